@@ -1,0 +1,45 @@
+import { build, type BuildOptions, type Plugin } from 'esbuild';
+import { join } from 'node:path';
+import { ROOT } from './paths';
+
+export const CLI_ASSET = 'cli.js';
+
+const common = {
+  absWorkingDir: ROOT,
+  bundle: true,
+  platform: 'node',
+  format: 'cjs',
+  target: 'node20.12',
+  // A single executable's code cache can't serve a native import().
+  supported: { 'dynamic-import': false },
+  metafile: true,
+  logLevel: 'warning',
+} satisfies BuildOptions;
+
+/** Stands in for the command line in the main bundle, and evaluates the real one from its asset. */
+const cliFromAsset: Plugin = {
+  name: 'cli-from-asset',
+  setup(bundler) {
+    bundler.onLoad({ filter: /src\/cli\/run\.ts$/ }, () => ({
+      loader: 'js',
+      contents: `
+        const source = require('node:sea').getAsset('${CLI_ASSET}', 'latin1');
+        const cli = { exports: {} };
+        require('node:vm').compileFunction(source, ['module', 'exports', 'require'], {
+          filename: '${CLI_ASSET}',
+        })(cli, cli.exports, require);
+        export const { runCli } = cli.exports;`,
+    }));
+  },
+};
+
+/** Writes the entry point with the plugin, and returns the files that went into it. */
+export async function bundleMain(directory: string): Promise<string[]> {
+  const outfile = join(directory, 'main.js');
+  const result = await build({ ...common, entryPoints: ['src/main.ts'], outfile, plugins: [cliFromAsset] });
+  return Object.keys(result.metafile.inputs);
+}
+
+export async function bundleCli(directory: string): Promise<void> {
+  await build({ ...common, entryPoints: ['src/cli/run.ts'], outfile: join(directory, CLI_ASSET) });
+}

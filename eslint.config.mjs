@@ -1,0 +1,63 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import typescript from 'typescript-eslint';
+
+/** What each directory of src/ may import, besides itself. */
+const layers = {
+  model: [],
+  linux: ['model'],
+  proxy: ['model', 'linux'],
+  state: ['model', 'linux', 'proxy'],
+  sandbox: ['model', 'linux', 'proxy', 'state'],
+  cni: ['model', 'linux', 'proxy', 'state', 'sandbox'],
+  telemetry: ['model'],
+  kube: ['model', 'telemetry'],
+  install: ['model', 'linux', 'proxy', 'state', 'sandbox', 'telemetry'],
+  agent: ['model', 'linux', 'proxy', 'state', 'sandbox', 'telemetry', 'kube', 'install'],
+  controller: ['model', 'telemetry', 'kube'],
+  gateway: ['model', 'linux', 'proxy', 'telemetry'],
+};
+const directories = [...Object.keys(layers), 'cli'];
+
+function boundary(directory, allowed) {
+  const forbidden = directories.filter((other) => other !== directory && !allowed.includes(other));
+  const patterns = [
+    { regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message: 'Imports point one way: see `layers`.' },
+    ...(directory === 'kube' ? [] : [{ regex: '^@kubernetes/', message: 'Go through src/kube.' }]),
+    ...(directory === 'cli' ? [] : [{ regex: '^commander$', message: 'Commands live in src/cli.' }]),
+  ];
+  return { files: [`src/${directory}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+}
+
+export default defineConfig(
+  { ignores: ['dist/', 'coverage/'] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ['**/*.ts'], extends: [typescript.configs.recommended] },
+  { files: ['test/**'], languageOptions: { globals: globals.jest } },
+  {
+    files: ['src/**/*.ts', 'build/**/*.ts'],
+    extends: [typescript.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      complexity: ['error', 16],
+      'max-depth': ['error', 4],
+      'max-lines': ['error', 320],
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/switch-exhaustiveness-check': [
+        'error',
+        { considerDefaultExhaustiveForUnions: true },
+      ],
+    },
+  },
+  {
+    files: ['src/**/*.ts'],
+    ignores: ['src/main.ts', 'src/linux/addon.ts'],
+    rules: { 'no-restricted-globals': ['error', { name: 'process', message: 'Take a Host from main.' }] },
+  },
+  Object.entries(layers).map(([directory, allowed]) => boundary(directory, allowed)),
+  boundary('cli', directories),
+);

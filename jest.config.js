@@ -1,0 +1,21 @@
+const common = {
+  transform: {
+    '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }],
+  },
+  // These ship as ES modules only.
+  transformIgnorePatterns: ['/node_modules/(?!(@kubernetes/client-node|openid-client|oauth4webapi|jose)/)'],
+};
+
+function project(name, options = {}) {
+  return { ...common, displayName: name, testMatch: [`<rootDir>/test/${name}/**/*.test.ts`], ...options };
+}
+
+module.exports = {
+  testTimeout: 120_000,
+  projects: [
+    project('unit'), // No root, no set-up.
+    project('kernel'), // Root: bare network namespaces and real CNI plugins.
+    project('api'), // A real control plane without nodes.
+    project('e2e'), // The two-node test cluster.
+  ],
+};

@@ -1,0 +1,30 @@
+import type { Host } from './model/host';
+
+function host(): Host {
+  return {
+    args: process.argv.slice(2),
+    env: process.env,
+    executable: process.execPath,
+    pid: process.pid,
+    get stdin() {
+      return process.stdin;
+    },
+    stdout: process.stdout,
+    stderr: process.stderr,
+    stopSignal() {
+      const stop = new AbortController();
+      for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());
+      return stop.signal;
+    },
+  };
+}
+
+async function main(): Promise<number> {
+  // The build puts this module and all that it imports in a second bundle, which a plugin call never reads.
+  const { runCli } = await import('./cli/run');
+  return runCli(host());
+}
+
+void main().then((exitCode) => {
+  process.exitCode = exitCode;
+});

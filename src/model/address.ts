@@ -1,0 +1,66 @@
+import ipaddr from 'ipaddr.js';
+
+export type Family = 'IPv4' | 'IPv6';
+export const FAMILIES: readonly Family[] = ['IPv4', 'IPv6'];
+export const ADDRESS_BYTES = { IPv4: 4, IPv6: 16 } as const;
+
+/**
+ * An IP address as the lower-case hex of its bytes. One address has one spelling, so `===` and `<`
+ * compare addresses, and the kernel's form is one native call away.
+ */
+export type Address = string & { readonly brand: 'Address' };
+
+export interface Prefix {
+  readonly address: Address;
+  readonly length: number;
+}
+
+export function isAddress(value: unknown): value is Address {
+  return typeof value === 'string' && /^(?:[0-9a-f]{8}|[0-9a-f]{32})$/.test(value);
+}
+
+/** Reads what Kubernetes and CNI accept: no zone, no octal, no short forms such as `10.1`. */
+export function parseAddress(text: string): Address | undefined {
+  const valid = text.includes(':')
+    ? !text.includes('%') && ipaddr.IPv6.isValid(text)
+    : ipaddr.IPv4.isValidFourPartDecimal(text);
+  return valid ? addressFromBytes(Buffer.from(ipaddr.process(text).toByteArray())) : undefined;
+}
+
+/** Reads `address/length`, or a bare address as a host prefix. Host bits are kept. */
+export function parsePrefix(text: string): Prefix | undefined {
+  const match = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(text);
+  const address = parseAddress(match?.[1] ?? '');
+  if (address === undefined) return undefined;
+  const bits = address.length * 4;
+  const length = Number(match?.[2] ?? bits);
+  return length <= bits ? { address, length } : undefined;
+}
+
+export function addressFromBytes(bytes: Buffer): Address {
+  return bytes.toString('hex') as Address;
+}
+
+export function addressBytes(address: Address): Buffer {
+  return Buffer.from(address, 'hex');
+}
+
+export function familyOf(address: Address): Family {
+  return address.length === ADDRESS_BYTES.IPv4 * 2 ? 'IPv4' : 'IPv6';
+}
+
+/** The canonical text: dotted decimal, or RFC 5952. */
+export function formatAddress(address: Address): string {
+  const parsed = ipaddr.fromByteArray([...addressBytes(address)]);
+  return parsed instanceof ipaddr.IPv6 ? parsed.toRFC5952String() : parsed.toString();
+}
+
+export function formatPrefix(prefix: Prefix): string {
+  return `${formatAddress(prefix.address)}/${prefix.length}`;
+}
+
+export function prefixContains(prefix: Prefix, address: Address): boolean {
+  if (prefix.address.length !== address.length) return false;
+  const hostBits = BigInt(address.length * 4 - prefix.length);
+  return BigInt(`0x${prefix.address}`) >> hostBits === BigInt(`0x${address}`) >> hostBits;
+}

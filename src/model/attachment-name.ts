@@ -1,0 +1,21 @@
+/** A NetworkAttachmentDefinition's `namespace/name`, both parts valid as Kubernetes names. */
+export type AttachmentName = string & { readonly brand: 'AttachmentName' };
+
+const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
+const QUALIFIED = new RegExp(`^(?=[^/]{1,63}/.{1,253}$)${LABEL}/${LABEL}(?:\\.${LABEL})*$`);
+
+export function isAttachmentName(value: unknown): value is AttachmentName {
+  return typeof value === 'string' && QUALIFIED.test(value);
+}
+
+/** Reads `[namespace/]name`, with any spaces around the parts. */
+export function parseAttachmentName(text: string, defaultNamespace: string): AttachmentName | undefined {
+  const parts = text.split('/').map((part) => part.trim());
+  const qualified = (parts.length === 1 ? [defaultNamespace, ...parts] : parts).join('/');
+  return isAttachmentName(qualified) ? qualified : undefined;
+}
+
+export function splitAttachmentName(attachment: AttachmentName): { namespace: string; name: string } {
+  const slash = attachment.indexOf('/');
+  return { namespace: attachment.slice(0, slash), name: attachment.slice(slash + 1) };
+}

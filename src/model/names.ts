@@ -1,0 +1,27 @@
+/** Names that tools outside this repository rely on. */
+
+export const SYSTEM_NAMESPACE = 'byway-system';
+export const GATEWAY_NAMESPACE = 'byway-gateways';
+export const DEFAULT_STATE_DIR = '/var/lib/cni/byway';
+
+/** Our managed-by value, and our field manager. */
+export const MANAGER = 'byway.dev';
+export const PROXY_NAME = 'multus-proxy';
+
+export const Label = {
+  ProxyName: 'service.kubernetes.io/service-proxy-name',
+  ServiceName: 'kubernetes.io/service-name',
+  SliceManagedBy: 'endpointslice.kubernetes.io/managed-by',
+  Dmz: 'byway.dev/dmz',
+} as const;
+
+export const Annotation = {
+  Networks: 'k8s.v1.cni.cncf.io/networks',
+  NetworkStatus: 'k8s.v1.cni.cncf.io/network-status',
+  ResourceName: 'k8s.v1.cni.cncf.io/resourceName',
+  ServiceNetwork: 'k8s.v1.cni.cncf.io/service-network',
+  Selector: 'byway.dev/selector',
+  Visibility: 'byway.dev/visibility',
+  Portals: 'byway.dev/portals',
+  Claim: 'byway.dev/claim',
+} as const;
