@@ -1,0 +1,83 @@
+/** Reading JSON that people type and that Go programs write. */
+
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+/** Real configs nest less than ten deep. Thousands would overflow the stack in `JSON.stringify`. */
+export const MAX_NESTING = 64;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function isList(value: unknown): value is readonly unknown[] {
+  return Array.isArray(value);
+}
+
+/** The objects in a list, and none in anything else. */
+export function objectsIn(value: unknown): JsonObject[] {
+  return isList(value) ? value.filter(isJsonObject) : [];
+}
+
+/** A user's value, made safe and short enough for a message. */
+export function quote(value: unknown): string {
+  const text = value === undefined ? 'nothing' : JSON.stringify(value);
+  const short = text.length > 100 ? `${text.slice(0, 100)}...` : text;
+  return short.replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** `JSON.parse`, which also takes a byte order mark and trailing commas, and refuses deep nesting. */
+export function parseTypedJson(text: string): unknown {
+  let depth = 0;
+  // The closing quote is optional so that an unfinished string is scanned once, not from each `"` in it.
+  const strict = text.trim().replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|[[\]{}]|,(?=\s*[\]}])/gs, (token) => {
+    if (token === '[' || token === '{') depth++;
+    if (token === ']' || token === '}') depth--;
+    if (depth > MAX_NESTING) throw new Error(`JSON nested more than ${MAX_NESTING} deep`);
+    return token === ',' ? ' ' : token;
+  });
+  return JSON.parse(strict);
+}
+
+/** A key's value as Go reads it: in any letter case, with `null` as absent. */
+export function field(object: JsonObject, name: string): unknown {
+  const [key, ...others] = spellings(object, name);
+  if (key === undefined) return undefined;
+  const rival = others.find((other) => JSON.stringify(object[other]) !== JSON.stringify(object[key]));
+  if (rival !== undefined) throw new Error(`${quote(key)} and ${quote(rival)} are one key with two values`);
+  return object[key] ?? undefined;
+}
+
+/** Sets keys, dropping their other spellings, which Go might prefer. `undefined` removes a key. */
+export function withFields(object: JsonObject, fields: JsonObject): JsonObject {
+  const replaced = new Set(Object.keys(fields).flatMap((name) => spellings(object, name)));
+  return Object.fromEntries([
+    ...Object.entries(object).filter(([key]) => !replaced.has(key)),
+    ...Object.entries(fields).filter(([, value]) => value !== undefined),
+  ]);
+}
+
+function spellings(object: JsonObject, name: string): string[] {
+  const lower = name.toLowerCase();
+  return Object.keys(object).filter((key) => key.toLowerCase() === lower);
+}
+
+function typedField<T>(is: (value: unknown) => value is T, expected: string) {
+  return (object: JsonObject, name: string): T | undefined => {
+    const value = field(object, name);
+    if (value === undefined || is(value)) return value;
+    throw new Error(`"${name}" must be ${expected}, not ${quote(value)}`);
+  };
+}
+
+export const stringField = typedField((value) => typeof value === 'string', 'a string');
+export const numberField = typedField((value) => typeof value === 'number', 'a number');
+export const booleanField = typedField((value) => typeof value === 'boolean', 'true or false');
+export const objectField = typedField(isJsonObject, 'an object');
+export const stringsField = typedField(
+  (value): value is string[] => isList(value) && value.every((item) => typeof item === 'string'),
+  'a list of strings',
+);
+export const objectsField = typedField(
+  (value): value is JsonObject[] => isList(value) && value.every(isJsonObject),
+  'a list of objects',
+);
