@@ -1,0 +1,115 @@
+import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
+import { hasCode } from '../model/errors';
+import { syscalls } from './addon';
+import { checked } from './errno';
+import { NETLINK_NETFILTER, NETLINK_ROUTE, NetlinkSocket } from './netlink/socket';
+
+const CLONE_NEWNET = 0x40000000;
+
+/** Tells one namespace from every other that was ever at the same path. */
+export interface NetnsIdentity {
+  readonly bootId: string;
+  /** Reused once the namespace is gone. */
+  readonly inode: number;
+  /** Never reused within a boot. Absent before Linux 5.14. */
+  readonly cookie?: string;
+}
+
+let bootId: string | undefined;
+let home: { fd: number; device: number; inode: number } | undefined;
+
+export function currentBootId(): string {
+  return (bootId ??= readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim());
+}
+
+function homeNamespace(): NonNullable<typeof home> {
+  if (home) return home;
+  const fd = openSync('/proc/thread-self/ns/net', constants.O_RDONLY);
+  const { dev, ino } = fstatSync(fd);
+  return (home = { fd, device: dev, inode: ino });
+}
+
+/** An open network namespace. Until it is closed, it keeps even a deleted pod's links alive. */
+export class Netns {
+  #route: NetlinkSocket | undefined;
+  #netfilter: NetlinkSocket | undefined;
+  #closed = false;
+
+  private constructor(
+    readonly path: string,
+    private readonly fd: number,
+    private readonly inode: number,
+  ) {}
+
+  /** Gives `undefined` where there is no namespace: no such path, or a file that was unmounted. */
+  static open(path: string): Netns | undefined {
+    let fd: number;
+    try {
+      fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    } catch (error) {
+      if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ESRCH')) return undefined;
+      throw error;
+    }
+    const { dev, ino } = fstatSync(fd);
+    if (dev === homeNamespace().device) return new Netns(path, fd, ino);
+    closeSync(fd);
+    return undefined;
+  }
+
+  /** Opens the namespace at `path` only if it is still the one that had this identity. */
+  static reopen(path: string, identity: NetnsIdentity): Netns | undefined {
+    const netns = identity.bootId === currentBootId() ? Netns.open(path) : undefined;
+    if (netns === undefined) return undefined;
+    let same = false;
+    try {
+      same = netns.inode === identity.inode && netns.identity().cookie === identity.cookie;
+      return same ? netns : undefined;
+    } finally {
+      if (!same) netns.#closeQuietly();
+    }
+  }
+
+  /** Whether this process runs in it. For the plugin and the agent, that makes it the host's. */
+  get isOwn(): boolean {
+    return this.inode === homeNamespace().inode;
+  }
+
+  identity(): NetnsIdentity {
+    const cookie = this.route.namespaceCookie();
+    return { bootId: currentBootId(), inode: this.inode, ...(cookie === undefined ? {} : { cookie }) };
+  }
+
+  get route(): NetlinkSocket {
+    return (this.#route ??= this.inside(() => new NetlinkSocket(NETLINK_ROUTE)));
+  }
+
+  get netfilter(): NetlinkSocket {
+    return (this.#netfilter ??= this.inside(() => new NetlinkSocket(NETLINK_NETFILTER)));
+  }
+
+  /** Runs synchronous work in the namespace. A socket or a child process made there stays there. */
+  inside<T>(work: () => T): T {
+    // The descriptor's number may by now belong to another pod's namespace.
+    if (this.#closed) throw new Error(`enter ${this.path}: it was closed`);
+    checked(`enter ${this.path}`, syscalls().setns(this.fd, CLONE_NEWNET));
+    try {
+      return work();
+    } finally {
+      checked("return to the process's own namespace", syscalls().setns(homeNamespace().fd, CLONE_NEWNET));
+    }
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    const sockets = [this.#route, this.#netfilter].filter((socket) => socket !== undefined);
+    this.#route = this.#netfilter = undefined;
+    closeSync(this.fd);
+    await Promise.all(sockets.map((socket) => socket.close()));
+  }
+
+  #closeQuietly(): void {
+    // close(2) releases the descriptor even when it reports an error.
+    this.close().catch(() => undefined);
+  }
+}

@@ -1,0 +1,34 @@
+import type { Netns } from '../linux/netns';
+import type { Digest } from './digest';
+import type { Plan } from './plan';
+
+export const BACKEND_NAMES = ['nftables', 'iptables-nft', 'iptables-legacy'] as const;
+export type BackendName = (typeof BACKEND_NAMES)[number];
+
+export function isBackendName(value: unknown): value is BackendName {
+  return BACKEND_NAMES.some((name) => name === value);
+}
+
+/** Turns plans into one kind of packet filter rules. Routes and connection tracking are not its job. */
+export interface Backend {
+  readonly name: BackendName;
+
+  /** Whether this kernel, and the programs on this process's path, can run it. */
+  isUsable(netns: Netns): Promise<boolean>;
+
+  /**
+   * Makes the namespace's rules those of `wanted`; an empty plan removes every trace. With `before`,
+   * which has the same layout (`sameLayout`), it may write only the difference. Without, it assumes
+   * nothing of what is there. Resolves to how far it advanced `generation`.
+   */
+  apply(netns: Netns, before: Plan | undefined, wanted: Plan): Promise<number>;
+
+  /** What `readDigest` gives once this plan is applied. */
+  digestOf(plan: Plan): Digest;
+
+  /** The digest of our rules as the kernel has them now. */
+  readDigest(netns: Netns): Promise<Digest>;
+
+  /** A cheap counter of everyone's changes to the namespace's rules, where the kernel keeps one. */
+  generation?(netns: Netns): number;
+}
