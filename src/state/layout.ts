@@ -1,0 +1,37 @@
+import { join } from 'node:path';
+
+/** A container ID as the CNI spec defines it, and so a plain file name. */
+export type ContainerId = string & { readonly brand: 'ContainerId' };
+
+export function isContainerId(value: unknown): value is ContainerId {
+  return typeof value === 'string' && /^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,199}$/.test(value);
+}
+
+/** Where things are in a node's state directory. */
+export class StateLayout {
+  constructor(readonly root: string) {}
+
+  get agentSocket(): string {
+    return join(this.root, 'agent.sock');
+  }
+
+  get agentLock(): string {
+    return join(this.root, 'agent.lock');
+  }
+
+  get snapshot(): string {
+    return join(this.root, 'snapshot');
+  }
+
+  get records(): string {
+    return join(this.root, 'records');
+  }
+
+  get locks(): string {
+    return join(this.root, 'locks');
+  }
+
+  lock(containerId: ContainerId): string {
+    return join(this.locks, containerId);
+  }
+}

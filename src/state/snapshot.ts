@@ -1,0 +1,136 @@
+import { join } from 'node:path';
+import { isAddress, familyOf, type Family } from '../model/address';
+import type { AttachmentName } from '../model/attachment-name';
+import { type BackendName, isBackendName } from '../proxy/backend';
+import { endpointDigits, type Front, PROTOCOL_NUMBER, type ProxiedService } from '../proxy/service';
+import { isListOf, isObject, readVersioned } from './files';
+import type { StateLayout } from './layout';
+
+/** What holds for the whole node. It is written last, so its presence means that the rest is there. */
+export interface NodeSnapshot {
+  readonly backend: BackendName;
+  /** ISO time at which the agent last knew the snapshot to be current. */
+  readonly currentAt: string;
+  readonly dmzNamespaces: readonly string[];
+}
+
+export interface AttachmentSnapshot {
+  /** The network that it is on: its own name, or its PodNetwork's key. */
+  readonly network: string;
+  /** `spec.config`. Empty: the config is a file on the node. */
+  readonly config: string;
+  readonly resourceName?: string;
+}
+
+export interface NetworkSnapshot {
+  readonly services: readonly ProxiedService[];
+}
+
+/** What planning a sandbox needs to know of the cluster: from files in the plugin, from memory in the agent. */
+export interface ClusterView {
+  networkOf(attachment: AttachmentName): string;
+  servicesOn(network: string): readonly ProxiedService[];
+  isDmz(namespace: string): boolean;
+}
+
+/** Reads the snapshot that the agent keeps. A file that is newer or damaged throws `UnusableFile`. */
+export class Snapshot implements ClusterView {
+  #node: NodeSnapshot | undefined;
+
+  constructor(private readonly layout: StateLayout) {}
+
+  /** Absent until an agent has run on this node. */
+  get node(): NodeSnapshot | undefined {
+    return (this.#node ??= readVersioned(nodePath(this.layout), isNode));
+  }
+
+  attachment(name: AttachmentName): AttachmentSnapshot | undefined {
+    return readVersioned(attachmentPath(this.layout, name), isAttachment);
+  }
+
+  networkOf(attachment: AttachmentName): string {
+    return this.attachment(attachment)?.network ?? attachment;
+  }
+
+  servicesOn(network: string): readonly ProxiedService[] {
+    return readVersioned(networkPath(this.layout, network), isNetwork)?.services ?? [];
+  }
+
+  isDmz(namespace: string): boolean {
+    return this.node?.dmzNamespaces.includes(namespace) ?? false;
+  }
+}
+
+export function nodePath(layout: StateLayout): string {
+  return join(layout.snapshot, 'node.json');
+}
+
+export function attachmentPath(layout: StateLayout, name: AttachmentName): string {
+  return join(layout.snapshot, 'attachments', fileName(name));
+}
+
+export function networkPath(layout: StateLayout, network: string): string {
+  return join(layout.snapshot, 'networks', fileName(network));
+}
+
+// An object's name may be longer than a file's, so a long one continues in a directory.
+function fileName(key: string): string {
+  return `${encodeURIComponent(key)
+    .replaceAll('%2F', '_')
+    .replace(/.{200}(?=.)/g, '$&+/+')}.json`;
+}
+
+function isString(value: unknown): value is string {
+  return typeof value === 'string';
+}
+
+function isNode(value: unknown): value is NodeSnapshot {
+  return (
+    isObject(value) &&
+    isBackendName(value.backend) &&
+    isString(value.currentAt) &&
+    isListOf(value.dmzNamespaces, isString)
+  );
+}
+
+function isAttachment(value: unknown): value is AttachmentSnapshot {
+  return (
+    isObject(value) && isString(value.network) && isString(value.config) && isString(value.resourceName ?? '')
+  );
+}
+
+function isNetwork(value: unknown): value is NetworkSnapshot {
+  return isObject(value) && isListOf(value.services, isService);
+}
+
+function isService(value: unknown): value is ProxiedService {
+  return (
+    isObject(value) &&
+    isString(value.namespace) &&
+    isString(value.name) &&
+    (value.visibility === undefined || value.visibility === 'namespace' || value.visibility === 'dmz') &&
+    isListOf(value.fronts, isFront)
+  );
+}
+
+function isFront(value: unknown): value is Front {
+  if (!isObject(value) || !isAddress(value.address) || !Array.isArray(value.ports)) return false;
+  const family = familyOf(value.address);
+  return Number.isInteger(value.affinitySeconds ?? 0) && value.ports.every((port) => isPort(port, family));
+}
+
+function isPort(value: unknown, family: Family): boolean {
+  return (
+    isObject(value) &&
+    isString(value.protocol) &&
+    Object.hasOwn(PROTOCOL_NUMBER, value.protocol) &&
+    typeof value.port === 'number' &&
+    value.port === (value.port & 0xffff) &&
+    isEndpoints(value.backends, family) &&
+    isEndpoints(value.draining ?? '', family)
+  );
+}
+
+function isEndpoints(value: unknown, family: Family): boolean {
+  return isString(value) && value.length % endpointDigits(family) === 0 && /^[0-9a-f]*$/.test(value);
+}
