@@ -40,6 +40,21 @@ export async function bundleMain(directory: string): Promise<string[]> {
   return Object.keys(result.metafile.inputs);
 }
 
+/**
+ * Stands in for what client-node's KubeConfig imports only for methods that src/kube never calls. The
+ * generated API alone is 15 MB of code, and would take a daemon past 110 MB resident.
+ */
+const withoutUnusedClient: Plugin = {
+  name: 'without-unused-client',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch|js-yaml)$/ }, ({ path, importer }) =>
+      importer.endsWith('@kubernetes/client-node/dist/config.js') ? { path, namespace: 'unused' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+  },
+};
+
 export async function bundleCli(directory: string): Promise<void> {
-  await build({ ...common, entryPoints: ['src/cli/run.ts'], outfile: join(directory, CLI_ASSET) });
+  const outfile = join(directory, CLI_ASSET);
+  await build({ ...common, entryPoints: ['src/cli/run.ts'], outfile, plugins: [withoutUnusedClient] });
 }

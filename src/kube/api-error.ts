@@ -1,0 +1,49 @@
+/** The API server's account of a failure. */
+export interface Status {
+  readonly code?: number;
+  readonly reason?: string;
+  readonly message?: string;
+  readonly details?: {
+    readonly retryAfterSeconds?: number;
+    readonly causes?: readonly { reason?: string }[];
+  };
+}
+
+/** A `reason` that we give ourselves, to a 404 for a whole resource: its CRD is absent. */
+export const NO_SUCH_RESOURCE = 'NoSuchResource';
+
+/** A request that the API server answered with a failure. The message is one sentence for a person. */
+export class ApiError extends Error {
+  readonly code: number;
+  /** Such as `NotFound`, `AlreadyExists`, `Conflict`, `Forbidden` or `Invalid`. */
+  readonly reason: string;
+  readonly causes: readonly string[];
+  readonly retryAfterMs: number;
+
+  constructor(action: string, status: Status) {
+    super(`cannot ${action}: ${explain(status)}`);
+    this.code = status.code ?? 0;
+    this.reason = status.reason ?? 'Unknown';
+    this.causes = status.details?.causes?.flatMap((cause) => cause.reason ?? []) ?? [];
+    this.retryAfterMs = (status.details?.retryAfterSeconds ?? 0) * 1000;
+  }
+}
+
+function explain({ code, reason, message }: Status): string {
+  if (reason === NO_SUCH_RESOURCE)
+    return 'the cluster lacks this resource; install its CustomResourceDefinition';
+  if (code === 401) return 'the cluster rejected the credentials; check the kubeconfig or log in again';
+  return message ?? `the API server answered with status ${code ?? 'unknown'}`;
+}
+
+/** Whether the API server refused for one of these reasons or HTTP status codes. */
+export function isApiError(error: unknown, ...kinds: readonly (string | number)[]): error is ApiError {
+  return error instanceof ApiError && (kinds.includes(error.reason) || kinds.includes(error.code));
+}
+
+/** Whether a write failed because its namespace is gone or going, which no retry will mend. */
+export function isNamespaceGone(error: unknown): boolean {
+  return (
+    isApiError(error, 'NotFound') || (isApiError(error, 403) && error.causes.includes('NamespaceTerminating'))
+  );
+}

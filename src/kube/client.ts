@@ -1,0 +1,243 @@
+import type { KubeConfig } from '@kubernetes/client-node';
+import type { IncomingMessage } from 'node:http';
+import { version } from '../../package.json';
+import type { Host } from '../model/host';
+import { MANAGER } from '../model/names';
+import { ApiError, isApiError, type Status } from './api-error';
+import { Connection } from './connection';
+import { loadKubeconfig, type ClusterChoice } from './kubeconfig';
+import { keyOf, type Draft, type KubeObject, type ObjectName } from './objects';
+import { pathOf, type Resource, type Target } from './resources';
+import { readLines, readStatus, readText } from './response';
+
+const REQUEST_SILENCE_MS = 30_000;
+const PAGE_SIZE = 250;
+
+export interface Scope {
+  readonly namespace?: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  /** The server sends each object's `metadata` and nothing else. */
+  readonly metadataOnly?: boolean;
+}
+
+export interface WatchEvent<T> {
+  readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  readonly object: T;
+}
+
+interface Call {
+  readonly verb: string;
+  readonly method: string;
+  readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
+  readonly body?: object;
+  readonly contentType?: string;
+  readonly as?: 'PartialObjectMetadata' | 'PartialObjectMetadataList';
+  readonly silenceMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+type Signal = AbortSignal | undefined;
+type Named = ObjectName & Target;
+
+export async function connect(choice: ClusterChoice, env: Host['env']): Promise<KubeClient> {
+  return new KubeClient(await loadKubeconfig(choice, env));
+}
+
+/** The API server's verbs on plain JSON. A refusal is an `ApiError`. Nothing here retries one. */
+export class KubeClient {
+  /** The context's namespace, where a command looks unless told otherwise. */
+  readonly defaultNamespace: string;
+  readonly #connection: Connection;
+
+  constructor(config: KubeConfig) {
+    this.defaultNamespace = config.getContextObject(config.currentContext)?.namespace ?? 'default';
+    this.#connection = new Connection(config);
+  }
+
+  /** Resolves to `undefined` if there is no such object. */
+  get<T extends KubeObject>(
+    resource: Resource<T>,
+    name: ObjectName,
+    signal?: Signal,
+  ): Promise<T | undefined> {
+    return unlessNotFound(this.#json<T>(resource, name, { verb: 'get', method: 'GET', signal }));
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, scope: Scope = {}, signal?: Signal): Promise<T[]> {
+    const objects: T[] = [];
+    await this.listEach(resource, scope, (object) => objects.push(object), signal);
+    return objects;
+  }
+
+  /** Holds one page at a time, and resolves to the resource version to watch from. */
+  async listEach<T extends KubeObject>(
+    resource: Resource<T>,
+    scope: Scope,
+    onObject: (object: T) => void,
+    signal?: Signal,
+  ): Promise<string> {
+    const { namespace, labelSelector, fieldSelector } = scope;
+    const as = scope.metadataOnly ? 'PartialObjectMetadataList' : undefined;
+    let page: { metadata: { resourceVersion: string; continue?: string }; items: T[] | null } | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
+      page = await this.#json<NonNullable<typeof page>>(
+        resource,
+        { namespace },
+        { verb: 'list', method: 'GET', query, as, signal },
+      );
+      for (const object of page.items ?? []) onObject(object);
+    } while (page.metadata.continue);
+    return page.metadata.resourceVersion;
+  }
+
+  /** Resolves when the server ends the watch, which it is asked to do after five to ten minutes. */
+  async watch<T extends KubeObject>(
+    resource: Resource<T>,
+    scope: Scope & { readonly resourceVersion: string; readonly silenceMs: number },
+    onEvent: (event: WatchEvent<T>) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { namespace, labelSelector, fieldSelector, resourceVersion, silenceMs } = scope;
+    const timeoutSeconds = Math.round(300 * (1 + Math.random()));
+    const query = {
+      watch: true,
+      allowWatchBookmarks: true,
+      labelSelector,
+      fieldSelector,
+      resourceVersion,
+      timeoutSeconds,
+    };
+    const as = scope.metadataOnly ? 'PartialObjectMetadata' : undefined;
+    const response = await this.#send(
+      resource,
+      { namespace },
+      { verb: 'watch', method: 'GET', query, as, silenceMs, signal },
+    );
+    await readLines(response, (line) => {
+      const event = JSON.parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+      if (event.type === 'ERROR') throw new ApiError(`watch ${resource.plural}`, event.object);
+      onEvent(event);
+    });
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
+    const { namespace } = object.metadata;
+    return this.#json(
+      resource,
+      { namespace },
+      { verb: 'create', method: 'POST', ...written(resource, object), signal },
+    );
+  }
+
+  /** Fails with `Conflict` unless the object's `resourceVersion` is still the current one. */
+  replace<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
+    return this.#json(resource, object.metadata, {
+      verb: 'update',
+      method: 'PUT',
+      ...written(resource, object),
+      signal,
+    });
+  }
+
+  /** A JSON merge patch. A `metadata.uid` or `metadata.resourceVersion` in it is a precondition. */
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    target: Named,
+    patch: object,
+    signal?: Signal,
+  ): Promise<T> {
+    const contentType = 'application/merge-patch+json';
+    const query = { fieldManager: MANAGER };
+    return this.#json(resource, target, {
+      verb: 'patch',
+      method: 'PATCH',
+      body: patch,
+      contentType,
+      query,
+      signal,
+    });
+  }
+
+  /** Server-side apply, which takes over the fields that it names. */
+  apply<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
+    const { body, query } = written(resource, object);
+    const contentType = 'application/apply-patch+yaml';
+    return this.#json(resource, object.metadata, {
+      verb: 'apply',
+      method: 'PATCH',
+      body,
+      contentType,
+      query: { ...query, force: true },
+      signal,
+    });
+  }
+
+  /** Succeeds if the object is already gone. A `uid` or `resourceVersion` is a precondition. */
+  async delete(
+    resource: Resource,
+    target: ObjectName & { readonly uid?: string; readonly resourceVersion?: string },
+    signal?: Signal,
+  ): Promise<void> {
+    const body = { preconditions: { uid: target.uid, resourceVersion: target.resourceVersion } };
+    await unlessNotFound(this.#json(resource, target, { verb: 'delete', method: 'DELETE', body, signal }));
+  }
+
+  async #json<T>(resource: Resource, target: Target, call: Call): Promise<T> {
+    const response = await this.#send(resource, target, call);
+    try {
+      return JSON.parse(await readText(response)) as T;
+    } catch (cause) {
+      const action = describeCall(resource, target, call);
+      throw new Error(`cannot ${action}: ${this.#connection.server} gave an unreadable answer`, { cause });
+    }
+  }
+
+  async #send(resource: Resource, target: Target, call: Call): Promise<IncomingMessage> {
+    const given = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
+    const query = new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)]));
+    const body = call.body && JSON.stringify(call.body);
+    const response = await this.#connection
+      .send({
+        method: call.method,
+        path: pathOf(resource, target) + (query.size > 0 ? `?${query.toString()}` : ''),
+        headers: {
+          'User-Agent': `byway/${version}`,
+          Accept: call.as
+            ? `application/json;as=${call.as};g=meta.k8s.io;v=v1,application/json`
+            : 'application/json',
+          ...(body && {
+            'Content-Type': call.contentType ?? 'application/json',
+            'Content-Length': String(Buffer.byteLength(body)),
+          }),
+        },
+        body,
+        silenceMs: call.silenceMs ?? REQUEST_SILENCE_MS,
+        signal: call.signal,
+      })
+      .catch((cause: unknown) => {
+        throw new Error(`cannot ${describeCall(resource, target, call)}`, { cause });
+      });
+    if ((response.statusCode ?? 0) < 300) return response;
+    throw new ApiError(describeCall(resource, target, call), await readStatus(response));
+  }
+}
+
+function written({ apiVersion, kind }: Resource, object: object): Pick<Call, 'body' | 'query'> {
+  return { body: { apiVersion, kind, ...object }, query: { fieldManager: MANAGER } };
+}
+
+function describeCall({ kind, plural }: Resource, { namespace, name }: Target, { verb }: Call): string {
+  if (name !== undefined) return `${verb} ${kind} ${keyOf({ namespace, name })}`;
+  return `${verb} ${plural}${namespace === undefined ? '' : ` in ${namespace}`}`;
+}
+
+async function unlessNotFound<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (isApiError(error, 'NotFound')) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,149 @@
+import { describeError } from '../model/errors';
+import type { Logger } from '../telemetry/log';
+import { isApiError, NO_SUCH_RESOURCE } from './api-error';
+import type { KubeClient, Scope, WatchEvent } from './client';
+import { backoffMs, pause } from './loops';
+import { keyOf, type KubeObject, type ObjectName } from './objects';
+import type { Resource } from './resources';
+import { Store } from './store';
+
+const BACKOFF = { firstMs: 100, maxMs: 5_000 };
+/** A healthy watch gets a bookmark every minute. */
+const WATCH_SILENCE_MS = 75_000;
+/** A watch that ends sooner than this counts as a failure, so that a broken server isn't asked in a tight loop. */
+const HEALTHY_WATCH_MS = 1_000;
+
+export interface InformerOptions<Raw extends KubeObject, T> extends Scope {
+  readonly resource: Resource<Raw>;
+  /** What to keep of an object. `undefined` keeps nothing, as if it didn't exist. */
+  readonly trim: (object: Raw) => T | undefined;
+  /** While the resource's CRD is absent, count as synced and empty. */
+  readonly optional?: boolean;
+  readonly silenceMs?: number;
+}
+
+/** A cache that follows the API server through any fault, and meanwhile holds what it last knew. */
+export class Informer<T extends object, Raw extends KubeObject = KubeObject> extends Store<T> {
+  /** Resolves once the first list is in. */
+  readonly synced: Promise<void>;
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  readonly #options: InformerOptions<Raw, T>;
+  /** Our own writes that the watch has yet to bring. Older news of those objects is ignored. */
+  readonly #ahead = new Map<string, { readonly version: bigint } | { readonly deletedUid: string }>();
+  #version: string | undefined;
+  #markSynced = (): void => undefined;
+
+  constructor({ client, log }: { client: KubeClient; log: Logger }, options: InformerOptions<Raw, T>) {
+    super();
+    this.#client = client;
+    this.#log = log.child({ resource: options.resource.plural });
+    this.#options = options;
+    this.synced = new Promise((resolve) => (this.#markSynced = resolve));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    for (let failures = 0; !signal.aborted;) {
+      const startedAtMs = performance.now();
+      const failure = await this.#follow(signal).catch((error: unknown) => error);
+      const lasted = performance.now() - startedAtMs > HEALTHY_WATCH_MS;
+      failures = lasted && !isApiError(failure, 429, 500, 503, 504) ? 1 : failures + 1;
+      if (failure !== undefined) this.#recover(failure, signal);
+      if (failure !== undefined || !lasted) await pause(backoffMs(BACKOFF, failures, failure), signal);
+    }
+  }
+
+  /** Takes in the answer to our own write, so that the next reconcile needn't wait for the watch. */
+  wrote(object: Raw): void {
+    const key = keyOf(object.metadata);
+    const version = BigInt(object.metadata.resourceVersion);
+    if (this.#version !== undefined && BigInt(this.#version) >= version) return;
+    this.#ahead.set(key, { version });
+    this.put(key, object.metadata.uid, this.#trim(object));
+  }
+
+  /** As `wrote`, for an object without finalizers that we deleted. */
+  deleted(object: ObjectName & { readonly uid: string }): void {
+    const key = keyOf(object);
+    if (this.uidOf(key) !== object.uid) return;
+    this.#ahead.set(key, { deletedUid: object.uid });
+    this.put(key, object.uid, undefined);
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    const { resource, silenceMs = WATCH_SILENCE_MS } = this.#options;
+    const resourceVersion = this.#version ?? (await this.#list(signal));
+    const scope = { ...this.#options, resourceVersion, silenceMs };
+    await this.#client.watch(resource, scope, (event) => this.#receive(event), signal);
+  }
+
+  #recover(error: unknown, signal: AbortSignal): void {
+    if (signal.aborted) return;
+    const expired = isApiError(error, 410);
+    // After etcd is restored from a backup, our version is in the server's future.
+    const rewound = isApiError(error, 504) && error.causes.includes('ResourceVersionTooLarge');
+    const absent = isApiError(error, NO_SUCH_RESOURCE);
+    if (expired || rewound || absent) this.#version = undefined;
+    const expected = expired || (absent && this.#options.optional === true);
+    if (absent && expected) this.#replaceAll(new Map());
+    this.#log[expected ? 'debug' : 'warn']({ error: describeError(error) }, 'watch interrupted');
+  }
+
+  async #list(signal: AbortSignal): Promise<string> {
+    // A list shows every write made before it began.
+    this.#ahead.clear();
+    const listed = new Map<string, Listed<T>>();
+    const keep = (object: Raw): void => {
+      const { uid, resourceVersion } = object.metadata;
+      const value = this.#trim(object);
+      if (value) listed.set(keyOf(object.metadata), { uid, resourceVersion, value });
+    };
+    const version = await this.#client.listEach(this.#options.resource, this.#options, keep, signal);
+    this.#replaceAll(listed);
+    return (this.#version = version);
+  }
+
+  #replaceAll(listed: ReadonlyMap<string, Listed<T>>): void {
+    for (const [key, entry] of listed) if (!this.#isBehind(key, entry)) this.put(key, entry.uid, entry.value);
+    for (const key of this.keys())
+      if (!listed.has(key) && !this.#ahead.has(key)) this.put(key, '', undefined);
+    this.#markSynced();
+  }
+
+  #receive({ type, object }: WatchEvent<Raw>): void {
+    const { metadata } = object;
+    this.#version = metadata.resourceVersion;
+    if (type === 'BOOKMARK') return;
+    const key = keyOf(metadata);
+    if (this.#isBehind(key, metadata, type === 'DELETED')) return;
+    this.put(key, metadata.uid, type === 'DELETED' ? undefined : this.#trim(object));
+  }
+
+  #isBehind(key: string, { uid, resourceVersion }: Omit<Listed<T>, 'value'>, deleted = false): boolean {
+    const ahead = this.#ahead.get(key);
+    if (!ahead) return false;
+    if ('version' in ahead ? BigInt(resourceVersion) < ahead.version : uid === ahead.deletedUid && !deleted)
+      return true;
+    this.#ahead.delete(key);
+    return false;
+  }
+
+  /** One object that can't be read mustn't stop the news of all others. */
+  #trim(object: Raw): T | undefined {
+    try {
+      return this.#options.trim(object);
+    } catch (error) {
+      this.#log.error(
+        { object: keyOf(object.metadata), error: describeError(error) },
+        'ignoring an unreadable object',
+      );
+      return undefined;
+    }
+  }
+}
+
+interface Listed<T> {
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly value: T;
+}

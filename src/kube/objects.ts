@@ -1,0 +1,50 @@
+import type * as Api from '@kubernetes/client-node';
+import type { PodNetworkSpec } from '../model/pod-network';
+
+/** A generated type as it is on the wire, where times are strings. */
+type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;
+
+/** `namespace` is absent on cluster-scoped objects. */
+export type Metadata = Wire<Api.V1ObjectMeta> & { name: string; uid: string; resourceVersion: string };
+
+export interface KubeObject {
+  metadata: Metadata;
+}
+
+type Stored<T> = Omit<Wire<T>, 'metadata'> & KubeObject;
+type Namespaced<T> = Stored<T> & { metadata: { namespace: string } };
+
+/** An object to be written: the server fills in the rest of its metadata, and the client its kind. */
+export type Draft<T extends KubeObject> = Omit<T, 'metadata'> & {
+  metadata: Wire<Api.V1ObjectMeta> & { name: string };
+};
+
+export type Condition = Wire<Api.V1Condition>;
+export type CustomResourceDefinition = KubeObject & { spec: object; status?: { conditions?: Condition[] } };
+export type Endpoints = Namespaced<Api.V1Endpoints>;
+export type EndpointSlice = Namespaced<Api.V1EndpointSlice>;
+export type Event = Namespaced<Api.CoreV1Event>;
+export type Lease = Namespaced<Api.V1Lease>;
+export type Namespace = Stored<Api.V1Namespace>;
+export type Node = Stored<Api.V1Node>;
+export type Pod = Namespaced<Api.V1Pod>;
+export type Service = Namespaced<Api.V1Service>;
+export type SliceEndpoint = Wire<Api.V1Endpoint>;
+export type SlicePort = Wire<Api.DiscoveryV1EndpointPort>;
+
+export type NetworkAttachmentDefinition = Namespaced<{ spec?: { config?: string } }>;
+
+export interface PodNetworkObject extends KubeObject {
+  spec: PodNetworkSpec;
+  status?: { conditions?: Condition[]; pods?: number; services?: number };
+}
+
+export interface ObjectName {
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+/** `namespace/name`, or the bare name of a cluster-scoped object. */
+export function keyOf({ namespace, name }: ObjectName): string {
+  return namespace === undefined ? name : `${namespace}/${name}`;
+}

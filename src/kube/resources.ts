@@ -1,0 +1,49 @@
+import type * as Objects from './objects';
+
+export interface Resource<T extends Objects.KubeObject = Objects.KubeObject> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  /** Never set: it carries the type of the resource's objects. */
+  readonly object?: T;
+}
+
+function resource<T extends Objects.KubeObject>(
+  apiVersion: string,
+  kind: string,
+  plural: string,
+): Resource<T> {
+  return { apiVersion, kind, plural };
+}
+
+export const Resources = {
+  attachments: resource<Objects.NetworkAttachmentDefinition>(
+    'k8s.cni.cncf.io/v1',
+    'NetworkAttachmentDefinition',
+    'network-attachment-definitions',
+  ),
+  definitions: resource<Objects.CustomResourceDefinition>(
+    'apiextensions.k8s.io/v1',
+    'CustomResourceDefinition',
+    'customresourcedefinitions',
+  ),
+  endpoints: resource<Objects.Endpoints>('v1', 'Endpoints', 'endpoints'),
+  events: resource<Objects.Event>('v1', 'Event', 'events'),
+  leases: resource<Objects.Lease>('coordination.k8s.io/v1', 'Lease', 'leases'),
+  namespaces: resource<Objects.Namespace>('v1', 'Namespace', 'namespaces'),
+  nodes: resource<Objects.Node>('v1', 'Node', 'nodes'),
+  podNetworks: resource<Objects.PodNetworkObject>('byway.dev/v1alpha1', 'PodNetwork', 'podnetworks'),
+  pods: resource<Objects.Pod>('v1', 'Pod', 'pods'),
+  services: resource<Objects.Service>('v1', 'Service', 'services'),
+  slices: resource<Objects.EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices'),
+} as const;
+
+export interface Target extends Partial<Objects.ObjectName> {
+  readonly subresource?: 'status';
+}
+
+export function pathOf({ apiVersion, plural }: Resource, { namespace, name, subresource }: Target): string {
+  const scope = namespace === undefined ? [] : ['namespaces', namespace];
+  const segments = [...scope, plural, name, subresource].filter((segment) => segment !== undefined);
+  return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/${segments.map(encodeURIComponent).join('/')}`;
+}

@@ -1,0 +1,38 @@
+import type { IncomingMessage } from 'node:http';
+import { NO_SUCH_RESOURCE, type Status } from './api-error';
+
+export async function readText(response: IncomingMessage): Promise<string> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of response) chunks.push(chunk as Buffer);
+  return Buffer.concat(chunks).toString();
+}
+
+/** Calls `onLine` as each line arrives, until the server ends the response. */
+export async function readLines(response: IncomingMessage, onLine: (line: string) => void): Promise<void> {
+  let partial = '';
+  for await (const chunk of response.setEncoding('utf8')) {
+    const lines = (chunk as string).split('\n');
+    lines[0] = partial + (lines[0] ?? '');
+    partial = lines.pop() ?? '';
+    for (const line of lines) if (line !== '') onLine(line);
+  }
+}
+
+/** Reads a failure, which a proxy in front of the API server may have put in any form. */
+export async function readStatus(response: IncomingMessage): Promise<Status> {
+  const code = response.statusCode;
+  const status = parseStatus(await readText(response));
+  const retryAfterSeconds = Number(response.headers['retry-after']) || status.details?.retryAfterSeconds;
+  // A 404 for one object names it.
+  const reason =
+    code === 404 && !(status.details && 'name' in status.details) ? NO_SUCH_RESOURCE : status.reason;
+  return { code, reason, message: status.message, details: { ...status.details, retryAfterSeconds } };
+}
+
+function parseStatus(text: string): Status {
+  try {
+    return (JSON.parse(text) as Status | null) ?? {};
+  } catch {
+    return {};
+  }
+}

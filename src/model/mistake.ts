@@ -1,0 +1,25 @@
+/** Something wrong with an object, in the words that its owner reads in an Event. */
+export interface Mistake {
+  /** The Event's reason. docs/events.md lists them. */
+  readonly reason: string;
+  /** A sentence without its full stop, as is `cure`. */
+  readonly cause: string;
+  readonly cure: string;
+  /** What makes two mistakes of one reason the same, where `cause` has details that drift. */
+  readonly subject?: string;
+}
+
+export function describeMistake({ cause, cure }: Mistake): string {
+  return `${cause}. ${cure}.`;
+}
+
+const MAX_QUOTED_LENGTH = 120;
+
+/** A user's text for a message: short, in quotes, and with all but printable ASCII escaped. */
+export function quote(text: string): string {
+  const short = text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
+  return JSON.stringify(short).replace(
+    /[^ -~]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}

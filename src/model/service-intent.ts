@@ -1,0 +1,142 @@
+import { parseAttachmentName, type AttachmentName } from './attachment-name';
+import { quote, type Mistake } from './mistake';
+import { Annotation, Label, PROXY_NAME } from './names';
+import { fromLabelSelector, parseSelector, type Labels, type Selector } from './selector';
+
+/** The parts of a Service object that say what its owner wants of Byway. */
+export interface ServiceFields {
+  readonly metadata: { readonly namespace: string; readonly labels?: Labels; readonly annotations?: Labels };
+  readonly spec?: {
+    readonly type?: string;
+    readonly clusterIP?: string;
+    readonly selector?: Labels;
+    readonly externalIPs?: readonly string[];
+  };
+}
+
+/** With `slices` the backends are in the user's EndpointSlices. With any other they are in ours alone. */
+export type BackendSource =
+  | { readonly from: 'spec' | 'annotation'; readonly selector: Selector }
+  | { readonly from: 'unreadable-annotation' }
+  | { readonly from: 'slices' };
+
+export interface ServedIntent {
+  readonly served: true;
+  readonly attachment: AttachmentName;
+  readonly backends: BackendSource;
+  /** Absent: every client on the network reaches it. */
+  readonly visibility?: 'namespace' | 'dmz';
+  readonly mistakes: readonly Mistake[];
+}
+
+/** Not served: it hasn't opted in, names no usable network, or is an ExternalName. */
+export type ServiceIntent = ServedIntent | { readonly served: false; readonly mistakes: readonly Mistake[] };
+
+const OPT_IN_ANNOTATIONS = [Annotation.ServiceNetwork, Annotation.Selector, Annotation.Visibility];
+const TOPOLOGY_ANNOTATIONS = [
+  'service.kubernetes.io/topology-mode',
+  'service.kubernetes.io/topology-aware-hints',
+];
+
+export function readServiceIntent(service: ServiceFields): ServiceIntent {
+  const { namespace, labels = {}, annotations = {} } = service.metadata;
+  if (labels[Label.ProxyName] !== PROXY_NAME) {
+    const stray = OPT_IN_ANNOTATIONS.find((name) => name in annotations);
+    if (stray === undefined) return { served: false, mistakes: [] };
+    return unserved(
+      'MissingProxyLabel',
+      `The annotation ${stray} has no effect, as the Service hasn't opted in`,
+      `Add the label ${Label.ProxyName}: ${PROXY_NAME}`,
+    );
+  }
+  if (service.spec?.type === 'ExternalName') return { served: false, mistakes: [] };
+  const network = annotations[Annotation.ServiceNetwork];
+  if (network === undefined) {
+    return unserved(
+      'MissingNetworkAnnotation',
+      `The label ${Label.ProxyName} turns kube-proxy off for this Service, but it names no network`,
+      `Add the annotation ${Annotation.ServiceNetwork}: [namespace/]name, or remove the label`,
+    );
+  }
+  const attachment = parseAttachmentName(network, namespace);
+  if (attachment === undefined) {
+    return unserved(
+      'InvalidNetworkName',
+      `The annotation ${Annotation.ServiceNetwork} is ${quote(network)}, which is no attachment's name`,
+      'Name one NetworkAttachmentDefinition, as name or namespace/name',
+    );
+  }
+  const mistakes = unsupportedFields(service);
+  const backends = readBackends(service, mistakes);
+  const visibility = readVisibility(annotations[Annotation.Visibility], mistakes);
+  return { served: true, attachment, backends, visibility, mistakes };
+}
+
+function unserved(reason: string, cause: string, cure: string): ServiceIntent {
+  return { served: false, mistakes: [{ reason, cause, cure }] };
+}
+
+function readBackends({ metadata, spec = {} }: ServiceFields, mistakes: Mistake[]): BackendSource {
+  const text = metadata.annotations?.[Annotation.Selector];
+  const selector = fromLabelSelector({ matchLabels: spec.selector });
+  if (selector.length > 0) {
+    if (text !== undefined) {
+      mistakes.push({
+        reason: 'ConflictingSelectors',
+        cause: `The annotation ${Annotation.Selector} is ignored, as the Service also has spec.selector`,
+        cure: 'Remove one of the two',
+      });
+    }
+    if (spec.clusterIP === 'None') {
+      mistakes.push({
+        reason: 'MixedDNSAnswers',
+        cause:
+          "Kubernetes publishes the primary addresses of the pods that spec.selector picks, so this headless Service's DNS answers mix primary and secondary addresses",
+        cure: `Remove spec.selector and write it as the annotation ${Annotation.Selector}`,
+      });
+    }
+    return { from: 'spec', selector };
+  }
+  if (text === undefined) return { from: 'slices' };
+  const parsed = parseSelector(text);
+  if (parsed.kind === 'parsed') return { from: 'annotation', selector: parsed.selector };
+  mistakes.push({
+    reason: 'InvalidSelector',
+    cause: `No pod is added to the Service, as the annotation ${Annotation.Selector} can't be read: ${parsed.problem}`,
+    cure: 'Write it as for kubectl -l, such as app=web,tier in (a,b)',
+  });
+  return { from: 'unreadable-annotation' };
+}
+
+function readVisibility(text: string | undefined, mistakes: Mistake[]): ServedIntent['visibility'] {
+  const value = text?.trim() ?? 'cluster';
+  if (value === 'cluster') return undefined;
+  if (value === 'namespace' || value === 'dmz') return value;
+  mistakes.push({
+    reason: 'InvalidVisibility',
+    cause: `The annotation ${Annotation.Visibility} is ${quote(value)}, so only the Service's own namespace reaches it`,
+    cure: 'Set it to namespace, dmz or cluster',
+  });
+  return 'namespace';
+}
+
+function unsupportedFields({ metadata, spec = {} }: ServiceFields): Mistake[] {
+  const unsupported = (field: string, cure: string): Mistake => ({
+    reason: 'UnsupportedField',
+    cause: `${field} has no effect on a secondary network`,
+    cure,
+  });
+  const topology = TOPOLOGY_ANNOTATIONS.filter(
+    (name) => metadata.annotations?.[name]?.trim().toLowerCase() === 'auto',
+  );
+  const exposed = spec.type === 'NodePort' || spec.type === 'LoadBalancer';
+  return [
+    ...(exposed
+      ? [unsupported(`spec.type: ${spec.type}`, 'Use the ClusterIP, and set the type to ClusterIP')]
+      : []),
+    ...(spec.externalIPs?.length
+      ? [unsupported('spec.externalIPs', 'Use the ClusterIP, and remove the field')]
+      : []),
+    ...topology.map((name) => unsupported(`The annotation ${name}`, 'Use spec.trafficDistribution instead')),
+  ];
+}
