@@ -27,6 +27,16 @@ export class StateLayout {
     return join(this.root, 'records');
   }
 
+  /** Damaged records are moved here. */
+  get damaged(): string {
+    return join(this.root, 'damaged');
+  }
+
+  /** Held while delegates collect garbage by a list that a new pod wouldn't be on. */
+  get gcLock(): string {
+    return join(this.root, 'gc.lock');
+  }
+
   get locks(): string {
     return join(this.root, 'locks');
   }

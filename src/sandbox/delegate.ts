@@ -1,0 +1,140 @@
+import { spawn } from 'node:child_process';
+import { lstatSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
+import { killProcessGroup } from '../linux/process-group';
+import { isJsonObject, parseTypedJson, quote, type JsonObject } from '../model/typed-json';
+
+export const MAX_OUTPUT_BYTES = 1024 * 1024;
+const STDERR_KEPT = 2000;
+
+/** Where delegates run. */
+export interface DelegateHost {
+  /** Their environment, to which the CNI variables are added. */
+  readonly env: Readonly<Record<string, string | undefined>>;
+  /** Where the host's root is mounted, for a caller in a container. */
+  readonly root?: string;
+  /** The path of the host's network namespace, for a caller in another. */
+  readonly netns?: string;
+  /** Ends a running delegate. */
+  readonly signal?: AbortSignal;
+}
+
+export interface DelegateCall {
+  readonly host: DelegateHost;
+  readonly cniPath: string;
+  readonly timeoutSeconds: number;
+  /** The delegate inherits this lock, so that nobody cleans up behind one that outlives us. */
+  readonly lockFd: number;
+}
+
+/** A delegate ran to its end and said no, unlike one that crashed or hung. */
+export class DelegateRefusal extends Error {}
+
+/** The plugin's path on the host. `type` must have passed `isPluginType`. */
+export function findPlugin(type: string, cniPath: string, root = '/'): string {
+  const paths = cniPath
+    .split(':')
+    .flatMap((directory) => (isAbsolute(directory) ? join(directory, type) : []));
+  // A link's target can only be resolved from within the host's root.
+  const found = paths.find((path) => lstatSync(join(root, path), { throwIfNoEntry: false }) !== undefined);
+  if (found === undefined) throw new Error(`plugin ${type} is not installed in CNI_PATH (${quote(cniPath)})`);
+  return found;
+}
+
+/** Runs one plugin and returns its standard output. */
+export async function runDelegate(
+  config: JsonObject,
+  variables: Readonly<Record<string, string>>,
+  call: DelegateCall,
+): Promise<string> {
+  const type = String(config.type);
+  const path = findPlugin(type, call.cniPath, call.host.root);
+  try {
+    const { status, stdout, stderr } = await execute(path, JSON.stringify(config), variables, call);
+    if (status === 0) return stdout;
+    const said = errorIn(stdout) ?? (stderr.trim() || stdout.trim().slice(0, STDERR_KEPT) || 'no message');
+    if (typeof status === 'string') throw new Error(`killed by ${status}: ${said}`);
+    throw new DelegateRefusal(`${said} (exit status ${status})`);
+  } catch (cause) {
+    throw new Error(`${type} ${variables.CNI_COMMAND ?? ''}`, { cause });
+  }
+}
+
+function errorIn(stdout: string): string | undefined {
+  try {
+    const error = parseTypedJson(stdout);
+    if (!isJsonObject(error) || typeof error.msg !== 'string') return undefined;
+    const details = typeof error.details === 'string' && error.details !== '' ? `: ${error.details}` : '';
+    return `${error.msg}${details}`.slice(0, STDERR_KEPT);
+  } catch {
+    return undefined; // Not a CNI error: the caller quotes the raw output.
+  }
+}
+
+function commandLine(path: string, { root, netns }: DelegateHost): [string, string[]] {
+  const options = [
+    ...(root === undefined || root === '/' ? [] : [`--root=${root}`, `--wd=${root}`]),
+    ...(netns === undefined ? [] : [`--net=${netns}`]),
+  ];
+  return options.length === 0 ? [path, []] : ['nsenter', [...options, '--', path]];
+}
+
+interface Exit {
+  /** An exit status, or a signal's name. */
+  readonly status: number | string;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+function execute(
+  path: string,
+  input: string,
+  variables: Readonly<Record<string, string>>,
+  { host, cniPath, timeoutSeconds, lockFd }: DelegateCall,
+): Promise<Exit> {
+  host.signal?.throwIfAborted();
+  const inherited = Object.entries(host.env).filter(([name]) => !name.startsWith('CNI_'));
+  const child = spawn(...commandLine(path, host), {
+    env: { ...Object.fromEntries(inherited), ...variables, CNI_PATH: cniPath },
+    stdio: ['pipe', 'pipe', 'pipe', lockFd],
+    // A group of its own, so that the deadline also ends the IPAM plugin that it waits for.
+    detached: true,
+  });
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    let stderr = '';
+    let failure: Error | undefined;
+    const end = (reason: string): void => {
+      failure ??= new Error(reason);
+      if (child.pid !== undefined) killProcessGroup(child.pid);
+      // A descendant that left the group may hold the pipes, and one stuck in the kernel may never exit.
+      for (const stream of [child.stdin, child.stdout, child.stderr]) stream?.destroy();
+      clearTimeout(timer);
+      timer = setTimeout(settle, 1000, 'SIGKILL');
+      child.unref();
+    };
+    const stop = (): void => end('stopped');
+    const settle = (status: number | string): void => {
+      clearTimeout(timer);
+      host.signal?.removeEventListener('abort', stop);
+      if (failure === undefined) resolve({ status, stdout: Buffer.concat(chunks).toString(), stderr });
+      else reject(failure);
+    };
+    let timer = setTimeout(end, timeoutSeconds * 1000, `ended after ${timeoutSeconds} s without an answer`);
+    host.signal?.addEventListener('abort', stop);
+
+    child.on('error', (error) => (failure ??= error));
+    child.on('close', (code, signal) => settle(code ?? signal ?? 'a signal'));
+    child.stdout?.on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > MAX_OUTPUT_BYTES) end(`wrote more than the limit of ${MAX_OUTPUT_BYTES} bytes`);
+      else chunks.push(chunk);
+    });
+    child.stderr?.on('data', (chunk: Buffer) => {
+      stderr = (stderr + chunk.subarray(-STDERR_KEPT).toString()).slice(-STDERR_KEPT);
+    });
+    // A plugin may exit without reading its input. Its status then tells what happened.
+    child.stdin?.on('error', () => undefined).end(input);
+  });
+}

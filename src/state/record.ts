@@ -1,0 +1,125 @@
+import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
+import { isInterfaceName } from '../model/interface-name';
+import type { JsonObject } from '../model/typed-json';
+import { isListOf, isObject } from './files';
+import { isContainerId } from './layout';
+import type { RecordedLink, SandboxRecord } from './sandbox-record';
+
+/** An attachment's config as it was at ADD, as a list. */
+export interface Chain {
+  readonly name: string;
+  readonly cniVersion: string;
+  readonly plugins: readonly JsonObject[];
+  readonly disableCheck?: boolean;
+  readonly disableGC?: boolean;
+}
+
+/** One interface that Byway has other plugins make, and all that their DEL needs. */
+export interface Delegation {
+  readonly attachment: AttachmentName;
+  readonly ifname: string;
+  /** Once a DEL has failed, only the plugins that are still owed one. */
+  readonly chain: Chain;
+  /** `CNI_ARGS`. */
+  readonly args: string;
+  /** What goes in `runtimeConfig`, by the capability that a plugin must declare to get it. */
+  readonly capabilityArgs: JsonObject;
+  readonly cniArgs?: JsonObject;
+  /** The ID of the device that the kubelet gave the pod. */
+  readonly allocatedDevice?: string;
+  readonly deviceInfoFile?: string;
+  /** Absent until the chain's ADD has finished. */
+  readonly result?: JsonObject;
+}
+
+/** How the record's writer saw the namespace's path, so that a reader can tell whether it sees the same. */
+export interface Vantage {
+  /** Its mount namespace and root directory. */
+  readonly mounts: string;
+  /** The device and inode of the directory that holds the path. */
+  readonly directory: string;
+}
+
+/** A whole record. Those that the agent writes need none of these additions. */
+export interface StoredRecord extends SandboxRecord {
+  /** The `name` of the config that the plugin was called with. */
+  readonly configName?: string;
+  readonly vantage?: Vantage;
+  readonly delegates?: {
+    readonly cniPath: string;
+    readonly timeoutSeconds: number;
+    readonly delegations: readonly Delegation[];
+  };
+  /** The default routes that `default-route` replaces, as the hex of their rtnetlink messages. */
+  readonly replacedRoutes?: readonly string[];
+}
+
+type Check = (value: unknown) => boolean;
+
+const isString = (value: unknown): value is string => typeof value === 'string';
+const isNumber: Check = (value) => typeof value === 'number';
+const isIfname: Check = (value) => isString(value) && isInterfaceName(value);
+
+export function isPluginType(value: unknown): value is string {
+  return isString(value) && /^\w[\w.+-]{0,254}$/.test(value);
+}
+
+function optional(check: Check): Check {
+  return (value) => value === undefined || check(value);
+}
+
+function listOf(check: Check): Check {
+  return (value) => Array.isArray(value) && value.every(check);
+}
+
+function oneOf(...choices: readonly unknown[]): Check {
+  return (value) => choices.includes(value);
+}
+
+/** Has the compiler insist on a check for each field. Unknown fields pass, so a later release may add some. */
+function shape<T>(checks: Record<keyof T, Check>): (value: unknown) => value is T {
+  const entries = Object.entries<Check>(checks);
+  return (value): value is T => isObject(value) && entries.every(([key, check]) => check(value[key]));
+}
+
+const isDelegation = shape<Delegation>({
+  attachment: isAttachmentName,
+  ifname: isIfname,
+  chain: shape<Chain>({
+    name: isString,
+    cniVersion: isString,
+    plugins: listOf(shape({ type: isPluginType })),
+    disableCheck: oneOf(undefined, true, false),
+    disableGC: oneOf(undefined, true, false),
+  }),
+  args: isString,
+  capabilityArgs: isObject,
+  cniArgs: optional(isObject),
+  allocatedDevice: optional(isString),
+  deviceInfoFile: optional(isString),
+  result: optional(isObject),
+});
+
+const isLink = shape<RecordedLink>({
+  attachment: isAttachmentName,
+  ifname: isString,
+  gateways: optional(listOf(isString)),
+});
+
+export const isStoredRecord = shape<StoredRecord>({
+  containerId: isContainerId,
+  ifname: isIfname,
+  origin: oneOf('attached', 'observed', 'adopted', 'host'),
+  phase: oneOf('adding', 'ready', 'deleting'),
+  createdAt: isString,
+  pod: optional(shape({ namespace: isString, name: isString, uid: optional(isString) })),
+  netns: shape({ path: isString, bootId: isString, inode: isNumber, cookie: optional(isString) }),
+  links: optional(listOf(isLink)),
+  networkStatus: optional((value) => isListOf(value, isObject)),
+  configName: optional(isString),
+  vantage: optional(shape<Vantage>({ mounts: isString, directory: isString })),
+  delegates: optional(
+    shape({ cniPath: isString, timeoutSeconds: isNumber, delegations: listOf(isDelegation) }),
+  ),
+  replacedRoutes: optional(listOf(isString)),
+});
