@@ -190,8 +190,11 @@ metadata:
   name: byway-controller
 rules:
   - apiGroups: ['']
-    resources: [namespaces, nodes, pods, services]
+    resources: [namespaces, nodes, pods]
     verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [get, list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch, create, update, delete]

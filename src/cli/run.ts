@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
+import { addControllerCommand } from './controller';
 
 /** Runs the command line and returns its exit code. */
 export async function runCli(host: Host): Promise<number> {
@@ -12,6 +13,8 @@ export async function runCli(host: Host): Promise<number> {
       writeErr: (text) => host.stderr.write(text),
     })
     .exitOverride();
+
+  addControllerCommand(program, host);
 
   program
     .command('version')

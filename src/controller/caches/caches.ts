@@ -1,0 +1,106 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Daemon } from '../../kube/daemon';
+import { Informer, type InformerOptions } from '../../kube/informer';
+import { runTogether } from '../../kube/loops';
+import { keyOf, type KubeObject } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { Networks } from '../../model/pod-network';
+import { trimPodNetwork } from './pod-networks';
+import { trimPod, UNFINISHED_PODS } from './pods';
+import { trimService } from './services';
+import { trimSlice } from './slices';
+
+const ZONE_LABEL = 'topology.kubernetes.io/zone';
+
+/** The informers and indexes that the controller's reconcilers share. A standby runs them too. */
+export class Caches {
+  readonly services;
+  readonly pods;
+  readonly slices;
+  readonly nodes;
+  readonly namespaces;
+  readonly attachments;
+  readonly podNetworks;
+  readonly servicesByAttachment;
+  readonly podsByAttachment;
+  readonly slicesByService;
+  readonly #daemon: Daemon;
+  readonly #informers: Pick<Informer<object>, 'run' | 'synced'>[] = [];
+  readonly #networkHandlers: (() => void)[] = [];
+  #networks?: Networks;
+
+  constructor(daemon: Daemon) {
+    this.#daemon = daemon;
+    // All Services, since one that lacks the label may be a mistake to report.
+    this.services = this.watch({ resource: Resources.services, trim: trimService });
+    this.pods = this.watch({ resource: Resources.pods, fieldSelector: UNFINISHED_PODS, trim: trimPod });
+    this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
+    this.nodes = this.watch({
+      resource: Resources.nodes,
+      metadataOnly: true,
+      trim: ({ metadata }) => ({ zone: metadata.labels?.[ZONE_LABEL] || undefined }),
+    });
+    this.namespaces = this.watch({
+      resource: Resources.namespaces,
+      metadataOnly: true,
+      trim: ({ metadata }) => ({ labels: metadata.labels ?? {} }),
+    });
+    this.attachments = this.watch({
+      resource: Resources.attachments,
+      optional: true,
+      metadataOnly: true,
+      trim: () => ({}),
+    });
+    this.podNetworks = this.watch({ resource: Resources.podNetworks, optional: true, trim: trimPodNetwork });
+
+    this.servicesByAttachment = this.services.index(({ intent }) =>
+      intent.served ? [intent.attachment] : [],
+    );
+    this.podsByAttachment = this.pods.index((pod) => pod.links.map((link) => link.attachment));
+    this.slicesByService = this.slices.index(({ namespace, serviceName: name }) =>
+      name ? [keyOf({ namespace, name })] : [],
+    );
+
+    this.podNetworks.onChange((before, after) => {
+      if (!isDeepStrictEqual(before?.network, after?.network)) this.#networksChanged();
+    });
+    this.namespaces.onChange(() => {
+      if (this.podNetworks.size > 0) this.#networksChanged();
+    });
+  }
+
+  get networks(): Networks {
+    return (this.#networks ??= new Networks(
+      this.podNetworks.values().map(({ network }) => network),
+      (namespace) => this.namespaces.get(namespace)?.labels,
+    ));
+  }
+
+  /** Called when any answer of `networks` may have changed. */
+  onNetworksChange(handler: () => void): void {
+    this.#networkHandlers.push(handler);
+  }
+
+  /** Adds an informer. Call it before `run`. */
+  watch<T extends object, Raw extends KubeObject>(options: InformerOptions<Raw, T>): Informer<T, Raw> {
+    const informer = new Informer(this.#daemon, options);
+    this.#informers.push(informer);
+    return informer;
+  }
+
+  async synced(): Promise<void> {
+    await Promise.all(this.#informers.map((informer) => informer.synced));
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return runTogether(
+      signal,
+      this.#informers.map((informer) => informer.run.bind(informer)),
+    );
+  }
+
+  #networksChanged(): void {
+    this.#networks = undefined;
+    for (const handler of this.#networkHandlers) handler();
+  }
+}

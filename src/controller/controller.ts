@@ -1,0 +1,60 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Daemon } from '../kube/daemon';
+import { Elector, type ElectionTiming } from '../kube/elector';
+import { runTogether, untilAborted, type Loop } from '../kube/loops';
+import { SYSTEM_NAMESPACE } from '../model/names';
+import { Caches } from './caches/caches';
+import { Migration } from './endpoints/migration';
+import { EndpointsReconciler } from './endpoints/reconciler';
+import { SliceWriter } from './endpoints/slice-writer';
+import { AttachmentDefinition } from './networks/attachment-definition';
+import { NetworksReconciler } from './networks/reconciler';
+
+const LEASE = { namespace: SYSTEM_NAMESPACE, name: 'byway-controller' };
+const GRACE_MS = 10_000;
+
+export interface ControllerTiming {
+  readonly election?: ElectionTiming;
+  readonly graceMs?: number;
+}
+
+/** Keeps its caches current from the start, and writes only while it holds the Lease. */
+export async function runController(
+  daemon: Daemon,
+  signal: AbortSignal,
+  timing: ControllerTiming = {},
+): Promise<void> {
+  const caches = new Caches(daemon);
+  const context = { ...daemon, caches, graceMs: timing.graceMs ?? GRACE_MS };
+  const writer = new SliceWriter(context);
+  const reconcilers: { readonly run: Loop }[] = [
+    new AttachmentDefinition(context),
+    new EndpointsReconciler(context, writer),
+    new Migration(context, writer),
+    new NetworksReconciler(context),
+  ];
+
+  const leading = daemon.metrics.gauge('controller_leader', 'Whether this replica holds the Lease.');
+  const lead: Loop = async (term) => {
+    leading.set(1);
+    await runTogether(
+      term,
+      reconcilers.map((reconciler) => reconciler.run.bind(reconciler)),
+    );
+    leading.set(0);
+  };
+  const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
+  const elector = new Elector(daemon, { lease: LEASE, identity, timing: timing.election });
+  const campaign: Loop = async (running) => {
+    // A replica that can't fill its caches mustn't keep the Lease from one that can.
+    await untilAborted(running, caches.synced());
+    if (running.aborted) return;
+    daemon.readiness.set('caches', true);
+    daemon.log.info('caches are synced');
+    await elector.run(lead, running);
+  };
+
+  daemon.readiness.set('caches', false);
+  await runTogether(signal, [(running) => caches.run(running), campaign]);
+}

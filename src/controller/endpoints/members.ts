@@ -1,0 +1,73 @@
+import type { SliceEndpoint, SlicePort } from '../../kube/objects';
+import type { Family } from '../../model/address';
+import type { CachedPod, PodLink } from '../caches/pods';
+import type { CachedService } from '../caches/services';
+import { fingerprintOf, portsKeyOf } from '../caches/slices';
+
+/** A selected pod, with its interfaces on the Service's network. */
+export interface Candidate {
+  readonly pod: CachedPod;
+  readonly links: readonly PodLink[];
+  /** Absent if its Node is gone. */
+  readonly node?: { readonly zone?: string };
+}
+
+export interface Ports {
+  readonly list: readonly SlicePort[];
+  readonly key: string;
+}
+
+/** One endpoint as it should be published. */
+export interface Member {
+  readonly podUid: string;
+  readonly family: Family;
+  readonly ports: Ports;
+  readonly endpoint: SliceEndpoint;
+  readonly fingerprint: string;
+}
+
+const ZONE_HINTED = ['PreferClose', 'PreferSameZone', 'PreferSameNode'];
+
+/** A pod that is on the network twice is one backend, at its first address of each family. */
+export function membersOf(service: CachedService, candidate: Candidate): Member[] {
+  const { pod, links, node } = candidate;
+  if (!node && !service.publishNotReady) return [];
+  const list = portsOf(service, pod);
+  const ports = { list, key: portsKeyOf(list) };
+  return service.families.flatMap((family) => {
+    const address = links.find((link) => link[family])?.[family];
+    if (address === undefined) return [];
+    const endpoint = endpointOf(service, candidate, address);
+    return [{ podUid: pod.uid, family, ports, endpoint, fingerprint: fingerprintOf(endpoint) }];
+  });
+}
+
+function portsOf(service: CachedService, pod: CachedPod): SlicePort[] {
+  return service.ports.flatMap(({ target, ...rest }) => {
+    const port =
+      typeof target === 'number'
+        ? target
+        : pod.namedPorts.find(({ name, protocol }) => name === target && protocol === rest.protocol)?.port;
+    return port === undefined ? [] : [{ ...rest, port }];
+  });
+}
+
+function endpointOf(service: CachedService, { pod, node }: Candidate, address: string): SliceEndpoint {
+  const { namespace, name, uid, nodeName, terminating } = pod;
+  const ready = service.publishNotReady || (pod.ready && !terminating);
+  return {
+    addresses: [address],
+    conditions: { ready, serving: pod.ready, terminating },
+    targetRef: { kind: 'Pod', namespace, name, uid },
+    hostname: pod.subdomain === service.name ? pod.hostname : undefined,
+    nodeName,
+    zone: node?.zone,
+    hints: ready ? hintsOf(service.trafficDistribution ?? '', nodeName, node?.zone) : undefined,
+  };
+}
+
+function hintsOf(distribution: string, nodeName?: string, zone?: string): SliceEndpoint['hints'] {
+  const forZones = zone && ZONE_HINTED.includes(distribution) ? [{ name: zone }] : undefined;
+  const forNodes = nodeName && distribution === 'PreferSameNode' ? [{ name: nodeName }] : undefined;
+  return (forZones ?? forNodes) && { forZones, forNodes };
+}

@@ -1,0 +1,78 @@
+import { runTogether } from '../../kube/loops';
+import { keyOf } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import { describeMistake } from '../../model/mistake';
+import type { Context } from '../context';
+import { Warnings } from '../warnings';
+import type { SliceWriter } from './slice-writer';
+
+const OLD_MANAGER = 'multus-endpointslice-controller.npwg.k8s.io';
+const OLD_LEASE = { namespace: 'kube-system', name: 'multus-service-controller' };
+const DEFAULT_LEASE_SECONDS = 15;
+
+const STILL_RUNNING = {
+  reason: 'MultusServiceRunning',
+  cause: `multus-service's controller still renews the Lease ${keyOf(OLD_LEASE)}, so its EndpointSlices stay`,
+  cure: 'Delete its Deployment, and Byway then removes them',
+};
+
+/** Deletes multus-service's slices, once ours stand in for them and its controller can't put them back. */
+export class Migration {
+  readonly #context: Context;
+  readonly #writer: SliceWriter;
+  readonly #queue: WorkQueue;
+  readonly #warnings: Warnings;
+  /** On our own clock. Only a renewal that we saw proves that it runs: a Lease outlives its holder. */
+  #old = { liveUntilMs: 0, seenRenewing: false };
+
+  constructor(context: Context, writer: SliceWriter) {
+    this.#context = context;
+    this.#writer = writer;
+    this.#queue = new WorkQueue(context, { name: 'migration', concurrency: 2 });
+    this.#warnings = new Warnings(context, 'migration-events', Resources.services);
+    const { caches } = context;
+    const oldSlices = caches.slices.index(({ namespace, serviceName: name, manager }) =>
+      name && manager === OLD_MANAGER ? [keyOf({ namespace, name })] : [],
+    );
+    caches.slices.onChange((before, after) => {
+      const slice = after ?? before;
+      const key = keyOf({ namespace: slice?.namespace, name: slice?.serviceName ?? '' });
+      if (slice?.manager === OLD_MANAGER || oldSlices.get(key).size > 0) this.#queue.add(key);
+    });
+    caches
+      .watch({
+        resource: Resources.leases,
+        namespace: OLD_LEASE.namespace,
+        fieldSelector: `metadata.name=${OLD_LEASE.name}`,
+        trim: ({ spec }) => (spec?.holderIdentity ? spec : undefined),
+      })
+      .onChange((before, after) => {
+        const seenRenewing = before !== undefined && after !== undefined;
+        const durationMs = after ? (after.leaseDurationSeconds ?? DEFAULT_LEASE_SECONDS) * 1000 : 0;
+        const news = seenRenewing !== this.#old.seenRenewing || !after;
+        this.#old = { liveUntilMs: performance.now() + durationMs, seenRenewing };
+        if (news && seenRenewing) context.log.warn(describeMistake(STILL_RUNNING));
+        if (news) for (const key of oldSlices.terms()) this.#queue.add(key);
+      });
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return runTogether(signal, [
+      (term) => this.#queue.run((key) => this.#reconcile(key, term), term),
+      (term) => this.#warnings.run(term),
+    ]);
+  }
+
+  async #reconcile(key: string, signal: AbortSignal): Promise<void> {
+    const { caches } = this.#context;
+    const slices = [...caches.slicesByService.get(key)];
+    const old = slices.filter((slice) => slice.manager === OLD_MANAGER);
+    const object = caches.services.get(key);
+    const liveForMs = old.length > 0 ? this.#old.liveUntilMs - performance.now() : 0;
+    const mistakes = liveForMs > 0 && this.#old.seenRenewing ? [STILL_RUNNING] : [];
+    this.#warnings.set(key, object && { object, mistakes, suspicions: [] });
+    if (liveForMs > 0) this.#queue.addAfter(key, Math.ceil(liveForMs));
+    else if (slices.some((slice) => slice.ours)) await this.#writer.remove(old, signal);
+  }
+}

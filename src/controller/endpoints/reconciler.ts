@@ -1,0 +1,121 @@
+import { isApiError } from '../../kube/api-error';
+import { runTogether } from '../../kube/loops';
+import { keyOf } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import type { Mistake } from '../../model/mistake';
+import type { ServedIntent } from '../../model/service-intent';
+import { trimService, type CachedService } from '../caches/services';
+import type { CachedSlice } from '../caches/slices';
+import type { Context } from '../context';
+import { Warnings } from '../warnings';
+import { Candidates } from './candidates';
+import {
+  leftovers,
+  missingFamilies,
+  networkNotAllowed,
+  networkNotFound,
+  podFaults,
+  slicesRefused,
+} from './diagnosis';
+import type { Member } from './members';
+import { Selection } from './selection';
+import { planSlices, type OurSlice } from './slice-plan';
+import type { SliceWriter } from './slice-writer';
+import { markServicesOnChange } from './triggers';
+
+/** Publishes each Service's pods at their secondary addresses, and reports its owner's mistakes. */
+export class EndpointsReconciler {
+  readonly #context: Context;
+  readonly #writer: SliceWriter;
+  readonly #queue: WorkQueue;
+  readonly #warnings: Warnings;
+  readonly #selection: Selection;
+  readonly #candidates: Candidates;
+
+  constructor(context: Context, writer: SliceWriter) {
+    this.#context = context;
+    this.#writer = writer;
+    this.#queue = new WorkQueue(context, { name: 'endpoints', concurrency: 8 });
+    this.#warnings = new Warnings(context, 'service-events', Resources.services);
+    this.#selection = new Selection(context.caches.pods, context.caches.services);
+    this.#candidates = new Candidates(context.caches);
+    markServicesOnChange(context.caches, this.#selection, (key) => this.#queue.add(key));
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    for (const key of this.#context.caches.services.keys()) this.#queue.add(key);
+    return runTogether(signal, [
+      (term) => this.#queue.run((key) => this.#reconcile(key, term), term),
+      (term) => this.#warnings.run(term),
+    ]);
+  }
+
+  async #reconcile(key: string, signal: AbortSignal): Promise<void> {
+    const { caches } = this.#context;
+    const service = caches.services.get(key);
+    const slices = [...caches.slicesByService.get(key)];
+    const ours = slices.filter((slice): slice is OurSlice => slice.ours !== undefined);
+    if (!service) {
+      this.#warnings.set(key, undefined);
+      return this.#removeOrphans(ours, signal);
+    }
+
+    const { intent } = service;
+    const mistakes = [...intent.mistakes];
+    const { members, suspicions } = intent.served
+      ? this.#survey(service, intent, slices)
+      : { suspicions: [] };
+    const isTaken = (name: string): boolean =>
+      caches.slices.get(keyOf({ namespace: service.namespace, name })) !== undefined;
+    try {
+      if (members) await this.#writer.apply(planSlices(service, members, ours, isTaken), signal);
+      else await this.#writer.remove(ours, signal);
+    } catch (error) {
+      if (isApiError(error, 'Forbidden', 'Invalid', 'BadRequest'))
+        mistakes.push(slicesRefused(error.message));
+      throw error;
+    } finally {
+      this.#warnings.set(key, { object: service, mistakes, suspicions });
+    }
+  }
+
+  /** Without `members`, the Service is to have no slice of ours. */
+  #survey(
+    service: CachedService,
+    { attachment, backends }: ServedIntent,
+    slices: readonly CachedSlice[],
+  ): { members?: Member[]; suspicions: Mistake[] } {
+    const { networks, attachments } = this.#context.caches;
+    if (!networks.mayPublish(attachment, service.namespace))
+      return { suspicions: [networkNotAllowed(service, networks.keyOf(attachment))] };
+    // Pods keep their interfaces when the attachment is deleted, so they stay backends.
+    const suspicions = attachments.get(attachment) ? [] : [networkNotFound(attachment)];
+    if (backends.from === 'slices') return { suspicions };
+
+    let pods = this.#selection.podsOf(service);
+    if (backends.from === 'unreadable-annotation') {
+      // A slip in editing a live Service's selector shouldn't take it down: its backends stay while they last.
+      const published = new Set(
+        slices.flatMap((slice) => slice.ours?.endpoints.map(([podUid]) => podUid) ?? []),
+      );
+      pods = pods.filter((pod) => published.has(pod.uid));
+    }
+    const candidates = this.#candidates.of(service, attachment, pods);
+    if (suspicions.length === 0) suspicions.push(...podFaults(attachment, candidates));
+    suspicions.push(...missingFamilies(service, attachment, candidates), ...leftovers(service, slices));
+    return { members: candidates.flatMap((candidate) => candidate.members), suspicions };
+  }
+
+  /** A new leader may hear of the last one's slice before it hears of that slice's Service, so it asks. */
+  async #removeOrphans(slices: readonly OurSlice[], signal: AbortSignal): Promise<void> {
+    const [slice] = slices;
+    if (!slice?.serviceName) return;
+    const service = await this.#context.client.get(
+      Resources.services,
+      { namespace: slice.namespace, name: slice.serviceName },
+      signal,
+    );
+    if (!service || !trimService(service)) await this.#writer.remove(slices, signal);
+  }
+}

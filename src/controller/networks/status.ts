@@ -1,0 +1,78 @@
+import type { ConditionState } from '../../kube/conditions';
+import { isAttachmentName, type AttachmentName } from '../../model/attachment-name';
+import { describeMistake, type Mistake } from '../../model/mistake';
+import type { PodNetwork } from '../../model/pod-network';
+import type { Caches } from '../caches/caches';
+
+export interface Census {
+  readonly pods: number;
+  readonly services: number;
+  /** Why it isn't Ready, the gravest first. */
+  readonly faults: readonly Mistake[];
+}
+
+export function takeCensus(network: PodNetwork, caches: Caches): Census {
+  const { networks, podsByAttachment, servicesByAttachment } = caches;
+  // Pods and Services may outlive their attachment.
+  const known = new Set([
+    ...network.attachments,
+    ...caches.attachments.keys(),
+    ...podsByAttachment.terms(),
+    ...servicesByAttachment.terms(),
+  ]);
+  const claimed = [...known]
+    .filter(isAttachmentName)
+    .filter((each) => networks.claimants(each).some(({ name }) => name === network.name))
+    .sort();
+  const held = claimed.filter((attachment) => networks.keyOf(attachment) === network.name);
+  const pods = new Set(held.flatMap((attachment) => [...podsByAttachment.get(attachment)]));
+  const services = held.flatMap((attachment) =>
+    [...servicesByAttachment.get(attachment)].filter(({ namespace }) =>
+      networks.mayPublish(attachment, namespace),
+    ),
+  );
+  return { pods: pods.size, services: services.length, faults: faultsOf(network, claimed, caches) };
+}
+
+function faultsOf(
+  network: PodNetwork,
+  claimed: readonly AttachmentName[],
+  { networks, attachments }: Caches,
+): Mistake[] {
+  const conflicts = claimed
+    .filter((attachment) => networks.keyOf(attachment) !== network.name)
+    .map((attachment) => ({
+      reason: 'AttachmentConflict',
+      cause: `Attachment ${attachment} belongs to the older PodNetwork ${networks.keyOf(attachment)}`,
+      cure: 'Take it out of one of the two',
+    }));
+  const existing = claimed.filter((attachment) => attachments.get(attachment));
+  const exists = (entry: string): boolean =>
+    existing.some((each) => (entry.startsWith('*') ? each.endsWith(entry.slice(1)) : each === entry));
+  const missing = network.attachments
+    .filter((entry) => !exists(entry))
+    .map((entry) => ({
+      reason: 'AttachmentNotFound',
+      cause: `No NetworkAttachmentDefinition matches ${entry}`,
+      cure: `Create it, or correct spec.attachments${entry.startsWith('*') ? ' or spec.attachmentNamespaceSelector' : ''}`,
+    }));
+  return [...conflicts, ...missing];
+}
+
+export function conditionsOf({ pods, services, faults: [fault] }: Census): ConditionState[] {
+  const inUse = pods + services > 0;
+  return [
+    {
+      type: 'Ready',
+      holds: !fault,
+      reason: fault?.reason ?? 'AttachmentsFound',
+      message: fault ? describeMistake(fault) : '',
+    },
+    {
+      type: 'InUse',
+      holds: inUse,
+      reason: inUse ? 'HasPodsOrServices' : 'Unused',
+      message: inUse ? "It can't finish deleting while it has pods or Services." : '',
+    },
+  ];
+}
