@@ -1,0 +1,54 @@
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { execute, isOnPath, locate, type Programs, say, SYSTEM_PATH } from './programs';
+import { asRoot } from './root';
+
+let listsUpdated: Promise<void> | undefined;
+
+function updateLists(): Promise<void> {
+  // One broken source of the user's fails the update, but rarely what follows.
+  listsUpdated ??= execute(asRoot(['apt-get', 'update', '-qq'])).catch(() => {
+    say('apt-get update failed; going on with the package lists as they are');
+  });
+  return listsUpdated;
+}
+
+/** Installs each package whose program or file is missing. */
+export async function installMissing(packages: Readonly<Record<string, string>>): Promise<void> {
+  const missing = Object.entries(packages).filter(
+    ([, provided]) => !(provided.startsWith('/') ? existsSync(provided) : isOnPath(provided)),
+  );
+  if (missing.length === 0) return;
+  if (!isOnPath('apt-get')) {
+    const list = missing.map(([name, provided]) => `${provided} (Debian's ${name})`).join(', ');
+    throw new Error(`set-up can install packages only with apt-get. Install these yourself: ${list}`);
+  }
+  const names = missing.map(([name]) => name);
+  say(`installing Debian packages: ${names.join(' ')}`);
+  await updateLists();
+  const options = ['-y', '-q', '--no-install-recommends', '--no-remove', '-o', 'DPkg::Lock::Timeout=300'];
+  await execute(asRoot(['DEBIAN_FRONTEND=noninteractive', 'apt-get', 'install', ...options, ...names]));
+}
+
+/** Unpacks a package into `directory`, without installing it. Other distributions must have its programs. */
+export async function unpack(
+  name: string,
+  programs: readonly string[],
+  directory: string,
+): Promise<Programs> {
+  if (!isOnPath('apt-get')) {
+    if (programs.every(isOnPath)) return locate(programs, SYSTEM_PATH);
+    throw new Error(`set-up can fetch it only with apt-get. Put ${programs.join(', ')} on PATH yourself`);
+  }
+  say(`unpacking Debian's ${name} into ${directory}`);
+  await updateLists();
+  await execute(['apt-get', 'download', '-q', '-o', 'APT::Sandbox::User=root', name], { cwd: directory });
+  for (const archive of readdirSync(directory)) {
+    await execute(['dpkg-deb', '--extract', archive, '.'], { cwd: directory });
+    rmSync(join(directory, archive));
+  }
+  return locate(
+    programs,
+    ['usr/bin', 'usr/sbin', 'bin', 'sbin'].map((bin) => join(directory, bin)).join(':'),
+  );
+}

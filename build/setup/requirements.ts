@@ -1,0 +1,57 @@
+/** Everything that the tests and the demo need besides Node and the npm packages. */
+
+/** Each entry names a package and what it must provide. */
+export interface Requirements {
+  /** Debian packages to install, unless the program (on PATH) or the file (absolute) is there already. */
+  installed?: Readonly<Record<string, string>>;
+  /**
+   * Debian packages to unpack into the cache, with their programs: installing one of these would start
+   * a service or displace another package. The libraries that they need belong under `installed`.
+   */
+  unpacked?: Readonly<Record<string, readonly string[]>>;
+  /** conda-forge packages, with their programs. Without conda the tests that need them are skipped. */
+  conda?: Readonly<Record<string, readonly string[]>>;
+}
+
+export const CNI_PLUGINS = '/usr/lib/cni';
+
+export const KUBERNETES_VERSION = '1.34.3';
+export const KUBERNETES_PROGRAMS = [
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kube-proxy',
+  'kubelet',
+  'kubectl',
+];
+
+/** For the build and the test cluster. Kubernetes itself comes with every set-up. */
+export const CLUSTER: Requirements = {
+  installed: {
+    gcc: 'cc',
+    'libc6-dev': '/usr/include/stdio.h',
+    'ca-certificates': '/etc/ssl/certs/ca-certificates.crt',
+    curl: 'curl',
+    openssl: 'openssl',
+    iproute2: 'ip',
+    iptables: 'iptables',
+    nftables: 'nft',
+    conntrack: 'conntrack',
+    runc: 'runc',
+    'containernetworking-plugins': `${CNI_PLUGINS}/macvlan`,
+  },
+  unpacked: {
+    containerd: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+    'etcd-server': ['etcd'],
+    'busybox-static': ['busybox'],
+  },
+};
+
+/** What the tests need on top of that. */
+export const TESTS: Requirements = {
+  conda: {
+    'coredns=1.8.4': ['coredns'],
+    'cni=1.0.1': ['cnitool'],
+    'kubernetes-helm=4.2.0': ['helm'],
+  },
+};
