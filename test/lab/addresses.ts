@@ -7,7 +7,6 @@ export const API_URL = `https://${API_ADDRESS}:${API_PORT}`;
 
 export const SERVICE_CIDRS = ['10.96.0.0/16', 'fd96::/108'];
 export const KUBERNETES_SERVICE_ADDRESS = '10.96.0.1';
-export const DNS_ADDRESS = '10.96.0.10';
 export const POD_CIDRS = ['10.244.0.0/16', 'fd44::/16'];
 
 /** The bridge of the nodes' `eth0`. */
@@ -22,3 +21,6 @@ export function nodeNetworks(index: number): { address: string; prefix: number; 
     { address: `fd10::${10 + index}`, prefix: 64, pods: `fd44:${index}::/64` },
   ];
 }
+
+/** A directory that all nodes share. As its `dataDir`, it makes host-local a cluster-wide IPAM. */
+export const SHARED_IPAM_DIR = '/var/lib/cni/shared';

@@ -39,6 +39,11 @@ export class Machine {
     return ['nsenter', '-t', this.pid, '--mount', '--uts', '--ipc', '--net', '--pid', '--', ...argv];
   }
 
+  /** The command that runs a daemon on this machine. */
+  enterForGood(argv: Argv): string[] {
+    return this.enter(argv);
+  }
+
   run(argv: Argv, options?: RunOptions): Promise<string> {
     return run(this.enter(argv), options);
   }

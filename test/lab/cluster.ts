@@ -1,0 +1,128 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as plan from './addresses';
+import type { Json } from './api';
+import { ControlPlane, flags } from './control-plane';
+import { Daemon } from './daemon';
+import { Host } from './host';
+import { buildTestImage } from './image';
+import { ClusterNode, NODE_INDEXES } from './node';
+import { Site } from './site';
+
+export type ProxyMode = 'iptables' | 'nftables' | 'none';
+
+/** Locked while a cluster with nodes runs, and holds its directory's name. */
+const MACHINE_WIDE_LOCK = '/run/byway-lab.lock';
+
+/** Starts a dual-stack cluster of two nodes, without Byway. Waits while another runs on this machine. */
+export async function startCluster({ kubeProxy = 'iptables' as ProxyMode } = {}): Promise<Cluster> {
+  const cluster = new Cluster(await Site.start(MACHINE_WIDE_LOCK));
+  try {
+    await cluster.bootAll(kubeProxy);
+  } catch (error) {
+    await cluster.stop();
+    throw error;
+  }
+  return cluster;
+}
+
+/** The cluster that is running on this machine, whoever started it. */
+export function findCluster(): Cluster | undefined {
+  if (!existsSync(MACHINE_WIDE_LOCK)) return undefined;
+  const site = new Site(readFileSync(MACHINE_WIDE_LOCK, 'utf8').trim());
+  return site.isUp ? new Cluster(site) : undefined;
+}
+
+export class Cluster extends ControlPlane {
+  readonly nodes = NODE_INDEXES.map((index) => new ClusterNode(this, index));
+  readonly dns = new Daemon(this.site, 'coredns');
+
+  async bootAll(kubeProxy: ProxyMode): Promise<void> {
+    await Promise.all([
+      this.boot({ controllerManager: true }),
+      buildTestImage(this.directory),
+      this.addBridge(plan.DATA_BRIDGE),
+    ]);
+    await Promise.all([this.startComponent('kube-scheduler'), ...this.nodes.map((node) => node.boot())]);
+    await this.setKubeProxy(kubeProxy);
+    await this.nodesReady();
+  }
+
+  node(name: string): ClusterNode {
+    const node = this.nodes.find((candidate) => candidate.name === name);
+    if (node === undefined) throw new Error(`there is no node ${name}`);
+    return node;
+  }
+
+  async nodesReady(): Promise<void> {
+    for (const node of this.nodes) {
+      await node.kubelet.waitUntil(async () => {
+        const object = await this.get(`/api/v1/nodes/${node.name}`);
+        return isReady(object) && !object.spec.taints;
+      });
+    }
+  }
+
+  /** Replaces kube-proxy on every node, and removes the rules of the one before. */
+  async setKubeProxy(mode: ProxyMode): Promise<void> {
+    const keys = await this.pki.issue('kube-proxy', '/CN=system:kube-proxy');
+    const settings = flags({
+      kubeconfig: this.pki.writeKubeconfig('kube-proxy', plan.API_URL, keys),
+      'proxy-mode': mode,
+      'cluster-cidr': plan.POD_CIDRS.join(),
+      'iptables-min-sync-period': '0s',
+      // Otherwise it would set nf_conntrack_max, which is machine-wide.
+      'conntrack-max-per-core': 0,
+      'oom-score-adj': 0,
+    });
+    await Promise.all(
+      this.nodes.map(async (node) => {
+        await node.kubeProxy.stop();
+        // This fails for the kinds of rule that the node doesn't have.
+        if (node.kubeProxy.logs() !== '') await node.attempt(['kube-proxy', '--cleanup']);
+        if (mode !== 'none') await node.kubeProxy.start(['kube-proxy', ...settings]);
+      }),
+    );
+  }
+
+  /** Starts CoreDNS beside the API server, where every pod's resolv.conf points. */
+  async startDns(): Promise<void> {
+    const corefile = join(this.directory, 'Corefile');
+    const kubernetes = `kubernetes cluster.local {\n kubeconfig ${this.pki.kubeconfig('inside')} lab\n}`;
+    writeFileSync(corefile, `. {\n errors\n ${kubernetes}\n}\n`);
+    await this.dns.start(['coredns', '-conf', corefile]);
+    const lookUp = [
+      'busybox',
+      'nslookup',
+      '-type=a',
+      'kubernetes.default.svc.cluster.local',
+      plan.API_ADDRESS,
+    ];
+    await this.dns.waitUntil(() => this.site.run(lookUp));
+  }
+
+  /** Imports an OCI archive on every node. */
+  async importImage(archive: string): Promise<void> {
+    await Promise.all(this.nodes.map((node) => node.importImage(archive)));
+  }
+
+  /** Adds a link, such as the one behind a router. */
+  addBridge(name: string): Promise<void> {
+    return this.site.ip(`link add ${name} up type bridge mcast_snooping 0`);
+  }
+
+  /** Adds a machine that is outside the cluster, with `eth0` on a bridge. `kill` removes it. */
+  async addHost(name: string, addresses: readonly string[], bridge = plan.DATA_BRIDGE): Promise<Host> {
+    const host = new Host(this.site, name);
+    await host.powerOn();
+    await host.plugIn(bridge, 'eth0', addresses);
+    return host;
+  }
+}
+
+/** Of a Node or a Pod. */
+export function isReady({ status }: Json): boolean {
+  return (status.conditions ?? []).some(
+    (condition: Json) => condition.type === 'Ready' && condition.status === 'True',
+  );
+}
