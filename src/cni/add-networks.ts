@@ -1,0 +1,70 @@
+import { formatAddress } from '../model/address';
+import type { NetworkRequest } from '../model/networks-annotation';
+import type { JsonObject } from '../model/typed-json';
+import { admit } from '../sandbox/admit';
+import { attachPod } from '../sandbox/attach-pod';
+import type { CniArgs } from '../sandbox/cni-args';
+import { reportedLink } from '../sandbox/cni-result';
+import { withContainer } from '../sandbox/container';
+import { planLinks } from '../sandbox/delegations';
+import { prepare } from '../state/agent-client';
+import type { PodReference, RecordedLink } from '../state/sandbox-record';
+import { tellingAgent } from './agent';
+import type { Call } from './call';
+import { required, type Target } from './environment';
+import { linksUnderMultus, podOf, requestsToAttach, wishesFor } from './requests';
+
+interface Sandbox extends Target {
+  readonly netnsPath: string;
+  readonly args: CniArgs;
+}
+
+/** ADD for a pod that has, or may have, secondary networks. */
+export async function addNetworks(call: Call, sandbox: Sandbox, prevResult: JsonObject): Promise<JsonObject> {
+  const pod = podOf(sandbox.args);
+  if (call.config.attach) {
+    const requests = await requestsToAttach(call, pod, sandbox.ifname);
+    if (requests.length === 0) return prevResult;
+    return tellingAgent(call, 'ADD', sandbox.containerId, () =>
+      attach(call, sandbox, pod, requests, prevResult),
+    );
+  }
+  const links = await observedLinks(call, sandbox.ifname, pod, prevResult);
+  if (links?.length === 0) return prevResult;
+  const { containerId, ifname, netnsPath } = sandbox;
+  const draft = { origin: 'observed', ifname, configName: call.config.name, pod, links } as const;
+  return tellingAgent(call, 'ADD', containerId, () =>
+    withContainer(call, containerId, (held) =>
+      admit(held, netnsPath, draft, () => Promise.resolve(prevResult)),
+    ),
+  );
+}
+
+async function attach(
+  call: Call,
+  { containerId, ifname, netnsPath, args }: Sandbox,
+  pod: PodReference | undefined,
+  requests: readonly NetworkRequest[],
+  result: JsonObject,
+): Promise<JsonObject> {
+  const { config } = call;
+  const cniPath = required(call.env, 'CNI_PATH');
+  const links = await planLinks(await wishesFor(call, requests), { containerId, pod, args, cniPath }, config);
+  const primary = { name: config.name, ifname, result };
+  const timeoutSeconds = config.delegateTimeoutSeconds;
+  return withContainer(call, containerId, (container) =>
+    attachPod(container, { netnsPath, pod, primary, links, cniPath, timeoutSeconds }),
+  );
+}
+
+async function observedLinks(
+  call: Call,
+  ifname: string,
+  pod: PodReference | undefined,
+  prevResult: JsonObject,
+): Promise<RecordedLink[] | undefined> {
+  const attachment = call.config.network;
+  if (attachment === undefined) return linksUnderMultus(call, pod);
+  await prepare(call.layout, { attachments: [attachment] });
+  return [{ attachment, ifname, gateways: reportedLink(prevResult, ifname).gateways.map(formatAddress) }];
+}

@@ -1,0 +1,13 @@
+import type { JsonObject } from '../model/typed-json';
+import type { Call } from './call';
+import { argsOf, required, targetOf } from './environment';
+
+/** Most pods ask for no network. They get their answer here, with no file, socket or addon touched. */
+export async function add(call: Call): Promise<JsonObject> {
+  const { env, config, cniVersion } = call;
+  const pod = { ...targetOf(env), netnsPath: required(env, 'CNI_NETNS'), args: argsOf(env) };
+  const prevResult = config.prevResult ?? { cniVersion };
+  if (config.network === undefined && config.networksAnnotation === '') return prevResult;
+  const { addNetworks } = await import('./add-networks');
+  return addNetworks(call, pod, prevResult);
+}

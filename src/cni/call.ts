@@ -1,0 +1,13 @@
+import type { JsonObject } from '../model/typed-json';
+import type { NodeAccess } from '../sandbox/container';
+import type { PluginConfig } from './config';
+import type { Environment } from './environment';
+
+/** One call of the plugin whose config has been read. */
+export interface Call extends NodeAccess {
+  readonly env: Environment;
+  readonly cniVersion: string;
+  readonly config: PluginConfig;
+  /** The config as it came, for the keys of a single verb. */
+  readonly raw: JsonObject;
+}

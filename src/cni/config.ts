@@ -1,0 +1,89 @@
+import { isAbsolute } from 'node:path';
+import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
+import { Annotation, DEFAULT_STATE_DIR } from '../model/names';
+import {
+  booleanField,
+  field,
+  numberField,
+  objectField,
+  quote,
+  stringField,
+  stringsField,
+  type JsonObject,
+} from '../model/typed-json';
+import type { AttachSettings } from '../sandbox/delegations';
+
+export const POD_ANNOTATIONS = 'io.kubernetes.cri.pod-annotations';
+const MAX_TIMEOUT_SECONDS = 3600;
+
+/** Byway's own entry in a conflist, as the runtime passes it. */
+export interface PluginConfig extends AttachSettings {
+  readonly name: string;
+  /** Whether Byway attaches the networks, rather than Multus. */
+  readonly attach: boolean;
+  /** Set inside one attachment's conflist. */
+  readonly network?: AttachmentName;
+  readonly namespaceIsolation: boolean;
+  readonly globalNamespaces: readonly string[];
+  readonly delegateTimeoutSeconds: number;
+  readonly prevResult?: JsonObject;
+  /** The pod's networks annotation: empty if it has none, absent if the runtime passed no annotations. */
+  readonly networksAnnotation?: string;
+}
+
+export function parseConfig(raw: JsonObject): PluginConfig {
+  const name = stringField(raw, 'name');
+  if (!name) throw new Error('"name" is missing');
+  stateDirOf(raw); // Only DEL may pass over a bad one.
+  const network = stringField(raw, 'network')?.trim();
+  if (network !== undefined && !isAttachmentName(network)) {
+    throw new Error(`"network" must be an attachment's namespace/name, not ${quote(network)}`);
+  }
+  const attach = booleanField(raw, 'attach') ?? network === undefined;
+  if (attach && network !== undefined) throw new Error('"network" and "attach": true exclude each other');
+  const delegateTimeoutSeconds = numberField(raw, 'delegateTimeoutSeconds') ?? 60;
+  if (delegateTimeoutSeconds <= 0 || delegateTimeoutSeconds > MAX_TIMEOUT_SECONDS) {
+    throw new Error(`"delegateTimeoutSeconds" must be above 0 and at most ${MAX_TIMEOUT_SECONDS}`);
+  }
+  return {
+    name,
+    attach,
+    network,
+    prevResult: objectField(raw, 'prevResult'),
+    networksAnnotation: networksAnnotationOf(raw),
+    namespaceIsolation: booleanField(raw, 'namespaceIsolation') ?? false,
+    globalNamespaces: globalNamespacesOf(raw),
+    confDir: pathField(raw, 'confDir') ?? '/etc/cni/multus/net.d',
+    podResourcesSocket: pathField(raw, 'podResourcesSocket') ?? '/var/lib/kubelet/pod-resources/kubelet.sock',
+    deviceInfoDir: pathField(raw, 'deviceInfoDir') ?? '/var/run/k8s.cni.cncf.io/devinfo',
+    delegateTimeoutSeconds,
+  };
+}
+
+export function stateDirOf(raw: JsonObject): string {
+  return pathField(raw, 'stateDir') ?? DEFAULT_STATE_DIR;
+}
+
+function networksAnnotationOf(raw: JsonObject): string | undefined {
+  const annotations = objectField(objectField(raw, 'runtimeConfig') ?? {}, POD_ANNOTATIONS);
+  if (annotations === undefined) return undefined;
+  // Kubernetes tells annotations apart by letter case.
+  const text = annotations[Annotation.Networks] ?? '';
+  if (typeof text === 'string') return text.trim();
+  throw new Error(`annotation ${Annotation.Networks} must be a string, not ${quote(text)}`);
+}
+
+function pathField(raw: JsonObject, name: string): string | undefined {
+  const path = stringField(raw, name)?.trim();
+  if (!path) return undefined;
+  if (isAbsolute(path)) return path;
+  throw new Error(`"${name}" must be an absolute path, not ${quote(path)}`);
+}
+
+/** Multus takes a comma list, and without one keeps `default` open to all. A JSON list works too. */
+function globalNamespacesOf(raw: JsonObject): string[] {
+  const value = field(raw, 'globalNamespaces');
+  if (value === undefined || value === '') return ['default'];
+  const names = typeof value === 'string' ? value.split(',') : (stringsField(raw, 'globalNamespaces') ?? []);
+  return names.map((name) => name.trim()).filter((name) => name !== '');
+}

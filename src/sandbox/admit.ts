@@ -1,0 +1,110 @@
+/** The start and the end of every ADD, whoever attaches. */
+import { realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { Netns } from '../linux/netns';
+import { describeError } from '../model/errors';
+import { quote } from '../model/typed-json';
+import type { StoredRecord } from '../state/record';
+import { writeRecord } from '../state/records';
+import { Snapshot } from '../state/snapshot';
+import { CniCode, CniError, step } from './cni-error';
+import { usableRecords, type Container } from './container';
+import { presenceOf, vantageOn } from './presence';
+import { programSandbox } from './program';
+import { tearDown } from './teardown';
+
+export type Draft = Omit<StoredRecord, 'containerId' | 'phase' | 'createdAt' | 'netns' | 'vantage'>;
+
+/** An ADD under way. */
+export interface Admission {
+  readonly netns: Netns;
+  /** Changes the record that will be stored, or that a failure will be undone from. */
+  readonly amend: (changes: Partial<StoredRecord>) => void;
+  /** Stores the record as it is so far. */
+  readonly save: () => void;
+}
+
+/** Records the intent, lets `work` make the links, and installs the Services. A failure undoes it all. */
+export async function admit<T>(
+  container: Container,
+  netnsPath: string,
+  draft: Draft,
+  work: (admission: Admission) => Promise<T>,
+): Promise<T> {
+  const netns = openPodNetns(netnsPath);
+  try {
+    // An absolute link such as /var/run would lead the agent out of the host's root and into its own.
+    const path = join(realpathSync(dirname(netnsPath)), basename(netnsPath));
+    let record: StoredRecord = {
+      containerId: container.containerId,
+      phase: 'adding',
+      createdAt: new Date().toISOString(),
+      netns: { path, ...netns.identity() },
+      vantage: vantageOn(path),
+      ...draft,
+    };
+    const amend = (changes: Partial<StoredRecord>): void => void (record = { ...record, ...changes });
+    const save = (): void =>
+      step(CniCode.IoFailure, 'record the pod', () => writeRecord(container.layout, record));
+    const siblings = await clearPredecessors(container, record, netnsPath);
+    save();
+    try {
+      const outcome = await work({ netns, amend, save });
+      amend({ phase: 'ready' });
+      await programSandbox(
+        netns,
+        container.lock,
+        [...siblings, record],
+        new Snapshot(container.layout),
+      ).catch((cause: unknown) => {
+        throw new CniError(CniCode.ProgrammingFailed, "install the pod's Services", { cause });
+      });
+      save();
+      return outcome;
+    } catch (error) {
+      const left = await tearDown(container, record, netnsPath).catch((cause: unknown) => [
+        describeError(cause),
+      ]);
+      for (const problem of left) container.warn(`undo the failed ADD: ${problem}`);
+      throw error;
+    }
+  } finally {
+    await netns.close();
+  }
+}
+
+function openPodNetns(path: string): Netns {
+  return step(CniCode.InvalidEnvironment, `open CNI_NETNS ${quote(path)}`, () => {
+    const netns = Netns.open(path);
+    if (netns === undefined) throw new Error('there is no network namespace at that path');
+    if (netns.isOwn) throw new Error("it is the host's own namespace");
+    netns.identity(); // Fails for a namespace of another kind.
+    return netns;
+  });
+}
+
+/** Undoes an earlier ADD of this interface, and any of a dead sandbox with this ID. Returns the other records. */
+async function clearPredecessors(
+  container: Container,
+  next: StoredRecord,
+  netnsPath: string,
+): Promise<StoredRecord[]> {
+  const siblings: StoredRecord[] = [];
+  for (const record of usableRecords(container)) {
+    const alive = (await presenceOf(record)) === 'live';
+    if (alive && record.netns.inode !== next.netns.inode) {
+      const message = `CNI_CONTAINERID ${record.containerId} is in use by the sandbox at ${record.netns.path}`;
+      throw new CniError(CniCode.InvalidEnvironment, message);
+    }
+    if (alive && record.ifname !== next.ifname) {
+      siblings.push(record);
+      continue;
+    }
+    // IPAM knows only the container ID, so a DEL replayed later would free the new sandbox's addresses.
+    const left = await tearDown(container, record, netnsPath);
+    if (left.length > 0) {
+      throw new CniError(CniCode.DelegateFailed, `undo an earlier ADD of this container: ${left.join('; ')}`);
+    }
+  }
+  return siblings;
+}
