@@ -21,7 +21,6 @@ export type Draft<T extends KubeObject> = Omit<T, 'metadata'> & {
 
 export type Condition = Wire<Api.V1Condition>;
 export type CustomResourceDefinition = KubeObject & { spec: object; status?: { conditions?: Condition[] } };
-export type Endpoints = Namespaced<Api.V1Endpoints>;
 export type EndpointSlice = Namespaced<Api.V1EndpointSlice>;
 export type Event = Namespaced<Api.CoreV1Event>;
 export type Lease = Namespaced<Api.V1Lease>;

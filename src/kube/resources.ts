@@ -27,7 +27,6 @@ export const Resources = {
     'CustomResourceDefinition',
     'customresourcedefinitions',
   ),
-  endpoints: resource<Objects.Endpoints>('v1', 'Endpoints', 'endpoints'),
   events: resource<Objects.Event>('v1', 'Event', 'events'),
   leases: resource<Objects.Lease>('coordination.k8s.io/v1', 'Lease', 'leases'),
   namespaces: resource<Objects.Namespace>('v1', 'Namespace', 'namespaces'),

@@ -53,7 +53,6 @@ export function trimPod({ metadata, spec, status }: Pod): CachedPod | undefined 
   if (!spec || primary.length === 0) return undefined;
   const text = spec.hostNetwork ? undefined : metadata.annotations?.[Annotation.NetworkStatus];
   const networks = parseNetworkStatus(text, metadata.namespace, primary);
-  const sidecars = spec.initContainers?.filter((container) => container.restartPolicy === 'Always') ?? [];
   return {
     namespace: metadata.namespace,
     name: metadata.name,
@@ -65,12 +64,19 @@ export function trimPod({ metadata, spec, status }: Pod): CachedPod | undefined 
     subdomain: spec.subdomain,
     ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
     terminating: metadata.deletionTimestamp !== undefined,
-    namedPorts: [...spec.containers, ...sidecars]
-      .flatMap((container) => container.ports ?? [])
-      .flatMap(({ name, protocol = 'TCP', containerPort: port }) => (name ? [{ name, protocol, port }] : [])),
+    namedPorts: namedPortsOf(spec),
     links: networks.kind === 'current' ? networks.entries.flatMap(linksOf) : [],
     garbled: networks.kind === 'garbled' ? networks.problem : undefined,
   };
+}
+
+function namedPortsOf({
+  containers,
+  initContainers = [],
+}: NonNullable<Pod['spec']>): CachedPod['namedPorts'] {
+  return [...containers, ...initContainers.filter((container) => container.restartPolicy === 'Always')]
+    .flatMap((container) => container.ports ?? [])
+    .flatMap(({ name, protocol = 'TCP', containerPort: port }) => (name ? [{ name, protocol, port }] : []));
 }
 
 function linksOf({ attachment, addresses }: NetworkStatusEntry): PodLink[] {

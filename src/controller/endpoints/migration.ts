@@ -50,10 +50,9 @@ export class Migration {
       .onChange((before, after) => {
         const seenRenewing = before !== undefined && after !== undefined;
         const durationMs = after ? (after.leaseDurationSeconds ?? DEFAULT_LEASE_SECONDS) * 1000 : 0;
-        const news = seenRenewing !== this.#old.seenRenewing || !after;
+        if (seenRenewing && !this.#old.seenRenewing) context.log.warn(describeMistake(STILL_RUNNING));
         this.#old = { liveUntilMs: performance.now() + durationMs, seenRenewing };
-        if (news && seenRenewing) context.log.warn(describeMistake(STILL_RUNNING));
-        if (news) for (const key of oldSlices.terms()) this.#queue.add(key);
+        for (const key of oldSlices.terms()) this.#queue.add(key);
       });
   }
 

@@ -1,7 +1,7 @@
 import type { SliceContent } from '../caches/slices';
 import type { Member, Ports } from './members';
 
-export const MAX_SLICE_ENDPOINTS = 100;
+const MAX_SLICE_ENDPOINTS = 100;
 const NO_PORTS: Ports = { list: [], key: '' };
 
 /** One slice as it should be. */
@@ -45,11 +45,14 @@ function keepMembers<S extends { readonly ours: SliceContent }>(
   unplaced: Map<string, Member>,
 ): Packed<S> {
   const members: Member[] = [];
-  let changed = false;
+  // If the Service's ports have changed for all of them, the slice changes with them.
+  const wanted = slice.ours.endpoints.flatMap(([podUid]) => unplaced.get(podUid)?.ports.key ?? []);
+  const portsKey = wanted.includes(slice.ours.portsKey) ? slice.ours.portsKey : wanted[0];
+  let changed = portsKey !== undefined && portsKey !== slice.ours.portsKey;
   let yields = false;
   for (const [podUid, fingerprint] of slice.ours.endpoints) {
     const member = unplaced.get(podUid);
-    if (member?.ports.key === slice.ours.portsKey && members.length < MAX_SLICE_ENDPOINTS) {
+    if (member && member.ports.key === portsKey && members.length < MAX_SLICE_ENDPOINTS) {
       members.push(member);
       unplaced.delete(podUid);
       changed ||= member.fingerprint !== fingerprint;

@@ -61,7 +61,10 @@ export class NetworksReconciler {
   async #reconcile(name: string, signal: AbortSignal): Promise<void> {
     const { client, caches } = this.#context;
     const object = caches.podNetworks.get(name);
-    if (!object) return this.#warnings.set(name, undefined);
+    if (!object) {
+      this.#warnings.set(name, undefined);
+      return;
+    }
     const census = takeCensus(object.network, caches);
     this.#warnings.set(name, { object, mistakes: [], suspicions: census.faults });
 
