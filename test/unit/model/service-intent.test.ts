@@ -1,0 +1,60 @@
+import { Annotation, Label } from '../../../src/model/names';
+import { readServiceIntent } from '../../../src/model/service-intent';
+
+const read = (annotations = {}, spec = {}, labels = { [Label.ProxyName]: 'multus-proxy' }) =>
+  readServiceIntent({
+    metadata: {
+      namespace: 'ns',
+      labels,
+      annotations: { [Annotation.ServiceNetwork]: 'net', ...annotations },
+    },
+    spec,
+  });
+const reasons = (intent) => intent.mistakes.map((mistake) => mistake.reason);
+
+test.each([
+  ['net', 'ns/net'],
+  [' other/net\r\n', 'other/net'],
+])('the network %j is %s', (text, attachment) => {
+  expect(read({ [Annotation.ServiceNetwork]: text })).toEqual({
+    served: true,
+    attachment,
+    backends: { from: 'slices' },
+    mistakes: [],
+  });
+});
+
+test.each([
+  [undefined, undefined, []],
+  ['cluster', undefined, []],
+  [' dmz\n', 'dmz', []],
+  ['namespace', 'namespace', []],
+  ['Cluster', 'namespace', ['InvalidVisibility']],
+  ['', 'namespace', ['InvalidVisibility']],
+])('visibility %j is %s', (text, visibility, expected) => {
+  const intent = read({ [Annotation.Visibility]: text });
+  expect([intent.visibility, reasons(intent)]).toEqual([visibility, expected]);
+});
+
+test.each([
+  [{ app: 'web' }, undefined, 'spec', []],
+  [{ app: 'web' }, 'app=db', 'spec', ['ConflictingSelectors']],
+  [{}, 'app=db', 'annotation', []],
+  [undefined, '', 'unreadable-annotation', ['InvalidSelector']],
+])('spec.selector %j with the annotation %j takes backends from %s', (selector, text, from, expected) => {
+  const intent = read({ [Annotation.Selector]: text }, { selector });
+  expect([intent.backends.from, reasons(intent)]).toEqual([from, expected]);
+});
+
+test("an ExternalName or another proxy's Service isn't served", () => {
+  expect(read({}, { type: 'ExternalName' })).toEqual({ served: false, mistakes: [] });
+  expect(read({}, {}, { [Label.ProxyName]: 'other' })).toMatchObject({
+    served: false,
+    mistakes: [{ reason: 'MissingProxyLabel' }],
+  });
+});
+
+test('a Service with unsupported fields is still served at its ClusterIP', () => {
+  const intent = read({}, { type: 'NodePort', externalIPs: ['192.0.2.1'] });
+  expect([intent.served, reasons(intent)]).toEqual([true, ['UnsupportedField', 'UnsupportedField']]);
+});
