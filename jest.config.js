@@ -12,10 +12,11 @@ function project(name, options = {}) {
 
 module.exports = {
   testTimeout: 120_000,
+  maxWorkers: 2,
   projects: [
     project('unit'), // No root, no set-up.
     project('kernel'), // Root: bare network namespaces and real CNI plugins.
     project('api'), // A real control plane without nodes.
-    project('e2e'), // The two-node test cluster.
+    project('e2e', { runner: '<rootDir>/test/lab/runner.ts' }), // The two-node test cluster.
   ],
 };

@@ -1,4 +1,5 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as plan from './addresses';
 import type { Json } from './api';
@@ -104,6 +105,18 @@ export class Cluster extends ControlPlane {
   /** Imports an OCI archive on every node. */
   async importImage(archive: string): Promise<void> {
     await Promise.all(this.nodes.map((node) => node.importImage(archive)));
+  }
+
+  /** Copies the daemons' logs to a new directory, which outlives the cluster, and returns it. */
+  saveLogs(): string {
+    const saved = mkdtempSync(join(tmpdir(), 'byway-logs-'));
+    for (const machine of [this.site, ...this.nodes].filter(({ directory }) => existsSync(directory))) {
+      const prefix = machine instanceof Host ? `${machine.name}-` : '';
+      for (const log of readdirSync(machine.directory).filter((file) => file.endsWith('.log'))) {
+        copyFileSync(join(machine.directory, log), join(saved, prefix + log));
+      }
+    }
+    return saved;
   }
 
   /** Adds a link, such as the one behind a router. */

@@ -2,6 +2,10 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { CNI_PLUGINS } from '../../build/setup/requirements';
+import { DEFAULT_STATE_DIR } from '../../src/model/names';
+import { StateLayout } from '../../src/state/layout';
+import type { StoredRecord } from '../../src/state/record';
+import { readAllRecords } from '../../src/state/records';
 import * as plan from './addresses';
 import { createCgroups, delegate, inCgroups } from './cgroups';
 import type { Argv } from './command';
@@ -56,6 +60,11 @@ export class ClusterNode extends Host {
   writeFile(path: string, content: string): void {
     fs.writeFileSync(this.path(`${path}.new`), content);
     fs.renameSync(this.path(`${path}.new`), this.path(path));
+  }
+
+  /** What is in Byway's state directory. */
+  records(): StoredRecord[] {
+    return readAllRecords(new StateLayout(this.path(DEFAULT_STATE_DIR))).records;
   }
 
   /** Silently loses all that the control plane sends to this node and its pods. */

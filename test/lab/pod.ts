@@ -10,19 +10,19 @@ const BUNDLES = '/run/containerd/io.containerd.runtime.v2.task/k8s.io';
 /** A pod whose sandbox is running. `object` is as the API server had it when the handle was made. */
 export class Pod {
   readonly name: string;
-  readonly #netnsOnNode: string;
+  readonly netnsOnNode: string;
 
   constructor(
     readonly node: ClusterNode,
     readonly object: Json,
   ) {
     this.name = object.metadata.name;
-    this.#netnsOnNode = findNetns(node, object.metadata.uid);
+    this.netnsOnNode = findNetns(node, object.metadata.uid);
   }
 
   /** Its network namespace, for the test process to open. */
   get netns(): string {
-    return this.node.path(this.#netnsOnNode);
+    return this.node.path(this.netnsOnNode);
   }
 
   get probe(): string {
@@ -35,7 +35,7 @@ export class Pod {
 
   /** The command that runs one of the node's programs in the pod's network. */
   enter(argv: Argv): string[] {
-    return this.node.enter(['nsenter', `--net=${this.#netnsOnNode}`, '--', ...argv]);
+    return this.node.enter(['nsenter', `--net=${this.netnsOnNode}`, '--', ...argv]);
   }
 
   /** Runs one of the node's programs, such as `ip` or `nft`, in the pod's network. Takes milliseconds. */
@@ -60,6 +60,10 @@ export class Pod {
     return this.node.controlPlane.get(
       `/api/v1/namespaces/${namespace}/pods/${this.name}/log?container=${container}`,
     );
+  }
+
+  async links(): Promise<string[]> {
+    return JSON.parse(await this.run(['ip', '-json', 'link'])).map(({ ifname }: Json) => ifname);
   }
 
   /** An interface's global address, as the kernel has it. */

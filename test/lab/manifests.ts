@@ -1,0 +1,89 @@
+import { Annotation, Label, PROXY_NAME } from '../../src/model/names';
+import type { Json } from './api';
+import { TEST_IMAGE } from './image';
+
+/** Every test pod answers on this port, by TCP and UDP. Its names are `main-tcp` and `main-udp`. */
+export const BACKEND_PORT = 8080;
+/** Test pods also listen here, for a readiness probe. */
+export const HEALTH_PORT = 8081;
+export const SERVICE_PORT = 80;
+/** The attachment that pods and Services use unless they name another. */
+export const NETWORK = 'data';
+
+export function attachment(name: string, config: object): Json {
+  return {
+    apiVersion: 'k8s.cni.cncf.io/v1',
+    kind: 'NetworkAttachmentDefinition',
+    metadata: { name },
+    spec: { config: JSON.stringify({ cniVersion: '1.0.0', ...config }) },
+  };
+}
+
+export interface PodOptions {
+  /** The label `app`, which the Service of that name selects. */
+  app?: string;
+  node?: string;
+  /** The networks annotation; null for none. */
+  networks?: string | null;
+  container?: object;
+  spec?: object;
+}
+
+function podTemplate({ app, node, networks = NETWORK, container, spec }: PodOptions): Json {
+  const probe = {
+    name: 'probe',
+    image: TEST_IMAGE,
+    command: ['probe', 'serve', `${BACKEND_PORT}`, `${HEALTH_PORT}`],
+    ports: ['TCP', 'UDP'].map((protocol) => ({
+      name: `main-${protocol.toLowerCase()}`,
+      containerPort: BACKEND_PORT,
+      protocol,
+    })),
+  };
+  return {
+    metadata: { labels: { app }, annotations: networks === null ? {} : { [Annotation.Networks]: networks } },
+    spec: {
+      nodeName: node,
+      automountServiceAccountToken: false,
+      containers: [{ ...probe, ...container }],
+      ...spec,
+    },
+  };
+}
+
+export function pod(name: string, options: PodOptions = {}): Json {
+  const { metadata, spec } = podTemplate(options);
+  return { apiVersion: 'v1', kind: 'Pod', metadata: { name, ...metadata }, spec };
+}
+
+export function deployment(name: string, replicas: number, options: PodOptions = {}): Json {
+  const template = podTemplate({ app: name, ...options });
+  const spec = { replicas, selector: { matchLabels: template.metadata.labels }, template };
+  return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name }, spec };
+}
+
+export interface ServiceOptions {
+  network?: string;
+  annotations?: Record<string, string>;
+  spec?: object;
+}
+
+/** A Service on a secondary network, for the pods labelled `app: <name>`. */
+export function service(name: string, { network = NETWORK, annotations, spec }: ServiceOptions = {}): Json {
+  const ports = ['tcp', 'udp'].map((protocol) => ({
+    name: protocol,
+    protocol: protocol.toUpperCase(),
+    port: SERVICE_PORT,
+    targetPort: `main-${protocol}`,
+  }));
+  return {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: {
+      name,
+      labels: { [Label.ProxyName]: PROXY_NAME },
+      annotations: { [Annotation.ServiceNetwork]: network, ...annotations },
+    },
+    spec: { selector: { app: name }, ports, ...spec },
+  };
+}

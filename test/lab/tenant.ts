@@ -1,0 +1,111 @@
+import { appendFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Label, MANAGER } from '../../src/model/names';
+import { eventually } from '../support/eventually';
+import { SHARED_IPAM_DIR } from './addresses';
+import type { Json } from './api';
+import { type Cluster, isReady } from './cluster';
+import { attachment, NETWORK } from './manifests';
+import { Pod } from './pod';
+import type { Question } from './traffic';
+
+/** One scenario's namespace, and subnets of the data link that no other uses. */
+export class Tenant {
+  constructor(
+    readonly cluster: Cluster,
+    readonly namespace: string,
+    private readonly number = 0,
+  ) {}
+
+  static async create(cluster: Cluster, label: string): Promise<Tenant> {
+    const counter = join(cluster.directory, 'tenants');
+    appendFileSync(counter, '.');
+    const number = readFileSync(counter).length;
+    const tenant = new Tenant(cluster, `${label}-${number}`, number);
+    await cluster.request('POST', '/api/v1/namespaces', { metadata: { name: tenant.namespace } });
+    await eventually(() => tenant.get('serviceaccounts/default'), { intervalMs: 20 });
+    return tenant;
+  }
+
+  /** An address of its subnet. Pods get those up to 199. */
+  address(host: number, family: 4 | 6 = 4): string {
+    return family === 4 ? `172.20.${this.number}.${host}` : `fd20:${this.number}::${host}`;
+  }
+
+  /** The plugin config of a macvlan network on the data link. */
+  macvlan(families: readonly (4 | 6)[] = [4]): Json {
+    const ranges = families.map((family) => [
+      { subnet: `${this.address(0, family)}/${family === 4 ? 24 : 64}`, rangeEnd: this.address(199, family) },
+    ]);
+    const ipam = { type: 'host-local', dataDir: SHARED_IPAM_DIR, ranges };
+    return { name: this.namespace, type: 'macvlan', master: 'data0', ipam };
+  }
+
+  /** The attachment that `pod` and `service` use by default. */
+  network(families?: readonly (4 | 6)[]): Json {
+    return attachment(NETWORK, this.macvlan(families));
+  }
+
+  apply(...objects: object[]): Promise<void> {
+    return this.cluster.apply(objects, this.namespace);
+  }
+
+  kubectl(...args: string[]): Promise<string> {
+    return this.cluster.kubectl(['-n', this.namespace, ...args]);
+  }
+
+  /** Reads from the core API, as in `pods/web`. */
+  get(path: string): Promise<Json> {
+    return this.cluster.get(`/api/v1/namespaces/${this.namespace}/${path}`);
+  }
+
+  /** Waits until the pod is Ready. If it never is, the error has its Warning Events. */
+  async pod(name: string): Promise<Pod> {
+    const ready = (object: Json): Json => isReady(object) && object;
+    const object = await eventually(() => this.get(`pods/${name}`).then(ready), { timeoutMs: 60_000 }).catch(
+      async () => {
+        throw new Error(`pod ${name} is not Ready: ${JSON.stringify(await this.warnings(name))}`);
+      },
+    );
+    return new Pod(this.cluster.node(object.spec.nodeName), object);
+  }
+
+  /** Waits until exactly `count` pods have the label `app`, and all are Ready. Sorted by name. */
+  async pods(app: string, count: number): Promise<Pod[]> {
+    const { items } = await eventually(
+      () => this.get(`pods?labelSelector=app=${app}`).then((list) => list.items.length === count && list),
+      { timeoutMs: 60_000 },
+    );
+    return Promise.all(items.map(({ metadata }: Json) => this.pod(metadata.name)));
+  }
+
+  /** Where to ask a Service: its first port, on its first or second ClusterIP. */
+  async front(service: string, index = 0): Promise<Question> {
+    const { spec } = await this.get(`services/${service}`);
+    return { address: spec.clusterIPs[index], port: spec.ports[0].port };
+  }
+
+  /** The ready addresses in the slices that Byway wrote for a Service, sorted. */
+  async readyAddresses(service: string): Promise<string[]> {
+    const selector = `${Label.ServiceName}=${service},${Label.SliceManagedBy}=${MANAGER}`;
+    const path = `/apis/discovery.k8s.io/v1/namespaces/${this.namespace}/endpointslices`;
+    const { items } = await this.cluster.get(`${path}?labelSelector=${selector}`);
+    const endpoints: Json[] = items.flatMap((slice: Json) => slice.endpoints ?? []);
+    return endpoints.flatMap(({ conditions, addresses }) => (conditions.ready ? addresses : [])).sort();
+  }
+
+  /** The Warning Events of one object, or of all. */
+  async warnings(name?: string): Promise<{ reason: string; message: string }[]> {
+    const { items } = await this.get(
+      `events?fieldSelector=type=Warning${name ? `,involvedObject.name=${name}` : ''}`,
+    );
+    return items.map(({ reason, message }: Json) => ({ reason, message }));
+  }
+
+  /** Starts the deletion of everything in it. */
+  async remove(): Promise<void> {
+    const path = `/api/v1/namespaces/${this.namespace}`;
+    await this.cluster.request('DELETE', `${path}/pods`, { gracePeriodSeconds: 1 });
+    await this.cluster.request('DELETE', path);
+  }
+}
