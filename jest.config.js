@@ -17,6 +17,7 @@ module.exports = {
     project('unit'), // No root, no set-up.
     project('kernel'), // Root: bare network namespaces and real CNI plugins.
     project('api'), // A real control plane without nodes.
+    project('lab'), // The test cluster's own start and end.
     project('e2e', { runner: '<rootDir>/test/lab/runner.ts' }), // The two-node test cluster.
   ],
 };

@@ -14,12 +14,6 @@ function leases(tenant) {
   return existsSync(directory) ? readdirSync(directory).filter((file) => /^\d/.test(file)) : [];
 }
 
-function untilWarned(tenant, name, reason) {
-  return eventually(
-    async () => (await tenant.warnings(name)).find((event) => event.reason === reason) ?? false,
-  );
-}
-
 test.concurrent.each([
   [
     'a missing attachment',
@@ -37,7 +31,7 @@ test.concurrent.each([
     attachment('no-plugin', { type: 'absent' }),
     pod('doomed', { node: node.name, networks }),
   );
-  const { message } = await untilWarned(tenant, 'doomed', 'FailedCreatePodSandBox');
+  const message = await tenant.warning('doomed', 'FailedCreatePodSandBox');
   for (const pattern of patterns) expect(message).toMatch(pattern);
 
   // The kubelet tries again now and then, and each try holds these for a moment.
@@ -51,7 +45,7 @@ test.concurrent(
   async () => {
     const tenant = await newTenant('belated');
     await tenant.apply(pod('patient', { node: node.name }));
-    await untilWarned(tenant, 'patient', 'FailedCreatePodSandBox');
+    await tenant.warning('patient', 'FailedCreatePodSandBox');
     await tenant.apply(tenant.network());
     const patient = await tenant.pod('patient');
     const records = () => node.records().filter((record) => record.pod?.namespace === tenant.namespace);
@@ -79,9 +73,9 @@ test.concurrent(
     );
     await tenant.pod('garbled');
     await tenant.kubectl('annotate', 'pod', 'garbled', `${Annotation.NetworkStatus}=[{"name": `);
-    await untilWarned(tenant, 'bad-name', 'InvalidNetworkName');
-    await untilWarned(tenant, 'no-network', 'NetworkNotFound');
-    expect((await untilWarned(tenant, 'web', 'InvalidNetworkStatus')).message).toContain('garbled');
+    await tenant.warning('bad-name', 'InvalidNetworkName');
+    await tenant.warning('no-network', 'NetworkNotFound');
+    expect(await tenant.warning('web', 'InvalidNetworkStatus')).toContain('garbled');
 
     await tenant.apply(pod('web-2', { app: 'web' }));
     const backends = await Promise.all([tenant.pod('web-1'), tenant.pod('web-2')]);

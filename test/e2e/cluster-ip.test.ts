@@ -1,6 +1,5 @@
-import { BACKEND_PORT, deployment, HEALTH_PORT, pod, service } from '../lab/manifests';
-import { TEST_IMAGE } from '../lab/image';
-import { ask, askArguments, count, seen, startLoad } from '../lab/traffic';
+import { askingFirst, BACKEND_PORT, deployment, HEALTH_PORT, pod, service } from '../lab/manifests';
+import { ask, count, seen, startLoad } from '../lab/traffic';
 import { addressesOf, sample, untilReaches, useCluster } from '../support/e2e';
 
 const { newTenant } = useCluster();
@@ -58,8 +57,7 @@ describe('an attachment, a Service and pods applied at once', () => {
   });
 
   test("an init container's first connection succeeds, with no retry", async () => {
-    const first = { name: 'first', image: TEST_IMAGE, command: ['probe', ...askArguments(front, 1)] };
-    const spec = { restartPolicy: 'Never', initContainers: [first] };
+    const spec = askingFirst(front);
     await tenant.apply(
       ...['n1', 'n2', 'n1', 'n2'].map((node, index) => pod(`eager-${index}`, { app: 'eager', node, spec })),
     );

@@ -1,7 +1,6 @@
 import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
-import { TEST_IMAGE } from '../lab/image';
-import { pod, service } from '../lab/manifests';
-import { askArguments, seen, startLoad } from '../lab/traffic';
+import { askingFirst, pod, service } from '../lab/manifests';
+import { seen, startLoad } from '../lab/traffic';
 import { addressesOf, sample, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 
@@ -43,8 +42,7 @@ test('with the agent down a new pod starts and has its Services, and the agent t
   await tenant.pod('early');
   await agent.kill();
 
-  const first = { name: 'first', image: TEST_IMAGE, command: ['probe', ...askArguments(front, 1)] };
-  const spec = { restartPolicy: 'Never', initContainers: [first] };
+  const spec = askingFirst(front);
   await tenant.apply(service('late'), pod('late', { app: 'late', node: 'n1', spec }));
   const late = await tenant.pod('late');
   expect(seen(await sample(late, front), 'address')).toEqual(addresses);

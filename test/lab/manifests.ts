@@ -1,6 +1,7 @@
 import { Annotation, Label, PROXY_NAME } from '../../src/model/names';
 import type { Json } from './api';
 import { TEST_IMAGE } from './image';
+import { askArguments, type Question } from './traffic';
 
 /** Every test pod answers on this port, by TCP and UDP. Its names are `main-tcp` and `main-udp`. */
 export const BACKEND_PORT = 8080;
@@ -54,6 +55,12 @@ function podTemplate({ app, node, networks = NETWORK, container, spec }: PodOpti
 export function pod(name: string, options: PodOptions = {}): Json {
   const { metadata, spec } = podTemplate(options);
   return { apiVersion: 'v1', kind: 'Pod', metadata: { name, ...metadata }, spec };
+}
+
+/** The spec of a pod whose init container, `first`, asks once. If that fails, the pod never runs. */
+export function askingFirst(question: Question): object {
+  const first = { name: 'first', image: TEST_IMAGE, command: ['probe', ...askArguments(question, 1)] };
+  return { restartPolicy: 'Never', initContainers: [first] };
 }
 
 export function deployment(name: string, replicas: number, options: PodOptions = {}): Json {

@@ -1,6 +1,5 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Label, MANAGER } from '../../src/model/names';
 import { eventually } from '../support/eventually';
 import { SHARED_IPAM_DIR } from './addresses';
 import type { Json } from './api';
@@ -85,21 +84,22 @@ export class Tenant {
     return { address: spec.clusterIPs[index], port: spec.ports[0].port };
   }
 
-  /** The ready addresses in the slices that Byway wrote for a Service, sorted. */
-  async readyAddresses(service: string): Promise<string[]> {
-    const selector = `${Label.ServiceName}=${service},${Label.SliceManagedBy}=${MANAGER}`;
-    const path = `/apis/discovery.k8s.io/v1/namespaces/${this.namespace}/endpointslices`;
-    const { items } = await this.cluster.get(`${path}?labelSelector=${selector}`);
-    const endpoints: Json[] = items.flatMap((slice: Json) => slice.endpoints ?? []);
-    return endpoints.flatMap(({ conditions, addresses }) => (conditions.ready ? addresses : [])).sort();
-  }
-
   /** The Warning Events of one object, or of all. */
   async warnings(name?: string): Promise<{ reason: string; message: string }[]> {
     const { items } = await this.get(
       `events?fieldSelector=type=Warning${name ? `,involvedObject.name=${name}` : ''}`,
     );
     return items.map(({ reason, message }: Json) => ({ reason, message }));
+  }
+
+  /** Waits for an object's Warning Event of this reason, and returns its message. */
+  warning(name: string, reason: string): Promise<string> {
+    return eventually(async () => {
+      const events = await this.warnings(name);
+      const event = events.find((candidate) => candidate.reason === reason);
+      if (event === undefined) throw new Error(`${name} has no ${reason} among ${JSON.stringify(events)}`);
+      return event.message;
+    });
   }
 
   /** Starts the deletion of everything in it. */

@@ -1,0 +1,8 @@
+// For lifecycle.test.ts: starts a cluster, prints its directory, and holds it until standard input closes.
+import { task } from '../../build/task';
+import { startCluster } from './cluster';
+
+task('hold a cluster', async () => {
+  console.log((await startCluster({ kubeProxy: 'none' })).directory);
+  process.stdin.resume();
+});
