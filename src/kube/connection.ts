@@ -59,7 +59,7 @@ export class Connection {
         if (response) return;
         // The server may close an idle socket just as we write to it. Each retry uses one up.
         if (request.reusedSocket && hasCode(error, 'ECONNRESET', 'EPIPE')) resolve(this.#attempt(exchange));
-        else reject(new Error(`the API server at ${this.server} is out of reach`, { cause: error }));
+        else reject(new Error(`the API server at ${this.server} is out of reach`, { cause: firstOf(error) }));
       });
       request.end(body);
     });
@@ -85,4 +85,9 @@ export class Connection {
     if (options.headers.Authorization) options.headers.Authorization = options.headers.Authorization.trim();
     return this.#config.getCurrentCluster()?.proxyUrl ? options : { ...options, agent: this.#agent };
   }
+}
+
+/** A name with several addresses fails with one error for each, and no message of its own. */
+function firstOf(error: Error): unknown {
+  return (error as Partial<AggregateError>).errors?.[0] ?? error;
 }

@@ -99,6 +99,9 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
       if (value) listed.set(keyOf(object.metadata), { uid, resourceVersion, value });
     };
     const version = await this.#client.listEach(this.#options.resource, this.#options, keep, signal);
+    for (const [key, ahead] of this.#ahead) {
+      if ('version' in ahead ? ahead.version <= BigInt(version) : !listed.has(key)) this.#ahead.delete(key);
+    }
     this.#replaceAll(listed);
     return (this.#version = version);
   }

@@ -29,7 +29,7 @@ export class SliceWriter {
         { ...slice, resourceVersion: slice.ours?.resourceVersion },
         signal,
       );
-      caches.slices.deleted(slice);
+      if (!slice.ours?.metadata.finalizers) caches.slices.deleted(slice);
       this.#writes.inc({ verb: 'delete' });
     }
   }

@@ -137,6 +137,17 @@ describe('slices', () => {
     expect(await t.slices('web', 'someone')).toHaveLength(1);
   });
 
+  it("are replaced while another's finalizer holds one that we deleted", async (t) => {
+    await t.service('web');
+    const [{ metadata }] = await t.expectAddresses('web', []);
+    await t.patch('endpointslices', metadata.name, { metadata: { finalizers: ['example.com/held'] } });
+    await t.patch('services', 'web', { metadata: { labels: null } });
+    await eventually(async () => (await t.slices('web'))[0].metadata.deletionTimestamp !== undefined);
+    await t.patch('services', 'web', { metadata: { labels: { [PROXY_LABEL]: 'multus-proxy' } } });
+    await t.pod(1);
+    await t.expectAddresses('web', ['192.168.0.1']);
+  });
+
   it("go with the label, the selector or the Service, and others' slices stay", async (t) => {
     const names = ['unlabelled', 'opted-out', 'manual', 'external', 'deleted'];
     await t.pod(1);

@@ -154,6 +154,14 @@ test('a write made during a list outlives that list', async () => {
   await expectChanges('c: - > ours', 'b: B > -');
 });
 
+test('a write made during a list is dropped if the list is newer and lacks it', async () => {
+  (await startSynced()).event('ERROR', { code: 410 });
+  const list = await server.next();
+  informer.wrote(object('c', 49, 'ours'));
+  list.json(page(50, [object('a', 1, 'A'), object('b', 2, 'B')]));
+  await expectChanges('c: - > ours', 'c: ours > -');
+});
+
 test('an index follows its values', async () => {
   const watch = await startSynced();
   const byLetter = informer.index(({ value }) => [...value]);
