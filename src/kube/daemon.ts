@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
 import { createLogger, type Logger } from '../telemetry/log';
@@ -28,6 +29,9 @@ export async function runDaemon(
   flags: DaemonFlags,
   main: (daemon: Daemon, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
+  // V8 would grow its young generation to 32 MB at the first long list, and keep it. The flag that
+  // sets that size outright is read only at start-up, when a single executable takes no flags.
+  setFlagsFromString('--semi-space-growth-factor=1');
   const signal = host.stopSignal();
   const daemon = {
     client: await connect(flags, host.env),
