@@ -1,16 +1,14 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import type { IncomingMessage } from 'node:http';
-import { version } from '../../package.json';
 import type { Host } from '../model/host';
 import { MANAGER } from '../model/names';
 import { ApiError, isApiError, type Status } from './api-error';
+import { Caller, type Call } from './caller';
 import { Connection } from './connection';
 import { loadKubeconfig, type ClusterChoice } from './kubeconfig';
-import { keyOf, type Draft, type KubeObject, type ObjectName } from './objects';
-import { pathOf, type Resource, type Target } from './resources';
-import { readLines, readStatus, readText } from './response';
+import type { Draft, KubeObject, ObjectName } from './objects';
+import type { Resource, Target } from './resources';
+import { readLines } from './response';
 
-const REQUEST_SILENCE_MS = 30_000;
 const PAGE_SIZE = 250;
 
 export interface Scope {
@@ -26,17 +24,6 @@ export interface WatchEvent<T> {
   readonly object: T;
 }
 
-interface Call {
-  readonly verb: string;
-  readonly method: string;
-  readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
-  readonly body?: object;
-  readonly contentType?: string;
-  readonly as?: 'PartialObjectMetadata' | 'PartialObjectMetadataList';
-  readonly silenceMs?: number;
-  readonly signal?: AbortSignal;
-}
-
 type Signal = AbortSignal | undefined;
 type Named = ObjectName & Target;
 
@@ -48,11 +35,11 @@ export async function connect(choice: ClusterChoice, env: Host['env']): Promise<
 export class KubeClient {
   /** The context's namespace, where a command looks unless told otherwise. */
   readonly defaultNamespace: string;
-  readonly #connection: Connection;
+  readonly #caller: Caller;
 
   constructor(config: KubeConfig) {
     this.defaultNamespace = config.getContextObject(config.currentContext)?.namespace ?? 'default';
-    this.#connection = new Connection(config);
+    this.#caller = new Caller(new Connection(config));
   }
 
   /** Resolves to `undefined` if there is no such object. */
@@ -61,7 +48,7 @@ export class KubeClient {
     name: ObjectName,
     signal?: Signal,
   ): Promise<T | undefined> {
-    return unlessNotFound(this.#json<T>(resource, name, { verb: 'get', method: 'GET', signal }));
+    return unlessNotFound(this.#caller.json<T>(resource, name, { verb: 'get', method: 'GET', signal }));
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, scope: Scope = {}, signal?: Signal): Promise<T[]> {
@@ -82,7 +69,7 @@ export class KubeClient {
     let page: { metadata: { resourceVersion: string; continue?: string }; items: T[] | null } | undefined;
     do {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
-      page = await this.#json<NonNullable<typeof page>>(
+      page = await this.#caller.json<NonNullable<typeof page>>(
         resource,
         { namespace },
         { verb: 'list', method: 'GET', query, as, signal },
@@ -110,7 +97,7 @@ export class KubeClient {
       timeoutSeconds,
     };
     const as = scope.metadataOnly ? 'PartialObjectMetadata' : undefined;
-    const response = await this.#send(
+    const response = await this.#caller.send(
       resource,
       { namespace },
       { verb: 'watch', method: 'GET', query, as, silenceMs, signal },
@@ -124,7 +111,7 @@ export class KubeClient {
 
   create<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
     const { namespace } = object.metadata;
-    return this.#json(
+    return this.#caller.json(
       resource,
       { namespace },
       { verb: 'create', method: 'POST', ...written(resource, object), signal },
@@ -133,7 +120,7 @@ export class KubeClient {
 
   /** Fails with `Conflict` unless the object's `resourceVersion` is still the current one. */
   replace<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
-    return this.#json(resource, object.metadata, {
+    return this.#caller.json(resource, object.metadata, {
       verb: 'update',
       method: 'PUT',
       ...written(resource, object),
@@ -150,7 +137,7 @@ export class KubeClient {
   ): Promise<T> {
     const contentType = 'application/merge-patch+json';
     const query = { fieldManager: MANAGER };
-    return this.#json(resource, target, {
+    return this.#caller.json(resource, target, {
       verb: 'patch',
       method: 'PATCH',
       body: patch,
@@ -164,7 +151,7 @@ export class KubeClient {
   apply<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
     const { body, query } = written(resource, object);
     const contentType = 'application/apply-patch+yaml';
-    return this.#json(resource, object.metadata, {
+    return this.#caller.json(resource, object.metadata, {
       verb: 'apply',
       method: 'PATCH',
       body,
@@ -181,56 +168,14 @@ export class KubeClient {
     signal?: Signal,
   ): Promise<void> {
     const body = { preconditions: { uid: target.uid, resourceVersion: target.resourceVersion } };
-    await unlessNotFound(this.#json(resource, target, { verb: 'delete', method: 'DELETE', body, signal }));
-  }
-
-  async #json<T>(resource: Resource, target: Target, call: Call): Promise<T> {
-    const response = await this.#send(resource, target, call);
-    try {
-      return JSON.parse(await readText(response)) as T;
-    } catch (cause) {
-      const action = describeCall(resource, target, call);
-      throw new Error(`cannot ${action}: ${this.#connection.server} gave an unreadable answer`, { cause });
-    }
-  }
-
-  async #send(resource: Resource, target: Target, call: Call): Promise<IncomingMessage> {
-    const given = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
-    const query = new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)]));
-    const body = call.body && JSON.stringify(call.body);
-    const response = await this.#connection
-      .send({
-        method: call.method,
-        path: pathOf(resource, target) + (query.size > 0 ? `?${query.toString()}` : ''),
-        headers: {
-          'User-Agent': `byway/${version}`,
-          Accept: call.as
-            ? `application/json;as=${call.as};g=meta.k8s.io;v=v1,application/json`
-            : 'application/json',
-          ...(body && {
-            'Content-Type': call.contentType ?? 'application/json',
-            'Content-Length': String(Buffer.byteLength(body)),
-          }),
-        },
-        body,
-        silenceMs: call.silenceMs ?? REQUEST_SILENCE_MS,
-        signal: call.signal,
-      })
-      .catch((cause: unknown) => {
-        throw new Error(`cannot ${describeCall(resource, target, call)}`, { cause });
-      });
-    if ((response.statusCode ?? 0) < 300) return response;
-    throw new ApiError(describeCall(resource, target, call), await readStatus(response));
+    await unlessNotFound(
+      this.#caller.json(resource, target, { verb: 'delete', method: 'DELETE', body, signal }),
+    );
   }
 }
 
 function written({ apiVersion, kind }: Resource, object: object): Pick<Call, 'body' | 'query'> {
   return { body: { apiVersion, kind, ...object }, query: { fieldManager: MANAGER } };
-}
-
-function describeCall({ kind, plural }: Resource, { namespace, name }: Target, { verb }: Call): string {
-  if (name !== undefined) return `${verb} ${kind} ${keyOf({ namespace, name })}`;
-  return `${verb} ${plural}${namespace === undefined ? '' : ` in ${namespace}`}`;
 }
 
 async function unlessNotFound<T>(request: Promise<T>): Promise<T | undefined> {
