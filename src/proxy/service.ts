@@ -23,12 +23,12 @@ export interface Port {
   /** Serving endpoints that get no new connection, but keep their UDP and SCTP flows. */
   readonly draining?: Endpoints;
   readonly drop?: true;
+  readonly affinitySeconds?: number;
 }
 
 /** An address that clients connect to. Any port that it doesn't list is refused. */
 export interface Front {
   readonly address: Address;
-  readonly affinitySeconds?: number;
   /** Sorted by protocol, then port. */
   readonly ports: readonly Port[];
 }

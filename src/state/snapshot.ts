@@ -116,7 +116,7 @@ function isService(value: unknown): value is ProxiedService {
 function isFront(value: unknown): value is Front {
   if (!isObject(value) || !isAddress(value.address) || !Array.isArray(value.ports)) return false;
   const family = familyOf(value.address);
-  return Number.isInteger(value.affinitySeconds ?? 0) && value.ports.every((port) => isPort(port, family));
+  return value.ports.every((port) => isPort(port, family));
 }
 
 function isPort(value: unknown, family: Family): boolean {
@@ -126,6 +126,7 @@ function isPort(value: unknown, family: Family): boolean {
     Object.hasOwn(PROTOCOL_NUMBER, value.protocol) &&
     typeof value.port === 'number' &&
     value.port === (value.port & 0xffff) &&
+    Number.isInteger(value.affinitySeconds ?? 0) &&
     isEndpoints(value.backends, family) &&
     isEndpoints(value.draining ?? '', family)
   );

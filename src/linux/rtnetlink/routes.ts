@@ -1,0 +1,86 @@
+import { type Address, ADDRESS_BYTES, familyOf, isAddress, type Prefix } from '../../model/address';
+import { familyNumbered, FAMILY_NUMBER } from '../family';
+import { Attributes } from '../netlink/reader';
+import { NLM_F, type Writer } from '../netlink/writer';
+import type { Netns } from '../netns';
+import { dumpRequest } from './links';
+
+const RTM_NEWROUTE = 24;
+const RTM_DELROUTE = 25;
+const RTM_GETROUTE = 26;
+const RTMSG_BYTES = 12;
+const RTA = { DST: 1, OIF: 4, GATEWAY: 5, PRIORITY: 6, PREFSRC: 7, TABLE: 15 } as const;
+const RTN_UNICAST = 1;
+const RT_SCOPE = { UNIVERSE: 0, LINK: 253, NOWHERE: 255 } as const;
+const RTNH_F_ONLINK = 0x4;
+const RTM_F_CLONED = 0x200;
+
+export const MAIN_TABLE = 254;
+export const RTPROT_KERNEL = 2;
+
+/** A unicast route with one next hop. */
+export interface Route {
+  readonly table: number;
+  readonly protocol: number;
+  readonly destination: Prefix;
+  readonly linkIndex: number;
+  readonly metric: number;
+  readonly gateway?: Address;
+  readonly source?: Address;
+  /** The gateway is taken to be on the link although no route says so. */
+  readonly onlink?: boolean;
+}
+
+/** The routes of all tables and both families. */
+export function listRoutes(netns: Netns): Route[] {
+  return netns.route.query('list routes', dumpRequest(RTM_GETROUTE, RTMSG_BYTES), decodeRoute);
+}
+
+/** Adds it beside any other route to that destination. Only its exact twin gives EEXIST. */
+export function writeAddRoute(writer: Writer, route: Route): void {
+  const scope = route.gateway === undefined ? RT_SCOPE.LINK : RT_SCOPE.UNIVERSE;
+  writeRoute(writer, RTM_NEWROUTE, NLM_F.CREATE | NLM_F.APPEND, scope, route);
+}
+
+/** The kernel compares the protocol too, so this can't hit another owner's route. ESRCH if it is gone. */
+export function writeDeleteRoute(writer: Writer, route: Route): void {
+  writeRoute(writer, RTM_DELROUTE, 0, RT_SCOPE.NOWHERE, route);
+}
+
+function writeRoute(writer: Writer, type: number, flags: number, scope: number, route: Route): void {
+  const { address, length } = route.destination;
+  const start = writer.beginMessage(type, flags);
+  writer.raw([FAMILY_NUMBER[familyOf(address)], length, 0, 0, 0, route.protocol, scope, RTN_UNICAST]);
+  writer.word(route.onlink ? RTNH_F_ONLINK : 0);
+  writer.u32(RTA.TABLE, route.table);
+  writer.hex(RTA.DST, address);
+  writer.u32(RTA.OIF, route.linkIndex);
+  writer.u32(RTA.PRIORITY, route.metric);
+  if (route.gateway !== undefined) writer.hex(RTA.GATEWAY, route.gateway);
+  if (route.source !== undefined) writer.hex(RTA.PREFSRC, route.source);
+  writer.endMessage(start);
+}
+
+export function decodeRoute(body: Buffer): Route | undefined {
+  const attributes = new Attributes(body, RTMSG_BYTES);
+  const family = familyNumbered(body[0]);
+  const flags = body.readUInt32LE(8);
+  const linkIndex = attributes.u32(RTA.OIF);
+  if (family === undefined || body[7] !== RTN_UNICAST || flags & RTM_F_CLONED || linkIndex === undefined) {
+    return undefined;
+  }
+  const address = attributes.hex(RTA.DST) ?? '00'.repeat(ADDRESS_BYTES[family]);
+  const gateway = attributes.hex(RTA.GATEWAY);
+  const source = attributes.hex(RTA.PREFSRC);
+  if (!isAddress(address)) return undefined;
+  return {
+    table: attributes.u32(RTA.TABLE) ?? body.readUInt8(4),
+    protocol: body.readUInt8(5),
+    destination: { address, length: body.readUInt8(1) },
+    linkIndex,
+    metric: attributes.u32(RTA.PRIORITY) ?? 0,
+    gateway: isAddress(gateway) ? gateway : undefined,
+    source: isAddress(source) ? source : undefined,
+    onlink: (flags & RTNH_F_ONLINK) !== 0,
+  };
+}

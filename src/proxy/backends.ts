@@ -1,0 +1,20 @@
+import type { Netns } from '../linux/netns';
+import { type Backend, BACKEND_NAMES, type BackendName } from './backend';
+
+/** Loads only the one asked for: the plugin starts anew for every pod. */
+export async function backendNamed(name: BackendName): Promise<Backend> {
+  if (name !== 'nftables') throw new Error(`the ${name} back end is not available`);
+  return (await import('./nftables/backend')).nftables;
+}
+
+/** The first of these that works here. */
+export async function firstUsableBackend(
+  netns: Netns,
+  names: readonly BackendName[] = BACKEND_NAMES,
+): Promise<Backend> {
+  for (const name of new Set(names)) {
+    const backend = await backendNamed(name);
+    if (await backend.isUsable(netns)) return backend;
+  }
+  throw new Error(`this node's kernel and programs support none of these back ends: ${names.join(', ')}`);
+}

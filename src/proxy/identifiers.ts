@@ -1,0 +1,30 @@
+/** The numbers by which Byway knows its own routes, rules and connections in a namespace. */
+
+export const ROUTE_PROTOCOL = 98;
+/** Not the default, so that a pod's own route to the same address is never the twin of ours. */
+export const ROUTE_METRIC = 98;
+export const POLICY_PRIORITY = 980;
+
+/** The bits of the packet and connection marks that are Byway's. Meshes use the low ones. */
+export const MARK_MASK = 0xff000000;
+const MARK_STEP = 0x01000000;
+const FIRST_MARK = 0x80000000;
+const FIRST_TABLE = 9800;
+export const SLOT_COUNT = 128;
+
+export function markOf(slot: number): number {
+  if (slot >= SLOT_COUNT) throw new RangeError(`a pod can have Services on ${SLOT_COUNT} networks at most`);
+  return FIRST_MARK + slot * MARK_STEP;
+}
+
+export function isOurMark(mark: number): boolean {
+  return mark >= FIRST_MARK;
+}
+
+export function tableOf(slot: number): number {
+  return FIRST_TABLE + slot;
+}
+
+export function isOurTable(table: number): boolean {
+  return table >= FIRST_TABLE && table < FIRST_TABLE + SLOT_COUNT;
+}

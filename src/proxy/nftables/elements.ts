@@ -1,0 +1,87 @@
+import { HOST_ORDER, MAX_ATTRIBUTE_BYTES, NLM_F } from '../../linux/netlink/writer';
+import type { Family } from '../../model/address';
+import { endpointDigits, type Endpoints } from '../service';
+import { NFT_MSG, NFTA_LIST_ELEM, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './constants';
+import { beginTableMessage, type Changes } from './messages';
+import { type Data, writeData } from './objects';
+
+/** More than the largest element, which is a verdict with a chain's name. */
+const ELEMENT_ROOM_BYTES = 512;
+const INDEX_BYTES = 4;
+
+/** Adds elements to one set or deletes them, over as many messages as it takes. */
+export class ElementList {
+  #open: { message: number; list: number } | undefined;
+
+  constructor(
+    private readonly changes: Changes,
+    private readonly action: 'add' | 'delete',
+    private readonly set: string,
+  ) {}
+
+  element(key: string, data?: Data): void {
+    const { writer } = this.changes;
+    this.#makeRoom();
+    const start = writer.beginNested(NFTA_LIST_ELEM);
+    writeData(writer, NFTA_SET_ELEM.KEY, key);
+    if (data !== undefined && this.action === 'add') writeData(writer, NFTA_SET_ELEM.DATA, data);
+    writer.endNested(start);
+  }
+
+  /**
+   * One element for each endpoint, `key . index : endpoint`. These are nearly all of a large batch, so
+   * the first is encoded and the rest are copies of it with the index and endpoint overwritten.
+   */
+  numbered(key: string, endpoints: Endpoints, family: Family): void {
+    if (endpoints === '') return;
+    const { writer } = this.changes;
+    const size = endpointDigits(family) / 2;
+    const bytes = Buffer.from(endpoints, 'hex');
+
+    this.#makeRoom();
+    const first = writer.beginNested(NFTA_LIST_ELEM);
+    const indexAt =
+      writeData(writer, NFTA_SET_ELEM.KEY, key + '00'.repeat(INDEX_BYTES)) + key.length / 2 - first;
+    const endpointAt = writeData(writer, NFTA_SET_ELEM.DATA, `${endpoints.slice(0, size * 2)}0000`) - first;
+    writer.endNested(first);
+    const length = writer.length - first;
+
+    for (let index = 1, from = size; from < bytes.length; index++) {
+      this.#makeRoom();
+      const copy = writer.repeat(first, length);
+      const { view } = writer;
+      view.setUint32(copy + indexAt, index, HOST_ORDER);
+      for (let to = copy + endpointAt, end = to + size; to < end;) view.setUint8(to++, bytes[from++] ?? 0);
+    }
+  }
+
+  end(): void {
+    if (this.#open === undefined) return;
+    this.changes.writer.endNested(this.#open.list);
+    this.changes.writer.endMessage(this.#open.message);
+    this.#open = undefined;
+  }
+
+  #makeRoom(): void {
+    const { writer, family } = this.changes;
+    if (this.#open && writer.length - this.#open.list < MAX_ATTRIBUTE_BYTES - ELEMENT_ROOM_BYTES) return;
+    this.end();
+    const message =
+      this.action === 'add'
+        ? beginTableMessage(writer, family, NFT_MSG.NEWSETELEM, NLM_F.CREATE | NLM_F.EXCL)
+        : beginTableMessage(writer, family, NFT_MSG.DELSETELEM, 0);
+    writer.string(NFTA_SET_ELEM_LIST.SET, this.set);
+    this.#open = { message, list: writer.beginNested(NFTA_SET_ELEM_LIST.ELEMENTS) };
+  }
+}
+
+export function writeElements(
+  changes: Changes,
+  action: 'add' | 'delete',
+  set: string,
+  fill: (list: ElementList) => void,
+): void {
+  const list = new ElementList(changes, action, set);
+  fill(list);
+  list.end();
+}

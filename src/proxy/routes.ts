@@ -1,0 +1,163 @@
+import { encode } from '../linux/netlink/writer';
+import type { Netns } from '../linux/netns';
+import { writeSourceValidMark } from '../linux/rtnetlink/links';
+import {
+  listMarkRules,
+  type MarkRule,
+  writeAddMarkRule,
+  writeDeleteMarkRule,
+} from '../linux/rtnetlink/policy';
+import {
+  listRoutes,
+  MAIN_TABLE,
+  type Route,
+  writeAddRoute,
+  writeDeleteRoute,
+} from '../linux/rtnetlink/routes';
+import type { Address } from '../model/address';
+import { difference, NO_FRONTS } from './difference';
+import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from './digest';
+import {
+  isOurTable,
+  MARK_MASK,
+  markOf,
+  POLICY_PRIORITY,
+  ROUTE_METRIC,
+  ROUTE_PROTOCOL,
+  tableOf,
+} from './identifiers';
+import { Memo } from './memo';
+import type { Egress, Path, Plan } from './plan';
+import type { Front } from './service';
+
+const ALREADY_SO = ['EEXIST', 'ESRCH', 'ENOENT'];
+
+/** Adds and removes the routes of the fronts that came and went. The plans have the same layout. */
+export function updateRoutes(netns: Netns, before: Plan, wanted: Plan): void {
+  wanted.paths.forEach((path, index) => {
+    const { added, removed } = difference(before.paths[index]?.fronts ?? NO_FRONTS, path.fronts);
+    if (added.length + removed.length === 0 || !isRouted(path)) return;
+    const requests = encode((writer) => {
+      for (const address of removed) writeDeleteRoute(writer, frontRoute(path, address));
+      for (const address of added) writeAddRoute(writer, frontRoute(path, address));
+    });
+    netns.route.execute('change routes', requests, ALREADY_SO);
+  });
+}
+
+/** Makes Byway's routes and policy rules those of the plan, whatever is there. Says whether any differed. */
+export function replaceRoutes(
+  netns: Netns,
+  wanted: Plan,
+  present: readonly Route[] = listRoutes(netns),
+): boolean {
+  const paths = wanted.paths.filter(isRouted);
+  const routes = compare(present.filter(isOurs), paths.flatMap(routesOf), routeFact);
+  const rules = compare(listMarkRules(netns).filter(isOurs), paths.map(markRule), ruleFact);
+  const requests = encode((writer) => {
+    for (const route of routes.surplus) writeDeleteRoute(writer, route);
+    for (const route of routes.missing) writeAddRoute(writer, route);
+    for (const rule of rules.surplus) writeDeleteMarkRule(writer, rule);
+    for (const rule of rules.missing) writeAddMarkRule(writer, rule);
+    if (writer.length === 0) return;
+    // Under strict rp_filter a reply from another subnet is checked against our table, found by its mark.
+    const links = paths.flatMap(({ family, egress }) => (family === 'IPv4' ? egress.links : []));
+    for (const { index } of links) writeSourceValidMark(writer, index);
+  });
+  if (requests.length > 0) netns.route.execute('set routes', requests, ALREADY_SO);
+  return requests.length > 0;
+}
+
+const frontDigests = new Memo<readonly Front[], Digest>();
+const steeringDigests = new Memo<Egress, Digest>();
+
+/** What `readRoutesDigest` gives once this plan is applied. */
+export function routesDigestOf(plan: Plan): Digest {
+  let digest = EMPTY_DIGEST;
+  for (const path of plan.paths) {
+    if (!isRouted(path)) continue;
+    const fronts = frontDigests.get(path.fronts, 0, () =>
+      digestOfAll(path.fronts.map(({ address }) => address)),
+    );
+    const steering = steeringDigests.get(path.egress, path.slot, () =>
+      digestOfAll([ruleFact(markRule(path)), ...steeringRoutes(path).map(routeFact)]),
+    );
+    digest = addDigests(digest, addDigests(fronts, steering));
+  }
+  return digest;
+}
+
+/** A front's route counts in any table, since a later plugin such as `sbr` may have moved it. */
+export function readRoutesDigest(netns: Netns): Digest {
+  const routes = listRoutes(netns).filter(isOurs);
+  return digestOfAll([
+    ...new Set(
+      routes.map((route) => (isOurTable(route.table) ? routeFact(route) : route.destination.address)),
+    ),
+    ...listMarkRules(netns).filter(isOurs).map(ruleFact),
+  ]);
+}
+
+function isRouted({ egress }: Path): boolean {
+  return egress.links.length > 0;
+}
+
+function isOurs({ protocol }: Route | MarkRule): boolean {
+  return protocol === ROUTE_PROTOCOL;
+}
+
+function routesOf(path: Path): Route[] {
+  return [...steeringRoutes(path), ...path.fronts.map(({ address }) => frontRoute(path, address))];
+}
+
+/** Makes a socket pick the secondary link and address. No backend gets one: tenants choose those. */
+function frontRoute({ egress }: Path, address: Address): Route {
+  return {
+    table: MAIN_TABLE,
+    protocol: ROUTE_PROTOCOL,
+    destination: { address, length: address.length * 4 },
+    linkIndex: egress.links[0]?.index ?? 0,
+    metric: ROUTE_METRIC,
+    source: egress.sources[0],
+  };
+}
+
+/** The kernel routes a packet again after DNAT. These keep it on the network wherever the backend is. */
+function steeringRoutes({ slot, egress }: Path): Route[] {
+  return egress.nextHops.map((hop) => ({
+    ...hop,
+    table: tableOf(slot),
+    protocol: ROUTE_PROTOCOL,
+    metric: ROUTE_METRIC,
+  }));
+}
+
+function markRule({ family, slot }: Path): MarkRule {
+  return {
+    family,
+    protocol: ROUTE_PROTOCOL,
+    priority: POLICY_PRIORITY,
+    mark: markOf(slot),
+    mask: MARK_MASK,
+    table: tableOf(slot),
+  };
+}
+
+function routeFact({ table, destination, linkIndex, metric, gateway, source }: Route): string {
+  return `${table} ${destination.address}/${destination.length} ${linkIndex} ${metric} ${gateway ?? ''} ${source ?? ''}`;
+}
+
+function ruleFact({ family, priority, mark, mask, table }: MarkRule): string {
+  return `${family} ${priority} ${mark}/${mask} ${table}`;
+}
+
+function compare<T>(
+  present: readonly T[],
+  wanted: readonly T[],
+  fact: (item: T) => string,
+): { missing: readonly T[]; surplus: readonly T[] } {
+  if (present.length === 0) return { missing: wanted, surplus: [] };
+  const unmatched = new Map(present.map((item) => [fact(item), item]));
+  const missing = wanted.filter((item) => !unmatched.delete(fact(item)));
+  return { missing, surplus: [...unmatched.values()] };
+}

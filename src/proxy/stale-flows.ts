@@ -1,0 +1,59 @@
+import { deleteFlows, type Flow } from '../linux/conntrack';
+import type { Netns } from '../linux/netns';
+import { type Address, familyOf } from '../model/address';
+import { difference, NO_FRONTS, type PortChange, StepMemo } from './difference';
+import { isOurMark } from './identifiers';
+import { Memo } from './memo';
+import type { Plan } from './plan';
+import { type Endpoint, type Front, type Port, PROTOCOL_NUMBER, unpackEndpoints } from './service';
+
+const strandings = new StepMemo<boolean>();
+const indexes = new Memo<readonly Front[], Map<Address, Front>>();
+
+/** Whether this step can leave a UDP or SCTP flow tracked to the wrong place. The plans have the same layout. */
+export function strandsFlows(before: Plan, wanted: Plan): boolean {
+  return wanted.paths.some(({ fronts }, index) => {
+    const old = before.paths[index]?.fronts ?? NO_FRONTS;
+    return strandings.get(old, fronts, 0, () => difference(old, fronts).ports.some(strands));
+  });
+}
+
+/**
+ * Forgets UDP and SCTP flows whose backend no longer serves, or that began before their Service did: the
+ * next packet picks anew. TCP is left to end by itself. `current` is asked once the flows are listed.
+ */
+export function purgeStaleFlows(netns: Netns, current: () => Plan): Promise<number> {
+  return deleteFlows(netns, (flow) => isStale(flow, current()));
+}
+
+function strands({ address, before, after }: PortChange): boolean {
+  if ((before ?? after)?.protocol === 'TCP') return false;
+  if (before === undefined || after === undefined) return true;
+  const kept = new Set(serving(address, after).map(endpointKey));
+  return serving(address, before).some((endpoint) => !kept.has(endpointKey(endpoint)));
+}
+
+function isStale(flow: Flow, plan: Plan): boolean {
+  if (flow.protocol !== PROTOCOL_NUMBER.UDP && flow.protocol !== PROTOCOL_NUMBER.SCTP) return false;
+  // A sidecar's REDIRECT took this one.
+  if (/^7f.{6}$|^0{31}1$/.test(flow.replyAddress)) return false;
+  const front = plan.paths.map(({ fronts }) => indexOf(fronts).get(flow.address)).find(Boolean);
+  if (front === undefined) return isOurMark(flow.mark) && flow.replyAddress !== flow.address;
+  const port = front.ports.find(
+    ({ protocol, port }) => PROTOCOL_NUMBER[protocol] === flow.protocol && port === flow.port,
+  );
+  const endpoints = port === undefined ? [] : serving(front.address, port);
+  return !endpoints.some(({ address, port }) => address === flow.replyAddress && port === flow.replyPort);
+}
+
+function indexOf(fronts: readonly Front[]): Map<Address, Front> {
+  return indexes.get(fronts, 0, () => new Map(fronts.map((front) => [front.address, front])));
+}
+
+function serving(front: Address, { backends, draining }: Port): Endpoint[] {
+  return [backends, draining].flatMap((list) => (list ? unpackEndpoints(list, familyOf(front)) : []));
+}
+
+function endpointKey({ address, port }: Endpoint): string {
+  return `${address}:${port}`;
+}

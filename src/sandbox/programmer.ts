@@ -1,0 +1,107 @@
+import type { Netns } from '../linux/netns';
+import type { Route } from '../linux/rtnetlink/routes';
+import type { Backend } from '../proxy/backend';
+import { backendNamed } from '../proxy/backends';
+import { EMPTY_PLAN, type Plan, sameLayout } from '../proxy/plan';
+import { replaceRoutes, routesDigestOf, updateRoutes } from '../proxy/routes';
+import type { FileLock } from '../state/lock';
+import { parseStamp, readStampText, stampText, writeStampText } from '../state/stamp';
+
+/** A sandbox that is open and locked. */
+export interface Target {
+  readonly netns: Netns;
+  readonly lock: FileLock;
+}
+
+/** `found`: another writer had applied this very plan. */
+export type Applied =
+  { readonly how: 'found' | 'whole' } | { readonly how: 'difference'; readonly before: Plan };
+
+/** Applies plans to one sandbox, by difference for as long as nobody else writes to it. */
+export class Programmer {
+  #last: { plan: Plan; stamp: string } | undefined;
+  /** The back end's generation if nobody else has changed any rule since ours were last known to be right. */
+  #generation: number | undefined;
+
+  constructor(private readonly backend: Backend) {}
+
+  get plan(): Plan | undefined {
+    return this.#last?.plan;
+  }
+
+  async apply(target: Target, wanted: Plan): Promise<Applied> {
+    const last = this.#last;
+    this.#last = undefined; // Stays unknown if anything throws, which makes the next apply whole.
+    const { backend } = this;
+    const present = readStampText(target.lock);
+    const stamp = stampText({
+      backends: [backend.name],
+      rules: backend.digestOf(wanted),
+      routes: routesDigestOf(wanted),
+    });
+
+    let applied: Applied;
+    if (
+      last?.stamp === present &&
+      sameLayout(last.plan, wanted) &&
+      (await this.#tryDifference(target, last.plan, wanted))
+    ) {
+      applied = { how: 'difference', before: last.plan };
+    } else if (last === undefined && present === stamp) {
+      applied = { how: 'found' };
+      this.#generation = undefined;
+    } else {
+      await this.#applyWhole(target, wanted);
+      applied = { how: 'whole' };
+    }
+    if (applied.how === 'whole' || stamp !== present) writeStampText(target.lock, stamp);
+    this.#last = { plan: wanted, stamp };
+    return applied;
+  }
+
+  /** Compares the kernel with the plan last applied, and mends it. Says what had been changed. */
+  async repair(target: Target, presentRoutes?: readonly Route[]): Promise<('rules' | 'routes')[]> {
+    const last = this.#last;
+    if (last === undefined) return [];
+    const { backend } = this;
+    const generation = backend.generation?.(target.netns);
+    if (generation === undefined || generation !== this.#generation) {
+      if ((await backend.readDigest(target.netns)) !== backend.digestOf(last.plan)) {
+        this.#last = undefined;
+        await this.#applyWhole(target, last.plan);
+        writeStampText(target.lock, last.stamp);
+        this.#last = last;
+        return ['rules'];
+      }
+      this.#generation = generation;
+    }
+    return replaceRoutes(target.netns, last.plan, presentRoutes) ? ['routes'] : [];
+  }
+
+  async #tryDifference({ netns }: Target, before: Plan, wanted: Plan): Promise<boolean> {
+    try {
+      const commits = await this.backend.apply(netns, before, wanted);
+      if (this.#generation !== undefined) this.#generation += commits;
+      updateRoutes(netns, before, wanted);
+      return true;
+    } catch {
+      // A map is full, or something was removed behind our back. A whole apply mends both, or says why not.
+      return false;
+    }
+  }
+
+  async #applyWhole({ netns, lock }: Target, wanted: Plan): Promise<void> {
+    const { backend } = this;
+    const others = parseStamp(readStampText(lock)).backends.filter((name) => name !== backend.name);
+    writeStampText(lock, stampText({ backends: [backend.name, ...others] }));
+    const generation = backend.generation?.(netns);
+    this.#generation = undefined;
+
+    // Rules before routes, or a packet could be tracked untranslated. New rules before the old ones go,
+    // or connections would lose their translation in between.
+    const commits = await backend.apply(netns, undefined, wanted);
+    for (const name of others) await (await backendNamed(name)).apply(netns, undefined, EMPTY_PLAN);
+    replaceRoutes(netns, wanted);
+    if (generation !== undefined) this.#generation = generation + commits;
+  }
+}
