@@ -1,3 +1,5 @@
+import { runPlugin } from './cni/run';
+import { readAll, STDERR, STDIN, STDOUT, writeAll } from './cni/stdio';
 import type { Host } from './model/host';
 
 function host(): Host {
@@ -20,6 +22,14 @@ function host(): Host {
 }
 
 async function main(): Promise<number> {
+  if (process.env.CNI_COMMAND !== undefined) {
+    return runPlugin({
+      env: process.env,
+      read: (limit) => readAll(STDIN, limit),
+      print: (text) => writeAll(STDOUT, text),
+      log: (text) => writeAll(STDERR, text),
+    });
+  }
   // The build puts this module and all that it imports in a second bundle, which a plugin call never reads.
   const { runCli } = await import('./cli/run');
   return runCli(host());
