@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
+import { addCleanupCommand } from './cleanup';
 import { addControllerCommand } from './controller';
 
 /** Runs the command line and returns its exit code. */
@@ -15,6 +16,7 @@ export async function runCli(host: Host): Promise<number> {
     .exitOverride();
 
   addControllerCommand(program, host);
+  addCleanupCommand(program, host);
 
   program
     .command('version')

@@ -1,12 +1,12 @@
 import { isAbsolute } from 'node:path';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
 import { Annotation, DEFAULT_STATE_DIR } from '../model/names';
+import { quote } from '../model/mistake';
 import {
   booleanField,
   field,
   numberField,
   objectField,
-  quote,
   stringField,
   stringsField,
   type JsonObject,

@@ -1,5 +1,5 @@
 import { INTERFACE_NAME_RULE, isInterfaceName } from '../model/interface-name';
-import { quote } from '../model/typed-json';
+import { quote } from '../model/mistake';
 import { parseCniArgs, type CniArgs } from '../sandbox/cni-args';
 import { CniCode, CniError, step } from '../sandbox/cni-error';
 import { isContainerId, type ContainerId } from '../state/layout';

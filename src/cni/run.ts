@@ -1,6 +1,7 @@
 import { offerAddonDirectory } from '../linux/addon';
 import { describeError } from '../model/errors';
-import { isJsonObject, parseTypedJson, quote, stringField, type JsonObject } from '../model/typed-json';
+import { quote } from '../model/mistake';
+import { isJsonObject, parseTypedJson, stringField, type JsonObject } from '../model/typed-json';
 import { CniCode, CniError, step } from '../sandbox/cni-error';
 import { isAtLeast, LATEST_VERSION, SUPPORTED_VERSIONS, VERB_SINCE, type Verb } from '../sandbox/cni-version';
 import { StateLayout } from '../state/layout';

@@ -15,11 +15,16 @@ export function describeMistake({ cause, cure }: Mistake): string {
 
 const MAX_QUOTED_LENGTH = 120;
 
-/** A user's text for a message: short, in quotes, and with all but printable ASCII escaped. */
-export function quote(text: string): string {
-  const short = text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
-  return JSON.stringify(short).replace(
-    /[^ -~]/g,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+/** A user's value for a message: short, as JSON, and with all but printable ASCII escaped. */
+export function quote(value: unknown): string {
+  if (value === undefined) return 'nothing';
+  const shorten = (text: string): string =>
+    text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
+  const json = typeof value === 'string' ? JSON.stringify(shorten(value)) : shorten(JSON.stringify(value));
+  return json.replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** Another program's message on one line, without what would steer a terminal. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}]+/gu, ' ');
 }

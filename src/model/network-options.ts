@@ -1,9 +1,9 @@
 import { familyOf, formatAddress, formatPrefix, parsePrefix, type Address, type Prefix } from './address';
+import { quote } from './mistake';
 import {
   numberField,
   objectField,
   objectsField,
-  quote,
   stringField,
   stringsField,
   type JsonObject,

@@ -2,7 +2,8 @@ import { parseAttachmentName, type AttachmentName } from './attachment-name';
 import { INTERFACE_NAME_RULE, isInterfaceName } from './interface-name';
 import { Annotation } from './names';
 import { parseNetworkOptions, trimmedField, type NetworkOptions } from './network-options';
-import { isJsonObject, isList, parseTypedJson, quote } from './typed-json';
+import { quote } from './mistake';
+import { isJsonObject, isList, parseTypedJson } from './typed-json';
 
 export const MAX_NETWORKS = 256;
 

@@ -1,4 +1,6 @@
 /** Reading JSON that people type and that Go programs write. */
+import { describeError } from './errors';
+import { printable, quote } from './mistake';
 
 export type JsonObject = Readonly<Record<string, unknown>>;
 
@@ -18,13 +20,6 @@ export function objectsIn(value: unknown): JsonObject[] {
   return isList(value) ? value.filter(isJsonObject) : [];
 }
 
-/** A user's value, made safe and short enough for a message. */
-export function quote(value: unknown): string {
-  const text = value === undefined ? 'nothing' : JSON.stringify(value);
-  const short = text.length > 100 ? `${text.slice(0, 100)}...` : text;
-  return short.replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
-
 /** `JSON.parse`, which also takes a byte order mark and trailing commas, and refuses deep nesting. */
 export function parseTypedJson(text: string): unknown {
   let depth = 0;
@@ -35,7 +30,12 @@ export function parseTypedJson(text: string): unknown {
     if (depth > MAX_NESTING) throw new Error(`JSON nested more than ${MAX_NESTING} deep`);
     return token === ',' ? ' ' : token;
   });
-  return JSON.parse(strict);
+  try {
+    return JSON.parse(strict);
+  } catch (error) {
+    // The message quotes the text as it is, so it can't stay as a cause.
+    throw new SyntaxError(printable(describeError(error)));
+  }
 }
 
 /** A key's value as Go reads it: in any letter case, with `null` as absent. */

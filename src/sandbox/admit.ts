@@ -3,7 +3,7 @@ import { realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
-import { quote } from '../model/typed-json';
+import { quote } from '../model/mistake';
 import type { StoredRecord } from '../state/record';
 import { writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';

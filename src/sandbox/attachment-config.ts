@@ -1,13 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeError, hasCode } from '../model/errors';
+import { quote } from '../model/mistake';
 import {
   booleanField,
   isJsonObject,
   objectField,
   objectsField,
   parseTypedJson,
-  quote,
   stringField,
   stringsField,
   withFields,

@@ -1,4 +1,4 @@
-import { quote } from '../model/typed-json';
+import { quote } from '../model/mistake';
 
 export type CniArgs = ReadonlyMap<string, string>;
 

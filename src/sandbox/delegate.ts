@@ -2,7 +2,8 @@ import { spawn } from 'node:child_process';
 import { lstatSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { killProcessGroup } from '../linux/process-group';
-import { isJsonObject, parseTypedJson, quote, type JsonObject } from '../model/typed-json';
+import { printable, quote } from '../model/mistake';
+import { isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-json';
 
 export const MAX_OUTPUT_BYTES = 1024 * 1024;
 const STDERR_KEPT = 2000;
@@ -52,7 +53,8 @@ export async function runDelegate(
   try {
     const { status, stdout, stderr } = await execute(path, JSON.stringify(config), variables, call);
     if (status === 0) return stdout;
-    const said = errorIn(stdout) ?? (stderr.trim() || stdout.trim().slice(0, STDERR_KEPT) || 'no message');
+    const raw = stderr.trim() || stdout.trim().slice(0, STDERR_KEPT) || 'no message';
+    const said = printable(errorIn(stdout) ?? raw);
     if (typeof status === 'string') throw new Error(`killed by ${status}: ${said}`);
     throw new DelegateRefusal(`${said} (exit status ${status})`);
   } catch (cause) {

@@ -1,5 +1,5 @@
 import type { NetworkRequest } from '../model/networks-annotation';
-import { quote } from '../model/typed-json';
+import { quote } from '../model/mistake';
 import { CniCode, CniError } from './cni-error';
 
 export interface DeviceWish {

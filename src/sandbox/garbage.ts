@@ -1,4 +1,6 @@
 /** Garbage collection, for the GC verb, the agent and `byway cleanup` alike. */
+import { existsSync } from 'node:fs';
+import { currentBootId } from '../linux/netns';
 import { describeError } from '../model/errors';
 import type { ContainerId, StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
@@ -37,6 +39,8 @@ export async function collectGarbage(layout: StateLayout, options: CollectOption
       findings.push({ containerId, outcome: 'failed', detail: describeError(error) });
     }
   }
+  // A plugin that was killed while it held this left the file.
+  if (options.dryRun !== true && existsSync(layout.gcLock)) FileLock.tryTake(layout.gcLock)?.remove();
   return findings;
 }
 
@@ -108,7 +112,7 @@ async function survey(
 
 async function judge(record: StoredRecord, { host, valid }: CollectOptions): Promise<Finding | undefined> {
   // The agent makes and removes the host's record, which holds no pod's address.
-  if (record.origin === 'host') return undefined;
+  if (record.origin === 'host' && record.netns.bootId === currentBootId()) return undefined;
   const presence = await presenceOf(record, host.root);
   if (presence === 'gone') return findingFor(record, 'garbage', 'its namespace is gone');
   if (presence === 'unseen') {

@@ -72,7 +72,7 @@ test.each([
   ['a@..', 'interface ".." must be'],
   ['a@sixteen-letters1', 'must be 1 to 15'],
   ['a@net2,b', 'entries 1 and 2 both get interface net2'],
-  ['a\u001b[2J', 'JSON'],
+  ['a\u001b[2J', '"a [2J" is not valid JSON'],
   ['{"name":"a"}', 'must be a list'],
   ['["a"]', '"a" is not an object with a "name"'],
   ['[{}]', 'it has no name'],

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { MAX_NESTING, parseTypedJson, quote, withFields } from '../../../src/model/typed-json';
+import { quote } from '../../../src/model/mistake';
+import { MAX_NESTING, parseTypedJson, withFields } from '../../../src/model/typed-json';
 
 test('valid JSON reads as JSON.parse reads it', () => {
   const tricky = fc.array(fc.string({ unit: fc.constantFrom(...'",]}[{\\ ') }));

@@ -1,0 +1,73 @@
+import { resolve } from 'node:path';
+import { Option, type Command } from 'commander';
+import type { Host } from '../model/host';
+import { printable } from '../model/mistake';
+import { DEFAULT_STATE_DIR } from '../model/names';
+import { cleanUp } from '../sandbox/clean-up';
+import { describeFinding, type Finding } from '../sandbox/finding';
+import { CLEAN_ENVIRONMENT } from '../sandbox/garbage';
+import { StateLayout } from '../state/layout';
+
+interface CleanupFlags {
+  readonly stateDir: string;
+  readonly hostRoot: string;
+  readonly all?: true;
+  readonly dryRun?: true;
+  readonly output: 'text' | 'json';
+}
+
+const WORDS: Readonly<Record<Finding['outcome'], string>> = {
+  garbage: 'would collect',
+  damaged: 'would set aside',
+  programmed: 'would clear',
+  collected: 'collected',
+  'set-aside': 'set aside',
+  unprogrammed: 'cleared',
+  failed: 'failed',
+  busy: 'busy',
+  unseen: 'not judged',
+  newer: 'left alone',
+};
+const UNFINISHED: readonly Finding['outcome'][] = ['failed', 'busy', 'unseen', 'newer'];
+
+const EXAMPLES = `
+Examples:
+  byway cleanup --dry-run    list the dead pods that still hold addresses
+  byway cleanup              release them
+  byway cleanup --all        also take Byway's rules and routes out of live pods`;
+
+export function addCleanupCommand(program: Command, host: Host): void {
+  program
+    .command('cleanup')
+    .description("run this node's lost DELs, so that dead pods' addresses are free again")
+    .option('--all', "also remove Byway's rules and routes from live pods; the agent must be stopped")
+    .option('--dry-run', 'only list what would be done')
+    .option('--state-dir <directory>', "Byway's state directory", DEFAULT_STATE_DIR)
+    .option('--host-root <directory>', "in a container: where the host's root is mounted", '/')
+    .addOption(new Option('-o, --output <format>', 'what to print').choices(['text', 'json']).default('text'))
+    .addHelpText('after', EXAMPLES)
+    .action((flags: CleanupFlags) => runCleanup(host, flags));
+}
+
+async function runCleanup(host: Host, flags: CleanupFlags): Promise<void> {
+  const node = {
+    layout: new StateLayout(resolve(flags.stateDir)),
+    host: { env: CLEAN_ENVIRONMENT, root: resolve(flags.hostRoot), signal: host.stopSignal() },
+    warn: (message: string) => void host.stderr.write(`byway: ${printable(message)}\n`),
+  };
+  const findings = await cleanUp(node, flags);
+  host.stdout.write(
+    flags.output === 'json' ? `${JSON.stringify({ findings }, null, 2)}\n` : asText(findings),
+  );
+  if (node.host.signal.aborted) throw new Error('interrupted: run it again to finish');
+  const left = findings.filter(({ outcome }) => UNFINISHED.includes(outcome)).length;
+  if (left > 0 && !flags.dryRun) throw new Error(`${left} of ${findings.length} could not be cleaned up yet`);
+}
+
+function asText(findings: readonly Finding[]): string {
+  if (findings.length === 0) return 'Nothing to clean up.\n';
+  const width = Math.max(...findings.map(({ outcome }) => WORDS[outcome].length));
+  const line = (finding: Finding): string =>
+    `${WORDS[finding.outcome].padEnd(width)}  ${describeFinding(finding)}`;
+  return findings.map((finding) => `${printable(line(finding))}\n`).join('');
+}

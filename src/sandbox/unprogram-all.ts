@@ -1,0 +1,39 @@
+import { describeError } from '../model/errors';
+import type { StoredRecord } from '../state/record';
+import { listContainers, readRecords, removeRecord } from '../state/records';
+import { withContainer, type Container, type NodeAccess } from './container';
+import { findingFor, type Finding } from './finding';
+import { presenceOf, reopenNetns } from './presence';
+import { unprogramSandbox } from './program';
+
+/**
+ * Takes Byway's rules and routes out of every live namespace. Pods keep their interfaces and records, so
+ * their DEL still works. The caller holds the agent's lock, or the agent would put everything back.
+ */
+export async function unprogramAll(node: NodeAccess, { dryRun = false } = {}): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const containerId of listContainers(node.layout)) {
+    for (const record of readRecords(node.layout, containerId).records) {
+      if ((await presenceOf(record, node.host.root)) !== 'live') continue;
+      try {
+        if (!dryRun) await withContainer(node, containerId, (container) => unprogram(container, record));
+        const detail = `Byway's rules and routes in ${record.netns.path}`;
+        findings.push(findingFor(record, dryRun ? 'programmed' : 'unprogrammed', detail));
+      } catch (error) {
+        findings.push(findingFor(record, 'failed', describeError(error)));
+      }
+    }
+  }
+  return findings;
+}
+
+async function unprogram({ layout, host, lock }: Container, record: StoredRecord): Promise<void> {
+  const netns = reopenNetns(record, host.root);
+  try {
+    if (netns !== undefined) await unprogramSandbox(netns, lock);
+  } finally {
+    await netns?.close();
+  }
+  // No DEL will ever come for the host.
+  if (record.origin === 'host') removeRecord(layout, record);
+}
