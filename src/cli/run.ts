@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
+import { addAgentCommand } from './agent';
 import { addCleanupCommand } from './cleanup';
 import { addControllerCommand } from './controller';
 
@@ -15,6 +16,7 @@ export async function runCli(host: Host): Promise<number> {
     })
     .exitOverride();
 
+  addAgentCommand(program, host);
   addControllerCommand(program, host);
   addCleanupCommand(program, host);
 

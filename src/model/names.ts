@@ -6,6 +6,9 @@ export const DEFAULT_STATE_DIR = '/var/lib/cni/byway';
 
 /** Our managed-by value, and our field manager. */
 export const MANAGER = 'byway.dev';
+export const KUBERNETES_SLICE_MANAGER = 'endpointslice-controller.k8s.io';
+/** That of multus-service, which Byway replaces. */
+export const LEGACY_SLICE_MANAGER = 'multus-endpointslice-controller.npwg.k8s.io';
 export const PROXY_NAME = 'multus-proxy';
 
 export const Label = {

@@ -10,8 +10,12 @@ import { type Endpoint, type Front, type Port, PROTOCOL_NUMBER, unpackEndpoints 
 const strandings = new StepMemo<boolean>();
 const indexes = new Memo<readonly Front[], Map<Address, Front>>();
 
-/** Whether this step can leave a UDP or SCTP flow tracked to the wrong place. The plans have the same layout. */
-export function strandsFlows(before: Plan, wanted: Plan): boolean {
+/**
+ * Whether this step can leave a UDP or SCTP flow tracked to the wrong place. `before` has the same
+ * layout, or is unknown.
+ */
+export function strandsFlows(before: Plan | undefined, wanted: Plan): boolean {
+  if (before === undefined) return true;
   return wanted.paths.some(({ fronts }, index) => {
     const old = before.paths[index]?.fronts ?? NO_FRONTS;
     return strandings.get(old, fronts, 0, () => difference(old, fronts).ports.some(strands));

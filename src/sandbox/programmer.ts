@@ -13,9 +13,12 @@ export interface Target {
   readonly lock: FileLock;
 }
 
-/** `found`: another writer had applied this very plan. */
-export type Applied =
-  { readonly how: 'found' | 'whole' } | { readonly how: 'difference'; readonly before: Plan };
+export interface Applied {
+  /** `found`: another writer had applied this very plan. */
+  readonly how: 'found' | 'whole' | 'difference';
+  /** The plan that a difference was from. */
+  readonly before?: Plan;
+}
 
 /** Applies plans to one sandbox, by difference for as long as nobody else writes to it. */
 export class Programmer {
@@ -27,6 +30,11 @@ export class Programmer {
 
   get plan(): Plan | undefined {
     return this.#last?.plan;
+  }
+
+  /** Whether the last plan that anyone applied to the sandbox is still ours. */
+  wroteLast(lock: FileLock): boolean {
+    return this.#last?.stamp === readStampText(lock);
   }
 
   async apply(target: Target, wanted: Plan): Promise<Applied> {

@@ -1,13 +1,12 @@
 import { FAMILIES } from '../../model/address';
 import { splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
 import type { Mistake } from '../../model/mistake';
-import { Annotation } from '../../model/names';
+import { Annotation, KUBERNETES_SLICE_MANAGER } from '../../model/names';
 import type { CachedPod } from '../caches/pods';
 import type { CachedService } from '../caches/services';
 import type { CachedSlice } from '../caches/slices';
 import type { Candidate } from './members';
 
-const KUBERNETES_MANAGER = 'endpointslice-controller.k8s.io';
 const MIRRORING_MANAGER = 'endpointslicemirroring-controller.k8s.io';
 
 export function networkNotFound(attachment: AttachmentName): Mistake {
@@ -97,7 +96,7 @@ export function leftovers(
   const named = (manager: string): string[] =>
     slices.filter((slice) => slice.manager === manager).map((slice) => `endpointslice/${slice.name}`);
   // Mirrored slices go with the Endpoints object.
-  const objects = [`endpoints/${name}`, ...named(KUBERNETES_MANAGER).sort()];
+  const objects = [`endpoints/${name}`, ...named(KUBERNETES_SLICE_MANAGER).sort()];
   if (objects.length === 1 && named(MIRRORING_MANAGER).length === 0) return [];
   return [
     {

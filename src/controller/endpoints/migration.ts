@@ -1,3 +1,4 @@
+import { LEGACY_SLICE_MANAGER } from '../../model/names';
 import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
@@ -7,7 +8,6 @@ import type { Context } from '../context';
 import { Warnings } from '../warnings';
 import type { SliceWriter } from './slice-writer';
 
-const OLD_MANAGER = 'multus-endpointslice-controller.npwg.k8s.io';
 const OLD_LEASE = { namespace: 'kube-system', name: 'multus-service-controller' };
 const DEFAULT_LEASE_SECONDS = 15;
 
@@ -33,12 +33,12 @@ export class Migration {
     this.#warnings = new Warnings(context, 'migration-events', Resources.services);
     const { caches } = context;
     const oldSlices = caches.slices.index(({ namespace, serviceName: name, manager }) =>
-      name && manager === OLD_MANAGER ? [keyOf({ namespace, name })] : [],
+      name && manager === LEGACY_SLICE_MANAGER ? [keyOf({ namespace, name })] : [],
     );
     caches.slices.onChange((before, after) => {
       const slice = after ?? before;
       const key = keyOf({ namespace: slice?.namespace, name: slice?.serviceName ?? '' });
-      if (slice?.manager === OLD_MANAGER || oldSlices.get(key).size > 0) this.#queue.add(key);
+      if (slice?.manager === LEGACY_SLICE_MANAGER || oldSlices.get(key).size > 0) this.#queue.add(key);
     });
     caches
       .watch({
@@ -66,7 +66,7 @@ export class Migration {
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
     const { caches } = this.#context;
     const slices = [...caches.slicesByService.get(key)];
-    const old = slices.filter((slice) => slice.manager === OLD_MANAGER);
+    const old = slices.filter((slice) => slice.manager === LEGACY_SLICE_MANAGER);
     const object = caches.services.get(key);
     const liveForMs = old.length > 0 ? this.#old.liveUntilMs - performance.now() : 0;
     const mistakes = liveForMs > 0 && this.#old.seenRenewing ? [STILL_RUNNING] : [];

@@ -1,0 +1,98 @@
+import type { Daemon } from '../kube/daemon';
+import { EventRecorder } from '../kube/events';
+import { type Loop, runTogether, untilAborted } from '../kube/loops';
+import { offerAddonDirectory } from '../linux/addon';
+import { Netns } from '../linux/netns';
+import type { Backend, BackendName } from '../proxy/backend';
+import { firstUsableBackend } from '../proxy/backends';
+import { StateLayout } from '../state/layout';
+import { FileLock } from '../state/lock';
+import { Caches } from './caches';
+import { Catalog } from './catalog';
+import { Collector } from './collector';
+import type { AgentContext } from './context';
+import { Fleet } from './fleet';
+import { Heartbeat } from './heartbeat';
+import { StatusWriter } from './network-status';
+import { PluginSocket } from './plugin-socket';
+import { Publisher } from './publisher';
+
+/** Long enough for `byway cleanup --all` to finish, or for the agent before us to stop. */
+const LOCK_WAIT_MS = 15_000;
+
+export interface AgentOptions {
+  readonly nodeName: string;
+  readonly stateDir: string;
+  readonly hostRoot: string;
+  /** The first of these that works is used. */
+  readonly backends: readonly BackendName[];
+}
+
+/** Stopping it changes nothing in any pod. */
+export async function runAgent(daemon: Daemon, options: AgentOptions, signal: AbortSignal): Promise<void> {
+  for (const condition of ['snapshot', 'socket']) daemon.readiness.set(condition, false);
+  const layout = new StateLayout(options.stateDir);
+  offerAddonDirectory(layout.root);
+  const lock = await FileLock.take(layout.agentLock, LOCK_WAIT_MS);
+  if (lock === undefined) throw new Error(`another agent is using ${layout.root}`);
+  try {
+    const { nodeName, hostRoot } = options;
+    const caches = new Caches(daemon, nodeName);
+    const context: AgentContext = {
+      ...daemon,
+      nodeName,
+      hostRoot,
+      layout,
+      caches,
+      backend: await chooseBackend(options.backends),
+      catalog: new Catalog(daemon, caches, nodeName),
+      events: new EventRecorder(daemon, 'byway-agent'),
+    };
+    await serve(context, signal);
+  } finally {
+    lock.release();
+  }
+}
+
+async function serve(context: AgentContext, signal: AbortSignal): Promise<void> {
+  const { caches, catalog, log } = context;
+  const fleet = new Fleet(context);
+  const publisher = new Publisher(context);
+  const collector = new Collector(context, fleet);
+  const heartbeat = new Heartbeat(context, fleet, publisher);
+  const parts: { readonly run: Loop }[] = [
+    catalog,
+    fleet,
+    publisher,
+    heartbeat,
+    new PluginSocket(context, fleet, publisher),
+    new StatusWriter(context, fleet),
+  ];
+
+  const onceSynced: Loop = async (running) => {
+    // Until then pods keep their rules and the plugin the old snapshot: an empty cache means nothing.
+    await untilAborted(running, caches.synced());
+    if (running.aborted) return;
+    catalog.refresh();
+    log.info({ backend: context.backend.name, services: caches.services.size }, 'caches are synced');
+    await runTogether(
+      running,
+      parts.map((part) => part.run.bind(part)),
+    );
+  };
+  await runTogether(signal, [
+    (running) => caches.run(running),
+    (running) => collector.run(running),
+    onceSynced,
+  ]);
+}
+
+async function chooseBackend(names: readonly BackendName[]): Promise<Backend> {
+  const own = Netns.open('/proc/self/ns/net');
+  if (own === undefined) throw new Error('/proc is not mounted');
+  try {
+    return await firstUsableBackend(own, names);
+  } finally {
+    await own.close();
+  }
+}

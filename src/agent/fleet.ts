@@ -1,0 +1,191 @@
+import { setImmediate } from 'node:timers/promises';
+import { pause, runTogether } from '../kube/loops';
+import { WorkQueue } from '../kube/work-queue';
+import type { Netns } from '../linux/netns';
+import { describeError } from '../model/errors';
+import type { Topology } from '../proxy/egress';
+import type { ContainerId } from '../state/layout';
+import { listContainers } from '../state/records';
+import type { CatalogChange } from './catalog';
+import type { AgentContext } from './context';
+import { FleetMetrics } from './fleet-metrics';
+import { Sandbox, type Visit } from './sandbox';
+
+/** Whatever is removed from a pod is back within this, and the time that the audits before it take. */
+const AUDIT_MS = 20_000;
+/** A new pod is looked at sooner, as later plugins, a mesh and router advertisements are still changing it. */
+const FIRST_AUDIT_MS = 250;
+const BUSY_RETRY_MS = 20;
+const LINGER_MS = 1000;
+const RESCAN_MS = 5000;
+/** Programming is synchronous, so a long round must stop now and then to let a plugin be answered. */
+const SLICE_MS = 50;
+
+/** Looks at a sandbox after each audit, while its lock is held. */
+export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
+
+/** Keeps every sandbox of the node current. */
+export class Fleet {
+  readonly #sandboxes = new Map<string, Sandbox>();
+  readonly #failures = new Map<string, string>();
+  readonly #changedAtMs = new Map<string, number>();
+  readonly #handlers: ((sandbox: Sandbox, visit: Visit) => void)[] = [];
+  readonly #inspectors: Inspector[] = [];
+  readonly #updates: WorkQueue;
+  readonly #audits: WorkQueue;
+  readonly #purges: WorkQueue;
+  readonly #metrics: FleetMetrics;
+  #slice: { readonly startedAtMs: number; readonly ended: Promise<unknown> } | undefined;
+
+  constructor(private readonly context: AgentContext) {
+    const backoff = { firstMs: 50, maxMs: 5000 };
+    this.#updates = new WorkQueue(context, { name: 'pods', concurrency: 4, backoff });
+    this.#audits = new WorkQueue(context, { name: 'audits', concurrency: 1, backoff });
+    this.#purges = new WorkQueue(context, { name: 'flows', concurrency: 2, backoff });
+    this.#metrics = new FleetMetrics(context.metrics);
+    context.catalog.onChange((change) => this.#follow(change));
+  }
+
+  /** Why some pod is out of date, if one is. */
+  get problem(): string | undefined {
+    const [first] = this.#failures.values();
+    return (
+      first && `${this.#failures.size} of ${this.#sandboxes.size} pods can't be brought up to date: ${first}`
+    );
+  }
+
+  sandboxes(): Sandbox[] {
+    return [...this.#sandboxes.values()];
+  }
+
+  /** Called when a visit finds other records than the last, or finds the namespace gone. */
+  onChange(handler: (sandbox: Sandbox, visit: Visit) => void): void {
+    this.#handlers.push(handler);
+  }
+
+  onAudit(inspector: Inspector): void {
+    this.#inspectors.push(inspector);
+  }
+
+  /** Says that the container's records may have changed. */
+  notice(containerId: ContainerId): void {
+    const sandbox = this.#sandboxes.get(containerId) ?? new Sandbox(this.context, containerId);
+    sandbox.stale = true;
+    this.#sandboxes.set(containerId, sandbox);
+    this.#updates.add(containerId);
+  }
+
+  /** Plans the sandbox anew. */
+  update({ containerId }: Sandbox): void {
+    this.#updates.add(containerId);
+  }
+
+  audit({ containerId }: Sandbox): void {
+    this.#audits.add(containerId);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await runTogether(signal, [
+      (running) => this.#updates.run((key) => this.#visit(key, false), running),
+      (running) => this.#audits.run((key) => this.#visit(key, true), running),
+      (running) =>
+        this.#purges.run(
+          async (key) => this.#metrics.purged((await this.#sandboxes.get(key)?.purge()) ?? 0),
+          running,
+        ),
+      (running) => this.#rescan(running),
+      (running) => this.#closeIdle(running),
+    ]);
+    await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeIfIdle(0)));
+  }
+
+  #follow({ networks, everything, sinceMs }: CatalogChange): void {
+    for (const [key, sandbox] of this.#sandboxes) {
+      if (everything) sandbox.stale = true;
+      else if (!sandbox.wiring?.networks.some(({ network }) => networks.has(network))) continue;
+      if (!this.#changedAtMs.has(key)) this.#changedAtMs.set(key, sinceMs);
+      this.#updates.add(key);
+    }
+  }
+
+  async #visit(key: string, audit: boolean): Promise<void> {
+    await this.#breathe();
+    const sandbox = this.#sandboxes.get(key);
+    if (sandbox === undefined) return;
+    const { records, wiring } = sandbox;
+    const changedAtMs = this.#changedAtMs.get(key);
+    let visit: Visit;
+    try {
+      visit = await sandbox.visit(
+        audit ? (netns, topology) => this.#inspect(sandbox, netns, topology) : undefined,
+      );
+    } catch (error) {
+      this.#failures.set(key, describeError(error));
+      if (sandbox.records !== records) this.#tell(sandbox, { outcome: 'idle' });
+      throw error;
+    }
+    if (visit.outcome === 'busy') return (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
+
+    this.#failures.delete(key);
+    this.#changedAtMs.delete(key);
+    this.#metrics.visited(visit, changedAtMs);
+    if (visit.repaired?.length) {
+      this.context.log.warn(
+        { container: key, pod: sandbox.records[0]?.pod },
+        `restored the ${visit.repaired.join()}`,
+      );
+    }
+    if (visit.stranded) this.#purges.add(key);
+    if (sandbox.records !== records || visit.outcome === 'gone') this.#tell(sandbox, visit);
+    if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
+      this.#scheduleAudit(sandbox, audit);
+    if (sandbox.records.length === 0) this.#sandboxes.delete(key);
+    this.#metrics.count(this.#sandboxes.size);
+  }
+
+  async #breathe(): Promise<void> {
+    if (this.#slice === undefined) {
+      this.#slice = {
+        startedAtMs: performance.now(),
+        ended: setImmediate().then(() => (this.#slice = undefined)),
+      };
+    } else if (performance.now() - this.#slice.startedAtMs > SLICE_MS) {
+      await this.#slice.ended;
+    }
+  }
+
+  #tell(sandbox: Sandbox, visit: Visit): void {
+    for (const handler of this.#handlers) handler(sandbox, visit);
+  }
+
+  async #inspect(sandbox: Sandbox, netns: Netns, topology: Topology): Promise<void> {
+    for (const inspector of this.#inspectors) await inspector(sandbox, netns, topology);
+  }
+
+  #scheduleAudit({ containerId, records, wiring }: Sandbox, audited: boolean): void {
+    const ageMs = Date.now() - Date.parse(records.at(-1)?.createdAt ?? '');
+    // An agent that starts among old pods spreads their audits out, and they stay so.
+    const usualMs = audited ? AUDIT_MS : AUDIT_MS * Math.random();
+    const delayMs = wiring?.settling
+      ? FIRST_AUDIT_MS
+      : Math.min(Math.max(ageMs || 0, FIRST_AUDIT_MS), usualMs);
+    if (records.length > 0) this.#audits.addAfter(containerId, delayMs);
+  }
+
+  /** Finds the records of which no plugin told us. */
+  async #rescan(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      for (const id of listContainers(this.context.layout)) {
+        if (this.#sandboxes.get(id)?.wiring === undefined) this.notice(id);
+      }
+      await pause(RESCAN_MS, signal);
+    }
+  }
+
+  async #closeIdle(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await pause(LINGER_MS / 2, signal);
+      await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeIfIdle(LINGER_MS)));
+    }
+  }
+}

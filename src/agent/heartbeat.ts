@@ -1,0 +1,69 @@
+import { version } from '../../package.json';
+import { microTime } from '../kube/elector';
+import { Resources } from '../kube/resources';
+import { WorkQueue } from '../kube/work-queue';
+import { AGENT_LEASE_SECONDS, agentLeaseName, AgentReport } from '../model/agent-lease';
+import { SYSTEM_NAMESPACE } from '../model/names';
+import type { AgentContext } from './context';
+import type { Fleet } from './fleet';
+import type { Publisher } from './publisher';
+
+const RENEW_MS = (AGENT_LEASE_SECONDS * 1000) / 4;
+
+/** Renews the agent's Lease, from which `byway status` tells whether this node is current. */
+export class Heartbeat {
+  readonly #queue: WorkQueue;
+  readonly #reports = new Map<string, string | undefined>();
+
+  constructor(
+    private readonly context: AgentContext,
+    private readonly fleet: Fleet,
+    private readonly publisher: Publisher,
+  ) {
+    this.#queue = new WorkQueue(context, {
+      name: 'lease',
+      concurrency: 1,
+      backoff: { firstMs: 200, maxMs: RENEW_MS },
+    });
+  }
+
+  /** Sets one more annotation, or with `undefined` removes it. A change is written at once. */
+  report(annotation: string, value: string | undefined): void {
+    if (this.#reports.get(annotation) === value) return;
+    this.#reports.set(annotation, value);
+    this.#queue.add('lease');
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    this.#queue.add('lease');
+    return this.#queue.run((_key, running) => this.#renew(running), signal);
+  }
+
+  async #renew(signal: AbortSignal): Promise<void> {
+    const { client, caches, nodeName, backend } = this.context;
+    const node = caches.nodes.get(nodeName);
+    const reports = {
+      [AgentReport.Version]: version,
+      [AgentReport.Backend]: backend.name,
+      [AgentReport.Pods]: String(this.fleet.sandboxes().length),
+      [AgentReport.Problem]: this.publisher.problem ?? this.fleet.problem,
+      ...Object.fromEntries(this.#reports),
+    };
+    const metadata = {
+      namespace: SYSTEM_NAMESPACE,
+      name: agentLeaseName(nodeName),
+      annotations: Object.fromEntries(
+        Object.entries(reports).filter((entry): entry is [string, string] => entry[1] !== undefined),
+      ),
+      ownerReferences: node && [{ apiVersion: 'v1', kind: 'Node', name: nodeName, uid: node.uid }],
+    };
+    const spec = {
+      holderIdentity: nodeName,
+      leaseDurationSeconds: AGENT_LEASE_SECONDS,
+      renewTime: microTime(),
+    };
+    await client.apply(Resources.leases, { metadata, spec }, signal);
+    this.publisher.confirm();
+    this.#queue.addAfter('lease', RENEW_MS);
+  }
+}

@@ -1,0 +1,141 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Netns } from '../linux/netns';
+import { readTopology, type Topology } from '../proxy/egress';
+import { purgeStaleFlows, strandsFlows } from '../proxy/stale-flows';
+import { EMPTY_PLAN, type Plan } from '../proxy/plan';
+import { interfacesOf, planSandbox, type Wiring, wiringOf } from '../sandbox/links';
+import { reopenNetns } from '../sandbox/presence';
+import { Programmer, type Target } from '../sandbox/programmer';
+import type { ContainerId } from '../state/layout';
+import { FileLock } from '../state/lock';
+import type { StoredRecord } from '../state/record';
+import { readRecords, releaseContainer } from '../state/records';
+import type { AgentContext } from './context';
+
+export interface Visit {
+  /** `busy`: another writer has the lock. `idle`: no record is ready. `gone`: its namespace is. */
+  readonly outcome: 'busy' | 'idle' | 'gone' | 'found' | 'whole' | 'difference';
+  /** Some UDP or SCTP flows may now be tracked to the wrong place. */
+  readonly stranded?: boolean;
+  /** Only after an audit. */
+  readonly repaired?: readonly ('rules' | 'routes')[];
+}
+
+/** One container's namespace, as the agent keeps it. */
+export class Sandbox {
+  records: readonly StoredRecord[] = [];
+  wiring: Wiring | undefined;
+  /** The last that was applied without a failure. */
+  plan: Plan = EMPTY_PLAN;
+  /** Has the next visit read the records and links again. */
+  stale = true;
+  #programmer: Programmer;
+  #netns: Netns | undefined;
+  #visiting = false;
+  #visitedAtMs = 0;
+
+  constructor(
+    private readonly context: AgentContext,
+    readonly containerId: ContainerId,
+  ) {
+    this.#programmer = new Programmer(context.backend);
+  }
+
+  /**
+   * Brings the namespace up to date. An audit also compares it with the kernel's real state, and then
+   * calls `inspect` while the lock is still held.
+   */
+  async visit(inspect?: (netns: Netns, topology: Topology) => Promise<void>): Promise<Visit> {
+    const { layout } = this.context;
+    const lock = FileLock.tryTake(layout.lock(this.containerId));
+    if (lock === undefined) return { outcome: 'busy' };
+    this.#visiting = true;
+    try {
+      // A plugin that wrote last may not have told us yet of the records that it planned from.
+      if (inspect || !this.#programmer.wroteLast(lock)) this.stale = true;
+      if (this.stale) await this.#readRecords();
+      const ready = this.records.find(({ phase }) => phase === 'ready');
+      if (ready === undefined) return { outcome: 'idle' };
+      const netns = (this.#netns ??= this.#open(ready));
+      return netns ? await this.#program({ netns, lock }, inspect) : { outcome: 'gone' };
+    } catch (error) {
+      this.stale = true;
+      throw error;
+    } finally {
+      this.#visiting = false;
+      this.#visitedAtMs = performance.now();
+      if (this.records.length > 0) lock.release();
+      else releaseContainer(layout, this.containerId, lock);
+    }
+  }
+
+  async purge(): Promise<number> {
+    const ready = this.records.find(({ phase }) => phase === 'ready');
+    const netns = ready && this.#open(ready);
+    try {
+      return netns ? await purgeStaleFlows(netns, () => this.plan) : 0;
+    } finally {
+      await netns?.close();
+    }
+  }
+
+  /** An open namespace makes the next change cheaper, but would outlive its pod. */
+  async closeIfIdle(idleMs: number): Promise<void> {
+    if (!this.#visiting && performance.now() - this.#visitedAtMs >= idleMs) await this.#close();
+  }
+
+  #open(record: StoredRecord): Netns | undefined {
+    return reopenNetns(record, record.origin === 'host' ? '/' : this.context.hostRoot);
+  }
+
+  async #close(): Promise<void> {
+    const netns = this.#netns;
+    this.#netns = undefined;
+    await netns?.close();
+  }
+
+  async #readRecords(): Promise<void> {
+    const { records, unusable } = readRecords(this.context.layout, this.containerId);
+    // A later release may mean something by its records that we would undo.
+    const next = unusable.some(({ kind }) => kind === 'newer') ? [] : records;
+    if (isDeepStrictEqual(next, this.records)) return;
+    const sameNamespace = isDeepStrictEqual(next[0]?.netns, this.records[0]?.netns);
+    this.records = next;
+    if (sameNamespace && next.some(({ phase }) => phase === 'ready')) return;
+    this.#programmer = new Programmer(this.context.backend);
+    this.wiring = undefined;
+    await this.#close();
+  }
+
+  async #program(
+    target: Target,
+    inspect?: (netns: Netns, topology: Topology) => Promise<void>,
+  ): Promise<Visit> {
+    const { catalog } = this.context;
+    let { wiring } = this;
+    let topology: Topology | undefined;
+    if (this.stale || wiring === undefined) {
+      this.stale = false;
+      topology = readTopology(target.netns);
+      const present = wiringOf(interfacesOf(this.records, catalog), topology);
+      // Its identity is what lets the next plan follow by difference.
+      if (wiring === undefined || !isDeepStrictEqual(present, wiring)) wiring = this.wiring = present;
+    }
+
+    const wanted = planSandbox(this.records, wiring, catalog);
+    const applied = await this.#programmer.apply(target, wanted);
+    const { before } = applied;
+    this.plan = wanted;
+    const visit = { outcome: applied.how, stranded: strandsFlows(before, wanted) };
+    if (inspect === undefined || topology === undefined) return visit;
+
+    const untouched = before?.paths.every((path, index) => path.fronts === wanted.paths[index]?.fronts);
+    const repaired = await this.#programmer.repair(target, untouched ? topology.routes : undefined);
+    await inspect(target.netns, topology);
+    return {
+      ...visit,
+      repaired,
+      stranded: visit.stranded || (repaired.includes('rules') && strandsFlows(undefined, wanted)),
+    };
+  }
+}

@@ -1,0 +1,41 @@
+import { type Command, Option } from 'commander';
+import type { DaemonFlags } from '../kube/daemon';
+import type { Host } from '../model/host';
+import { DEFAULT_STATE_DIR } from '../model/names';
+import { BACKEND_NAMES, type BackendName } from '../proxy/backend';
+import { withDaemonFlags } from './flags';
+
+const BACKENDS = {
+  auto: BACKEND_NAMES,
+  nftables: ['nftables'],
+  iptables: ['iptables-nft', 'iptables-legacy'],
+  'iptables-nft': ['iptables-nft'],
+  'iptables-legacy': ['iptables-legacy'],
+} as const satisfies Record<string, readonly BackendName[]>;
+
+interface AgentFlags extends DaemonFlags {
+  readonly nodeName: string;
+  readonly stateDir: string;
+  readonly hostRoot: string;
+  readonly backend: keyof typeof BACKENDS;
+}
+
+export function addAgentCommand(program: Command, host: Host): void {
+  withDaemonFlags(program.command('agent'))
+    .description("keep the Services of one node's pods current")
+    .requiredOption('--node-name <name>', "this node's name in the cluster")
+    .option('--state-dir <directory>', 'the state directory, shared with the plugin', DEFAULT_STATE_DIR)
+    .option('--host-root <directory>', "where the host's root is mounted, in a container", '/')
+    .addOption(
+      new Option('--backend <name>', 'the kind of rules to write')
+        .choices(Object.keys(BACKENDS))
+        .default('auto'),
+    )
+    .addHelpText('after', '\nExample:\n  byway agent --node-name worker-1 --metrics-address 127.0.0.1:9464')
+    .action(async (flags: AgentFlags) => {
+      const { runDaemon } = await import('../kube/daemon');
+      const { runAgent } = await import('../agent/agent');
+      const options = { ...flags, backends: BACKENDS[flags.backend] };
+      await runDaemon(host, flags, (daemon, signal) => runAgent(daemon, options, signal));
+    });
+}

@@ -1,0 +1,17 @@
+/** Each agent renews a Lease in Byway's namespace, and reports on its node in the annotations. */
+
+export const AGENT_LEASE_PREFIX = 'agent-';
+export const AGENT_LEASE_SECONDS = 40;
+
+export const AgentReport = {
+  Version: 'byway.dev/version',
+  Backend: 'byway.dev/backend',
+  /** What keeps the node from being current, as a sentence. Absent when nothing does. */
+  Problem: 'byway.dev/problem',
+  /** How many pods the agent keeps. */
+  Pods: 'byway.dev/pods',
+} as const;
+
+export function agentLeaseName(node: string): string {
+  return AGENT_LEASE_PREFIX + node;
+}
