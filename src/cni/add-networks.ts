@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { formatAddress } from '../model/address';
 import type { NetworkRequest } from '../model/networks-annotation';
 import type { JsonObject } from '../model/typed-json';
@@ -21,6 +22,9 @@ interface Sandbox extends Target {
 
 /** ADD for a pod that has, or may have, secondary networks. */
 export async function addNetworks(call: Call, sandbox: Sandbox, prevResult: JsonObject): Promise<JsonObject> {
+  // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
+  // to repay its 6 to 8 MiB.
+  setFlagsFromString('--no-opt');
   const pod = podOf(sandbox.args);
   if (call.config.attach) {
     const requests = await requestsToAttach(call, pod, sandbox.ifname);
