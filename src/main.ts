@@ -1,5 +1,6 @@
 import { runPlugin } from './cni/run';
 import { readAll, STDERR, STDIN, STDOUT, writeAll } from './cni/stdio';
+import { setSearchPath, SYSTEM_PATH } from './linux/programs';
 import type { Host } from './model/host';
 
 function host(): Host {
@@ -22,6 +23,7 @@ function host(): Host {
 }
 
 async function main(): Promise<number> {
+  setSearchPath(`${process.env.PATH ?? ''}:${SYSTEM_PATH}`);
   if (process.env.CNI_COMMAND !== undefined) {
     return runPlugin({
       env: process.env,

@@ -26,8 +26,11 @@ export interface Backend {
   /** What `readDigest` gives once this plan is applied. */
   digestOf(plan: Plan): Digest;
 
-  /** The digest of our rules as the kernel has them now. */
-  readDigest(netns: Netns): Promise<Digest>;
+  /**
+   * The digest of our rules as the kernel has them now. With `inPlace` it also differs when a rule of
+   * ours stands before a newer one of the pod's that it should follow: that needs repair, but is no fault.
+   */
+  readDigest(netns: Netns, options?: { readonly inPlace: boolean }): Promise<Digest>;
 
   /** A cheap counter of everyone's changes to the namespace's rules, where the kernel keeps one. */
   generation?(netns: Netns): number;

@@ -3,8 +3,8 @@ import { type Backend, BACKEND_NAMES, type BackendName } from './backend';
 
 /** Loads only the one asked for: the plugin starts anew for every pod. */
 export async function backendNamed(name: BackendName): Promise<Backend> {
-  if (name !== 'nftables') throw new Error(`the ${name} back end is not available`);
-  return (await import('./nftables/backend')).nftables;
+  if (name === 'nftables') return (await import('./nftables/backend')).nftables;
+  return (await import('./iptables/backend')).iptables(name === 'iptables-nft' ? 'nft' : 'legacy');
 }
 
 /** The first of these that works here. */

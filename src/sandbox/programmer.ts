@@ -74,7 +74,7 @@ export class Programmer {
     const { backend } = this;
     const generation = backend.generation?.(target.netns);
     if (generation === undefined || generation !== this.#generation) {
-      if ((await backend.readDigest(target.netns)) !== backend.digestOf(last.plan)) {
+      if ((await backend.readDigest(target.netns, { inPlace: true })) !== backend.digestOf(last.plan)) {
         this.#last = undefined;
         await this.#applyWhole(target, last.plan);
         writeStampText(target.lock, last.stamp);

@@ -21,13 +21,13 @@ export interface TableContents {
   readonly sets: readonly string[];
 }
 
-/** Lists one kind of object in Byway's table. The attributes are valid during `decode` only. */
+/** Lists one kind of object in Byway's table, or another's chains. The attributes are valid during `decode` only. */
 export function list<T>(
   netns: Netns,
   family: Family,
   type: number,
   decode: (object: Attributes) => T,
-  set?: string,
+  { set, table = TABLE }: { set?: string; table?: string } = {},
 ): T[] {
   const request = encode((writer) => {
     const start = beginTableMessage(writer, family, type, NLM_F.DUMP);
@@ -37,7 +37,7 @@ export function list<T>(
   const decodeOurs = (body: Buffer): T | undefined => {
     const object = netfilterAttributes(body);
     // Dumps of tables and chains ignore the table that the request names.
-    return object.string(NFTA_OBJECT_TABLE) === TABLE ? decode(object) : undefined;
+    return object.string(NFTA_OBJECT_TABLE) === table ? decode(object) : undefined;
   };
   return netns.netfilter.query('list nftables objects', request, decodeOurs, ['ENOENT']);
 }

@@ -29,7 +29,7 @@ export function readTableDigest(netns: Netns, family: Family): Digest {
 }
 
 function setFacts(netns: Netns, family: Family, set: string): string[] {
-  const elements = list(netns, family, NFT_MSG.GETSETELEM, decodeElements, set).flat();
+  const elements = list(netns, family, NFT_MSG.GETSETELEM, decodeElements, { set }).flat();
   return (set.startsWith('backends-') ? byPort(elements) : elements).map(([key, value]) =>
     elementFact(set, key, value),
   );

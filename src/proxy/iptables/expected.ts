@@ -1,0 +1,68 @@
+import type { Family } from '../../model/address';
+import { addDigests, type Digest, digestOfAll } from '../digest';
+import { Memo } from '../memo';
+import type { Plan } from '../plan';
+import type { Front } from '../service';
+import { type Chain, EMPTY_RULESET, type Ruleset } from './chain';
+import { chainNames, FRAME_JUMPS, frameChains, host, REFUSE } from './frame';
+import { portChain, portMatch } from './ports';
+import { type Leaf, tree } from './tree';
+
+interface FrontRules {
+  readonly ports: readonly Chain[];
+  readonly dispatch: Leaf;
+  readonly screen: Leaf;
+}
+
+const views = new Memo<readonly Front[], Chain[]>();
+const frontRules = new Memo<Front, FrontRules>();
+
+/** What one family's tables should hold. An unchanged front keeps its very chains. */
+export function rulesetOf(plan: Plan, family: Family): Ruleset {
+  const paths = plan.paths.filter((path) => path.family === family);
+  if (paths.length === 0) return EMPTY_RULESET;
+  return {
+    jumps: FRAME_JUMPS,
+    chains: frameChains(family, paths).concat(
+      ...paths.map(({ fronts, slot }) => views.get(fronts, slot, () => viewChains(slot, fronts))),
+    ),
+  };
+}
+
+export function rulesetDigest({ chains, jumps }: Ruleset): Digest {
+  const ofJumps = digestOfAll(jumps.map(({ table, from, to }) => `jump ${table} ${from} ${to}`));
+  return chains.reduce((sum, chain) => addDigests(sum, chain.digest), ofJumps);
+}
+
+function viewChains(slot: number, fronts: readonly Front[]): Chain[] {
+  const all = fronts.map((front) => frontRules.get(front, slot, () => rulesOf(slot, front)));
+  const dispatch = all.map((front) => front.dispatch).filter(({ rules }) => rules.length > 0);
+  const screen = all.map((front) => front.screen);
+  return [
+    ...all.flatMap(({ ports }) => ports),
+    ...tree('nat', chainNames(slot).services, dispatch),
+    ...tree('filter', chainNames(slot).fronts, screen),
+  ];
+}
+
+function rulesOf(slot: number, { address, ports }: Front): FrontRules {
+  const served = ports
+    .filter(({ backends }) => backends !== '')
+    .map((port) => ({ port, chain: portChain(slot, address, port) }));
+  const dropped = ports.filter(({ backends, drop }) => backends === '' && drop);
+  return {
+    ports: served.map(({ chain }) => chain),
+    dispatch: {
+      address,
+      rules: served.map(({ port, chain }) => `${portMatch(address, port)} -g ${chain.name}`),
+    },
+    // A packet that still has the front's address got no backend. The nat table may not drop.
+    screen: {
+      address,
+      rules: [
+        ...dropped.map((port) => `${portMatch(address, port)} -j DROP`),
+        `-d ${host(address)} -g ${REFUSE}`,
+      ],
+    },
+  };
+}
