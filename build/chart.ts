@@ -1,0 +1,22 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { ROOT } from './paths';
+import { toolPath } from './setup/cache';
+import { KUBERNETES_VERSION } from './setup/requirements';
+
+export const CHART = join(ROOT, 'conf/chart');
+
+/** The files that are generated from the chart, each with Helm's arguments. */
+export const GENERATED: Readonly<Record<string, readonly string[]>> = {
+  'conf/byway.yaml': ['--include-crds'],
+  'conf/uninstall.yaml': ['--set', 'uninstall=true', '--show-only', 'templates/agent.yaml'],
+};
+
+/** What `helm template` makes of the chart. */
+export function renderChart(args: readonly string[]): string {
+  const command = ['template', 'byway', CHART, '--namespace=kube-system', '--kube-version', KUBERNETES_VERSION];
+  const text = execFileSync(toolPath('helm'), [...command, ...args], { encoding: 'utf8', stdio: 'pipe' });
+  const documents = text.split(/^---\n/m).map((document) => document.replace(/^# Source: .*\n/, '').trim());
+  const heading = '# Generated from conf/chart and conf/crds by `npm run manifest`. Edit those.';
+  return `${heading}\n${documents.filter((document) => document !== '').join('\n---\n')}\n`;
+}

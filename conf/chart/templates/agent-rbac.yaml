@@ -1,0 +1,63 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: byway-agent
+  namespace: byway-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: byway-agent
+rules:
+  - apiGroups: ['']
+    resources: [namespaces, nodes, pods, services]
+    verbs: [get, list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [network-attachment-definitions]
+    verbs: [get, list, watch]
+  - apiGroups: [byway.dev]
+    resources: [podnetworks]
+    verbs: [get, list, watch]
+  # For the network-status annotation.
+  - apiGroups: ['']
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create, patch]
+  # To tell whether Cilium would rename Byway's conflist.
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [cilium-config]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: byway-agent
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: byway-agent }
+subjects:
+  - { kind: ServiceAccount, name: byway-agent, namespace: byway-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: byway-agent
+  namespace: byway-system
+rules:
+  # Each agent renews a Lease of its own. RBAC can't name them, as they are named after nodes.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: byway-agent
+  namespace: byway-system
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: byway-agent }
+subjects:
+  - { kind: ServiceAccount, name: byway-agent, namespace: byway-system }

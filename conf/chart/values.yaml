@@ -1,0 +1,67 @@
+image:
+  # No registry serves this name: import the image on each node, or push it to yours and name it here.
+  repository: byway.dev/byway
+  # Empty: the chart's appVersion. A digest may follow, as in 0.1.0@sha256:...
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Where the plugin goes on each node.
+#   auto      multus if the node has Multus's file or pod, else conflist
+#   conflist  a copy of the primary's conflist, with Byway last; Byway attaches the networks
+#   multus    Multus's auxiliary chain if it has one; else the agent adopts running pods
+#   none      no file in the CNI directories; the agent adopts running pods
+placement: auto
+
+# auto, nftables or iptables.
+backend: auto
+
+# The node's directories. presets/ has those of k3s, RKE2, OpenShift and Talos.
+paths:
+  cniBinDir: /opt/cni/bin
+  cniConfDir: /etc/cni/net.d
+  stateDir: /var/lib/cni/byway
+
+# More keys for Byway's entry in the conflist, such as namespaceIsolation: true.
+pluginConfig: {}
+
+# debug, info, warn or error.
+logLevel: info
+
+# Replaces each agent with `byway uninstall --wait`.
+uninstall: false
+
+# Confine each agent to its own node, and gateway pods to the image.
+admissionPolicies: true
+
+# Lets the agents and gateways use OpenShift's privileged SecurityContextConstraints.
+openshift: false
+
+agent:
+  # Metrics and probes, on the node's own address.
+  port: 9476
+  # Networks whose Services the node itself may use, each as namespace/name:interface.
+  hostNetworks: []
+  # No memory limit: the kernel charges the agent for the rules that it loads into pods.
+  resources:
+    requests: { cpu: 20m, memory: 96Mi }
+  maxUnavailable: 10%
+  priorityClassName: system-node-critical
+  nodeSelector: { kubernetes.io/os: linux }
+  tolerations:
+    - operator: Exists
+  extraArgs: []
+  extraEnv: []
+
+controller:
+  replicas: 2
+  port: 9476
+  resources:
+    requests: { cpu: 20m, memory: 96Mi }
+  priorityClassName: system-cluster-critical
+  nodeSelector: { kubernetes.io/os: linux }
+  tolerations:
+    - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
+    - { key: CriticalAddonsOnly, operator: Exists }
+  extraArgs: []
+  extraEnv: []
