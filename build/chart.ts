@@ -14,7 +14,14 @@ export const GENERATED: Readonly<Record<string, readonly string[]>> = {
 
 /** What `helm template` makes of the chart. */
 export function renderChart(args: readonly string[]): string {
-  const command = ['template', 'byway', CHART, '--namespace=kube-system', '--kube-version', KUBERNETES_VERSION];
+  const command = [
+    'template',
+    'byway',
+    CHART,
+    '--namespace=kube-system',
+    '--kube-version',
+    KUBERNETES_VERSION,
+  ];
   const text = execFileSync(toolPath('helm'), [...command, ...args], { encoding: 'utf8', stdio: 'pipe' });
   const documents = text.split(/^---\n/m).map((document) => document.replace(/^# Source: .*\n/, '').trim());
   const heading = '# Generated from conf/chart and conf/crds by `npm run manifest`. Edit those.';

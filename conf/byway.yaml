@@ -375,11 +375,14 @@ spec:
           volumeMounts:
             - { name: host, mountPath: /host, mountPropagation: HostToContainer }
             - { name: run, mountPath: /run }
+            - { name: state, mountPath: "/var/lib/cni/byway" }
       volumes:
         - name: host
           hostPath: { path: /, type: Directory }
         - name: run
           emptyDir: {}
+        - name: state
+          hostPath: { path: "/var/lib/cni/byway", type: DirectoryOrCreate }
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -87,8 +87,15 @@ spec:
           volumeMounts:
             - { name: host, mountPath: /host, mountPropagation: HostToContainer }
             - { name: run, mountPath: /run }
+            {{- if not .Values.uninstall }}
+            - { name: state, mountPath: {{ quote .Values.paths.stateDir }} }
+            {{- end }}
       volumes:
         - name: host
           hostPath: { path: /, type: Directory }
         - name: run
           emptyDir: {}
+        {{- if not .Values.uninstall }}
+        - name: state
+          hostPath: { path: {{ quote .Values.paths.stateDir }}, type: DirectoryOrCreate }
+        {{- end }}

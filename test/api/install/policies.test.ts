@@ -1,0 +1,162 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { version } from '../../../package.json';
+import { ROOT } from '../../../build/paths';
+import { connect } from '../../../src/kube/client';
+import { Resources } from '../../../src/kube/resources';
+import { agentLeaseName } from '../../../src/model/agent-lease';
+import { Annotation, GATEWAY_NAMESPACE, SYSTEM_NAMESPACE } from '../../../src/model/names';
+import { startControlPlane } from '../../lab/control-plane';
+import { eventually } from '../../support/eventually';
+
+const IMAGE = `byway.dev/byway:${version}`;
+const PODS = '/api/v1/namespaces/default/pods';
+const GATEWAYS = `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods`;
+const STATUS = { metadata: { annotations: { [Annotation.NetworkStatus]: '[]' } } };
+
+let api, agent;
+const agentOn = async (node) =>
+  connect({ kubeconfig: await api.kubeconfigFor(SYSTEM_NAMESPACE, 'byway-agent', { node }) }, {});
+const patchPod = (name, patch, client = agent) =>
+  client.patch(Resources.pods, { namespace: 'default', name, subresource: 'status' }, patch);
+const writeLease = (name) =>
+  agent.apply(Resources.leases, { metadata: { namespace: SYSTEM_NAMESPACE, name }, spec: {} });
+
+function gateway(spec = {}, container = {}, security = {}) {
+  const capabilities = { drop: ['ALL'], add: ['NET_ADMIN', 'NET_RAW'] };
+  const securityContext = { runAsNonRoot: true, capabilities, ...security };
+  const containers = [{ name: 'gateway', image: IMAGE, securityContext, ...container }];
+  return {
+    metadata: { name: 'g' },
+    spec: { serviceAccountName: 'default', automountServiceAccountToken: false, containers, ...spec },
+  };
+}
+const tryGateway = (pod) => api.request('POST', `${GATEWAYS}?dryRun=All`, pod);
+
+beforeAll(async () => {
+  api = await startControlPlane({ controllerManager: false });
+  await api.kubectl(['apply', '-f', join(ROOT, 'conf/byway.yaml')]);
+  for (const namespace of ['default', GATEWAY_NAMESPACE]) {
+    await api.request('POST', `/api/v1/namespaces/${namespace}/serviceaccounts`, {
+      metadata: { name: 'default' },
+    });
+  }
+  for (const name of ['n1', 'n2']) await api.request('POST', '/api/v1/nodes', { metadata: { name } });
+  for (const [name, nodeName] of [['own', 'n1'], ['bare', 'n1'], ['other', 'n2'], ['unscheduled']]) {
+    const metadata =
+      name === 'own' ? { name, labels: { app: 'web' }, annotations: { note: 'kept' } } : { name };
+    await api.request('POST', PODS, {
+      metadata,
+      spec: { nodeName, containers: [{ name: 'c', image: 'i' }] },
+    });
+  }
+  agent = await agentOn('n1');
+  // The API server takes a moment to load each policy.
+  await eventually(async () => {
+    await expect(patchPod('other', STATUS)).rejects.toThrow('byway-agent-pods');
+    await expect(writeLease('probe')).rejects.toThrow('byway-agent-leases');
+    await expect(tryGateway(gateway({ hostPID: true }))).rejects.toThrow('byway-gateways');
+  });
+});
+afterAll(() => api?.stop());
+
+describe("with an agent's token", () => {
+  test.each(['own', 'bare'])(
+    "the network-status of its node's pod %s can be set and removed",
+    async (name) => {
+      expect(await patchPod(name, STATUS)).toMatchObject(STATUS);
+      const removed = await patchPod(name, {
+        metadata: { annotations: { [Annotation.NetworkStatus]: null } },
+      });
+      expect(removed.metadata.annotations?.[Annotation.NetworkStatus]).toBeUndefined();
+    },
+  );
+
+  test.each(['other', 'unscheduled'])('pod %s is denied', async (name) => {
+    await expect(patchPod(name, STATUS)).rejects.toThrow('only the pods of its own node');
+  });
+
+  test('every pod is denied if the token names no node', async () => {
+    await expect(patchPod('own', STATUS, await agentOn())).rejects.toThrow('only the pods of its own node');
+  });
+
+  test.each([
+    ['a new annotation', { metadata: { annotations: { [Annotation.Networks]: 'storage' } } }],
+    ['a changed annotation', { metadata: { annotations: { note: 'changed' } } }],
+    ['a removed annotation', { metadata: { annotations: { note: null } } }],
+    ['a changed label', { metadata: { labels: { app: 'db' } } }],
+    ['removed labels', { metadata: { labels: null } }],
+    ['a finalizer', { metadata: { finalizers: ['example.com/hold'] } }],
+    ["the pod's address", { status: { podIP: '10.0.0.9', podIPs: [{ ip: '10.0.0.9' }] } }],
+    ['readiness', { status: { conditions: [{ type: 'Ready', status: 'True' }] } }],
+  ])('%s is denied', async (_, patch) => {
+    await expect(patchPod('own', patch)).rejects.toThrow('only the annotation');
+  });
+
+  test("the pod's spec is denied", async () => {
+    const patch = { spec: { activeDeadlineSeconds: 1 } };
+    await expect(agent.patch(Resources.pods, { namespace: 'default', name: 'own' }, patch)).rejects.toThrow(
+      'cannot patch resource "pods"',
+    );
+  });
+
+  test('its own Lease can be made and renewed', async () => {
+    const { metadata } = await writeLease(agentLeaseName('n1'));
+    expect((await writeLease(agentLeaseName('n1'))).metadata.uid).toBe(metadata.uid);
+  });
+
+  test.each([agentLeaseName('n2'), 'byway-controller'])('the Lease %s is denied', async (name) => {
+    await expect(writeLease(name)).rejects.toThrow('only the Lease of its own node');
+  });
+});
+
+describe(`in ${GATEWAY_NAMESPACE}`, () => {
+  const volume = (source) => ({ volumes: [{ name: 'v', ...source }] });
+
+  test.each([
+    ['another image', gateway({}, { image: 'busybox' }), 'only the image'],
+    [
+      'an init container of another image',
+      gateway({ initContainers: [{ name: 'i', image: 'x' }] }),
+      'only the image',
+    ],
+    ['the default token', gateway({ automountServiceAccountToken: undefined }), 'no token'],
+    [
+      'a projected token',
+      gateway(volume({ projected: { sources: [{ serviceAccountToken: { path: 't' } }] } })),
+      'no token',
+    ],
+    ['a host path', gateway(volume({ hostPath: { path: '/' } })), 'only emptyDir'],
+    ["the host's network", gateway({ hostNetwork: true }), "none of the host's"],
+    ["the host's IPC", gateway({ hostIPC: true }), "none of the host's"],
+    ['a host port', gateway({}, { ports: [{ containerPort: 80, hostPort: 80 }] }), "none of the host's"],
+    ['privilege', gateway({}, {}, { privileged: true }), 'at most NET_ADMIN'],
+    ['root', gateway({}, {}, { runAsNonRoot: undefined }), 'runAsNonRoot'],
+    ['the default capabilities', gateway({}, {}, { capabilities: undefined }), 'drop ALL'],
+    [
+      'SYS_ADMIN',
+      gateway({}, {}, { capabilities: { drop: ['ALL'], add: ['SYS_ADMIN'] } }),
+      'at most NET_ADMIN',
+    ],
+  ])('a pod with %s is denied', async (_, pod, message) => {
+    await expect(tryGateway(pod)).rejects.toThrow(message);
+  });
+
+  test("a gateway starts, can't change its image, and outlives an upgrade's new pin", async () => {
+    await api.request('POST', GATEWAYS, gateway(volume({ emptyDir: {} })));
+    const swap = [{ op: 'replace', path: '/spec/containers/0/image', value: 'busybox' }];
+    await expect(api.request('PATCH', `${GATEWAYS}/g`, swap, 'application/json-patch+json')).rejects.toThrow(
+      'only the image',
+    );
+    const debug = { spec: { ephemeralContainers: [{ name: 'debug', image: 'busybox' }] } };
+    await expect(api.request('PATCH', `${GATEWAYS}/g/ephemeralcontainers`, debug)).rejects.toThrow(
+      'only the image',
+    );
+
+    const input = readFileSync(join(ROOT, 'conf/byway.yaml'), 'utf8').replaceAll(IMAGE, `${IMAGE}-next`);
+    await api.kubectl(['apply', '-f', '-'], { input });
+    await eventually(() => expect(tryGateway(gateway())).rejects.toThrow(`${IMAGE}-next`));
+    const labelled = { metadata: { labels: { role: 'standby' } } };
+    expect(await api.request('PATCH', `${GATEWAYS}/g`, labelled)).toMatchObject(labelled);
+  });
+});
