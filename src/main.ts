@@ -8,6 +8,7 @@ function host(): Host {
     args: process.argv.slice(2),
     env: process.env,
     executable: process.execPath,
+    invokedAs: process.argv0,
     pid: process.pid,
     get stdin() {
       return process.stdin;

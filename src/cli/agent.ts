@@ -31,7 +31,6 @@ export function addAgentCommand(program: Command, host: Host): void {
         .choices(Object.keys(BACKENDS))
         .default('auto'),
     )
-    .addHelpText('after', '\nExample:\n  byway agent --node-name worker-1 --metrics-address 127.0.0.1:9464')
     .action(async (flags: AgentFlags) => {
       const { runDaemon } = await import('../kube/daemon');
       const { runAgent } = await import('../agent/agent');

@@ -30,12 +30,6 @@ const WORDS: Readonly<Record<Finding['outcome'], string>> = {
 };
 const UNFINISHED: readonly Finding['outcome'][] = ['failed', 'busy', 'unseen', 'newer'];
 
-const EXAMPLES = `
-Examples:
-  byway cleanup --dry-run    list the dead pods that still hold addresses
-  byway cleanup              release them
-  byway cleanup --all        also take Byway's rules and routes out of live pods`;
-
 export function addCleanupCommand(program: Command, host: Host): void {
   program
     .command('cleanup')
@@ -45,7 +39,6 @@ export function addCleanupCommand(program: Command, host: Host): void {
     .option('--state-dir <directory>', "Byway's state directory", DEFAULT_STATE_DIR)
     .option('--host-root <directory>', "in a container: where the host's root is mounted", '/')
     .addOption(new Option('-o, --output <format>', 'what to print').choices(['text', 'json']).default('text'))
-    .addHelpText('after', EXAMPLES)
     .action((flags: CleanupFlags) => runCleanup(host, flags));
 }
 

@@ -1,6 +1,27 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseListenAddress, type ListenAddress } from '../telemetry/listen-address';
 import { LOG_LEVELS } from '../telemetry/log-level';
+import { FORMATS } from './output/print';
+
+const SHARED_VALUE_FLAGS = ['--kubeconfig', '--context', '-n', '--namespace', '-o', '--output'];
+
+/** kubectl takes its flags before the command too. Moves the command to the front. */
+export function commandFirst(args: readonly string[]): readonly string[] {
+  const at = args.findIndex(
+    (arg, index) => !arg.startsWith('-') && !SHARED_VALUE_FLAGS.includes(args[index - 1] ?? ''),
+  );
+  return at > 0 ? [...args.slice(at, at + 1), ...args.toSpliced(at, 1)] : args;
+}
+
+/** Adds `OutputFlags`. */
+export function withOutputFlag(command: Command): Command {
+  const option = new Option('-o, --output <format>', 'more detail, or data').choices(FORMATS);
+  const choose = option.parseArg?.bind(option);
+  // kubectl also takes -o=json.
+  return command.addOption(
+    option.argParser((text, before: unknown) => choose?.(text.replace(/^=/, ''), before)),
+  );
+}
 
 /** Adds the flags of a `ClusterChoice`. */
 export function withClusterFlags(command: Command): Command {

@@ -1,36 +1,42 @@
 import { Command, CommanderError } from 'commander';
-import { version } from '../../package.json';
+import { basename } from 'node:path';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
+import { printable } from '../model/mistake';
 import { addAgentCommand } from './agent';
 import { addCleanupCommand } from './cleanup';
 import { addControllerCommand } from './controller';
+import { addExamples } from './examples';
+import { ExitCode } from './exit';
+import { commandFirst } from './flags';
+import { addVersionCommand } from './version';
 
 /** Runs the command line and returns its exit code. */
 export async function runCli(host: Host): Promise<number> {
-  const program = new Command('byway')
+  // Unheard, a closed pipe would end the process with a stack trace. `print` reports other failures.
+  for (const stream of [host.stdout, host.stderr]) stream.on('error', () => undefined);
+
+  const program = new Command(basename(host.invokedAs) === 'kubectl-byway' ? 'kubectl byway' : 'byway')
     .description("Kubernetes Services on pods' secondary networks")
     .configureOutput({
       writeOut: (text) => host.stdout.write(text),
       writeErr: (text) => host.stderr.write(text),
+      outputError: (text, write) => write(`${printable(text.trimEnd())}\n`),
     })
     .exitOverride();
 
   addAgentCommand(program, host);
   addControllerCommand(program, host);
   addCleanupCommand(program, host);
-
-  program
-    .command('version')
-    .description('print the version')
-    .action(() => void host.stdout.write(`byway ${version}\n`));
+  addVersionCommand(program, host);
+  addExamples(program);
 
   try {
-    await program.parseAsync(host.args, { from: 'user' });
-    return 0;
+    await program.parseAsync(commandFirst(host.args), { from: 'user' });
+    return ExitCode.Fine;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode;
-    host.stderr.write(`byway: ${describeError(error)}\n`);
-    return 1;
+    host.stderr.write(`byway: ${printable(describeError(error))}\n`);
+    return ExitCode.CouldNotRun;
   }
 }

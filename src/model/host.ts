@@ -6,9 +6,11 @@ export interface Host {
   readonly env: Readonly<Record<string, string | undefined>>;
   /** The path of the running executable. */
   readonly executable: string;
+  /** The name or path that it was started by, which may be a link's. */
+  readonly invokedAs: string;
   readonly pid: number;
   readonly stdin: Readable;
-  readonly stdout: Writable & { readonly isTTY?: boolean };
+  readonly stdout: Writable & { readonly isTTY?: boolean; readonly columns?: number };
   readonly stderr: Writable & { readonly isTTY?: boolean };
   /** Takes over SIGTERM and SIGINT, which from then on abort the signal instead of ending the process. */
   stopSignal(): AbortSignal;

@@ -1,0 +1,58 @@
+import type { Command } from 'commander';
+
+type Example = readonly [purpose: string, args: string];
+
+export const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
+  status: [
+    ["This namespace's networks and Services, and every node", ''],
+    ['All namespaces, with more columns', '-A -o wide'],
+    ['Some Services, as data', '-n shop -l tier=db -o json'],
+  ],
+  explain: [
+    ['Where does a connection to this Service go?', 'web'],
+    ["Why can't this pod reach it on this port?", 'web:8080 --from client'],
+    ['From a pod in another namespace', 'shop/web --from tools/debug'],
+  ],
+  doctor: [
+    ['Check this node, as root', ''],
+    ["From inside the agent's pod", '--host-root /host'],
+    ['As data, for a bug report', '-o yaml'],
+  ],
+  version: [
+    ['The version of this executable', ''],
+    ['As data, with its architecture', '-o json'],
+  ],
+  controller: [
+    ['Run against the cluster of a kubeconfig', '--kubeconfig ~/.kube/config'],
+    ['Serve metrics and probes, and log more', '--metrics-address :9090 --log-level debug'],
+  ],
+  agent: [
+    ['Serve this node', '--node-name worker-1 --kubeconfig /etc/byway/kubeconfig'],
+    ['On a kernel without nftables', '--node-name worker-1 --backend iptables'],
+  ],
+  cleanup: [
+    ['List what dead pods left behind', '--dry-run'],
+    ['Release it', ''],
+    ["Also take Byway's rules and routes out of live pods", '--all'],
+  ],
+  install: [['Put the plugin on this node, as root', '']],
+  uninstall: [['Take the plugin off this node, as root', '']],
+  gateway: [["Run in a load balancer's pod, which the controller makes", '']],
+};
+
+/** Ends each command's help with its examples, and the program's with the first of those for people. */
+export function addExamples(program: Command): void {
+  const section = (examples: readonly (readonly [string, Example])[]): string => {
+    const blocks = examples.map(([name, [purpose, args]]) =>
+      `  # ${purpose}\n  ${program.name()} ${name} ${args}`.trimEnd(),
+    );
+    return `\nExamples:\n${blocks.join('\n\n')}`;
+  };
+  const of = (name: string): (readonly [string, Example])[] =>
+    (EXAMPLES[name] ?? []).map((each) => [name, each]);
+  for (const command of program.commands) command.addHelpText('after', section(of(command.name())));
+  program.addHelpText(
+    'after',
+    section(['status', 'explain', 'doctor'].flatMap((name) => of(name).slice(0, 1))),
+  );
+}

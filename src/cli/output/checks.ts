@@ -1,0 +1,38 @@
+import type { Check, Problem } from '../check';
+import { toned, wrap, type Line, type Span } from './line';
+
+export const MARK: Record<Check['verdict'], Span> = {
+  ok: toned('good', '✓'),
+  warning: toned('caution', '!'),
+  failed: toned('bad', '✗'),
+  unknown: toned('faint', '?'),
+};
+
+const MIN_TEXT_WIDTH = 30;
+
+/** One line for each check, with its problems beneath. */
+export function drawChecks(checks: readonly Check[], columns: number): Line[] {
+  const nameWidth = Math.max(...checks.map(({ name }) => name.length)) + 2;
+  const indent = ' '.repeat(nameWidth + 2);
+  return checks.flatMap(({ name, verdict, summary, problems }) => [
+    [
+      MARK[verdict],
+      ' ',
+      toned('strong', name.padEnd(nameWidth)),
+      verdict === 'unknown' ? toned('faint', summary) : summary,
+    ],
+    ...problems
+      .flatMap((each) => drawProblem(each, columns - indent.length))
+      .map((line) => [indent, ...line]),
+  ]);
+}
+
+export function drawProblem({ severity, reason, cause, cure }: Problem, columns: number): Line[] {
+  const width = Math.max(columns, MIN_TEXT_WIDTH);
+  const [first = '', ...rest] = wrap(`${reason}: ${cause}.`, width);
+  return [
+    [toned(severity === 'error' ? 'bad' : 'caution', reason), first.slice(reason.length)],
+    ...rest.map((text) => [text]),
+    ...wrap(`${cure}.`, width - 2).map((text, row) => [toned('good', row === 0 ? '→ ' : '  '), text]),
+  ];
+}

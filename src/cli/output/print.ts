@@ -1,0 +1,48 @@
+import { hasCode } from '../../model/errors';
+import type { Host } from '../../model/host';
+import { printable } from '../../model/mistake';
+import { render, type Line } from './line';
+
+export const FORMATS = ['wide', 'json', 'yaml'] as const;
+
+export interface OutputFlags {
+  readonly output?: (typeof FORMATS)[number];
+}
+
+export interface Canvas {
+  readonly wide: boolean;
+  /** Infinite in a pipe, where a sentence stays on one line for grep. */
+  readonly columns: number;
+}
+
+const MAX_COLUMNS = 120;
+
+/** Prints a report as data, or as `draw` has it. A reader that has gone away is no error. */
+export async function print<Report extends object>(
+  { stdout, env }: Pick<Host, 'stdout' | 'env'>,
+  { output }: OutputFlags,
+  report: Report,
+  draw: (report: Report, canvas: Canvas) => readonly Line[],
+): Promise<void> {
+  const terminal = stdout.isTTY === true;
+  const columns = terminal ? Math.min(stdout.columns || MAX_COLUMNS, MAX_COLUMNS) : Infinity;
+  const colour = terminal && !env.NO_COLOR && env.TERM !== 'dumb';
+  const text =
+    output === 'json' || output === 'yaml'
+      ? await serialise(report, output)
+      : render(draw(report, { wide: output === 'wide', columns }), colour);
+  const failure = await new Promise<unknown>((resolve) => stdout.write(text, resolve));
+  if (failure && !hasCode(failure, 'EPIPE')) throw new Error('cannot write the output', { cause: failure });
+}
+
+// Both formats would let C1 controls and direction marks through.
+async function serialise(report: object, format: 'json' | 'yaml'): Promise<string> {
+  const json = JSON.stringify(
+    report,
+    (_, value: unknown) => (typeof value === 'string' ? printable(value) : value),
+    2,
+  );
+  if (format === 'json') return `${json}\n`;
+  const { stringify } = await import('yaml');
+  return stringify(JSON.parse(json), { lineWidth: 0, version: '1.1' });
+}
