@@ -49,6 +49,11 @@ export const CLUSTER: Requirements = {
 
 /** What the tests need on top of that. */
 export const TESTS: Requirements = {
+  // keepalived's libraries.
+  installed: Object.fromEntries(
+    ['libnl-genl-3-200', 'libsnmp40', 'libglib2.0-0'].map((name) => [name, `/usr/share/doc/${name}`]),
+  ),
+  unpacked: { keepalived: ['keepalived'], nginx: ['nginx'] },
   conda: {
     'coredns=1.8.4': ['coredns'],
     'cni=1.0.1': ['cnitool'],

@@ -1,4 +1,5 @@
 import { type Address, FAMILIES, type Family, familyOf, type Prefix } from '../model/address';
+import type { Role } from './gateway/role';
 import { Memo } from './memo';
 import type { Front, ProxiedService } from './service';
 
@@ -31,8 +32,10 @@ export interface Path {
   /** The network's position among the pod's networks. It selects the path's mark and routing table. */
   readonly slot: number;
   readonly egress: Egress;
-  /** Sorted by address, and never empty. Pods with the same view share this very array. */
+  /** Sorted by address, and never empty for a client. Pods with the same view share this very array. */
   readonly fronts: readonly Front[];
+  /** Absent: the pod is a client of the fronts. */
+  readonly role?: Role;
 }
 
 /** All that Byway wants in one network namespace. */
@@ -71,9 +74,11 @@ export function plan(client: Client, networks: readonly AttachedNetwork[]): Plan
 export function sameLayout(a: Plan, b: Plan): boolean {
   return (
     a.paths.length === b.paths.length &&
-    a.paths.every(({ family, slot, egress }, index) => {
+    a.paths.every(({ family, slot, egress, role }, index) => {
       const other = b.paths[index];
-      return other?.family === family && other.slot === slot && other.egress === egress;
+      return (
+        other?.family === family && other.slot === slot && other.egress === egress && other.role === role
+      );
     })
   );
 }

@@ -53,7 +53,7 @@ export const HOOK = { prerouting: 0, input: 1, forward: 2, output: 3, postroutin
 
 export const NFTA_PAYLOAD = { DREG: 1, BASE: 2, OFFSET: 3, LEN: 4 } as const;
 export const NFTA_META = { DREG: 1, KEY: 2, SREG: 3 } as const;
-export const NFTA_CT = { DREG: 1, KEY: 2, SREG: 4 } as const;
+export const NFTA_CT = { DREG: 1, KEY: 2, DIRECTION: 3, SREG: 4 } as const;
 export const NFTA_BITWISE = { SREG: 1, DREG: 2, LEN: 3, MASK: 4, XOR: 5 } as const;
 export const NFTA_CMP = { SREG: 1, OP: 2, DATA: 3 } as const;
 export const NFTA_LOOKUP = { SET: 1, SREG: 2, DREG: 3, FLAGS: 5 } as const;

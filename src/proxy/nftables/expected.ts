@@ -7,13 +7,13 @@ import type { Egress, Path } from '../plan';
 import type { Front } from '../service';
 import { NFT_MSG } from './constants';
 import { ChainFacts, dataText, elementFact } from './facts';
-import { frameChains } from './frame';
+import { frameChains, frameSets } from './frame';
 import { Changes } from './messages';
 import type { Chain } from './objects';
 import { affinityOf, pickChain, type Place, portKey, portVerdict, setNames } from './ports';
 import { census } from './step';
 
-const frames = new Memo<Egress, { layout: readonly Egress[]; digest: Digest }>();
+const frames = new Memo<Egress, { layout: readonly unknown[]; digest: Digest }>();
 const views = new Memo<readonly Front[], Digest>();
 const fronts = new Memo<Front, Digest>();
 const picks = new Map<string, Digest>();
@@ -31,18 +31,18 @@ export function tableDigestOf(family: Family, paths: readonly Path[]): Digest {
 
 function frameDigest(family: Family, paths: readonly Path[]): Digest {
   if (paths[0] === undefined) return EMPTY_DIGEST;
-  const layout = paths.map(({ egress }) => egress);
-  const compute = (): { layout: readonly Egress[]; digest: Digest } => {
-    const sources = paths.flatMap(({ slot, egress }) =>
-      egress.sources.map((address) => elementFact(setNames(slot).sources, address)),
-    );
+  const layout = paths.flatMap(({ egress, role }) => [egress, role]);
+  const compute = (): { layout: readonly unknown[]; digest: Digest } => {
+    const elements = paths
+      .flatMap(frameSets)
+      .flatMap(({ name, elements }) => elements.map(([key, value]) => elementFact(name, key, value)));
     return {
       layout,
-      digest: addDigests(chainsDigest(family, frameChains(family, paths)), digestOfAll(sources)),
+      digest: addDigests(chainsDigest(family, frameChains(family, paths)), digestOfAll(elements)),
     };
   };
   const known = frames.get(paths[0].egress, paths.map(({ slot }) => slot).join(), compute);
-  if (known.layout.some((egress, index) => egress !== layout[index])) Object.assign(known, compute());
+  if (known.layout.some((part, index) => part !== layout[index])) Object.assign(known, compute());
   return known.digest;
 }
 

@@ -20,9 +20,10 @@ import { type Data, hostWord, type Step, type Verdict, writeData } from './objec
 
 const VERDICT_REGISTER = 0;
 const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer value spills into the next.
-const PAYLOAD_BASE = { network: 1, transport: 2 } as const;
-const META_KEY = { mark: 3, oif: 5, l4proto: 16 } as const;
-const CT_KEY = { state: 0, mark: 3 } as const;
+const PAYLOAD_BASE = { link: 0, network: 1, transport: 2 } as const;
+const META_KEY = { priority: 2, mark: 3, iif: 4, oif: 5, l4proto: 16 } as const;
+const CT_KEY = { state: 0, direction: 1, status: 2, mark: 3 } as const;
+const CT_DESTINATION_KEY = { port: 12, IPv4: 20, IPv6: 22 } as const;
 const CMP = { EQ: 0, NEQ: 1 } as const;
 const NAT_TYPE = { snat: 0, dnat: 1 } as const;
 const REJECT = { ICMP_UNREACH: 0, TCP_RST: 1 } as const;
@@ -33,6 +34,7 @@ const NFT_NG_RANDOM = 1;
 const NFT_DYNSET_OP_UPDATE = 1;
 
 export const CT_STATE = { invalid: 0x1, new: 0x8 } as const;
+export const CT_DIRECTION = { original: '00', reply: '01' } as const;
 
 /** Something of a packet that a rule can load into registers. */
 export interface Operand {
@@ -84,6 +86,8 @@ export function ip(family: Family, field: 'saddr' | 'daddr'): Operand {
 
 export const destinationPort = payload('transport', 2, 2);
 export const tcpFlags = payload('transport', 13, 1);
+export const icmpType = payload('transport', 0, 1);
+export const sourceMac = payload('link', 6, 6);
 
 export function meta(key: keyof typeof META_KEY): Mark {
   return keyed('meta', NFTA_META, META_KEY[key]);
@@ -91,6 +95,18 @@ export function meta(key: keyof typeof META_KEY): Mark {
 
 export function ct(key: keyof typeof CT_KEY): Mark {
   return keyed('ct', NFTA_CT, CT_KEY[key]);
+}
+
+/** Where the connection went before it was translated. */
+export function ctOriginal(family: Family, field: 'daddr' | 'port'): Operand {
+  const key = CT_DESTINATION_KEY[field === 'port' ? field : family];
+  return {
+    words: field === 'port' ? 1 : ADDRESS_BYTES[family] / 4,
+    load: (writer, register) =>
+      expression(writer, 'ct', { [NFTA_CT.DREG]: register, [NFTA_CT.KEY]: key }, () =>
+        writer.hex(NFTA_CT.DIRECTION, CT_DIRECTION.original),
+      ),
+  };
 }
 
 /** A uniform pick from 0 to `count - 1`. */
@@ -168,6 +184,13 @@ export function isNotIn(key: readonly Operand[], set: string): Step {
 
 export function verdictFrom(key: readonly Operand[], map: string): Step {
   return lookup(key, map, { [NFTA_LOOKUP.DREG]: VERDICT_REGISTER });
+}
+
+export function setFrom(mark: Mark, key: readonly Operand[], map: string): Step {
+  return (writer) => {
+    lookup(key, map, { [NFTA_LOOKUP.DREG]: FIRST_REGISTER })(writer);
+    mark.store(writer, FIRST_REGISTER);
+  };
 }
 
 /** Adds the key to a timed set, or restarts its timer. */

@@ -2,42 +2,54 @@ import { LOOPBACK_INDEX } from '../../linux/rtnetlink/links';
 import type { Family } from '../../model/address';
 import { MARK_MASK, markOf } from '../identifiers';
 import type { Path } from '../plan';
-import { PROTOCOL_NUMBER } from '../service';
 import {
   ct,
-  CT_STATE,
+  CT_DIRECTION,
   equals,
   hasAnyBit,
   ip,
   isIn,
   isNotIn,
-  masked,
   meta,
   natTo,
   rejectAsUnreachable,
   rejectWithReset,
   setBits,
+  sourceMac,
   tcpFlags,
   verdict,
-  verdictFrom,
 } from './expressions';
-import { type Chain, hexOf, hostWord, type Rule, type Step } from './objects';
-import { portOperands, setNames } from './ports';
+import { gatewayChains, gatewaySets } from './gateway';
+import { dispatch, drop, inState, isOn, isTcp, isToFront, markPackets, PRIORITY } from './matches';
+import { type Chain, Field, type FilledSet, hostWord, type Rule } from './objects';
+import { setNames } from './ports';
 
-const PRIORITY = {
-  mangle: -150,
-  /** After the usual -100, so that a mesh sidecar's REDIRECT wins whichever was installed first. */
-  dispatch: -90,
-  filter: 0,
-  snat: 100,
-} as const;
 const TCP_RST = '04';
-
-const isTcp = equals(meta('l4proto'), hexOf(PROTOCOL_NUMBER.TCP, 1));
-const drop = verdict({ code: 'drop' });
 
 /** The chains of one family that are the same whatever Services there are. */
 export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
+  const [first] = paths;
+  return [
+    ...(first?.role?.kind === 'gateway' ? gatewayChains(first, first.role) : clientChains(paths)),
+    {
+      name: 'guard',
+      base: { type: 'filter', hook: 'postrouting', priority: PRIORITY.filter },
+      rules: paths.flatMap(guard),
+    },
+    refuse(family),
+    ...paths.map(leave),
+  ];
+}
+
+/** The sets that the frame's rules name, and that are the same whatever Services there are. */
+export function frameSets({ family, slot, egress, role }: Path): FilledSet[] {
+  return [
+    { name: setNames(slot).sources, key: [Field[family]], elements: egress.sources.map((own) => [own]) },
+    ...(role?.kind === 'gateway' ? gatewaySets(family, role) : []),
+  ];
+}
+
+function clientChains(paths: readonly Path[]): Chain[] {
   const each = (rules: (path: Path) => Rule[]): Rule[] => paths.flatMap(rules);
   return [
     { name: 'steer', base: { type: 'route', hook: 'output', priority: PRIORITY.mangle }, rules: each(steer) },
@@ -52,11 +64,6 @@ export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
       rules: each(screen),
     },
     {
-      name: 'guard',
-      base: { type: 'filter', hook: 'postrouting', priority: PRIORITY.filter },
-      rules: each(guard),
-    },
-    {
       name: 'source',
       base: { type: 'nat', hook: 'postrouting', priority: PRIORITY.snat },
       rules: each(source),
@@ -64,23 +71,9 @@ export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
     {
       name: 'replies',
       base: { type: 'filter', hook: 'prerouting', priority: PRIORITY.mangle },
-      rules: each(markPackets),
+      rules: [...each(tieToGateway), ...each(markPackets)],
     },
-    refuse(family),
-    ...paths.map(leave),
   ];
-}
-
-function isOn({ slot }: Path): Step {
-  return equals(masked(ct('mark'), hostWord(MARK_MASK)), hostWord(markOf(slot)));
-}
-
-function isToFront({ family, slot }: Path): Step {
-  return isIn([ip(family, 'daddr')], setNames(slot).fronts);
-}
-
-function inState(state: keyof typeof CT_STATE): Step {
-  return hasAnyBit(ct('state'), hostWord(CT_STATE[state]));
 }
 
 // The mark is on the connection, so one that is under way stays on its network after its Service is gone.
@@ -89,13 +82,18 @@ function steer(path: Path): Rule[] {
   return [{ steps, comment: 'tie the connection to the network' }, ...markPackets(path)];
 }
 
-function markPackets(path: Path): Rule[] {
-  const steps = [isOn(path), setBits(meta('mark'), MARK_MASK, markOf(path.slot))];
-  return [{ steps, comment: "use the network's routing table" }];
-}
-
-function dispatch({ family, slot }: Path): Rule[] {
-  return [{ steps: [verdictFrom(portOperands(family), setNames(slot).services)] }];
+// On every packet, so that the replies follow a connection that another gateway has taken over.
+function tieToGateway({ slot, egress, role }: Path): Rule[] {
+  if (role?.kind !== 'return') return [];
+  return egress.links.map(({ index }) => ({
+    steps: [
+      equals(meta('iif'), hostWord(index)),
+      equals(sourceMac, role.mac),
+      equals(ct('direction'), CT_DIRECTION.original),
+      setBits(ct('mark'), MARK_MASK, markOf(slot)),
+    ],
+    comment: 'reply through the gateway that sent it',
+  }));
 }
 
 function screen(path: Path): Rule[] {

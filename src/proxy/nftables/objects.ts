@@ -34,7 +34,8 @@ export const Field = {
   port: { number: 13, bytes: 2 },
   /** Typed as a mark, because nft 1.0.6 crashes on listing a plain integer. */
   index: { number: 19, bytes: 4 },
-} as const satisfies Record<Family | 'protocol' | 'port' | 'index', FieldType>;
+  trafficClass: { number: 23, bytes: 4 },
+} as const satisfies Record<Family | 'protocol' | 'port' | 'index' | 'trafficClass', FieldType>;
 
 export interface NamedSet {
   readonly name: string;
@@ -42,6 +43,11 @@ export interface NamedSet {
   readonly value?: readonly FieldType[] | 'verdict';
   /** A hard cap, for which a set loads four times faster. Without one, rules add elements that time out. */
   readonly capacity?: number;
+}
+
+/** A set whose elements change only with a whole apply. */
+export interface FilledSet extends NamedSet {
+  readonly elements: readonly (readonly [key: string, value?: string])[];
 }
 
 export type Verdict =

@@ -37,7 +37,7 @@ export function portOperands(family: Family): Operand[] {
 }
 
 /** What `portOperands` load for a packet to this port: each field is padded to a whole register. */
-export function portKey(address: Address, { protocol, port }: Port): string {
+export function portKey(address: Address, { protocol, port }: Pick<Port, 'protocol' | 'port'>): string {
   return `${address}${hexOf(PROTOCOL_NUMBER[protocol], 1)}000000${hexOf(port, 2)}0000`;
 }
 

@@ -2,7 +2,7 @@ import type { Family } from '../../model/address';
 import { NO_FRONTS } from '../difference';
 import type { Path } from '../plan';
 import { writeElements } from './elements';
-import { frameChains } from './frame';
+import { frameChains, frameSets } from './frame';
 import type { TableContents } from './listing';
 import { Changes } from './messages';
 import { Field, type NamedSet } from './objects';
@@ -49,9 +49,12 @@ export function encodeTable(
 
 function addSets(changes: Changes, path: Path): void {
   for (const set of setsOf(path)) changes.addSet(set);
-  writeElements(changes, 'add', setNames(path.slot).sources, (list) => {
-    for (const address of path.egress.sources) list.element(address);
-  });
+  for (const { elements, ...set } of frameSets(path)) {
+    changes.addSet({ ...set, capacity: Math.max(1, elements.length) });
+    writeElements(changes, 'add', set.name, (list) => {
+      for (const [key, value] of elements) list.element(key, value);
+    });
+  }
 }
 
 /** Each has room to double. The step that overflows one fails, and the next whole apply sizes it anew. */
@@ -62,7 +65,6 @@ function setsOf(path: Path): NamedSet[] {
   const { ports, backends } = census(path, path.fronts);
   const roomFor = (count: number): number => Math.max(MIN_CAPACITY, count * 2);
   return [
-    { name: names.sources, key: [address], capacity: Math.max(1, path.egress.sources.length) },
     { name: names.fronts, key: [address], capacity: roomFor(path.fronts.length) },
     { name: names.services, key: port, value: 'verdict', capacity: roomFor(ports) },
     {

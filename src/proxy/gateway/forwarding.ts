@@ -1,0 +1,38 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import type { Netns } from '../../linux/netns';
+import type { Family } from '../../model/address';
+import type { Plan } from '../plan';
+
+/**
+ * Lets a gateway's namespace forward in the families of its plan, and in no other. Call it once the plan
+ * is applied: only its rules keep the namespace from routing for anyone who asks.
+ */
+export function enableForwarding(netns: Netns, plan: Plan): void {
+  const linkIn = (family: Family): string | undefined =>
+    plan.paths.find((path) => path.family === family)?.egress.links[0]?.name;
+  const [ipv4, ipv6] = [linkIn('IPv4'), linkIn('IPv6')];
+  // /proc/sys/net shows the namespace of whichever thread opens it.
+  netns.inside(() => {
+    if (ipv4 !== undefined) {
+      // Refusals and ICMP errors then take the way back that the offending packet was marked for.
+      set('ipv4/fwmark_reflect', 1);
+      // A shared address in an ARP request would draw that address's traffic, also to a fenced gateway.
+      set(`ipv4/conf/${ipv4}/arp_announce`, 2);
+    }
+    set('ipv4/ip_forward', Number(ipv4 !== undefined));
+    if (ipv6 !== undefined) {
+      set('ipv6/fwmark_reflect', 1);
+      // At 1 a link stops taking router advertisements once it forwards.
+      if (get(`ipv6/conf/${ipv6}/accept_ra`) === 1) set(`ipv6/conf/${ipv6}/accept_ra`, 2);
+    }
+    if (existsSync('/proc/sys/net/ipv6')) set('ipv6/conf/all/forwarding', Number(ipv6 !== undefined));
+  });
+}
+
+function get(name: string): number {
+  return Number(readFileSync(`/proc/sys/net/${name}`, 'latin1'));
+}
+
+function set(name: string, value: number): void {
+  if (get(name) !== value) writeFileSync(`/proc/sys/net/${name}`, String(value));
+}

@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type Address,
+  FAMILIES,
+  type Family,
+  familyOf,
+  type Prefix,
+  prefixContains,
+} from '../../model/address';
+import { egressOf, type Interface, type Topology } from '../egress';
+import type { Egress, Path, Plan } from '../plan';
+import { type Front, type Port, unpackEndpoints } from '../service';
+import type { GatewayRole } from './role';
+import { classesOf } from './shaping';
+
+export interface GatewayPort extends Port {
+  /** Absent: everyone may connect. Otherwise the ranges of both families. */
+  readonly sourceRanges?: readonly Prefix[];
+  /** The backends that are to see the client's own address, for which each needs a return path. */
+  readonly keepsClientFor?: readonly Address[];
+}
+
+export interface GatewayFront extends Front {
+  readonly ports: readonly GatewayPort[];
+}
+
+/** A claim's part of a balancer. */
+export interface GatewayShare {
+  /** Tells it from the balancer's other shares. */
+  readonly name: string;
+  /** In each direction, for all of its fronts together. Absent: not limited. */
+  readonly bitsPerSecond?: number;
+  readonly fronts: readonly GatewayFront[];
+}
+
+/**
+ * Decides what a gateway's namespace should hold. Pure. Whatever is as in `previous` keeps its identity,
+ * so that a change of backends is applied as a difference.
+ */
+export function planGateway(
+  shares: readonly GatewayShare[],
+  topology: Topology,
+  link: Interface,
+  previous?: Plan,
+): Plan {
+  const paths = FAMILIES.flatMap((family): Path[] => {
+    const egress = egressOf(withoutSharedAddresses(topology), [link], family);
+    if (egress.links.length === 0) return [];
+    const fronts = shares
+      .flatMap((share) => share.fronts.filter(({ address }) => familyOf(address) === family))
+      .sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
+    const role = { ...roleOf(fronts, egress), shaped: shapedIn(shares, family) };
+    return [{ family, slot: 0, egress, fronts, role }];
+  });
+  return keepingLayout(paths, previous);
+}
+
+/** Takes each path's egress and role from `previous` where they are equal. */
+export function keepingLayout(paths: readonly Path[], previous: Plan | undefined): Plan {
+  return {
+    paths: paths.map((path) => {
+      const old = previous?.paths.find(({ family, slot }) => family === path.family && slot === path.slot);
+      const isSame = old && isDeepStrictEqual([old.egress, old.role], [path.egress, path.role]);
+      return isSame && path.role ? { ...path, egress: old.egress, role: old.role } : path;
+    }),
+  };
+}
+
+/** Shared addresses come and go with each election. They are the ones without a subnet. */
+export function withoutSharedAddresses(topology: Topology): Topology {
+  return {
+    ...topology,
+    addresses: topology.addresses.filter(({ address, prefixLength }) => prefixLength < address.length * 4),
+  };
+}
+
+export function isOnLink({ nextHops }: Egress, address: Address): boolean {
+  return nextHops.some(
+    ({ destination, gateway }) =>
+      gateway === undefined && destination.length > 0 && prefixContains(destination, address),
+  );
+}
+
+function roleOf(fronts: readonly GatewayFront[], egress: Egress): Omit<GatewayRole, 'shaped'> {
+  const ports = fronts.flatMap(({ address, ports }) =>
+    ports.map((port) => ({ ...port, listener: { address, protocol: port.protocol, port: port.port } })),
+  );
+  const returning = ports.flatMap(({ listener, backends, keepsClientFor = [] }) =>
+    unpackEndpoints(backends, familyOf(listener.address))
+      .map(({ address }) => address)
+      // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
+      .filter((address) => keepsClientFor.includes(address) && isOnLink(egress, address)),
+  );
+  return {
+    kind: 'gateway',
+    restricted: ports.flatMap(({ listener, sourceRanges }) => {
+      const sources = sourceRanges?.filter(({ address }) => familyOf(address) === familyOf(listener.address));
+      return sources ? [{ ...listener, sources }] : [];
+    }),
+    transparent: ports.flatMap(({ listener, keepsClientFor }) => (keepsClientFor ? [listener] : [])),
+    returning: [...new Set(returning)].sort(),
+  };
+}
+
+function shapedIn(shares: readonly GatewayShare[], family: Family): GatewayRole['shaped'] {
+  return classesOf(shares).flatMap(({ share, toBackend, toClient }) =>
+    share.fronts
+      .filter(({ address }) => familyOf(address) === family)
+      .map(({ address }) => ({ address, toBackend, toClient })),
+  );
+}

@@ -1,0 +1,163 @@
+import type { Family, Prefix } from '../../model/address';
+import type { GatewayRole } from '../gateway/role';
+import { MARK_MASK, markOf } from '../identifiers';
+import type { Path } from '../plan';
+import { PROTOCOL_NUMBER } from '../service';
+import {
+  ct,
+  CT_DIRECTION,
+  ctOriginal,
+  equals,
+  hasAnyBit,
+  icmpType,
+  ip,
+  isIn,
+  isNotIn,
+  masked,
+  meta,
+  natTo,
+  setBits,
+  setFrom,
+  verdict,
+} from './expressions';
+import { dispatch, drop, inState, isOn, isTcp, isToFront, markPackets, PRIORITY } from './matches';
+import { type Chain, Field, type FilledSet, hexOf, hostWord, type Rule, type Step } from './objects';
+import { portKey, portOperands } from './ports';
+
+const ICMP = { IPv4: { protocol: '01', redirect: '05' }, IPv6: { protocol: '3a', redirect: '89' } } as const;
+const IPS_DST_NAT = 0x20;
+const accept = verdict({ code: 'accept' });
+
+/** The sets that `gatewayChains` name, besides those of every path. */
+export function gatewaySets(family: Family, role: GatewayRole): FilledSet[] {
+  const address = Field[family];
+  const key = [address, Field.protocol, Field.port];
+  return [
+    { name: 'restricted', key, elements: role.restricted.map((port) => [portKey(port.address, port)]) },
+    { name: 'transparent', key, elements: role.transparent.map((port) => [portKey(port.address, port)]) },
+    // A rule can't compare two fields of a packet, but it can look for them in a set of pairs.
+    { name: 'returning', key: [address, address], elements: role.returning.map((item) => [item + item]) },
+    ...(['toBackend', 'toClient'] as const).map((direction) => ({
+      name: `class-${direction}`,
+      key: [address],
+      value: [Field.trafficClass],
+      elements: role.shaped.map((front) => [front.address, hostWord(front[direction])] as const),
+    })),
+  ];
+}
+
+/** What a gateway has in place of a client's chains. */
+export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
+  const filter = (hook: 'input' | 'forward' | 'output'): Chain['base'] => ({
+    type: 'filter',
+    hook,
+    priority: PRIORITY.filter,
+  });
+  const { family } = path;
+  return [
+    {
+      name: 'arrive',
+      base: { type: 'filter', hook: 'prerouting', priority: PRIORITY.mangle },
+      rules: arrive(path),
+    },
+    { name: 'admit', rules: admit(family, role) },
+    {
+      name: 'dispatch',
+      base: { type: 'nat', hook: 'prerouting', priority: PRIORITY.dispatch },
+      rules: dispatch(path).map(({ steps }) => ({ steps: [isOn(path), ...steps] })),
+    },
+    { name: 'screen', base: filter('input'), rules: screen(path) },
+    { name: 'forward', base: filter('forward'), rules: forward(path) },
+    {
+      name: 'redirects',
+      base: filter('output'),
+      rules: [
+        {
+          steps: [isIcmp(family), equals(icmpType, ICMP[family].redirect), drop],
+          comment: 'both ends are on this link, and must not bypass the translation',
+        },
+      ],
+    },
+    {
+      name: 'source',
+      base: { type: 'nat', hook: 'postrouting', priority: PRIORITY.snat },
+      rules: source(path),
+    },
+  ];
+}
+
+function isIcmp(family: Family): Step {
+  return equals(meta('l4proto'), ICMP[family].protocol);
+}
+
+function isFromLink({ egress }: Path): Step {
+  return equals(meta('iif'), hostWord(egress.links[0]?.index ?? 0));
+}
+
+function arrive(path: Path): Rule[] {
+  const tie = setBits(ct('mark'), MARK_MASK, markOf(path.slot));
+  const isRestricted = isIn(portOperands(path.family), 'restricted');
+  return [
+    { steps: [inState('new'), isFromLink(path), isToFront(path), tie], comment: 'only from the network' },
+    ...markPackets(path),
+    { steps: [inState('new'), isRestricted, verdict({ code: 'goto', chain: 'admit' })] },
+  ];
+}
+
+function admit(family: Family, { restricted }: GatewayRole): Rule[] {
+  const rules = restricted.flatMap(({ address, protocol, port, sources }) => {
+    const fields = [address, hexOf(PROTOCOL_NUMBER[protocol], 1), hexOf(port, 2)];
+    const isToPort = portOperands(family).map((operand, index) => equals(operand, fields[index] ?? ''));
+    return sources.map((range) => ({ steps: [...isToPort, isFrom(family, range), accept] }));
+  });
+  return [...rules, { steps: [drop], comment: 'outside loadBalancerSourceRanges' }];
+}
+
+function isFrom(family: Family, { address, length }: Prefix): Step {
+  const mask = ((1n << BigInt(length)) - 1n) << BigInt(address.length * 4 - length);
+  const hex = (value: bigint): string => value.toString(16).padStart(address.length, '0');
+  return equals(masked(ip(family, 'saddr'), hex(mask)), hex(BigInt(`0x${address}`) & mask));
+}
+
+function screen(path: Path): Rule[] {
+  return [
+    { steps: [isIcmp(path.family), accept] },
+    {
+      steps: [isToFront(path), verdict({ code: 'goto', chain: 'refuse' })],
+      comment: 'no backend was picked',
+    },
+    // Conntrack doesn't translate a reply that is out of the window, and a reset would end its connection.
+    { steps: [isFromLink(path), isTcp, drop], comment: 'the gateway serves nothing of its own here' },
+  ];
+}
+
+function forward(path: Path): Rule[] {
+  const front = [ctOriginal(path.family, 'daddr')];
+  const classify = (direction: keyof typeof CT_DIRECTION, map: string): Rule => ({
+    steps: [equals(ct('direction'), CT_DIRECTION[direction]), setFrom(meta('priority'), front, map)],
+  });
+  return [
+    classify('original', 'class-toBackend'),
+    classify('reply', 'class-toClient'),
+    { steps: [isOn(path), isFromLink(path), hasAnyBit(ct('status'), hostWord(IPS_DST_NAT)), accept] },
+    { steps: [drop], comment: 'nothing but translated connections' },
+  ];
+}
+
+function source(path: Path): Rule[] {
+  const { family, egress } = path;
+  const [client, backend] = [ip(family, 'saddr'), ip(family, 'daddr')];
+  const listener = [ctOriginal(family, 'daddr'), meta('l4proto'), ctOriginal(family, 'port')];
+  return [
+    {
+      steps: [
+        isIn(listener, 'transparent'),
+        isIn([backend, backend], 'returning'),
+        isNotIn([client, backend], 'returning'),
+        accept,
+      ],
+      comment: "keep the client's address, unless it is the backend's own",
+    },
+    ...egress.sources.slice(0, 1).map((own) => ({ steps: [isOn(path), natTo('snat', family, own)] })),
+  ];
+}
