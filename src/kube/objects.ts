@@ -1,4 +1,6 @@
 import type * as Api from '@kubernetes/client-node';
+import type { BalancerStatus } from '../model/balancer';
+import type { BalancerSpec, ClaimSpec, ClaimStatus, ClassSpec, PoolSpec } from '../model/balancer-specs';
 import type { PodNetworkSpec } from '../model/pod-network';
 
 /** A generated type as it is on the wire, where times are strings. */
@@ -23,10 +25,13 @@ export type Condition = Wire<Api.V1Condition>;
 export type CustomResourceDefinition = KubeObject & { spec: object; status?: { conditions?: Condition[] } };
 export type EndpointSlice = Namespaced<Api.V1EndpointSlice>;
 export type Event = Namespaced<Api.CoreV1Event>;
+export type IPAddress = Stored<Api.V1IPAddress>;
 export type Lease = Namespaced<Api.V1Lease>;
 export type Namespace = Stored<Api.V1Namespace>;
 export type Node = Stored<Api.V1Node>;
 export type Pod = Namespaced<Api.V1Pod>;
+export type PodDisruptionBudget = Namespaced<Api.V1PodDisruptionBudget>;
+export type ServiceCIDR = Stored<Api.V1ServiceCIDR>;
 export type Service = Namespaced<Api.V1Service>;
 export type SliceEndpoint = Wire<Api.V1Endpoint>;
 export type SlicePort = Wire<Api.DiscoveryV1EndpointPort>;
@@ -37,6 +42,17 @@ export interface PodNetworkObject extends KubeObject {
   spec: PodNetworkSpec;
   status?: { conditions?: Condition[]; pods?: number; services?: number };
 }
+
+/** One of Byway's own resources. */
+export interface CustomObject<Spec, Status> extends KubeObject {
+  spec: Spec;
+  status?: Status & { conditions?: Condition[] };
+}
+
+export type AddressPool = CustomObject<PoolSpec, { used?: string; free?: string }>;
+export type LoadBalancer = CustomObject<BalancerSpec, BalancerStatus>;
+export type LoadBalancerClaim = CustomObject<ClaimSpec, ClaimStatus> & { metadata: { namespace: string } };
+export type LoadBalancerClass = CustomObject<ClassSpec, object>;
 
 export interface ObjectName {
   readonly namespace?: string;

@@ -15,6 +15,9 @@ export const Label = {
   ProxyName: 'service.kubernetes.io/service-proxy-name',
   ServiceName: 'kubernetes.io/service-name',
   SliceManagedBy: 'endpointslice.kubernetes.io/managed-by',
+  AddressManagedBy: 'ipaddress.kubernetes.io/managed-by',
+  Balancer: 'byway.dev/balancer',
+  Class: 'byway.dev/class',
   Dmz: 'byway.dev/dmz',
 } as const;
 
@@ -26,5 +29,6 @@ export const Annotation = {
   Selector: 'byway.dev/selector',
   Visibility: 'byway.dev/visibility',
   Portals: 'byway.dev/portals',
+  Gateways: 'byway.dev/gateways',
   Claim: 'byway.dev/claim',
 } as const;

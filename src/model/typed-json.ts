@@ -20,6 +20,20 @@ export function objectsIn(value: unknown): JsonObject[] {
   return isList(value) ? value.filter(isJsonObject) : [];
 }
 
+/** The objects in a JSON list, and none in any other text. */
+export function objectsInJson(text: string | undefined): JsonObject[] {
+  try {
+    return objectsIn(JSON.parse(text ?? '[]'));
+  } catch {
+    return [];
+  }
+}
+
+/** The strings in a list, and none in anything else. */
+export function stringsIn(value: unknown): string[] {
+  return isList(value) ? value.filter((item) => typeof item === 'string') : [];
+}
+
 /** `JSON.parse`, which also takes a byte order mark and trailing commas, and refuses deep nesting. */
 export function parseTypedJson(text: string): unknown {
   let depth = 0;
