@@ -3,16 +3,20 @@ import { EventRecorder } from '../kube/events';
 import { type Loop, runTogether, untilAborted } from '../kube/loops';
 import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
-import type { Backend, BackendName } from '../proxy/backend';
+import type { HostLink } from '../model/host-network';
+import type { BackendName } from '../proxy/backend';
 import { firstUsableBackend } from '../proxy/backends';
 import { StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
+import { Adopter } from './adoption/adopter';
 import { Caches } from './caches';
 import { Catalog } from './catalog';
 import { Collector } from './collector';
 import type { AgentContext } from './context';
 import { Fleet } from './fleet';
 import { Heartbeat } from './heartbeat';
+import { recordHostLinks } from './host-clients';
+import { LinkWarnings } from './link-warnings';
 import { StatusWriter } from './network-status';
 import { PluginSocket } from './plugin-socket';
 import { Publisher } from './publisher';
@@ -24,6 +28,7 @@ export interface AgentOptions {
   readonly nodeName: string;
   readonly stateDir: string;
   readonly hostRoot: string;
+  readonly hostNetwork: readonly HostLink[];
   /** The first of these that works is used. */
   readonly backends: readonly BackendName[];
 }
@@ -33,6 +38,8 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   for (const condition of ['snapshot', 'socket']) daemon.readiness.set(condition, false);
   const layout = new StateLayout(options.stateDir);
   offerAddonDirectory(layout.root);
+  const own = Netns.open('/proc/self/ns/net');
+  if (own === undefined) throw new Error('/proc is not mounted');
   const lock = await FileLock.take(layout.agentLock, LOCK_WAIT_MS);
   if (lock === undefined) throw new Error(`another agent is using ${layout.root}`);
   try {
@@ -44,13 +51,15 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       hostRoot,
       layout,
       caches,
-      backend: await chooseBackend(options.backends),
+      backend: await firstUsableBackend(own, options.backends),
       catalog: new Catalog(daemon, caches, nodeName),
       events: new EventRecorder(daemon, 'byway-agent'),
     };
+    await recordHostLinks(context, own, options.hostNetwork);
     await serve(context, signal);
   } finally {
     lock.release();
+    await own.close();
   }
 }
 
@@ -67,6 +76,8 @@ async function serve(context: AgentContext, signal: AbortSignal): Promise<void> 
     heartbeat,
     new PluginSocket(context, fleet, publisher),
     new StatusWriter(context, fleet),
+    new Adopter(context, fleet),
+    new LinkWarnings(context, fleet),
   ];
 
   const onceSynced: Loop = async (running) => {
@@ -85,14 +96,4 @@ async function serve(context: AgentContext, signal: AbortSignal): Promise<void> 
     (running) => collector.run(running),
     onceSynced,
   ]);
-}
-
-async function chooseBackend(names: readonly BackendName[]): Promise<Backend> {
-  const own = Netns.open('/proc/self/ns/net');
-  if (own === undefined) throw new Error('/proc is not mounted');
-  try {
-    return await firstUsableBackend(own, names);
-  } finally {
-    await own.close();
-  }
 }

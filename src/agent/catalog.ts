@@ -77,7 +77,7 @@ export class Catalog implements ClusterView {
 
   /** Start it only once the caches have synced: an empty cache would read as "no Services". */
   run(signal: AbortSignal): Promise<void> {
-    return this.#queue.run(() => Promise.resolve(this.refresh()), signal);
+    return this.#queue.run(() => this.refresh(), signal);
   }
 
   /** Takes in all changes to the caches so far. */

@@ -24,9 +24,8 @@ export class Collector {
       'outcome',
     ]);
     for (const outcome of ['collected', 'failed']) this.#findings.inc({ outcome }, 0);
-    fleet.onChange(({ records }, { outcome }) => {
-      if (outcome === 'gone' || records.some(({ phase }) => phase === 'deleting'))
-        this.#queue.addAfter('all', SOON_MS);
+    fleet.onChange(({ records }, gone) => {
+      if (gone || records.some(({ phase }) => phase === 'deleting')) this.#queue.addAfter('all', SOON_MS);
     });
   }
 

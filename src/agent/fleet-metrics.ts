@@ -27,7 +27,8 @@ export class FleetMetrics {
     this.#pods = metrics.gauge('pods', 'Sandboxes that the agent keeps.');
   }
 
-  visited({ outcome, repaired }: Visit, changedAtMs: number | undefined): void {
+  visited({ outcome, repaired }: Visit, changedAtMs: number | undefined, pods: number): void {
+    this.#pods.set(pods);
     if (changedAtMs !== undefined) this.#delay.observe((performance.now() - changedAtMs) / 1000);
     if (outcome === 'whole' || (outcome === 'difference' && changedAtMs !== undefined))
       this.#applies.inc({ how: outcome });
@@ -36,9 +37,5 @@ export class FleetMetrics {
 
   purged(flows: number): void {
     this.#flows.inc(flows);
-  }
-
-  count(pods: number): void {
-    this.#pods.set(pods);
   }
 }

@@ -5,10 +5,12 @@ import type { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
 import type { Topology } from '../proxy/egress';
 import type { ContainerId } from '../state/layout';
+import type { StoredRecord } from '../state/record';
 import { listContainers } from '../state/records';
 import type { CatalogChange } from './catalog';
 import type { AgentContext } from './context';
 import { FleetMetrics } from './fleet-metrics';
+import { isSamePod, type LocalPod } from './pods';
 import { Sandbox, type Visit } from './sandbox';
 
 /** Whatever is removed from a pod is back within this, and the time that the audits before it take. */
@@ -29,7 +31,7 @@ export class Fleet {
   readonly #sandboxes = new Map<string, Sandbox>();
   readonly #failures = new Map<string, string>();
   readonly #changedAtMs = new Map<string, number>();
-  readonly #handlers: ((sandbox: Sandbox, visit: Visit) => void)[] = [];
+  readonly #handlers: ((sandbox: Sandbox, gone: boolean) => void)[] = [];
   readonly #inspectors: Inspector[] = [];
   readonly #updates: WorkQueue;
   readonly #audits: WorkQueue;
@@ -44,6 +46,13 @@ export class Fleet {
     this.#purges = new WorkQueue(context, { name: 'flows', concurrency: 2, backoff });
     this.#metrics = new FleetMetrics(context.metrics);
     context.catalog.onChange((change) => this.#follow(change));
+    context.caches.pods.onChange((before, after) => {
+      // Its namespace may be gone without a DEL, or a mesh may have just added rules.
+      const notable =
+        before &&
+        (before.uid !== after?.uid || before.finishedInitContainers !== after.finishedInitContainers);
+      if (notable) for (const { containerId } of this.recordsOf(before)) this.#audits.add(containerId);
+    });
   }
 
   /** Why some pod is out of date, if one is. */
@@ -58,8 +67,15 @@ export class Fleet {
     return [...this.#sandboxes.values()];
   }
 
+  /** Oldest first. A pod whose sandbox was made again may still have records of the old one. */
+  recordsOf(pod: LocalPod): StoredRecord[] {
+    return this.sandboxes()
+      .flatMap(({ records }) => records.filter((record) => isSamePod(record.pod, pod)))
+      .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
+  }
+
   /** Called when a visit finds other records than the last, or finds the namespace gone. */
-  onChange(handler: (sandbox: Sandbox, visit: Visit) => void): void {
+  onChange(handler: (sandbox: Sandbox, gone: boolean) => void): void {
     this.#handlers.push(handler);
   }
 
@@ -80,10 +96,6 @@ export class Fleet {
     this.#updates.add(containerId);
   }
 
-  audit({ containerId }: Sandbox): void {
-    this.#audits.add(containerId);
-  }
-
   async run(signal: AbortSignal): Promise<void> {
     await runTogether(signal, [
       (running) => this.#updates.run((key) => this.#visit(key, false), running),
@@ -94,9 +106,9 @@ export class Fleet {
           running,
         ),
       (running) => this.#rescan(running),
-      (running) => this.#closeIdle(running),
+      (running) => this.#closeOld(running),
     ]);
-    await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeIfIdle(0)));
+    await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeAfter(0)));
   }
 
   #follow({ networks, everything, sinceMs }: CatalogChange): void {
@@ -114,33 +126,36 @@ export class Fleet {
     if (sandbox === undefined) return;
     const { records, wiring } = sandbox;
     const changedAtMs = this.#changedAtMs.get(key);
-    let visit: Visit;
+    let visit: Visit | undefined;
     try {
       visit = await sandbox.visit(
         audit ? (netns, topology) => this.#inspect(sandbox, netns, topology) : undefined,
       );
     } catch (error) {
       this.#failures.set(key, describeError(error));
-      if (sandbox.records !== records) this.#tell(sandbox, { outcome: 'idle' });
       throw error;
+    } finally {
+      const gone = visit?.outcome === 'gone';
+      if (sandbox.records !== records || gone) for (const handler of this.#handlers) handler(sandbox, gone);
+      if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
+        this.#scheduleAudit(sandbox, audit);
     }
-    if (visit.outcome === 'busy') return (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
+    if (visit.outcome === 'busy') (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
+    else this.#conclude(sandbox, visit, changedAtMs);
+  }
 
-    this.#failures.delete(key);
-    this.#changedAtMs.delete(key);
-    this.#metrics.visited(visit, changedAtMs);
+  #conclude({ containerId, records, stale }: Sandbox, visit: Visit, changedAtMs: number | undefined): void {
+    this.#failures.delete(containerId);
+    this.#changedAtMs.delete(containerId);
     if (visit.repaired?.length) {
       this.context.log.warn(
-        { container: key, pod: sandbox.records[0]?.pod },
+        { container: containerId, pod: records[0]?.pod },
         `restored the ${visit.repaired.join()}`,
       );
     }
-    if (visit.stranded) this.#purges.add(key);
-    if (sandbox.records !== records || visit.outcome === 'gone') this.#tell(sandbox, visit);
-    if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
-      this.#scheduleAudit(sandbox, audit);
-    if (sandbox.records.length === 0) this.#sandboxes.delete(key);
-    this.#metrics.count(this.#sandboxes.size);
+    if (visit.stranded) this.#purges.add(containerId);
+    if (records.length === 0 && !stale) this.#sandboxes.delete(containerId);
+    this.#metrics.visited(visit, changedAtMs, this.#sandboxes.size);
   }
 
   async #breathe(): Promise<void> {
@@ -152,10 +167,6 @@ export class Fleet {
     } else if (performance.now() - this.#slice.startedAtMs > SLICE_MS) {
       await this.#slice.ended;
     }
-  }
-
-  #tell(sandbox: Sandbox, visit: Visit): void {
-    for (const handler of this.#handlers) handler(sandbox, visit);
   }
 
   async #inspect(sandbox: Sandbox, netns: Netns, topology: Topology): Promise<void> {
@@ -182,10 +193,10 @@ export class Fleet {
     }
   }
 
-  async #closeIdle(signal: AbortSignal): Promise<void> {
+  async #closeOld(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await pause(LINGER_MS / 2, signal);
-      await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeIfIdle(LINGER_MS)));
+      await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeAfter(LINGER_MS)));
     }
   }
 }

@@ -5,7 +5,6 @@ import { WorkQueue } from '../kube/work-queue';
 import { Annotation } from '../model/names';
 import type { AgentContext } from './context';
 import type { Fleet } from './fleet';
-import { isSamePod } from './pods';
 
 /** Writes `network-status` for the pods whose networks Byway attached, and restores it if it is edited. */
 export class StatusWriter {
@@ -34,13 +33,9 @@ export class StatusWriter {
   async #write(key: string, signal: AbortSignal): Promise<void> {
     const pod = this.context.caches.pods.get(key);
     if (pod === undefined) return;
-    // A pod whose sandbox was made again may still have a record of the old one.
     const newest = this.fleet
-      .sandboxes()
-      .flatMap(({ records }) => records)
-      .filter((record) => record.phase === 'ready' && record.networkStatus && isSamePod(record.pod, pod))
-      .sort((a, b) => a.createdAt.localeCompare(b.createdAt))
-      .at(-1);
+      .recordsOf(pod)
+      .findLast(({ phase, networkStatus }) => phase === 'ready' && networkStatus);
     const text = newest && JSON.stringify(newest.networkStatus, undefined, 2);
     if (text === undefined || text === pod.networkStatus) return;
     const { namespace, name, uid } = pod;

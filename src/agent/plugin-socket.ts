@@ -95,8 +95,9 @@ export class PluginSocket {
   async #prepare({ attachments, pod }: PrepareRequest): Promise<PrepareReply> {
     const { caches, log } = this.context;
     const unknown = attachments.filter((name) => isAttachmentName(name) && !caches.attachments.get(name));
-    const orUnknown = (error: unknown): undefined =>
-      void log.warn({ error: describeError(error) }, "can't fetch for the plugin");
+    const orUnknown = (error: unknown): undefined => {
+      log.warn({ error: describeError(error) }, "can't fetch for the plugin");
+    };
     const deadline = AbortSignal.timeout(FETCH_MS);
     const [networks, ...absent] = await Promise.all([
       pod && this.#networksOf(pod, deadline).catch(orUnknown),

@@ -47,7 +47,7 @@ export class Publisher {
 
   run(signal: AbortSignal): Promise<void> {
     this.#queue.add('files');
-    return this.#queue.run(() => Promise.resolve(this.flush()), signal);
+    return this.#queue.run(() => this.flush(), signal);
   }
 
   /** Notes that the API server was in reach just now. */

@@ -32,7 +32,7 @@ export class Sandbox {
   #programmer: Programmer;
   #netns: Netns | undefined;
   #visiting = false;
-  #visitedAtMs = 0;
+  #openedAtMs = 0;
 
   constructor(
     private readonly context: AgentContext,
@@ -52,18 +52,19 @@ export class Sandbox {
     this.#visiting = true;
     try {
       // A plugin that wrote last may not have told us yet of the records that it planned from.
-      if (inspect || !this.#programmer.wroteLast(lock)) this.stale = true;
-      if (this.stale) await this.#readRecords();
+      const afresh = this.stale || inspect !== undefined || !this.#programmer.wroteLast(lock);
+      this.stale = false;
+      if (afresh) await this.#readRecords();
       const ready = this.records.find(({ phase }) => phase === 'ready');
       if (ready === undefined) return { outcome: 'idle' };
+      if (this.#netns === undefined) this.#openedAtMs = performance.now();
       const netns = (this.#netns ??= this.#open(ready));
-      return netns ? await this.#program({ netns, lock }, inspect) : { outcome: 'gone' };
+      return netns ? await this.#program({ netns, lock }, afresh, inspect) : { outcome: 'gone' };
     } catch (error) {
       this.stale = true;
       throw error;
     } finally {
       this.#visiting = false;
-      this.#visitedAtMs = performance.now();
       if (this.records.length > 0) lock.release();
       else releaseContainer(layout, this.containerId, lock);
     }
@@ -80,8 +81,8 @@ export class Sandbox {
   }
 
   /** An open namespace makes the next change cheaper, but would outlive its pod. */
-  async closeIfIdle(idleMs: number): Promise<void> {
-    if (!this.#visiting && performance.now() - this.#visitedAtMs >= idleMs) await this.#close();
+  async closeAfter(ageMs: number): Promise<void> {
+    if (!this.#visiting && performance.now() - this.#openedAtMs >= ageMs) await this.#close();
   }
 
   #open(record: StoredRecord): Netns | undefined {
@@ -109,13 +110,13 @@ export class Sandbox {
 
   async #program(
     target: Target,
+    afresh: boolean,
     inspect?: (netns: Netns, topology: Topology) => Promise<void>,
   ): Promise<Visit> {
     const { catalog } = this.context;
     let { wiring } = this;
     let topology: Topology | undefined;
-    if (this.stale || wiring === undefined) {
-      this.stale = false;
+    if (afresh || wiring === undefined) {
       topology = readTopology(target.netns);
       const present = wiringOf(interfacesOf(this.records, catalog), topology);
       // Its identity is what lets the next plan follow by difference.

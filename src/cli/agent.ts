@@ -1,6 +1,8 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { DaemonFlags } from '../kube/daemon';
+import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
+import { type HostLink, parseHostNetworks } from '../model/host-network';
 import { DEFAULT_STATE_DIR } from '../model/names';
 import { BACKEND_NAMES, type BackendName } from '../proxy/backend';
 import { withDaemonFlags } from './flags';
@@ -17,6 +19,7 @@ interface AgentFlags extends DaemonFlags {
   readonly nodeName: string;
   readonly stateDir: string;
   readonly hostRoot: string;
+  readonly hostNetwork: readonly HostLink[];
   readonly backend: keyof typeof BACKENDS;
 }
 
@@ -26,6 +29,12 @@ export function addAgentCommand(program: Command, host: Host): void {
     .requiredOption('--node-name <name>', "this node's name in the cluster")
     .option('--state-dir <directory>', 'the state directory, shared with the plugin', DEFAULT_STATE_DIR)
     .option('--host-root <directory>', "where the host's root is mounted, in a container", '/')
+    .option(
+      '--host-network <ns/name:interface>',
+      "serve this network's Services to the host itself (repeatable)",
+      moreHostLinks,
+      [],
+    )
     .addOption(
       new Option('--backend <name>', 'the kind of rules to write')
         .choices(Object.keys(BACKENDS))
@@ -37,4 +46,12 @@ export function addAgentCommand(program: Command, host: Host): void {
       const options = { ...flags, backends: BACKENDS[flags.backend] };
       await runDaemon(host, flags, (daemon, signal) => runAgent(daemon, options, signal));
     });
+}
+
+function moreHostLinks(text: string, earlier: HostLink[]): HostLink[] {
+  try {
+    return [...earlier, ...parseHostNetworks(text)];
+  } catch (error) {
+    throw new InvalidArgumentError(`${describeError(error)}.`);
+  }
 }

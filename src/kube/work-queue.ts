@@ -4,7 +4,7 @@ import type { Metrics, QueueMetrics } from '../telemetry/metrics';
 import { isApiError } from './api-error';
 import { backoffMs, untilAborted, type Backoff } from './loops';
 
-export type Reconciler = (key: string, signal: AbortSignal) => Promise<void>;
+export type Reconciler = (key: string, signal: AbortSignal) => Promise<void> | void;
 
 export interface QueueOptions {
   /** The `queue` label of its metrics and log lines. */

@@ -38,7 +38,7 @@ export class Netns {
   private constructor(
     readonly path: string,
     private readonly fd: number,
-    private readonly inode: number,
+    readonly inode: number,
   ) {}
 
   /** Gives `undefined` where there is no namespace: no such path, or a file that was unmounted. */

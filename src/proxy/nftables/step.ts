@@ -100,7 +100,10 @@ function newBackends(
 ): void {
   if (after === undefined) return;
   const key = portKey(address, after);
-  if (before === undefined && action === 'add') return list.numbered(key, after.backends, family);
+  if (before === undefined && action === 'add') {
+    list.numbered(key, after.backends, family);
+    return;
+  }
   const digits = endpointDigits(family);
   for (let start = 0; start < after.backends.length; start += digits) {
     const endpoint = after.backends.slice(start, start + digits);

@@ -1,0 +1,166 @@
+import { isDeepStrictEqual } from 'node:util';
+import { keyOf } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import type { Mistake } from '../../model/mistake';
+import { parseNetworkStatus } from '../../model/network-status';
+import { presenceOf } from '../../sandbox/presence';
+import type { ContainerId } from '../../state/layout';
+import { FileLock } from '../../state/lock';
+import type { StoredRecord } from '../../state/record';
+import { readAllRecords, readRecords, releaseContainer, writeRecord } from '../../state/records';
+import type { RecordedLink } from '../../state/sandbox-record';
+import type { AgentContext } from '../context';
+import type { Fleet } from '../fleet';
+import { isSamePod, type LocalPod } from '../pods';
+import { Locator, type Place } from './locate';
+
+/** Stands for the interface in the key of a record that no plugin call made. */
+const ADOPTED = 'byway-adopted';
+/** A pod that is merely starting has its networks, or has failed, well within this. */
+const GRACE_MS = 10_000;
+const LOOK_AGAIN_MS = 5000;
+
+const STARTED_TOO_EARLY: Mistake = {
+  reason: 'NetworksNotAttached',
+  cause: 'The pod asks for secondary networks, but started before Byway or Multus was in place on its node',
+  cure: 'Delete the pod, so that it is made again',
+};
+
+const AMBIGUOUS: Mistake = {
+  reason: 'SandboxAmbiguous',
+  cause: "The pod gets no Services, as more than one network namespace on its node holds the pod's address",
+  cure: "Find the pod that took the address, or add Byway's plugin to the attachment",
+};
+
+/** Makes records for the links that Multus reports and that no call of the plugin recorded. */
+export class Adopter {
+  readonly #queue: WorkQueue;
+  readonly #locator: Locator;
+  readonly #unattachedSinceMs = new Map<string, number>();
+
+  constructor(
+    private readonly context: AgentContext,
+    private readonly fleet: Fleet,
+  ) {
+    this.#queue = new WorkQueue(context, {
+      name: 'adoption',
+      concurrency: 1,
+      backoff: { firstMs: 50, maxMs: 10_000 },
+    });
+    this.#locator = new Locator(context.hostRoot);
+    context.caches.pods.onChange((before, after, key) => {
+      if (before && before.uid !== after?.uid) this.#unattachedSinceMs.delete(before.uid);
+      this.#queue.add(key);
+    });
+    fleet.onChange(({ records }) => records.forEach(({ pod }) => pod && this.#queue.add(keyOf(pod))));
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return this.#queue.run((key, running) => this.#reconcile(key, running), signal);
+  }
+
+  async #reconcile(key: string, signal: AbortSignal): Promise<void> {
+    const pod = this.context.caches.pods.get(key);
+    if (pod === undefined || pod.ending || pod.addresses.length === 0) return;
+    const known = this.fleet.recordsOf(pod);
+    if (known.some(({ origin }) => origin === 'attached')) return;
+
+    const status = parseNetworkStatus(pod.networkStatus, pod.namespace, pod.addresses);
+    if (status.kind === 'absent' && known.length === 0) await this.#warnIfUnattached(pod, signal);
+    if (status.kind !== 'current') return;
+    const links = status.entries.flatMap(({ attachment, interface: ifname, isDefault }) =>
+      attachment && ifname && !(isDefault && ifname === 'eth0') ? { attachment, ifname } : [],
+    );
+    if (links.length === 0 && known.length === 0) return;
+
+    const newest = known.at(-1);
+    if (newest && (await presenceOf(newest, this.context.hostRoot)) === 'live') {
+      this.#record(pod, newest, links);
+      return;
+    }
+    const location = await this.#locator.locate(pod);
+    if (location.kind === 'found') this.#record(pod, location, links);
+    else this.#queue.addAfter(key, LOOK_AGAIN_MS);
+    if (location.kind === 'ambiguous') await this.context.events.warn(Resources.pods, pod, AMBIGUOUS, signal);
+  }
+
+  async #warnIfUnattached(pod: LocalPod, signal: AbortSignal): Promise<void> {
+    if (/^\s*(\[\s*\])?\s*$/.test(pod.networks ?? '')) return;
+    const sinceMs = this.#unattachedSinceMs.get(pod.uid) ?? performance.now();
+    this.#unattachedSinceMs.set(pod.uid, sinceMs);
+    const leftMs = sinceMs + GRACE_MS - performance.now();
+    if (leftMs > 0) this.#queue.addAfter(keyOf(pod), leftMs);
+    else await this.context.events.warn(Resources.pods, pod, STARTED_TOO_EARLY, signal);
+  }
+
+  #record(pod: LocalPod, place: Place, links: readonly RecordedLink[]): void {
+    const { layout } = this.context;
+    const containerId = place.containerId ?? this.#containerIdFor(pod, place);
+    const lock = FileLock.tryTake(layout.lock(containerId));
+    if (lock === undefined) {
+      this.#queue.addAfter(keyOf(pod), 50);
+      return;
+    }
+    try {
+      const { records, unusable } = readRecords(layout, containerId);
+      const record =
+        unusable.length > 0 ? undefined : this.#amended(records, { pod, containerId, place, links });
+      if (record === undefined) return;
+      writeRecord(layout, record);
+      this.context.log.info({ pod: keyOf(pod), container: containerId, links: record.links }, 'adopted');
+      this.fleet.notice(containerId);
+    } finally {
+      releaseContainer(layout, containerId, lock);
+    }
+  }
+
+  /** The record to write so that every link is in one, if any needs writing. */
+  #amended(
+    records: readonly StoredRecord[],
+    {
+      pod,
+      containerId,
+      place,
+      links,
+    }: { pod: LocalPod; containerId: ContainerId; place: Place; links: readonly RecordedLink[] },
+  ): StoredRecord | undefined {
+    const isOpen = (record: StoredRecord): boolean =>
+      record.phase === 'ready' && record.origin !== 'attached';
+    if (!records.every((record) => isOpen(record) && isSamePod(record.pod, pod))) return undefined;
+    const holder =
+      records.find((record) => record.links === undefined) ??
+      records.find(({ origin }) => origin === 'adopted');
+    const covered = new Set(
+      records
+        .flatMap((record) => (record === holder ? [] : (record.links ?? [])))
+        .map(({ ifname }) => ifname),
+    );
+    const rest = links.filter(({ ifname }) => !covered.has(ifname));
+    if (holder) {
+      const amended = { ...holder, links: rest, netns: place.netns };
+      return isDeepStrictEqual(holder, amended) ? undefined : amended;
+    }
+    if (rest.length === 0) return undefined;
+    return {
+      containerId,
+      ifname: ADOPTED,
+      origin: 'adopted',
+      phase: 'ready',
+      createdAt: new Date().toISOString(),
+      pod: { namespace: pod.namespace, name: pod.name, uid: pod.runtimeUid },
+      netns: place.netns,
+      links: rest,
+    };
+  }
+
+  /** One namespace must have one lock, so a record that the fleet has yet to read counts too. */
+  #containerIdFor(pod: LocalPod, { netns }: Place): ContainerId {
+    const { inode, cookie, bootId } = netns;
+    const twin = readAllRecords(this.context.layout).records.find(
+      (record) =>
+        record.netns.inode === inode && record.netns.cookie === cookie && record.netns.bootId === bootId,
+    );
+    return twin?.containerId ?? (`pod-${pod.uid}-${cookie ?? inode}` as ContainerId);
+  }
+}

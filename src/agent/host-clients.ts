@@ -1,0 +1,38 @@
+import type { Netns } from '../linux/netns';
+import type { HostLink } from '../model/host-network';
+import { withContainer } from '../sandbox/container';
+import { unprogramSandbox } from '../sandbox/program';
+import type { ContainerId } from '../state/layout';
+import { readRecords, removeRecord, writeRecord } from '../state/records';
+import type { AgentContext } from './context';
+
+const KEY = { containerId: 'host' as ContainerId, ifname: 'host' };
+
+/**
+ * Records the node's own namespace as a sandbox with these links, which the fleet then keeps like any
+ * other. With no links it takes out what an earlier agent put there.
+ */
+export async function recordHostLinks(
+  { layout, log }: AgentContext,
+  own: Netns,
+  links: readonly HostLink[],
+): Promise<void> {
+  if (links.length === 0 && readRecords(layout, KEY.containerId).records.length === 0) return;
+  const node = { layout, host: { env: {} }, warn: (message: string) => log.warn(message) };
+  await withContainer(node, KEY.containerId, async ({ lock }) => {
+    if (links.length === 0) {
+      await unprogramSandbox(own, lock);
+      removeRecord(layout, KEY);
+      return;
+    }
+    const netns = { path: own.path, ...own.identity() };
+    writeRecord(layout, {
+      ...KEY,
+      origin: 'host',
+      phase: 'ready',
+      createdAt: new Date().toISOString(),
+      netns,
+      links,
+    });
+  });
+}
