@@ -1,16 +1,46 @@
 /** Pod lifecycles with everything going wrong at once. BYWAY_LIFECYCLES=500 is the full run; BYWAY_SEED varies it. */
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import fc from 'fast-check';
-import { useCniHost } from '../../support/cni-node';
-import { eventually } from '../../support/eventually';
+import { EXECUTABLE, ROOT } from '../../build/paths';
+import { startControlPlane } from '../lab/control-plane';
+import { Daemon } from '../lab/daemon';
+import { attachment, service } from '../lab/manifests';
+import { CniNode, prepareCniHost } from '../support/cni-node';
+import { eventually } from '../support/eventually';
 
 const LIFECYCLES = Number(process.env.BYWAY_LIFECYCLES ?? 60);
 const SEED = Number(process.env.BYWAY_SEED ?? 1);
 const AT_A_TIME = 20;
 
-const newNode = useCniHost();
+let api;
+beforeAll(async () => void (api = await startControlPlane()));
+afterAll(() => api?.stop());
+
+/** A node whose state directory is small, with a real agent that knows two networks and a Service. */
+async function startNode() {
+  const node = new CniNode(await prepareCniHost(api.site));
+  await node.site.run(['mount', '-t', 'tmpfs', '-o', 'size=2m', 'state', node.stateDir]);
+  const kubeconfig = ['--kubeconfig', api.pki.kubeconfig('inside')];
+  await api.kubectl(['create', 'namespace', 'byway-system']);
+  await api.kubectl(['apply', '--server-side', '-f', join(ROOT, 'conf/crds')]);
+  const controller = new Daemon(node.site, 'controller');
+  await controller.start([EXECUTABLE, 'controller', ...kubeconfig]);
+  await controller.waitUntil(() => api.get('/apis/k8s.cni.cncf.io/v1/network-attachment-definitions'));
+
+  const ipam = { ...node.ipam, ranges: [[{ subnet: '172.17.0.0/22' }]] };
+  await api.apply([
+    { apiVersion: 'v1', kind: 'Node', metadata: { name: 'n1' } },
+    attachment('data', node.macvlan),
+    attachment('bridged', { type: 'bridge', bridge: 'bridged', ipam }),
+    service('web'),
+  ]);
+  const agent = new Daemon(node.site, 'agent');
+  await agent.start([EXECUTABLE, 'agent', '--node-name', 'n1', '--state-dir', node.stateDir, ...kubeconfig]);
+  await agent.waitUntil(() => existsSync(join(node.layout.snapshot, 'node.json')));
+  return { node, agent, front: (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP };
+}
 
 /** When to kill a call, as a share of the time that the last whole one took. */
 const killedAt = fc.option(fc.integer({ min: 20, max: 100 }), { freq: 2, nil: undefined });
@@ -24,13 +54,16 @@ const anyLifecycle = fc.record({
 });
 
 class Churn {
-  readonly tally = { live: 0, killed: 0, full: 0, collections: 0 };
+  readonly tally = { live: 0, killed: 0, full: 0, collections: 0, restarts: 0 };
   readonly #lastMs = { ADD: 1000, DEL: 1000 };
   /** Every ID that a runtime could call valid. */
   readonly ids = [];
   done = false;
 
-  constructor(readonly node) {}
+  constructor(
+    readonly node,
+    readonly front,
+  ) {}
 
   async work(queue, slot) {
     for (let lifecycle; !this.done && (lifecycle = queue.pop());) {
@@ -74,7 +107,8 @@ class Churn {
       const lease = join(this.node.ipam.dataDir, network, links[`net${index + 1}`][0]);
       expect(readFileSync(lease, 'utf8').split(/\s+/)).toEqual([pod.id, `net${index + 1}`]);
     }
-    if (pod.networks.includes('data')) expect(await pod.programmed()).toEqual({ rules: true, route: true });
+    if (pod.networks.includes('data'))
+      expect(await pod.programmed(this.front)).toEqual({ rules: true, route: true });
     this.tally.live++;
   }
 
@@ -83,6 +117,14 @@ class Churn {
       if (round % 2 === 0) await this.node.cleanup();
       else await this.node.gc(this.ids);
       this.tally.collections++;
+    }
+  }
+
+  async restart(agent) {
+    while (!this.done) {
+      await pause(3000);
+      await (this.tally.restarts++ % 2 === 0 ? agent.kill() : agent.stop());
+      await agent.start();
     }
   }
 
@@ -96,17 +138,11 @@ class Churn {
 }
 
 test(
-  `${LIFECYCLES} lifecycles with kills, lost DELs, reuse and a full disk harm no live pod and leave nothing`,
+  `${LIFECYCLES} lifecycles with kills, lost DELs, reuse, restarts and a full disk harm no live pod and leave nothing`,
   async () => {
-    const node = newNode();
-    await node.site.run(['mount', '-t', 'tmpfs', '-o', 'size=2m', 'state', node.stateDir]);
-    const ipam = { ...node.ipam, ranges: [[{ subnet: '172.17.0.0/22' }]] };
-    node
-      .define('data')
-      .publish('data')
-      .define('bridged', [{ type: 'bridge', bridge: 'bridged', ipam }]);
+    const { node, agent, front } = await startNode();
     const queue = fc.sample(fc.noBias(anyLifecycle), { seed: SEED, numRuns: LIFECYCLES });
-    const churn = new Churn(node);
+    const churn = new Churn(node, front);
     for (let index = 0; index < LIFECYCLES; index++)
       churn.ids.push({ id: `fresh-${index}` }, { id: `slot-${index}` });
 
@@ -115,6 +151,7 @@ test(
       Promise.all(workers).finally(() => (churn.done = true)),
       churn.collect(),
       churn.fillDisk(),
+      churn.restart(agent),
     ]);
 
     // A delegate of a killed plugin may still hold its lock.
@@ -123,9 +160,10 @@ test(
     await eventually(async () =>
       expect(await node.site.run(['ip', 'link', 'show', 'type', 'veth'])).toBe(''),
     );
-    expect(
-      await node.site.run(['sh', '-c', 'readlink /proc/[0-9]*/fd/* | grep -E "^net:|/locks/" || true']),
-    ).toBe('');
+    const descriptors = `own=$(readlink /proc/1/ns/net)
+      readlink /proc/[0-9]*/fd/* | grep -E '^net:|^/$|netns|/locks/' | grep -vFx "$own" || true`;
+    await eventually(async () => expect(await node.site.run(['sh', '-c', descriptors])).toBe(''));
+    expect([agent.isRunning, node.leftovers()]).toEqual([true, []]);
     expect(Math.min(churn.tally.live, churn.tally.killed)).toBeGreaterThan(0);
     if (process.env.BYWAY_LIFECYCLES) console.log(churn.tally);
   },
