@@ -48,10 +48,13 @@ export async function programSandbox(
 
 /** Removes Byway's rules and routes from a live namespace. */
 export async function unprogramSandbox(netns: Netns, lock: FileLock): Promise<void> {
-  const [name] = parseStamp(readStampText(lock)).backends;
-  if (name === undefined) return;
-  await new Programmer(await backendNamed(name)).apply({ netns, lock }, EMPTY_PLAN);
-  writeStampText(lock, stampText({ backends: [] }));
+  const { backends } = parseStamp(readStampText(lock));
+  if (backends.length === 0) return;
+  const backend = await firstUsableBackend(netns, [...backends, ...BACKEND_NAMES]);
+  await new Programmer(backend).apply({ netns, lock }, EMPTY_PLAN);
+  // Rules of a flavour whose programs this node lacks stay in the stamp, for the agent to remove.
+  if (parseStamp(readStampText(lock)).backends.length === 1)
+    writeStampText(lock, stampText({ backends: [] }));
 }
 
 /** How the namespace differs from what was last applied to it, as sentences. Empty if it doesn't. */

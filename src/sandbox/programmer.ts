@@ -1,6 +1,6 @@
 import type { Netns } from '../linux/netns';
 import type { Route } from '../linux/rtnetlink/routes';
-import type { Backend } from '../proxy/backend';
+import type { Backend, BackendName } from '../proxy/backend';
 import { backendNamed } from '../proxy/backends';
 import { EMPTY_PLAN, type Plan, sameLayout } from '../proxy/plan';
 import { replaceRoutes, routesDigestOf, updateRoutes } from '../proxy/routes';
@@ -22,7 +22,7 @@ export interface Applied {
 
 /** Applies plans to one sandbox, by difference for as long as nobody else writes to it. */
 export class Programmer {
-  #last: { plan: Plan; stamp: string } | undefined;
+  #last: { plan: Plan; stamp: string; remnants: readonly BackendName[] } | undefined;
   /** The back end's generation if nobody else has changed any rule since ours were last known to be right. */
   #generation: number | undefined;
 
@@ -40,13 +40,8 @@ export class Programmer {
   async apply(target: Target, wanted: Plan): Promise<Applied> {
     const last = this.#last;
     this.#last = undefined; // Stays unknown if anything throws, which makes the next apply whole.
-    const { backend } = this;
     const present = readStampText(target.lock);
-    const stamp = stampText({
-      backends: [backend.name],
-      rules: backend.digestOf(wanted),
-      routes: routesDigestOf(wanted),
-    });
+    let remnants = last?.remnants ?? [];
 
     let applied: Applied;
     if (
@@ -55,15 +50,16 @@ export class Programmer {
       (await this.#tryDifference(target, last.plan, wanted))
     ) {
       applied = { how: 'difference', before: last.plan };
-    } else if (last === undefined && present === stamp) {
+    } else if (last === undefined && present === this.#stampOf(wanted, [])) {
       applied = { how: 'found' };
       this.#generation = undefined;
     } else {
-      await this.#applyWhole(target, wanted);
+      remnants = await this.#applyWhole(target, wanted);
       applied = { how: 'whole' };
     }
+    const stamp = this.#stampOf(wanted, remnants);
     if (applied.how === 'whole' || stamp !== present) writeStampText(target.lock, stamp);
-    this.#last = { plan: wanted, stamp };
+    this.#last = { plan: wanted, stamp, remnants };
     return applied;
   }
 
@@ -86,6 +82,12 @@ export class Programmer {
     return replaceRoutes(target.netns, last.plan, presentRoutes) ? ['routes'] : [];
   }
 
+  #stampOf(plan: Plan, remnants: readonly BackendName[]): string {
+    const { backend } = this;
+    const backends = [backend.name, ...remnants];
+    return stampText({ backends, rules: backend.digestOf(plan), routes: routesDigestOf(plan) });
+  }
+
   async #tryDifference({ netns }: Target, before: Plan, wanted: Plan): Promise<boolean> {
     try {
       const commits = await this.backend.apply(netns, before, wanted);
@@ -98,7 +100,8 @@ export class Programmer {
     }
   }
 
-  async #applyWhole({ netns, lock }: Target, wanted: Plan): Promise<void> {
+  /** Gives the earlier back ends whose rules stay, for a writer that has their programs to remove. */
+  async #applyWhole({ netns, lock }: Target, wanted: Plan): Promise<BackendName[]> {
     const { backend } = this;
     const others = parseStamp(readStampText(lock)).backends.filter((name) => name !== backend.name);
     writeStampText(lock, stampText({ backends: [backend.name, ...others] }));
@@ -108,8 +111,14 @@ export class Programmer {
     // Rules before routes, or a packet could be tracked untranslated. New rules before the old ones go,
     // or connections would lose their translation in between.
     const commits = await backend.apply(netns, undefined, wanted);
-    for (const name of others) await (await backendNamed(name)).apply(netns, undefined, EMPTY_PLAN);
+    const remnants: BackendName[] = [];
+    for (const name of others) {
+      const other = await backendNamed(name);
+      if (await other.isUsable(netns)) await other.apply(netns, undefined, EMPTY_PLAN);
+      else remnants.push(name);
+    }
     replaceRoutes(netns, wanted);
     if (generation !== undefined) this.#generation = generation + commits;
+    return remnants;
   }
 }

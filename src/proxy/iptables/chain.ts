@@ -60,9 +60,10 @@ export function hashedName(kind: string, identity: string): string {
   return `${CHAIN_PREFIX}${kind}-${hash}`.slice(0, MAX_NAME_LENGTH);
 }
 
-/** Flavours and versions print a rule's options in different orders. */
+/** Flavours and versions print a rule's options in different orders, and round a probability's last digit either way. */
 function meaningOf(rule: string): string {
   return rule
+    .replace(/(?<=--probability )\S+/, (odds) => String(Math.round(1 / Number(odds))))
     .split(/ (?=-)/)
     .sort()
     .join(' ');

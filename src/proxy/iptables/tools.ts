@@ -63,9 +63,11 @@ function run(netns: Netns, program: string, args: readonly string[], input = '')
   return new Promise((resolve, reject) => {
     const child = netns.inside(() =>
       execFile(program, args, options, (error, stdout, stderr) => {
-        if (error === null) return resolve(stdout);
-        const reason = error.killed ? `no end after ${TIMEOUT_MS / 1000} s` : stderr.trim() || error.message;
-        reject(new Error(`run ${basename(program)}: ${reason.replace(/\s+/g, ' ')}`));
+        const reason = error?.killed
+          ? `no end after ${TIMEOUT_MS / 1000} s`
+          : stderr.trim() || error?.message;
+        if (error === null) resolve(stdout);
+        else reject(new Error(`run ${basename(program)}: ${reason?.replace(/\s+/g, ' ') ?? ''}`));
       }),
     );
     // A program that stops reading has failed, and its exit says why.
