@@ -20,6 +20,7 @@ import { LinkWarnings } from './link-warnings';
 import { StatusWriter } from './network-status';
 import { PluginSocket } from './plugin-socket';
 import { Publisher } from './publisher';
+import { takeOver } from './takeover';
 
 /** Long enough for `byway cleanup --all` to finish, or for the agent before us to stop. */
 const LOCK_WAIT_MS = 15_000;
@@ -66,6 +67,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
 async function serve(context: AgentContext, signal: AbortSignal): Promise<void> {
   const { caches, catalog, log } = context;
   const fleet = new Fleet(context);
+  fleet.onAudit(takeOver(context));
   const publisher = new Publisher(context);
   const collector = new Collector(context, fleet);
   const heartbeat = new Heartbeat(context, fleet, publisher);

@@ -1,0 +1,46 @@
+/** What Multus and multus-service do to a running pod, done by hand. */
+import { Annotation } from '../../src/model/names';
+import { BACKEND_PORT, NETWORK, SERVICE_PORT } from '../lab/manifests';
+
+/** Gives the pod `net1` on the data link, and reports it in `network-status`. */
+export async function attachAsMultus(tenant, pod, address) {
+  await pod.node.run([
+    'ip',
+    'link',
+    'add',
+    'link',
+    'data0',
+    'name',
+    'net1',
+    'netns',
+    pod.netnsOnNode,
+    'type',
+    'macvlan',
+    'mode',
+    'bridge',
+  ]);
+  await pod.run(['sh', '-ec', `ip address add ${address}/24 dev net1; ip link set net1 up`]);
+  const status = [
+    { name: 'cluster', interface: 'eth0', ips: pod.object.status.podIPs.map(({ ip }) => ip), default: true },
+    { name: `${tenant.namespace}/${NETWORK}`, interface: 'net1', ips: [address] },
+  ];
+  const annotations = { [Annotation.NetworkStatus]: JSON.stringify(status) };
+  await tenant.cluster.request('PATCH', `/api/v1/namespaces/${tenant.namespace}/pods/${pod.name}`, {
+    metadata: { annotations },
+  });
+}
+
+/** Shell commands that install multus-service's chains and routes, in one flavour of iptables. */
+export function oldProxyScript(flavour, fronts, backend, source) {
+  const nat = `iptables-${flavour} -t nat`;
+  return [
+    ...['SERVICES', 'SVC-ABCDEFGH23456777', 'SEP-ABCDEFGH23456777'].map((name) => `${nat} -N MULTUS-${name}`),
+    `${nat} -A MULTUS-SEP-ABCDEFGH23456777 -p tcp -j DNAT --to-destination ${backend}:${BACKEND_PORT}`,
+    `${nat} -A MULTUS-SVC-ABCDEFGH23456777 -j MULTUS-SEP-ABCDEFGH23456777`,
+    ...fronts.flatMap((front) => [
+      `${nat} -A MULTUS-SERVICES -d ${front} -p tcp --dport ${SERVICE_PORT} -j MULTUS-SVC-ABCDEFGH23456777`,
+      `ip route add ${front} dev net1 proto kernel scope global src ${source}`,
+    ]),
+    `${nat} -I OUTPUT -m comment --comment 'multus service portals' -j MULTUS-SERVICES`,
+  ].join('; ');
+}
