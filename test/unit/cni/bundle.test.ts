@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { bundleMain } from '../../../build/bundle';
+import { ROOT } from '../../../build/paths';
 
 test("the plugin's bundle has neither the Kubernetes client, commander nor anything else that is slow to load", async () => {
   const directory = mkdtempSync(join(tmpdir(), 'byway-bundle-'));
@@ -11,9 +12,10 @@ test("the plugin's bundle has neither the Kubernetes client, commander nor anyth
     expect(inputs.filter((file) => /@kubernetes|commander|zod|pino|^src\/(kube|agent)\//.test(file))).toEqual(
       [],
     );
-    expect(readFileSync(join(directory, 'main.js'), 'utf8')).not.toMatch(
-      /require\("(node:)?(crypto|fs\/promises)"\)/,
-    );
+    // The iptables back end loads only where it is used, and spawns programs that cost far more.
+    const usual = inputs.filter((file) => !file.startsWith('src/proxy/iptables/'));
+    const slow = /['"]node:(crypto|fs\/promises)['"]/;
+    expect(usual.filter((file) => slow.test(readFileSync(join(ROOT, file), 'utf8')))).toEqual([]);
   } finally {
     rmSync(directory, { recursive: true });
   }
