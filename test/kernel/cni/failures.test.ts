@@ -78,6 +78,13 @@ test.concurrent.each(
       'more than the limit of 1048576 bytes',
     ],
     [
+      'an absent kubelet',
+      'data',
+      (node) => node.define('data', [node.macvlan], { resourceName: 'x/vf' }),
+      104,
+      'ask the kubelet at',
+    ],
+    [
       'a gateway off the link',
       [{ name: 'data', 'default-route': ['192.0.2.1'] }],
       () => {},
