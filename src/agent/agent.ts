@@ -16,6 +16,7 @@ import type { AgentContext } from './context';
 import { Fleet } from './fleet';
 import { Heartbeat } from './heartbeat';
 import { recordHostLinks } from './host-clients';
+import { Installation, type InstallationOptions } from './installation';
 import { LinkWarnings } from './link-warnings';
 import { StatusWriter } from './network-status';
 import { PluginSocket } from './plugin-socket';
@@ -25,10 +26,8 @@ import { takeOver } from './takeover';
 /** Long enough for `byway cleanup --all` to finish, or for the agent before us to stop. */
 const LOCK_WAIT_MS = 15_000;
 
-export interface AgentOptions {
+export interface AgentOptions extends InstallationOptions {
   readonly nodeName: string;
-  readonly stateDir: string;
-  readonly hostRoot: string;
   readonly hostNetwork: readonly HostLink[];
   /** The first of these that works is used. */
   readonly backends: readonly BackendName[];
@@ -57,20 +56,21 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       events: new EventRecorder(daemon, 'byway-agent'),
     };
     await recordHostLinks(context, own, options.hostNetwork);
-    await serve(context, signal);
+    await serve(context, options, signal);
   } finally {
     lock.release();
     await own.close();
   }
 }
 
-async function serve(context: AgentContext, signal: AbortSignal): Promise<void> {
+async function serve(context: AgentContext, options: AgentOptions, signal: AbortSignal): Promise<void> {
   const { caches, catalog, log } = context;
   const fleet = new Fleet(context);
   fleet.onAudit(takeOver(context));
   const publisher = new Publisher(context);
   const collector = new Collector(context, fleet);
   const heartbeat = new Heartbeat(context, fleet, publisher);
+  const installation = new Installation(context, heartbeat, publisher, options);
   const parts: { readonly run: Loop }[] = [
     catalog,
     fleet,
@@ -96,6 +96,7 @@ async function serve(context: AgentContext, signal: AbortSignal): Promise<void> 
   await runTogether(signal, [
     (running) => caches.run(running),
     (running) => collector.run(running),
+    (running) => installation.run(running),
     onceSynced,
   ]);
 }

@@ -21,6 +21,9 @@ const LAG_MS = 200;
 export class Publisher {
   /** Why the files are out of date, if they are. */
   problem: string | undefined;
+  #onWritten = (): void => undefined;
+  /** Resolves once the files have been written whole. */
+  readonly written = new Promise<void>((resolve) => (this.#onWritten = resolve));
   readonly #queue: WorkQueue;
   readonly #networks = new Set<string>();
   readonly #attachments = new Set<string>();
@@ -64,6 +67,7 @@ export class Publisher {
       this.#write();
       this.problem = undefined;
       this.context.readiness.set('snapshot', true);
+      this.#onWritten();
     } catch (error) {
       this.problem = `the snapshot is out of date: ${describeError(error)}`;
       throw error;

@@ -1,11 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { InstallSettings } from '../install/plan';
 import type { DaemonFlags } from '../kube/daemon';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
 import { type HostLink, parseHostNetworks } from '../model/host-network';
-import { DEFAULT_STATE_DIR } from '../model/names';
 import { BACKEND_NAMES, type BackendName } from '../proxy/backend';
 import { withDaemonFlags } from './flags';
+import { ownExecutable } from './install';
+import { withInstallFlags } from './install-flags';
 
 const BACKENDS = {
   auto: BACKEND_NAMES,
@@ -15,20 +17,18 @@ const BACKENDS = {
   'iptables-legacy': ['iptables-legacy'],
 } as const satisfies Record<string, readonly BackendName[]>;
 
-interface AgentFlags extends DaemonFlags {
+interface AgentFlags extends DaemonFlags, InstallSettings {
   readonly nodeName: string;
-  readonly stateDir: string;
-  readonly hostRoot: string;
+  readonly install?: true;
   readonly hostNetwork: readonly HostLink[];
   readonly backend: keyof typeof BACKENDS;
 }
 
 export function addAgentCommand(program: Command, host: Host): void {
-  withDaemonFlags(program.command('agent'))
+  withInstallFlags(withDaemonFlags(program.command('agent')))
     .description("keep the Services of one node's pods current")
     .requiredOption('--node-name <name>', "this node's name in the cluster")
-    .option('--state-dir <directory>', 'the state directory, shared with the plugin', DEFAULT_STATE_DIR)
-    .option('--host-root <directory>', "where the host's root is mounted, in a container", '/')
+    .option('--install', "also install the plugin, and keep its conflist in step with the primary's")
     .option(
       '--host-network <ns/name:interface>',
       "serve this network's Services to the host itself (repeatable)",
@@ -43,7 +43,11 @@ export function addAgentCommand(program: Command, host: Host): void {
     .action(async (flags: AgentFlags) => {
       const { runDaemon } = await import('../kube/daemon');
       const { runAgent } = await import('../agent/agent');
-      const options = { ...flags, backends: BACKENDS[flags.backend] };
+      const options = {
+        ...flags,
+        executable: flags.install && ownExecutable(host),
+        backends: BACKENDS[flags.backend],
+      };
       await runDaemon(host, flags, (daemon, signal) => runAgent(daemon, options, signal));
     });
 }

@@ -35,8 +35,15 @@ export const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
     ['Release it', ''],
     ["Also take Byway's rules and routes out of live pods", '--all'],
   ],
-  install: [['Put the plugin on this node, as root', '']],
-  uninstall: [['Take the plugin off this node, as root', '']],
+  install: [
+    ['Put the plugin on this node, as root', ''],
+    ["Keep following the primary's conflist", '--watch'],
+    ['Confine pods to the attachments of their namespace', `--plugin-config '{"namespaceIsolation": true}'`],
+  ],
+  uninstall: [
+    ['Take the plugin off this node, as root', ''],
+    ['Finish as soon as the last pod that needs it has ended', '--wait'],
+  ],
   gateway: [["Run in a load balancer's pod, which the controller makes", '']],
 };
 

@@ -9,6 +9,8 @@ import { addControllerCommand } from './controller';
 import { addExamples } from './examples';
 import { ExitCode } from './exit';
 import { commandFirst } from './flags';
+import { addInstallCommand } from './install';
+import { addUninstallCommand } from './uninstall';
 import { addVersionCommand } from './version';
 
 /** Runs the command line and returns its exit code. */
@@ -27,6 +29,8 @@ export async function runCli(host: Host): Promise<number> {
 
   addAgentCommand(program, host);
   addControllerCommand(program, host);
+  addInstallCommand(program, host);
+  addUninstallCommand(program, host);
   addCleanupCommand(program, host);
   addVersionCommand(program, host);
   addExamples(program);

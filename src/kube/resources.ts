@@ -34,6 +34,7 @@ export const Resources = {
     'LoadBalancerClass',
     'loadbalancerclasses',
   ),
+  configMaps: resource<Objects.ConfigMap>('v1', 'ConfigMap', 'configmaps'),
   definitions: resource<Objects.CustomResourceDefinition>(
     'apiextensions.k8s.io/v1',
     'CustomResourceDefinition',

@@ -10,6 +10,12 @@ export const AgentReport = {
   Problem: 'byway.dev/problem',
   /** How many pods the agent keeps. */
   Pods: 'byway.dev/pods',
+  /** Where the plugin is on the node: a `Placement`. */
+  Placement: 'byway.dev/placement',
+  /** `thick` or `thin`. Absent without Multus's config file. */
+  Multus: 'byway.dev/multus',
+  /** Why the plugin is not where it should be, with the cure. Absent when it is. */
+  InstallProblem: 'byway.dev/install-problem',
 } as const;
 
 export function agentLeaseName(node: string): string {

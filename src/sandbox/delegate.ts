@@ -73,7 +73,7 @@ function errorIn(stdout: string): string | undefined {
   }
 }
 
-function commandLine(path: string, { root, netns }: DelegateHost): [string, string[]] {
+export function commandLine(path: string, { root, netns }: DelegateHost): [string, string[]] {
   const options = [
     ...(root === undefined || root === '/' ? [] : [`--root=${root}`, `--wd=${root}`]),
     ...(netns === undefined ? [] : [`--net=${netns}`]),

@@ -6,5 +6,5 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'system:openshift:scc:privileged' }
 subjects:
   - { kind: ServiceAccount, name: byway-agent, namespace: byway-system }
-  - { kind: Group, apiGroup: rbac.authorization.k8s.io, name: 'system:serviceaccounts:byway-gateways' }
+  - { kind: ServiceAccount, name: byway-gateway, namespace: byway-gateways }
 {{- end }}

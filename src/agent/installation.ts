@@ -1,0 +1,80 @@
+import { chmodSync } from 'node:fs';
+import { Follower } from '../install/follow';
+import { Installer, type InstallOutcome } from '../install/installer';
+import type { InstallSettings } from '../install/plan';
+import { placementIn, surveyNode } from '../install/survey';
+import { AgentReport } from '../model/agent-lease';
+import { describeError } from '../model/errors';
+import type { AgentContext } from './context';
+import type { Heartbeat } from './heartbeat';
+import { Neighbours } from './neighbours';
+import type { Publisher } from './publisher';
+
+export interface InstallationOptions extends InstallSettings {
+  /** What to install. Without it the agent only reports what it finds. */
+  readonly executable?: string;
+}
+
+/** Keeps the plugin on the node, and says on the Lease where it is. */
+export class Installation {
+  readonly #follower: Follower;
+  readonly #installing?: { readonly installer: Installer; readonly neighbours: Neighbours };
+  /** Whether the caches are synced and the snapshot is written. No new conflist appears before. */
+  #isCurrent = false;
+  #problem: string | undefined;
+
+  constructor(
+    private readonly context: AgentContext,
+    private readonly heartbeat: Heartbeat,
+    publisher: Publisher,
+    private readonly options: InstallationOptions,
+  ) {
+    this.#follower = new Follower(options, (signal) => this.#sync(signal));
+    if (options.executable === undefined) return;
+    const neighbours = new Neighbours(context, this.#follower.wake);
+    this.#installing = { installer: new Installer(options.executable, options), neighbours };
+    context.readiness.set('plugin', false);
+    void publisher.written.then(() => {
+      this.#isCurrent = true;
+      this.#follower.wake();
+    });
+  }
+
+  /** Needs no API server: an earlier agent's conflist must follow the primary's, which a boot rewrites. */
+  run(signal: AbortSignal): Promise<void> {
+    // The kubelet makes a host path for all to read.
+    if (this.#installing) chmodSync(this.context.layout.root, 0o700);
+    return this.#follower.run(signal);
+  }
+
+  async #sync(signal: AbortSignal): Promise<void> {
+    const { log, readiness } = this.context;
+    const isCurrent = this.#isCurrent;
+    let problem: string | undefined;
+    try {
+      const outcome = await this.#install(signal);
+      if (outcome === undefined) return;
+      const { survey, done } = outcome;
+      ({ problem } = outcome);
+      for (const change of done) log.info(change);
+      this.heartbeat.report(AgentReport.Placement, placementIn(survey));
+      this.heartbeat.report(AgentReport.Multus, survey.multus && (survey.multus.thick ? 'thick' : 'thin'));
+    } catch (error) {
+      problem = describeError(error);
+    }
+    if (!this.#installing) return;
+    if (problem !== undefined && problem !== this.#problem)
+      log.error({ problem }, 'the plugin is not in place');
+    this.#problem = problem;
+    this.heartbeat.report(AgentReport.InstallProblem, problem);
+    readiness.set('plugin', isCurrent && problem === undefined);
+  }
+
+  async #install(signal: AbortSignal): Promise<InstallOutcome | undefined> {
+    const survey = surveyNode(this.options);
+    if (!this.#installing) return { survey, done: [] };
+    if (!this.#isCurrent && !survey.own) return undefined;
+    const { installer, neighbours } = this.#installing;
+    return installer.sync(await neighbours.hints(survey, signal));
+  }
+}

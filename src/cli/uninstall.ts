@@ -1,0 +1,46 @@
+import { writeFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import type { NodePaths } from '../install/paths';
+import { uninstall } from '../install/uninstall';
+import { pause } from '../kube/loops';
+import type { Host } from '../model/host';
+import { foundFault } from './exit';
+import { say } from './install';
+import { withNodePaths } from './install-flags';
+
+const PERIOD_MS = 2000;
+/** The longest interval that a timer takes. */
+const IDLE_MS = 2 ** 31 - 1;
+
+interface UninstallFlags extends NodePaths {
+  readonly wait?: true;
+  readonly doneFile?: string;
+}
+
+export function addUninstallCommand(program: Command, host: Host): void {
+  withNodePaths(program.command('uninstall'))
+    .description("take Byway's conflist off this node, and the rest once no pod needs it")
+    .option('--wait', 'keep trying until the last pod that needs Byway has ended')
+    .option('--done-file <file>', 'in a DaemonSet: when finished, write this file and idle until stopped')
+    .action((flags: UninstallFlags) => runUninstall(host, flags));
+}
+
+async function runUninstall(host: Host, flags: UninstallFlags): Promise<void> {
+  const signal = host.stopSignal();
+  for (let before: readonly string[] = []; ;) {
+    const { done, waitingFor } = await uninstall(flags, { signal });
+    const news = waitingFor.filter((each) => !before.includes(each));
+    say(host, [...done, ...news.map((each) => `waiting for ${each}`)]);
+    if (waitingFor.length === 0) break;
+    before = waitingFor;
+    if (flags.wait) await pause(PERIOD_MS, signal);
+    if (!flags.wait || signal.aborted) {
+      say(host, ['Not finished: the binary and the records stay. Run it again later, or with --wait.']);
+      throw foundFault();
+    }
+  }
+  say(host, ['Byway is off this node.']);
+  if (flags.doneFile === undefined) return;
+  writeFileSync(flags.doneFile, '');
+  while (!signal.aborted) await pause(IDLE_MS, signal);
+}

@@ -1,0 +1,92 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { createReadStream, existsSync, statSync } from 'node:fs';
+import * as fs from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { promisify } from 'node:util';
+import { commandLine } from '../sandbox/delegate';
+import { CLEAN_ENVIRONMENT } from '../sandbox/garbage';
+import { locate, unfinishedName } from './own-files';
+import { PLUGIN_TYPE, type NodePaths } from './paths';
+
+const TRIAL_TIMEOUT_MS = 30_000;
+
+export function binaryPath({ cniBinDir }: NodePaths): string {
+  return join(cniBinDir, PLUGIN_TYPE);
+}
+
+/** Keeps the node's plugin the same as one executable. */
+export class PluginBinary {
+  /** The installed file as it was when last known to be right. */
+  #verified: string | undefined;
+
+  constructor(
+    private readonly executable: string,
+    private readonly paths: NodePaths,
+  ) {}
+
+  /** Returns whether it had to write. */
+  async install(): Promise<boolean> {
+    const target = locate(this.paths.hostRoot, binaryPath(this.paths));
+    const found = signatureOf(target);
+    if (found !== undefined && found === this.#verified) return false;
+    const isCurrent = found !== undefined && (await isSame(this.executable, target));
+    if (!isCurrent) await this.#replace(target);
+    this.#verified = signatureOf(target);
+    return !isCurrent;
+  }
+
+  /** By rename: a call that is running would make the file busy, and the next must not find half of one. */
+  async #replace(target: string): Promise<void> {
+    const unfinished = unfinishedName(target);
+    try {
+      await fs.copyFile(this.executable, unfinished);
+      const copy = await fs.open(unfinished);
+      await copy
+        .chmod(0o755)
+        .then(() => copy.sync())
+        .finally(() => copy.close());
+      await this.#tryOut(unfinishedName(binaryPath(this.paths)));
+      await fs.rename(unfinished, target);
+    } catch (cause) {
+      if (existsSync(unfinished)) await fs.rm(unfinished);
+      throw new Error(`install ${binaryPath(this.paths)}`, { cause });
+    }
+  }
+
+  /** In the node's root, where a plugin that can't start would stop every pod. */
+  async #tryOut(path: string): Promise<void> {
+    const host = { env: CLEAN_ENVIRONMENT, root: this.paths.hostRoot };
+    try {
+      const trial = promisify(execFile)(...commandLine(path, host), {
+        env: { ...host.env, CNI_COMMAND: 'VERSION' },
+        timeout: TRIAL_TIMEOUT_MS,
+      });
+      trial.child.stdin?.destroy();
+      await trial;
+    } catch (cause) {
+      throw new Error(
+        "it doesn't run on this node, which needs glibc and libstdc++ (--placement none needs neither)",
+        { cause },
+      );
+    }
+  }
+}
+
+function signatureOf(path: string): string | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+}
+
+async function isSame(source: string, target: string): Promise<boolean> {
+  const { size, mode } = statSync(target);
+  if (size !== statSync(source).size || (mode & 0o100) === 0) return false;
+  return (await digestOf(source)) === (await digestOf(target));
+}
+
+async function digestOf(path: string): Promise<string> {
+  const hash = createHash('sha256');
+  await pipeline(createReadStream(path), hash);
+  return hash.digest('hex');
+}

@@ -1,0 +1,54 @@
+/** Who would still call the plugin, and fail if its binary were gone. */
+import { readFileSync, statSync } from 'node:fs';
+import { uptime } from 'node:os';
+import { isJsonObject, isList, type JsonObject } from '../model/typed-json';
+import { isByway, pluginsOf } from './cni-file';
+import { existsOnHost, listOnHost, onHost, unlessAbsent } from './paths';
+import type { Survey } from './survey';
+
+const CRIO_SOCKET = '/run/crio/crio.sock';
+const RUNTIME_CACHE = '/var/lib/cni/results';
+const MULTUS_CACHE = '/var/lib/cni/multus/results';
+
+/** Configs that someone else wrote. */
+export function configsNamingByway({ files, multus }: Survey): string[] {
+  const naming = [...files, ...(multus?.auxiliaryFiles ?? [])].filter(({ plugins }) => plugins.some(isByway));
+  return [...naming, ...(multus?.wraps ? [multus.file] : [])].map(({ path }) => path);
+}
+
+/**
+ * Live pods whose DEL will run the conflist of their ADD, also if they have no record of ours. CRI-O and
+ * Multus do that; containerd takes the conflist as it is by then.
+ */
+export function podsCachingByway(hostRoot: string): string[] {
+  const caches = [MULTUS_CACHE, ...(existsOnHost(hostRoot, CRIO_SOCKET) ? [RUNTIME_CACHE] : [])];
+  return caches
+    .flatMap((directory) => listOnHost(hostRoot, directory))
+    .flatMap((path) => {
+      const file = onHost(hostRoot, path);
+      const entry = parseObject(isOfThisBoot(file) ? unlessAbsent(() => readFileSync(file, 'utf8')) : '');
+      const config = typeof entry.config === 'string' ? Buffer.from(entry.config, 'base64').toString() : '';
+      const isGone = typeof entry.netns === 'string' && !existsOnHost(hostRoot, entry.netns);
+      return !isGone && pluginsOf(parseObject(config)).some(isByway) ? podOf(entry) : [];
+    });
+}
+
+function isOfThisBoot(file: string): boolean {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return stats?.isFile() === true && stats.mtimeMs > Date.now() - uptime() * 1000;
+}
+
+function podOf({ cniArgs, containerId }: JsonObject): string {
+  const pairs = (isList(cniArgs) ? cniArgs : []).filter(isList);
+  const parts = ['K8S_POD_NAMESPACE', 'K8S_POD_NAME'].map((key) => pairs.find(([name]) => name === key)?.[1]);
+  return parts.every((part) => typeof part === 'string') ? parts.join('/') : String(containerId);
+}
+
+function parseObject(text = ''): JsonObject {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isJsonObject(value) ? value : {};
+  } catch {
+    return {}; // libcni can't use it either, and falls back on the present conflist.
+  }
+}

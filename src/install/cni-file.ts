@@ -1,0 +1,43 @@
+import { readFileSync, statSync } from 'node:fs';
+import { describeError } from '../model/errors';
+import { isJsonObject, objectsIn, parseTypedJson, type JsonObject } from '../model/typed-json';
+import { onHost, PLUGIN_TYPE, unlessAbsent } from './paths';
+
+const MAX_FILE_BYTES = 1024 * 1024;
+
+/** A network config on the node: a list, or one plugin alone. */
+export interface CniFile {
+  /** As the node names it. */
+  readonly path: string;
+  readonly config: JsonObject;
+  readonly plugins: readonly JsonObject[];
+  /** Why no runtime could use it. It then has no plugins. */
+  readonly fault?: string;
+}
+
+/** Gives `undefined` for what a runtime passes over: a directory, or a file that has gone. */
+export function readCniFile(hostRoot: string, path: string): CniFile | undefined {
+  try {
+    const file = onHost(hostRoot, path);
+    const stats = unlessAbsent(() => statSync(file));
+    if (!stats?.isFile()) return undefined;
+    if (stats.size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES} bytes`);
+    const text = unlessAbsent(() => readFileSync(file, 'utf8'));
+    if (text === undefined) return undefined;
+    const config = parseTypedJson(text);
+    const plugins = pluginsOf(config);
+    if (!isJsonObject(config) || plugins.length === 0) throw new Error('it names no plugin');
+    return { path, config, plugins };
+  } catch (error) {
+    return { path, config: {}, plugins: [], fault: describeError(error) };
+  }
+}
+
+export function pluginsOf(config: unknown): JsonObject[] {
+  if (!isJsonObject(config)) return [];
+  return objectsIn(config.plugins ?? [config]).filter(({ type }) => typeof type === 'string');
+}
+
+export function isByway({ type }: JsonObject): boolean {
+  return type === PLUGIN_TYPE;
+}

@@ -1,0 +1,58 @@
+import { basename } from 'node:path';
+import { describeError } from '../model/errors';
+import { describeMistake, printable } from '../model/mistake';
+import { binaryPath, PluginBinary } from './binary';
+import { keepOnly } from './own-files';
+import { existsOnHost, listOnHost } from './paths';
+import { planInstall, type ClusterHints, type InstallPlan, type InstallSettings } from './plan';
+import { surveyNode, type Survey } from './survey';
+
+export interface InstallOutcome {
+  /** The node as it is afterwards. */
+  readonly survey: Survey;
+  /** What was changed, as sentences. */
+  readonly done: readonly string[];
+  /** Why the plugin is not where it should be, with the cure. */
+  readonly problem?: string;
+}
+
+/** Puts the plugin on a node. Each `sync` starts from the files as they are. */
+export class Installer {
+  readonly #binary: PluginBinary;
+
+  constructor(
+    executable: string,
+    private readonly settings: InstallSettings,
+  ) {
+    this.#binary = new PluginBinary(executable, settings);
+  }
+
+  async sync(hints: ClusterHints): Promise<InstallOutcome> {
+    const { settings } = this;
+    const done: string[] = [];
+    const problems: string[] = [];
+    const note = (error: unknown): void => void problems.push(describeError(error));
+    let survey = surveyNode(settings);
+    let plan = this.#plan(survey, hints);
+    // Also without a file of Byway's: under Multus, attachments may name the plugin.
+    if (settings.placement !== 'none' && !plan.problem) {
+      if (await this.#binary.install().catch(note)) done.push(`installed ${binaryPath(settings)}`);
+      // Copying takes a while. An older binary will do, but a file that names none would stop every pod.
+      survey = surveyNode(settings);
+      plan = existsOnHost(settings.hostRoot, binaryPath(settings)) ? this.#plan(survey, hints) : {};
+    }
+    if (plan.problem) problems.push(describeMistake(plan.problem));
+    try {
+      done.push(...keepOnly(plan.file, survey, settings));
+    } catch (error) {
+      note(error);
+    }
+    const [problem] = problems.map(printable);
+    return { survey: surveyNode(settings), done, problem };
+  }
+
+  #plan(survey: Survey, hints: ClusterHints): InstallPlan {
+    const plugins = listOnHost(this.settings.hostRoot, this.settings.cniBinDir).map((path) => basename(path));
+    return planInstall(survey, plugins, this.settings, hints);
+  }
+}

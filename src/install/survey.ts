@@ -1,0 +1,100 @@
+/** What a node's CNI directory holds. Nothing here writes. */
+import { basename, dirname, join } from 'node:path';
+import { objectsIn, type JsonObject } from '../model/typed-json';
+import { isByway, pluginsOf, readCniFile, type CniFile } from './cni-file';
+import { existsOnHost, listOnHost, type NodePaths } from './paths';
+
+/** Byway's conflist takes the first of these names that sorts before the primary's. */
+export const OWN_CONFLISTS = ['00-byway.conflist', '0-byway.conflist'];
+/** Byway's entry in Multus's auxiliary chain. */
+export const OWN_AUXILIARY = '99-byway.conf';
+
+export interface Multus {
+  readonly file: CniFile;
+  /** Its daemon runs the delegates, within its own memory limit. */
+  readonly thick: boolean;
+  /** Where the files of its auxiliary chain go, if it has one. */
+  readonly auxiliaryDir?: string;
+  readonly auxiliaryFiles: readonly CniFile[];
+  /** It took Byway's conflist for the primary's: it reads that file, or holds a copy. */
+  readonly wraps?: 'file' | 'copy';
+}
+
+export interface Survey {
+  /** Every config, Byway's too. The runtime uses the first. */
+  readonly files: readonly CniFile[];
+  /** Byway's own conflist. */
+  readonly own?: CniFile;
+  /** The first that is neither Byway's nor Multus's. */
+  readonly primary?: CniFile;
+  readonly multus?: Multus;
+  /** The files that an exclusive Cilium has renamed. */
+  readonly ciliumBackups: readonly string[];
+}
+
+/**
+ * Where the runtime calls the plugin for every pod. With `none` the agent adopts running pods, and only
+ * an attachment that has Byway in its own conflist covers a pod's first packet.
+ */
+export type Placement = 'conflist' | 'after-multus' | 'auxiliary' | 'none';
+
+type Where = Pick<NodePaths, 'hostRoot' | 'cniConfDir'>;
+
+export function surveyNode(where: Where): Survey {
+  const paths = listOnHost(where.hostRoot, where.cniConfDir);
+  const files = readAll(where, paths, /\.(conf|conflist|json)$/);
+  const multusFile = files.find((file) => multusEntry(file) !== undefined);
+  return {
+    files,
+    own: files.find(isOwnConflist),
+    primary: files.find((file) => !isOwnConflist(file) && multusEntry(file) === undefined),
+    multus: multusFile && readMultus(where, multusFile),
+    ciliumBackups: paths.filter((path) => path.endsWith('.cilium_bak')),
+  };
+}
+
+export function placementIn({ files: [active], multus }: Survey): Placement {
+  if (active?.plugins.some(isByway)) return active === multus?.file ? 'after-multus' : 'conflist';
+  return multus?.auxiliaryFiles.some(({ plugins }) => plugins.some(isByway)) ? 'auxiliary' : 'none';
+}
+
+export function isOwnConflist({ path }: Pick<CniFile, 'path'>): boolean {
+  return OWN_CONFLISTS.includes(basename(path));
+}
+
+function readAll({ hostRoot }: Where, paths: readonly string[], extension: RegExp): CniFile[] {
+  return paths.filter((path) => extension.test(path)).flatMap((path) => readCniFile(hostRoot, path) ?? []);
+}
+
+function multusEntry({ plugins, path, fault }: CniFile): JsonObject | undefined {
+  // Caught half-written, it must not pass for the primary's.
+  if (fault !== undefined && basename(path).startsWith('00-multus.')) return {};
+  return plugins.find(({ type }) => type === 'multus' || type === 'multus-shim');
+}
+
+function readMultus(where: Where, file: CniFile): Multus {
+  const entry = multusEntry(file) ?? {};
+  const primaryPath = typeof entry.clusterNetwork === 'string' ? entry.clusterNetwork : '';
+  const auxiliaryDir = auxiliaryDirOf(where, primaryPath, entry.auxiliaryCNIChainName);
+  const holdsCopy = objectsIn(entry.delegates).flatMap(pluginsOf).some(isByway);
+  return {
+    file,
+    thick: entry.type === 'multus-shim',
+    auxiliaryDir,
+    auxiliaryFiles: auxiliaryDir ? readAll(where, listOnHost(where.hostRoot, auxiliaryDir), /\.conf$/) : [],
+    wraps: isOwnConflist({ path: primaryPath }) ? 'file' : holdsCopy ? 'copy' : undefined,
+  };
+}
+
+/** The chain is a directory beside the primary's file, whose path Multus's daemon gives as its pod sees it. */
+function auxiliaryDirOf(
+  { hostRoot, cniConfDir }: Where,
+  primaryPath: string,
+  chain: unknown,
+): string | undefined {
+  if (typeof chain !== 'string' || !/^\w[\w.-]*$/.test(chain) || !primaryPath.startsWith('/'))
+    return undefined;
+  const candidates = [primaryPath.replace(/^\/host(root)?\//, '/'), join(cniConfDir, basename(primaryPath))];
+  const found = candidates.find((path) => existsOnHost(hostRoot, path));
+  return found && join(dirname(found), chain);
+}

@@ -1,0 +1,95 @@
+import { existsSync, rmSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
+import { withContainer, type NodeAccess } from '../sandbox/container';
+import { describeFinding } from '../sandbox/finding';
+import { CLEAN_ENVIRONMENT, collectGarbage } from '../sandbox/garbage';
+import { tearDown } from '../sandbox/teardown';
+import { StateLayout } from '../state/layout';
+import { FileLock } from '../state/lock';
+import { pluginLogPath } from '../state/plugin-log';
+import { readAllRecords } from '../state/records';
+import { binaryPath } from './binary';
+import { configsNamingByway, podsCachingByway } from './callers';
+import { keepOnly, locate, removeIfEmpty, unfinishedName } from './own-files';
+import { onHost, type NodePaths } from './paths';
+import { planRemoval } from './plan';
+import { surveyNode } from './survey';
+
+/** For the runtime to read its directory again, and for an ADD under the old conflist to reach the plugin. */
+const SETTLE_MS = 3000;
+
+export interface UninstallOutcome {
+  /** What was changed, as sentences. */
+  readonly done: readonly string[];
+  /** What keeps the binary and the records on the node. Empty once they are gone. */
+  readonly waitingFor: readonly string[];
+}
+
+/** One pass. Live pods keep their interfaces, and their Services as last known. */
+export async function uninstall(
+  paths: NodePaths,
+  { signal, settleMs = SETTLE_MS }: { signal?: AbortSignal; settleMs?: number } = {},
+): Promise<UninstallOutcome> {
+  const layout = new StateLayout(onHost(paths.hostRoot, paths.stateDir));
+  const lock = FileLock.tryTake(layout.agentLock);
+  if (lock === undefined) return { done: [], waitingFor: ['the agent to stop, as it would install again'] };
+  const done: string[] = [];
+  const host = { env: CLEAN_ENVIRONMENT, root: paths.hostRoot, signal };
+  try {
+    const survey = surveyNode(paths);
+    done.push(...keepOnly(planRemoval(survey).file, survey, paths));
+    if (done.length > 0) await setTimeout(settleMs);
+
+    const pods = await release({ layout, host, warn: (message) => done.push(message) }, done);
+    const waitingFor = [
+      ...configsNamingByway(surveyNode(paths)).map((path) => `Byway to be taken out of ${path}`),
+      ...new Set([...pods, ...podsCachingByway(paths.hostRoot).map(podToEnd)]),
+    ];
+    if (waitingFor.length > 0) return { done, waitingFor };
+    done.push(...removeBinary(paths), ...removeState(layout, paths));
+  } finally {
+    lock.remove();
+  }
+  if (!removeIfEmpty(layout.root)) done.push(`left the other files in ${paths.stateDir}`);
+  return { done, waitingFor: [] };
+}
+
+/** Releases what dead pods and the host hold, and returns what is left. */
+async function release(node: NodeAccess, done: string[]): Promise<string[]> {
+  for (const record of readAllRecords(node.layout).records.filter(({ origin }) => origin === 'host')) {
+    await withContainer(node, record.containerId, (container) => tearDown(container, record));
+    done.push("removed the host's own rules and routes");
+  }
+  const findings = await collectGarbage(node.layout, { host: node.host });
+  const left = findings.filter(({ outcome }) => outcome !== 'collected' && outcome !== 'set-aside');
+  done.push(
+    ...findings.filter((each) => !left.includes(each)).map((each) => `released ${describeFinding(each)}`),
+  );
+  const live = readAllRecords(node.layout).records.filter(
+    (record) => !left.some(({ containerId }) => containerId === record.containerId),
+  );
+  return [
+    ...left.map((finding) => `the clean-up of ${describeFinding(finding)}`),
+    ...live.map(({ pod, containerId }) => podToEnd(pod ? `${pod.namespace}/${pod.name}` : containerId)),
+  ];
+}
+
+function podToEnd(name: string): string {
+  return `pod ${name} to end`;
+}
+
+function removeBinary(paths: NodePaths): string[] {
+  const binary = locate(paths.hostRoot, binaryPath(paths));
+  const existed = existsSync(binary);
+  for (const path of [binary, unfinishedName(binary)].filter(existsSync)) rmSync(path);
+  return existed ? [`removed ${binaryPath(paths)}`] : [];
+}
+
+/** By name, so that a mistyped --state-dir loses nothing. Damaged records stay for a person to read. */
+function removeState(layout: StateLayout, { stateDir }: NodePaths): string[] {
+  const log = pluginLogPath(layout.root);
+  const own = [layout.snapshot, layout.agentSocket, layout.gcLock, log, `${log}.1`].filter(existsSync);
+  for (const path of own) rmSync(path, { recursive: true });
+  for (const directory of [layout.records, layout.locks]) removeIfEmpty(directory);
+  return own.length > 0 ? [`removed the state in ${stateDir}`] : [];
+}
