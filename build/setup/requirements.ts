@@ -25,11 +25,22 @@ export const KUBERNETES_PROGRAMS = [
   'kubectl',
 ];
 
+const COMPILER = { gcc: 'cc', 'libc6-dev': '/usr/include/stdio.h' };
+
+/** For `npm run image`. */
+export const IMAGE = {
+  installed: {
+    ...COMPILER,
+    buildah: 'buildah',
+    mmdebstrap: 'mmdebstrap',
+    'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
+  },
+} satisfies Requirements;
+
 /** For the build and the test cluster. Kubernetes itself comes with every set-up. */
 export const CLUSTER: Requirements = {
   installed: {
-    gcc: 'cc',
-    'libc6-dev': '/usr/include/stdio.h',
+    ...COMPILER,
     'ca-certificates': '/etc/ssl/certs/ca-certificates.crt',
     curl: 'curl',
     openssl: 'openssl',
