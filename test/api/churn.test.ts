@@ -1,13 +1,11 @@
 /** Pod lifecycles with everything going wrong at once. BYWAY_LIFECYCLES=500 is the full run; BYWAY_SEED varies it. */
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import fc from 'fast-check';
-import { EXECUTABLE, ROOT } from '../../build/paths';
 import { startControlPlane } from '../lab/control-plane';
-import { Daemon } from '../lab/daemon';
 import { attachment, service } from '../lab/manifests';
-import { CniNode, prepareCniHost } from '../support/cni-node';
+import { AgentNode } from '../support/agent-node';
 import { eventually } from '../support/eventually';
 
 const LIFECYCLES = Number(process.env.BYWAY_LIFECYCLES ?? 60);
@@ -20,25 +18,16 @@ afterAll(() => api?.stop());
 
 /** A node whose state directory is small, with a real agent that knows two networks and a Service. */
 async function startNode() {
-  const node = new CniNode(await prepareCniHost(api.site));
+  const node = await AgentNode.prepare(api);
   await node.site.run(['mount', '-t', 'tmpfs', '-o', 'size=2m', 'state', node.stateDir]);
-  const kubeconfig = ['--kubeconfig', api.pki.kubeconfig('inside')];
-  await api.kubectl(['create', 'namespace', 'byway-system']);
-  await api.kubectl(['apply', '--server-side', '-f', join(ROOT, 'conf/crds')]);
-  const controller = new Daemon(node.site, 'controller');
-  await controller.start([EXECUTABLE, 'controller', ...kubeconfig]);
-  await controller.waitUntil(() => api.get('/apis/k8s.cni.cncf.io/v1/network-attachment-definitions'));
-
   const ipam = { ...node.ipam, ranges: [[{ subnet: '172.17.0.0/22' }]] };
   await api.apply([
-    { apiVersion: 'v1', kind: 'Node', metadata: { name: 'n1' } },
     attachment('data', node.macvlan),
     attachment('bridged', { type: 'bridge', bridge: 'bridged', ipam }),
     service('web'),
   ]);
-  const agent = new Daemon(node.site, 'agent');
-  await agent.start([EXECUTABLE, 'agent', '--node-name', 'n1', '--state-dir', node.stateDir, ...kubeconfig]);
-  await agent.waitUntil(() => existsSync(join(node.layout.snapshot, 'node.json')));
+  await node.startAgent();
+  const { agent } = node;
   return { node, agent, front: (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP };
 }
 

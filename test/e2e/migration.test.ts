@@ -88,6 +88,8 @@ test('Byway takes over from multus-service under traffic, and leaves nothing of 
   await Promise.all(loads.map((load) => load.advance()));
 
   await byway.controller.run();
+  const spec = { renewTime: new Date().toISOString().replace('Z', '000Z') };
+  await cluster.request('PATCH', `${OLD_LEASE}/multus-service-controller`, { spec });
   expect(await tenant.warning('web', 'MultusServiceRunning')).toContain('multus-service');
   const managers = async () => {
     const { items } = await cluster.get(

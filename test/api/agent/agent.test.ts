@@ -59,6 +59,8 @@ test("what something else removes comes back, and the pod's own rules and routes
   const { client, front, backend } = await scene();
   await untilHas(client, backend);
   await client.run(`nft add table ip own; ip route add ${front} dev net1 metric 7`);
+  // The pod's routes by that link are copied to Byway's table, which rewrites the rules too.
+  await eventually(async () => expect(await client.run('ip route show table 9800')).toContain(front));
   await client.run(`ip route delete ${front} proto 98; nft flush map ip byway backends-0`);
   await eventually(async () => expect(await client.run('ip route show proto 98')).toContain(front), {
     timeoutMs: 45_000,
@@ -67,7 +69,7 @@ test("what something else removes comes back, and the pod's own rules and routes
   expect(await client.call('CHECK')).toMatchObject({ code: 0 });
   expect(await rules(client)).toContain('table ip own');
   expect(await client.run('ip route show metric 7')).toContain(front);
-  expect(await node.metric('repairs_total{what="rules"}')).toBe(1);
+  await eventually(async () => expect(await node.metric('repairs_total{what="rules"}')).toBe(1));
 });
 
 test('a UDP flow to a backend that left is forgotten', async () => {
@@ -80,7 +82,7 @@ test('a UDP flow to a backend that left is forgotten', async () => {
     async () => expect(await client.run('cat /proc/net/nf_conntrack')).not.toContain(`src=${backend}`),
     { timeoutMs: 20_000 },
   );
-  expect(await node.metric('flows_purged_total')).toBe(1);
+  await eventually(async () => expect(await node.metric('flows_purged_total')).toBe(1));
 });
 
 test('removing the opt-in label, or making the Service an ExternalName, removes every trace', async () => {
