@@ -19,5 +19,6 @@ module.exports = {
     project('api'), // A real control plane without nodes.
     project('lab'), // The test cluster's own start and end.
     project('e2e', { runner: '<rootDir>/test/lab/runner.ts' }), // The two-node test cluster.
+    project('install', { runner: '<rootDir>/test/lab/bare-runner.ts' }), // That cluster without Byway.
   ],
 };

@@ -16,31 +16,37 @@ const STORE = join(CACHE, 'image');
 /** How long the cached base goes without Debian's updates. */
 const BASE_LIFETIME_MS = 14 * 86_400_000;
 
-/** Builds the Containerfile without a registry: Debian from mmdebstrap, and dist/byway as it is. */
-export async function buildImage(): Promise<void> {
+/** Builds the Containerfile without a registry: Debian from mmdebstrap, and the executable as it is. */
+export async function buildImage({
+  name = IMAGE_NAME,
+  executable = EXECUTABLE,
+  archive = IMAGE_ARCHIVE,
+} = {}): Promise<void> {
   const recipe = fs.readFileSync(CONTAINERFILE, 'utf8');
   const base = await provideBase(recipe);
-  const scratch = join(DIST, 'parts/image');
-  const stamp = join(scratch, 'digest');
-  const digest = digestOf(IMAGE_NAME, recipe, base, String(fs.statSync(EXECUTABLE).mtimeMs));
-  if (fs.existsSync(IMAGE_ARCHIVE) && fs.existsSync(stamp) && fs.readFileSync(stamp, 'utf8') === digest)
-    return;
+  const stamp = `${archive}.inputs`;
+  const digest = digestOf(name, recipe, base, String(fs.statSync(executable).mtimeMs));
+  if (fs.existsSync(archive) && fs.existsSync(stamp) && fs.readFileSync(stamp, 'utf8') === digest) return;
 
-  fs.rmSync(scratch, { recursive: true, force: true });
-  fs.mkdirSync(scratch);
-  fs.linkSync(EXECUTABLE, join(scratch, 'byway'));
-  // The format that Docker, Podman, containerd and kind all load.
-  const archive = join(scratch, 'image.tar');
-  fs.writeFileSync(archive, '');
-  await build(scratch, [
-    ...['--build-context', `base=container-image://${base}`, '--build-context', `executable=${scratch}`],
-    ...['--format=docker', '--tag', `docker-archive:${archive}:${IMAGE_NAME}`],
-  ]);
-  fs.renameSync(archive, IMAGE_ARCHIVE);
-  fs.writeFileSync(stamp, digest);
+  const scratch = fs.mkdtempSync(`${archive}.new-`);
+  try {
+    fs.linkSync(executable, join(scratch, 'byway'));
+    // Made here, so that it is the user's and not root's.
+    const unfinished = join(scratch, 'image.tar');
+    fs.writeFileSync(unfinished, '');
+    await build(scratch, [
+      ...['--build-context', `base=container-image://${base}`, '--build-context', `executable=${scratch}`],
+      // The format that Docker, Podman, containerd and kind all load.
+      ...['--format=docker', '--tag', `docker-archive:${unfinished}:${name}`],
+    ]);
+    fs.renameSync(unfinished, archive);
+    fs.writeFileSync(stamp, digest);
+  } finally {
+    fs.rmSync(scratch, { recursive: true, force: true });
+  }
 }
 
-/** The Containerfile's `base` stage, which takes minutes and so is cached. Returns its name. */
+/** The Containerfile's `base` stage, which is slow to make and so is cached. Returns its name. */
 async function provideBase(recipe: string): Promise<string> {
   const digest = digestOf(SUITE, /^FROM .* AS base$[^]*?^FROM /m.exec(recipe)?.[0] ?? recipe);
   const stamp = join(STORE, `base-${digest}`);

@@ -1,8 +1,8 @@
-import { CLUSTER, TESTS } from './setup/requirements';
+import { CLUSTER, IMAGE, TESTS } from './setup/requirements';
 import { asRoot } from './setup/root';
 import { handOver, jest, prepare, task } from './task';
 
 task('set-up', async (args) => {
-  await prepare(CLUSTER, TESTS);
+  await prepare(CLUSTER, IMAGE, TESTS);
   await handOver(asRoot(jest(...args)));
 });

@@ -2,6 +2,576 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: addresspools.byway.dev
+spec:
+  group: byway.dev
+  scope: Cluster
+  names:
+    kind: AddressPool
+    plural: addresspools
+    singular: addresspool
+    shortNames: [pool]
+    categories: [byway]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - { name: Network, type: string, jsonPath: .spec.network }
+        - { name: CIDRs, type: string, jsonPath: .spec.cidrs }
+        - { name: Allocation, type: string, jsonPath: .spec.allocation }
+        - { name: Used, type: string, jsonPath: .status.used }
+        - { name: Free, type: string, jsonPath: .status.free }
+        - { name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status' }
+        - {
+            name: Reason,
+            type: string,
+            jsonPath: '.status.conditions[?(@.type=="Ready")].reason',
+            priority: 1,
+          }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: Addresses on a secondary network at which hosts outside the cluster can reach Services.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [network, cidrs]
+              properties:
+                network:
+                  description: The attachment, as namespace/name, on whose network the addresses are.
+                  type: string
+                  maxLength: 317
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      message: write a NetworkAttachmentDefinition's namespace/name, such as infra/vlan10
+                    - rule: self == oldSelf
+                      message: network is immutable; make another pool
+                cidrs:
+                  description: The ranges, of either family. Pools may overlap; the narrowest range decides about an address.
+                  type: array
+                  minItems: 1
+                  maxItems: 64
+                  x-kubernetes-list-type: set
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cidrs is immutable; add another pool, which may overlap this one
+                  items:
+                    type: string
+                    maxLength: 49
+                    x-kubernetes-validations:
+                      - rule: isCIDR(self) && cidr(self) == cidr(self).masked()
+                        message: write a range as its first address and a prefix length, such as 192.0.2.128/26 or 2001:db8:10::/64
+                      - rule: '!isCIDR(self) || cidr(self).ip().isGlobalUnicast()'
+                        message: write a range of unicast addresses, not unspecified, loopback, link-local or multicast ones
+                allocation:
+                  description: Auto gives any address, Manual only those asked for, and Drain no more.
+                  type: string
+                  enum: [Auto, Manual, Drain]
+                  default: Auto
+                namespaceSelector:
+                  description: The namespaces that may take addresses. Absent, all may.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      type: object
+                      maxProperties: 64
+                      additionalProperties: { type: string, maxLength: 63 }
+                    matchExpressions:
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key: { type: string, minLength: 1, maxLength: 317 }
+                          operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                          values: { type: array, maxItems: 256, items: { type: string, maxLength: 63 } }
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+            status:
+              type: object
+              properties:
+                used:
+                  description: Addresses given out.
+                  type: string
+                free:
+                  description: Addresses left. A string, as a /64 overflows a number.
+                  type: string
+                conditions:
+                  description: Ready and InUse.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: { type: string }
+                      status: { type: string, enum: ['True', 'False', Unknown] }
+                      reason: { type: string }
+                      message: { type: string }
+                      observedGeneration: { type: integer, format: int64 }
+                      lastTransitionTime: { type: string, format: date-time }
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: loadbalancerclaims.byway.dev
+spec:
+  group: byway.dev
+  scope: Namespaced
+  names:
+    kind: LoadBalancerClaim
+    plural: loadbalancerclaims
+    singular: loadbalancerclaim
+    shortNames: [lbc]
+    categories: [byway]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - { name: Class, type: string, jsonPath: .spec.className }
+        - { name: Phase, type: string, jsonPath: .status.phase }
+        - { name: Addresses, type: string, jsonPath: .status.addresses }
+        - { name: Bandwidth, type: string, jsonPath: .spec.bandwidth }
+        - { name: Balancer, type: string, jsonPath: .status.loadBalancerName }
+        - { name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status' }
+        - {
+            name: Reason,
+            type: string,
+            jsonPath: '.status.conditions[?(@.type=="Ready")].reason',
+            priority: 1,
+          }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: An address and a share of a load balancer, for the Services that name it in byway.dev/claim.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: >-
+                !has(oldSelf.status) || !has(oldSelf.status.addresses) ||
+                self.spec.className == oldSelf.spec.className &&
+                (!has(self.spec.loadBalancerName) || !has(oldSelf.status.loadBalancerName) ||
+                self.spec.loadBalancerName == oldSelf.status.loadBalancerName)
+              message: className and loadBalancerName are immutable once the claim has been bound; make another claim
+          properties:
+            spec:
+              type: object
+              required: [className]
+              x-kubernetes-validations:
+                - rule: >-
+                    !has(self.addresses) || !has(self.ipFamilies) ||
+                    self.addresses.all(a, (a.contains(':') ? 'IPv6' : 'IPv4') in self.ipFamilies)
+                  message: list the family of each of addresses in ipFamilies, or leave ipFamilies out
+              properties:
+                className:
+                  description: The name of a LoadBalancerClass.
+                  type: string
+                  maxLength: 253
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: write a LoadBalancerClass's name, such as public, without byway.dev/
+                bandwidth:
+                  description: Bits per second, reserved for the claim and its limit each way. Absent or 0, it has neither.
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - rule: >-
+                        type(self) == int ? self >= 0 && self < 1000000000000000 :
+                        self.matches('^([0-9]{1,15}|[0-9]{1,6}([.][0-9]{1,3})?(k|Ki|[MG]i?)|[0-9]{1,3}([.][0-9]{1,3})?Ti?)$')
+                      message: write bits per second as a number with k, M, G or T, such as 500M or 2.5G (500m would be half a bit)
+                loadBalancerName:
+                  description: Binds to this balancer only.
+                  type: string
+                  maxLength: 63
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: write a LoadBalancer's name, such as public-1
+                selector:
+                  description: Binds only to a balancer with these labels. It has no effect on a claim that is bound.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      type: object
+                      maxProperties: 64
+                      additionalProperties: { type: string, maxLength: 63 }
+                    matchExpressions:
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key: { type: string, minLength: 1, maxLength: 317 }
+                          operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                          values: { type: array, maxItems: 256, items: { type: string, maxLength: 63 } }
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                ipFamilies:
+                  description: It gets one address of each. By default those of addresses, else IPv4, or IPv6 where the pools have nothing else.
+                  type: array
+                  minItems: 1
+                  maxItems: 2
+                  x-kubernetes-list-type: set
+                  items: { type: string, enum: [IPv4, IPv6] }
+                addresses:
+                  description: Asks for these addresses, one of each family at most.
+                  type: array
+                  maxItems: 2
+                  x-kubernetes-validations:
+                    - rule: size(self) < 2 || self[0].contains(':') != self[1].contains(':')
+                      message: ask for at most one IPv4 and one IPv6 address
+                  items:
+                    type: string
+                    maxLength: 45
+                    x-kubernetes-validations:
+                      - rule: isIP(self)
+                        message: write an address without a prefix length, such as 192.0.2.130 or 2001:db8:10::5
+            status:
+              type: object
+              properties:
+                phase:
+                  description: Pending or Bound.
+                  type: string
+                loadBalancerName: { type: string, maxLength: 63 }
+                addresses: { type: array, items: { type: string } }
+                conditions:
+                  description: Bound, and Ready, which is false while any part of the spec or a Service's port is refused.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: { type: string }
+                      status: { type: string, enum: ['True', 'False', Unknown] }
+                      reason: { type: string }
+                      message: { type: string }
+                      observedGeneration: { type: integer, format: int64 }
+                      lastTransitionTime: { type: string, format: date-time }
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: loadbalancerclasses.byway.dev
+spec:
+  group: byway.dev
+  scope: Cluster
+  names:
+    kind: LoadBalancerClass
+    plural: loadbalancerclasses
+    singular: loadbalancerclass
+    shortNames: [lbclass]
+    categories: [byway]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - { name: Network, type: string, jsonPath: .spec.network }
+        - { name: Bandwidth, type: string, jsonPath: .spec.bandwidth }
+        - { name: Max, type: integer, jsonPath: .spec.maxLoadBalancers }
+        - { name: Reclaim, type: string, jsonPath: .spec.reclaimPolicy }
+        - { name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status' }
+        - {
+            name: Reason,
+            type: string,
+            jsonPath: '.status.conditions[?(@.type=="Ready")].reason',
+            priority: 1,
+          }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: How load balancers are provisioned on one network. A Service names it as byway.dev/<name>.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 59
+              message: give it a name of at most 59 characters, as its balancers' names are label values
+          properties:
+            spec:
+              type: object
+              required: [network]
+              properties:
+                network:
+                  description: The attachment, as namespace/name, that gateways join and whose network's pools they draw on.
+                  type: string
+                  maxLength: 317
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      message: write a NetworkAttachmentDefinition's namespace/name, such as infra/vlan10
+                    - rule: self == oldSelf
+                      message: network is immutable; make another class
+                bandwidth:
+                  description: Bits per second of each balancer that is provisioned.
+                  x-kubernetes-int-or-string: true
+                  default: 10G
+                  x-kubernetes-validations:
+                    - rule: >-
+                        type(self) == int ? self >= 0 && self < 1000000000000000 :
+                        self.matches('^([0-9]{1,15}|[0-9]{1,6}([.][0-9]{1,3})?(k|Ki|[MG]i?)|[0-9]{1,3}([.][0-9]{1,3})?Ti?)$')
+                      message: write bits per second as a number with k, M, G or T, such as 500M or 2.5G (500m would be half a bit)
+                maxLoadBalancers:
+                  description: None is provisioned once the class has this many. With 0 it has only those that an administrator makes.
+                  type: integer
+                  minimum: 0
+                  maximum: 255
+                  default: 4
+                reclaimPolicy:
+                  description: What becomes of a provisioned balancer that has been idle for idleSeconds.
+                  type: string
+                  enum: [Delete, Retain]
+                  default: Delete
+                idleSeconds:
+                  type: integer
+                  minimum: 0
+                  maximum: 2000000
+                  default: 300
+                gateway:
+                  description: The pods of each balancer. A change replaces them one at a time.
+                  type: object
+                  default: {}
+                  properties:
+                    replicas:
+                      description: Each runs on a node of its own. One holds the addresses, and the rest stand by.
+                      type: integer
+                      minimum: 1
+                      maximum: 8
+                      default: 2
+                    nodeSelector:
+                      type: object
+                      additionalProperties: { type: string, maxLength: 63 }
+                    tolerations:
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        properties:
+                          key: { type: string }
+                          operator: { type: string, enum: [Equal, Exists] }
+                          value: { type: string }
+                          effect: { type: string, enum: ['', NoSchedule, PreferNoSchedule, NoExecute] }
+                          tolerationSeconds: { type: integer, format: int64 }
+                    resources:
+                      description: As a container's. The attachment's device is added.
+                      type: object
+                      properties:
+                        requests:
+                          type: object
+                          additionalProperties: { x-kubernetes-int-or-string: true }
+                        limits:
+                          type: object
+                          additionalProperties: { x-kubernetes-int-or-string: true }
+                    addresses:
+                      description: The gateways' own addresses, where IPAM is static or absent. Each pod takes one of each family.
+                      type: array
+                      maxItems: 512
+                      x-kubernetes-list-type: set
+                      items:
+                        type: string
+                        maxLength: 49
+                        x-kubernetes-validations:
+                          - rule: isCIDR(self) && cidr(self).ip().isGlobalUnicast()
+                            message: write an address with its subnet's prefix length, such as 192.0.2.11/24
+                    router:
+                      description: The next hop for replies to clients off the link, or one of each family with a comma between. By default, IPAM's gateway.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: >-
+                            isIP(self) || size(self.split(',')) == 2 && self.matches('^[0-9.]+, ?[0-9a-fA-F:]+$') &&
+                            isIP(self.find('^[0-9.]+')) && isIP(self.find('[0-9a-fA-F:]+$'))
+                          message: write an address such as 192.0.2.1, or one of each family as 192.0.2.1,2001:db8::1
+            status:
+              type: object
+              properties:
+                conditions:
+                  description: Ready.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: { type: string }
+                      status: { type: string, enum: ['True', 'False', Unknown] }
+                      reason: { type: string }
+                      message: { type: string }
+                      observedGeneration: { type: integer, format: int64 }
+                      lastTransitionTime: { type: string, format: date-time }
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: loadbalancers.byway.dev
+spec:
+  group: byway.dev
+  scope: Cluster
+  names:
+    kind: LoadBalancer
+    plural: loadbalancers
+    singular: loadbalancer
+    shortNames: [lb]
+    categories: [byway]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - { name: Class, type: string, jsonPath: .spec.className }
+        - { name: Bandwidth, type: string, jsonPath: .spec.bandwidth }
+        - { name: Allocated, type: string, jsonPath: .status.allocated }
+        - { name: Phase, type: string, jsonPath: .status.phase }
+        - { name: Active, type: string, jsonPath: .status.active }
+        - { name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status' }
+        - {
+            name: Reason,
+            type: string,
+            jsonPath: '.status.conditions[?(@.type=="Ready")].reason',
+            priority: 1,
+          }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: Capacity that claims share, served by gateway pods on a secondary network.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63
+              message: give it a name of at most 63 characters, as that is a label value on its pods
+          properties:
+            spec:
+              type: object
+              required: [className]
+              properties:
+                className:
+                  description: The name of a LoadBalancerClass.
+                  type: string
+                  maxLength: 253
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                      message: write a LoadBalancerClass's name, such as public, without byway.dev/
+                    - rule: self == oldSelf
+                      message: className is immutable; make another balancer
+                bandwidth:
+                  description: Bits per second that claims may reserve in all. By default, the class's.
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - rule: >-
+                        type(self) == int ? self >= 0 && self < 1000000000000000 :
+                        self.matches('^([0-9]{1,15}|[0-9]{1,6}([.][0-9]{1,3})?(k|Ki|[MG]i?)|[0-9]{1,3}([.][0-9]{1,3})?Ti?)$')
+                      message: write bits per second as a number with k, M, G or T, such as 500M or 2.5G (500m would be half a bit)
+            status:
+              description: All that agents believe about the balancer.
+              type: object
+              properties:
+                phase:
+                  description: Pending until a gateway holds its addresses, then Ready; Terminating once deleted.
+                  type: string
+                allocated:
+                  description: Bits per second that claims have reserved.
+                  type: string
+                idleSince: { type: string, format: date-time }
+                network:
+                  description: The attachment that the gateways join.
+                  type: string
+                routers:
+                  description: Next hops for clients off the link, one of each family at most.
+                  type: array
+                  items: { type: string }
+                routerID:
+                  description: The VRRP router ID, unique among the network's balancers.
+                  type: integer
+                  minimum: 1
+                  maximum: 255
+                sharedAddresses:
+                  description: Where NodePort Services are served.
+                  type: array
+                  items: { type: string }
+                active:
+                  description: The gateway pod that holds the addresses.
+                  type: string
+                members:
+                  description: The gateway pods, in the namespace byway-gateways.
+                  type: array
+                  items:
+                    type: object
+                    required: [name, uid, addresses, admitted]
+                    properties:
+                      name: { type: string }
+                      uid: { type: string }
+                      node: { type: string }
+                      addresses: { type: array, items: { type: string } }
+                      mac: { type: string }
+                      staticAddresses: { type: array, items: { type: string } }
+                      admitted:
+                        description: The running members know of it, so it may join the election.
+                        type: boolean
+                shares:
+                  description: Who has which addresses, bandwidth and ports.
+                  type: array
+                  items:
+                    type: object
+                    required: [id, type, addresses, bandwidth, ports]
+                    properties:
+                      id: { type: string }
+                      type: { type: string, enum: [LoadBalancer, NodePort, ExternalIP] }
+                      claim: { type: string }
+                      addresses: { type: array, items: { type: string } }
+                      bandwidth: { type: integer, format: int64, minimum: 0 }
+                      ports:
+                        type: array
+                        items:
+                          type: object
+                          required: [protocol, port, service]
+                          properties:
+                            protocol: { type: string, enum: [TCP, UDP, SCTP] }
+                            port: { type: integer, minimum: 1, maximum: 65535 }
+                            service:
+                              type: object
+                              required: [namespace, name, uid, port]
+                              properties:
+                                namespace: { type: string }
+                                name: { type: string }
+                                uid: { type: string }
+                                port: { type: integer, minimum: 1, maximum: 65535 }
+                conditions:
+                  description: Ready and Degraded.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: { type: string }
+                      status: { type: string, enum: ['True', 'False', Unknown] }
+                      reason: { type: string }
+                      message: { type: string }
+                      observedGeneration: { type: integer, format: int64 }
+                      lastTransitionTime: { type: string, format: date-time }
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: podnetworks.byway.dev
 spec:
   group: byway.dev
@@ -157,6 +727,14 @@ kind: ServiceAccount
 metadata:
   name: byway-controller
   namespace: byway-system
+---
+# It has no rights, and its pods get no token.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: byway-gateway
+  namespace: byway-gateways
+automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

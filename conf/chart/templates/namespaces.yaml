@@ -10,3 +10,11 @@ metadata:
     # No lower level allows NET_ADMIN.
     pod-security.kubernetes.io/enforce: privileged
 {{- end }}
+---
+# It has no rights, and its pods get no token.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: byway-gateway
+  namespace: byway-gateways
+automountServiceAccountToken: false

@@ -1,0 +1,204 @@
+/** One cluster's life with Byway, from the first apply to the last file removed. The tests run in order. */
+import * as fs from 'node:fs';
+import { basename, join } from 'node:path';
+import { buildImage, IMAGE_NAME } from '../../build/container-image';
+import { EXECUTABLE, ROOT } from '../../build/paths';
+import { AgentReport } from '../../src/model/agent-lease';
+import { DEFAULT_STATE_DIR, SYSTEM_NAMESPACE } from '../../src/model/names';
+import { tour } from '../demo/tour';
+import { SHARED_IPAM_DIR } from '../lab/addresses';
+import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
+import { askingFirst, pod, service } from '../lab/manifests';
+import { CNI_BIN_DIR, CNI_CONF_DIR, PRIMARY_CONFLIST } from '../lab/node-config';
+import { Tenant } from '../lab/tenant';
+import { seen, startLoad } from '../lab/traffic';
+import { AGENTS, CONTROLLER, installFromImage, logsOf, MANIFEST, rolledOut } from '../lab/workloads';
+import { addressesOf, untilReaches, useCluster } from '../support/e2e';
+import { eventually } from '../support/eventually';
+
+jest.setTimeout(240_000);
+const OWN_CONFLIST = join(CNI_CONF_DIR, '00-byway.conflist');
+const { cluster } = useCluster();
+const [n1] = cluster.nodes;
+
+let pristine, example, tenant, front, client, addresses;
+
+const read = (node, path) => fs.readFileSync(node.path(path), 'utf8');
+const cniFiles = (node) => ({
+  configs: fs
+    .readdirSync(node.path(CNI_CONF_DIR))
+    .map((name) => [name, read(node, join(CNI_CONF_DIR, name))]),
+  plugins: fs.readdirSync(node.path(CNI_BIN_DIR)),
+  state: fs.existsSync(node.path(DEFAULT_STATE_DIR)),
+});
+/** The addresses that host-local has given out, on one network or on all. */
+const leases = (network = '') =>
+  fs
+    .readdirSync(n1.path(join(SHARED_IPAM_DIR, network)), { recursive: true })
+    .map((path) => basename(path))
+    .filter((name) => /^\d/.test(name))
+    .sort();
+const kubectl = (...args) => cluster.kubectl(['-n', SYSTEM_NAMESPACE, ...args]);
+
+beforeAll(() => (pristine = cluster.nodes.map(cniFiles)));
+
+test("one apply makes every agent Ready, with its files in place and the primary's untouched", async () => {
+  await installFromImage(cluster);
+  for (const [index, node] of cluster.nodes.entries()) {
+    expect(read(node, PRIMARY_CONFLIST)).toBe(pristine[index].configs[0][1]);
+    const primary = JSON.parse(read(node, PRIMARY_CONFLIST));
+    expect(JSON.parse(read(node, OWN_CONFLIST))).toEqual({
+      ...primary,
+      plugins: [...primary.plugins, PLUGIN_ENTRY],
+    });
+    expect(await node.run([PLUGIN_PATH, 'version'])).toMatch(/^byway /);
+    expect(fs.statSync(node.path(DEFAULT_STATE_DIR)).mode & 0o777).toBe(0o700);
+    const lease = JSON.parse(await kubectl('get', 'lease', `agent-${node.name}`, '-o', 'json'));
+    expect(lease.metadata.annotations[AgentReport.Placement]).toBe('conflist');
+  }
+});
+
+test('the controller runs as another user than root, with no capability', async () => {
+  const status = await kubectl('exec', CONTROLLER, '--', 'cat', '/proc/1/status');
+  expect(status).toMatch(/^Uid:\s+65532\s/m);
+  expect(status).toMatch(/^CapBnd:\s+0+$/m);
+});
+
+test("the README's example works", async () => {
+  const log = jest.spyOn(console, 'log').mockImplementation(() => {});
+  example = await Tenant.create(cluster, 'example');
+  await tour(cluster, example);
+  expect(log.mock.calls.join('\n')).toMatch(/dev net1 +src 192\.0\.2\.\d+/);
+  log.mockRestore();
+  await example.remove();
+});
+
+test("garbage collection from the agent's pod frees a lost lease, and spares pods newer than the agent", async () => {
+  tenant = await Tenant.create(cluster, 'life');
+  const backends = cluster.nodes.map(({ name }) => pod(`web-${name}`, { app: 'web', node: name }));
+  await tenant.apply(
+    tenant.network(),
+    service('web'),
+    ...backends,
+    pod('client', { node: 'n1' }),
+    pod('lost', { node: 'n1' }),
+  );
+  [front, client] = await Promise.all([tenant.front('web'), tenant.pod('client')]);
+  addresses = await addressesOf(await tenant.pods('web', 2));
+  const lost = await tenant.pod('lost');
+  const living = [...addresses, await client.address()].sort();
+  expect(leases(tenant.namespace)).toEqual([...living, await lost.address()].sort());
+
+  // Its namespace goes without a DEL. The agent notices when it next has something to tell that pod.
+  await n1.run(['ip', 'netns', 'delete', basename(lost.netnsOnNode)]);
+  await tenant.apply(service('news'));
+  await eventually(() => expect(leases(tenant.namespace)).toEqual(living), { timeoutMs: 90_000 });
+  await eventually(async () => expect(await logsOf(cluster, 'agent')).toMatch(/garbage: pod life-\d+\/lost/));
+  await untilReaches(client, front, addresses);
+  await tenant.kubectl('delete', 'pod', 'lost', '--wait=false');
+});
+
+test('when the primary rewrites its conflist, new pods get the change and their Services', async () => {
+  const original = read(n1, PRIMARY_CONFLIST);
+  const changed = JSON.parse(original);
+  changed.plugins.push({ type: 'tuning', sysctl: { 'net.ipv4.tcp_keepalive_time': '123' } });
+  // In place, as a shell's redirection would.
+  fs.writeFileSync(n1.path(PRIMARY_CONFLIST), JSON.stringify(changed));
+  await eventually(() => expect(read(n1, OWN_CONFLIST)).toContain('tcp_keepalive_time'));
+
+  await tenant.apply(pod('tuned', { node: 'n1', spec: askingFirst(front) }));
+  const tuned = await tenant.pod('tuned');
+  expect(await tuned.exec(['cat', '/proc/sys/net/ipv4/tcp_keepalive_time'])).toBe('123\n');
+  n1.writeFile(PRIMARY_CONFLIST, original);
+  await eventually(() => expect(read(n1, OWN_CONFLIST)).not.toContain('tcp_keepalive_time'));
+});
+
+test('under traffic and pod churn, an upgrade loses no connection and fails no pod', async () => {
+  const next = {
+    name: `${IMAGE_NAME}-next`,
+    executable: join(cluster.directory, 'next'),
+    archive: join(cluster.directory, 'next.tar'),
+  };
+  fs.copyFileSync(EXECUTABLE, next.executable);
+  fs.appendFileSync(next.executable, 'the next release');
+  await buildImage(next);
+  await cluster.importImage(next.archive);
+
+  const kinds = ['tcp', 'udp'].flatMap((protocol) => [true, false].map((held) => ({ protocol, held })));
+  // Two cores also run the rollout, so an answer may be slow. A lost datagram still shows.
+  const loads = kinds.map((kind) =>
+    startLoad(client, { ...front, ...kind, intervalMs: 20, timeoutMs: 5000 }),
+  );
+  let upgrading = true;
+  const churn = cluster.nodes.map(async (node) => {
+    let started = 0;
+    while (upgrading) {
+      const name = `churn-${node.name}-${started++}`;
+      await cluster.request(
+        'POST',
+        `/api/v1/namespaces/${tenant.namespace}/pods`,
+        pod(name, { node: node.name, spec: askingFirst(front) }),
+      );
+      await tenant.pod(name);
+      await cluster.request('DELETE', `/api/v1/namespaces/${tenant.namespace}/pods/${name}`);
+    }
+    return started;
+  });
+  const upgrade = async () => {
+    const input = fs.readFileSync(MANIFEST, 'utf8').replaceAll(IMAGE_NAME, next.name);
+    await cluster.kubectl(['apply', '-f', '-'], { input });
+    await rolledOut(cluster, AGENTS, CONTROLLER);
+    // This gets through only once a new controller leads.
+    await tenant.apply(service('proof', { spec: { selector: { app: 'web' } } }));
+    await untilReaches(client, await tenant.front('proof'), addresses);
+  };
+  const [, ...started] = await Promise.all([upgrade().finally(() => (upgrading = false)), ...churn]);
+
+  expect(Math.min(...started)).toBeGreaterThan(1);
+  expect(await tenant.warnings()).not.toContainEqual(
+    expect.objectContaining({ reason: 'FailedCreatePodSandBox' }),
+  );
+  for (const [index, load] of loads.entries()) {
+    const tally = await load.stop();
+    expect({ ...kinds[index], failures: tally.failures }).toEqual({ ...kinds[index], failures: [] });
+    expect(seen(tally, 'address')).toHaveLength(kinds[index].held ? 1 : addresses.length);
+    expect(seen(tally, 'source')).toEqual([await client.address()]);
+  }
+  for (const node of cluster.nodes) {
+    expect(fs.statSync(node.path(PLUGIN_PATH)).size).toBe(fs.statSync(next.executable).size);
+  }
+});
+
+test('after the uninstall step ordinary pods start, and older pods keep their Services', async () => {
+  await cluster.kubectl(['apply', '-f', join(ROOT, 'conf/uninstall.yaml')]);
+  await eventually(
+    async () => {
+      const logs = await logsOf(cluster, 'agent');
+      for (const name of ['web-n1', 'web-n2'])
+        expect(logs).toContain(`waiting for pod ${tenant.namespace}/${name} to end`);
+    },
+    { timeoutMs: 90_000, intervalMs: 500 },
+  );
+  for (const [index, node] of cluster.nodes.entries()) {
+    expect(cniFiles(node)).toMatchObject({ configs: pristine[index].configs, state: true });
+    expect(cniFiles(node).plugins).toContain('byway');
+  }
+
+  await tenant.apply(
+    ...cluster.nodes.map(({ name }) => pod(`plain-${name}`, { app: 'plain', node: name, networks: null })),
+  );
+  for (const plain of await tenant.pods('plain', 2)) expect(await plain.links()).toEqual(['lo', 'eth0']);
+  await untilReaches(client, front, addresses);
+});
+
+test("once the older pods are gone, their addresses are free and the nodes' directories are as before", async () => {
+  expect(leases()).toEqual(expect.arrayContaining(addresses));
+  await tenant.kubectl('delete', 'pod', 'client', 'tuned', 'web-n1', 'web-n2', '--grace-period=1');
+  await rolledOut(cluster, AGENTS);
+  expect(leases()).toEqual([]);
+  expect(cluster.nodes.map(cniFiles)).toEqual(pristine);
+
+  await cluster.kubectl(['delete', '-f', MANIFEST, '--timeout=100s']);
+  expect(await cluster.kubectl(['get', 'namespaces,crds', '-o', 'name'])).not.toContain('byway');
+  expect(cluster.nodes.map(cniFiles)).toEqual(pristine);
+});

@@ -1,0 +1,39 @@
+import { join } from 'node:path';
+import { IMAGE_ARCHIVE } from '../../build/container-image';
+import { ROOT } from '../../build/paths';
+import { SYSTEM_NAMESPACE } from '../../src/model/names';
+import type { Cluster } from './cluster';
+
+export const MANIFEST = join(ROOT, 'conf/byway.yaml');
+export const AGENTS = 'daemonset/byway-agent';
+export const CONTROLLER = 'deployment/byway-controller';
+
+/** Installs Byway as an operator does. The image must have been built. */
+export async function installFromImage(cluster: Cluster): Promise<void> {
+  await cluster.importImage(IMAGE_ARCHIVE);
+  await cluster.kubectl(['apply', '-f', MANIFEST]);
+  await rolledOut(cluster, AGENTS, CONTROLLER);
+  const attachments = 'crd/network-attachment-definitions.k8s.cni.cncf.io';
+  for (const state of ['create', 'condition=Established']) {
+    await cluster.kubectl(['wait', `--for=${state}`, attachments]);
+  }
+}
+
+/** If one of them doesn't finish its rollout, the error has the pods' Events and logs. */
+export async function rolledOut(cluster: Cluster, ...workloads: string[]): Promise<void> {
+  const kubectl = (...args: string[]) => cluster.kubectl(['-n', SYSTEM_NAMESPACE, ...args]);
+  try {
+    await Promise.all(workloads.map((workload) => kubectl('rollout', 'status', '--timeout=100s', workload)));
+  } catch (cause) {
+    const events = await kubectl('get', 'events', '--field-selector=type=Warning');
+    throw new Error(`Byway's pods are not ready:\n${events}\n${await logsOf(cluster)}`, { cause });
+  }
+}
+
+/** The recent lines of every pod of Byway's, or of one component's. */
+export function logsOf(cluster: Cluster, component?: 'agent' | 'controller'): Promise<string> {
+  const selector = component ? `app.kubernetes.io/component=${component}` : 'app.kubernetes.io/name=byway';
+  return cluster
+    .kubectl(['-n', SYSTEM_NAMESPACE, 'logs', '-l', selector, '--prefix', '--tail=40'])
+    .catch(String);
+}
