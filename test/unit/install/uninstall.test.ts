@@ -1,0 +1,92 @@
+import * as fs from 'node:fs';
+import { uninstall } from '../../../src/install/uninstall';
+import { FileLock } from '../../../src/state/lock';
+import { PRIMARY, ScratchNode, thickMultus } from './node';
+
+/** With the scratch directory as the node's root, where the runtimes' caches are looked for. */
+function takeOff(node) {
+  const paths = { hostRoot: node.root, cniBinDir: '/bin', cniConfDir: '/net.d', stateDir: '/state' };
+  return uninstall(paths, { settleMs: 0 });
+}
+
+test.each([
+  ['conflist', { '10-calico.conflist': PRIMARY }],
+  [
+    'auxiliary chain',
+    { '00-multus.conf': thickMultus({ auxiliaryCNIChainName: 'chain' }), '10-calico.conflist': PRIMARY },
+  ],
+])('from the %s, with no pod left, the node is as before', async (_, configs) => {
+  const node = new ScratchNode(configs);
+  const before = node.list();
+  expect((await node.install()).done).toHaveLength(2);
+  for (const file of ['snapshot/node.json', 'plugin.log', 'gc.lock']) node.write(`state/${file}`, '');
+  expect((await takeOff(node)).waitingFor).toEqual([]);
+  expect(node.list()).toEqual(before);
+  expect(await takeOff(node)).toEqual({ done: [], waitingFor: [] });
+  expect(node.list()).toEqual(before);
+});
+
+test('nothing changes while an agent runs', async () => {
+  const node = new ScratchNode();
+  await node.install();
+  const agent = FileLock.tryTake(node.path('state/agent.lock'));
+  const before = node.list();
+  expect((await takeOff(node)).waitingFor).toEqual([expect.stringContaining('the agent to stop')]);
+  expect(node.list()).toEqual(before);
+  agent.release();
+});
+
+test("others' files in the state directory stay", async () => {
+  const node = new ScratchNode();
+  node.write('state/precious', '');
+  expect(await takeOff(node)).toEqual({ done: ['left the other files in /state'], waitingFor: [] });
+  expect(node.list('state')).toEqual(['precious']);
+});
+
+test("the binary stays while another's conflist names it", async () => {
+  const node = new ScratchNode({ '10-calico.conflist': { ...PRIMARY, plugins: [{ type: 'byway' }] } });
+  await node.install();
+  expect((await takeOff(node)).waitingFor).toEqual(['Byway to be taken out of /net.d/10-calico.conflist']);
+  expect(node.list('bin')).toContain('byway');
+});
+
+test('a record of a newer release keeps everything but the conflist', async () => {
+  const node = new ScratchNode();
+  await node.install();
+  node.write('state/records/abc/eth0.json', { version: 99 });
+  expect((await takeOff(node)).waitingFor).toEqual([expect.stringContaining('from a newer release')]);
+  expect(node.list('net.d')).toEqual(['10-calico.conflist']);
+  expect(node.list()).toEqual(expect.arrayContaining(['bin/byway', 'state/records/abc/eth0.json']));
+});
+
+describe('an ordinary pod that started under our conflist', () => {
+  async function nodeWithPod(cache) {
+    const node = new ScratchNode();
+    await node.install();
+    const config = fs.readFileSync(node.path('net.d/00-byway.conflist')).toString('base64');
+    const cniArgs = [
+      ['K8S_POD_NAME', 'dns'],
+      ['K8S_POD_NAMESPACE', 'kube-system'],
+    ];
+    node.write(`${cache}/k8s-abc-eth0`, { containerId: 'abc', config, cniArgs, netns: '/run/netns/abc' });
+    node.write(`${cache}/half-written`, '{"kind');
+    node.write('run/netns/abc', '');
+    return node;
+  }
+
+  test('keeps nothing under containerd', async () => {
+    expect((await takeOff(await nodeWithPod('var/lib/cni/results'))).waitingFor).toEqual([]);
+  });
+
+  test.each([
+    ['CRI-O', 'var/lib/cni/results'],
+    ['Multus', 'var/lib/cni/multus/results'],
+  ])('keeps the binary under %s, whose DEL will call it', async (runtime, cache) => {
+    const node = await nodeWithPod(cache);
+    if (runtime === 'CRI-O') node.write('run/crio/crio.sock', '');
+    expect((await takeOff(node)).waitingFor).toEqual(['pod kube-system/dns to end']);
+    expect(node.list('bin')).toContain('byway');
+    fs.rmSync(node.path('run/netns/abc'));
+    expect((await takeOff(node)).done).toEqual(['removed /bin/byway']);
+  });
+});
