@@ -8,9 +8,11 @@ import { addCleanupCommand } from './cleanup';
 import { addControllerCommand } from './controller';
 import { addExamples } from './examples';
 import { ExitCode } from './exit';
+import { addExplainCommand } from './explain';
 import { commandFirst } from './flags';
 import { addInstallCommand } from './install';
 import { addUninstallCommand } from './uninstall';
+import { addStatusCommand } from './status';
 import { addVersionCommand } from './version';
 
 /** Runs the command line and returns its exit code. */
@@ -28,6 +30,8 @@ export async function runCli(host: Host): Promise<number> {
     .exitOverride();
 
   addAgentCommand(program, host);
+  addStatusCommand(program, host);
+  addExplainCommand(program, host);
   addControllerCommand(program, host);
   addInstallCommand(program, host);
   addUninstallCommand(program, host);

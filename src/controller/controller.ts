@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import type { Daemon } from '../kube/daemon';
 import { Elector, type ElectionTiming } from '../kube/elector';
 import { runTogether, untilAborted, type Loop } from '../kube/loops';
-import { SYSTEM_NAMESPACE } from '../model/names';
+import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/names';
 import { Caches } from './caches/caches';
 import { Migration } from './endpoints/migration';
 import { EndpointsReconciler } from './endpoints/reconciler';
@@ -11,7 +11,7 @@ import { SliceWriter } from './endpoints/slice-writer';
 import { AttachmentDefinition } from './networks/attachment-definition';
 import { NetworksReconciler } from './networks/reconciler';
 
-const LEASE = { namespace: SYSTEM_NAMESPACE, name: 'byway-controller' };
+const LEASE = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_LEASE };
 const GRACE_MS = 10_000;
 
 export interface ControllerTiming {

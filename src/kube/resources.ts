@@ -35,6 +35,7 @@ export const Resources = {
     'loadbalancerclasses',
   ),
   configMaps: resource<Objects.ConfigMap>('v1', 'ConfigMap', 'configmaps'),
+  daemonSets: resource<Objects.DaemonSet>('apps/v1', 'DaemonSet', 'daemonsets'),
   definitions: resource<Objects.CustomResourceDefinition>(
     'apiextensions.k8s.io/v1',
     'CustomResourceDefinition',

@@ -2,6 +2,7 @@
 
 export const SYSTEM_NAMESPACE = 'byway-system';
 export const GATEWAY_NAMESPACE = 'byway-gateways';
+export const CONTROLLER_LEASE = 'byway-controller';
 export const DEFAULT_STATE_DIR = '/var/lib/cni/byway';
 
 /** Our managed-by value, and our field manager. */
@@ -20,6 +21,8 @@ export const Label = {
   Class: 'byway.dev/class',
   Dmz: 'byway.dev/dmz',
 } as const;
+
+export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 
 export const Annotation = {
   Networks: 'k8s.v1.cni.cncf.io/networks',

@@ -4,13 +4,12 @@ import { Informer, type InformerOptions } from '../../kube/informer';
 import { runTogether } from '../../kube/loops';
 import { keyOf, type KubeObject } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
+import { ZONE_LABEL } from '../../model/names';
 import { Networks } from '../../model/pod-network';
 import { trimPodNetwork } from './pod-networks';
 import { trimPod, UNFINISHED_PODS } from './pods';
 import { trimService } from './services';
 import { trimSlice } from './slices';
-
-const ZONE_LABEL = 'topology.kubernetes.io/zone';
 
 /** The informers and indexes that the controller's reconcilers share. A standby runs them too. */
 export class Caches {

@@ -1,0 +1,133 @@
+import { UNFINISHED_PODS } from '../../controller/caches/pods';
+import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
+import type { KubeClient } from '../../kube/client';
+import {
+  keyOf,
+  type EndpointSlice,
+  type NetworkAttachmentDefinition,
+  type Service,
+} from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { splitAttachmentName } from '../../model/attachment-name';
+import { Label, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
+import { Networks, readPodNetwork } from '../../model/pod-network';
+import { readServiceIntent } from '../../model/service-intent';
+import { readDaemons } from './daemons';
+import type { Facts } from './facts';
+import { readPod, type PodFacts } from './pods';
+
+/**
+ * Reads what bears on these Services, in one namespace or with `undefined` in all. Pods and slices are
+ * essential. The rest is beyond a tenant's usual rights, and is left out if it is forbidden.
+ */
+export async function gatherFacts(
+  client: KubeClient,
+  namespace: string | undefined,
+  services: readonly Service[],
+): Promise<Facts> {
+  const pods = new Map<string, PodFacts[]>();
+  const slices = new Map<string, EndpointSlice[]>();
+  const metadataOnly = { metadataOnly: true };
+  const [attachments, podNetworks, namespaces, nodes, leases, outside] = await Promise.all([
+    gatherAttachments(client, namespace, services),
+    ifAllowed(client.list(Resources.podNetworks).catch(withoutCrd(null))),
+    ifAllowed(client.list(Resources.namespaces, metadataOnly)),
+    ifAllowed(client.list(Resources.nodes, metadataOnly)),
+    ifAllowed(client.list(Resources.leases, { namespace: SYSTEM_NAMESPACE })),
+    gatherOutside(client, namespace),
+    client.listEach(Resources.pods, { namespace, fieldSelector: UNFINISHED_PODS }, (pod) =>
+      append(pods, pod.metadata.namespace, readPod(pod)),
+    ),
+    client.listEach(Resources.slices, { namespace, labelSelector: Label.ServiceName }, (slice) =>
+      append(
+        slices,
+        `${slice.metadata.namespace}/${slice.metadata.labels?.[Label.ServiceName] ?? ''}`,
+        slice,
+      ),
+    ),
+  ]);
+  // The daemons run without Byway's CRDs too.
+  if (podNetworks === null && !leases?.length)
+    throw notInstalled('its CustomResourceDefinitions are missing');
+  const labels =
+    namespaces && new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels ?? {}]));
+  // PodNetworks select by the labels of namespaces.
+  const known =
+    podNetworks === undefined || (podNetworks?.length && !labels) ? undefined : (podNetworks ?? []);
+  return {
+    pods,
+    slices,
+    ...attachments,
+    ...outside,
+    networks: new Networks(known?.map(readPodNetwork) ?? [], (name) => labels?.get(name)),
+    podNetworks: known,
+    namespaces: labels,
+    nodes:
+      nodes && new Map(nodes.map(({ metadata }) => [metadata.name, { zone: metadata.labels?.[ZONE_LABEL] }])),
+    daemons: leases && readDaemons(leases, Date.now()),
+  };
+}
+
+async function gatherOutside(
+  client: KubeClient,
+  namespace: string | undefined,
+): Promise<Pick<Facts, 'pools' | 'balancers' | 'claims'>> {
+  const [pools, balancers, claims] = await Promise.all([
+    ifAllowed(client.list(Resources.pools).catch(withoutCrd([]))),
+    ifAllowed(client.list(Resources.balancers).catch(withoutCrd([]))),
+    ifAllowed(client.list(Resources.claims, { namespace }).catch(withoutCrd([]))),
+  ]);
+  return { pools, balancers, claims };
+}
+
+async function gatherAttachments(
+  client: KubeClient,
+  own: string | undefined,
+  services: readonly Service[],
+): Promise<Pick<Facts, 'attachments' | 'attachmentsFrom'>> {
+  const list = async (namespace?: string): Promise<NetworkAttachmentDefinition[] | undefined> => {
+    const found = await ifAllowed(client.list(Resources.attachments, { namespace }).catch(withoutCrd(null)));
+    if (found === null) throw notInstalled('the NetworkAttachmentDefinition CRD is missing');
+    return found;
+  };
+  const configs = (objects: NetworkAttachmentDefinition[]): Map<string, string> =>
+    new Map(objects.map(({ metadata, spec }) => [keyOf(metadata), spec?.config ?? '']));
+  const all = await list();
+  if (all) return { attachments: configs(all), attachmentsFrom: 'all' };
+
+  const named = services
+    .map(readServiceIntent)
+    .flatMap((intent) => (intent.served ? splitAttachmentName(intent.attachment).namespace : []));
+  const namespaces = [...new Set([own, ...named])].filter((namespace) => namespace !== undefined);
+  const lists = await Promise.all(namespaces.map(list));
+  return {
+    attachments: configs(lists.flatMap((objects) => objects ?? [])),
+    attachmentsFrom: new Set(namespaces.filter((_, index) => lists[index])),
+  };
+}
+
+/** Resolves to `undefined` if the user may not. */
+export function ifAllowed<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) => {
+    if (isApiError(error, 403)) return undefined;
+    throw error;
+  });
+}
+
+/** A handler that gives `value` for a resource whose CRD the cluster lacks. */
+function withoutCrd<T>(value: T): (error: unknown) => T {
+  return (error) => {
+    if (isApiError(error, NO_SUCH_RESOURCE)) return value;
+    throw error;
+  };
+}
+
+function notInstalled(evidence: string): Error {
+  return new Error(`Byway is not installed in this cluster (${evidence}): apply conf/byway.yaml`);
+}
+
+function append<T>(groups: Map<string, T[]>, key: string, value: T): void {
+  const group = groups.get(key);
+  if (group) group.push(value);
+  else groups.set(key, [value]);
+}

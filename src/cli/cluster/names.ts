@@ -1,0 +1,48 @@
+import leven from 'leven';
+import { quote } from '../../model/mistake';
+
+export interface Named {
+  /** Absent: the command's. */
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+const LABEL = /^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/;
+
+export function parseNamespace(text: string): string {
+  // kubectl also takes -n=shop.
+  const name = text.trim().replace(/^=/, '');
+  if (LABEL.test(name)) return name;
+  throw new Error(`${quote(text)} is not a namespace's name`);
+}
+
+/** Reads `[service/][namespace/]name[:port]`, or the Service's DNS name. */
+export function parseServiceTarget(text: string): Named & { readonly port?: string } {
+  const [, path = '', port] =
+    /^(?:(?:svc|services?)\/)?([^:]*)(?::([-a-z0-9]+))?$/.exec(text.trim().toLowerCase()) ?? [];
+  const dns = /^([^./]+)\.([^./]+)(?:\.svc(?:\.[^/]*)?)?$/.exec(path);
+  const parts = dns ? dns.slice(1).reverse() : path.split('/');
+  if (parts.length > 2 || !parts.every((part) => LABEL.test(part))) {
+    throw new Error(`${quote(text)} names no Service: write it as web, shop/web or web:8080`);
+  }
+  return { namespace: parts.at(-2), name: parts.at(-1) ?? '', port };
+}
+
+/** Reads `[pod/][namespace/]name`. */
+export function parsePodName(text: string): Named {
+  const [, namespace, name = ''] =
+    /^(?:(?:po|pods?)\/)?(?:([^/]*)\/)?([^/]*)$/.exec(text.trim().toLowerCase()) ?? [];
+  if (!LABEL.test(namespace ?? 'none') || !/^[a-z0-9][-.a-z0-9]{0,252}$/.test(name)) {
+    throw new Error(`${quote(text)} names no pod: write it as client or shop/client`);
+  }
+  return { namespace, name };
+}
+
+/** The choice that a slip of the hand could have turned into `typed`. */
+export function likelyMeant(typed: string, choices: Iterable<string>): string | undefined {
+  const reach = Math.min(2, Math.ceil(typed.length / 2));
+  return [...choices]
+    .map((choice) => ({ choice, distance: leven(typed, choice) }))
+    .filter(({ distance }) => distance <= reach)
+    .sort((a, b) => a.distance - b.distance)[0]?.choice;
+}

@@ -1,0 +1,88 @@
+/** Pools, balancers and claims, as both `status` and `explain` report them. */
+import type { AddressPool, Condition, LoadBalancer, LoadBalancerClaim } from '../../kube/objects';
+
+/** `Ready`, or the reason why not. */
+export interface Health {
+  readonly state: string;
+  readonly message?: string;
+}
+
+export interface PoolReport extends Health {
+  readonly name: string;
+  readonly network: string;
+  readonly cidrs: readonly string[];
+  readonly allocation: string;
+  readonly used?: string;
+  readonly free?: string;
+}
+
+export interface BalancerReport extends Health {
+  readonly name: string;
+  readonly className: string;
+  readonly network?: string;
+  readonly bandwidth?: string;
+  readonly allocated?: string;
+  readonly sharedAddresses: readonly string[];
+  readonly gateways: readonly { readonly pod: string; readonly node?: string; readonly active: boolean }[];
+}
+
+export interface ClaimReport extends Health {
+  readonly namespace: string;
+  readonly name: string;
+  readonly className: string;
+  readonly phase: string;
+  readonly addresses: readonly string[];
+  readonly bandwidth?: string;
+  readonly balancer?: string;
+}
+
+export function healthOf(conditions: readonly Condition[] = []): Health {
+  const ready = conditions.find(({ type }) => type === 'Ready');
+  if (!ready) return { state: 'Pending', message: "The controller hasn't reported on it yet." };
+  if (ready.status !== 'True') return { state: ready.reason, message: ready.message };
+  const degraded = conditions.find(({ type, status }) => type === 'Degraded' && status === 'True');
+  return degraded ? { state: 'Degraded', message: degraded.message } : { state: 'Ready' };
+}
+
+export function reportPool({ metadata: { name }, spec, status = {} }: AddressPool): PoolReport {
+  const { network, cidrs, allocation } = spec;
+  return {
+    name,
+    network,
+    cidrs,
+    allocation,
+    used: status.used,
+    free: status.free,
+    ...healthOf(status.conditions),
+  };
+}
+
+export function reportBalancer({ metadata, spec, status = {} }: LoadBalancer): BalancerReport {
+  return {
+    name: metadata.name,
+    className: spec.className,
+    network: status.network,
+    bandwidth: spec.bandwidth?.toString(),
+    allocated: status.allocated,
+    sharedAddresses: status.sharedAddresses ?? [],
+    gateways: (status.members ?? []).map(({ name, node }) => ({
+      pod: name,
+      node,
+      active: name === status.active,
+    })),
+    ...healthOf(status.conditions),
+  };
+}
+
+export function reportClaim({ metadata, spec, status = {} }: LoadBalancerClaim): ClaimReport {
+  return {
+    namespace: metadata.namespace,
+    name: metadata.name,
+    className: spec.className,
+    phase: status.phase ?? 'Pending',
+    addresses: status.addresses ?? [],
+    bandwidth: spec.bandwidth?.toString(),
+    balancer: status.loadBalancerName,
+    ...healthOf(status.conditions),
+  };
+}

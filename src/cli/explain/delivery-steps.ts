@@ -1,0 +1,113 @@
+/** The steps from a Service's EndpointSlices to the rules in its client. */
+import type { SliceEndpoint } from '../../kube/objects';
+import { Annotation, Label, SYSTEM_NAMESPACE } from '../../model/names';
+import { check, error, problem, unchecked, warning, type Check } from '../check';
+import { agentOn, agentProblems, controllerProblems } from '../cluster/daemons';
+import { count, some } from '../output/words';
+import type { Path } from './paths';
+import type { Subject } from './subject';
+
+const NO_LEASES = `you may not list the Leases in namespace ${SYSTEM_NAMESPACE}`;
+
+/** Whether the controller has published what the pods call for. */
+export function checkController({ facts, members, slices, cached }: Subject): Check {
+  const fingerprint = (endpoints: readonly SliceEndpoint[]): string =>
+    endpoints
+      .map(({ addresses, conditions }) => [addresses, conditions?.ready].join())
+      .sort()
+      .join();
+  const published = slices.flatMap(({ endpoints }) => endpoints);
+  const current = fingerprint(published) === fingerprint(members.map(({ endpoint }) => endpoint));
+  const problems = facts.daemons ? controllerProblems(facts.daemons.controller) : [];
+  if (current) {
+    const summary = `has published ${count(published.length, 'endpoint')}`;
+    return check('Controller', summary, ...problems.map((each) => problem('warning', each)));
+  }
+  const behind = problem(slices.some((slice) => slice.members.length > 0) ? 'warning' : 'error', {
+    reason: 'SlicesOutOfDate',
+    cause: "The Service's EndpointSlices don't match its pods yet",
+    cure: `If that lasts, read the Events in "kubectl -n ${cached.namespace} describe service ${cached.name}" and the controller's log`,
+  });
+  return check('Controller', 'is behind', problems[0] ?? behind);
+}
+
+/** For a Service without a selector, whose owner writes the slices. */
+export function checkOwnSlices({ slices, cached }: Subject): Check {
+  const endpoints = slices.flatMap((slice) => slice.endpoints).length;
+  const summary = `no selector; ${count(slices.length, 'slice')} with ${count(endpoints, 'endpoint')}`;
+  if (endpoints === 0) {
+    const cure = `Add spec.selector or the annotation ${Annotation.Selector}, or write a slice labelled ${Label.ServiceName}: ${cached.name}`;
+    return check(
+      'Slices',
+      summary,
+      error('NoEndpoints', 'The Service has no selector, and no EndpointSlice gives it an address', cure),
+    );
+  }
+  if (slices.some(({ members }) => members.length > 0)) return check('Slices', summary);
+  const cause = 'None of the endpoints in its EndpointSlices is ready';
+  return check('Slices', summary, error('NoReadyBackends', cause, 'Set conditions.ready on those that are'));
+}
+
+/** What the agent makes of the slices, for the client's node. */
+export function checkRoute(subject: Subject, paths: readonly Path[]): Check | undefined {
+  if (subject.cached.headless) return undefined;
+  const live = paths.filter(({ fate }) => fate === 'forwarded');
+  const used = new Set(
+    live.flatMap(({ backends }) =>
+      backends.filter((each) => each.used).map((each) => each.pod ?? each.address),
+    ),
+  );
+  const { sessionAffinity, internalTrafficPolicy } = subject.service.spec ?? {};
+  const summary = [
+    `to ${count(used.size, 'backend')}`,
+    ...(internalTrafficPolicy === 'Local' ? ["only on the client's node"] : []),
+    ...(sessionAffinity === 'ClientIP' ? ['the same for all connections of a client'] : []),
+  ].join(', ');
+  const dead = paths.find(({ fate }) => fate === 'dropped') ?? paths.find(({ fate }) => fate === 'refused');
+  // The steps before have given the cause of a selector's dead port.
+  const explained = dead?.fate === 'refused' && live.length > 0 && subject.intent.backends.from !== 'slices';
+  if (!dead || explained) return check('Route', summary);
+  const mistake =
+    dead.fate === 'dropped'
+      ? {
+          reason: 'NoLocalBackend',
+          cause: `internalTrafficPolicy is Local and no ready backend is on ${subject.client?.nodeName ?? ''}, so packets are dropped`,
+          cure: 'Run a backend on that node, or set the policy to Cluster',
+        }
+      : {
+          reason: 'PortWithoutBackends',
+          cause: `No ${dead.family} slice has a ready endpoint for port ${dead.port ?? ''}/${dead.protocol ?? ''}, so it is refused`,
+          cure: `Give a slice's port the name and protocol of the Service's: ${dead.portName ? `"${dead.portName}"` : 'no name'} and ${dead.protocol ?? ''}`,
+        };
+  return check('Route', summary, problem(live.length > 0 ? 'warning' : 'error', mistake));
+}
+
+export function checkAgents({ facts: { daemons }, client, cached }: Subject): Check | undefined {
+  if (cached.headless) return undefined;
+  if (!daemons) return unchecked('Agent', NO_LEASES);
+  if (client) {
+    const agent = agentOn(daemons, client.nodeName ?? '');
+    const state = agent.state === 'Current' ? `is current, with ${agent.backend ?? ''}` : 'is not current';
+    return check('Agent', `${agent.node} ${state}`, ...agentProblems(agent));
+  }
+  const { agents } = daemons;
+  const ailing = agents.filter(({ state }) => state !== 'Current');
+  const summary = `${agents.length - ailing.length} of ${count(agents.length, 'node')} current`;
+  if (agents.length === 0) {
+    const cure = `Check the agent's DaemonSet with "kubectl -n ${SYSTEM_NAMESPACE} get daemonsets,pods"`;
+    return check(
+      'Agent',
+      summary,
+      error('AgentDown', 'No agent is running on any node, so no pod gets Services', cure),
+    );
+  }
+  if (ailing.length === agents.length)
+    return check('Agent', summary, ...ailing.slice(0, 1).flatMap(agentProblems));
+  if (ailing.length === 0) return check('Agent', summary);
+  const cause = `The agent is down or behind on ${some(ailing.map(({ node }) => node))}, where clients may have old backends`;
+  return check(
+    'Agent',
+    summary,
+    warning('AgentDown', cause, 'Name the client with --from, or see "byway status"'),
+  );
+}

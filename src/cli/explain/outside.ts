@@ -1,0 +1,98 @@
+/** The ways into a Service, and the step for those that start outside the cluster. */
+import type { LoadBalancerClaim, Service } from '../../kube/objects';
+import { parseAddress, parsePrefix, prefixContains } from '../../model/address';
+import type { ShareType } from '../../model/balancer';
+import type { Mistake } from '../../model/mistake';
+import { Annotation, MANAGER } from '../../model/names';
+import { parsePortals, type Portal } from '../../model/portals';
+import { check, problem, type Check } from '../check';
+import type { Facts } from '../cluster/facts';
+import { reportBalancer, reportClaim, type BalancerReport, type ClaimReport } from '../cluster/outside';
+import { some } from '../output/words';
+import type { Subject } from './subject';
+
+const EXPOSED = 'byway.dev/Exposed';
+
+/** A portal, with what provides it as far as the user may read. */
+export interface WayIn extends Portal {
+  readonly pools?: readonly string[];
+  readonly claim?: ClaimReport;
+  readonly balancer?: BalancerReport;
+}
+
+export function waysInto(service: Service, facts: Facts): WayIn[] {
+  return parsePortals(service.metadata.annotations?.[Annotation.Portals]).map((portal) => {
+    if (portal.type === 'ClusterIP' || portal.type === 'Headless') return portal;
+    const addresses = portal.addresses.flatMap((text) => parseAddress(text) ?? []);
+    const holds = (cidr: string): boolean => {
+      const prefix = parsePrefix(cidr);
+      return addresses.some((address) => prefix && prefixContains(prefix, address));
+    };
+    const balancer = facts.balancers?.find(({ status }) =>
+      status?.shares?.some((share) => share.addresses.some((address) => portal.addresses.includes(address))),
+    );
+    const claim = portal.type === 'LoadBalancer' ? claimOf(service, facts) : undefined;
+    return {
+      ...portal,
+      pools: facts.pools?.filter(({ spec }) => spec.cidrs.some(holds)).map(({ metadata }) => metadata.name),
+      claim: claim && reportClaim(claim),
+      balancer: balancer && reportBalancer(balancer),
+    };
+  });
+}
+
+function claimOf({ metadata: service }: Service, { claims }: Facts): LoadBalancerClaim | undefined {
+  const named = service.annotations?.[Annotation.Claim]?.trim();
+  return claims?.find(
+    ({ metadata }) =>
+      metadata.namespace === service.namespace &&
+      (named ? metadata.name === named : metadata.ownerReferences?.some(({ uid }) => uid === service.uid)),
+  );
+}
+
+function typesAskedFor({ spec = {} }: Service): ShareType[] {
+  const asked = {
+    LoadBalancer: spec.type === 'LoadBalancer' && spec.loadBalancerClass?.startsWith(`${MANAGER}/`),
+    NodePort: spec.type === 'NodePort',
+    ExternalIP: spec.externalIPs?.length,
+  };
+  return (Object.keys(asked) as ShareType[]).filter((type) => asked[type]);
+}
+
+export function checkOutside(subject: Subject, ways: readonly WayIn[]): Check | undefined {
+  const asked = typesAskedFor(subject.service);
+  if (asked.length === 0) return undefined;
+  // A pod that connects to the ClusterIP needs none of this.
+  const severity = subject.client ? 'warning' : 'error';
+  const open = ways.filter(({ type }) => asked.some((each) => each === type));
+  const missing = asked.filter((type) => !open.some((way) => way.type === type));
+  const summary = [
+    ...open.map(({ type, addresses }) => `${type} at ${some(addresses)}`),
+    ...missing.map((type) => `${type} has no address`),
+  ].join('; ');
+  const closed = whyClosed(subject, missing).map((each) =>
+    problem(open.length === 0 ? severity : 'warning', each),
+  );
+  const ailing = open.flatMap(({ balancer }) => {
+    if (!balancer || balancer.state === 'Ready') return [];
+    const mistake = relayed(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
+    return problem(balancer.state === 'Degraded' ? 'warning' : severity, mistake);
+  });
+  return check('Outside', summary, ...closed, ...ailing);
+}
+
+/** Who gets an address depends on every other tenant's objects, so this relays the controller's account. */
+function whyClosed({ service }: Subject, missing: readonly ShareType[]): Mistake[] {
+  const { namespace, name } = service.metadata;
+  const exposed = service.status?.conditions?.find(({ type }) => type === EXPOSED);
+  if (exposed?.status === 'False')
+    return [relayed(exposed.reason, exposed.message, `service ${name}`, namespace)];
+  if (missing.length === 0) return [];
+  const cause = `The controller has published no ${some(missing)} address for it yet`;
+  return [{ reason: 'NoOutsideAddress', cause, cure: 'If that lasts, see "byway status"' }];
+}
+
+function relayed(reason: string, message: string, object: string, namespace?: string): Mistake {
+  const cure = `For more, see "kubectl ${namespace ? `-n ${namespace} ` : ''}describe ${object}"`;
+  return { reason, cause: message.replace(/\.$/, ''), cure };
+}

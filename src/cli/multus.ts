@@ -1,0 +1,31 @@
+/** What `status` and `doctor` both say of a node that runs Multus. */
+import { objectsIn, objectsInJson } from '../model/typed-json';
+import { warning, type Problem } from './check';
+
+/** Room for a few plugin calls at once, and for the rules that they load. */
+export const MULTUS_MEMORY_MIB = 512;
+
+/** For attachments on nodes where the agent adopts pods, which it can do only once they run. */
+export function coverProblems(attachments: ReadonlyMap<string, string>, where: string): Problem[] {
+  return [...attachments].flatMap(([name, config]) => {
+    const [list] = objectsInJson(`[${config}]`);
+    if (objectsIn(list?.plugins).some(({ type }) => type === 'byway')) return [];
+    const entry = JSON.stringify({ type: 'byway', network: name });
+    const place = config.trim() === '' ? 'its config file on each node' : 'its spec.config';
+    return warning(
+      'NoFirstPacketCover',
+      `${where}, a pod on ${name} gets its Services only a moment after it starts`,
+      list?.plugins === undefined && list !== undefined
+        ? `Make ${place} a list, with the present plugin first in "plugins", and append ${entry}`
+        : `Append ${entry} to "plugins" in ${place}`,
+    );
+  });
+}
+
+export function memoryProblem(limit: string, cure: string): Problem {
+  return warning(
+    'MultusMemoryLimit',
+    `Thick Multus runs plugins within its own memory limit, ${limit}; Byway's plugin and the rules that it loads count against that, and can get Multus killed`,
+    cure,
+  );
+}

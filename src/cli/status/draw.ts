@@ -1,0 +1,94 @@
+import type { Problem } from '../check';
+import { drawProblem, MARK } from '../output/checks';
+import { paragraphs, toned, type Line } from '../output/line';
+import type { Canvas } from '../output/print';
+import { drawTable, type Column } from '../output/table';
+import { count, some } from '../output/words';
+import type { Status } from './judge';
+import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, SERVICES } from './tables';
+
+/** When the agents of a hundred nodes are down, the table says so well enough. */
+const MAX_OF_ONE_REASON = 3;
+const NODE_REASONS = ['AgentDown', 'AgentBehind', 'PluginNotInstalled'];
+
+export function drawStatus(status: Status, { wide, columns }: Canvas): Line[] {
+  const { namespace, services, hidden } = status;
+  const namespaced = <Row extends { readonly namespace: string }>(
+    table: Column<NoInfer<Row>>[],
+    rows: readonly Row[],
+  ): Line[] =>
+    drawTable(
+      namespace === undefined ? [{ title: 'NAMESPACE', cell: (row) => row.namespace }, ...table] : table,
+      rows,
+      wide,
+    );
+  // The table of Services already has the ways in from inside the cluster.
+  const portals = services.flatMap((service) =>
+    service.portals
+      .filter(({ type }) => wide || (type !== 'ClusterIP' && type !== 'Headless'))
+      .map((portal) => ({ ...portal, namespace: service.namespace, name: service.name })),
+  );
+  const nothing =
+    namespace === undefined
+      ? 'No Service uses Byway.'
+      : `No Service in namespace ${namespace} uses Byway; -A shows all namespaces.`;
+  return paragraphs(
+    headline(status),
+    drawTable(NODES, status.nodes, wide),
+    drawTable(NETWORKS, status.networks, wide),
+    services.length > 0 ? namespaced(SERVICES, services) : [[nothing]],
+    namespaced(PORTALS, portals),
+    namespaced(CLAIMS, status.claims),
+    drawTable(BALANCERS, status.balancers, wide),
+    drawTable(POOLS, status.pools, wide),
+    [...drawProblems(status.problems, columns), ...drawConditions(status), ...pointerToExplain(status)],
+    hidden.length > 0 ? [[toned('faint', `Left out, as you may not list them: ${hidden.join(', ')}.`)]] : [],
+  );
+}
+
+function headline({ healthy, controller, nodes }: Status): Line[] {
+  if (!controller) return [];
+  const current = nodes.filter(({ state }) => state === 'Current').length;
+  const leader = controller.state === 'Running' ? `runs as ${controller.leader ?? ''}` : 'is down';
+  return [
+    [
+      healthy ? MARK.ok : MARK.failed,
+      ` ${current} of ${count(nodes.length, 'node')} current; the controller ${leader}`,
+    ],
+  ];
+}
+
+function drawProblems(problems: readonly Problem[], columns: number): Line[] {
+  const omitted = NODE_REASONS.flatMap((kind) =>
+    problems.filter(({ reason }) => reason === kind).slice(MAX_OF_ONE_REASON),
+  );
+  return problems
+    .filter((problem) => !omitted.includes(problem))
+    .flatMap((problem) =>
+      drawProblem(problem, columns - 2).map((line, row) => [
+        row > 0 ? ' ' : MARK[problem.severity === 'error' ? 'failed' : 'warning'],
+        ' ',
+        ...line,
+      ]),
+    );
+}
+
+function drawConditions({ networks, claims, balancers, pools }: Status): Line[] {
+  const kinds = { Network: networks, Claim: claims, Balancer: balancers, Pool: pools };
+  return Object.entries(kinds).flatMap(([kind, rows]) =>
+    rows.flatMap(({ name, message }) => (message ? [[MARK.warning, ` ${kind} ${name}: ${message}`]] : [])),
+  );
+}
+
+function pointerToExplain({ services }: Status): Line[] {
+  const names = services
+    .filter(({ state }) => state !== 'Ready')
+    .map(({ namespace, name }) => `${namespace}/${name}`);
+  if (names.length === 0) return [];
+  return [
+    [
+      MARK.warning,
+      ` Not in order: ${some(names)}. For the cause and cure, run "byway explain ${names[0] ?? ''}".`,
+    ],
+  ];
+}

@@ -1,0 +1,46 @@
+import type { DaemonSet } from '../../kube/objects';
+import { bitsPerSecond as quantity } from '../../model/bandwidth';
+import type { Problem } from '../check';
+import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
+import { some } from '../output/words';
+import type { StatusFacts } from './gather';
+
+export interface ThickMultus {
+  readonly namespace: string;
+  readonly name: string;
+  readonly container: string;
+  readonly memoryLimit?: string;
+}
+
+export function readThickMultus({ metadata: { namespace, name }, spec }: DaemonSet): ThickMultus[] {
+  return (spec?.template.spec?.containers ?? [])
+    .filter(({ image, command = [], args = [] }) =>
+      /multus-daemon|multus\S*thick/.test([image, ...command, ...args].join(' ')),
+    )
+    .map((container) => ({
+      namespace,
+      name,
+      container: container.name,
+      memoryLimit: container.resources?.limits?.memory,
+    }));
+}
+
+/** `shown` are the attachments that the report lists. */
+export function multusProblems({ facts, thickMultus }: StatusFacts, shown: ReadonlySet<string>): Problem[] {
+  const adopting =
+    facts.daemons?.agents
+      .filter(({ placement, multus }) => multus && placement === 'none')
+      .map(({ node }) => node) ?? [];
+  const attachments = new Map([...facts.attachments].filter(([name]) => shown.has(name)));
+  return [
+    ...(adopting.length > 0 ? coverProblems(attachments, `Under Multus on ${some(adopting)}`) : []),
+    ...thickMultus.flatMap(({ namespace, name, container, memoryLimit }) =>
+      memoryLimit !== undefined && quantity(memoryLimit) < MULTUS_MEMORY_MIB * 2 ** 20
+        ? memoryProblem(
+            memoryLimit,
+            `Raise it with "kubectl -n ${namespace} set resources daemonset ${name} -c ${container} --limits=memory=${MULTUS_MEMORY_MIB}Mi"`,
+          )
+        : [],
+    ),
+  ];
+}

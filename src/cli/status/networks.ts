@@ -1,0 +1,51 @@
+import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
+import { readServiceIntent } from '../../model/service-intent';
+import { healthOf, type Health } from '../cluster/outside';
+import type { StatusFacts } from './gather';
+
+export interface NetworkReport extends Health {
+  /** A PodNetwork's name, or an attachment's `namespace/name`. */
+  readonly name: string;
+  readonly attachments: readonly string[];
+  /** Both count only the namespaces that were asked for. */
+  readonly services: number;
+  readonly pods: number;
+}
+
+/** The networks of the namespace's attachments, and any others that its Services and pods are on. */
+export function reportNetworks({ namespace, services, facts }: StatusFacts): NetworkReport[] {
+  const { networks, attachments, attachmentsFrom, podNetworks = [] } = facts;
+  const published = services
+    .map(readServiceIntent)
+    .flatMap((intent) => (intent.served ? intent.attachment : []));
+  const joined = [...facts.pods.values()]
+    .flat()
+    .map(({ running }) => running?.links.map((link) => link.attachment) ?? []);
+  const own = [...attachments.keys()]
+    .filter(isAttachmentName)
+    .filter((name) => namespace === undefined || name.startsWith(`${namespace}/`));
+
+  const members = new Map<string, AttachmentName[]>(
+    namespace === undefined ? podNetworks.map(({ metadata }) => [metadata.name, []]) : [],
+  );
+  for (const attachment of [...new Set([...own, ...published, ...joined.flat()])].sort()) {
+    const key = networks.keyOf(attachment);
+    members.set(key, [...(members.get(key) ?? []), attachment]);
+  }
+  const healthOfAttachment = (name: AttachmentName): Health => {
+    if (attachments.has(name)) return { state: 'Ready' };
+    const seen = attachmentsFrom === 'all' || attachmentsFrom.has(splitAttachmentName(name).namespace);
+    return { state: seen ? 'NotFound' : 'Unknown' };
+  };
+  return [...members]
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([name, names]) => ({
+      name,
+      attachments: names,
+      services: published.filter((attachment) => names.includes(attachment)).length,
+      pods: joined.filter((links) => links.some((attachment) => names.includes(attachment))).length,
+      ...(isAttachmentName(name)
+        ? healthOfAttachment(name)
+        : healthOf(podNetworks.find(({ metadata }) => metadata.name === name)?.status?.conditions)),
+    }));
+}

@@ -1,0 +1,98 @@
+import type { Portal } from '../../model/portals';
+import type { AgentState } from '../cluster/daemons';
+import type { BalancerReport, ClaimReport, Health, PoolReport } from '../cluster/outside';
+import { toned, type Span } from '../output/line';
+import type { Column } from '../output/table';
+import { age } from '../output/words';
+import type { NetworkReport } from './networks';
+import type { ServiceReport } from './services';
+
+const TONES = {
+  Ready: 'good',
+  Current: 'good',
+  Degraded: 'caution',
+  Pending: 'caution',
+  Unknown: 'faint',
+  Absent: 'faint',
+} as const;
+
+function stateOf({ state }: Health): Span {
+  return toned(Object.hasOwn(TONES, state) ? TONES[state as keyof typeof TONES] : 'bad', state);
+}
+
+const STATE = { title: 'STATUS', cell: stateOf };
+
+export const NODES: Column<AgentState>[] = [
+  { title: 'NODE', cell: ({ node }) => node },
+  { title: 'AGENT', cell: stateOf },
+  {
+    title: 'SEEN',
+    cell: ({ secondsSinceSeen: seconds }) => (seconds === undefined ? undefined : age(seconds)),
+  },
+  { title: 'VERSION', cell: ({ version }) => version },
+  { title: 'PODS', cell: ({ pods }) => pods },
+  { title: 'BACKEND', cell: ({ backend }) => backend },
+  { title: 'PLACEMENT', cell: ({ placement }) => placement },
+];
+
+export const NETWORKS: Column<NetworkReport>[] = [
+  { title: 'NETWORK', cell: ({ name }) => name },
+  { title: 'SERVICES', cell: ({ services }) => services },
+  { title: 'PODS', cell: ({ pods }) => pods },
+  STATE,
+  { title: 'ATTACHMENTS', wide: true, cell: ({ attachments }) => attachments.join() },
+];
+
+export const SERVICES: Column<ServiceReport>[] = [
+  { title: 'SERVICE', cell: ({ name }) => name },
+  { title: 'TYPE', cell: ({ type }) => type },
+  { title: 'NETWORK', cell: ({ network }) => network },
+  { title: 'CLUSTER-IP', cell: ({ clusterIPs }) => clusterIPs.join() },
+  { title: 'PORTS', cell: ({ ports }) => ports.join() },
+  { title: 'READY', cell: ({ readyBackends, backends }) => `${readyBackends}/${backends}` },
+  {
+    title: 'STATUS',
+    cell: (row) => (row.works && row.state !== 'Ready' ? toned('caution', row.state) : stateOf(row)),
+  },
+];
+
+export const PORTALS: Column<Portal & { readonly name: string }>[] = [
+  { title: 'WAY INTO', cell: ({ name }) => name },
+  { title: 'TYPE', cell: ({ type }) => type },
+  { title: 'ADDRESSES', cell: ({ addresses }) => addresses.join() },
+  { title: 'PORTS', cell: ({ ports }) => ports.map(({ port, protocol }) => `${port}/${protocol}`).join() },
+  { title: 'NETWORK', cell: ({ network }) => network },
+  { title: 'DNS', wide: true, cell: ({ dnsNames }) => dnsNames.join() },
+];
+
+export const CLAIMS: Column<ClaimReport>[] = [
+  { title: 'CLAIM', cell: ({ name }) => name },
+  { title: 'CLASS', cell: ({ className }) => className },
+  { title: 'PHASE', cell: ({ phase }) => phase },
+  { title: 'ADDRESSES', cell: ({ addresses }) => addresses.join() },
+  { title: 'BANDWIDTH', cell: ({ bandwidth }) => bandwidth },
+  { title: 'BALANCER', cell: ({ balancer }) => balancer },
+  STATE,
+];
+
+export const BALANCERS: Column<BalancerReport>[] = [
+  { title: 'BALANCER', cell: ({ name }) => name },
+  { title: 'CLASS', cell: ({ className }) => className },
+  { title: 'BANDWIDTH', cell: ({ bandwidth }) => bandwidth },
+  { title: 'ALLOCATED', cell: ({ allocated }) => allocated },
+  { title: 'GATEWAYS', cell: ({ gateways }) => gateways.length },
+  { title: 'ACTIVE-ON', cell: ({ gateways }) => gateways.find(({ active }) => active)?.node },
+  STATE,
+  { title: 'NETWORK', wide: true, cell: ({ network }) => network },
+  { title: 'SHARED-ADDRESSES', wide: true, cell: ({ sharedAddresses }) => sharedAddresses.join() },
+];
+
+export const POOLS: Column<PoolReport>[] = [
+  { title: 'POOL', cell: ({ name }) => name },
+  { title: 'NETWORK', cell: ({ network }) => network },
+  { title: 'CIDRS', cell: ({ cidrs }) => cidrs.join() },
+  { title: 'ALLOCATION', cell: ({ allocation }) => allocation },
+  { title: 'USED', cell: ({ used }) => used },
+  { title: 'FREE', cell: ({ free }) => free },
+  STATE,
+];

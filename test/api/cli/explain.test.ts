@@ -1,0 +1,254 @@
+import { eventually } from '../../support/eventually';
+import { NETWORK, PROXY_LABEL, SELECTOR } from '../controller/stage';
+import { NETWORKS, startScene } from './scene';
+
+const BOTH = ['192.168.0.1', '192.168.0.2'];
+const VISIBILITY = 'byway.dev/visibility';
+
+let scene;
+beforeAll(async () => (scene = await startScene()));
+afterAll(() => scene?.stop());
+
+const explain = (t, ...args) => scene.report(['explain', '-n', t.name, ...args]);
+const reasonsOf = ({ steps }) => steps.flatMap(({ problems }) => problems.map(({ reason }) => reason));
+
+async function expectBroken(t, args, step, reason, words) {
+  const { code, works, failure, steps } = await explain(t, ...args);
+  expect({ code, works, failure }).toMatchObject({ code: 2, works: false, failure: { step, reason } });
+  expect(`${failure.cause}. ${failure.cure}`).toMatch(words);
+  expect(steps.at(-1).name).toBe(step);
+}
+
+test('it draws the path from the client to each backend', async () => {
+  const t = await scene.shop({ clusterIP: '10.96.0.77' });
+  await t.pod(3, { ready: false });
+  await t.expectAddresses('web', [...BOTH, '192.168.0.3']);
+  const { stdout, ...rest } = await scene.byway(['explain', `${t.name}/web`, '--from', 'p9']);
+  expect(rest).toEqual({ code: 0, stderr: '' });
+  expect(stdout.replaceAll(`${t.name}/`, 'shop/')).toContain(`Service shop/web, from pod shop/p9
+
+shop/p9 on n1, at 192.168.0.9 and fd00::9
+└─ network shop/net
+   └─ 10.96.0.77:80/TCP (http)
+      ├─ 192.168.0.1:8080   p1 on n1   ready
+      ├─ 192.168.0.2:8080   p2 on n2   ready
+      └─ 192.168.0.3:8080   p3 on n1   not ready
+`);
+  expect(stdout).toMatch(/✓ Readiness +2 of 3 ready\n/);
+  expect(stdout).toMatch(/\nEvery step is in order.\n$/);
+});
+
+test('a broken one ends at the step that fails, with cause and cure', async () => {
+  const t = await scene.shop({ selector: { app: 'wbe' } });
+  const { code, stdout } = await scene.byway(['explain', `web.${t.name}.svc.cluster.local`]);
+  expect(code).toBe(2);
+  expect(stdout.slice(stdout.indexOf('✗ Selector'))).toBe(`✗ Selector    app=wbe matches no pod
+              NoPodsSelected: No pod in namespace ${t.name} has the labels that the selector asks for.
+              → Did you mean app=web? Correct spec.selector, or start the pods.
+
+Broken at step "Selector": NoPodsSelected.
+`);
+});
+
+test.concurrent.each([
+  [
+    'a mistyped network',
+    { annotations: { [NETWORK]: 'nte' } },
+    {},
+    'Network',
+    'NetworkNotFound',
+    /Did you mean t\d+\/net\?/,
+  ],
+  [
+    'a missing label',
+    { labels: { [PROXY_LABEL]: undefined } },
+    {},
+    'Service',
+    'MissingProxyLabel',
+    /Add the label service.kub/,
+  ],
+  [
+    'a missing annotation',
+    { annotations: { [NETWORK]: undefined } },
+    {},
+    'Service',
+    'MissingNetworkAnnotation',
+    /names no network/,
+  ],
+  [
+    'an unreadable selector',
+    { selector: null, annotations: { [SELECTOR]: 'a b' } },
+    {},
+    'Service',
+    'InvalidSelector',
+    /"a b"/,
+  ],
+  ['pods that have not started', {}, { started: false }, 'Pods', 'PodsNotRunning', /describe pod p1/],
+  [
+    'backends not on the network',
+    {},
+    { links: [] },
+    'Pods',
+    'PodsNotOnNetwork',
+    /Add t\d+\/net to their annotation/,
+  ],
+  [
+    'none ready',
+    {},
+    { ready: false },
+    'Readiness',
+    'NoReadyBackends',
+    /None of the pods \(p1 and p2\) is ready/,
+  ],
+  [
+    'an unknown port name',
+    { ports: [{ port: 80, targetPort: 'htp' }] },
+    {},
+    'Target port',
+    'WrongTargetPort',
+    /named htp/,
+  ],
+  [
+    'neither selector nor slices',
+    { selector: null },
+    {},
+    'Slices',
+    'NoEndpoints',
+    /kubernetes.io\/service-name: web/,
+  ],
+])('it names %s', async (_, service, backend, step, reason, words) => {
+  await expectBroken(await scene.shop(service, backend), ['web', '--from', 'p9'], step, reason, words);
+});
+
+test.concurrent('it names a client that is not on the network, and why', async () => {
+  const t = await scene.shop();
+  await t.pod(8, { labels: {}, links: [] });
+  for (const [networks, words] of [
+    [null, /asks for no secondary network.*Add t\d+\/net to its annotation/],
+    ['other', /asks only for t\d+\/other/],
+    ['[{', /can't read annotation/],
+    ['net', /asks for t\d+\/net, but .* shows no such interface/],
+  ]) {
+    await t.patch('pods', 'p8', { metadata: { annotations: { [NETWORKS]: networks } } });
+    await expectBroken(t, ['web', '--from', 'pod/p8'], 'Client', 'ClientNotOnNetwork', words);
+  }
+});
+
+test.concurrent('it names a wrong port, and suspects an undeclared target port', async () => {
+  const containers = [{ name: 'c', image: 'none', ports: [{ containerPort: 3000 }] }];
+  const t = await scene.shop({}, { spec: { containers } });
+  await t.expectAddresses('web', BOTH);
+  await expectBroken(t, ['web:8080'], 'Port', 'WrongPort', /Connect to port 80: 8080 is its targetPort/);
+  await expectBroken(t, ['svc/web', '--port', '81'], 'Port', 'WrongPort', /only 80\/TCP \(http\)/);
+  const report = await explain(t, 'web:http');
+  expect([report.code, reasonsOf(report)]).toEqual([0, ['WrongTargetPort']]);
+});
+
+test.concurrent('it names visibility, and follows the DMZ label', async () => {
+  const t = await scene.shop({ annotations: { [VISIBILITY]: 'dmz' } });
+  const other = await scene.tenant();
+  await other.pod(7, { links: [{ name: `${t.name}/net`, ips: ['192.168.0.7'] }] });
+  await t.expectAddresses('web', BOTH);
+  const args = ['web', '--from', `${other.name}/p7`];
+  await expectBroken(t, args, 'Visibility', 'NotVisible', /byway.dev\/dmz=true/);
+  await scene.api.request('PATCH', `/api/v1/namespaces/${other.name}`, {
+    metadata: { labels: { 'byway.dev/dmz': 'true' } },
+  });
+  expect(await explain(t, ...args)).toMatchObject({ code: 0, works: true });
+  await t.patch('services', 'web', { metadata: { annotations: { [VISIBILITY]: 'namespace' } } });
+  await expectBroken(t, args, 'Visibility', 'NotVisible', /visibility is namespace/);
+});
+
+test.concurrent("it chooses backends as the client's agent would", async () => {
+  const t = await scene.shop({ internalTrafficPolicy: 'Local' });
+  await t.expectAddresses('web', BOTH);
+  const { paths } = await explain(t, 'web', '--from', 'p9');
+  expect(paths[0].backends).toMatchObject([
+    { pod: 'p1', used: true },
+    { pod: 'p2', used: false },
+  ]);
+  await t.delete('pods', 'p1');
+  await t.expectAddresses('web', ['192.168.0.2']);
+  await expectBroken(t, ['web', '--from', 'p9'], 'Route', 'NoLocalBackend', /on n1, so packets are dropped/);
+});
+
+test.concurrent("it matches the owner's own slices to the ports by name", async () => {
+  const t = await scene.shop({ selector: null });
+  await t.foreignSlice('mine', 'web', 'me');
+  await t.patch('endpointslices', 'mine', { ports: [{ name: 'www', port: 81 }] });
+  await expectBroken(t, ['web'], 'Route', 'PortWithoutBackends', /"http" and TCP/);
+  await t.patch('endpointslices', 'mine', { ports: [{ name: 'http', port: 81 }] });
+  const backends = [{ address: '192.168.9.9', port: 81, state: 'ready', used: true }];
+  expect(await explain(t, 'web')).toMatchObject({ code: 0, paths: [{ backends }] });
+});
+
+test.concurrent('a headless Service leads from its name to the pods', async () => {
+  const t = await scene.shop({
+    clusterIP: 'None',
+    ipFamilyPolicy: 'SingleStack',
+    selector: null,
+    annotations: { [SELECTOR]: 'app in (web,db)' },
+  });
+  await t.expectAddresses('web', BOTH);
+  const report = await explain(t, 'web', '--from', 'p9');
+  const backends = BOTH.map((address) => ({ address, used: true }));
+  expect(report).toMatchObject({
+    code: 0,
+    paths: [{ address: `web.${t.name}.svc`, fate: 'direct', backends }],
+  });
+  expect(reasonsOf(report)).toEqual([]);
+});
+
+test.concurrent(
+  "a PodNetwork joins attachments, and a tenant who can't read it gets no false alarm",
+  async () => {
+    const t = await scene.tenant();
+    await t.attachment('twin');
+    const links = (n) => [{ name: `${t.name}/twin`, ips: [`192.168.0.${n}`] }];
+    const spec = { attachments: [`${t.name}/net`, `${t.name}/twin`] };
+    await scene.api.apply([
+      { apiVersion: 'byway.dev/v1alpha1', kind: 'PodNetwork', metadata: { name: t.name }, spec },
+    ]);
+    await Promise.all([
+      t.service('web'),
+      t.pod(1, { links: links(1) }),
+      t.pod(9, { labels: {}, links: links(9) }),
+    ]);
+    await t.expectAddresses('web', ['192.168.0.1']);
+    const unknown = ({ steps }) =>
+      steps.filter(({ verdict }) => verdict !== 'ok').map(({ name, verdict }) => `${name} ${verdict}`);
+    expect(unknown(await explain(t, 'web', '--from', 'p9'))).toEqual([]);
+
+    const tenant = await scene.reader(t.name, ['services', 'pods', 'endpointslices']);
+    const report = await eventually(() => scene.report(['explain', `${t.name}/web`, '--from', 'p9'], tenant));
+    expect([report.code, unknown(report)]).toEqual([
+      0,
+      ['Network unknown', 'Client unknown', 'Agent unknown'],
+    ]);
+  },
+);
+
+describe('with a daemon down', () => {
+  test("it names the client's agent, and warns of others'", async () => {
+    const t = await scene.shop();
+    await t.expectAddresses('web', BOTH);
+    await scene.agent('n1', { down: true });
+    await expectBroken(
+      t,
+      ['web', '--from', 'p9'],
+      'Agent',
+      'AgentDown',
+      /agent on n1 is down \(last seen 10m ago\)/,
+    );
+    expect(await explain(t, 'web', '--from', 'p2')).toMatchObject({ code: 0 });
+    const report = await explain(t, 'web');
+    expect([report.code, reasonsOf(report)]).toEqual([0, ['AgentDown']]);
+    await scene.agent('n1', { problem: 'the disk is full' });
+    await expectBroken(t, ['web', '--from', 'p9'], 'Agent', 'AgentBehind', /the disk is full/);
+  });
+
+  test('it names the controller when the slices are behind', async () => {
+    await scene.controller.stop();
+    await expectBroken(await scene.shop(), ['web'], 'Controller', 'ControllerDown', /controller is down/);
+  });
+});
