@@ -30,6 +30,13 @@ export function withClusterFlags(command: Command): Command {
     .option('--context <name>', "the kubeconfig's context to use");
 }
 
+/** For a command that needs no cluster, so that an alias such as `byway --context prod` still runs it. */
+export function ignoringClusterFlags(command: Command): Command {
+  return command
+    .addOption(new Option('--kubeconfig <file>').hideHelp())
+    .addOption(new Option('--context <name>').hideHelp());
+}
+
 /** Adds `DaemonFlags`. */
 export function withDaemonFlags(command: Command): Command {
   return withClusterFlags(command)

@@ -6,6 +6,7 @@ import { printable } from '../model/mistake';
 import { addAgentCommand } from './agent';
 import { addCleanupCommand } from './cleanup';
 import { addControllerCommand } from './controller';
+import { addDoctorCommand } from './doctor';
 import { addExamples } from './examples';
 import { ExitCode } from './exit';
 import { addExplainCommand } from './explain';
@@ -32,6 +33,7 @@ export async function runCli(host: Host): Promise<number> {
   addAgentCommand(program, host);
   addStatusCommand(program, host);
   addExplainCommand(program, host);
+  addDoctorCommand(program, host);
   addControllerCommand(program, host);
   addInstallCommand(program, host);
   addUninstallCommand(program, host);

@@ -14,6 +14,7 @@ import {
 import type { AttachSettings } from '../sandbox/delegations';
 
 export const POD_ANNOTATIONS = 'io.kubernetes.cri.pod-annotations';
+export const DEFAULT_ATTACHMENT_CONF_DIR = '/etc/cni/multus/net.d';
 const MAX_TIMEOUT_SECONDS = 3600;
 
 /** Byway's own entry in a conflist, as the runtime passes it. */
@@ -53,7 +54,7 @@ export function parseConfig(raw: JsonObject): PluginConfig {
     networksAnnotation: networksAnnotationOf(raw),
     namespaceIsolation: booleanField(raw, 'namespaceIsolation') ?? false,
     globalNamespaces: globalNamespacesOf(raw),
-    confDir: pathField(raw, 'confDir') ?? '/etc/cni/multus/net.d',
+    confDir: pathField(raw, 'confDir') ?? DEFAULT_ATTACHMENT_CONF_DIR,
     podResourcesSocket: pathField(raw, 'podResourcesSocket') ?? '/var/lib/kubelet/pod-resources/kubelet.sock',
     deviceInfoDir: pathField(raw, 'deviceInfoDir') ?? '/var/run/k8s.cni.cncf.io/devinfo',
     delegateTimeoutSeconds,

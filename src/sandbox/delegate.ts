@@ -25,7 +25,7 @@ export interface DelegateCall {
   readonly cniPath: string;
   readonly timeoutSeconds: number;
   /** The delegate inherits this lock, so that nobody cleans up behind one that outlives us. */
-  readonly lockFd: number;
+  readonly lockFd?: number;
 }
 
 /** A delegate ran to its end and said no, unlike one that crashed or hung. */
@@ -98,7 +98,7 @@ function execute(
   const inherited = Object.entries(host.env).filter(([name]) => !name.startsWith('CNI_'));
   const child = spawn(...commandLine(path, host), {
     env: { ...Object.fromEntries(inherited), ...variables, CNI_PATH: cniPath },
-    stdio: ['pipe', 'pipe', 'pipe', lockFd],
+    stdio: ['pipe', 'pipe', 'pipe', lockFd ?? 'ignore'],
     // A group of its own, so that the deadline also ends the IPAM plugin that it waits for.
     detached: true,
   });

@@ -58,7 +58,7 @@ export async function unprogramSandbox(netns: Netns, lock: FileLock): Promise<vo
 }
 
 /** How the namespace differs from what was last applied to it, as sentences. Empty if it doesn't. */
-export async function checkSandbox(netns: Netns, lock: FileLock): Promise<string[]> {
+export async function checkSandbox(netns: Netns, lock: Pick<FileLock, 'fd'>): Promise<string[]> {
   const { backends, rules, routes } = parseStamp(readStampText(lock));
   if (backends[0] === undefined) return [];
   if (rules === undefined) return ["the last change to the Services' rules did not finish"];

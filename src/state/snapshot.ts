@@ -1,6 +1,7 @@
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isAddress, familyOf, type Family } from '../model/address';
-import type { AttachmentName } from '../model/attachment-name';
+import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
 import { type BackendName, isBackendName } from '../proxy/backend';
 import { endpointDigits, type Front, PROTOCOL_NUMBER, type ProxiedService } from '../proxy/service';
 import { isListOf, isObject, readVersioned } from './files';
@@ -46,6 +47,16 @@ export class Snapshot implements ClusterView {
 
   attachment(name: AttachmentName): AttachmentSnapshot | undefined {
     return readVersioned(attachmentPath(this.layout, name), isAttachment);
+  }
+
+  attachmentNames(): AttachmentName[] {
+    const directory = join(this.layout.snapshot, 'attachments');
+    const files = existsSync(directory) ? readdirSync(directory, { recursive: true, encoding: 'utf8' }) : [];
+    return files
+      .filter((file) => file.endsWith('.json'))
+      .map((file) => file.slice(0, -'.json'.length).replaceAll('+/+', '').replace('_', '/'))
+      .filter(isAttachmentName)
+      .sort();
   }
 
   networkOf(attachment: AttachmentName): string {

@@ -24,7 +24,7 @@ export function stampText({ backends, rules, routes }: Stamp): string {
   return `${JSON.stringify({ version: STATE_VERSION, backends, rules, routes }).padEnd(STAMP_BYTES - 1)}\n`;
 }
 
-export function readStampText(lock: FileLock): string {
+export function readStampText(lock: Pick<FileLock, 'fd'>): string {
   return buffer.toString('latin1', 0, readSync(lock.fd, buffer, 0, STAMP_BYTES, 0));
 }
 

@@ -1,0 +1,124 @@
+import { DEFAULT_ATTACHMENT_CONF_DIR } from '../../cni/config';
+import { onHost, PLUGIN_TYPE, type NodePaths } from '../../install/paths';
+import type { AttachmentName } from '../../model/attachment-name';
+import { describeError } from '../../model/errors';
+import { objectField, objectsInJson, stringField, stringsIn, type JsonObject } from '../../model/typed-json';
+import { loadAttachmentConfig } from '../../sandbox/attachment-config';
+import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../sandbox/cni-version';
+import { runDelegate, type DelegateCall } from '../../sandbox/delegate';
+import { networkInput } from '../../sandbox/delegate-input';
+import { CLEAN_ENVIRONMENT } from '../../sandbox/garbage';
+import type { Chain, StoredRecord } from '../../state/record';
+import type { AttachmentSnapshot } from '../../state/snapshot';
+
+const TIMEOUT_SECONDS = 10;
+const AT_ONCE = 8;
+
+export interface AttachmentFacts {
+  readonly name: AttachmentName;
+  /** Whether a pod on this node has it. */
+  readonly inUse: boolean;
+  /** Whether its cniVersion has STATUS, and its plugins answered it with success. */
+  readonly available: boolean;
+  readonly fault?: { readonly stage: 'config' | 'plugin' | 'version' | 'status'; readonly detail: string };
+}
+
+export interface DelegateFacts {
+  /** Why Byway's own plugin doesn't answer VERSION. */
+  readonly ownFault?: string;
+  readonly attachments: readonly AttachmentFacts[];
+}
+
+type Fault = AttachmentFacts['fault'];
+
+/** Runs plugins only with VERSION and STATUS, the two verbs that change nothing. */
+export async function gatherDelegates(
+  { hostRoot, cniBinDir }: NodePaths,
+  entry: JsonObject | undefined,
+  snapshots: ReadonlyMap<AttachmentName, AttachmentSnapshot>,
+  records: readonly StoredRecord[],
+): Promise<DelegateFacts> {
+  const cniPath = [
+    ...new Set([cniBinDir, ...records.flatMap(({ delegates }) => delegates?.cniPath.split(':') ?? [])]),
+  ].join(':');
+  const examiner = new Examiner({
+    host: { env: CLEAN_ENVIRONMENT, root: hostRoot },
+    cniPath,
+    timeoutSeconds: TIMEOUT_SECONDS,
+  });
+  const confDir = onHost(
+    hostRoot,
+    typeof entry?.confDir === 'string' ? entry.confDir : DEFAULT_ATTACHMENT_CONF_DIR,
+  );
+  const used = new Set(records.flatMap(({ links = [] }) => links.map(({ attachment }) => attachment)));
+  const examine = async ([name, { config }]: [
+    AttachmentName,
+    AttachmentSnapshot,
+  ]): Promise<AttachmentFacts> => {
+    const found = { name, inUse: used.has(name), available: false };
+    let chain: Chain;
+    try {
+      chain = loadAttachmentConfig(config, name.slice(name.indexOf('/') + 1), confDir);
+    } catch (error) {
+      return { ...found, fault: { stage: 'config', detail: describeError(error) } };
+    }
+    const fault = (await examiner.checkPlugins(chain)) ?? (await examiner.checkStatus(chain));
+    return { ...found, fault, available: !fault && isAtLeast(chain.cniVersion, VERB_SINCE.STATUS) };
+  };
+
+  const attachments: AttachmentFacts[] = [];
+  for (const waiting = [...snapshots]; waiting.length > 0;) {
+    attachments.push(...(await Promise.all(waiting.splice(0, AT_ONCE).map(examine))));
+  }
+  return {
+    attachments,
+    ownFault: await examiner.versionsOf(PLUGIN_TYPE).then(() => undefined, describeError),
+  };
+}
+
+class Examiner {
+  readonly #versions = new Map<string, Promise<readonly string[]>>();
+
+  constructor(private readonly call: DelegateCall) {}
+
+  versionsOf(type: string): Promise<readonly string[]> {
+    const versions =
+      this.#versions.get(type) ??
+      runDelegate({ type, cniVersion: LATEST_VERSION }, { CNI_COMMAND: 'VERSION' }, this.call).then(
+        (answer) => stringsIn(objectsInJson(`[${answer}]`)[0]?.supportedVersions),
+      );
+    this.#versions.set(type, versions);
+    return versions;
+  }
+
+  async checkPlugins({ plugins, cniVersion }: Chain): Promise<Fault> {
+    const types = plugins.flatMap((plugin) => [
+      stringField(plugin, 'type'),
+      stringField(objectField(plugin, 'ipam') ?? {}, 'type'),
+    ]);
+    for (const type of types.flatMap((each) => each || [])) {
+      try {
+        const versions = await this.versionsOf(type);
+        if (versions.length === 0 || versions.includes(cniVersion)) continue;
+        return {
+          stage: 'version',
+          detail: `its cniVersion is ${cniVersion}, and ${type} speaks only ${versions.join(', ')}`,
+        };
+      } catch (error) {
+        return { stage: 'plugin', detail: describeError(error) };
+      }
+    }
+    return undefined;
+  }
+
+  async checkStatus(chain: Chain): Promise<Fault> {
+    if (!isAtLeast(chain.cniVersion, VERB_SINCE.STATUS)) return undefined;
+    try {
+      for (const plugin of chain.plugins)
+        await runDelegate(networkInput(chain, plugin, {}), { CNI_COMMAND: 'STATUS' }, this.call);
+      return undefined;
+    } catch (error) {
+      return { stage: 'status', detail: describeError(error) };
+    }
+  }
+}

@@ -1,0 +1,76 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { unlessAbsent } from '../../install/paths';
+import type { AttachmentName } from '../../model/attachment-name';
+import { objectsInJson } from '../../model/typed-json';
+import { prepare } from '../../state/agent-client';
+import { UnusableFile } from '../../state/files';
+import type { StateLayout } from '../../state/layout';
+import { pluginLogPath } from '../../state/plugin-log';
+import { Snapshot, type AttachmentSnapshot, type NodeSnapshot } from '../../state/snapshot';
+
+export interface PluginFailure {
+  readonly secondsAgo: number;
+  readonly verb: string;
+  readonly message: string;
+}
+
+export interface StateFacts {
+  /** `silent`: its socket is there, and nothing answers. */
+  readonly agent: 'answers' | 'silent' | 'absent';
+  readonly node?: NodeSnapshot;
+  readonly ageSeconds?: number;
+  readonly attachments: ReadonlyMap<AttachmentName, AttachmentSnapshot>;
+  readonly services: number;
+  /** What is wrong with each of the snapshot's files that can't be used. */
+  readonly unusable: readonly string[];
+  /** Oldest first. */
+  readonly failures: readonly PluginFailure[];
+}
+
+export async function gatherState(layout: StateLayout): Promise<StateFacts> {
+  const reply = await prepare(layout, { attachments: [] });
+  const snapshot = new Snapshot(layout);
+  const unusable: string[] = [];
+  const ifUsable = <T>(read: () => T): T | undefined => {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof UnusableFile)) throw error;
+      unusable.push(error.message);
+      return undefined;
+    }
+  };
+  const node = ifUsable(() => snapshot.node);
+  const attachments = new Map(
+    snapshot.attachmentNames().flatMap((name) => {
+      const attachment = ifUsable(() => snapshot.attachment(name));
+      return attachment ? [[name, attachment] as const] : [];
+    }),
+  );
+  const networks = new Set([...attachments.values()].map(({ network }) => network));
+  return {
+    agent: reply ? 'answers' : existsSync(layout.agentSocket) ? 'silent' : 'absent',
+    node,
+    ageSeconds: node && secondsSince(node.currentAt),
+    attachments,
+    services: [...networks].flatMap((network) => ifUsable(() => snapshot.servicesOn(network)) ?? []).length,
+    unusable,
+    failures: readFailures(layout),
+  };
+}
+
+function readFailures({ root }: StateLayout): PluginFailure[] {
+  const path = pluginLogPath(root);
+  return [`${path}.1`, path]
+    .flatMap((file) => unlessAbsent(() => readFileSync(file, 'utf8').split('\n')) ?? [])
+    .flatMap((line) => objectsInJson(`[${line}]`))
+    .flatMap(({ level, time, verb, msg }) =>
+      level === 'error' && typeof time === 'string' && typeof msg === 'string'
+        ? { secondsAgo: secondsSince(time), verb: typeof verb === 'string' ? verb : 'a call', message: msg }
+        : [],
+    );
+}
+
+function secondsSince(time: string): number {
+  return (Date.now() - Date.parse(time)) / 1000;
+}

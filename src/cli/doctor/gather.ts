@@ -1,0 +1,72 @@
+import { readdirSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { basename, isAbsolute } from 'node:path';
+import { isByway } from '../../install/cni-file';
+import { existsOnHost, listOnHost, onHost, unlessAbsent, type NodePaths } from '../../install/paths';
+import { surveyNode, type Survey } from '../../install/survey';
+import { hasCode } from '../../model/errors';
+import { DEFAULT_STATE_DIR } from '../../model/names';
+import type { JsonObject } from '../../model/typed-json';
+import { StateLayout } from '../../state/layout';
+import { readAllRecords } from '../../state/records';
+import { gatherDelegates, type DelegateFacts } from './gather-delegates';
+import { gatherKernel, type KernelFacts } from './gather-kernel';
+import { gatherPods, type PodsFacts } from './gather-pods';
+import { gatherState, type StateFacts } from './gather-state';
+
+export interface NodeFacts {
+  readonly node: string;
+  readonly paths: NodePaths;
+  readonly survey: Survey;
+  /** Byway's entry in the chain that the runtime calls for every pod. */
+  readonly entry?: JsonObject;
+  /** The names in the plugin directory. */
+  readonly plugins: readonly string[];
+  readonly kernel: KernelFacts;
+  readonly state: StateFacts;
+  readonly delegates: DelegateFacts;
+  readonly pods: PodsFacts;
+}
+
+export async function gatherNode(
+  where: Omit<NodePaths, 'stateDir'> & Partial<NodePaths>,
+): Promise<NodeFacts> {
+  if (!existsOnHost(where.hostRoot, '/proc')) {
+    throw new Error(`${where.hostRoot} is not where a host's root is mounted: it has no proc directory`);
+  }
+  try {
+    return await gather(where);
+  } catch (cause) {
+    throw hasCode(cause, 'EACCES', 'EPERM') ? new Error('doctor must run as root', { cause }) : cause;
+  }
+}
+
+async function gather(where: Parameters<typeof gatherNode>[0]): Promise<NodeFacts> {
+  const { hostRoot, cniBinDir, cniConfDir } = where;
+  const survey = surveyNode(where);
+  const chains = [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])];
+  const entry = chains.flatMap(({ plugins }) => plugins).find(isByway);
+  const named =
+    typeof entry?.stateDir === 'string' && isAbsolute(entry.stateDir) ? entry.stateDir : undefined;
+  const paths = { hostRoot, cniBinDir, cniConfDir, stateDir: where.stateDir ?? named ?? DEFAULT_STATE_DIR };
+  // A container may have the state directory mounted anywhere.
+  const layout = new StateLayout(
+    existsOnHost(hostRoot, paths.stateDir) ? onHost(hostRoot, paths.stateDir) : paths.stateDir,
+  );
+  // Further on, a directory that is closed to us would pass for an empty one.
+  unlessAbsent(() => readdirSync(layout.root));
+
+  const state = await gatherState(layout);
+  const { records } = readAllRecords(layout);
+  return {
+    node: hostname(),
+    paths,
+    survey,
+    entry,
+    plugins: listOnHost(hostRoot, cniBinDir).map((path) => basename(path)),
+    kernel: await gatherKernel(hostRoot, state.node?.backend),
+    state,
+    delegates: await gatherDelegates(paths, entry, state.attachments, records),
+    pods: await gatherPods(layout, hostRoot),
+  };
+}

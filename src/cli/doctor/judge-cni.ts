@@ -1,0 +1,121 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parseConfig, POD_ANNOTATIONS } from '../../cni/config';
+import { isByway } from '../../install/cni-file';
+import { planInstall } from '../../install/plan';
+import { placementIn, type Placement } from '../../install/survey';
+import { describeError } from '../../model/errors';
+import { declares } from '../../sandbox/delegate-input';
+import { check, error, problem, warning, type Check, type Problem } from '../check';
+import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
+import { count } from '../output/words';
+import type { NodeFacts } from './gather';
+import type { AttachmentFacts } from './gather-delegates';
+
+const INSTALL = 'Start the agent, or run "byway install"';
+const PLACES: Record<Placement, string> = {
+  conflist: 'Byway attaches the networks',
+  'after-multus': 'Byway follows Multus',
+  auxiliary: "Byway is in Multus's auxiliary chain",
+  none: 'Byway is not in it',
+};
+
+export function checkConflist(facts: NodeFacts): Check {
+  const { survey, plugins, paths } = facts;
+  const [active] = survey.files;
+  const placement = placementIn(survey);
+  const obstacle = planInstall(survey, plugins, { ...paths, placement: 'auto' }, {}).problem;
+  const problems = [...(obstacle ? [problem('error', obstacle)] : []), ...entryProblems(facts, placement)];
+  if (!active) return check('Conflist', `none in ${paths.cniConfDir}`, ...problems);
+
+  if (placement === 'none' && !survey.multus && !obstacle) {
+    const shadowed = survey.files.find((file) => file.plugins.some(isByway));
+    const cause = `The runtime uses ${active.path}, ${shadowed ? `which sorts before ${shadowed.path}` : "which doesn't call Byway"}, so pods get no secondary network`;
+    problems.push(error('NotInstalled', cause, INSTALL));
+  }
+  const { own, primary } = survey;
+  if (
+    own === active &&
+    primary &&
+    !primary.fault &&
+    !isDeepStrictEqual(own.plugins.slice(0, primary.plugins.length), primary.plugins)
+  ) {
+    problems.push(warning('ConflistOutOfDate', `${own.path} is a copy of an older ${primary.path}`, INSTALL));
+  }
+  return check('Conflist', `${active.path}: ${PLACES[placement]}`, ...problems);
+}
+
+function entryProblems({ entry, paths }: NodeFacts, placement: Placement): Problem[] {
+  if (!entry) return [];
+  const bad = (cause: string, cure: string): Problem[] => [error('InvalidPluginConfig', cause, cure)];
+  let attach: boolean;
+  try {
+    ({ attach } = parseConfig({ name: 'any', ...entry }));
+  } catch (cause) {
+    return bad(
+      `Byway's entry fails every pod: ${describeError(cause)}`,
+      `Correct it in ${paths.cniConfDir}, or in the chart's values`,
+    );
+  }
+  if (attach && placement !== 'conflist') {
+    return bad('Both Multus and Byway attach each network', `Add "attach": false to Byway's entry`);
+  }
+  if (!attach || declares(entry, POD_ANNOTATIONS)) return [];
+  const cause = "The runtime passes Byway no annotations, so every pod's start waits for the agent";
+  return [
+    warning(
+      'NoAnnotationsCapability',
+      cause,
+      `Add "capabilities": {"${POD_ANNOTATIONS}": true} to Byway's entry`,
+    ),
+  ];
+}
+
+export function checkMultus({ survey, state }: NodeFacts): Check | undefined {
+  const { multus } = survey;
+  if (!multus) return undefined;
+  const adopts = placementIn(survey) === 'none';
+  const configs = new Map([...state.attachments].map(([name, { config }]) => [name, config]));
+  const cure = `Check that its DaemonSet allows ${MULTUS_MEMORY_MIB}Mi or more, as "byway status" does`;
+  return check(
+    'Multus',
+    `${multus.thick ? 'thick' : 'thin'}; ${adopts ? 'the agent adopts running pods' : "every pod's first packet is covered"}`,
+    ...(adopts ? coverProblems(configs, 'On this node') : []),
+    ...(multus.thick ? [memoryProblem('by default 50Mi', cure)] : []),
+  );
+}
+
+export function checkPlugin({ delegates: { ownFault }, entry, state, paths }: NodeFacts): Check {
+  if (ownFault === undefined) return check('Plugin', 'byway is installed, and runs');
+  const configs = [...state.attachments.values()].map(({ config }) => config);
+  if (!entry && !configs.some((config) => /"type"\s*:\s*"byway"/.test(config))) {
+    return check('Plugin', `none that runs in ${paths.cniBinDir}, and no config calls it`);
+  }
+  const cause = `A config calls Byway, so the pods that use it fail to start: ${ownFault}`;
+  return check('Plugin', "doesn't run", error('PluginUnusable', cause, `${INSTALL}; or pass --cni-bin-dir`));
+}
+
+const FAULTS: Record<
+  NonNullable<AttachmentFacts['fault']>['stage'],
+  readonly [reason: string, cure: string]
+> = {
+  config: ['InvalidAttachment', 'Correct its NetworkAttachmentDefinition'],
+  plugin: ['DelegateUnusable', 'Install the plugin on this node'],
+  version: ['DelegateTooOld', "Lower the attachment's cniVersion, or upgrade the plugin"],
+  status: ['DelegateUnavailable', 'Mend what the plugin reports'],
+};
+
+/** An attachment may be meant for other nodes, so its fault is an error only where a pod has it. */
+export function checkDelegates({ delegates: { attachments } }: NodeFacts): Check {
+  const problems = attachments.flatMap(({ name, inUse, fault }) => {
+    if (!fault) return [];
+    const [reason, cure] = FAULTS[fault.stage];
+    return (inUse ? error : warning)(reason, `No new pod here can join ${name}: ${fault.detail}`, cure);
+  });
+  const usable = `${attachments.length - problems.length} of ${count(attachments.length, 'attachment')} usable`;
+  const confirmed = attachments.filter(({ available }) => available).length;
+  return check(
+    'Delegates',
+    confirmed > 0 ? `${usable}, ${confirmed} confirmed by STATUS` : usable,
+    ...problems,
+  );
+}

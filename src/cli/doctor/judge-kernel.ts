@@ -1,0 +1,61 @@
+import { check, error, warning, type Check } from '../check';
+import type { NodeFacts } from './gather';
+
+/** Each option, and what is lost without it. */
+const COMMON = {
+  NF_CONNTRACK: 'all',
+  NF_CONNTRACK_MARK: 'all',
+  IP_MULTIPLE_TABLES: 'all',
+  IPV6_MULTIPLE_TABLES: 'IPv6 Services',
+  NF_CT_NETLINK: 'moving UDP flows off a backend that has gone',
+};
+const NFTABLES = {
+  NF_TABLES_IPV4: 'all',
+  NFT_NAT: 'all',
+  NFT_CT: 'all',
+  NFT_NUMGEN: 'all',
+  NFT_REJECT: 'all',
+  NF_TABLES_IPV6: 'IPv6 Services',
+};
+const IPTABLES = {
+  NETFILTER_XT_NAT: 'all',
+  NETFILTER_XT_CONNMARK: 'all',
+  NETFILTER_XT_MATCH_CONNTRACK: 'all',
+  NETFILTER_XT_MATCH_STATISTIC: 'all',
+  IP_NF_TARGET_REJECT: 'all',
+  IP6_NF_TARGET_REJECT: 'IPv6 Services',
+  NETFILTER_XT_MATCH_RECENT: 'session affinity',
+};
+
+export function checkKernel({ kernel, state }: Pick<NodeFacts, 'kernel' | 'state'>): Check {
+  const { release, backend, failure, options } = kernel;
+  if (backend === undefined) {
+    const cure = 'Load the module nf_tables, or install iptables';
+    return check(
+      'Kernel',
+      `Linux ${release}`,
+      error('NoBackend', `No rules can be written: ${failure ?? ''}`, cure),
+    );
+  }
+  const wanted = state.node?.backend ?? backend;
+  const problems = Object.entries({ ...COMMON, ...(wanted === 'nftables' ? NFTABLES : IPTABLES) })
+    .filter(([option]) => options && !options.has(option))
+    .map(([option, loss]) =>
+      (loss === 'all' ? error : warning)(
+        'KernelOptionMissing',
+        `The kernel was built without CONFIG_${option}, which is needed for ${loss === 'all' ? `the ${wanted} back end` : loss}`,
+        'Boot a kernel that has it',
+      ),
+    );
+  if (wanted !== backend) {
+    problems.push(
+      warning(
+        'BackendUnusableHere',
+        `The agent uses ${wanted}, which doesn't work from here, so such rules go unchecked`,
+        "Run doctor in the agent's pod, or install iptables on the node",
+      ),
+    );
+  }
+  const caveat = options ? '' : '; no config on the node says which options it has';
+  return check('Kernel', `Linux ${release} runs ${backend}${caveat}`, ...problems);
+}

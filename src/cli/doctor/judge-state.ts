@@ -1,0 +1,93 @@
+import { AGENT_LEASE_SECONDS } from '../../model/agent-lease';
+import { SYSTEM_NAMESPACE } from '../../model/names';
+import { describeFinding, type Finding } from '../../sandbox/finding';
+import { pluginLogPath } from '../../state/plugin-log';
+import { check, error, warning, type Check, type Problem } from '../check';
+import { age, count } from '../output/words';
+import type { NodeFacts } from './gather';
+
+const RECENT_SECONDS = 3600;
+
+export function checkAgent({ state: { agent }, paths }: NodeFacts): Check {
+  if (agent === 'answers') return check('Agent', 'answers');
+  return check(
+    'Agent',
+    agent === 'silent' ? "doesn't answer" : 'is not running',
+    error(
+      'AgentDown',
+      `No agent answers in ${paths.stateDir}, so this node's pods keep their Services as they last were`,
+      `Find its pod with "kubectl -n ${SYSTEM_NAMESPACE} get pods -o wide", and read its log`,
+    ),
+  );
+}
+
+export function checkSnapshot({ state, paths }: NodeFacts): Check {
+  const { ageSeconds, agent, attachments, services, unusable } = state;
+  const problems = unusable.map((cause) =>
+    error('SnapshotUnusable', cause, 'Restart the agent, which writes it anew'),
+  );
+  if (ageSeconds === undefined) {
+    const cause = `No agent has finished a snapshot in ${paths.stateDir}, so new pods get no Services`;
+    const absent = error('NoSnapshot', cause, 'Start the agent, or pass --state-dir');
+    return check('Snapshot', 'none', ...(problems.length > 0 ? problems : [absent]));
+  }
+  if (ageSeconds > AGENT_LEASE_SECONDS) {
+    const cause = `It was last known to be current ${age(ageSeconds)} ago, and new pods get the Services of that time`;
+    problems.push(
+      agent === 'answers'
+        ? error('SnapshotStale', cause, "The agent can't reach the API server or write here: read its log")
+        : warning('SnapshotStale', cause, 'Start the agent'),
+    );
+  }
+  return check(
+    'Snapshot',
+    `${age(ageSeconds)} old, with ${count(attachments.size, 'attachment')} and ${count(services, 'Service')}`,
+    ...problems,
+  );
+}
+
+export function checkPods({ pods: { live, findings }, state }: NodeFacts): Check {
+  const cure =
+    state.agent === 'answers'
+      ? 'The agent restores them; if this comes back, find what else changes rules or routes in the pod'
+      : 'Start the agent, which restores them';
+  const drifted = live.filter(({ differences }) => differences.length > 0);
+  return check(
+    'Pods',
+    `${live.length - drifted.length} of ${live.length} as planned`,
+    ...drifted.map(({ name, differences }) =>
+      error('RulesDiffer', `In ${name}, ${differences.join(', and ')}`, cure),
+    ),
+    ...findings.map(findingProblem),
+  );
+}
+
+function findingProblem(finding: Finding): Problem {
+  const cause = `The record of ${describeFinding(finding)}`;
+  switch (finding.outcome) {
+    case 'unseen':
+      return warning(
+        'PodOutOfSight',
+        cause,
+        "Run doctor on the host, or pass --host-root with the host's mounts under it",
+      );
+    case 'newer':
+      return warning('NewerRecord', cause, "Use the agent's release of byway");
+    case 'damaged':
+      return warning('DamagedRecord', cause, 'Run "byway cleanup", which sets it aside');
+    default:
+      return warning('Garbage', cause, 'The agent collects it, or run "byway cleanup"');
+  }
+}
+
+export function checkLog({ state, paths }: NodeFacts): Check {
+  const recent = state.failures.filter(({ secondsAgo }) => secondsAgo < RECENT_SECONDS);
+  const last = recent.at(-1);
+  if (!last) return check('Plugin log', 'no failure in the last hour');
+  const cause = `The last was ${last.verb}, ${age(last.secondsAgo)} ago: ${last.message}`;
+  return check(
+    'Plugin log',
+    `${count(recent.length, 'failure')} in the last hour`,
+    warning('PluginFailed', cause, `Read ${pluginLogPath(paths.stateDir)}`),
+  );
+}

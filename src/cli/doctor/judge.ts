@@ -1,0 +1,28 @@
+import type { Check } from '../check';
+import type { NodeFacts } from './gather';
+import { checkConflist, checkDelegates, checkMultus, checkPlugin } from './judge-cni';
+import { checkKernel } from './judge-kernel';
+import { checkAgent, checkLog, checkPods, checkSnapshot } from './judge-state';
+
+export interface Diagnosis {
+  readonly node: string;
+  readonly healthy: boolean;
+  readonly checks: readonly Check[];
+}
+
+const CHECKS = [
+  checkKernel,
+  checkConflist,
+  checkMultus,
+  checkPlugin,
+  checkDelegates,
+  checkAgent,
+  checkSnapshot,
+  checkPods,
+  checkLog,
+];
+
+export function judgeNode(facts: NodeFacts): Diagnosis {
+  const checks = CHECKS.flatMap((judge) => judge(facts) ?? []);
+  return { node: facts.node, healthy: checks.every(({ verdict }) => verdict !== 'failed'), checks };
+}
