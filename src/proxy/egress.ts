@@ -26,12 +26,13 @@ export function readTopology(netns: Netns): Topology {
 export function egressOf(topology: Topology, interfaces: readonly Interface[], family: Family): Egress {
   const usable = interfaces.flatMap(({ name, gateways }) => {
     const link = topology.links.find((candidate) => candidate.name === name && candidate.up);
-    const addresses = topology.addresses
-      .filter(
-        (item) =>
-          item.linkIndex === link?.index && item.state === 'usable' && familyOf(item.address) === family,
-      )
-      .sort((a, b) => Number(b.primary) - Number(a.primary));
+    const addresses = topology.addresses.filter(
+      (item) =>
+        item.linkIndex === link?.index && item.state === 'usable' && familyOf(item.address) === family,
+    );
+    // The kernel lists IPv6 addresses newest first. The one that IPAM gave is the oldest.
+    if (family === 'IPv6') addresses.reverse();
+    addresses.sort((a, b) => Number(b.primary) - Number(a.primary));
     return link && addresses.length > 0 ? [{ name, index: link.index, gateways, addresses }] : [];
   });
   return {
