@@ -15,6 +15,7 @@ const NFNL_MSG_COMPAT_GET = 0;
 const NFTA_COMPAT = { NAME: 1, REV: 2, TYPE: 3 } as const;
 const COMPAT_TARGET = 1;
 const NLM_F_NONREC = 0x100;
+const BUILT_IN_CHAINS = ['PREROUTING', 'INPUT', 'FORWARD', 'OUTPUT', 'POSTROUTING'];
 
 /** Asks without running iptables, whose legacy flavour leaves behind every table that it looks at. */
 export function kernelRuns(netns: Netns, flavour: Flavour): boolean {
@@ -36,7 +37,7 @@ export function kernelRuns(netns: Netns, flavour: Flavour): boolean {
 }
 
 /**
- * iptables-nft can't delete a table. The kernel refuses this if someone has put a rule there meanwhile.
+ * iptables-nft can't delete a table. The kernel refuses this if someone has anything else there.
  * Says whether it went.
  */
 export function deleteEmptyTable(netns: Netns, family: Family, table: Table): boolean {
@@ -44,7 +45,7 @@ export function deleteEmptyTable(netns: Netns, family: Family, table: Table): bo
     table,
   });
   const requests = encode((writer) => {
-    for (const chain of [...chains, undefined]) {
+    for (const chain of [...chains.filter((name) => BUILT_IN_CHAINS.includes(name)), undefined]) {
       const type = chain === undefined ? NFT_MSG.DELTABLE : NFT_MSG.DELCHAIN;
       const start = beginNetfilterMessage(writer, NFNL_SUBSYS.NFTABLES, type, NLM_F_NONREC, family);
       writer.string(NFTA_OBJECT_TABLE, table);
