@@ -1,0 +1,122 @@
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { FAMILIES, type Family, parseAddress } from '../../../src/model/address';
+import { backendNamed } from '../../../src/proxy/backends';
+import { egressOf, readTopology } from '../../../src/proxy/egress';
+import { plan, sameLayout } from '../../../src/proxy/plan';
+import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes';
+import { packEndpoints } from '../../../src/proxy/service';
+import { Programmer } from '../../../src/sandbox/programmer';
+import { FileLock } from '../../../src/state/lock';
+import { describeEachBackend } from './rig/matrix';
+import { Namespace } from './rig/namespace';
+import { addressIn, cidrOf } from './rig/network';
+import { scratchDirectory } from './rig/programs';
+import { kernelState } from './rig/state';
+
+const SLOTS = [0, 1];
+const PORTS = [
+  ['TCP', 80],
+  ['TCP', 443],
+  ['UDP', 80],
+  ['SCTP', 65535],
+] as const;
+
+// Few values of each kind, so that one plan often changes what another made.
+const anyPort = fc.record({
+  hosts: fc.subarray([1, 2, 3, 4, 5]),
+  target: fc.constantFrom(80, 8080),
+  drop: fc.constantFrom(undefined, true),
+  affinitySeconds: fc.constantFrom(undefined, undefined, 60, 86_400),
+});
+const anyService = fc.tuple(...PORTS.map(() => fc.option(anyPort, { nil: undefined, freq: 2 })));
+const anyNetwork = fc.record({
+  services: fc.array(anyService, { maxLength: 3 }),
+  /** Plain Services besides, enough for iptables' dispatch to branch. */
+  crowd: fc.constantFrom(0, 1, 1, 15, 40),
+  links: fc.constantFrom(1, 1, 1, 1, 1, 1, 1, 0),
+});
+const anyPlan = fc.tuple(...SLOTS.map(() => anyNetwork));
+
+function serviceOf(slot: number, index: number, ports) {
+  // The C library has a spelling of its own for IPv6 addresses like these.
+  const backend = (family: Family, host: number) =>
+    family === 'IPv6' && host === 5 ? '::1:5' : addressIn(11 + slot, family, host);
+  const fronts = FAMILIES.map((family) => ({
+    address: parseAddress(addressIn(96, family, slot * 1000 + index * 7 + 1))!,
+    ports: PORTS.flatMap(([protocol, port], position) => {
+      if (ports[position] === undefined) return [];
+      const { hosts, target, ...rest } = ports[position];
+      const endpoints = hosts.map((host) => ({ address: parseAddress(backend(family, host)), port: target }));
+      return { protocol, port, backends: packEndpoints(endpoints), ...rest };
+    }),
+  }));
+  return { namespace: 'default', name: `s${index}`, fronts };
+}
+
+/** Applies plans to a new pod, checks each step, and gives the state that they end in. */
+async function stateAfter(name, history, steps: string[] = []) {
+  const namespace = await Namespace.create();
+  const { netns } = namespace;
+  await namespace.ip(
+    'link add net0 type veth peer name net1',
+    ...SLOTS.flatMap((slot) => [
+      `link set net${slot} up`,
+      ...FAMILIES.map((family) => `address add ${cidrOf(11 + slot, family, 100)} dev net${slot} nodad`),
+    ]),
+  );
+  const topology = readTopology(netns);
+  const egress = (interfaces) => ({
+    IPv4: egressOf(topology, interfaces, 'IPv4'),
+    IPv6: egressOf(topology, interfaces, 'IPv6'),
+  });
+  const egresses = SLOTS.map((slot) => [egress([]), egress([{ name: `net${slot}`, gateways: [] }])]);
+  const backend = await backendNamed(name);
+  const programmer = new Programmer(backend);
+  const lock = FileLock.tryTake(join(scratchDirectory(), 'lock'))!;
+
+  for (const networks of history) {
+    const wanted = plan(
+      { namespace: 'default', dmz: false },
+      networks.map(({ services, crowd, links }, slot) => ({
+        egress: egresses[slot][links],
+        services: [...services, ...Array(crowd).fill([{ hosts: [1], target: 80 }])].map((ports, index) =>
+          serviceOf(slot, index, ports),
+        ),
+      })),
+    );
+    const before = programmer.plan;
+    const { how } = await programmer.apply({ netns, lock }, wanted);
+    // A difference that the kernel refuses is mended by a whole apply, which would hide the fault.
+    expect(how).toBe(before && sameLayout(before, wanted) ? 'difference' : 'whole');
+    expect(await backend.readDigest(netns, { inPlace: true })).toBe(backend.digestOf(wanted));
+    expect(readRoutesDigest(netns)).toBe(routesDigestOf(wanted));
+    steps.push(how);
+  }
+  const state = await kernelState(namespace);
+  lock.release();
+  await namespace.close();
+  return state;
+}
+
+describeEachBackend((name) => {
+  test('any history of plans ends in the same state as the last alone', async () => {
+    const steps: string[] = [];
+    await fc.assert(
+      fc.asyncProperty(fc.array(anyPlan, { minLength: 2, maxLength: 6 }), async (history) => {
+        const [long, short] = await Promise.all([
+          stateAfter(name, history, steps),
+          stateAfter(name, history.slice(-1)),
+        ]);
+        expect(long).toEqual(short);
+      }),
+      {
+        seed: 20_251_225,
+        numRuns: Number(process.env.BYWAY_PROPERTY_RUNS ?? 8),
+        interruptAfterTimeLimit: 100_000,
+        markInterruptAsFailure: true,
+      },
+    );
+    expect(steps.filter((how) => how === 'difference').length).toBeGreaterThan(5);
+  });
+});

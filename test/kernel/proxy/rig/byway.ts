@@ -1,0 +1,169 @@
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { FAMILIES } from '../../../../src/model/address';
+import { Annotation, Label, PROXY_NAME } from '../../../../src/model/names';
+import type { BackendName } from '../../../../src/proxy/backend';
+import { backendNamed } from '../../../../src/proxy/backends';
+import { readTopology } from '../../../../src/proxy/egress';
+import { readServiceSpec, resolveService } from '../../../../src/proxy/resolve';
+import { readSlice } from '../../../../src/proxy/slices';
+import { purgeStaleFlows, strandsFlows } from '../../../../src/proxy/stale-flows';
+import { interfacesOf, planSandbox, wiringOf } from '../../../../src/sandbox/links';
+import { checkSandbox } from '../../../../src/sandbox/program';
+import { Programmer } from '../../../../src/sandbox/programmer';
+import { FileLock } from '../../../../src/state/lock';
+import type { Json } from '../../../lab/api';
+import { Namespace } from './namespace';
+import { Network } from './network';
+import { NODE, type Proxy } from './objects';
+import { scratchDirectory } from './programs';
+
+/** A node's Services and pods, kept by the agent's own resolver and programmer. */
+export class BywayNode implements Proxy {
+  readonly #objects = new Map<string, Json>();
+  #services = new Map<string, Json[]>();
+  pods: Pod[] = [];
+
+  private constructor(
+    readonly backend: BackendName,
+    readonly primary: Network,
+    /** Where a Service is that names no network. */
+    readonly secondary: Network,
+  ) {}
+
+  static async create(backend: BackendName) {
+    const [primary, secondary] = await Promise.all([Network.create(44), Network.create(11)]);
+    return new BywayNode(backend, primary, secondary);
+  }
+
+  networkOf = (attachment: string) => attachment;
+  servicesOn = (network: string) => this.#services.get(network) ?? [];
+  isDmz = (namespace: string) => namespace === 'dmz';
+
+  /** What the plugin would read of it. */
+  get snapshot(): Json {
+    const { networkOf, servicesOn, isDmz, backend } = this;
+    return { networkOf, servicesOn, isDmz, node: { backend } };
+  }
+
+  /** A pod with only its `eth0`, by which its default routes lead. */
+  async barePod(kubernetesNamespace = 'default') {
+    const namespace = await Namespace.create();
+    const eth0 = await this.primary.plug(namespace, 'eth0');
+    await namespace.ip(...FAMILIES.map((family) => `route add default via ${this.primary.router(family)}`));
+    const pod = new Pod(this, namespace, eth0, kubernetesNamespace);
+    await pod.useBackend(this.backend);
+    this.pods.push(pod);
+    return pod;
+  }
+
+  /** A pod with `net1` on the secondary network, and its Services. */
+  async pod(kubernetesNamespace?: string) {
+    const pod = await this.barePod(kubernetesNamespace);
+    await pod.attach(this.secondary, 'net1');
+    await pod.sync();
+    return pod;
+  }
+
+  publish(...objects: Json[]) {
+    for (const object of objects) this.#objects.set(keyOf(object), this.#optIn(object));
+    return this.#sync();
+  }
+
+  withdraw(...objects: Json[]) {
+    for (const object of objects) this.#objects.delete(keyOf(object));
+    return this.#sync();
+  }
+
+  /** Forgets all pods and Services. */
+  async reset() {
+    this.#objects.clear();
+    this.#services.clear();
+    await Promise.all(this.pods.splice(0).map((pod) => pod.close()));
+  }
+
+  #optIn(object: Json) {
+    if (object.kind !== 'Service') return object;
+    const labels = { [Label.ProxyName]: PROXY_NAME, ...object.metadata.labels };
+    const annotations = { [Annotation.ServiceNetwork]: this.secondary.name, ...object.metadata.annotations };
+    return { ...object, metadata: { ...object.metadata, labels, annotations } };
+  }
+
+  async #sync() {
+    const ofKind = (wanted: string) => [...this.#objects.values()].filter(({ kind }) => kind === wanted);
+    const slices = ofKind('EndpointSlice').flatMap((slice) => readSlice(slice) ?? []);
+    this.#services = new Map();
+    for (const spec of ofKind('Service').flatMap((service) => readServiceSpec(service) ?? [])) {
+      const own = slices.filter(({ service }) => service === `${spec.namespace}/${spec.name}`);
+      this.#services.set(spec.attachment, [
+        ...this.servicesOn(spec.attachment),
+        resolveService(spec, own, NODE),
+      ]);
+    }
+    await Promise.all(this.pods.map((pod) => pod.sync()));
+  }
+}
+
+function keyOf({ kind, metadata }: Json) {
+  return `${kind} ${metadata.namespace} ${metadata.name}`;
+}
+
+export class Pod {
+  readonly lock = FileLock.tryTake(join(scratchDirectory(), 'lock'))!;
+  readonly links: Json[] = [];
+  /** The addresses of each secondary link. */
+  readonly addresses: Json = {};
+  /** How the last plan was applied. */
+  how?: string;
+  #programmer!: Programmer;
+  #wiring: Json;
+
+  constructor(
+    private readonly node: BywayNode,
+    readonly namespace: Namespace,
+    readonly eth0: Json,
+    private readonly kubernetesNamespace: string,
+  ) {}
+
+  get records(): Json[] {
+    return [{ phase: 'ready', pod: { namespace: this.kubernetesNamespace, name: 'pod' }, links: this.links }];
+  }
+
+  get target() {
+    return { netns: this.namespace.netns, lock: this.lock };
+  }
+
+  /** As when the agent starts anew. */
+  async useBackend(name: BackendName) {
+    this.#programmer = new Programmer(await backendNamed(name));
+  }
+
+  async attach(network: Network, ifname: string, { families = FAMILIES, gateways = [] as string[] } = {}) {
+    this.addresses[ifname] = await network.plug(this.namespace, ifname, families);
+    this.links.push({ attachment: network.name, ifname, gateways });
+  }
+
+  /** Reads the links again, and applies the node's Services. */
+  async sync() {
+    const { netns } = this.namespace;
+    const wiring = wiringOf(interfacesOf(this.records, this.node), readTopology(netns));
+    if (!isDeepStrictEqual(wiring, this.#wiring)) this.#wiring = wiring;
+    const wanted = planSandbox(this.records, this.#wiring, this.node);
+    const { how, before } = await this.#programmer.apply(this.target, wanted);
+    this.how = how;
+    if (strandsFlows(before, wanted)) await purgeStaleFlows(netns, () => wanted);
+  }
+
+  repair() {
+    return this.#programmer.repair(this.target);
+  }
+
+  check() {
+    return checkSandbox(this.namespace.netns, this.lock);
+  }
+
+  close() {
+    this.lock.release();
+    return this.namespace.close();
+  }
+}
