@@ -788,11 +788,32 @@ rules:
     resources: [network-attachment-definitions]
     verbs: [list, watch]
   - apiGroups: [byway.dev]
-    resources: [podnetworks]
+    resources: [podnetworks, addresspools]
     verbs: [list, watch, patch]
   - apiGroups: [byway.dev]
-    resources: [podnetworks/status]
+    resources: [loadbalancerclasses]
+    verbs: [list, watch]
+  - apiGroups: [byway.dev]
+    resources: [loadbalancers, loadbalancerclaims]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [byway.dev]
+    resources:
+      - podnetworks/status
+      - addresspools/status
+      - loadbalancerclasses/status
+      - loadbalancers/status
+      - loadbalancerclaims/status
     verbs: [patch]
+  # For status.loadBalancer and the annotation byway.dev/portals.
+  - apiGroups: ['']
+    resources: [services/status]
+    verbs: [patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ipaddresses]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
+    verbs: [list, watch]
   - apiGroups: ['']
     resources: [events]
     verbs: [create, patch]
@@ -806,6 +827,29 @@ rules:
     resources: [leases]
     resourceNames: [multus-service-controller]
     verbs: [list, watch]
+---
+# Whoever may edit a namespace's Services may make claims there, but not write their status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: byway-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+rules:
+  - apiGroups: [byway.dev]
+    resources: [loadbalancerclaims]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: byway-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+  - apiGroups: [byway.dev]
+    resources: [loadbalancerclaims]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -842,11 +886,25 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
+    # It reads what agents report of their gateway pods.
+    verbs: [create, list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [byway-controller]
     verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: byway-controller
+  namespace: byway-gateways
+rules:
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [get, create, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -862,6 +920,15 @@ kind: RoleBinding
 metadata:
   name: byway-controller
   namespace: byway-system
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: byway-controller }
+subjects:
+  - { kind: ServiceAccount, name: byway-controller, namespace: byway-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: byway-controller
+  namespace: byway-gateways
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: byway-controller }
 subjects:
   - { kind: ServiceAccount, name: byway-controller, namespace: byway-system }
@@ -1010,6 +1077,9 @@ spec:
             - controller
             - --metrics-address=:9476
             - --log-level=info
+            - --cluster-domain=cluster.local
+            - --gateway-image=byway.dev/byway:0.1.0
+            - --gateway-pull-policy=IfNotPresent
           ports:
             - { name: metrics, containerPort: 9476 }
           startupProbe:

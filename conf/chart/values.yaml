@@ -25,6 +25,9 @@ paths:
 # More keys for Byway's entry in the conflist, such as namespaceIsolation: true.
 pluginConfig: {}
 
+# For the DNS names in the annotation byway.dev/portals.
+clusterDomain: cluster.local
+
 # debug, info, warn or error.
 logLevel: info
 

@@ -1,14 +1,50 @@
-import type { Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { version } from '../../package.json';
 import type { DaemonFlags } from '../kube/daemon';
 import type { Host } from '../model/host';
 import { withDaemonFlags } from './flags';
 
+interface ControllerFlags extends DaemonFlags {
+  readonly gatewayImage: string;
+  readonly gatewayPullPolicy: string;
+  readonly gatewayPullSecret?: readonly string[];
+  readonly clusterDomain: string;
+}
+
 export function addControllerCommand(program: Command, host: Host): void {
   withDaemonFlags(program.command('controller'))
     .description("publish Services' pods at their secondary addresses; replicas elect a leader")
-    .action(async (flags: DaemonFlags) => {
+    .option('--gateway-image <image>', "the image of load balancers' pods", `byway.dev/byway:${version}`)
+    .addOption(
+      new Option('--gateway-pull-policy <policy>', 'when to pull that image')
+        .choices(['Always', 'IfNotPresent', 'Never'])
+        .default('IfNotPresent'),
+    )
+    .option('--gateway-pull-secret <name...>', 'Secrets in byway-gateways to pull it with')
+    .option(
+      '--cluster-domain <domain>',
+      'for the DNS names in byway.dev/portals',
+      parseDomain,
+      'cluster.local',
+    )
+    .action(async (flags: ControllerFlags) => {
       const { runDaemon } = await import('../kube/daemon');
       const { runController } = await import('../controller/controller');
-      await runDaemon(host, flags, runController);
+      const {
+        gatewayImage: name,
+        gatewayPullPolicy: pullPolicy,
+        gatewayPullSecret: pullSecrets = [],
+      } = flags;
+      const options = { gatewayImage: { name, pullPolicy, pullSecrets }, clusterDomain: flags.clusterDomain };
+      await runDaemon(host, flags, (daemon, signal) => runController(daemon, signal, options));
     });
+}
+
+function parseDomain(text: string): string {
+  const domain = text
+    .trim()
+    .toLowerCase()
+    .replace(/^\.|\.$/g, '');
+  if (domain.split('.').every((label) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(label))) return domain;
+  throw new InvalidArgumentError('Write a DNS name such as cluster.local.');
 }

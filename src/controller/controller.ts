@@ -4,6 +4,7 @@ import type { Daemon } from '../kube/daemon';
 import { Elector, type ElectionTiming } from '../kube/elector';
 import { runTogether, untilAborted, type Loop } from '../kube/loops';
 import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/names';
+import { LoadBalancing, type BalancingOptions } from './balancers/load-balancing';
 import { Caches } from './caches/caches';
 import { Migration } from './endpoints/migration';
 import { EndpointsReconciler } from './endpoints/reconciler';
@@ -14,7 +15,7 @@ import { NetworksReconciler } from './networks/reconciler';
 const LEASE = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_LEASE };
 const GRACE_MS = 10_000;
 
-export interface ControllerTiming {
+export interface ControllerOptions extends BalancingOptions {
   readonly election?: ElectionTiming;
   readonly graceMs?: number;
 }
@@ -23,16 +24,17 @@ export interface ControllerTiming {
 export async function runController(
   daemon: Daemon,
   signal: AbortSignal,
-  timing: ControllerTiming = {},
+  options: ControllerOptions,
 ): Promise<void> {
   const caches = new Caches(daemon);
-  const context = { ...daemon, caches, graceMs: timing.graceMs ?? GRACE_MS };
+  const context = { ...daemon, caches, graceMs: options.graceMs ?? GRACE_MS };
   const writer = new SliceWriter(context);
   const reconcilers: { readonly run: Loop }[] = [
     new AttachmentDefinition(context),
     new EndpointsReconciler(context, writer),
     new Migration(context, writer),
     new NetworksReconciler(context),
+    new LoadBalancing(context, options),
   ];
 
   const leading = daemon.metrics.gauge('controller_leader', 'Whether this replica holds the Lease.');
@@ -45,7 +47,7 @@ export async function runController(
     leading.set(0);
   };
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
-  const elector = new Elector(daemon, { lease: LEASE, identity, timing: timing.election });
+  const elector = new Elector(daemon, { lease: LEASE, identity, timing: options.election });
   const campaign: Loop = async (running) => {
     // A replica that can't fill its caches mustn't keep the Lease from one that can.
     await untilAborted(running, caches.synced());

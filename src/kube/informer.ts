@@ -32,6 +32,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   /** Our own writes that the watch has yet to bring. Older news of those objects is ignored. */
   readonly #ahead = new Map<string, { readonly version: bigint } | { readonly deletedUid: string }>();
   #version: string | undefined;
+  #absent = false;
   #markSynced = (): void => undefined;
 
   constructor({ client, log }: { client: KubeClient; log: Logger }, options: InformerOptions<Raw, T>) {
@@ -40,6 +41,11 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     this.#log = log.child({ resource: options.resource.plural });
     this.#options = options;
     this.synced = new Promise((resolve) => (this.#markSynced = resolve));
+  }
+
+  /** Whether the API server lacks the resource. */
+  get absent(): boolean {
+    return this.#absent;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -58,6 +64,9 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     const key = keyOf(object.metadata);
     const version = BigInt(object.metadata.resourceVersion);
     if (this.#version !== undefined && BigInt(this.#version) >= version) return;
+    const ahead = this.#ahead.get(key);
+    // The answers to two writes may come in either order.
+    if (ahead && 'version' in ahead && ahead.version > version) return;
     this.#ahead.set(key, { version });
     this.put(key, object.metadata.uid, this.#trim(object));
   }
@@ -68,6 +77,31 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     if (this.uidOf(key) !== object.uid) return;
     this.#ahead.set(key, { deletedUid: object.uid });
     this.put(key, object.uid, undefined);
+  }
+
+  /** For an object that we deleted, and that finalizers or a grace period may keep a while. */
+  async reread(object: ObjectName & { readonly uid: string }, signal: AbortSignal): Promise<void> {
+    const present = await this.#client.get(this.#options.resource, object, signal);
+    if (present) this.wrote(present);
+    else this.deleted(object);
+  }
+
+  /** Resolves once the cache shows every object that exists now, however far behind the watch is. */
+  async catchUp(signal: AbortSignal): Promise<void> {
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        await this.#client.listEach(
+          this.#options.resource,
+          this.#options,
+          (each) => this.wrote(each),
+          signal,
+        );
+        return;
+      } catch (error) {
+        if (isApiError(error, NO_SUCH_RESOURCE)) return;
+        await pause(backoffMs(BACKOFF, failures, error), signal);
+      }
+    }
   }
 
   async #follow(signal: AbortSignal): Promise<void> {
@@ -85,6 +119,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     const absent = isApiError(error, NO_SUCH_RESOURCE);
     if (expired || rewound || absent) this.#version = undefined;
     const expected = expired || (absent && this.#options.optional === true);
+    this.#absent ||= absent;
     if (absent && expected) this.#replaceAll(new Map());
     this.#log[expected ? 'debug' : 'warn']({ error: describeError(error) }, 'watch interrupted');
   }
@@ -102,6 +137,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     for (const [key, ahead] of this.#ahead) {
       if ('version' in ahead ? ahead.version <= BigInt(version) : !listed.has(key)) this.#ahead.delete(key);
     }
+    this.#absent = false;
     this.#replaceAll(listed);
     return (this.#version = version);
   }

@@ -22,6 +22,17 @@ export async function runTogether(signal: AbortSignal, loops: readonly Loop[]): 
   }
 }
 
+/** Runs every task, `limit` at a time, and resolves to the errors of those that failed. */
+export async function inParallel(tasks: readonly (() => Promise<void>)[], limit: number): Promise<unknown[]> {
+  const errors: unknown[] = [];
+  const remaining = tasks.values();
+  const work = async (): Promise<void> => {
+    for (const task of remaining) await task().catch((error: unknown) => errors.push(error));
+  };
+  await Promise.all(Array.from({ length: limit }, work));
+  return errors;
+}
+
 /** Ends early, without an error, when `signal` aborts. */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   try {

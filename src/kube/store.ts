@@ -58,6 +58,10 @@ export class Store<T extends object> {
     return Array.from(this.#entries.values(), (entry) => entry.value);
   }
 
+  entries(): [string, T][] {
+    return Array.from(this.#entries, ([key, entry]) => [key, entry.value]);
+  }
+
   /** An index that is up to date before any handler runs. */
   index(termsOf: (value: T) => readonly string[]): Index<T> {
     const index = new Index(termsOf);

@@ -27,6 +27,11 @@ export function parseAddress(text: string): Address | undefined {
   return valid ? addressFromBytes(Buffer.from(ipaddr.process(text).toByteArray())) : undefined;
 }
 
+/** Leaves out what is no address. */
+export function parseAddresses(texts: readonly string[] = []): Address[] {
+  return texts.flatMap((text) => parseAddress(text) ?? []);
+}
+
 /** Reads `address/length`, or a bare address as a host prefix. Host bits are kept. */
 export function parsePrefix(text: string): Prefix | undefined {
   const match = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(text);

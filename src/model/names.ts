@@ -10,6 +10,8 @@ export const MANAGER = 'byway.dev';
 export const KUBERNETES_SLICE_MANAGER = 'endpointslice-controller.k8s.io';
 /** That of multus-service, which Byway replaces. */
 export const LEGACY_SLICE_MANAGER = 'multus-endpointslice-controller.npwg.k8s.io';
+/** What a `loadBalancerClass` of ours begins with. */
+export const CLASS_PREFIX = 'byway.dev/';
 export const PROXY_NAME = 'multus-proxy';
 
 export const Label = {

@@ -7,6 +7,8 @@ export interface NetworkStatusEntry {
   readonly attachment?: AttachmentName;
   readonly interface?: string;
   readonly addresses: readonly Address[];
+  /** Lower case, with colons. */
+  readonly mac?: string;
   readonly isDefault: boolean;
 }
 
@@ -44,7 +46,7 @@ function readEntry(entry: object, namespace: string): NetworkStatusEntry {
   const fields = new Map<string, unknown>(
     Object.entries(entry).map(([key, value]) => [key.toLowerCase(), value]),
   );
-  const [name, link, ips] = [fields.get('name'), fields.get('interface'), fields.get('ips')];
+  const [name, link, ips, mac] = ['name', 'interface', 'ips', 'mac'].map((key) => fields.get(key));
   const isDefault = fields.get('default') === true;
   // Early releases of Multus left the namespace out.
   const named = typeof name === 'string' && (name.includes('/') || !isDefault);
@@ -53,6 +55,7 @@ function readEntry(entry: object, namespace: string): NetworkStatusEntry {
     attachment: named ? parseAttachmentName(name, namespace) : undefined,
     interface: typeof link === 'string' && link !== '' ? link : undefined,
     addresses: texts.flatMap((ip) => parsePrefix(ip.trim())?.address ?? []),
+    mac: typeof mac === 'string' && /^[0-9a-f]{2}(:[0-9a-f]{2})+$/i.test(mac) ? mac.toLowerCase() : undefined,
     isDefault,
   };
 }

@@ -1,4 +1,5 @@
 import { parseAttachmentName, type AttachmentName } from './attachment-name';
+import { classNameOf, exposureMistakes } from './exposure';
 import { quote, type Mistake } from './mistake';
 import { Annotation, Label, PROXY_NAME } from './names';
 import { fromLabelSelector, parseSelector, type Labels, type Selector } from './selector';
@@ -11,6 +12,9 @@ export interface ServiceFields {
     readonly clusterIP?: string;
     readonly selector?: Labels;
     readonly externalIPs?: readonly string[];
+    readonly ipFamilyPolicy?: string;
+    readonly loadBalancerClass?: string;
+    readonly loadBalancerIP?: string;
   };
 }
 
@@ -32,7 +36,12 @@ export interface ServedIntent {
 /** Not served: it hasn't opted in, names no usable network, or is an ExternalName. */
 export type ServiceIntent = ServedIntent | { readonly served: false; readonly mistakes: readonly Mistake[] };
 
-const OPT_IN_ANNOTATIONS = [Annotation.ServiceNetwork, Annotation.Selector, Annotation.Visibility];
+const OPT_IN_ANNOTATIONS = [
+  Annotation.ServiceNetwork,
+  Annotation.Selector,
+  Annotation.Visibility,
+  Annotation.Claim,
+];
 const TOPOLOGY_ANNOTATIONS = [
   'service.kubernetes.io/topology-mode',
   'service.kubernetes.io/topology-aware-hints',
@@ -42,10 +51,10 @@ export function readServiceIntent(service: ServiceFields): ServiceIntent {
   const { namespace, labels = {}, annotations = {} } = service.metadata;
   if (labels[Label.ProxyName] !== PROXY_NAME) {
     const stray = OPT_IN_ANNOTATIONS.find((name) => name in annotations);
-    if (stray === undefined) return { served: false, mistakes: [] };
+    if (stray === undefined && classNameOf(service) === undefined) return { served: false, mistakes: [] };
     return unserved(
       'MissingProxyLabel',
-      `The annotation ${stray} has no effect, as the Service hasn't opted in`,
+      `${stray === undefined ? 'spec.loadBalancerClass' : `The annotation ${stray}`} has no effect, as the Service hasn't opted in`,
       `Add the label ${Label.ProxyName}: ${PROXY_NAME}`,
     );
   }
@@ -66,7 +75,7 @@ export function readServiceIntent(service: ServiceFields): ServiceIntent {
       'Name one NetworkAttachmentDefinition, as name or namespace/name',
     );
   }
-  const mistakes = unsupportedFields(service);
+  const mistakes = [...unsupportedFields(service), ...exposureMistakes(service)];
   const backends = readBackends(service, mistakes);
   const visibility = readVisibility(annotations[Annotation.Visibility], mistakes);
   return { served: true, attachment, backends, visibility, mistakes };
@@ -120,23 +129,12 @@ function readVisibility(text: string | undefined, mistakes: Mistake[]): ServedIn
   return 'namespace';
 }
 
-function unsupportedFields({ metadata, spec = {} }: ServiceFields): Mistake[] {
-  const unsupported = (field: string, cure: string): Mistake => ({
-    reason: 'UnsupportedField',
-    cause: `${field} has no effect on a secondary network`,
-    cure,
-  });
-  const topology = TOPOLOGY_ANNOTATIONS.filter(
+function unsupportedFields({ metadata }: ServiceFields): Mistake[] {
+  return TOPOLOGY_ANNOTATIONS.filter(
     (name) => metadata.annotations?.[name]?.trim().toLowerCase() === 'auto',
-  );
-  const exposed = spec.type === 'NodePort' || spec.type === 'LoadBalancer';
-  return [
-    ...(exposed
-      ? [unsupported(`spec.type: ${spec.type}`, 'Use the ClusterIP, and set the type to ClusterIP')]
-      : []),
-    ...(spec.externalIPs?.length
-      ? [unsupported('spec.externalIPs', 'Use the ClusterIP, and remove the field')]
-      : []),
-    ...topology.map((name) => unsupported(`The annotation ${name}`, 'Use spec.trafficDistribution instead')),
-  ];
+  ).map((name) => ({
+    reason: 'UnsupportedField',
+    cause: `The annotation ${name} has no effect on a secondary network`,
+    cure: 'Use spec.trafficDistribution instead',
+  }));
 }

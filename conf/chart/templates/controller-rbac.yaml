@@ -26,11 +26,32 @@ rules:
     resources: [network-attachment-definitions]
     verbs: [list, watch]
   - apiGroups: [byway.dev]
-    resources: [podnetworks]
+    resources: [podnetworks, addresspools]
     verbs: [list, watch, patch]
   - apiGroups: [byway.dev]
-    resources: [podnetworks/status]
+    resources: [loadbalancerclasses]
+    verbs: [list, watch]
+  - apiGroups: [byway.dev]
+    resources: [loadbalancers, loadbalancerclaims]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [byway.dev]
+    resources:
+      - podnetworks/status
+      - addresspools/status
+      - loadbalancerclasses/status
+      - loadbalancers/status
+      - loadbalancerclaims/status
     verbs: [patch]
+  # For status.loadBalancer and the annotation byway.dev/portals.
+  - apiGroups: ['']
+    resources: [services/status]
+    verbs: [patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ipaddresses]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
+    verbs: [list, watch]
   - apiGroups: ['']
     resources: [events]
     verbs: [create, patch]
@@ -61,7 +82,8 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
+    # It reads what agents report of their gateway pods.
+    verbs: [create, list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [byway-controller]
@@ -75,3 +97,48 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: byway-controller }
 subjects:
   - { kind: ServiceAccount, name: byway-controller, namespace: byway-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: byway-controller
+  namespace: byway-gateways
+rules:
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [get, create, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: byway-controller
+  namespace: byway-gateways
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: byway-controller }
+subjects:
+  - { kind: ServiceAccount, name: byway-controller, namespace: byway-system }
+---
+# Whoever may edit a namespace's Services may make claims there, but not write their status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: byway-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+rules:
+  - apiGroups: [byway.dev]
+    resources: [loadbalancerclaims]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: byway-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+  - apiGroups: [byway.dev]
+    resources: [loadbalancerclaims]
+    verbs: [get, list, watch]

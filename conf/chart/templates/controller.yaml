@@ -33,6 +33,12 @@ spec:
             - controller
             - --metrics-address=:{{ .Values.controller.port }}
             - --log-level={{ .Values.logLevel }}
+            - --cluster-domain={{ .Values.clusterDomain }}
+            - --gateway-image={{ include "byway.image" . }}
+            - --gateway-pull-policy={{ .Values.image.pullPolicy }}
+            {{- range .Values.image.pullSecrets }}
+            - --gateway-pull-secret={{ .name }}
+            {{- end }}
             {{- range .Values.controller.extraArgs }}
             - {{ quote . }}
             {{- end }}

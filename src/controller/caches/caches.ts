@@ -6,6 +6,7 @@ import { keyOf, type KubeObject } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { ZONE_LABEL } from '../../model/names';
 import { Networks } from '../../model/pod-network';
+import { trimAttachment } from './attachments';
 import { trimPodNetwork } from './pod-networks';
 import { trimPod, UNFINISHED_PODS } from './pods';
 import { trimService } from './services';
@@ -42,14 +43,9 @@ export class Caches {
     this.namespaces = this.watch({
       resource: Resources.namespaces,
       metadataOnly: true,
-      trim: ({ metadata }) => ({ labels: metadata.labels ?? {} }),
+      trim: ({ metadata }) => ({ uid: metadata.uid, labels: metadata.labels ?? {} }),
     });
-    this.attachments = this.watch({
-      resource: Resources.attachments,
-      optional: true,
-      metadataOnly: true,
-      trim: () => ({}),
-    });
+    this.attachments = this.watch({ resource: Resources.attachments, optional: true, trim: trimAttachment });
     this.podNetworks = this.watch({ resource: Resources.podNetworks, optional: true, trim: trimPodNetwork });
 
     this.servicesByAttachment = this.services.index(({ intent }) =>

@@ -87,6 +87,6 @@ function linksOf({ attachment, addresses }: NetworkStatusEntry): PodLink[] {
   return attachment ? [{ attachment, IPv4: first('IPv4'), IPv6: first('IPv6') }] : [];
 }
 
-function isUsable(address: Address): boolean {
+export function isUsable(address: Address): boolean {
   return !UNUSABLE.some((prefix) => prefixContains(prefix, address));
 }

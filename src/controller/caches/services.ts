@@ -1,5 +1,8 @@
-import type { Service } from '../../kube/objects';
+import type { Condition, Service } from '../../kube/objects';
 import { FAMILIES, type Family } from '../../model/address';
+import { readExposure, type Exposure } from '../../model/exposure';
+import { Annotation } from '../../model/names';
+import { parsePortals, type Portal } from '../../model/portals';
 import type { Labels } from '../../model/selector';
 import { readServiceIntent, type ServiceIntent } from '../../model/service-intent';
 
@@ -7,6 +10,8 @@ export interface ServicePort {
   readonly name: string;
   readonly protocol: string;
   readonly appProtocol?: string;
+  readonly port: number;
+  readonly nodePort?: number;
   readonly target: number | string;
 }
 
@@ -14,6 +19,8 @@ export interface CachedService {
   readonly namespace: string;
   readonly name: string;
   readonly uid: string;
+  readonly resourceVersion: string;
+  readonly createdAt: string;
   readonly labels: Labels;
   readonly deleting: boolean;
   readonly intent: ServiceIntent;
@@ -22,29 +29,58 @@ export interface CachedService {
   readonly ports: readonly ServicePort[];
   readonly publishNotReady: boolean;
   readonly trafficDistribution?: string;
+  readonly clusterIPs: readonly string[];
+  readonly exposure?: Exposure;
+  /** What it shows now of the ways in. */
+  readonly published: {
+    readonly portalsText?: string;
+    readonly portals: readonly Portal[];
+    readonly ingress: readonly string[];
+    readonly conditions: readonly Condition[];
+  };
 }
 
 /** Keeps nothing of a Service that has nothing to do with Byway. */
 export function trimService(service: Service): CachedService | undefined {
   const intent = readServiceIntent(service);
-  if (!intent.served && intent.mistakes.length === 0) return undefined;
+  const published = publishedOn(service);
+  if (!intent.served && intent.mistakes.length === 0 && published.portalsText === undefined) return undefined;
   const { metadata, spec = {} } = service;
   return {
     namespace: metadata.namespace,
     name: metadata.name,
     uid: metadata.uid,
+    resourceVersion: metadata.resourceVersion,
+    createdAt: metadata.creationTimestamp ?? '',
     labels: metadata.labels ?? {},
     deleting: metadata.deletionTimestamp !== undefined,
     intent,
     headless: spec.clusterIP === 'None',
     families: FAMILIES.filter((family) => spec.ipFamilies?.includes(family)),
-    ports: (spec.ports ?? []).map(({ name = '', protocol = 'TCP', appProtocol, port, targetPort }) => ({
-      name,
-      protocol,
-      appProtocol,
-      target: targetPort ?? port,
-    })),
+    ports: (spec.ports ?? []).map(
+      ({ name = '', protocol = 'TCP', appProtocol, port, nodePort, targetPort }) => ({
+        name,
+        protocol,
+        appProtocol,
+        port,
+        nodePort,
+        target: targetPort ?? port,
+      }),
+    ),
     publishNotReady: spec.publishNotReadyAddresses ?? false,
     trafficDistribution: spec.trafficDistribution,
+    clusterIPs: spec.clusterIPs?.filter((address) => address !== 'None') ?? [],
+    exposure: metadata.deletionTimestamp ? undefined : readExposure(service),
+    published,
+  };
+}
+
+function publishedOn({ metadata, status }: Service): CachedService['published'] {
+  const portalsText = metadata.annotations?.[Annotation.Portals];
+  return {
+    portalsText,
+    portals: parsePortals(portalsText),
+    ingress: status?.loadBalancer?.ingress?.flatMap(({ ip }) => ip ?? []) ?? [],
+    conditions: status?.conditions ?? [],
   };
 }

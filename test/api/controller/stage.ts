@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { version } from '../../../package.json';
 import { runController } from '../../../src/controller/controller';
 import { startControlPlane } from '../../lab/control-plane';
 import { background, testDaemon } from '../../support/daemon';
@@ -10,6 +11,11 @@ export const NETWORK = 'k8s.v1.cni.cncf.io/service-network';
 export const STATUS = 'k8s.v1.cni.cncf.io/network-status';
 export const SELECTOR = 'byway.dev/selector';
 export const GRACE_MS = 1500;
+export const OPTIONS = {
+  graceMs: GRACE_MS,
+  clusterDomain: 'cluster.local',
+  gatewayImage: { name: `byway.dev/byway:${version}`, pullPolicy: 'IfNotPresent', pullSecrets: [] },
+};
 
 /** A control plane with Byway's manifest and two Node objects, and no controller yet. */
 export async function startStage(options = {}) {
@@ -30,9 +36,9 @@ export async function startStage(options = {}) {
     api,
     kubeconfig,
     /** Runs a controller in this process, under the shipped RBAC. */
-    async startController(timing = {}) {
+    async startController(options = {}) {
       const daemon = await testDaemon(kubeconfig);
-      const stop = background((signal) => runController(daemon, signal, { graceMs: GRACE_MS, ...timing }));
+      const stop = background((signal) => runController(daemon, signal, { ...OPTIONS, ...options }));
       stops.push(stop);
       await eventually(() => daemon.readiness.unmet().length === 0);
       return { ...daemon, stop };
@@ -52,8 +58,9 @@ export async function startStage(options = {}) {
 }
 
 const GROUPS = {
-  endpointslices: 'apis/discovery.k8s.io',
-  'network-attachment-definitions': 'apis/k8s.cni.cncf.io',
+  endpointslices: 'apis/discovery.k8s.io/v1',
+  loadbalancerclaims: 'apis/byway.dev/v1alpha1',
+  'network-attachment-definitions': 'apis/k8s.cni.cncf.io/v1',
 };
 
 /** One namespace's objects. Pods are plain API objects, whose status the test writes as a kubelet would. */
@@ -64,7 +71,7 @@ class Tenant {
   ) {}
 
   path(plural, name = '') {
-    return `/${GROUPS[plural] ?? 'api'}/v1/namespaces/${this.name}/${plural}${name && `/${name}`}`;
+    return `/${GROUPS[plural] ?? 'api/v1'}/namespaces/${this.name}/${plural}${name && `/${name}`}`;
   }
 
   create(plural, object) {

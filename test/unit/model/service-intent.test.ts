@@ -54,7 +54,7 @@ test("an ExternalName or another proxy's Service isn't served", () => {
   });
 });
 
-test('a Service with unsupported fields is still served at its ClusterIP', () => {
-  const intent = read({}, { type: 'NodePort', externalIPs: ['192.0.2.1'] });
-  expect([intent.served, reasons(intent)]).toEqual([true, ['UnsupportedField', 'UnsupportedField']]);
+test('a Service of type LoadBalancer without a class is still served at its ClusterIP', () => {
+  const intent = read({}, { type: 'LoadBalancer' });
+  expect([intent.served, reasons(intent)]).toEqual([true, ['MissingLoadBalancerClass']]);
 });

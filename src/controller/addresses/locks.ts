@@ -1,0 +1,38 @@
+import type { Draft, IPAddress } from '../../kube/objects';
+import { formatAddress, parseAddress, type Address } from '../../model/address';
+import { Label, MANAGER } from '../../model/names';
+
+/** A `parentRef` holds no UID, so it can't tell an owner from a later object of the same name. */
+const SHARE_ANNOTATION = 'byway.dev/share';
+
+export type Parent = NonNullable<NonNullable<IPAddress['spec']>['parentRef']>;
+
+/** An IPAddress. Creating one is what takes an address, so none can be given twice. */
+export interface Lock {
+  readonly name: string;
+  readonly uid: string;
+  readonly address: Address;
+  readonly ours: boolean;
+  /** The ID of the share that one of ours is for. */
+  readonly share?: string;
+  readonly deleting: boolean;
+}
+
+export function trimLock({ metadata }: IPAddress): Lock | undefined {
+  const { name, uid, labels, annotations, deletionTimestamp } = metadata;
+  const address = parseAddress(name);
+  const ours = labels?.[Label.AddressManagedBy] === MANAGER;
+  const share = ours ? annotations?.[SHARE_ANNOTATION] : undefined;
+  return address && { name, uid, address, ours, share, deleting: deletionTimestamp !== undefined };
+}
+
+export function draftLock(address: Address, share: string, parentRef: Parent): Draft<IPAddress> {
+  return {
+    metadata: {
+      name: formatAddress(address),
+      labels: { [Label.AddressManagedBy]: MANAGER },
+      annotations: { [SHARE_ANNOTATION]: share },
+    },
+    spec: { parentRef },
+  };
+}

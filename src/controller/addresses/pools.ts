@@ -1,0 +1,114 @@
+import { formatAddress, formatPrefix, parsePrefix, type Address, type Prefix } from '../../model/address';
+import {
+  addressAt,
+  contains,
+  hostsOf,
+  intersection,
+  rangeOf,
+  sizeOf,
+  without,
+} from '../../model/address-range';
+import type { AddressRange } from '../../model/address-range';
+import type { NetworkKey } from '../../model/pod-network';
+import type { AddressPool } from '../../kube/objects';
+import { oldestFirst, type CachedPool } from '../caches/custom';
+import { unlessFault, type Update } from '../custom-writer';
+import { attachmentNotFound, type Fault } from '../balancers/faults';
+import { attachmentOf, attachmentsOn, type World } from '../balancers/world';
+
+export interface Pool {
+  readonly object: CachedPool;
+  readonly network: NetworkKey;
+  readonly subnets: readonly AddressRange[];
+  /** Why it isn't Ready. It then gives no address, and takes none back. */
+  readonly fault?: Fault;
+}
+
+export function readPools(world: World): Pool[] {
+  return oldestFirst(world.pools).map((object) => {
+    const attachment = attachmentOf(object);
+    const prefixes = object.spec.cidrs.flatMap((text) => parsePrefix(text) ?? []);
+    const network = world.networks.keyOf(attachment);
+    const fault = world.attachments.has(attachment)
+      ? prefixes.flatMap((prefix) => overlaps(prefix, network, world))[0]
+      : attachmentNotFound(attachment);
+    return { object, network, subnets: prefixes.map(rangeOf), fault: world.locks ? fault : NO_ADDRESS_API };
+  });
+}
+
+export const NO_ADDRESS_API = {
+  reason: 'IPAddressAPIMissing',
+  cause: "The cluster doesn't serve networking.k8s.io/v1 IPAddress, which records who has an address",
+  cure: 'Upgrade it to Kubernetes 1.33 or later',
+};
+
+function overlaps(prefix: Prefix, network: NetworkKey, world: World): Fault[] {
+  const hosts = hostsOf(rangeOf(prefix));
+  const fault = (reason: string, range: AddressRange, owner: string, cure: string): Fault[] => {
+    const common = intersection(hosts, range);
+    if (!common) return [];
+    const [first, last] = [common.first, common.last].map((each) =>
+      formatAddress(addressAt(common.family, each)),
+    );
+    const cause = `${formatPrefix(prefix)} overlaps ${owner}, from ${first ?? ''} to ${last ?? ''}`;
+    return [{ reason, cause, cure }];
+  };
+  return [
+    ...world.serviceCIDRs.flatMap(({ name, prefixes }) =>
+      prefixes.flatMap((each) =>
+        fault(
+          'OverlapsServiceCIDR',
+          rangeOf(each),
+          `ServiceCIDR ${name}`,
+          'Replace the pool with one outside it',
+        ),
+      ),
+    ),
+    ...attachmentsOn(world, network).flatMap(([name, { ipam }]) =>
+      ipam.ranges.flatMap((range) =>
+        fault(
+          'OverlapsPodRange',
+          range,
+          `what ${range.plugin} gives to pods on ${name}`,
+          "Narrow the attachment's range, or replace the pool with one outside it",
+        ),
+      ),
+    ),
+  ];
+}
+
+export function covers({ subnets }: Pool, address: Address): boolean {
+  return subnets.some((subnet) => contains(subnet, address));
+}
+
+/** `given` are the addresses that we hold; `unavailable` has those and all others that nobody can be given. */
+export function describePool(
+  pool: Pool,
+  pools: readonly Pool[],
+  given: readonly Address[],
+  unavailable: readonly Address[],
+): Update<AddressPool> {
+  const hosts = pool.subnets.map(hostsOf);
+  const size = hosts
+    .flatMap((range, index) => without(range, hosts.slice(0, index)))
+    .reduce((sum, range) => sum + sizeOf(range), 0n);
+  const gone = unavailable.filter((address) => hosts.some((range) => contains(range, address)));
+  const used = given.filter((address) => covers(pool, address));
+  const others = pools.filter(
+    (each) => each !== pool && each.network === pool.network && !each.object.deleting,
+  );
+  const alone = used.find((address) => !others.some((other) => covers(other, address)));
+  return {
+    guarded: !pool.object.deleting || alone !== undefined,
+    status: { used: String(used.length), free: String(size - BigInt(gone.length)) },
+    conditions: [
+      unlessFault('Ready', 'Usable', pool.fault),
+      {
+        type: 'InUse',
+        holds: alone !== undefined,
+        reason: alone ? 'CoversAddresses' : 'Unneeded',
+        message: alone ? "It can't finish deleting while it alone covers an address in use." : '',
+      },
+    ],
+  };
+}

@@ -1,0 +1,88 @@
+import type { LoadBalancer } from '../../kube/objects';
+import { FAMILIES, formatAddress, parseAddresses, type Address } from '../../model/address';
+import type { AttachmentName } from '../../model/attachment-name';
+import type { Share } from '../../model/balancer';
+import { formatBandwidth } from '../../model/bandwidth';
+import { MANAGER } from '../../model/names';
+import { ofFamily } from '../addresses/choice';
+import type { CachedBalancer, CachedClass } from '../caches/custom';
+import type { Update } from '../custom-writer';
+import { MANAGED_BY, type Room } from './capacity';
+import { attachmentOf, classOf, type World } from './world';
+
+const MAX_ROUTER_ID = 255;
+
+export interface BalancerPlan {
+  readonly balancer: CachedBalancer;
+  readonly update: Update<LoadBalancer>;
+  /** When it is to be deleted, if it stays idle. */
+  readonly reclaimAtMs?: number;
+}
+
+export function planBalancers(
+  world: World,
+  rooms: readonly Room[],
+  sharesByRoom: ReadonlyMap<Room, readonly Share[]>,
+): BalancerPlan[] {
+  const routerIDs = assignRouterIDs(
+    world,
+    rooms.flatMap((room) => room.balancer ?? []),
+  );
+  return rooms.flatMap((room) => {
+    const { balancer } = room;
+    if (!balancer) return [];
+    const ofClass = classOf(balancer, world.classes);
+    const shares = sharesByRoom.get(room) ?? [];
+    const idleSince =
+      room.shares > 0 ? undefined : (balancer.status.idleSince ?? new Date(world.nowMs).toISOString());
+    const status = {
+      network: balancer.status.network ?? ofClass?.spec.network,
+      routerID: routerIDs.get(balancer),
+      ...(ofClass && { routers: routersOf(ofClass, world).map(formatAddress) }),
+      allocated: formatBandwidth(shares.reduce((sum, share) => sum + share.bandwidth, 0)),
+      idleSince,
+      sharedAddresses: shares.flatMap((share) => (share.type === 'NodePort' ? share.addresses : [])),
+      shares,
+    };
+    const guarded = !balancer.deleting || shares.length > 0;
+    const reclaimAtMs =
+      idleSince === undefined ? undefined : reclaimTime(balancer, ofClass, Date.parse(idleSince));
+    return { balancer, update: { guarded, status }, reclaimAtMs };
+  });
+}
+
+/** What an administrator made is theirs to delete. */
+function reclaimTime(
+  balancer: CachedBalancer,
+  ofClass: CachedClass | undefined,
+  idleMs: number,
+): number | undefined {
+  if (balancer.deleting || balancer.labels[MANAGED_BY] !== MANAGER) return undefined;
+  if (ofClass?.spec.reclaimPolicy !== 'Delete') return undefined;
+  return idleMs + ofClass.spec.idleSeconds * 1000;
+}
+
+export function routersOf(ofClass: CachedClass, { attachments }: World): Address[] {
+  const known = [
+    ...parseAddresses(ofClass.spec.gateway.router?.split(/, ?/)),
+    ...(attachments.get(attachmentOf(ofClass))?.ipam.gateways ?? []),
+  ];
+  return FAMILIES.flatMap((family) => ofFamily(known, family) ?? []);
+}
+
+/** Each keeps its own, unless an older one has it too. They count down, as a site's routers tend to count up. */
+function assignRouterIDs(world: World, balancers: readonly CachedBalancer[]): Map<CachedBalancer, number> {
+  const assigned = new Map<CachedBalancer, number>();
+  const used = new Set<string>();
+  const assign = (balancer: CachedBalancer, id: number | undefined): void => {
+    const network = balancer.status.network ?? classOf(balancer, world.classes)?.spec.network;
+    if (network === undefined || id === undefined) return;
+    const key = `${world.networks.keyOf(network as AttachmentName)} ${id}`;
+    if (!used.has(key)) assigned.set(balancer, id);
+    used.add(key);
+  };
+  for (const balancer of balancers) assign(balancer, balancer.status.routerID);
+  for (const balancer of balancers)
+    for (let id = MAX_ROUTER_ID; id > 0 && !assigned.has(balancer); id--) assign(balancer, id);
+  return assigned;
+}

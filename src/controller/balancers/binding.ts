@@ -1,0 +1,142 @@
+import { parseAddresses, familyOf, type Address } from '../../model/address';
+import type { AttachmentName } from '../../model/attachment-name';
+import type { Share } from '../../model/balancer';
+import { chooseAddresses, ofFamily, type Choice } from '../addresses/choice';
+import type { Lock } from '../addresses/locks';
+import { NO_ADDRESS_API } from '../addresses/pools';
+import type { AddressSpace } from '../addresses/space';
+import { noCapacity, spareOf, type Capacity, type Room } from './capacity';
+import type { Demand } from './demands';
+import { classNotFound, type Fault } from './faults';
+import { attachmentOf, type World } from './world';
+
+/** What becomes of one demand in this round. */
+export interface Binding {
+  readonly demand: Demand;
+  /** The addresses that it is to have locks on. */
+  readonly locked: readonly Address[];
+  /** Its share as a balancer's status has it now. */
+  readonly present?: Seat;
+  /** Its share as that status is to have it. */
+  readonly granted?: {
+    readonly room: Room;
+    readonly addresses: readonly Address[];
+    readonly bandwidth: number;
+  };
+  readonly fault?: Fault;
+}
+
+interface Seat {
+  readonly room: Room;
+  readonly share: Share;
+}
+
+/**
+ * Gives demands their addresses and bandwidth, a step each round: first the locks, and once those are seen, the share.
+ * A lock goes only after the share. So wherever the controller stops, the next finds all that was begun.
+ */
+export class Binder {
+  readonly #locks: ReadonlyMap<Address, Lock>;
+  readonly #held = new Map<string | undefined, Address[]>();
+  readonly #seats = new Map<string, Seat>();
+
+  constructor(
+    private readonly world: World,
+    private readonly space: AddressSpace,
+    private readonly capacity: Capacity,
+  ) {
+    this.#locks = new Map(world.locks?.map((lock) => [lock.address, lock]));
+    for (const { share, address, ours, deleting } of this.#locks.values())
+      if (ours && !deleting) this.#held.set(share, [...(this.#held.get(share) ?? []), address]);
+    for (const room of capacity.rooms)
+      for (const share of room.balancer?.status.shares ?? [])
+        if (!this.#seats.has(share.id)) this.#seats.set(share.id, { room, share });
+  }
+
+  /** Those that have a share come first, then those that have an address, and the rest in the order given. */
+  bind(demands: readonly Demand[]): Binding[] {
+    const seated = demands.flatMap((demand) => {
+      const seat = this.#seats.get(demand.id);
+      if (seat) this.capacity.reserve(seat.room, Math.min(seat.share.bandwidth, demand.bandwidth));
+      return seat ? { demand, seat } : [];
+    });
+    const waiting = demands
+      .filter(({ id }) => !this.#seats.has(id))
+      .sort((a, b) => Number(this.#held.has(b.id)) - Number(this.#held.has(a.id)));
+    return [
+      ...seated.map(({ demand, seat }) => this.#keep(demand, seat)),
+      ...waiting.map((each) => this.#seat(each)),
+    ];
+  }
+
+  #keep(demand: Demand, present: Seat): Binding {
+    const { room, share } = present;
+    const held = this.#held.get(demand.id) ?? [];
+    // Only a claim holds up its balancer's deletion. The rest leave first, and then find another.
+    if (room.balancer?.deleting && demand.type !== 'LoadBalancer') return { demand, locked: held, present };
+
+    // One whose lock somebody deleted is locked again.
+    const current = parseAddresses(share.addresses).filter(
+      (each) => held.includes(each) || !this.#locks.has(each),
+    );
+    const choice = this.#choose(demand, room.balancer?.status.network as AttachmentName, [
+      ...current,
+      ...held,
+    ]);
+    for (const address of choice.addresses) this.space.take(address);
+    const addresses = choice.addresses.flatMap((each) =>
+      held.includes(each) ? each : (ofFamily(current, familyOf(each)) ?? []),
+    );
+    const growth = Math.max(0, demand.bandwidth - share.bandwidth);
+    const fits = growth <= spareOf(room);
+    if (fits) room.reserved += growth;
+    return {
+      demand,
+      locked: choice.addresses,
+      present,
+      granted: { room, addresses, bandwidth: fits ? demand.bandwidth : share.bandwidth },
+      fault:
+        choice.fault ?? (fits ? undefined : noCapacity(demand, `that the claim is bound to (${room.name})`)),
+    };
+  }
+
+  /** It gets both addresses and room or neither, so that one that waits keeps nothing from the others. */
+  #seat(demand: Demand): Binding {
+    const held = this.#held.get(demand.id) ?? [];
+    const refuse = (fault: Fault): Binding => ({ demand, locked: demand.established ? held : [], fault });
+    const ofClass = this.world.classes.get(demand.className);
+    if (!ofClass) return refuse(classNotFound(demand.className));
+    if (!this.world.locks) return refuse(NO_ADDRESS_API);
+    const attachment = attachmentOf(ofClass);
+    if (demand.namespace !== undefined && !this.world.networks.mayPublish(attachment, demand.namespace))
+      return refuse(networkClosed(attachment, demand.namespace));
+    const { addresses, fault } = this.#choose(demand, attachment, held);
+    if (fault && !(demand.established && addresses.length > 0)) return refuse(fault);
+    const placement = this.capacity.find(demand, ofClass);
+    if ('fault' in placement) return refuse(placement.fault);
+
+    const { room } = placement;
+    this.capacity.reserve(room, demand.bandwidth);
+    for (const address of addresses) this.space.take(address);
+    const ready = room.balancer !== undefined && addresses.every((address) => held.includes(address));
+    return {
+      demand,
+      locked: addresses,
+      granted: ready ? { room, addresses, bandwidth: demand.bandwidth } : undefined,
+    };
+  }
+
+  #choose(demand: Demand, attachment: AttachmentName, has: readonly Address[]): Choice {
+    const asker = { network: this.world.networks.keyOf(attachment), namespace: demand.namespace };
+    return chooseAddresses(this.space, asker, demand, has);
+  }
+}
+
+function networkClosed(attachment: AttachmentName, namespace: string): Fault {
+  return {
+    reason: 'NetworkNotAllowed',
+    cause: `The PodNetwork of ${attachment} doesn't let namespace ${namespace} publish Services`,
+    cure: 'Ask an administrator to label the namespace to match its serviceNamespaceSelector',
+    mayBeTiming: true,
+  };
+}

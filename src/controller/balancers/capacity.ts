@@ -1,0 +1,114 @@
+import { bitsPerSecond, formatBandwidth } from '../../model/bandwidth';
+import { Label, MANAGER } from '../../model/names';
+import { matches, type Labels } from '../../model/selector';
+import { oldestFirst, type CachedBalancer, type CachedClass } from '../caches/custom';
+import type { Demand } from './demands';
+import type { Fault } from './faults';
+import { classOf, type World } from './world';
+
+/** A failover announces every address of the balancer, and takes longer the more there are. */
+export const MAX_SHARES = 256;
+export const MANAGED_BY = 'app.kubernetes.io/managed-by';
+
+/** A balancer's capacity, and what is promised of it. */
+export interface Room {
+  readonly name: string;
+  readonly className: string;
+  readonly labels: Labels;
+  /** Absent: it is yet to be provisioned. */
+  readonly balancer?: CachedBalancer;
+  readonly bandwidth: number;
+  readonly open: boolean;
+  reserved: number;
+  shares: number;
+}
+
+export type Placement = { readonly room: Room } | { readonly fault: Fault };
+
+export function bandwidthOf({ spec }: CachedBalancer, ofClass: CachedClass | undefined): number {
+  return bitsPerSecond(spec.bandwidth ?? ofClass?.spec.bandwidth);
+}
+
+/** All balancers, for one round of decisions. */
+export class Capacity {
+  readonly rooms: Room[];
+
+  constructor({ balancers, classes }: World) {
+    this.rooms = oldestFirst(balancers).map((balancer) => {
+      const { name, labels, spec, deleting } = balancer;
+      const ofClass = classOf(balancer, classes);
+      const [bandwidth, open] = [bandwidthOf(balancer, ofClass), ofClass !== undefined && !deleting];
+      return { name, className: spec.className, labels, balancer, bandwidth, open, reserved: 0, shares: 0 };
+    });
+  }
+
+  /** The best fit, or failing that a new balancer. Nothing is promised until `reserve`. */
+  find(demand: Demand, ofClass: CachedClass): Placement {
+    const { balancerName, selector = [], bandwidth } = demand;
+    const siblings = this.rooms.filter((room) => room.className === ofClass.name);
+    const isWanted = (room: Room): boolean =>
+      (balancerName === undefined || room.name === balancerName) && matches(selector, room.labels);
+    const wanted = siblings.filter((room) => room.open && isWanted(room));
+    const [best] = wanted
+      .filter((room) => bandwidth <= spareOf(room) && room.shares < MAX_SHARES)
+      .sort((a, b) => spareOf(a) - spareOf(b));
+    if (best) return { room: best };
+
+    const fresh = this.#provisioned(ofClass);
+    if (balancerName !== undefined || !isWanted(fresh))
+      return { fault: wanted.length > 0 ? noCapacity(demand, 'that the claim picks') : notFound(demand) };
+    if (siblings.length >= ofClass.spec.maxLoadBalancers) {
+      const limit = `of class ${ofClass.name}, whose maxLoadBalancers is ${ofClass.spec.maxLoadBalancers},`;
+      return { fault: noCapacity(demand, limit) };
+    }
+    if (bandwidth <= fresh.bandwidth) return { room: fresh };
+    const size = `of class ${ofClass.name}, which provisions them with ${formatBandwidth(fresh.bandwidth)},`;
+    return { fault: noCapacity(demand, size) };
+  }
+
+  reserve(room: Room, bandwidth: number): void {
+    if (!this.rooms.includes(room)) this.rooms.push(room);
+    room.reserved += bandwidth;
+    room.shares++;
+  }
+
+  /** Its name isn't random, so that a create that is repeated is refused as a duplicate. */
+  #provisioned({ name: className, spec }: CachedClass): Room {
+    const names = new Set(this.rooms.map((room) => room.name));
+    let serial = 1;
+    while (names.has(`${className}-${serial}`)) serial++;
+    const labels = { [Label.Class]: className, [MANAGED_BY]: MANAGER };
+    const bandwidth = bitsPerSecond(spec.bandwidth);
+    return {
+      name: `${className}-${serial}`,
+      className,
+      labels,
+      bandwidth,
+      open: true,
+      reserved: 0,
+      shares: 0,
+    };
+  }
+}
+
+export function spareOf({ bandwidth, reserved }: Room): number {
+  return Math.max(0, bandwidth - reserved);
+}
+
+export function noCapacity({ bandwidth }: Demand, which: string): Fault {
+  return {
+    reason: 'NoCapacity',
+    cause: `No load balancer ${which} has room${bandwidth > 0 ? ` for ${formatBandwidth(bandwidth)}` : ''}`,
+    cure: 'Ask for less bandwidth, wait for another claim to go, or have an administrator add capacity',
+  };
+}
+
+function notFound({ className, balancerName }: Demand): Fault {
+  const named = balancerName === undefined ? '' : ` named ${balancerName}`;
+  return {
+    reason: 'LoadBalancerNotFound',
+    cause: `Class ${className} has no load balancer${named} that the claim can bind to`,
+    cure: 'Correct spec.loadBalancerName or spec.selector, or have an administrator create one',
+    mayBeTiming: true,
+  };
+}

@@ -1,0 +1,18 @@
+import type { Pool } from '../addresses/pools';
+import type { CachedClass } from '../caches/custom';
+import { attachmentNotFound, type Fault } from './faults';
+import { attachmentOf, type World } from './world';
+
+/** Why a class isn't Ready. */
+export function classFault(ofClass: CachedClass, pools: readonly Pool[], world: World): Fault | undefined {
+  const attachment = attachmentOf(ofClass);
+  if (!world.attachments.has(attachment)) return attachmentNotFound(attachment);
+  const network = world.networks.keyOf(attachment);
+  if (pools.some((pool) => pool.network === network && !pool.fault)) return undefined;
+  return {
+    reason: 'NoAddressPool',
+    cause: `${attachment} has no AddressPool that is Ready`,
+    cure: 'Create one, or mend what "kubectl get addresspools -o wide" shows',
+    mayBeTiming: true,
+  };
+}

@@ -1,0 +1,60 @@
+import type { Pod } from '../../kube/objects';
+import type { GatewaySpec } from '../../model/balancer-specs';
+import { Label } from '../../model/names';
+
+/** Where gateway pods get their program. */
+export interface GatewayImage {
+  readonly name: string;
+  readonly pullPolicy: string;
+  readonly pullSecrets: readonly string[];
+}
+
+export interface GatewayRecipe {
+  readonly balancer: string;
+  readonly image: GatewayImage;
+  readonly gateway: GatewaySpec;
+  /** The attachment's device. */
+  readonly resourceName?: string;
+}
+
+const NOBODY = 65534;
+
+/** Any change to what this returns replaces every gateway pod, one at a time. */
+export function gatewayPodSpec({ balancer, image, gateway, resourceName }: GatewayRecipe): Pod['spec'] {
+  const device = resourceName === undefined ? {} : { [resourceName]: '1' };
+  const { requests, limits } = gateway.resources ?? { requests: { cpu: '50m', memory: '64Mi' } };
+  return {
+    serviceAccountName: 'byway-gateway',
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    imagePullSecrets: image.pullSecrets.map((name) => ({ name })),
+    terminationGracePeriodSeconds: 10,
+    nodeSelector: gateway.nodeSelector,
+    tolerations: gateway.tolerations && [...gateway.tolerations],
+    affinity: {
+      podAntiAffinity: {
+        requiredDuringSchedulingIgnoredDuringExecution: [
+          {
+            topologyKey: 'kubernetes.io/hostname',
+            labelSelector: { matchLabels: { [Label.Balancer]: balancer } },
+          },
+        ],
+      },
+    },
+    securityContext: { runAsNonRoot: true, runAsUser: NOBODY, runAsGroup: NOBODY },
+    containers: [
+      {
+        name: 'gateway',
+        image: image.name,
+        imagePullPolicy: image.pullPolicy,
+        command: ['byway', 'gateway'],
+        resources: { requests: asText({ ...requests, ...device }), limits: asText({ ...limits, ...device }) },
+        securityContext: { capabilities: { drop: ['ALL'], add: ['NET_ADMIN', 'NET_RAW'] } },
+      },
+    ],
+  };
+}
+
+function asText(quantities: Readonly<Record<string, string | number>>): Record<string, string> {
+  return Object.fromEntries(Object.entries(quantities).map(([name, quantity]) => [name, String(quantity)]));
+}

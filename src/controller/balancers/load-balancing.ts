@@ -1,0 +1,37 @@
+import { runTogether } from '../../kube/loops';
+import type { Context } from '../context';
+import { ExposureReconciler } from '../exposure/reconciler';
+import { Allocator } from './allocator';
+import { BalancerCaches } from './caches';
+import type { GatewayImage } from './gateway-pod';
+import { GatewaysReconciler } from './gateways';
+
+export interface BalancingOptions {
+  readonly gatewayImage: GatewayImage;
+  readonly clusterDomain: string;
+}
+
+/** All that lets hosts outside the cluster reach a Service. */
+export class LoadBalancing {
+  readonly #caches: BalancerCaches;
+  readonly #parts;
+
+  constructor(shared: Context, { gatewayImage, clusterDomain }: BalancingOptions) {
+    this.#caches = new BalancerCaches(shared.caches);
+    const context = { ...shared, balancing: this.#caches };
+    const exposure = new ExposureReconciler(context, clusterDomain);
+    this.#parts = [
+      exposure,
+      new Allocator(context, (plan) => exposure.follow(plan)),
+      new GatewaysReconciler(context, gatewayImage),
+    ];
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await this.#caches.catchUp(signal);
+    await runTogether(
+      signal,
+      this.#parts.map((part) => part.run.bind(part)),
+    );
+  }
+}

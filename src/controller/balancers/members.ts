@@ -1,0 +1,68 @@
+import type { BalancerMember } from '../../model/balancer';
+import { oldestFirst } from '../caches/custom';
+import type { Sighting } from './agents';
+import type { CachedGateway } from './gateway-cache';
+
+/** A gateway pod, with all that is known of it. */
+export interface Gateway {
+  readonly pod: CachedGateway;
+  readonly sighting?: Sighting;
+  /** Its Node is deleted. */
+  readonly nodeGone: boolean;
+  /** Its Node is deleted, or it isn't Ready and its agent has fallen silent. An agent can be down by itself. */
+  readonly lost: boolean;
+  /** Its entry in the balancer's status. */
+  readonly member?: BalancerMember;
+}
+
+export function surveyGateways(
+  pods: Iterable<CachedGateway>,
+  members: readonly BalancerMember[],
+  known: { sightingOf(pod: CachedGateway): Sighting | undefined; hasNode(name: string): boolean },
+  nowMs: number,
+): Gateway[] {
+  return oldestFirst(pods).map((pod) => {
+    const sighting = known.sightingOf(pod);
+    const nodeGone = pod.node !== undefined && !known.hasNode(pod.node);
+    const lost = nodeGone || (!pod.ready && sighting !== undefined && sighting.silentAtMs <= nowMs);
+    return { pod, sighting, nodeGone, lost, member: members.find(({ uid }) => uid === pod.uid) };
+  });
+}
+
+export function isStaying({ pod }: Gateway): boolean {
+  return !pod.terminating && !pod.finished;
+}
+
+/** It holds the addresses, or could take them over. */
+export function isHealthy(gateway: Gateway): boolean {
+  const { pod, lost, member, sighting } = gateway;
+  return isStaying(gateway) && pod.ready && !lost && member?.admitted === true && sighting !== undefined;
+}
+
+export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
+  const running = gateways.filter((each) => each.member?.admitted && isStaying(each) && !each.lost);
+  return gateways
+    .filter(({ pod }) => !pod.finished)
+    .map(({ pod: { name, uid, node, addresses, mac, staticAddresses }, member }) => {
+      // One that hasn't been reported yet hasn't started, and will start from a list that has this one.
+      const isKnown = running.every(({ sighting }) => sighting?.peers.includes(uid) ?? true);
+      return {
+        name,
+        uid,
+        node,
+        addresses,
+        mac,
+        staticAddresses: staticAddresses.length > 0 ? staticAddresses : undefined,
+        admitted: member?.admitted === true || (addresses.length > 0 && isKnown),
+      };
+    });
+}
+
+export function holderOf(gateways: readonly Gateway[], active: string | undefined): Gateway | undefined {
+  const sinceMs = ({ sighting }: Gateway): number => sighting?.holderSinceMs ?? 0;
+  return gateways
+    .filter(({ pod, sighting, lost }) => sighting?.holder && !lost && !pod.finished)
+    .sort(
+      (a, b) => sinceMs(b) - sinceMs(a) || Number(b.pod.name === active) - Number(a.pod.name === active),
+    )[0];
+}

@@ -1,0 +1,119 @@
+import { familyOf, formatAddress } from '../../model/address';
+import type { SharePort } from '../../model/balancer';
+import { Annotation } from '../../model/names';
+import type { NetworkKey } from '../../model/pod-network';
+import { quote } from '../../model/mistake';
+import { oldestFirst, type CachedClaim, type CachedClass } from '../caches/custom';
+import type { CachedService } from '../caches/services';
+import { claimKeyOf } from '../exposure/own-claim';
+import { claimDemand, externalDemand, nodePortDemand, type Demand } from './demands';
+import { classNotFound, type Fault } from './faults';
+import { attachmentOf, type World } from './world';
+
+/** A Service's call for ports of one share. */
+export interface PortWish {
+  readonly service: CachedService;
+  readonly demand: Demand;
+  readonly ports: readonly SharePort[];
+}
+
+export type Wish = PortWish | { readonly service: CachedService; readonly fault: Fault };
+
+/** Those of the oldest Services first. */
+export function readWishes(world: World): Wish[] {
+  const classes = oldestFirst(world.classes.values());
+  return oldestFirst(world.services).flatMap((service) => {
+    const { intent, namespace } = service;
+    // The Service has an Event for each of these already.
+    if (!intent.served || !world.networks.mayPublish(intent.attachment, namespace)) return [];
+    const network = world.networks.keyOf(intent.attachment);
+    const oldest = classes.find((each) => world.networks.keyOf(attachmentOf(each)) === network);
+    return [...claimWishes(service, network, world), ...publicWishes(service, network, oldest, world)];
+  });
+}
+
+function claimWishes(service: CachedService, network: NetworkKey, world: World): Wish[] {
+  const { balancer } = service.exposure ?? {};
+  if (!balancer) return [];
+  const claim = world.claims.get(claimKeyOf(service) ?? '');
+  const fault = claim ? mismatch(claim, balancer.className, network, world) : undefined;
+  if (fault) return [{ service, fault }];
+  if (claim) return [{ service, demand: claimDemand(claim), ports: portsOf(service, 'port') }];
+  if (balancer.claim === undefined) {
+    const ofClass = world.classes.get(balancer.className);
+    const obstacle = ofClass ? wrongNetwork(ofClass, network, world) : classNotFound(balancer.className);
+    return obstacle ? [{ service, fault: obstacle }] : [];
+  }
+  const cause = `There is no LoadBalancerClaim ${quote(balancer.claim)} in namespace ${service.namespace}`;
+  const cure = `Create it, or correct the annotation ${Annotation.Claim}; another namespace's claim can't be used`;
+  return [{ service, fault: { reason: 'ClaimNotFound', cause, cure, mayBeTiming: true } }];
+}
+
+function mismatch(
+  claim: CachedClaim,
+  className: string,
+  network: NetworkKey,
+  world: World,
+): Fault | undefined {
+  const ofClass = world.classes.get(className);
+  if (claim.spec.className === className) return ofClass && wrongNetwork(ofClass, network, world);
+  return {
+    reason: 'ClassMismatch',
+    cause: `The Service is of class ${className}, but claim ${claim.name} is of class ${claim.spec.className}`,
+    cure: "Name a claim of the Service's class, or make the Service again with the claim's",
+  };
+}
+
+function wrongNetwork(ofClass: CachedClass, network: NetworkKey, world: World): Fault | undefined {
+  if (world.networks.keyOf(attachmentOf(ofClass)) === network) return undefined;
+  return {
+    reason: 'NetworkMismatch',
+    cause: `Class ${ofClass.name} is on ${ofClass.spec.network}, but the Service is on ${network}`,
+    cure: "Use a class of the Service's network, or join the two attachments in a PodNetwork",
+    mayBeTiming: true,
+  };
+}
+
+function publicWishes(
+  service: CachedService,
+  network: NetworkKey,
+  oldest: CachedClass | undefined,
+  world: World,
+): Wish[] {
+  const { nodePort = false, externalIPs = [] } = service.exposure ?? {};
+  const uid = world.namespaces.get(service.namespace)?.uid;
+  if (uid === undefined || (!nodePort && externalIPs.length === 0)) return [];
+  if (!oldest) {
+    const cause = `${nodePort ? 'A NodePort' : 'An external IP'} is served by a load balancer, and ${network} has no LoadBalancerClass`;
+    const cure = 'Have an administrator create one for the network';
+    return [{ service, fault: { reason: 'NoLoadBalancerClass', cause, cure, mayBeTiming: true } }];
+  }
+  const shared = (nodePort ? service.families : []).map((family) => ({
+    service,
+    demand: nodePortDemand(oldest, family),
+    ports: portsOf(service, 'nodePort'),
+  }));
+  const external = externalIPs.map((address): Wish => {
+    const demand = externalDemand(oldest, { name: service.namespace, uid }, address);
+    if (service.families.includes(familyOf(address)))
+      return { service, demand, ports: portsOf(service, 'port') };
+    const cause = `The external IP ${formatAddress(address)} is of a family that the Service lacks`;
+    return {
+      service,
+      fault: { reason: 'FamilyMismatch', cause, cure: 'Remove it, or change spec.ipFamilies' },
+    };
+  });
+  return [...shared, ...external];
+}
+
+function portsOf({ namespace, name, uid, ports }: CachedService, front: 'port' | 'nodePort'): SharePort[] {
+  return ports.flatMap(({ protocol, port, [front]: frontPort }) =>
+    frontPort
+      ? {
+          protocol: protocol as SharePort['protocol'],
+          port: frontPort,
+          service: { namespace, name, uid, port },
+        }
+      : [],
+  );
+}

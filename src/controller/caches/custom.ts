@@ -1,0 +1,58 @@
+import type {
+  AddressPool,
+  CustomObject,
+  LoadBalancer,
+  LoadBalancerClaim,
+  LoadBalancerClass,
+} from '../../kube/objects';
+import type { Labels } from '../../model/selector';
+
+export type AnyCustom = CustomObject<object, object>;
+
+/** What is kept of one of Byway's own resources. */
+export interface Cached<T extends AnyCustom> {
+  readonly namespace: T['metadata']['namespace'];
+  readonly name: string;
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly generation?: number;
+  readonly createdAt: string;
+  readonly labels: Labels;
+  /** The object that controls it. */
+  readonly owner?: { readonly name: string; readonly uid: string };
+  readonly finalizers: readonly string[];
+  readonly deleting: boolean;
+  readonly spec: T['spec'];
+  readonly status: NonNullable<T['status']>;
+}
+
+export type CachedBalancer = Cached<LoadBalancer>;
+export type CachedClaim = Cached<LoadBalancerClaim>;
+export type CachedClass = Cached<LoadBalancerClass>;
+export type CachedPool = Cached<AddressPool>;
+
+export function trimCustom<T extends AnyCustom>({ metadata, spec, status = {} }: T): Cached<T> {
+  const { namespace, name, uid, resourceVersion, generation, labels = {}, finalizers = [] } = metadata;
+  return {
+    namespace,
+    name,
+    uid,
+    resourceVersion,
+    generation,
+    createdAt: metadata.creationTimestamp ?? '',
+    labels,
+    owner: metadata.ownerReferences?.find((owner) => owner.controller),
+    finalizers,
+    deleting: metadata.deletionTimestamp !== undefined,
+    spec,
+    status,
+  };
+}
+
+/** Creation times are whole seconds, so the name, and then the UID, settles a tie. */
+export function oldestFirst<
+  T extends { readonly createdAt: string; readonly name: string; readonly uid: string },
+>(objects: Iterable<T>): T[] {
+  const rank = ({ createdAt, name, uid }: T): string => `${createdAt} ${name} ${uid}`;
+  return [...objects].sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
+}

@@ -1,0 +1,118 @@
+import { isApiError } from '../../kube/api-error';
+import { runTogether, untilAborted } from '../../kube/loops';
+import { keyOf } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import type { BalancerContext } from '../balancers/caches';
+import { findingsOf, writeRefused, type Fault } from '../balancers/faults';
+import type { Plan } from '../balancers/plan';
+import type { CachedBalancer } from '../caches/custom';
+import type { CachedService } from '../caches/services';
+import { Warnings } from '../warnings';
+import { serviceKeyOf } from './own-claim';
+import { OwnClaims } from './own-claims';
+import { waysInto, type Ways } from './portals';
+import { servicePatch } from './service-patch';
+
+/** Shows on each Service how it can be reached, and why not. */
+export class ExposureReconciler {
+  readonly #queue: WorkQueue;
+  readonly #warnings: Warnings;
+  readonly #ownClaims: OwnClaims;
+  readonly #balancersByService;
+  #plan?: Plan;
+  #onFirstPlan = (): void => undefined;
+
+  constructor(
+    private readonly context: BalancerContext,
+    private readonly clusterDomain: string,
+  ) {
+    const { caches, balancing } = context;
+    this.#queue = new WorkQueue(context, { name: 'exposure', concurrency: 4 });
+    this.#warnings = new Warnings(context, 'exposure-events', Resources.services);
+    this.#ownClaims = new OwnClaims(context);
+    this.#balancersByService = balancing.balancers.index(servicesOn);
+
+    const mark = (keys: readonly (string | undefined)[]): void => {
+      for (const key of keys) if (key !== undefined) this.#queue.add(key);
+    };
+    // An exposed one waits for the round that its change brings, but one that is gone is in no round.
+    caches.services.onChange((_before, after, key) => mark(after?.exposure ? [] : [key]));
+    caches.onNetworksChange(() => mark(caches.services.keys()));
+    balancing.claims.onChange((before, after) =>
+      mark([before, after].map((each) => each && serviceKeyOf(each))),
+    );
+    balancing.balancers.onChange((before, after) => mark([...servicesOn(before), ...servicesOn(after)]));
+    balancing.agents.onChange((node) => mark([...balancing.balancersByNode.get(node)].flatMap(servicesOn)));
+  }
+
+  /** Takes up a round's decisions. */
+  follow(plan: Plan): void {
+    this.#plan = plan;
+    this.#onFirstPlan();
+    for (const key of plan.serviceFaults.keys()) this.#queue.add(key);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await untilAborted(signal, new Promise<void>((resolve) => (this.#onFirstPlan = resolve)));
+    for (const key of this.context.caches.services.keys()) this.#queue.add(key);
+    await runTogether(signal, [
+      (term) => this.#queue.run((key) => this.#reconcile(key, term), term),
+      (term) => this.#warnings.run(term),
+    ]);
+  }
+
+  async #reconcile(key: string, signal: AbortSignal): Promise<void> {
+    if (!this.#plan) return;
+    const { space, serviceFaults } = this.#plan;
+    const service = this.context.caches.services.get(key);
+    const faults = [...((service?.exposure && serviceFaults.get(key)) ?? [])];
+    try {
+      await this.#ownClaims.keep(key, service, space, signal);
+    } catch (error) {
+      faults.push(...[writeRefused(error) ?? []].flat());
+      throw error;
+    } finally {
+      this.#warnings.set(key, service && findingsOf(service, faults));
+      if (service) await this.#publish(service, faults, signal);
+    }
+  }
+
+  /** Through the status, which takes annotations too: so the controller needs no right to change a Service's spec. */
+  async #publish(service: CachedService, faults: readonly Fault[], signal: AbortSignal): Promise<void> {
+    const { client, caches } = this.context;
+    const patch = servicePatch(service, this.#waysInto(service), faults);
+    if (!patch) return;
+    try {
+      const target = { namespace: service.namespace, name: service.name, subresource: 'status' } as const;
+      caches.services.wrote(await client.patch(Resources.services, target, patch, signal));
+    } catch (error) {
+      if (!isApiError(error, 'NotFound')) throw error;
+    }
+  }
+
+  #waysInto(service: CachedService): Ways {
+    const { caches, balancing } = this.context;
+    const { intent, namespace, uid } = service;
+    if (!intent.served || !caches.networks.mayPublish(intent.attachment, namespace))
+      return { portals: [], waiting: false };
+    const statuses = [...this.#balancersByService.get(keyOf(service))].map(({ status }) => status);
+    const shares = statuses
+      .flatMap((status) => status.shares ?? [])
+      .filter(({ ports }) => ports.some((port) => port.service.uid === uid))
+      .sort((a, b) => (a.id < b.id ? -1 : 1));
+    const holders = statuses
+      .flatMap(({ members = [], active }) => members.filter(({ name }) => name === active))
+      .map((member) => balancing.agents.sightingOf(member));
+    const answers = (address: string): boolean =>
+      holders.some((each) => each?.holder && each.answers[address]?.includes(uid));
+    return waysInto(service, shares, answers, {
+      network: intent.attachment,
+      clusterDomain: this.clusterDomain,
+    });
+  }
+}
+
+function servicesOn(balancer: CachedBalancer | undefined): string[] {
+  return (balancer?.status.shares ?? []).flatMap(({ ports }) => ports.map(({ service }) => keyOf(service)));
+}

@@ -1,0 +1,47 @@
+import { isDeepStrictEqual } from 'node:util';
+import { nextConditions } from '../../kube/conditions';
+import { Annotation } from '../../model/names';
+import type { Fault } from '../balancers/faults';
+import type { CachedService } from '../caches/services';
+import { onTheWire, unlessFault } from '../custom-writer';
+import type { Ways } from './portals';
+
+export const EXPOSED = 'byway.dev/Exposed';
+
+const WAITING = {
+  reason: 'Pending',
+  cause: 'No gateway answers for the Service yet',
+  cure: 'If that lasts, see "kubectl get loadbalancers -o wide"',
+};
+
+/** The merge patch that makes the Service show its ways in, or `undefined` if it already does. */
+export function servicePatch(
+  service: CachedService,
+  ways: Ways,
+  faults: readonly Fault[],
+): object | undefined {
+  const { resourceVersion, exposure, intent, published } = service;
+  const { portals } = ways;
+  const text = portals.length > 0 ? JSON.stringify(portals) : undefined;
+  const addresses = portals.flatMap((portal) => (portal.type === 'LoadBalancer' ? portal.addresses : []));
+  // The status of another implementation's load balancer isn't ours to change.
+  const isOurs = exposure?.balancer !== undefined;
+  const ingress = addresses.map((ip) => ({ ip, ipMode: 'Proxy' }));
+
+  const fault = faults[0] ?? (ways.waiting || portals.length < 2 ? WAITING : undefined);
+  const states = exposure && intent.served ? [unlessFault(EXPOSED, 'Answering', fault)] : [];
+  const others = published.conditions.filter(({ type }) => type !== EXPOSED);
+  const ours = onTheWire(nextConditions(states, published.conditions, undefined)) as object[];
+
+  const status = {
+    ...(isOurs && !isDeepStrictEqual(addresses, published.ingress) && { loadBalancer: { ingress } }),
+    ...(!isDeepStrictEqual(
+      ours,
+      published.conditions.filter(({ type }) => type === EXPOSED),
+    ) && {
+      conditions: [...others, ...ours],
+    }),
+  };
+  if (text === published.portalsText && Object.keys(status).length === 0) return undefined;
+  return { metadata: { resourceVersion, annotations: { [Annotation.Portals]: text ?? null } }, status };
+}

@@ -1,0 +1,58 @@
+import { ADDRESS_BYTES, familyOf, type Address, type Family, type Prefix } from './address';
+
+/** Consecutive addresses, both ends included. It is empty if `last` is below `first`. */
+export interface AddressRange {
+  readonly family: Family;
+  readonly first: bigint;
+  readonly last: bigint;
+}
+
+export function numberOf(address: Address): bigint {
+  return BigInt(`0x${address}`);
+}
+
+export function addressAt(family: Family, number: bigint): Address {
+  return number.toString(16).padStart(ADDRESS_BYTES[family] * 2, '0') as Address;
+}
+
+export function rangeOf({ address, length }: Prefix): AddressRange {
+  const hosts = (1n << BigInt(address.length * 4 - length)) - 1n;
+  const number = numberOf(address);
+  return { family: familyOf(address), first: number & ~hosts, last: number | hosts };
+}
+
+/** A subnet without its network address and IPv4's broadcast. One of one or two addresses has neither. */
+export function hostsOf(subnet: AddressRange): AddressRange {
+  const { family, first, last } = subnet;
+  return sizeOf(subnet) <= 2n
+    ? subnet
+    : { family, first: first + 1n, last: family === 'IPv4' ? last - 1n : last };
+}
+
+export function sizeOf({ first, last }: AddressRange): bigint {
+  return last < first ? 0n : last - first + 1n;
+}
+
+export function contains({ family, first, last }: AddressRange, address: Address): boolean {
+  const number = numberOf(address);
+  return family === familyOf(address) && first <= number && number <= last;
+}
+
+export function intersection(a: AddressRange, b: AddressRange): AddressRange | undefined {
+  const first = a.first > b.first ? a.first : b.first;
+  const last = a.last < b.last ? a.last : b.last;
+  return a.family === b.family && first <= last ? { family: a.family, first, last } : undefined;
+}
+
+/** What is left of `range`, in order and with no empty part. */
+export function without(range: AddressRange, holes: readonly AddressRange[]): AddressRange[] {
+  const cut = (part: AddressRange, hole: AddressRange): AddressRange[] =>
+    intersection(part, hole)
+      ? [
+          { ...part, last: hole.first - 1n },
+          { ...part, first: hole.last + 1n },
+        ].filter((each) => sizeOf(each) > 0n)
+      : [part];
+  const whole = sizeOf(range) > 0n ? [range] : [];
+  return holes.reduce((parts, hole) => parts.flatMap((part) => cut(part, hole)), whole);
+}

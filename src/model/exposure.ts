@@ -1,0 +1,70 @@
+import { parseAddresses, type Address } from './address';
+import { quote, type Mistake } from './mistake';
+import { Annotation, CLASS_PREFIX } from './names';
+import type { ServiceFields } from './service-intent';
+
+/** How a Service asks to be reached from outside the cluster. */
+export interface Exposure {
+  readonly balancer?: {
+    readonly className: string;
+    /** As its owner wrote it. Absent: it gets a claim of its own. */
+    readonly claim?: string;
+    /** The address that that claim asks for. */
+    readonly address?: Address;
+  };
+  readonly nodePort: boolean;
+  readonly externalIPs: readonly Address[];
+  readonly needsBothFamilies: boolean;
+}
+
+/** The LoadBalancerClass that it names, if it names one of Byway's. */
+export function classNameOf({ spec }: ServiceFields): string | undefined {
+  const name = spec?.loadBalancerClass;
+  return name?.startsWith(CLASS_PREFIX) ? name.slice(CLASS_PREFIX.length) : undefined;
+}
+
+export function readExposure(service: ServiceFields): Exposure | undefined {
+  const { type, clusterIP, externalIPs, loadBalancerIP = '', ipFamilyPolicy } = service.spec ?? {};
+  const className = classNameOf(service);
+  const claim = service.metadata.annotations?.[Annotation.Claim]?.trim();
+  const [address] = parseAddresses([loadBalancerIP.trim()]);
+  const exposure = {
+    balancer:
+      className === undefined ? undefined : { className, claim: claim === '' ? undefined : claim, address },
+    nodePort: type === 'NodePort',
+    externalIPs: clusterIP === 'None' ? [] : [...new Set(parseAddresses(externalIPs))],
+    needsBothFamilies: ipFamilyPolicy === 'RequireDualStack',
+  };
+  return exposure.balancer || exposure.nodePort || exposure.externalIPs.length > 0 ? exposure : undefined;
+}
+
+/** Fields that ask for an outside address in a way that can have no effect. */
+export function exposureMistakes({ metadata, spec = {} }: ServiceFields): Mistake[] {
+  const { type, clusterIP, externalIPs = [], loadBalancerClass, loadBalancerIP = '' } = spec;
+  const hasClaim = Boolean(metadata.annotations?.[Annotation.Claim]?.trim());
+  const address = loadBalancerIP.trim();
+  const mistakes: Mistake[] = [];
+  const ignored = (what: string, why: string, cure: string): void => {
+    mistakes.push({ reason: 'UnsupportedField', cause: `${what} has no effect, as ${why}`, cure });
+  };
+  const useClass = `Make the Service again with type: LoadBalancer and loadBalancerClass: ${CLASS_PREFIX}<class>`;
+  if (type === 'LoadBalancer' && loadBalancerClass === undefined) {
+    const cause = 'The Service gets no address on its network, as it has no spec.loadBalancerClass';
+    return [{ reason: 'MissingLoadBalancerClass', cause, cure: useClass }];
+  }
+  if (!loadBalancerClass?.startsWith(CLASS_PREFIX)) {
+    if (hasClaim)
+      ignored(`The annotation ${Annotation.Claim}`, "the Service isn't of a class of Byway's", useClass);
+  } else if (address !== '' && hasClaim) {
+    ignored('spec.loadBalancerIP', 'the claim owns the address', "Ask for it in the claim's spec.addresses");
+  } else if (address !== '' && parseAddresses([address]).length === 0) {
+    ignored('spec.loadBalancerIP', `${quote(address)} is no address`, 'Write one such as 192.0.2.130');
+  }
+  if (clusterIP === 'None' && externalIPs.length > 0)
+    ignored(
+      'spec.externalIPs',
+      'the Service is headless',
+      'Remove the field, or use a Service with a ClusterIP',
+    );
+  return mistakes;
+}
