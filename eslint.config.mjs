@@ -37,7 +37,7 @@ export default defineConfig(
   { files: ['**/*.ts'], extends: [typescript.configs.recommended] },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
   {
-    files: ['src/**/*.ts', 'build/**/*.ts'],
+    files: ['src/**/*.ts', 'build/**/*.ts', 'bench/**/*.ts'],
     extends: [typescript.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { EXECUTABLE, ROOT } from '../../build/paths';
 import { SYSTEM_NAMESPACE } from '../../src/model/names';
+import type { Api } from './api';
 import type { Cluster } from './cluster';
 import { Daemon } from './daemon';
 import type { Machine } from './machine';
@@ -16,7 +17,16 @@ export const PLUGIN_ENTRY = { type: 'byway', capabilities: { 'io.kubernetes.cri.
 const ACCESS_KINDS =
   /^(Namespace|ServiceAccount|(Cluster)?Role(Binding)?|ValidatingAdmissionPolicy(Binding)?)$/;
 const METRICS_ADDRESS = '127.0.0.1:9464';
-const ATTACHMENTS = '/apis/k8s.cni.cncf.io/v1/network-attachment-definitions';
+export const ATTACHMENTS = '/apis/k8s.cni.cncf.io/v1/network-attachment-definitions';
+
+/** Applies the shipped CRDs, accounts and rights. */
+export async function applyAccess(api: Api): Promise<void> {
+  await api.kubectl(['apply', '--server-side', '-f', join(ROOT, 'conf/crds')]);
+  const shipped = parseAllDocuments(readFileSync(join(ROOT, 'conf/byway.yaml'), 'utf8'));
+  await api.apply(
+    shipped.map((document) => document.toJS()).filter((object) => ACCESS_KINDS.test(object?.kind)),
+  );
+}
 
 /** An agent or the controller, as a plain process. */
 export class BywayDaemon extends Daemon {
@@ -71,12 +81,7 @@ export class BywayProcesses {
 
   async install(): Promise<void> {
     const { cluster, controller } = this;
-    await cluster.kubectl(['apply', '--server-side', '-f', join(ROOT, 'conf/crds')]);
-    const shipped = parseAllDocuments(readFileSync(join(ROOT, 'conf/byway.yaml'), 'utf8'));
-    await cluster.apply(
-      shipped.map((document) => document.toJS()).filter((object) => ACCESS_KINDS.test(object?.kind)),
-    );
-
+    await applyAccess(cluster);
     await this.#authorize(controller);
     await controller.run();
     await controller.waitUntil(() => cluster.get(ATTACHMENTS));

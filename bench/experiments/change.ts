@@ -1,0 +1,55 @@
+import { progress } from '../progress';
+import { inParallel, inTurn, repeat } from '../repeat';
+import type { Experiment, Samples, Session } from '../session';
+import { residentMib } from '../stage/accounting';
+import type { Target } from '../stage/meter';
+import { BenchNode } from '../stage/node';
+import { BarePod } from '../stage/pod';
+import { directly, endpointsOf, range, type Scale, throughService } from '../stage/workload';
+
+const PACE = { pauseUs: 500, limitMs: 60_000 };
+
+/** One Service moves to new endpoints and back, again and again. Then the proxy's memory is read. */
+export const change: Experiment = async (session, scale, samples) => {
+  await session.fill(scale);
+  // A node of many pods takes too long to make twice.
+  for (const round of range(session.quick || scale.pods > 1 ? 1 : 2)) {
+    for (const proxy of inTurn(round, session.proxies)) {
+      const stage = await session.stage(proxy.side, scale);
+      await BenchNode.use(stage, proxy, (node) => takeTurn(session, node, scale, samples));
+    }
+  }
+};
+
+async function takeTurn(session: Session, node: BenchNode, scale: Scale, samples: Samples): Promise<void> {
+  const { proxy, meter, stage, accounting } = node;
+  const service = scale.services >> 1;
+  await node.runProxy();
+  const pods = await inParallel(range(scale.pods), 3, (index) => {
+    progress(`${proxy.name}: adding pod ${index + 1} of ${scale.pods}`);
+    return BarePod.client(node);
+  });
+  const targets = (moved: boolean): Target[] =>
+    pods.map(({ netns }) => throughService(netns, service, scale, moved));
+  await meter.confirm(targets(false));
+  // ARP is no part of either proxy's work.
+  const backends = [false, true].flatMap((moved) => endpointsOf(service, scale, moved));
+  await meter.confirm(pods.flatMap(({ netns }) => backends.map((address) => directly(netns, address))));
+
+  const many = scale.pods > 1;
+  const plan = session.repeats({ warmUp: many ? 2 : 5, least: 5, most: 50, budgetMs: many ? 6000 : 2500 });
+  const times = await repeat(proxy.name, plan, async (run) => {
+    const moved = run % 2 === 0;
+    await accounting.rest();
+    // kube-proxy changes all pods at once, so it isn't charged with the time that asking the others takes.
+    const timed = proxy.side === 'byway' ? targets(moved) : targets(moved).slice(0, 1);
+    const ms = await meter.timeUntil(timed, PACE, () => stage.writeSlice(service, scale, moved));
+    if (ms === Infinity) throw new Error(`a change did not arrive within ${PACE.limitMs} ms`);
+    return ms;
+  });
+  await accounting.rest();
+  samples.add('time', proxy.name, times);
+  samples.add('resident', proxy.name, [residentMib(node.daemon.procPath)]);
+  samples.add('cgroup', proxy.name, [accounting.workingSetMib()]);
+  await stage.writeSlice(service, scale);
+}

@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { availableParallelism, loadavg } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
+import { task } from '../build/task';
+import { describeError } from '../src/model/errors';
+import { add } from './experiments/add';
+import { addNothing } from './experiments/add-nothing';
+import { change } from './experiments/change';
+import { connect } from './experiments/connect';
+import { ready } from './experiments/ready';
+import { start } from './experiments/start';
+import { type Options, parseOptions } from './options';
+import { announce, say } from './progress';
+import { publish } from './report/publish';
+import { resultOf } from './report/result';
+import { type Hardware, readSaved, type Results, SAVED, thisHardware } from './report/saved';
+import { describeResult } from './report/words';
+import { describeScale, type ExperimentName, type Row, ROWS } from './rows';
+import { type Experiment, Samples, Session } from './session';
+
+const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
+  'add-nothing': addNothing,
+  add,
+  ready,
+  change,
+  connect,
+  start,
+};
+const NEIGHBOUR_LIMIT = 'net.ipv4.neigh.default.gc_thresh3';
+const NEIGHBOURS_NEEDED = 16_384;
+
+const sameRun = (a: Row, b: Row): boolean =>
+  a.experiment === b.experiment && isDeepStrictEqual(a.scale, b.scale);
+
+/** One row for each run of an experiment, in the order in which the clusters only grow. */
+function runsFor(rows: readonly Row[]): Row[] {
+  return rows
+    .filter((row, index) => rows.findIndex((other) => sameRun(row, other)) === index)
+    .sort(
+      ({ scale: a }, { scale: b }) => a.services - b.services || a.endpoints - b.endpoints || a.pods - b.pods,
+    );
+}
+
+function warnAboutMachine(): void {
+  const [load = 0] = loadavg();
+  if (load > availableParallelism() / 2) say(`The load average is ${load.toFixed(1)}: expect noise.`);
+  if (Number(readFileSync(`/proc/sys/${NEIGHBOUR_LIMIT.replaceAll('.', '/')}`, 'utf8')) < NEIGHBOURS_NEEDED)
+    say(
+      `The start and 250-pod rows overflow this machine's ARP table: set ${NEIGHBOUR_LIMIT}=${NEIGHBOURS_NEEDED}.`,
+    );
+}
+
+function earlierResults({ save, rows }: Options, hardware: Hardware): Results {
+  const saved = save ? readSaved() : undefined;
+  if (saved === undefined || isDeepStrictEqual(saved.hardware, hardware)) return saved?.rows ?? {};
+  if (rows === ROWS) return {};
+  throw new Error(`${SAVED} is from another machine: run all rows, pass --quick, or delete it`);
+}
+
+async function measure(session: Session, run: Row, shrink: number): Promise<Results> {
+  const { services, endpoints, pods } = run.scale;
+  const scale = { services: Math.ceil(services / shrink), endpoints, pods: Math.ceil(pods / shrink) };
+  const samples = new Samples();
+  await EXPERIMENTS[run.experiment](session, scale, samples);
+  const measuredAt = new Date().toISOString();
+  return Object.fromEntries(
+    ROWS.filter((row) => sameRun(row, run)).map((row) => {
+      const result = resultOf(row, samples.of(row.quantity));
+      say(describeResult(row, result));
+      return [row.name, { measuredAt, ...result }];
+    }),
+  );
+}
+
+task('bench', async (args) => {
+  const options = parseOptions(args);
+  const hardware = thisHardware();
+  let results = earlierResults(options, hardware);
+  warnAboutMachine();
+  const session = new Session(options.proxies, options.quick);
+  const runs = runsFor(options.rows);
+  const failed: string[] = [];
+  for (const [index, run] of runs.entries()) {
+    const shrunk = options.shrink > 1 ? `, divided by ${options.shrink}` : '';
+    announce(index + 1, runs.length, `${run.experiment}: ${describeScale(run.scale)}${shrunk}`);
+    try {
+      results = { ...results, ...(await measure(session, run, options.shrink)) };
+    } catch (error) {
+      say(`  ${run.name} failed: ${describeError(error)}`);
+      failed.push(run.name);
+      await session.removeStages();
+      continue;
+    }
+    if (options.save) await publish({ hardware, rows: results });
+  }
+  await session.removeStages();
+  if (failed.length > 0) throw new Error(`nothing new was measured for ${failed.join(', ')}`);
+  say(options.save ? 'Saved in docs/performance.md, beside its JSON and charts.' : 'Nothing was saved.');
+});

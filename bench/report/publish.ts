@@ -1,0 +1,40 @@
+import { chownSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { format, resolveConfig } from 'prettier';
+import { growthChart, headlineChart } from './charts';
+import { DOCS, SAVED, type Saved } from './saved';
+import { growthTable, headlineTable } from './tables';
+
+const PAGE = join(DOCS, 'performance.md');
+
+/** Replaces what stands between `<!-- name -->` and `<!-- /name -->`. */
+export function fillIn(page: string, name: string, content: string): string {
+  const [opening, closing] = [`<!-- ${name} -->`, `<!-- /${name} -->`];
+  const [from, to] = [page.indexOf(opening), page.indexOf(closing)];
+  if (from < 0 || to < from) throw new Error(`${PAGE} lacks the markers ${opening} and ${closing}`);
+  return `${page.slice(0, from)}${opening}\n\n${content}\n\n${page.slice(to)}`;
+}
+
+/** Writes the JSON, the charts, and the tables of the page. */
+export async function publish(saved: Saved): Promise<void> {
+  await writeFormatted(SAVED, JSON.stringify(saved));
+  write(join(DOCS, 'performance.svg'), headlineChart(saved.rows));
+  write(join(DOCS, 'performance-growth.svg'), growthChart(saved.rows));
+  const results = `![The table's medians as bars](performance.svg)\n\n${headlineTable(saved)}`;
+  const growth = `![The table's factors as bars](performance-growth.svg)\n\n${growthTable(saved.rows)}`;
+  await writeFormatted(
+    PAGE,
+    fillIn(fillIn(readFileSync(PAGE, 'utf8'), 'results', results), 'growth', growth),
+  );
+}
+
+async function writeFormatted(filepath: string, content: string): Promise<void> {
+  write(filepath, await format(content, { ...(await resolveConfig(filepath)), filepath }));
+}
+
+function write(path: string, content: string): void {
+  writeFileSync(path, content);
+  // The benchmark runs as root, and the checkout is the user's.
+  const { uid, gid } = statSync(DOCS);
+  chownSync(path, uid, gid);
+}

@@ -1,0 +1,85 @@
+import { spawn } from 'node:child_process';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { LAB_ENV, run } from '../../test/lab/command';
+import type { Machine } from '../../test/lab/machine';
+
+/** A connection from a namespace, and the run of addresses at one of which it must arrive. */
+export interface Target {
+  readonly netns: string;
+  readonly address: string;
+  readonly port: number;
+  readonly backends: readonly string[];
+}
+
+export interface Pace {
+  readonly pauseUs: number;
+  readonly limitMs: number;
+}
+
+export const nowMs = (): number => Number(process.hrtime.bigint()) / 1e6;
+
+/** Runs meter.c on a machine. */
+export class Meter {
+  constructor(
+    private readonly machine: Machine,
+    readonly path: string,
+  ) {}
+
+  static async compile(directory: string): Promise<string> {
+    const path = join(directory, 'meter');
+    await run(['cc', '-O2', '-Wall', '-Wextra', '-static', join(__dirname, 'meter.c'), '-o', path]);
+    return path;
+  }
+
+  /** Waits until all targets are reached. With a limit of 0, each gets one attempt. */
+  async confirm(targets: readonly Target[], limitMs = 120_000): Promise<void> {
+    const argv = [this.path, 'reach', '10000', `${limitMs}`];
+    const output = await this.machine.run(argv, { input: lines(targets), timeoutMs: limitMs + 60_000 });
+    if (!output.includes('reached')) throw new Error(`a backend was not reached within ${limitMs} ms`);
+  }
+
+  /**
+   * Milliseconds from the call of `cause` until the last target is reached, or Infinity at the limit.
+   * It is called only once a target has been seen to be out of reach.
+   */
+  async timeUntil(targets: readonly Target[], pace: Pace, cause: () => Promise<unknown>): Promise<number> {
+    const [command = '', ...args] = this.machine.enter([
+      this.path,
+      'reach',
+      `${pace.pauseUs}`,
+      `${pace.limitMs}`,
+    ]);
+    const child = spawn(command, args, { env: LAB_ENV });
+    const errors = text(child.stderr);
+    // If it ends early, its errors say why.
+    child.stdin.on('error', () => undefined).end(lines(targets));
+    let beganMs: number | undefined;
+    for await (const line of createInterface(child.stdout)) {
+      if (line === 'waiting') {
+        beganMs = nowMs();
+        await cause();
+      } else if (beganMs === undefined) throw new Error('the backends answered before anything was changed');
+      else return line === 'late' ? Infinity : Number(line.split(' ')[1]) / 1e6 - beganMs;
+    }
+    throw new Error(`the meter failed: ${await errors}`);
+  }
+
+  /** For each round, the microseconds of each target's handshake. */
+  async connect(targets: readonly Target[], rounds: number): Promise<number[][]> {
+    const output = await this.machine.run([this.path, 'connect', `${rounds}`], { input: lines(targets) });
+    return output
+      .trim()
+      .split('\n')
+      .map((line) => line.split(' ').map((ns) => Number(ns) / 1e3));
+  }
+}
+
+function lines(targets: readonly Target[]): string {
+  return targets
+    .map(({ netns, address, port, backends }) =>
+      [netns, address, port, backends[0], backends.length].join(' '),
+    )
+    .join('\n');
+}

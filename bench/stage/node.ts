@@ -1,0 +1,90 @@
+import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { EXECUTABLE } from '../../build/paths';
+import { CNI_PLUGINS } from '../../build/setup/requirements';
+import { DEFAULT_STATE_DIR } from '../../src/model/names';
+import { StateLayout } from '../../src/state/layout';
+import * as plan from '../../test/lab/addresses';
+import { inCgroups } from '../../test/lab/cgroups';
+import type { Argv } from '../../test/lab/command';
+import { Daemon } from '../../test/lab/daemon';
+import { Host } from '../../test/lab/host';
+import { Accounting } from './accounting';
+import { Meter } from './meter';
+import { commandOf, type Proxy } from './proxies';
+import type { Stage } from './stage';
+import { Link, NODE_NAME } from './workload';
+
+/** A node without a kubelet, and with one proxy. */
+export class BenchNode extends Host {
+  readonly daemon = new Daemon(this, 'proxy');
+  readonly accounting: Accounting;
+  readonly meter: Meter;
+  readonly pluginDirectory = join(this.directory, 'plugins');
+
+  private constructor(
+    readonly stage: Stage,
+    readonly proxy: Proxy,
+    private readonly command: Argv,
+  ) {
+    super(stage.api.site, NODE_NAME);
+    this.accounting = new Accounting(stage.api.directory);
+    this.meter = new Meter(this, stage.meterPath);
+  }
+
+  /** Runs `body` on a new node, with no rule, state or pod, whose proxy has yet to start. */
+  static async use<T>(stage: Stage, proxy: Proxy, body: (node: BenchNode) => Promise<T>): Promise<T> {
+    const node = new BenchNode(stage, proxy, await commandOf(proxy, stage));
+    try {
+      await node.#boot();
+      return await body(node);
+    } catch (cause) {
+      throw new Error(`measure ${proxy.name}, whose log ends:\n${node.daemon.logs().slice(-1500)}`, {
+        cause,
+      });
+    } finally {
+      await node.kill();
+      rmSync(node.directory, { recursive: true, force: true });
+      await stage.deletePods();
+    }
+  }
+
+  /** Brings the proxy's executable into the page cache. */
+  async warmProxy(): Promise<void> {
+    await this.run([...this.command, '--help']);
+  }
+
+  startProxy(): Promise<void> {
+    return this.daemon.start(this.command);
+  }
+
+  /** Starts the proxy, and waits until pods may be added. */
+  async runProxy(): Promise<void> {
+    await this.startProxy();
+    const { agentSocket } = new StateLayout(this.path(DEFAULT_STATE_DIR));
+    if (this.proxy.side === 'byway') await this.daemon.waitUntil(() => existsSync(agentSocket));
+  }
+
+  override enterForGood(argv: Argv): string[] {
+    return inCgroups(this.accounting.cgroups, this.enter(argv));
+  }
+
+  async #boot(): Promise<void> {
+    await this.powerOn([], [plan.SHARED_IPAM_DIR]);
+    const own = plan.nodeNetworks(1).slice(0, 1);
+    await this.plugIn(
+      plan.CLUSTER_BRIDGE,
+      'eth0',
+      own.map(({ address, prefix }) => `${address}/${prefix}`),
+    );
+    await this.plugIn(plan.DATA_BRIDGE, 'data0', [`${Link.node}/${Link.prefix}`]);
+    await this.forward();
+    await this.ip(`route add default via ${Link.backend}`);
+
+    // The stopwatch around macvlan tells Byway's own share of an ADD from its delegate's.
+    mkdirSync(this.pluginDirectory);
+    symlinkSync(EXECUTABLE, join(this.pluginDirectory, 'byway'));
+    const timed = `#!/bin/sh\nexec ${this.meter.path} time /run/$CNI_CONTAINERID.delegate ${CNI_PLUGINS}/macvlan\n`;
+    writeFileSync(join(this.pluginDirectory, 'macvlan'), timed, { mode: 0o755 });
+  }
+}

@@ -1,0 +1,119 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { CNI_PLUGINS } from '../../build/setup/requirements';
+import { Annotation } from '../../src/model/names';
+import { run } from '../../test/lab/command';
+import { NETWORK, pod } from '../../test/lab/manifests';
+import { addressIn, bywayAttaching, type CniResult, MACVLAN, type Plugin, PRIMARY } from './cni';
+import type { BenchNode } from './node';
+import { networkStatus, NODE_NAME, PODS } from './workload';
+
+export const BYWAY_ATTACHING = bywayAttaching({ [Annotation.Networks]: NETWORK });
+
+export interface Cost {
+  readonly ms: number;
+  readonly peakMib: number;
+}
+
+export interface CallOptions {
+  readonly verb?: 'ADD' | 'DEL';
+  readonly ifname?: string;
+  /** In place of the plugin that the config names. */
+  readonly program?: string;
+  /** Counts the call's memory, and the kernel's for its rules, as the proxy's. */
+  readonly charged?: boolean;
+}
+
+let serial = 0;
+
+/** A Pod object and a bare network namespace, for which the benchmark is the kubelet and the runtime. */
+export class BarePod {
+  readonly netns: string;
+  readonly #results = new Map<string, CniResult>();
+
+  private constructor(
+    private readonly node: BenchNode,
+    private readonly name: string,
+    private readonly uid: string,
+  ) {
+    this.netns = `/run/netns/${name}`;
+  }
+
+  /** One that has its primary network, and nothing else yet. */
+  static async create(node: BenchNode): Promise<BarePod> {
+    const name = `client-${++serial}`;
+    const manifest: unknown = pod(name, { node: NODE_NAME });
+    const { metadata } = (await node.stage.api.request('POST', PODS, manifest)) as {
+      metadata: { uid: string };
+    };
+    const created = new BarePod(node, name, metadata.uid);
+    await node.run(['sh', '-ec', 'touch $0; unshare --net=$0 ip link set lo up', created.netns]);
+    created.#results.set('eth0', JSON.parse(await created.#exec(PRIMARY, {})) as CniResult);
+    return created;
+  }
+
+  /** A running client of the node's proxy. */
+  static async client(node: BenchNode): Promise<BarePod> {
+    const created = await BarePod.create(node);
+    if (node.proxy.side === 'byway') await created.call(BYWAY_ATTACHING, { charged: true });
+    await created.reportRunning();
+    return created;
+  }
+
+  /** Does what Multus would, and returns the annotation that it would write. */
+  async attachWithoutByway(): Promise<Record<string, string>> {
+    const result = JSON.parse(await this.#exec(MACVLAN, { ifname: 'net1' })) as CniResult;
+    this.#results.set('net1', result);
+    return networkStatus(this.#primaryAddress, addressIn(result));
+  }
+
+  async reportRunning(annotations: Record<string, string> = {}): Promise<void> {
+    const status = { phase: 'Running', podIP: this.#primaryAddress, podIPs: [{ ip: this.#primaryAddress }] };
+    await this.node.stage.api.request('PATCH', `${PODS}/${this.name}/status`, {
+      metadata: { annotations },
+      status,
+    });
+  }
+
+  /** Runs a chained plugin, and returns what its process cost from exec to exit. */
+  async call(plugin: Plugin, options: CallOptions = {}): Promise<Cost> {
+    await this.#exec(plugin, options);
+    return this.#cost('call');
+  }
+
+  /** Of the last macvlan that Byway ran for this pod. */
+  get delegateCost(): Cost {
+    return this.#cost('delegate');
+  }
+
+  async remove(): Promise<void> {
+    await this.node.run(['sh', '-ec', 'umount -l $0; rm $0', this.netns]);
+    await this.node.stage.api.request('DELETE', `${PODS}/${this.name}?gracePeriodSeconds=0`);
+  }
+
+  get #primaryAddress(): string {
+    return addressIn(this.#results.get('eth0') ?? { ips: [] });
+  }
+
+  #exec(plugin: Plugin, { verb = 'ADD', ifname = 'eth0', program, charged }: CallOptions): Promise<string> {
+    const { node, name } = this;
+    const path = program ?? join(plugin.type === 'byway' ? node.pluginDirectory : CNI_PLUGINS, plugin.type);
+    const argv = [node.meter.path, 'time', `/run/${name}.call`, path];
+    return run(charged ? node.enterForGood(argv) : node.enter(argv), {
+      input: JSON.stringify({ cniVersion: '1.0.0', ...plugin, prevResult: this.#results.get(ifname) }),
+      env: {
+        CNI_COMMAND: verb,
+        CNI_CONTAINERID: name,
+        CNI_NETNS: this.netns,
+        CNI_IFNAME: ifname,
+        CNI_PATH: `${node.pluginDirectory}:${CNI_PLUGINS}`,
+        CNI_ARGS: `IgnoreUnknown=1;K8S_POD_NAMESPACE=default;K8S_POD_NAME=${name};K8S_POD_UID=${this.uid}`,
+      },
+    });
+  }
+
+  #cost(kind: 'call' | 'delegate'): Cost {
+    const [ns, kib] = readFileSync(this.node.path(`/run/${this.name}.${kind}`), 'utf8').split(' ');
+    return { ms: Number(ns) / 1e6, peakMib: Number(kib) / 1024 };
+  }
+}
