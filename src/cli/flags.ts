@@ -39,7 +39,12 @@ export function ignoringClusterFlags(command: Command): Command {
 
 /** Adds `DaemonFlags`. */
 export function withDaemonFlags(command: Command): Command {
-  return withClusterFlags(command)
+  return withObservedFlags(withClusterFlags(command));
+}
+
+/** Adds `ObservedFlags`. */
+export function withObservedFlags(command: Command): Command {
+  return command
     .addOption(
       new Option('--log-level <level>', 'the least level to log').choices(LOG_LEVELS).default('info'),
     )

@@ -11,6 +11,7 @@ import { addExamples } from './examples';
 import { ExitCode } from './exit';
 import { addExplainCommand } from './explain';
 import { commandFirst } from './flags';
+import { addGatewayCommand } from './gateway';
 import { addInstallCommand } from './install';
 import { addUninstallCommand } from './uninstall';
 import { addStatusCommand } from './status';
@@ -35,6 +36,7 @@ export async function runCli(host: Host): Promise<number> {
   addExplainCommand(program, host);
   addDoctorCommand(program, host);
   addControllerCommand(program, host);
+  addGatewayCommand(program, host);
   addInstallCommand(program, host);
   addUninstallCommand(program, host);
   addCleanupCommand(program, host);

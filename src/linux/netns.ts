@@ -91,6 +91,8 @@ export class Netns {
   inside<T>(work: () => T): T {
     // The descriptor's number may by now belong to another pod's namespace.
     if (this.#closed) throw new Error(`enter ${this.path}: it was closed`);
+    // A gateway has no right to call setns, not even for where it is.
+    if (this.isOwn) return work();
     checked(`enter ${this.path}`, syscalls().setns(this.fd, CLONE_NEWNET));
     try {
       return work();

@@ -64,6 +64,13 @@ export function formatPrefix(prefix: Prefix): string {
   return `${formatAddress(prefix.address)}/${prefix.length}`;
 }
 
+/** The prefix with its host bits cleared. */
+export function networkOf({ address, length }: Prefix): Prefix {
+  const hostBits = BigInt(address.length * 4 - length);
+  const network = (BigInt(`0x${address}`) >> hostBits) << hostBits;
+  return { address: network.toString(16).padStart(address.length, '0') as Address, length };
+}
+
 export function prefixContains(prefix: Prefix, address: Address): boolean {
   if (prefix.address.length !== address.length) return false;
   const hostBits = BigInt(address.length * 4 - prefix.length);

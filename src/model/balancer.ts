@@ -5,6 +5,8 @@
 
 /** A gateway pod's interface on its balancer's network. */
 export const GATEWAY_INTERFACE = 'net1';
+/** The one directory that it can write. It outlives the container. */
+export const GATEWAY_STATE_DIR = '/run/byway';
 
 /** A gateway pod. It is listed from its creation until it has ended or is gone, also while it terminates. */
 export interface BalancerMember {

@@ -1,5 +1,5 @@
 import { type Address, FAMILIES, type Family, familyOf, type Prefix } from '../model/address';
-import type { Role } from './gateway/role';
+import type { Role } from './balancing/role';
 import { Memo } from './memo';
 import type { Front, ProxiedService } from './service';
 

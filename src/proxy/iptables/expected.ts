@@ -5,6 +5,7 @@ import type { Plan } from '../plan';
 import type { Front } from '../service';
 import { type Chain, EMPTY_RULESET, type Ruleset } from './chain';
 import { chainNames, FRAME_JUMPS, frameChains, host, REFUSE } from './frame';
+import { GATEWAY_JUMPS, gatewayChains } from './gateway';
 import { portChain, portMatch } from './ports';
 import { type Leaf, tree } from './tree';
 
@@ -20,10 +21,12 @@ const frontRules = new Memo<Front, FrontRules>();
 /** What one family's tables should hold. An unchanged front keeps its very chains. */
 export function rulesetOf(plan: Plan, family: Family): Ruleset {
   const paths = plan.paths.filter((path) => path.family === family);
-  if (paths.length === 0) return EMPTY_RULESET;
+  const [first] = paths;
+  if (first === undefined) return EMPTY_RULESET;
+  const gateway = first.role?.kind === 'gateway' ? gatewayChains(first, first.role) : undefined;
   return {
-    jumps: FRAME_JUMPS,
-    chains: frameChains(family, paths).concat(
+    jumps: gateway ? GATEWAY_JUMPS : FRAME_JUMPS,
+    chains: (gateway ?? frameChains(family, paths)).concat(
       ...paths.map(({ fronts, slot }) => views.get(fronts, slot, () => viewChains(slot, fronts))),
     ),
   };

@@ -31,15 +31,9 @@ export function chainNames(slot: number): Record<'services' | 'fronts' | 'tie' |
 /** The chains of one family that are the same whatever Services there are. None accepts: the pod's own rules follow. */
 export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
   const each = (rule: (slot: number) => string): string[] => paths.map(({ slot }) => rule(slot));
-  const markPackets = each((slot) => `${isOn(slot)} -j MARK --set-xmark ${markBits(markOf(slot))}`);
   return [
-    new Chain('mangle', 'BYWAY-STEER', markPackets),
-    new Chain('mangle', 'BYWAY-REPLIES', markPackets),
-    new Chain(
-      'mangle',
-      'BYWAY-GUARD',
-      each((slot) => `${isOn(slot)} -g ${chainNames(slot).leave}`),
-    ),
+    new Chain('mangle', 'BYWAY-STEER', each(markPackets)),
+    new Chain('mangle', 'BYWAY-REPLIES', [...paths.flatMap(tieToGateway), ...each(markPackets)]),
     new Chain(
       'nat',
       'BYWAY-DISPATCH',
@@ -51,12 +45,25 @@ export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
       each((slot) => `${isOn(slot)} -g ${chainNames(slot).source}`),
     ),
     new Chain('filter', 'BYWAY-SCREEN', paths.flatMap(screen)),
+    ...paths.map(source),
+    ...guardChains(family, paths),
+  ];
+}
+
+/** The chains that clients and gateways have alike. */
+export function guardChains(family: Family, paths: readonly Path[]): Chain[] {
+  return [
+    new Chain(
+      'mangle',
+      'BYWAY-GUARD',
+      paths.map(({ slot }) => `${isOn(slot)} -g ${chainNames(slot).leave}`),
+    ),
     new Chain('filter', REFUSE, [
       '-m conntrack --ctstate INVALID -j DROP',
       '-p tcp -j REJECT --reject-with tcp-reset',
       `-j REJECT --reject-with ${UNREACHABLE[family]}`,
     ]),
-    ...paths.flatMap((path) => [tie(path), leave(path), source(path)]),
+    ...paths.flatMap((path) => [tie(path), leave(path)]),
   ];
 }
 
@@ -64,12 +71,25 @@ export function host(address: Address): string {
   return formatPrefix({ address, length: address.length * 4 });
 }
 
-function markBits(mark: number): string {
+export function markBits(mark: number): string {
   return `0x${mark.toString(16)}/0x${MARK_MASK.toString(16)}`;
 }
 
-function isOn(slot: number): string {
+export function isOn(slot: number): string {
   return `-m connmark --mark ${markBits(markOf(slot))}`;
+}
+
+export function markPackets(slot: number): string {
+  return `${isOn(slot)} -j MARK --set-xmark ${markBits(markOf(slot))}`;
+}
+
+/** On every packet, so that the replies follow a connection that another gateway has taken over. */
+function tieToGateway({ slot, egress, role }: Path): string[] {
+  if (role?.kind !== 'return') return [];
+  const isFromGateway = `-m mac --mac-source ${role.mac.replace(/..(?=.)/g, '$&:')} -m conntrack --ctdir ORIGINAL`;
+  return egress.links.map(
+    (link) => `${linkMatch('-i', link)} ${isFromGateway} -j CONNMARK --set-xmark ${markBits(markOf(slot))}`,
+  );
 }
 
 /** For a connection's first packet, just before its translation, after which the kernel routes it again. */
@@ -93,15 +113,15 @@ function leave({ slot, egress }: Path): Chain {
   return new Chain('mangle', chainNames(slot).leave, [
     // A tunnel would route its outer packet by the mark too.
     `-j MARK --set-xmark ${markBits(0)}`,
-    ...egress.links.map((link) => `${leavesBy(link)} -j RETURN`),
+    ...egress.links.map((link) => `${linkMatch('-o', link)} -j RETURN`),
     '-o lo -j RETURN',
     '-j DROP',
   ]);
 }
 
 /** A pod's owner names its links, and `eth+` is both a valid name and a wildcard. An odd one goes by its index. */
-function leavesBy({ name, index }: Link): string {
-  if (/^\w[\w.-]*$/.test(name)) return `-o ${name}`;
+export function linkMatch(option: '-i' | '-o', { name, index }: Link): string {
+  if (/^\w[\w.-]*$/.test(name)) return `${option} ${name}`;
   // Classic BPF: ld ifidx; jeq #index; ret #1; ret #0.
   return `-m bpf --bytecode "4,32 0 0 4294963208,21 0 1 ${index},6 0 0 1,6 0 0 0"`;
 }

@@ -36,7 +36,7 @@ function parseTable(table: Table, lines: readonly string[]): Ruleset & { table: 
   const found = { table, chains: [] as Chain[], jumps: [] as Jump[], shared: false };
   for (const [name, { policy, rules }] of declared) {
     if (name.startsWith(CHAIN_PREFIX)) {
-      found.chains.push(new Chain(table, name, rules.map(withoutDottedTails)));
+      found.chains.push(new Chain(table, name, rules.map(withoutDottedTails).map(withLowerCaseMacs)));
       continue;
     }
     const jumps = rules.flatMap((rule, position) => {
@@ -47,6 +47,11 @@ function parseTable(table: Table, lines: readonly string[]): Ruleset & { table: 
     if (policy !== 'ACCEPT' || jumps.length < rules.length) found.shared = true;
   }
   return found;
+}
+
+/** Before 1.8.7 iptables printed them in upper case. */
+function withLowerCaseMacs(rule: string): string {
+  return rule.replace(/--mac-source \S+/, (option) => option.toLowerCase());
 }
 
 /** The C library prints `::1:2` as `::0.1.0.2`. */

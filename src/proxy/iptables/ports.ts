@@ -8,7 +8,7 @@ const WHOLE_MASK = { IPv4: '255.255.255.255', IPv6: 'ffff:ffff:ffff:ffff:ffff:ff
 /** The kernel keeps a probability as a fraction of this. */
 const CERTAINTY = 0x80000000;
 
-export function portMatch(address: Address, { protocol, port }: Port): string {
+export function portMatch(address: Address, { protocol, port }: Pick<Port, 'protocol' | 'port'>): string {
   const name = PROTOCOL_NAME[protocol];
   return `-d ${host(address)} -p ${name} -m ${name} --dport ${port}`;
 }

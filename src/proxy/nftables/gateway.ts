@@ -1,5 +1,5 @@
-import type { Family, Prefix } from '../../model/address';
-import type { GatewayRole } from '../gateway/role';
+import { type Address, type Family, networkOf, type Prefix } from '../../model/address';
+import type { GatewayRole } from '../balancing/role';
 import { MARK_MASK, markOf } from '../identifiers';
 import type { Path } from '../plan';
 import { PROTOCOL_NUMBER } from '../service';
@@ -113,10 +113,9 @@ function admit(family: Family, { restricted }: GatewayRole): Rule[] {
   return [...rules, { steps: [drop], comment: 'outside loadBalancerSourceRanges' }];
 }
 
-function isFrom(family: Family, { address, length }: Prefix): Step {
-  const mask = ((1n << BigInt(length)) - 1n) << BigInt(address.length * 4 - length);
-  const hex = (value: bigint): string => value.toString(16).padStart(address.length, '0');
-  return equals(masked(ip(family, 'saddr'), hex(mask)), hex(BigInt(`0x${address}`) & mask));
+function isFrom(family: Family, range: Prefix): Step {
+  const mask = networkOf({ ...range, address: 'f'.repeat(range.address.length) as Address });
+  return equals(masked(ip(family, 'saddr'), mask.address), networkOf(range).address);
 }
 
 function screen(path: Path): Rule[] {

@@ -7,6 +7,7 @@ import {
   type Prefix,
   prefixContains,
 } from '../../model/address';
+import type { KernelAddress } from '../../linux/rtnetlink/links';
 import { egressOf, type Interface, type Topology } from '../egress';
 import type { Egress, Path, Plan } from '../plan';
 import { type Front, type Port, unpackEndpoints } from '../service';
@@ -16,8 +17,8 @@ import { classesOf } from './shaping';
 export interface GatewayPort extends Port {
   /** Absent: everyone may connect. Otherwise the ranges of both families. */
   readonly sourceRanges?: readonly Prefix[];
-  /** The backends that are to see the client's own address, for which each needs a return path. */
-  readonly keepsClientFor?: readonly Address[];
+  /** The backends have a return path, and so can see the client's own address. */
+  readonly keepsClient?: boolean;
 }
 
 export interface GatewayFront extends Front {
@@ -44,7 +45,7 @@ export function planGateway(
   previous?: Plan,
 ): Plan {
   const paths = FAMILIES.flatMap((family): Path[] => {
-    const egress = egressOf(withoutSharedAddresses(topology), [link], family);
+    const egress = egressOf(lasting(topology, link), [link], family);
     if (egress.links.length === 0) return [];
     const fronts = shares
       .flatMap((share) => share.fronts.filter(({ address }) => familyOf(address) === family))
@@ -66,11 +67,20 @@ export function keepingLayout(paths: readonly Path[], previous: Plan | undefined
   };
 }
 
-/** Shared addresses come and go with each election. They are the ones without a subnet. */
-export function withoutSharedAddresses(topology: Topology): Topology {
+/** A gateway's own addresses have a subnet. */
+export function isShared({ address, prefixLength }: KernelAddress): boolean {
+  return prefixLength === address.length * 4;
+}
+
+/** Without the shared addresses, which come and go, and the default routes that the link's routers override. */
+function lasting({ links, addresses, routes }: Topology, { gateways }: Interface): Topology {
+  const routed = gateways.map(familyOf);
   return {
-    ...topology,
-    addresses: topology.addresses.filter(({ address, prefixLength }) => prefixLength < address.length * 4),
+    links,
+    addresses: addresses.filter((address) => !isShared(address)),
+    routes: routes.filter(
+      ({ destination }) => destination.length > 0 || !routed.includes(familyOf(destination.address)),
+    ),
   };
 }
 
@@ -85,11 +95,11 @@ function roleOf(fronts: readonly GatewayFront[], egress: Egress): Omit<GatewayRo
   const ports = fronts.flatMap(({ address, ports }) =>
     ports.map((port) => ({ ...port, listener: { address, protocol: port.protocol, port: port.port } })),
   );
-  const returning = ports.flatMap(({ listener, backends, keepsClientFor = [] }) =>
+  const returning = ports.flatMap(({ listener, backends, keepsClient }) =>
     unpackEndpoints(backends, familyOf(listener.address))
       .map(({ address }) => address)
       // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
-      .filter((address) => keepsClientFor.includes(address) && isOnLink(egress, address)),
+      .filter((address) => keepsClient && isOnLink(egress, address)),
   );
   return {
     kind: 'gateway',
@@ -97,7 +107,7 @@ function roleOf(fronts: readonly GatewayFront[], egress: Egress): Omit<GatewayRo
       const sources = sourceRanges?.filter(({ address }) => familyOf(address) === familyOf(listener.address));
       return sources ? [{ ...listener, sources }] : [];
     }),
-    transparent: ports.flatMap(({ listener, keepsClientFor }) => (keepsClientFor ? [listener] : [])),
+    transparent: ports.flatMap(({ listener, keepsClient }) => (keepsClient ? [listener] : [])),
     returning: [...new Set(returning)].sort(),
   };
 }

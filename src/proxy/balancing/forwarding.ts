@@ -18,10 +18,14 @@ export function enableForwarding(netns: Netns, plan: Plan): void {
       set('ipv4/fwmark_reflect', 1);
       // A shared address in an ARP request would draw that address's traffic, also to a fenced gateway.
       set(`ipv4/conf/${ipv4}/arp_announce`, 2);
+      // The rules drop redirects, but each would still use up the client's ration of ICMP errors.
+      for (const link of ['all', ipv4]) set(`ipv4/conf/${link}/send_redirects`, 0);
     }
     set('ipv4/ip_forward', Number(ipv4 !== undefined));
     if (ipv6 !== undefined) {
       set('ipv6/fwmark_reflect', 1);
+      // IPv6 redirects have no switch, so lift the ration. The limit for all clients together stays.
+      set('ipv6/icmp/ratelimit', 0);
       // At 1 a link stops taking router advertisements once it forwards.
       if (get(`ipv6/conf/${ipv6}/accept_ra`) === 1) set(`ipv6/conf/${ipv6}/accept_ra`, 2);
     }

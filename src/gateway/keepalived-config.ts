@@ -1,0 +1,65 @@
+import { type Address, type Family, familyOf, formatAddress, formatPrefix } from '../model/address';
+import { GATEWAY_INTERFACE } from '../model/balancer';
+import type { GatewayOrders } from '../model/gateway-channel';
+
+export const ADVERT_MS = 100;
+/** The same for all members. A standby waits for three adverts and (256 - priority) / 256 of a fourth. */
+const PRIORITY = 200;
+
+/**
+ * What VRRP itself carries: an advert holds few addresses and one family, and members whose lists differ
+ * ignore each other. The holder has it on `lo`. They are 192.0.0.8 (RFC 7600) and 100::98 (RFC 6666).
+ */
+export const TOKEN = {
+  IPv4: 'c0000008',
+  IPv6: '01000000000000000000000000000098',
+} as Readonly<Record<Family, Address>>;
+
+/** Made of numbers and addresses alone, so no object's text can reach it. */
+export function keepalivedConfig(
+  { routerID, own, peers, addresses }: GatewayOrders,
+  hasFence: boolean,
+): string {
+  // The adverts to itself are the fence's pulse.
+  const receivers = hasFence ? [own, ...peers] : peers;
+  return [
+    ...block('global_defs', [
+      // Without a name it asks DNS for the host's, and waits.
+      'router_id byway',
+      'vrrp_version 3',
+      // Otherwise clients keep the loser's hardware address after a partition heals.
+      'vrrp_higher_prio_send_advert true',
+      'vrrp_garp_master_repeat 2',
+      'vrrp_garp_master_delay 1',
+      'vrrp_garp_lower_prio_repeat 2',
+      'vrrp_garp_lower_prio_delay 1',
+      'max_auto_priority -1',
+    ]),
+    ...block('vrrp_instance byway', [
+      `interface ${GATEWAY_INTERFACE}`,
+      `virtual_router_id ${routerID}`,
+      'state BACKUP',
+      'nopreempt',
+      `priority ${PRIORITY}`,
+      `advert_int ${ADVERT_MS / 1000}`,
+      `unicast_src_ip ${formatAddress(own)}`,
+      ...(receivers.length > 0 ? block('unicast_peer', receivers.map(formatAddress)) : []),
+      ...block('virtual_ipaddress', [`${hostPrefix(TOKEN[familyOf(own)])} dev lo`]),
+      ...(addresses.length > 0 ? block('virtual_ipaddress_excluded', addresses.map(shared)) : []),
+    ]),
+    '',
+  ].join('\n');
+}
+
+function shared(address: Address): string {
+  // Deprecated, so that it is never chosen as a source.
+  return hostPrefix(address) + (familyOf(address) === 'IPv6' ? ' noprefixroute preferred_lft 0' : '');
+}
+
+function hostPrefix(address: Address): string {
+  return formatPrefix({ address, length: address.length * 4 });
+}
+
+function block(head: string, lines: readonly string[]): string[] {
+  return [`${head} {`, ...lines.map((line) => `  ${line}`), '}'];
+}

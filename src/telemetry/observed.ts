@@ -1,0 +1,47 @@
+import { setFlagsFromString } from 'node:v8';
+import { describeError } from '../model/errors';
+import type { Host } from '../model/host';
+import type { ListenAddress } from './listen-address';
+import { createLogger, type Logger } from './log';
+import type { LogLevel } from './log-level';
+import { Metrics } from './metrics';
+import { Readiness } from './readiness';
+import { serveTelemetry } from './server';
+
+export interface ObservedFlags {
+  readonly logLevel: LogLevel;
+  readonly metricsAddress?: ListenAddress;
+}
+
+export interface Observers {
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly readiness: Readiness;
+}
+
+/** Runs a long-lived `main`, with a signal that SIGTERM aborts. */
+export async function runObserved(
+  host: Host,
+  flags: ObservedFlags,
+  main: (observers: Observers, signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  // V8 would grow its young generation to 32 MB at the first long list, and keep it. The flag that
+  // sets that size outright is read only at start-up, when a single executable takes no flags.
+  setFlagsFromString('--semi-space-growth-factor=1');
+  const signal = host.stopSignal();
+  const observers = {
+    log: createLogger(flags.logLevel, host.stderr),
+    metrics: new Metrics(),
+    readiness: new Readiness(),
+  };
+  const server = flags.metricsAddress && (await serveTelemetry(flags.metricsAddress, observers));
+  try {
+    await main(observers, signal);
+    observers.log.info('stopped');
+  } catch (error) {
+    observers.log.fatal({ error: describeError(error) }, 'stopped');
+    throw error;
+  } finally {
+    server?.close().closeAllConnections();
+  }
+}

@@ -1,0 +1,218 @@
+import { parsePrefix } from '../../../src/model/address';
+import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
+import { type Backend, BACKEND_NAMES } from '../../../src/proxy/backend';
+import { backendNamed } from '../../../src/proxy/backends';
+import { egressOf, readTopology } from '../../../src/proxy/egress';
+import { withReturnPaths } from '../../../src/proxy/balancing/return-paths';
+import { EMPTY_PLAN } from '../../../src/proxy/plan';
+import { Daemon } from '../../lab/daemon';
+import type { Host } from '../../lab/host';
+import { ask, seen, startLoad } from '../../lab/traffic';
+import { far, near, parsed, type Pod, primary, Rig, share, TARGET, VERSIONS } from './rig';
+
+const [GATEWAY, CLIENT, OTHER_CLIENT] = [10, 30, 31];
+const [WEB, LOCAL, SLOW, FAST, SPARE] = [101, 102, 103, 104, 105];
+const SILENCE = { timeoutMs: 150 };
+
+let rig: Rig;
+let gateway: Pod, one: Pod, two: Pod;
+let client: Host, otherClient: Host, farClient: Host, primaryClient: Host;
+
+beforeAll(async () => {
+  rig = await Rig.start();
+  [gateway, one, two] = await Promise.all([rig.pod(GATEWAY), rig.backend(21), rig.backend(22)]);
+  [client, otherClient] = await Promise.all([rig.host('near', CLIENT), rig.host('near', OTHER_CLIENT)]);
+  [farClient, primaryClient] = await Promise.all([rig.host('far', CLIENT), rig.host('primary', CLIENT)]);
+  await new Daemon(gateway, 'probe').start([gateway.probe, 'serve', '9464']);
+  await gateway.ip(...[WEB, LOCAL, SLOW, FAST].flatMap((host) => sharedAddress('add', host)));
+  await primaryClient.ip(...VERSIONS.map((v) => `route add ${near(WEB, v)} via ${primary(GATEWAY, v)}`));
+  await otherClient.ip(
+    ...VERSIONS.flatMap((v) =>
+      [primary(21, v), near(22, v)].map((target) => `route add ${target} via ${near(GATEWAY, v)}`),
+    ),
+  );
+});
+afterAll(() => rig?.site.remove());
+
+function sharedAddress(verb: string, host: number) {
+  return [`${near(host, 4)}/32`, `${near(host, 6)}/128 noprefixroute`].map(
+    (address) => `address ${verb} ${address} dev ${GATEWAY_INTERFACE}`,
+  );
+}
+
+function shares(to = [one, two]) {
+  const ranges = (...texts: string[]) => texts.map((text) => parsePrefix(text)!);
+  const each = (port: number, more = {}) => [
+    { port, to, ...more },
+    { port, to, protocol: 'UDP' as const, ...more },
+    { port, to, protocol: 'SCTP' as const, target: TARGET.sctp, ...more },
+  ];
+  const pour = [{ port: TARGET.pour, target: TARGET.pour, to: [one] }];
+  return [
+    share(WEB, [
+      ...each(80),
+      { port: 81, to, affinitySeconds: 600 },
+      { port: 82, to: [] },
+      {
+        port: 83,
+        to,
+        sourceRanges: ranges(near(CLIENT, 4), near(CLIENT, 6), `${far(9, 4)}/24`, `${far(9, 6)}/64`),
+      },
+      { port: 84, to, sourceRanges: ranges('0.0.0.0/0') },
+    ]),
+    share(LOCAL, each(80, { keepsClient: true, to: [one, two] })),
+    share(SLOW, pour, 20e6),
+    share(FAST, pour, 60e6),
+  ];
+}
+
+describe.each(BACKEND_NAMES)('a gateway on %s', (name) => {
+  let backend: Backend;
+
+  beforeAll(async () => {
+    backend = await backendNamed(name);
+    await gateway.balance(backend, shares());
+    const mac = (await gateway.mac()).replaceAll(':', '');
+    const addresses = VERSIONS.map((version) => parsed(near(GATEWAY, version)));
+    for (const pod of [one, two]) {
+      await pod.program(backend, (netns) => {
+        const by = (family: 'IPv4' | 'IPv6') =>
+          egressOf(readTopology(netns), [{ name: GATEWAY_INTERFACE, gateways: [] }], family);
+        return withReturnPaths(EMPTY_PLAN, [
+          { mac, addresses, egress: { IPv4: by('IPv4'), IPv6: by('IPv6') } },
+        ]);
+      });
+    }
+  });
+
+  describe.each(VERSIONS)('IPv%d', (version) => {
+    const web = (port = 80) => ({ address: near(WEB, version), port });
+    const local = { address: near(LOCAL, version), port: 80 };
+    const failures = async (...args: Parameters<typeof ask>) => (await ask(...args)).failures;
+
+    test.each(['tcp', 'udp'] as const)('spreads %s from the link and from afar', async (protocol) => {
+      for (const from of [client, farClient, one]) {
+        const tally = await ask(from, { ...web(), protocol }, 40);
+        expect(tally.failures).toEqual([]);
+        expect(seen(tally, 'hostname')).toEqual([one.name, two.name]);
+        expect(seen(tally, 'source')).toEqual([near(GATEWAY, version)]);
+      }
+    });
+
+    test('carries SCTP', async () => {
+      expect(await rig.wire.askSctp(farClient, web().address, 80)).toMatchObject({
+        source: near(GATEWAY, version),
+      });
+      expect(await rig.wire.askSctp(client, local.address, 80)).toMatchObject({
+        source: near(CLIENT, version),
+      });
+    });
+
+    test('keeps a client with affinity on one backend, also across a whole apply', async () => {
+      const before = seen(await ask(client, web(81), 30), 'hostname');
+      expect(before).toHaveLength(1);
+      for (const list of [[...shares(), share(SPARE, [], 1e6)], shares()]) {
+        expect(await gateway.balance(backend, list)).toBe('whole');
+        expect(seen(await ask(client, web(81), 10), 'hostname')).toEqual(before);
+      }
+    });
+
+    test("refuses unknown and empty ports, and its own server's, also from afar", async () => {
+      for (const question of [web(79), web(82), web(9464), { ...web(79), protocol: 'udp' as const }]) {
+        expect(await failures(farClient, question)).toEqual(['Connection refused']);
+      }
+      expect(await rig.wire.askSctp(client, web().address, 79)).toEqual({ failure: 'Connection refused' });
+      await farClient.run(['busybox', 'ping', '-c', '1', '-W', '1', web().address]);
+    });
+
+    test('drops sources outside the ranges', async () => {
+      expect(await failures(client, web(83))).toEqual([]);
+      expect(await failures(farClient, web(83))).toEqual([]);
+      expect(await failures(otherClient, { ...web(83), ...SILENCE })).toEqual(['Connection timed out']);
+      expect(await failures(client, version === 4 ? web(84) : { ...web(84), ...SILENCE })).toHaveLength(
+        version === 4 ? 0 : 1,
+      );
+    });
+
+    test('forwards nothing else, and nothing from its primary network', async () => {
+      const probe = { port: TARGET.probe, protocol: 'udp' as const, ...SILENCE };
+      const outcomes = await Promise.all([
+        failures(otherClient, { address: primary(21, version), ...probe }),
+        failures(otherClient, { address: near(22, version), ...probe }),
+        failures(primaryClient, { ...web(), ...SILENCE }),
+        failures(client, { address: near(GATEWAY, version), port: 9464, ...SILENCE }),
+      ]);
+      expect(outcomes.map(({ length }) => length)).toEqual([1, 1, 1, 1]);
+      // The kubelet's probes come this way.
+      expect(await failures(primaryClient, { address: primary(GATEWAY, version), port: 9464 })).toEqual([]);
+    });
+
+    test.each(['tcp', 'udp'] as const)("shows a Local port's backends the %s client", async (protocol) => {
+      for (const [from, source] of [
+        [client, near(CLIENT, version)],
+        [farClient, far(CLIENT, version)],
+      ] as const) {
+        const tally = await ask(from, { ...local, protocol }, 40);
+        expect(tally.failures).toEqual([]);
+        expect(seen(tally, 'hostname')).toEqual([one.name, two.name]);
+        expect(seen(tally, 'source')).toEqual([source]);
+      }
+    });
+
+    test('lets a Local backend reach itself, and others reach it directly', async () => {
+      const { answers, failures } = await ask(one, local, 40);
+      expect(failures).toEqual([]);
+      expect(new Set(answers.map(({ hostname, source }) => `${hostname} ${source}`))).toEqual(
+        new Set([`${one.name} ${near(GATEWAY, version)}`, `${two.name} ${near(21, version)}`]),
+      );
+      expect((await ask(client, { address: near(21, version), port: TARGET.probe })).failures).toEqual([]);
+    });
+  });
+
+  test('sends no redirect', async () => {
+    for (const host of [client, one, two]) {
+      const counters = await host.run(['nstat', '-asz', 'IcmpInRedirects', 'Icmp6InRedirects']);
+      expect(counters.match(/Redirects +\d+/g)?.map((line) => line.split(/ +/)[1])).toEqual(['0', '0']);
+    }
+  });
+
+  test('takes new backends by difference while shared addresses come and go, and disturbs no connection', async () => {
+    const loads = VERSIONS.flatMap((version) =>
+      [true, false].map((held) => startLoad(client, { address: near(LOCAL, version), port: 80, held })),
+    );
+    await Promise.all(loads.map((load) => load.advance(3)));
+    await gateway.ip(...sharedAddress('add', SPARE));
+    expect(await gateway.balance(backend, shares([two]))).toBe('difference');
+    expect(seen(await ask(client, { address: near(WEB, 6), port: 80 }, 20), 'hostname')).toEqual([two.name]);
+    await gateway.balance(backend, [...shares(), share(SPARE, [{ port: 80, to: [one] }], 1e6)]);
+    await gateway.ip(...sharedAddress('del', SPARE));
+    await gateway.balance(backend, shares());
+    await Promise.all(loads.map((load) => load.advance(3)));
+    for (const load of loads) expect((await load.stop()).failures).toEqual([]);
+  });
+
+  test("holds each claim to its bandwidth each way, both families' together", async () => {
+    const megabits = (direction: 'up' | 'down', host: number, version: 4 | 6) =>
+      rig.wire.megabits(client, direction, near(host, version), TARGET.pour);
+    for (const direction of ['up', 'down'] as const) {
+      const [slow4, slow6, neighbour] = await Promise.all([
+        megabits(direction, SLOW, 4),
+        megabits(direction, SLOW, 6),
+        megabits(direction, FAST, 6),
+      ]);
+      for (const rate of [slow4 + slow6, neighbour / 3]) {
+        expect(rate).toBeGreaterThan(15);
+        expect(rate).toBeLessThan(22);
+      }
+    }
+  });
+
+  test("changes a claim's classes in place, and removes them with it", async () => {
+    const rates = async () =>
+      (await gateway.run(['tc', 'class', 'show', 'dev', GATEWAY_INTERFACE])).match(/(?<=rate )\w+/g);
+    await gateway.balance(backend, [share(SLOW, [], 40e9)]);
+    expect(await rates()).toEqual(['40Gbit', '40Gbit']);
+    await gateway.balance(backend, []);
+    expect(await rates()).toBeNull();
+  });
+});

@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { connect, type Socket } from 'node:net';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { Netns } from '../../../src/linux/netns';
+import { GATEWAY_SOCKET, type GatewayState, parseGatewayState } from '../../../src/model/gateway-channel';
+import { Daemon } from '../../lab/daemon';
+import { eventually } from '../../support/eventually';
+import type { Pod } from './rig';
+
+const BYWAY = join(__dirname, '../../../dist/byway');
+const CAPABILITIES = '-all,+net_admin,+net_raw';
+
+/** `byway gateway` with no more rights than its pod has, and the agent's end of its socket. */
+export class Member {
+  readonly daemon: Daemon;
+  state: GatewayState = {};
+  #socket: Socket | undefined;
+
+  constructor(readonly pod: Pod) {
+    this.daemon = new Daemon(pod, 'gateway');
+  }
+
+  /** Puts the programs where a user other than root can run them, wherever the checkout is. */
+  static async create(pod: Pod): Promise<Member> {
+    const script = `mount -t tmpfs tmpfs /run && mkdir /run/bin && cd /run/bin && touch byway keepalived &&
+      mount --bind "$0" byway && mount --bind "$(command -v keepalived)" keepalived`;
+    await pod.run(['sh', '-c', script, BYWAY]);
+    return new Member(pod);
+  }
+
+  async start(): Promise<void> {
+    await this.daemon.start([
+      ...['env', 'PATH=/run/bin:/usr/sbin:/usr/bin:/sbin:/bin', 'setpriv', '--reuid=65532', '--regid=65532'],
+      ...[
+        '--clear-groups',
+        '--no-new-privs',
+        ...['inh-caps', 'ambient-caps', 'bounding-set'].map((set) => `--${set}=${CAPABILITIES}`),
+      ],
+      ...['byway', 'gateway'],
+    ]);
+    this.state = {};
+    await this.daemon.waitUntil(() => this.#connect());
+  }
+
+  send(line: string | object): void {
+    this.#socket!.write(`${typeof line === 'string' ? line : JSON.stringify(line)}\n`);
+  }
+
+  get holds(): boolean {
+    return this.state.held !== undefined;
+  }
+
+  /** Of keepalived's two processes, on the pod. */
+  get keepalivedPids(): string[] {
+    return ['keepalived', 'vrrp'].map((name) =>
+      readFileSync(this.pod.path(`/run/byway/${name}.pid`), 'utf8').trim(),
+    );
+  }
+
+  async signalKeepalived(signal: string): Promise<void> {
+    await this.pod.run(['sh', '-c', 'kill -s "$0" "$@"', signal, ...this.keepalivedPids]);
+  }
+
+  until(check: () => unknown): Promise<void> {
+    return this.daemon.waitUntil(check, { intervalMs: 20, timeoutMs: 15_000 });
+  }
+
+  untilRunning(): Promise<void> {
+    return this.until(() => this.state.orders !== undefined);
+  }
+
+  async #connect(): Promise<void> {
+    const netns = Netns.open(this.pod.netns)!;
+    const socket = netns.inside(() => connect(GATEWAY_SOCKET));
+    socket.on('close', () => this.#socket === socket && (this.state = {}));
+    createInterface(socket)
+      .on('line', (line) => (this.state = parseGatewayState(line)!))
+      .on('error', () => {});
+    await Promise.all([
+      new Promise((resolve, reject) => socket.on('connect', resolve).on('error', reject)),
+      netns.close(),
+    ]);
+    this.#socket = socket;
+  }
+}
+
+/** Waits until exactly one of them says that it holds all of its addresses. */
+export function untilOneHolds(members: readonly Member[]): Promise<Member> {
+  return eventually(
+    () => {
+      const holders = members.filter(({ holds }) => holds);
+      expect(holders.length).toBe(1);
+      expect(holders[0]!.state.held).toEqual(holders[0]!.state.orders?.addresses);
+      return holders[0]!;
+    },
+    { intervalMs: 20, timeoutMs: 15_000 },
+  );
+}
