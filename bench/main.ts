@@ -9,13 +9,14 @@ import { change } from './experiments/change';
 import { connect } from './experiments/connect';
 import { ready } from './experiments/ready';
 import { start } from './experiments/start';
+import type { ExperimentName } from './kinds';
 import { type Options, parseOptions } from './options';
 import { announce, say } from './progress';
 import { publish } from './report/publish';
 import { resultOf } from './report/result';
 import { type Hardware, readSaved, type Results, SAVED, thisHardware } from './report/saved';
 import { describeResult } from './report/words';
-import { describeScale, type ExperimentName, type Row, ROWS } from './rows';
+import { describeScale, type Row, ROWS } from './rows';
 import { type Experiment, Samples, Session } from './session';
 
 const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {

@@ -2,18 +2,11 @@ import { chownSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { growthChart, headlineChart } from './charts';
+import { fillIn } from './markers';
 import { DOCS, SAVED, type Saved } from './saved';
 import { growthTable, headlineTable } from './tables';
 
 const PAGE = join(DOCS, 'performance.md');
-
-/** Replaces what stands between `<!-- name -->` and `<!-- /name -->`. */
-export function fillIn(page: string, name: string, content: string): string {
-  const [opening, closing] = [`<!-- ${name} -->`, `<!-- /${name} -->`];
-  const [from, to] = [page.indexOf(opening), page.indexOf(closing)];
-  if (from < 0 || to < from) throw new Error(`${PAGE} lacks the markers ${opening} and ${closing}`);
-  return `${page.slice(0, from)}${opening}\n\n${content}\n\n${page.slice(to)}`;
-}
 
 /** Writes the JSON, the charts, and the tables of the page. */
 export async function publish(saved: Saved): Promise<void> {

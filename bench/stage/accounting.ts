@@ -5,9 +5,8 @@ import { createCgroups } from '../../test/lab/cgroups';
 import { nowMs } from './meter';
 
 const MIB = 1024 * 1024;
-const REST_MS = 40;
-const REST_SHARE = 0.1;
-const REST_LIMIT_MS = 3000;
+const IDLE_SHARE = 0.1;
+const TICK_MS = 10;
 
 let serial = 0;
 
@@ -28,12 +27,8 @@ export class Accounting {
   }
 
   /** Lets the proxy finish what it does after a change, so that it doesn't delay the next. */
-  async rest(): Promise<void> {
-    for (const deadline = nowMs() + REST_LIMIT_MS; nowMs() < deadline;) {
-      const before = this.#processorMs();
-      await sleep(REST_MS);
-      if (this.#processorMs() - before < REST_MS * REST_SHARE) return;
-    }
+  rest(): Promise<void> {
+    return untilIdle(() => this.#processorMs(), 40, 3000);
   }
 
   #processorMs(): number {
@@ -45,6 +40,21 @@ export class Accounting {
     const path = this.cgroups.map((cgroup) => join(cgroup, file)).find(existsSync);
     return path && readFileSync(path, 'utf8');
   }
+}
+
+/** Waits for a window in which next to no processor time is used, or until the limit. */
+export async function untilIdle(processorMs: () => number, windowMs: number, limitMs: number): Promise<void> {
+  for (const deadline = nowMs() + limitMs; nowMs() < deadline;) {
+    const before = processorMs();
+    await sleep(windowMs);
+    if (processorMs() - before < windowMs * IDLE_SHARE) return;
+  }
+}
+
+export function processorMsOf(procPath: string): number {
+  const fields = readFileSync(join(procPath, 'stat'), 'utf8').split(') ').at(-1)?.split(' ') ?? [];
+  const [user, system] = fields.slice(11, 13);
+  return (Number(user) + Number(system)) * TICK_MS;
 }
 
 export function residentMib(procPath: string): number {

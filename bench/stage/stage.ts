@@ -9,6 +9,7 @@ import { Host } from '../../test/lab/host';
 import { attachment, BACKEND_PORT, NETWORK } from '../../test/lab/manifests';
 import { progress } from '../progress';
 import { inParallel } from '../repeat';
+import { processorMsOf, untilIdle } from './accounting';
 import { MACVLAN } from './cni';
 import { Meter } from './meter';
 import * as work from './workload';
@@ -37,6 +38,7 @@ export class Stage {
   async fill(scale: work.Scale): Promise<void> {
     const { api, side } = this;
     const had = this.#filled;
+    if (had.services === scale.services && had.endpoints === scale.endpoints) return;
     const most = Math.max(had.services, scale.services);
     await inParallel(work.range(most), 16, async (index) => {
       progress(`writing Service ${index + 1} of ${most}`);
@@ -49,6 +51,8 @@ export class Stage {
       } else if (had.endpoints !== scale.endpoints) await this.writeSlice(index, scale);
     });
     this.#filled = scale;
+    progress('waiting for the controller to catch up');
+    await untilIdle(() => processorMsOf(api.apiServer.procPath), 500, 120_000);
   }
 
   async writeSlice(index: number, scale: work.Scale, moved = false): Promise<void> {

@@ -1,0 +1,93 @@
+import { KUBE_PROXIES } from './stage/proxies';
+
+export type ExperimentName = 'add-nothing' | 'add' | 'ready' | 'change' | 'connect' | 'start';
+
+/** One quantity that an experiment measures, at whatever scale. */
+export interface Kind {
+  readonly name: string;
+  readonly work: string;
+  readonly experiment: ExperimentName;
+  readonly quantity: string;
+  readonly unit: 'ms' | 'µs' | 'MiB';
+  /** The one with the lowest median is the row's peer. */
+  readonly peers: readonly string[];
+}
+
+const peers = KUBE_PROXIES.map(({ name }) => name);
+const timed = { quantity: 'time', unit: 'ms' } as const;
+const ofAgent = { experiment: 'change', unit: 'MiB', peers } as const;
+const ofPlugin = { experiment: 'add', peers: ['portmap'] } as const;
+const ofConnection = { experiment: 'connect', unit: 'µs', peers: ['direct'] } as const;
+
+export const CHANGE: Kind = {
+  name: 'change',
+  work: 'Slice written → new backend reached',
+  experiment: 'change',
+  ...timed,
+  peers,
+};
+export const START: Kind = {
+  name: 'start',
+  work: 'Start → all Services work',
+  experiment: 'start',
+  ...timed,
+  peers,
+};
+export const READY: Kind = {
+  name: 'ready',
+  work: 'Pod Ready → slice written',
+  experiment: 'ready',
+  ...timed,
+  peers: ['endpointslice-controller'],
+};
+export const ADD: Kind = { name: 'add', work: 'Own share of ADD', ...ofPlugin, ...timed };
+export const ADD_MULTUS: Kind = {
+  ...ADD,
+  name: 'add-multus',
+  work: 'ADD under Multus',
+  quantity: 'multus-time',
+};
+export const ADD_NOTHING: Kind = {
+  name: 'add-nothing',
+  work: 'ADD that asks for nothing',
+  experiment: 'add-nothing',
+  ...timed,
+  peers: ['empty-node'],
+};
+export const PEAK: Kind = {
+  name: 'peak',
+  work: "Plugin's peak memory",
+  ...ofPlugin,
+  quantity: 'peak',
+  unit: 'MiB',
+};
+export const PEAK_MULTUS: Kind = {
+  ...PEAK,
+  name: 'peak-multus',
+  work: "Plugin's peak memory under Multus",
+  quantity: 'multus-peak',
+};
+export const CONNECT: Kind = {
+  name: 'connect',
+  work: 'Connect through a ClusterIP',
+  ...ofConnection,
+  quantity: 'time',
+};
+export const CONNECT_BARE: Kind = {
+  name: 'connect-bare',
+  work: 'Connect, against a pod without rules',
+  ...ofConnection,
+  quantity: 'bare-time',
+};
+export const RESIDENT: Kind = {
+  name: 'resident',
+  work: "Agent's resident memory",
+  ...ofAgent,
+  quantity: 'resident',
+};
+export const CGROUP: Kind = {
+  name: 'cgroup',
+  work: "Agent's and rules' cgroup memory",
+  ...ofAgent,
+  quantity: 'cgroup',
+};
