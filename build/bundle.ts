@@ -1,7 +1,9 @@
 import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { join } from 'node:path';
+import { evaluateAsset, MODULE_WRAPPER } from './asset-script';
 import { ROOT } from './paths';
 
+export const MAIN_ASSET = 'main.js';
 export const CLI_ASSET = 'cli.js';
 
 const common = {
@@ -12,6 +14,8 @@ const common = {
   target: 'node20.12',
   // A single executable's code cache can't serve a native import().
   supported: { 'dynamic-import': false },
+  minifyWhitespace: true,
+  ...MODULE_WRAPPER,
   metafile: true,
   logLevel: 'warning',
 } satisfies BuildOptions;
@@ -22,20 +26,14 @@ const cliFromAsset: Plugin = {
   setup(bundler) {
     bundler.onLoad({ filter: /src\/cli\/run\.ts$/ }, () => ({
       loader: 'js',
-      contents: `
-        const source = require('node:sea').getAsset('${CLI_ASSET}', 'latin1');
-        const cli = { exports: {} };
-        require('node:vm').compileFunction(source, ['module', 'exports', 'require'], {
-          filename: '${CLI_ASSET}',
-        })(cli, cli.exports, require);
-        export const { runCli } = cli.exports;`,
+      contents: `export const { runCli } = ${evaluateAsset(CLI_ASSET, { cached: false })};`,
     }));
   },
 };
 
 /** Writes the entry point with the plugin, and returns the files that went into it. */
 export async function bundleMain(directory: string): Promise<string[]> {
-  const outfile = join(directory, 'main.js');
+  const outfile = join(directory, MAIN_ASSET);
   const result = await build({ ...common, entryPoints: ['src/main.ts'], outfile, plugins: [cliFromAsset] });
   return Object.keys(result.metafile.inputs);
 }

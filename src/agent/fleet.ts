@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import { pause, runTogether } from '../kube/loops';
 import { WorkQueue } from '../kube/work-queue';
 import type { Netns } from '../linux/netns';
@@ -12,6 +11,7 @@ import type { AgentContext } from './context';
 import { FleetMetrics } from './fleet-metrics';
 import { isSamePod, type LocalPod } from './pods';
 import { Sandbox, type Visit } from './sandbox';
+import { TimeSlices } from './time-slices';
 
 /** Whatever is removed from a pod is back within this, and the time that the audits before it take. */
 const AUDIT_MS = 20_000;
@@ -20,8 +20,6 @@ const FIRST_AUDIT_MS = 250;
 const BUSY_RETRY_MS = 20;
 const LINGER_MS = 1000;
 const RESCAN_MS = 5000;
-/** Programming is synchronous, so a long round must stop now and then to let a plugin be answered. */
-const SLICE_MS = 50;
 
 /** Looks at a sandbox after each audit, while its lock is held. */
 export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
@@ -37,7 +35,7 @@ export class Fleet {
   readonly #audits: WorkQueue;
   readonly #purges: WorkQueue;
   readonly #metrics: FleetMetrics;
-  #slice: { readonly startedAtMs: number; readonly ended: Promise<unknown> } | undefined;
+  readonly #slices = new TimeSlices();
 
   constructor(private readonly context: AgentContext) {
     const backoff = { firstMs: 50, maxMs: 5000 };
@@ -85,10 +83,16 @@ export class Fleet {
 
   /** Says that the container's records may have changed. */
   notice(containerId: ContainerId): void {
-    const sandbox = this.#sandboxes.get(containerId) ?? new Sandbox(this.context, containerId);
-    sandbox.stale = true;
-    this.#sandboxes.set(containerId, sandbox);
+    this.#markStale(containerId);
     this.#updates.add(containerId);
+  }
+
+  /** For a plugin that waits: goes ahead of the queue, and says whether the pod now has all its Services. */
+  async programNow(containerId: ContainerId): Promise<boolean> {
+    const sandbox = this.#markStale(containerId);
+    const visit = await this.#visit(containerId, false);
+    const applied = visit !== undefined && ['found', 'whole', 'difference'].includes(visit.outcome);
+    return applied && sandbox.wiring?.settling === false;
   }
 
   /** Plans the sandbox anew. */
@@ -98,8 +102,8 @@ export class Fleet {
 
   async run(signal: AbortSignal): Promise<void> {
     await runTogether(signal, [
-      (running) => this.#updates.run((key) => this.#visit(key, false), running),
-      (running) => this.#audits.run((key) => this.#visit(key, true), running),
+      (running) => this.#updates.run((key) => this.#visitInTurn(key, false), running),
+      (running) => this.#audits.run((key) => this.#visitInTurn(key, true), running),
       (running) =>
         this.#purges.run(
           async (key) => this.#metrics.purged((await this.#sandboxes.get(key)?.purge()) ?? 0),
@@ -111,6 +115,13 @@ export class Fleet {
     await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeAfter(0)));
   }
 
+  #markStale(containerId: ContainerId): Sandbox {
+    const sandbox = this.#sandboxes.get(containerId) ?? new Sandbox(this.context, containerId);
+    sandbox.stale = true;
+    this.#sandboxes.set(containerId, sandbox);
+    return sandbox;
+  }
+
   #follow({ networks, everything, sinceMs }: CatalogChange): void {
     for (const [key, sandbox] of this.#sandboxes) {
       if (everything) sandbox.stale = true;
@@ -120,10 +131,14 @@ export class Fleet {
     }
   }
 
-  async #visit(key: string, audit: boolean): Promise<void> {
-    await this.#breathe();
+  async #visitInTurn(key: string, audit: boolean): Promise<void> {
+    await this.#slices.next();
+    await this.#visit(key, audit);
+  }
+
+  async #visit(key: string, audit: boolean): Promise<Visit | undefined> {
     const sandbox = this.#sandboxes.get(key);
-    if (sandbox === undefined) return;
+    if (sandbox === undefined) return undefined;
     const { records, wiring } = sandbox;
     const changedAtMs = this.#changedAtMs.get(key);
     let visit: Visit | undefined;
@@ -142,6 +157,7 @@ export class Fleet {
     }
     if (visit.outcome === 'busy') (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
     else this.#conclude(sandbox, visit, changedAtMs);
+    return visit;
   }
 
   #conclude({ containerId, records, stale }: Sandbox, visit: Visit, changedAtMs: number | undefined): void {
@@ -156,17 +172,6 @@ export class Fleet {
     if (visit.stranded) this.#purges.add(containerId);
     if (records.length === 0 && !stale) this.#sandboxes.delete(containerId);
     this.#metrics.visited(visit, changedAtMs, this.#sandboxes.size);
-  }
-
-  async #breathe(): Promise<void> {
-    if (this.#slice === undefined) {
-      this.#slice = {
-        startedAtMs: performance.now(),
-        ended: setImmediate().then(() => (this.#slice = undefined)),
-      };
-    } else if (performance.now() - this.#slice.startedAtMs > SLICE_MS) {
-      await this.#slice.ended;
-    }
   }
 
   async #inspect(sandbox: Sandbox, netns: Netns, topology: Topology): Promise<void> {

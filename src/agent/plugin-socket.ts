@@ -13,6 +13,7 @@ import {
   PREPARE_TIMEOUT_MS,
   type PrepareReply,
   type PrepareRequest,
+  type ProgramReply,
 } from '../state/agent-client';
 import { isContainerId } from '../state/layout';
 import type { PodReference } from '../state/sandbox-record';
@@ -77,15 +78,16 @@ export class PluginSocket {
     });
   }
 
-  async #answer(line: string): Promise<PrepareReply | undefined> {
+  async #answer(line: string): Promise<PrepareReply | ProgramReply | undefined> {
     const request = JSON.parse(line) as AgentRequest;
     if (request.op === 'prepare') return this.#prepare(request);
+    if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
+    if (request.op === 'program') return { programmed: await this.fleet.programNow(request.containerId) };
     this.#notified(request);
     return undefined;
   }
 
   #notified({ containerId, call }: NotifyRequest): void {
-    if (!isContainerId(containerId)) throw new Error('a notification without a container ID');
     this.fleet.notice(containerId);
     if (call === undefined) return;
     this.#duration.observe({ verb: call.verb }, call.durationMs / 1000);

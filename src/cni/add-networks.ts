@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { formatAddress } from '../model/address';
 import type { NetworkRequest } from '../model/networks-annotation';
 import type { JsonObject } from '../model/typed-json';
@@ -22,18 +21,15 @@ interface Sandbox extends Target {
 
 /** ADD for a pod that has, or may have, secondary networks. */
 export async function addNetworks(call: Call, sandbox: Sandbox, prevResult: JsonObject): Promise<JsonObject> {
-  // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
-  // to repay its 6 to 8 MiB.
-  setFlagsFromString('--no-opt');
   const pod = podOf(sandbox.args);
   if (call.config.attach) {
-    const requests = await requestsToAttach(call, pod, sandbox.ifname);
+    const requests = requestsToAttach(call, pod, sandbox.ifname);
     if (requests.length === 0) return prevResult;
     return tellingAgent(call, 'ADD', sandbox.containerId, () =>
       attach(call, sandbox, pod, requests, prevResult),
     );
   }
-  const links = await observedLinks(call, sandbox.ifname, pod, prevResult);
+  const links = observedLinks(call, sandbox.ifname, pod, prevResult);
   if (links?.length === 0) return prevResult;
   const { containerId, ifname, netnsPath } = sandbox;
   const draft = { origin: 'observed', ifname, configName: call.config.name, pod, links } as const;
@@ -53,7 +49,7 @@ async function attach(
 ): Promise<JsonObject> {
   const { config } = call;
   const cniPath = required(call.env, 'CNI_PATH');
-  const links = await planLinks(await wishesFor(call, requests), { containerId, pod, args, cniPath }, config);
+  const links = await planLinks(wishesFor(call, requests), { containerId, pod, args, cniPath }, config);
   const primary = { name: config.name, ifname, result };
   const timeoutSeconds = config.delegateTimeoutSeconds;
   return withContainer(call, containerId, (container) =>
@@ -61,14 +57,14 @@ async function attach(
   );
 }
 
-async function observedLinks(
+function observedLinks(
   call: Call,
   ifname: string,
   pod: PodReference | undefined,
   prevResult: JsonObject,
-): Promise<RecordedLink[] | undefined> {
+): RecordedLink[] | undefined {
   const attachment = call.config.network;
   if (attachment === undefined) return linksUnderMultus(call, pod);
-  await prepare(call.layout, { attachments: [attachment] });
+  prepare(call.layout, { attachments: [attachment] });
   return [{ attachment, ifname, gateways: reportedLink(prevResult, ifname).gateways.map(formatAddress) }];
 }

@@ -16,6 +16,6 @@ export async function tellingAgent<T>(
     failed = false;
     return outcome;
   } finally {
-    await notify(layout, { containerId, call: { verb, failed, durationMs: Date.now() - startedAt } });
+    notify(layout, { containerId, call: { verb, failed, durationMs: Date.now() - startedAt } });
   }
 }

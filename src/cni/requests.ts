@@ -17,12 +17,12 @@ export function podOf(args: CniArgs): PodReference | undefined {
 }
 
 /** What Byway is to attach. Refuses what the pod may not have. */
-export async function requestsToAttach(
+export function requestsToAttach(
   call: Call,
   pod: PodReference | undefined,
   primaryIfname: string,
-): Promise<NetworkRequest[]> {
-  const text = await annotationOf(call, pod);
+): NetworkRequest[] {
+  const text = annotationOf(call, pod);
   if (text === undefined) {
     throw new CniError(
       CniCode.TryAgainLater,
@@ -52,8 +52,8 @@ export async function requestsToAttach(
 }
 
 /** Looks up each request's attachment, in a snapshot that the agent, if it runs, has just brought up to date. */
-export async function wishesFor({ layout }: Call, requests: readonly NetworkRequest[]): Promise<Wish[]> {
-  const reply = await prepare(layout, {
+export function wishesFor({ layout }: Call, requests: readonly NetworkRequest[]): Wish[] {
+  const reply = prepare(layout, {
     attachments: [...new Set(requests.map(({ attachment }) => attachment))],
   });
   const snapshot = new Snapshot(layout);
@@ -72,11 +72,8 @@ export async function wishesFor({ layout }: Call, requests: readonly NetworkRequ
 }
 
 /** The links that Multus made, or nothing if that can't be told yet. The agent then fills them in. */
-export async function linksUnderMultus(
-  call: Call,
-  pod: PodReference | undefined,
-): Promise<RecordedLink[] | undefined> {
-  const text = await annotationOf(call, pod);
+export function linksUnderMultus(call: Call, pod: PodReference | undefined): RecordedLink[] | undefined {
+  const text = annotationOf(call, pod);
   if (text === undefined) return undefined;
   let requests: NetworkRequest[];
   try {
@@ -87,17 +84,14 @@ export async function linksUnderMultus(
     return undefined;
   }
   if (requests.length > 0)
-    await prepare(call.layout, { attachments: requests.map(({ attachment }) => attachment) });
+    prepare(call.layout, { attachments: requests.map(({ attachment }) => attachment) });
   return requests.map(({ attachment, interface: ifname }) => ({ attachment, ifname }));
 }
 
-async function annotationOf(
-  { config, layout }: Call,
-  pod: PodReference | undefined,
-): Promise<string | undefined> {
+function annotationOf({ config, layout }: Call, pod: PodReference | undefined): string | undefined {
   const passed = config.networksAnnotation;
   if (passed !== undefined) return passed;
-  return pod === undefined ? '' : (await prepare(layout, { attachments: [], pod }))?.networks;
+  return pod === undefined ? '' : prepare(layout, { attachments: [], pod })?.networks;
 }
 
 /** Outside Kubernetes, as under cnitool, a bare name is in `default`. */

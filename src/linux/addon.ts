@@ -12,6 +12,12 @@ export interface Syscalls {
   getsockopt(fd: number, level: number, option: number, value: Buffer): number;
   send(fd: number, flags: number, bytes: Buffer): number;
   recv(fd: number, flags: number, bytes: Buffer): number;
+  connect(fd: number, address: Buffer): number;
+  socketpair(domain: number, type: number, fds: Buffer): number;
+  poll(timeoutMs: number, pollfds: Buffer): number;
+  spawn(stdin: number, stdout: number, stderr: number, third: number, argc: number, strings: Buffer): number;
+  waitpid(pid: number, options: number, status: Buffer): number;
+  kill(pid: number, signal: number): number;
 }
 
 const ASSET = 'syscalls.node';

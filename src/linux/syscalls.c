@@ -1,13 +1,21 @@
-// The system calls that Node lacks, one function each. Each returns its result, or a negated errno.
+// The system calls that Node lacks, or offers only through modules that are slow to load: one function each.
+// Each returns its result, or a negated errno.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <node_api.h>
+#include <poll.h>
 #include <sched.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
-#define MAX_INTEGERS 4
+#define MAX_INTEGERS 5
+#define CHILD_DESCRIPTORS 4
 
 struct arguments {
   int32_t integer[MAX_INTEGERS];
@@ -30,6 +38,44 @@ static bool read_arguments(napi_env env, napi_callback_info info, size_t integer
   return ok;
 }
 
+static int fail(int error) {
+  errno = error;
+  return -1;
+}
+
+// Starts a program in a session of its own, with default signals and the first integers as its descriptors,
+// less any that is negative.
+// The buffer holds NUL-terminated strings: as many arguments as the last integer says, then the environment.
+static int spawn(const struct arguments *a) {
+  char *next = a->bytes;
+  size_t strings = 0, argc = a->integer[CHILD_DESCRIPTORS];
+  for (size_t i = 0; i < a->length; i++) strings += next[i] == '\0';
+  if (argc < 1 || argc > strings) return fail(EINVAL);
+  char **list = calloc(strings + 2, sizeof *list);
+  if (list == NULL) return -1;
+  for (size_t i = 0; i < strings; i++, next += strlen(next) + 1) list[i < argc ? i : i + 1] = next;
+
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  sigset_t all, none;
+  sigfillset(&all);
+  sigemptyset(&none);
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+  for (int fd = 0; !error && fd < CHILD_DESCRIPTORS; fd++) {
+    if (a->integer[fd] >= 0) error = posix_spawn_file_actions_adddup2(&actions, a->integer[fd], fd);
+  }
+  pid_t pid = 0;
+  if (!error) error = posix_spawn(&pid, list[0], &actions, &attributes, list, list + argc + 1);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  free(list);
+  return error ? fail(error) : pid;
+}
+
 #define SYSCALL(name, integers, buffer, call)                           \
   static napi_value js_##name(napi_env env, napi_callback_info info) {  \
     struct arguments a = {0};                                           \
@@ -47,13 +93,20 @@ SYSCALL(setsockopt, 4, false, setsockopt(a.integer[0], a.integer[1], a.integer[2
 SYSCALL(getsockopt, 3, true, getsockopt(a.integer[0], a.integer[1], a.integer[2], a.bytes, &(socklen_t){a.length}))
 SYSCALL(send, 2, true, send(a.integer[0], a.bytes, a.length, a.integer[1]))
 SYSCALL(recv, 2, true, recv(a.integer[0], a.bytes, a.length, a.integer[1]))
+SYSCALL(connect, 1, true, connect(a.integer[0], a.bytes, a.length))
+SYSCALL(socketpair, 2, true, a.length < 2 * sizeof(int) ? fail(EFAULT) : socketpair(a.integer[0], a.integer[1], 0, a.bytes))
+SYSCALL(poll, 1, true, poll(a.bytes, a.length / sizeof(struct pollfd), a.integer[0]))
+SYSCALL(spawn, 5, true, spawn(&a))
+SYSCALL(waitpid, 2, true, a.length < sizeof(int) ? fail(EFAULT) : waitpid(a.integer[0], a.bytes, a.integer[1]))
+SYSCALL(kill, 2, false, kill(a.integer[0], a.integer[1]))
 
 #define EXPORT(name) {#name, NULL, js_##name, NULL, NULL, NULL, napi_enumerable, NULL}
 
 NAPI_MODULE_INIT() {
   const napi_property_descriptor functions[] = {
       EXPORT(setns),      EXPORT(flock), EXPORT(socket), EXPORT(setsockopt),
-      EXPORT(getsockopt), EXPORT(send),  EXPORT(recv),
+      EXPORT(getsockopt), EXPORT(send),  EXPORT(recv),   EXPORT(connect),
+      EXPORT(socketpair), EXPORT(poll),  EXPORT(spawn),  EXPORT(waitpid),    EXPORT(kill),
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   return exports;

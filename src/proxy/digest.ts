@@ -7,14 +7,24 @@ export type Digest = number;
 export const EMPTY_DIGEST: Digest = 0;
 const MODULUS = 2 ** 48;
 
+let words = new Int32Array(256);
+let bytes = Buffer.from(words.buffer);
+
+/** Four characters at a time: a plugin that has just started hashes a quarter of a million, unoptimised. */
 export function digestOf(fact: string): Digest {
-  let low = 0x811c9dc5;
-  let high = 0x9e3779b9;
-  for (let index = 0; index < fact.length; index++) {
-    low = Math.imul(low ^ fact.charCodeAt(index), 0x01000193);
-    high = Math.imul(high ^ (low >>> 13), 0x85ebca6b);
+  const count = (fact.length >> 2) + 1;
+  if (count > words.length) bytes = Buffer.from((words = new Int32Array(count * 2)).buffer);
+  words[count - 1] = 0;
+  bytes.write(fact, 'latin1');
+  let low = fact.length;
+  let high = 0x1e3779b9;
+  for (let index = 0; index < count; index++) {
+    low = Math.imul(low ^ (low >>> 15) ^ (words[index] ?? 0), 0x2c1b3c6d);
+    high = Math.imul(high ^ (high >>> 13) ^ low, 0x297a2d39);
   }
-  return (low >>> 0) * 2 ** 16 + (high >>> 16);
+  // Without these last rounds, swapping the ends of two facts could leave their sum as it was.
+  low = Math.imul(low ^ (low >>> 15) ^ (high >>> 7), 0x2c1b3c6d);
+  return ((low ^ (low >>> 16)) >>> 0) * 2 ** 16 + (high >>> 16);
 }
 
 export function addDigests(a: Digest, b: Digest): Digest {

@@ -4,13 +4,13 @@ import { basename, dirname, join } from 'node:path';
 import { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
 import { quote } from '../model/mistake';
+import { askToProgram } from '../state/agent-client';
 import type { StoredRecord } from '../state/record';
 import { writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { CniCode, CniError, step } from './cni-error';
-import { usableRecords, type Container } from './container';
+import { LOCK_WAIT_MS, usableRecords, type Container } from './container';
 import { presenceOf, vantageOn } from './presence';
-import { programSandbox } from './program';
 import { tearDown } from './teardown';
 
 export type Draft = Omit<StoredRecord, 'containerId' | 'phase' | 'createdAt' | 'netns' | 'vantage'>;
@@ -51,15 +51,10 @@ export async function admit<T>(
     try {
       const outcome = await work({ netns, amend, save });
       amend({ phase: 'ready' });
-      await programSandbox(
-        netns,
-        container.lock,
-        [...siblings, record],
-        new Snapshot(container.layout),
-      ).catch((cause: unknown) => {
+      save();
+      await installServices(container, netns, [...siblings, record]).catch((cause: unknown) => {
         throw new CniError(CniCode.ProgrammingFailed, "install the pod's Services", { cause });
       });
-      save();
       return outcome;
     } catch (error) {
       const left = await tearDown(container, record, netnsPath).catch((cause: unknown) => [
@@ -71,6 +66,20 @@ export async function admit<T>(
   } finally {
     await netns.close();
   }
+}
+
+/** Through the agent if it answers, which is quicker. Otherwise from the snapshot. */
+async function installServices(
+  { layout, containerId, lock }: Container,
+  netns: Netns,
+  records: readonly StoredRecord[],
+): Promise<void> {
+  if (await lock.lend(() => askToProgram(layout, containerId), LOCK_WAIT_MS)) return;
+  // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
+  // to repay its 6 to 8 MiB.
+  (await import('node:v8')).setFlagsFromString('--no-opt');
+  const { programSandbox } = await import('./program');
+  await programSandbox(netns, lock, records, new Snapshot(layout));
 }
 
 function openPodNetns(path: string): Netns {

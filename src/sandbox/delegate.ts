@@ -1,7 +1,7 @@
-import { spawn } from 'node:child_process';
 import { lstatSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import { killProcessGroup } from '../linux/process-group';
+import { type Exit, runProgram } from '../linux/child';
+import { findPrograms } from '../linux/programs';
 import { printable, quote } from '../model/mistake';
 import { isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-json';
 
@@ -81,62 +81,24 @@ export function commandLine(path: string, { root, netns }: DelegateHost): [strin
   return options.length === 0 ? [path, []] : ['nsenter', [...options, '--', path]];
 }
 
-interface Exit {
-  /** An exit status, or a signal's name. */
-  readonly status: number | string;
-  readonly stdout: string;
-  readonly stderr: string;
-}
-
 function execute(
   path: string,
   input: string,
   variables: Readonly<Record<string, string>>,
   { host, cniPath, timeoutSeconds, lockFd }: DelegateCall,
 ): Promise<Exit> {
-  host.signal?.throwIfAborted();
   const inherited = Object.entries(host.env).filter(([name]) => !name.startsWith('CNI_'));
-  const child = spawn(...commandLine(path, host), {
+  const [command, args] = commandLine(path, host);
+  const program = isAbsolute(command) ? command : findPrograms(command)[0];
+  if (program === undefined) throw new Error(`${command} is not installed`);
+  return runProgram({
+    argv: [program, ...args],
     env: { ...Object.fromEntries(inherited), ...variables, CNI_PATH: cniPath },
-    stdio: ['pipe', 'pipe', 'pipe', lockFd ?? 'ignore'],
-    // A group of its own, so that the deadline also ends the IPAM plugin that it waits for.
-    detached: true,
-  });
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    let stderr = '';
-    let failure: Error | undefined;
-    const end = (reason: string): void => {
-      failure ??= new Error(reason);
-      if (child.pid !== undefined) killProcessGroup(child.pid);
-      // A descendant that left the group may hold the pipes, and one stuck in the kernel may never exit.
-      for (const stream of [child.stdin, child.stdout, child.stderr]) stream?.destroy();
-      clearTimeout(timer);
-      timer = setTimeout(settle, 1000, 'SIGKILL');
-      child.unref();
-    };
-    const stop = (): void => end('stopped');
-    const settle = (status: number | string): void => {
-      clearTimeout(timer);
-      host.signal?.removeEventListener('abort', stop);
-      if (failure === undefined) resolve({ status, stdout: Buffer.concat(chunks).toString(), stderr });
-      else reject(failure);
-    };
-    let timer = setTimeout(end, timeoutSeconds * 1000, `ended after ${timeoutSeconds} s without an answer`);
-    host.signal?.addEventListener('abort', stop);
-
-    child.on('error', (error) => (failure ??= error));
-    child.on('close', (code, signal) => settle(code ?? signal ?? 'a signal'));
-    child.stdout?.on('data', (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > MAX_OUTPUT_BYTES) end(`wrote more than the limit of ${MAX_OUTPUT_BYTES} bytes`);
-      else chunks.push(chunk);
-    });
-    child.stderr?.on('data', (chunk: Buffer) => {
-      stderr = (stderr + chunk.subarray(-STDERR_KEPT).toString()).slice(-STDERR_KEPT);
-    });
-    // A plugin may exit without reading its input. Its status then tells what happened.
-    child.stdin?.on('error', () => undefined).end(input);
+    input,
+    inheritedFd: lockFd,
+    timeoutSeconds,
+    maxOutputBytes: MAX_OUTPUT_BYTES,
+    keptErrorLength: STDERR_KEPT,
+    signal: host.signal,
   });
 }

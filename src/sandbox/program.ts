@@ -17,8 +17,7 @@ const SETTLE_POLL_MS = 20;
 
 /**
  * Installs the snapshot's Services for all of the sandbox's `ready` records, and removes any others.
- * ADD passes its own record as `ready` before it stores it so. The caller holds the container's lock,
- * in whose file the digest of what was applied is kept.
+ * The caller holds the container's lock, in whose file the digest of what was applied is kept.
  */
 export async function programSandbox(
   netns: Netns,

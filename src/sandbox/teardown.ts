@@ -9,7 +9,6 @@ import { deleteChain, type ChainFailure, type PodCall } from './chain';
 import { podCall, type Container } from './container';
 import { restoreRoutes } from './default-route';
 import { presenceOf, reopenNetns } from './presence';
-import { programSandbox, unprogramSandbox } from './program';
 
 /**
  * Undoes one record's ADD, however far that got, and removes the record. Returns what is left undone, as
@@ -66,6 +65,7 @@ async function withdrawServices(container: Container, record: StoredRecord, netn
   const { layout, containerId, lock } = container;
   const { records } = readRecords(layout, containerId);
   const others = records.filter(({ ifname, phase }) => ifname !== record.ifname && phase === 'ready');
+  const { programSandbox, unprogramSandbox } = await import('./program');
   if (others.length === 0) await unprogramSandbox(netns, lock);
   else await programSandbox(netns, lock, others, new Snapshot(layout));
 }

@@ -1,4 +1,6 @@
 import { existsSync } from 'node:fs';
+import { nowMs } from '../linux/clock';
+import { StreamSocket } from '../linux/stream-socket';
 import type { AttachmentName } from '../model/attachment-name';
 import { isObject } from './files';
 import type { ContainerId, StateLayout } from './layout';
@@ -28,46 +30,56 @@ export interface NotifyRequest {
   readonly call?: { readonly verb: 'ADD' | 'DEL'; readonly failed: boolean; readonly durationMs: number };
 }
 
-export type AgentRequest = PrepareRequest | NotifyRequest;
+/** Asks the agent to install a container's Services now. It has the bytes ready, where a plugin starts cold. */
+export interface ProgramRequest {
+  readonly op: 'program';
+  readonly containerId: ContainerId;
+}
+
+export interface ProgramReply {
+  readonly programmed: boolean;
+}
+
+export type AgentRequest = PrepareRequest | ProgramRequest | NotifyRequest;
 
 /** The agent answers well within this, also when the API server is slow. */
 export const PREPARE_TIMEOUT_MS = 3000;
 const NOTIFY_TIMEOUT_MS = 500;
 
 /** Gives `undefined` if no agent answers in time. The snapshot is then as the last agent left it. */
-export async function prepare(
-  layout: StateLayout,
-  request: Omit<PrepareRequest, 'op'>,
-): Promise<PrepareReply | undefined> {
-  const reply = await call(layout, { op: 'prepare', ...request }, PREPARE_TIMEOUT_MS);
+export function prepare(layout: StateLayout, request: Omit<PrepareRequest, 'op'>): PrepareReply | undefined {
+  const reply = call(layout, { op: 'prepare', ...request }, PREPARE_TIMEOUT_MS);
   return isObject(reply) && Array.isArray(reply.missing) ? (reply as unknown as PrepareReply) : undefined;
 }
 
 /** Never fails: an agent that misses this finds the records by itself. */
-export async function notify(layout: StateLayout, request: Omit<NotifyRequest, 'op'>): Promise<void> {
-  await call(layout, { op: 'notify', ...request }, NOTIFY_TIMEOUT_MS);
+export function notify(layout: StateLayout, request: Omit<NotifyRequest, 'op'>): void {
+  call(layout, { op: 'notify', ...request }, NOTIFY_TIMEOUT_MS);
+}
+
+/** Says whether the agent has installed the Services of the container's records. Release its lock first. */
+export function askToProgram(layout: StateLayout, containerId: ContainerId): boolean {
+  const reply = call(layout, { op: 'program', containerId }, PREPARE_TIMEOUT_MS);
+  return isObject(reply) && reply.programmed === true;
 }
 
 /** One line of JSON each way. A notification gets no reply, so that a busy agent holds up no pod. */
-async function call(layout: StateLayout, request: AgentRequest, timeoutMs: number): Promise<unknown> {
-  if (!existsSync(layout.agentSocket)) return undefined;
-  const { connect } = await import('node:net');
-  const text = await new Promise<string>((resolve) => {
-    let received = '';
-    const socket = connect(layout.agentSocket);
-    const deadline = setTimeout(() => socket.destroy(), timeoutMs);
-    socket.setEncoding('utf8');
-    socket.on('data', (chunk: string) => (received += chunk));
-    socket.on('error', () => (received = ''));
-    socket.on('close', () => {
-      clearTimeout(deadline);
-      resolve(received);
-    });
-    socket.write(`${JSON.stringify(request)}\n`, () => request.op === 'notify' && socket.destroy());
-  });
+function call(layout: StateLayout, request: AgentRequest, timeoutMs: number): unknown {
+  const socket = existsSync(layout.agentSocket) ? StreamSocket.connect(layout.agentSocket) : undefined;
+  if (socket === undefined) return undefined;
+  const deadlineMs = nowMs() + timeoutMs;
+  const chunks: Buffer[] = [];
   try {
-    return JSON.parse(text);
+    socket.send(`${JSON.stringify(request)}\n`);
+    while (socket.isOpen && (socket.isSending || request.op !== 'notify') && nowMs() < deadlineMs) {
+      StreamSocket.waitForAny([socket], deadlineMs - nowMs());
+      socket.send();
+      chunks.push(socket.receive());
+    }
+    return chunks.length > 0 ? JSON.parse(Buffer.concat(chunks).toString()) : undefined;
   } catch {
-    return undefined;
+    return undefined; // The agent died in mid-sentence, or said nothing in time.
+  } finally {
+    socket.close();
   }
 }

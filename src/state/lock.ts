@@ -32,12 +32,17 @@ export class FileLock {
   }
 
   /** Gives `undefined` if the lock is still taken at the deadline. */
-  static async take(path: string, timeoutMs: number): Promise<FileLock | undefined> {
-    for (let waitedMs = 0, pauseMs = POLL_MS; ; waitedMs += pauseMs, pauseMs = Math.min(pauseMs + 1, 25)) {
-      const lock = FileLock.tryTake(path);
-      if (lock !== undefined || waitedMs >= timeoutMs) return lock;
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
-    }
+  static take(path: string, timeoutMs: number): Promise<FileLock | undefined> {
+    return keepTrying(() => FileLock.tryTake(path), timeoutMs);
+  }
+
+  /** Lets another take the lock during `work`. Throws if it can't be had back. */
+  async lend<T>(work: () => T, timeoutMs: number): Promise<T> {
+    unflock(this.fd);
+    const outcome = work();
+    const back = await keepTrying(() => tryFlock(this.fd) || undefined, timeoutMs);
+    if (back && fstatSync(this.fd).nlink > 0) return outcome;
+    throw new Error(`take back ${this.path}: ${back ? 'it was removed' : 'it is still held'}`);
   }
 
   /** Also takes it from any daemon that a finished delegate left behind with our descriptor. */
@@ -52,5 +57,13 @@ export class FileLock {
   remove(): void {
     if (!this.#released) rmSync(this.path, { force: true });
     this.release();
+  }
+}
+
+async function keepTrying<T>(attempt: () => T | undefined, timeoutMs: number): Promise<T | undefined> {
+  for (let waitedMs = 0, pauseMs = POLL_MS; ; waitedMs += pauseMs, pauseMs = Math.min(pauseMs + 1, 25)) {
+    const outcome = attempt();
+    if (outcome !== undefined || waitedMs >= timeoutMs) return outcome;
+    await new Promise((resolve) => setTimeout(resolve, pauseMs));
   }
 }

@@ -1,0 +1,18 @@
+import { setImmediate } from 'node:timers/promises';
+
+const SLICE_MS = 50;
+
+/** Programming is synchronous, so a long round must stop now and then to let a plugin be answered. */
+export class TimeSlices {
+  #current: { readonly startedAtMs: number; readonly ended: Promise<unknown> } | undefined;
+
+  /** Resolves at once, unless the event loop has been kept waiting for a whole slice. */
+  async next(): Promise<void> {
+    if (this.#current === undefined) {
+      const ended = setImmediate().then(() => (this.#current = undefined));
+      this.#current = { startedAtMs: performance.now(), ended };
+    } else if (performance.now() - this.#current.startedAtMs > SLICE_MS) {
+      await this.#current.ended;
+    }
+  }
+}

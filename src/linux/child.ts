@@ -1,0 +1,132 @@
+/** Running a program without `node:child_process`, which costs the plugin about 13 ms to load and fork. */
+import { closeSync } from 'node:fs';
+import { syscalls } from './addon';
+import { nowMs } from './clock';
+import { checked } from './errno';
+import { StreamSocket } from './stream-socket';
+
+const WNOHANG = 1;
+const SIGKILL = 9;
+const SIGNAL_BITS = 0x7f;
+/** How often a caller with other work looks at the child. */
+const GLANCE_MS = 5;
+/** One that is stuck in the kernel may never exit. */
+const KILL_WAIT_MS = 1000;
+
+export interface Program {
+  /** The first is an absolute path. */
+  readonly argv: readonly string[];
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly input: string;
+  /** Becomes its descriptor 3. */
+  readonly inheritedFd?: number;
+  readonly timeoutSeconds: number;
+  readonly maxOutputBytes: number;
+  readonly keptErrorLength: number;
+  /** Ends it. Without one the caller is taken to have nothing else to do, and its thread is blocked. */
+  readonly signal?: AbortSignal;
+}
+
+export interface Exit {
+  /** An exit status, or a signal's name. */
+  readonly status: number | string;
+  readonly stdout: string;
+  /** The end of it. */
+  readonly stderr: string;
+}
+
+/** Runs it in a process group of its own. If it overruns a limit, the whole group is killed and this throws. */
+export async function runProgram(program: Program): Promise<Exit> {
+  program.signal?.throwIfAborted();
+  const sockets: StreamSocket[] = [];
+  try {
+    const pid = start(program, sockets);
+    try {
+      return await follow(pid, program, sockets as [StreamSocket, StreamSocket, StreamSocket]);
+    } catch (error) {
+      syscalls().kill(-pid, SIGKILL);
+      const deadlineMs = nowMs() + KILL_WAIT_MS;
+      while (reap(pid) === undefined && nowMs() < deadlineMs) await wait([], 1, program);
+      throw error;
+    }
+  } finally {
+    for (const socket of sockets) socket.close();
+  }
+}
+
+function start({ argv, env, inheritedFd = -1 }: Program, sockets: StreamSocket[]): number {
+  const variables = Object.entries(env).flatMap(([name, value]) =>
+    value === undefined ? [] : `${name}=${value}`,
+  );
+  const strings = [...argv, ...variables];
+  if (strings.some((text) => text.includes('\0')))
+    throw new Error('an argument or variable has a NUL character');
+  const theirs: number[] = [];
+  const connect = (): number => {
+    const [ours, fd] = StreamSocket.pair();
+    sockets.push(ours);
+    theirs.push(fd);
+    return fd;
+  };
+  try {
+    const packed = Buffer.from(`${strings.join('\0')}\0`);
+    return checked(
+      `start ${argv[0] ?? ''}`,
+      syscalls().spawn(connect(), connect(), connect(), inheritedFd, argv.length, packed),
+    );
+  } finally {
+    for (const fd of theirs) closeSync(fd);
+  }
+}
+
+async function follow(
+  pid: number,
+  program: Program,
+  sockets: [StreamSocket, StreamSocket, StreamSocket],
+): Promise<Exit> {
+  const [stdin, stdout, stderr] = sockets;
+  const deadlineMs = nowMs() + program.timeoutSeconds * 1000;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  let errors = '';
+  stdin.send(program.input);
+  for (;;) {
+    stdin.send();
+    if (!stdin.isSending) stdin.close();
+    const chunk = stdout.receive();
+    const said = stderr.receive();
+    if (chunk.length > 0) chunks.push(chunk);
+    size += chunk.length;
+    errors = (errors + said.toString()).slice(-program.keptErrorLength);
+    if (size > program.maxOutputBytes)
+      throw new Error(`wrote more than the limit of ${program.maxOutputBytes} bytes`);
+
+    const ended = !stdout.isOpen && !stderr.isOpen;
+    const status = ended ? reap(pid) : undefined;
+    if (status !== undefined)
+      return { status: await statusName(status), stdout: Buffer.concat(chunks).toString(), stderr: errors };
+    if (program.signal?.aborted) throw new Error('stopped');
+    if (nowMs() >= deadlineMs) throw new Error(`ended after ${program.timeoutSeconds} s without an answer`);
+    await wait(sockets, ended ? 1 : deadlineMs - nowMs(), program);
+  }
+}
+
+async function wait(sockets: readonly StreamSocket[], timeoutMs: number, { signal }: Program): Promise<void> {
+  if (signal === undefined) StreamSocket.waitForAny(sockets, timeoutMs);
+  else await new Promise((resolve) => setTimeout(resolve, GLANCE_MS));
+}
+
+/** The wait status, once the process has ended. */
+function reap(pid: number): number | undefined {
+  const status = Buffer.alloc(4);
+  return checked('wait for a program', syscalls().waitpid(pid, WNOHANG, status)) === 0
+    ? undefined
+    : status.readInt32LE();
+}
+
+async function statusName(status: number): Promise<number | string> {
+  const signal = status & SIGNAL_BITS;
+  if (signal === 0) return status >> 8;
+  const { constants } = await import('node:os');
+  return Object.entries(constants.signals).find(([, number]) => number === signal)?.[0] ?? `signal ${signal}`;
+}
