@@ -3,10 +3,10 @@ import { closeSync } from 'node:fs';
 import { syscalls } from './addon';
 import { nowMs } from './clock';
 import { checked } from './errno';
+import { killProcessGroup } from './process-group';
 import { StreamSocket } from './stream-socket';
 
 const WNOHANG = 1;
-const SIGKILL = 9;
 const SIGNAL_BITS = 0x7f;
 /** How often a caller with other work looks at the child. */
 const GLANCE_MS = 5;
@@ -44,7 +44,7 @@ export async function runProgram(program: Program): Promise<Exit> {
     try {
       return await follow(pid, program, sockets as [StreamSocket, StreamSocket, StreamSocket]);
     } catch (error) {
-      syscalls().kill(-pid, SIGKILL);
+      killProcessGroup(pid);
       const deadlineMs = nowMs() + KILL_WAIT_MS;
       while (reap(pid) === undefined && nowMs() < deadlineMs) await wait([], 1, program);
       throw error;
