@@ -5,7 +5,6 @@ import { isByway } from '../../install/cni-file';
 import { existsOnHost, listOnHost, onHost, unlessAbsent, type NodePaths } from '../../install/paths';
 import { surveyNode, type Survey } from '../../install/survey';
 import { hasCode } from '../../model/errors';
-import { DEFAULT_STATE_DIR } from '../../model/names';
 import type { JsonObject } from '../../model/typed-json';
 import { StateLayout } from '../../state/layout';
 import { readAllRecords } from '../../state/records';
@@ -28,27 +27,31 @@ export interface NodeFacts {
   readonly pods: PodsFacts;
 }
 
-export async function gatherNode(
-  where: Omit<NodePaths, 'stateDir'> & Partial<NodePaths>,
-): Promise<NodeFacts> {
+/** Unless the user chose the state directory, the conflist's goes before the default. */
+export async function gatherNode(where: NodePaths, stateDirIsChosen: boolean): Promise<NodeFacts> {
   if (!existsOnHost(where.hostRoot, '/proc')) {
     throw new Error(`${where.hostRoot} is not where a host's root is mounted: it has no proc directory`);
   }
   try {
-    return await gather(where);
+    return await gather(where, stateDirIsChosen);
   } catch (cause) {
     throw hasCode(cause, 'EACCES', 'EPERM') ? new Error('doctor must run as root', { cause }) : cause;
   }
 }
 
-async function gather(where: Parameters<typeof gatherNode>[0]): Promise<NodeFacts> {
+async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<NodeFacts> {
   const { hostRoot, cniBinDir, cniConfDir } = where;
   const survey = surveyNode(where);
   const chains = [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])];
   const entry = chains.flatMap(({ plugins }) => plugins).find(isByway);
   const named =
     typeof entry?.stateDir === 'string' && isAbsolute(entry.stateDir) ? entry.stateDir : undefined;
-  const paths = { hostRoot, cniBinDir, cniConfDir, stateDir: where.stateDir ?? named ?? DEFAULT_STATE_DIR };
+  const paths = {
+    hostRoot,
+    cniBinDir,
+    cniConfDir,
+    stateDir: stateDirIsChosen ? where.stateDir : (named ?? where.stateDir),
+  };
   // A container may have the state directory mounted anywhere.
   const layout = new StateLayout(
     existsOnHost(hostRoot, paths.stateDir) ? onHost(hostRoot, paths.stateDir) : paths.stateDir,

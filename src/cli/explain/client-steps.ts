@@ -21,7 +21,7 @@ export function checkClient(subject: Subject): Check | undefined {
     if (client.hostNetwork)
       return unchecked(
         'Client',
-        `${keyOf(client)} uses its node's network, which Byway serves only if the agent is told to`,
+        `${keyOf(client)} uses its node's network, which gets Services only from an agent run with --host-network`,
       );
     return check('Client', `${keyOf(client)} is not on ${intent.attachment}`, whyAbsent(subject, client));
   }
@@ -83,12 +83,21 @@ export function checkVisibility({
   if (!client) return check('Visibility', summary);
   const { namespace } = client;
   const dmz = facts.namespaces?.get(namespace)?.[Label.Dmz] === 'true';
-  if (reaches({ namespace, dmz }, { namespace: cached.namespace, visibility }))
+  if (
+    reaches(client.hostNetwork ? { namespace: undefined, dmz: false } : { namespace, dmz }, {
+      namespace: cached.namespace,
+      visibility,
+    })
+  )
     return check('Visibility', summary);
+  const widen = `the Service's annotation ${Annotation.Visibility} to cluster`;
+  if (client.hostNetwork) {
+    const cause = `The Service's visibility is ${visibility}, and a node's own network is in no namespace`;
+    return check('Visibility', summary, error('NotVisible', cause, `Set ${widen}`));
+  }
   if (visibility === 'dmz' && !facts.namespaces) {
     return unchecked('Visibility', `you may not read whether ${namespace} is a DMZ namespace`);
   }
-  const widen = `the Service's annotation ${Annotation.Visibility} to cluster`;
   return check(
     'Visibility',
     summary,

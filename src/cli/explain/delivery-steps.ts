@@ -1,8 +1,8 @@
 /** The steps from a Service's EndpointSlices to the rules in its client. */
 import type { SliceEndpoint } from '../../kube/objects';
 import { Annotation, Label, SYSTEM_NAMESPACE } from '../../model/names';
-import { check, error, problem, unchecked, warning, type Check } from '../check';
-import { agentOn, agentProblems, controllerProblems } from '../cluster/daemons';
+import { check, error, problem, unchecked, warning, type Check, type Problem } from '../check';
+import { agentOn, agentProblems, controllerProblems, type AgentState } from '../cluster/daemons';
 import { count, some } from '../output/words';
 import type { Path } from './paths';
 import type { Subject } from './subject';
@@ -82,13 +82,18 @@ export function checkRoute(subject: Subject, paths: readonly Path[]): Check | un
   return check('Route', summary, problem(live.length > 0 ? 'warning' : 'error', mistake));
 }
 
+/** An agent that runs may be behind for some other pod alone. */
+function problemsOf(agent: AgentState): Problem[] {
+  return agentProblems(agent).map((each) => (agent.state === 'Behind' ? problem('warning', each) : each));
+}
+
 export function checkAgents({ facts: { daemons }, client, cached }: Subject): Check | undefined {
   if (cached.headless) return undefined;
   if (!daemons) return unchecked('Agent', NO_LEASES);
   if (client) {
     const agent = agentOn(daemons, client.nodeName ?? '');
     const state = agent.state === 'Current' ? `is current, with ${agent.backend ?? ''}` : 'is not current';
-    return check('Agent', `${agent.node} ${state}`, ...agentProblems(agent));
+    return check('Agent', `${agent.node} ${state}`, ...problemsOf(agent));
   }
   const { agents } = daemons;
   const ailing = agents.filter(({ state }) => state !== 'Current');
@@ -102,7 +107,7 @@ export function checkAgents({ facts: { daemons }, client, cached }: Subject): Ch
     );
   }
   if (ailing.length === agents.length)
-    return check('Agent', summary, ...ailing.slice(0, 1).flatMap(agentProblems));
+    return check('Agent', summary, ...ailing.slice(0, 1).flatMap(problemsOf));
   if (ailing.length === 0) return check('Agent', summary);
   const cause = `The agent is down or behind on ${some(ailing.map(({ node }) => node))}, where clients may have old backends`;
   return check(

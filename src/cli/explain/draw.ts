@@ -10,7 +10,7 @@ import type { Path, PathEnd } from './paths';
 
 const MAX_BACKENDS = 20;
 /** A client that fails one of these never gets as far as the Service's address. */
-const BARRIERS = ['Client', 'Visibility'];
+const BARRIERS = ['Network', 'Client', 'Visibility'];
 
 export function drawExplanation(explanation: Explanation, { wide, columns }: Canvas): Line[] {
   const { service, client, steps, paths, waysIn } = explanation;

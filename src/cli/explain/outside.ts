@@ -1,4 +1,5 @@
 /** The ways into a Service, and the step for those that start outside the cluster. */
+import { EXPOSED } from '../../controller/exposure/service-patch';
 import type { LoadBalancerClaim, Service } from '../../kube/objects';
 import { parseAddress, parsePrefix, prefixContains } from '../../model/address';
 import type { ShareType } from '../../model/balancer';
@@ -10,8 +11,6 @@ import type { Facts } from '../cluster/facts';
 import { reportBalancer, reportClaim, type BalancerReport, type ClaimReport } from '../cluster/outside';
 import { some } from '../output/words';
 import type { Subject } from './subject';
-
-const EXPOSED = 'byway.dev/Exposed';
 
 /** A portal, with what provides it as far as the user may read. */
 export interface WayIn extends Portal {

@@ -29,7 +29,7 @@ export function checkService({ service: { spec = {} }, cached, intent, selected 
   const fatal = ({ reason }: Mistake): boolean => reason === 'InvalidSelector' && selected.length === 0;
   return check(
     'Service',
-    cached.headless ? 'headless' : `${spec.type ?? 'ClusterIP'} at ${some(spec.clusterIPs ?? [])}`,
+    cached.headless ? 'headless' : `ClusterIP ${some(spec.clusterIPs ?? [])}`,
     ...intent.mistakes.map((mistake) => problem(fatal(mistake) ? 'error' : 'warning', mistake)),
   );
 }

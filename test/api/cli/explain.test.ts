@@ -244,7 +244,7 @@ describe('with a daemon down', () => {
     const report = await explain(t, 'web');
     expect([report.code, reasonsOf(report)]).toEqual([0, ['AgentDown']]);
     await scene.agent('n1', { problem: 'the disk is full' });
-    await expectBroken(t, ['web', '--from', 'p9'], 'Agent', 'AgentBehind', /the disk is full/);
+    expect(reasonsOf(await explain(t, 'web', '--from', 'p9'))).toEqual(['AgentBehind']);
   });
 
   test('it names the controller when the slices are behind', async () => {

@@ -1,0 +1,43 @@
+import { EXECUTABLE } from '../../build/paths';
+import { PLUGIN_PATH } from '../lab/byway';
+import { run } from '../lab/command';
+import { BACKEND_PORT, pod, service } from '../lab/manifests';
+import { addressesOf, untilReaches, useCluster } from '../support/e2e';
+import { eventually } from '../support/eventually';
+
+const { cluster, newTenant } = useCluster();
+
+let tenant, addresses;
+
+beforeAll(async () => {
+  tenant = await newTenant('commands');
+  const backends = ['n1', 'n2'].map((node) => pod(`web-${node}`, { app: 'web', node }));
+  await tenant.apply(tenant.network(), service('web'), ...backends, pod('client', { node: 'n1' }));
+  addresses = await addressesOf(await tenant.pods('web', 2));
+  await untilReaches(await tenant.pod('client'), await tenant.front('web'), addresses);
+});
+
+const ask = (...args) =>
+  run([EXECUTABLE, ...args, '-n', tenant.namespace, '--kubeconfig', cluster.kubeconfig]);
+
+test('explain shows the backends that the client really reaches', async () => {
+  const text = await eventually(() => ask('explain', 'web', '--from', 'client'));
+  expect(text.match(/\S+(?= +web-n\d on n\d +ready$)/gm).sort()).toEqual(
+    addresses.map((each) => `${each}:${BACKEND_PORT}`).sort(),
+  );
+  expect(text).toMatch(/✓ Agent +n1 is current/);
+});
+
+test('status shows both nodes current, and the Service ready', async () => {
+  expect(JSON.parse(await eventually(() => ask('status', '-o', 'json')))).toMatchObject({
+    controller: { state: 'Running' },
+    nodes: ['n1', 'n2'].map((node) => ({ node, state: 'Current' })),
+    services: [{ name: 'web', state: 'Ready', readyBackends: 2 }],
+  });
+});
+
+test("doctor finds a node's agent and pods in order", async () => {
+  const text = await cluster.node('n1').run([PLUGIN_PATH, 'doctor']);
+  expect(text).toMatch(/✓ Agent +answers\n/);
+  expect(text).toMatch(/ Pods +([1-9]\d*) of \1 as planned\n/);
+});

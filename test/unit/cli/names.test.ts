@@ -1,0 +1,51 @@
+import {
+  likelyMeant,
+  parseNamespace,
+  parsePodName,
+  parseServiceTarget,
+} from '../../../src/cli/cluster/names';
+import { commandFirst } from '../../../src/cli/flags';
+
+test.each([
+  ['web', { name: 'web' }],
+  [' Service/web\r\n', { name: 'web' }],
+  ['shop/web:8080', { namespace: 'shop', name: 'web', port: '8080' }],
+  ['svc/svc/web', { namespace: 'svc', name: 'web' }],
+  ['web.shop', { namespace: 'shop', name: 'web' }],
+  ['web.shop.svc.cluster.local.:http', { namespace: 'shop', name: 'web', port: 'http' }],
+])('the Service %j', (text, expected) => expect(parseServiceTarget(text)).toEqual(expected));
+
+test.each(['', '..', '/web', 'a/b/c', 'web:', 'web:1:2', '10.96.0.1', 'w b', 'web?watch=1'])(
+  '%j names no Service',
+  (text) => {
+    expect(() => parseServiceTarget(text)).toThrow('names no Service');
+  },
+);
+
+test('pods and namespaces are written as for kubectl', () => {
+  expect(['pod/a.b', 'shop/a'].map(parsePodName)).toEqual([
+    { name: 'a.b' },
+    { namespace: 'shop', name: 'a' },
+  ]);
+  for (const text of ['', '..', '/a', 'a/b/c']) expect(() => parsePodName(text)).toThrow('names no pod');
+  expect(parseNamespace('=shop')).toBe('shop');
+});
+
+test('only a near miss is suggested', () => {
+  expect(['stroage', 'db', 'x'].map((typed) => likelyMeant(typed, ['web', 'storage']))).toEqual([
+    'storage',
+    undefined,
+    undefined,
+  ]);
+});
+
+test("a flag's value is not taken for the command", () => {
+  expect(commandFirst(['-n', 'status', '--context=x', 'explain', 'web'])).toEqual([
+    'explain',
+    '-n',
+    'status',
+    '--context=x',
+    'web',
+  ]);
+  expect(commandFirst(['--help'])).toEqual(['--help']);
+});
