@@ -72,6 +72,9 @@ spec:
                   description: Bits per second that claims have reserved.
                   type: string
                 idleSince: { type: string, format: date-time }
+                reclaimPolicy:
+                  description: The class's, kept for when the class is gone. Absent on one that an administrator made.
+                  type: string
                 network:
                   description: The attachment that the gateways join.
                   type: string

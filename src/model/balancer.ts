@@ -62,6 +62,8 @@ export interface BalancerStatus {
   /** The shares' bandwidth in all, such as `1500M`. */
   readonly allocated?: string;
   readonly idleSince?: string;
+  /** Absent on one that an administrator made, which is theirs to delete. */
+  readonly reclaimPolicy?: 'Delete' | 'Retain';
   /** The attachment that the gateways join, as `namespace/name`. Set before any pod is made, and never changed. */
   readonly network?: string;
   /** One of each family at most: the class's, or else the gateway in the attachment's IPAM config. */

@@ -39,32 +39,41 @@ export function readExposure(service: ServiceFields): Exposure | undefined {
 }
 
 /** Fields that ask for an outside address in a way that can have no effect. */
-export function exposureMistakes({ metadata, spec = {} }: ServiceFields): Mistake[] {
-  const { type, clusterIP, externalIPs = [], loadBalancerClass, loadBalancerIP = '' } = spec;
-  const hasClaim = Boolean(metadata.annotations?.[Annotation.Claim]?.trim());
-  const address = loadBalancerIP.trim();
-  const mistakes: Mistake[] = [];
-  const ignored = (what: string, why: string, cure: string): void => {
-    mistakes.push({ reason: 'UnsupportedField', cause: `${what} has no effect, as ${why}`, cure });
-  };
-  const useClass = `Make the Service again with type: LoadBalancer and loadBalancerClass: ${CLASS_PREFIX}<class>`;
+export function exposureMistakes(service: ServiceFields): Mistake[] {
+  const { type, clusterIP, externalIPs = [], loadBalancerClass } = service.spec ?? {};
   if (type === 'LoadBalancer' && loadBalancerClass === undefined) {
     const cause = 'The Service gets no address on its network, as it has no spec.loadBalancerClass';
-    return [{ reason: 'MissingLoadBalancerClass', cause, cure: useClass }];
-  }
-  if (!loadBalancerClass?.startsWith(CLASS_PREFIX)) {
-    if (hasClaim)
-      ignored(`The annotation ${Annotation.Claim}`, "the Service isn't of a class of Byway's", useClass);
-  } else if (address !== '' && hasClaim) {
-    ignored('spec.loadBalancerIP', 'the claim owns the address', "Ask for it in the claim's spec.addresses");
-  } else if (address !== '' && parseAddresses([address]).length === 0) {
-    ignored('spec.loadBalancerIP', `${quote(address)} is no address`, 'Write one such as 192.0.2.130');
+    return [{ reason: 'MissingLoadBalancerClass', cause, cure: USE_CLASS }];
   }
   if (clusterIP === 'None' && externalIPs.length > 0)
-    ignored(
+    return ignored(
       'spec.externalIPs',
       'the Service is headless',
-      'Remove the field, or use a Service with a ClusterIP',
+      'Remove it, or use a Service with a ClusterIP',
     );
-  return mistakes;
+  return claimMistakes(service);
+}
+
+const USE_CLASS = `Make the Service again with type: LoadBalancer and loadBalancerClass: ${CLASS_PREFIX}<class>`;
+
+function claimMistakes(service: ServiceFields): Mistake[] {
+  const hasClaim = Boolean(service.metadata.annotations?.[Annotation.Claim]?.trim());
+  if (classNameOf(service) === undefined)
+    return hasClaim
+      ? ignored(`The annotation ${Annotation.Claim}`, "the Service has no class of Byway's", USE_CLASS)
+      : [];
+  const address = service.spec?.loadBalancerIP?.trim();
+  if (!address) return [];
+  if (hasClaim)
+    return ignored(
+      'spec.loadBalancerIP',
+      'the claim owns the address',
+      "Ask for it in the claim's spec.addresses",
+    );
+  if (parseAddresses([address]).length > 0) return [];
+  return ignored('spec.loadBalancerIP', `${quote(address)} is no address`, 'Write one such as 192.0.2.130');
+}
+
+function ignored(what: string, why: string, cure: string): Mistake[] {
+  return [{ reason: 'UnsupportedField', cause: `${what} has no effect, as ${why}`, cure }];
 }

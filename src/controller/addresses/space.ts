@@ -4,7 +4,7 @@ import type { AddressRange } from '../../model/address-range';
 import type { NamespaceLabels, NetworkKey } from '../../model/pod-network';
 import { fromLabelSelector, matches } from '../../model/selector';
 import type { Fault } from '../balancers/faults';
-import type { Pool } from './pools';
+import { covers, type Pool } from './pools';
 
 export type Allocation = { readonly address: Address } | { readonly fault: Fault };
 
@@ -30,7 +30,7 @@ export class AddressSpace {
   readonly #blocks = new Map<NetworkKey, Block[]>();
 
   constructor(
-    pools: readonly Pool[],
+    private readonly pools: readonly Pool[],
     private readonly labelsOf: NamespaceLabels,
     private readonly taken: Set<Address>,
   ) {
@@ -47,6 +47,10 @@ export class AddressSpace {
 
   take(address: Address): void {
     this.taken.add(address);
+  }
+
+  isOn(network: NetworkKey, address: Address): boolean {
+    return this.pools.some((pool) => pool.network === network && covers(pool, address));
   }
 
   /** Whether any pool of the family would give it addresses unasked, full or not. */

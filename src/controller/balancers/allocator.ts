@@ -36,7 +36,7 @@ export class Allocator {
     private readonly onPlan: (plan: Plan) => void,
   ) {
     const { client, caches, balancing } = context;
-    const { pools, classes, balancers, claims, locks, serviceCIDRs, agents } = balancing;
+    const { pools, classes, balancers, claims, locks, serviceCIDRs, gateways, agents } = balancing;
     this.#queue = new WorkQueue(context, { name: 'allocation', concurrency: 1 });
     this.#exposed = caches.services.index(({ exposure }) => (exposure ? [ROUND] : []));
     this.#balancers = new CustomWriter(client, Resources.balancers, balancers);
@@ -48,7 +48,7 @@ export class Allocator {
     const markIfUsed = (): void => {
       if (pools.size + classes.size + claims.size + this.#exposed.get(ROUND).size > 0) mark();
     };
-    for (const store of [pools, classes, balancers, claims]) store.onChange(mark);
+    for (const store of [pools, classes, balancers, claims, gateways]) store.onChange(mark);
     for (const source of [serviceCIDRs, caches.attachments, caches.namespaces]) source.onChange(markIfUsed);
     caches.onNetworksChange(markIfUsed);
     agents.onChange(mark);
@@ -119,9 +119,7 @@ export class Allocator {
 
   #world(): World {
     const { caches, balancing } = this.context;
-    const { pools, classes, balancers, claims, locks, serviceCIDRs, agents } = balancing;
-    const members = balancers.values().flatMap(({ status }) => status.members ?? []);
-    const answers = members.flatMap((member) => Object.keys(agents.sightingOf(member)?.answers ?? {}));
+    const { pools, classes, balancers, claims, locks, serviceCIDRs } = balancing;
     return {
       nowMs: Date.now(),
       networks: caches.networks,
@@ -136,7 +134,19 @@ export class Allocator {
       claims: new Map(claims.entries()),
       services: [...this.#exposed.get(ROUND)],
       locks: locks.absent ? undefined : locks.values(),
-      answered: new Set(parseAddresses(answers)),
+      answered: new Set(parseAddresses(this.#answered())),
     };
+  }
+
+  /** A pod that was deleted from a silent node is given up for dead, or it would keep addresses for ever. */
+  #answered(): string[] {
+    const { gateways, agents } = this.context.balancing;
+    return gateways.values().flatMap((pod) => {
+      const sighting = agents.sightingOf(pod);
+      if (!sighting || pod.finished) return [];
+      const leftMs = pod.terminating ? sighting.silentAtMs - performance.now() : Infinity;
+      if (leftMs > 0 && pod.terminating) this.#queue.addAfter(ROUND, Math.ceil(leftMs));
+      return leftMs > 0 ? Object.keys(sighting.answers) : [];
+    });
   }
 }

@@ -1,7 +1,7 @@
 import type { LoadBalancer } from '../../kube/objects';
 import { FAMILIES, formatAddress, parseAddresses, type Address } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
-import type { Share } from '../../model/balancer';
+import type { BalancerStatus, Share } from '../../model/balancer';
 import { formatBandwidth } from '../../model/bandwidth';
 import { MANAGER } from '../../model/names';
 import { ofFamily } from '../addresses/choice';
@@ -33,33 +33,37 @@ export function planBalancers(
     if (!balancer) return [];
     const ofClass = classOf(balancer, world.classes);
     const shares = sharesByRoom.get(room) ?? [];
-    const idleSince =
-      room.shares > 0 ? undefined : (balancer.status.idleSince ?? new Date(world.nowMs).toISOString());
+    const { reclaimAtMs, ...idleness } = idlenessOf(balancer, ofClass, room.shares === 0, world.nowMs);
     const status = {
-      network: balancer.status.network ?? ofClass?.spec.network,
+      ...(ofClass && {
+        network: ofClass.spec.network,
+        routers: routersOf(ofClass, world).map(formatAddress),
+      }),
+      ...idleness,
       routerID: routerIDs.get(balancer),
-      ...(ofClass && { routers: routersOf(ofClass, world).map(formatAddress) }),
       allocated: formatBandwidth(shares.reduce((sum, share) => sum + share.bandwidth, 0)),
-      idleSince,
       sharedAddresses: shares.flatMap((share) => (share.type === 'NodePort' ? share.addresses : [])),
       shares,
     };
-    const guarded = !balancer.deleting || shares.length > 0;
-    const reclaimAtMs =
-      idleSince === undefined ? undefined : reclaimTime(balancer, ofClass, Date.parse(idleSince));
-    return { balancer, update: { guarded, status }, reclaimAtMs };
+    return { balancer, update: { guarded: !balancer.deleting || shares.length > 0, status }, reclaimAtMs };
   });
 }
 
-/** What an administrator made is theirs to delete. */
-function reclaimTime(
-  balancer: CachedBalancer,
+function idlenessOf(
+  { labels, deleting, status }: CachedBalancer,
   ofClass: CachedClass | undefined,
-  idleMs: number,
-): number | undefined {
-  if (balancer.deleting || balancer.labels[MANAGED_BY] !== MANAGER) return undefined;
-  if (ofClass?.spec.reclaimPolicy !== 'Delete') return undefined;
-  return idleMs + ofClass.spec.idleSeconds * 1000;
+  idle: boolean,
+  nowMs: number,
+): Pick<BalancerStatus, 'idleSince' | 'reclaimPolicy'> & { reclaimAtMs?: number } {
+  const reclaimPolicy = labels[MANAGED_BY] === MANAGER ? (ofClass?.spec ?? status).reclaimPolicy : undefined;
+  const idleSince = idle ? (status.idleSince ?? new Date(nowMs).toISOString()) : undefined;
+  if (idleSince === undefined || reclaimPolicy !== 'Delete' || deleting) return { idleSince, reclaimPolicy };
+  // Without its class no claim can come, so there is nothing to wait for.
+  return {
+    idleSince,
+    reclaimPolicy,
+    reclaimAtMs: Date.parse(idleSince) + (ofClass?.spec.idleSeconds ?? 0) * 1000,
+  };
 }
 
 export function routersOf(ofClass: CachedClass, { attachments }: World): Address[] {

@@ -39,6 +39,7 @@ export class Binder {
   readonly #locks: ReadonlyMap<Address, Lock>;
   readonly #held = new Map<string | undefined, Address[]>();
   readonly #seats = new Map<string, Seat>();
+  readonly #demanded = new Set<string | undefined>();
 
   constructor(
     private readonly world: World,
@@ -55,6 +56,7 @@ export class Binder {
 
   /** Those that have a share come first, then those that have an address, and the rest in the order given. */
   bind(demands: readonly Demand[]): Binding[] {
+    for (const { id } of demands) this.#demanded.add(id);
     const seated = demands.flatMap((demand) => {
       const seat = this.#seats.get(demand.id);
       if (seat) this.capacity.reserve(seat.room, Math.min(seat.share.bandwidth, demand.bandwidth));
@@ -74,6 +76,10 @@ export class Binder {
     const held = this.#held.get(demand.id) ?? [];
     // Only a claim holds up its balancer's deletion. The rest leave first, and then find another.
     if (room.balancer?.deleting && demand.type !== 'LoadBalancer') return { demand, locked: held, present };
+
+    // Its class was changed in the moment before its status showed it bound.
+    if (demand.type === 'LoadBalancer' && demand.className !== room.className)
+      return { demand, locked: [], present };
 
     // One whose lock somebody deleted is locked again.
     const current = parseAddresses(share.addresses).filter(
@@ -110,7 +116,9 @@ export class Binder {
     const attachment = attachmentOf(ofClass);
     if (demand.namespace !== undefined && !this.world.networks.mayPublish(attachment, demand.namespace))
       return refuse(networkClosed(attachment, demand.namespace));
-    const { addresses, fault } = this.#choose(demand, attachment, held);
+    // It may have got them under a class of another network.
+    const usable = held.filter((address) => this.space.isOn(this.world.networks.keyOf(attachment), address));
+    const { addresses, fault } = this.#choose(demand, attachment, usable);
     if (fault && !(demand.established && addresses.length > 0)) return refuse(fault);
     const placement = this.capacity.find(demand, ofClass);
     if ('fault' in placement) return refuse(placement.fault);
@@ -128,7 +136,13 @@ export class Binder {
 
   #choose(demand: Demand, attachment: AttachmentName, has: readonly Address[]): Choice {
     const asker = { network: this.world.networks.keyOf(attachment), namespace: demand.namespace };
-    return chooseAddresses(this.space, asker, demand, has);
+    const { addresses, fault } = chooseAddresses(this.space, asker, demand, has);
+    // What has just been deleted and made again waits a moment for its own old address.
+    const awaitsRelease = demand.addresses.some((address) => {
+      const lock = this.#locks.get(address);
+      return lock?.ours === true && !this.#demanded.has(lock.share);
+    });
+    return { addresses, fault: fault && awaitsRelease ? { ...fault, mayBeTiming: true } : fault };
   }
 }
 

@@ -1,4 +1,5 @@
 import { familyOf, formatAddress } from '../../model/address';
+import type { AttachmentName } from '../../model/attachment-name';
 import type { SharePort } from '../../model/balancer';
 import { Annotation } from '../../model/names';
 import type { NetworkKey } from '../../model/pod-network';
@@ -41,7 +42,9 @@ function claimWishes(service: CachedService, network: NetworkKey, world: World):
   if (claim) return [{ service, demand: claimDemand(claim), ports: portsOf(service, 'port') }];
   if (balancer.claim === undefined) {
     const ofClass = world.classes.get(balancer.className);
-    const obstacle = ofClass ? wrongNetwork(ofClass, network, world) : classNotFound(balancer.className);
+    const obstacle = ofClass
+      ? wrongNetwork(ofClass.spec.network, network, world)
+      : classNotFound(balancer.className);
     return obstacle ? [{ service, fault: obstacle }] : [];
   }
   const cause = `There is no LoadBalancerClaim ${quote(balancer.claim)} in namespace ${service.namespace}`;
@@ -55,8 +58,11 @@ function mismatch(
   network: NetworkKey,
   world: World,
 ): Fault | undefined {
-  const ofClass = world.classes.get(className);
-  if (claim.spec.className === className) return ofClass && wrongNetwork(ofClass, network, world);
+  // A bound claim stays on its balancer's network, whatever becomes of its class.
+  const bound = world.balancers.find(({ name }) => name === claim.status.loadBalancerName);
+  const attachment = bound?.status.network ?? world.classes.get(className)?.spec.network;
+  if (claim.spec.className === className)
+    return attachment === undefined ? undefined : wrongNetwork(attachment, network, world);
   return {
     reason: 'ClassMismatch',
     cause: `The Service is of class ${className}, but claim ${claim.name} is of class ${claim.spec.className}`,
@@ -64,11 +70,11 @@ function mismatch(
   };
 }
 
-function wrongNetwork(ofClass: CachedClass, network: NetworkKey, world: World): Fault | undefined {
-  if (world.networks.keyOf(attachmentOf(ofClass)) === network) return undefined;
+function wrongNetwork(attachment: string, network: NetworkKey, world: World): Fault | undefined {
+  if (world.networks.keyOf(attachment as AttachmentName) === network) return undefined;
   return {
     reason: 'NetworkMismatch',
-    cause: `Class ${ofClass.name} is on ${ofClass.spec.network}, but the Service is on ${network}`,
+    cause: `The Service is on ${network}, but the load balancers of its class are on ${attachment}`,
     cure: "Use a class of the Service's network, or join the two attachments in a PodNetwork",
     mayBeTiming: true,
   };

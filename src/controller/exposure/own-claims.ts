@@ -4,6 +4,7 @@ import { Resources } from '../../kube/resources';
 import type { AddressSpace } from '../addresses/space';
 import type { BalancerContext } from '../balancers/caches';
 import { attachmentOf } from '../balancers/world';
+import type { CachedClaim } from '../caches/custom';
 import type { CachedService } from '../caches/services';
 import { draftOwnClaim, ownClaimName, ownClaimSpec, serviceKeyOf } from './own-claim';
 
@@ -22,7 +23,7 @@ export class OwnClaims {
     space: AddressSpace,
     signal: AbortSignal,
   ): Promise<void> {
-    const { client, caches, balancing } = this.context;
+    const { client, balancing } = this.context;
     const balancer = service?.exposure?.balancer;
     const name = service && balancer && balancer.claim === undefined ? ownClaimName(service) : undefined;
     const claims = [...this.#byService.get(key)];
@@ -34,9 +35,19 @@ export class OwnClaims {
       await balancing.claims.reread(claim, signal);
     }
 
-    const ofClass = balancing.classes.get(balancer?.className ?? '');
-    if (name === undefined || !ofClass || !service?.intent.served) return;
-    const { namespace, intent } = service;
+    if (service && name !== undefined) await this.#write(service, present, space, signal);
+  }
+
+  async #write(
+    service: CachedService,
+    present: CachedClaim | undefined,
+    space: AddressSpace,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { client, caches, balancing } = this.context;
+    const { namespace, intent, exposure } = service;
+    const ofClass = balancing.classes.get(exposure?.balancer?.className ?? '');
+    if (!ofClass || !intent.served) return;
     const network = caches.networks.keyOf(attachmentOf(ofClass));
     if (network !== caches.networks.keyOf(intent.attachment)) return;
     const spec = ownClaimSpec(service, present, (family) => space.offers({ network, namespace }, family));
