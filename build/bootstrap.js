@@ -33,7 +33,7 @@ if (major < 20 || (major === 20 && minor < 12))
 
 if (!packagesAreCurrent()) {
   console.error('Installing npm packages');
-  const args = ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'];
+  const args = ['ci', '--global=false', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'];
   if (spawnSync('npm', args, { cwd: root, stdio: 'inherit' }).status !== 0) fail('`npm ci` failed.');
 }
 

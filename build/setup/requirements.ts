@@ -60,6 +60,7 @@ export const CLUSTER: Requirements = {
 
 /** What the tests need on top of that. */
 export const TESTS: Requirements = {
+  installed: { git: 'git' },
   // keepalived's libraries.
   installed: Object.fromEntries(
     ['libnl-genl-3-200', 'libsnmp40', 'libglib2.0-0'].map((name) => [name, `/usr/share/doc/${name}`]),

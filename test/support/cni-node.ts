@@ -24,6 +24,7 @@ let serial = 0;
 
 /** A state directory, IPAM store and plugin directory of one test's own, with the test as runtime and agent. */
 export class CniNode {
+  executable = EXECUTABLE;
   readonly directory;
   readonly stateDir;
   readonly cniPath;
@@ -123,7 +124,7 @@ export class CniNode {
   async exec(env, config, prefix: string[] = []) {
     const input =
       typeof config === 'string' ? config : JSON.stringify({ stateDir: this.stateDir, ...config });
-    const outcome = await this.site.attempt([...prefix, EXECUTABLE], {
+    const outcome = await this.site.attempt([...prefix, this.executable], {
       env: { CNI_PATH: this.cniPath, ...env },
       input,
     });
