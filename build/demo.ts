@@ -1,4 +1,4 @@
-import { CLUSTER } from './setup/requirements';
+import { CLUSTER, IMAGE } from './setup/requirements';
 import { asRoot } from './setup/root';
 import { handOver, prepare, script, task } from './task';
 
@@ -7,6 +7,6 @@ task('demo', async (args) => {
   if (rest.length > 0 || ![undefined, '--keep', '--down'].includes(option)) {
     throw new Error('usage: npm run demo [-- --keep | -- --down]');
   }
-  if (option !== '--down') await prepare(CLUSTER);
+  if (option !== '--down') await prepare(CLUSTER, IMAGE);
   await handOver(asRoot(script('test/demo/main.ts', ...args)));
 });

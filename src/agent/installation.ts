@@ -1,4 +1,5 @@
 import { chmodSync } from 'node:fs';
+import type { Gauge } from 'prom-client';
 import { Follower } from '../install/follow';
 import { Installer, type InstallOutcome } from '../install/installer';
 import type { InstallSettings } from '../install/plan';
@@ -18,7 +19,11 @@ export interface InstallationOptions extends InstallSettings {
 /** Keeps the plugin on the node, and says on the Lease where it is. */
 export class Installation {
   readonly #follower: Follower;
-  readonly #installing?: { readonly installer: Installer; readonly neighbours: Neighbours };
+  readonly #installing?: {
+    readonly installer: Installer;
+    readonly neighbours: Neighbours;
+    readonly inPlace: Gauge;
+  };
   /** Whether the caches are synced and the snapshot is written. No new conflist appears before. */
   #isCurrent = false;
   #problem: string | undefined;
@@ -32,7 +37,8 @@ export class Installation {
     this.#follower = new Follower(options, (signal) => this.#sync(signal));
     if (options.executable === undefined) return;
     const neighbours = new Neighbours(context, this.#follower.wake);
-    this.#installing = { installer: new Installer(options.executable, options), neighbours };
+    const inPlace = context.metrics.gauge('plugin_in_place', 'Whether the plugin is where it should be.');
+    this.#installing = { installer: new Installer(options.executable, options), neighbours, inPlace };
     context.readiness.set('plugin', false);
     void publisher.written.then(() => {
       this.#isCurrent = true;
@@ -67,6 +73,7 @@ export class Installation {
       log.error({ problem }, 'the plugin is not in place');
     this.#problem = problem;
     this.heartbeat.report(AgentReport.InstallProblem, problem);
+    this.#installing.inPlace.set(problem === undefined ? 1 : 0);
     readiness.set('plugin', isCurrent && problem === undefined);
   }
 

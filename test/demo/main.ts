@@ -1,7 +1,8 @@
+import { buildImage } from '../../build/container-image';
 import { toolPath } from '../../build/setup/cache';
 import { task } from '../../build/task';
-import { BywayProcesses } from '../lab/byway';
 import { type Cluster, findCluster, startCluster } from '../lab/cluster';
+import { installFromImage } from '../lab/workloads';
 import { step, tour } from './tour';
 
 async function takeDown(): Promise<void> {
@@ -19,16 +20,20 @@ async function keep(cluster: Cluster): Promise<void> {
   k exec client -- wget -qO- http://${(await cluster.get('/api/v1/namespaces/default/services/web')).spec.clusterIP}
   ${sudo}nsenter --all -t ${cluster.node('n1').pid}    # a shell on node n1
   npm run demo -- --down    # removes it all
-The daemons' logs are in ${cluster.directory}.`);
+  k -n byway-system logs daemonset/byway-agent
+Kubernetes' own logs are in ${cluster.directory}.`);
 }
 
 task('demo', async ([option]) => {
   if (option === '--down') return takeDown();
+  step('Building the image');
+  await buildImage();
   step('Starting Kubernetes with two nodes, in network namespaces');
   const cluster = await startCluster();
   try {
-    step('Installing Byway');
-    await new BywayProcesses(cluster).install();
+    step('Importing the image, and kubectl apply -f conf/byway.yaml');
+    await installFromImage(cluster);
+    console.log((await cluster.kubectl(['-n', 'byway-system', 'get', 'pods'])).trimEnd());
     await tour(cluster);
   } catch (error) {
     console.error(`The daemons' logs are in ${cluster.saveLogs()}`);

@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { buildImage, IMAGE_NAME } from '../../build/container-image';
 import { EXECUTABLE, ROOT } from '../../build/paths';
 import { AgentReport } from '../../src/model/agent-lease';
-import { DEFAULT_STATE_DIR, SYSTEM_NAMESPACE } from '../../src/model/names';
+import { DEFAULT_STATE_DIR, Label, PROXY_NAME, SYSTEM_NAMESPACE } from '../../src/model/names';
 import { tour } from '../demo/tour';
 import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
@@ -40,6 +40,21 @@ const leases = (network = '') =>
     .sort();
 const kubectl = (...args) => cluster.kubectl(['-n', SYSTEM_NAMESPACE, ...args]);
 
+/** Objects whose finalizers only the controller takes off. */
+function guarded() {
+  const network = `${tenant.namespace}/data`;
+  const specs = {
+    PodNetwork: { attachments: [network] },
+    AddressPool: { network, cidrs: [`${tenant.address(224)}/28`] },
+  };
+  return Object.entries(specs).map(([kind, spec]) => ({
+    apiVersion: 'byway.dev/v1alpha1',
+    kind,
+    metadata: { name: 'life' },
+    spec,
+  }));
+}
+
 beforeAll(() => (pristine = cluster.nodes.map(cniFiles)));
 
 test("one apply makes every agent Ready, with its files in place and the primary's untouched", async () => {
@@ -62,6 +77,21 @@ test('the controller runs as another user than root, with no capability', async 
   const status = await kubectl('exec', CONTROLLER, '--', 'cat', '/proc/1/status');
   expect(status).toMatch(/^Uid:\s+65532\s/m);
   expect(status).toMatch(/^CapBnd:\s+0+$/m);
+});
+
+test('the example alerts use only metrics that the daemons serve', async () => {
+  const { items } = JSON.parse(await kubectl('get', 'pods', '-o', 'json'));
+  const scrape = ({ status, spec }) =>
+    n1.run([
+      'busybox',
+      'wget',
+      '-qO-',
+      `http://${status.podIP}:${spec.containers[0].ports[0].containerPort}/metrics`,
+    ]);
+  const served = (await Promise.all(items.map(scrape))).join('');
+  const used = fs.readFileSync(join(ROOT, 'conf/alerts.yaml'), 'utf8').match(/byway_\w+/g);
+  expect(used.length).toBeGreaterThan(5);
+  for (const name of used) expect(served).toContain(`# TYPE ${name.replace(/_bucket$/, '')} `);
 });
 
 test("the README's example works", async () => {
@@ -170,6 +200,12 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
 });
 
 test('after the uninstall step ordinary pods start, and older pods keep their Services', async () => {
+  await cluster.apply(guarded());
+  for (const name of ['podnetwork/life', 'addresspool/life']) {
+    await eventually(async () =>
+      expect(await cluster.kubectl(['get', name, '-o', 'json'])).toContain('byway.dev/in-use'),
+    );
+  }
   await cluster.kubectl(['apply', '-f', join(ROOT, 'conf/uninstall.yaml')]);
   await eventually(
     async () => {
@@ -198,6 +234,8 @@ test("once the older pods are gone, their addresses are free and the nodes' dire
   expect(leases()).toEqual([]);
   expect(cluster.nodes.map(cniFiles)).toEqual(pristine);
 
+  await cluster.kubectl(['delete', 'services', '-A', '-l', `${Label.ProxyName}=${PROXY_NAME}`]);
+  await cluster.kubectl(['delete', 'byway', '-A', '--all', '--timeout=60s']);
   await cluster.kubectl(['delete', '-f', MANIFEST, '--timeout=100s']);
   expect(await cluster.kubectl(['get', 'namespaces,crds', '-o', 'name'])).not.toContain('byway');
   expect(cluster.nodes.map(cniFiles)).toEqual(pristine);
