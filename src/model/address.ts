@@ -21,10 +21,18 @@ export function isAddress(value: unknown): value is Address {
 
 /** Reads what Kubernetes and CNI accept: no zone, no octal, no short forms such as `10.1`. */
 export function parseAddress(text: string): Address | undefined {
-  const valid = text.includes(':')
-    ? !text.includes('%') && ipaddr.IPv6.isValid(text)
-    : ipaddr.IPv4.isValidFourPartDecimal(text);
-  return valid ? addressFromBytes(Buffer.from(ipaddr.process(text).toByteArray())) : undefined;
+  if (!text.includes(':')) return ipaddr.IPv4.isValidFourPartDecimal(text) ? fromValidText(text) : undefined;
+  // ipaddr.js takes octal and hex in a dotted tail, and mistakes `::1.2.3.4` for `::ffff:1.2.3.4`.
+  const tailStart = text.lastIndexOf(':') + 1;
+  const tail = parseAddress(text.slice(tailStart));
+  const groups =
+    tail === undefined ? text : `${text.slice(0, tailStart)}${tail.slice(0, 4)}:${tail.slice(4)}`;
+  const valid = /^[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,8}$/i.test(groups) && ipaddr.IPv6.isValid(groups);
+  return valid ? fromValidText(groups) : undefined;
+}
+
+function fromValidText(text: string): Address {
+  return addressFromBytes(Buffer.from(ipaddr.process(text).toByteArray()));
 }
 
 /** Leaves out what is no address. */

@@ -13,7 +13,7 @@ const UNITS: Readonly<Record<string, number>> = {
 /** Reads what the CRDs admit. Anything else, and nothing, is 0. */
 export function bitsPerSecond(bandwidth: Bandwidth | undefined): number {
   const [, number = '0', unit = ''] = /^(\d+(?:\.\d+)?)(k|Ki|[MGT]i?)?$/.exec(String(bandwidth)) ?? [];
-  return Math.round(Number(number) * (UNITS[unit] ?? 1));
+  return Math.min(Math.round(Number(number) * (UNITS[unit] ?? 1)), Number.MAX_SAFE_INTEGER);
 }
 
 /** In the largest unit that leaves a whole number. */

@@ -25,7 +25,7 @@ export function parsePortals(text: string | undefined): Portal[] {
     const type = TYPES.find((each) => each === portal.type);
     if (type === undefined || typeof portal.network !== 'string') return [];
     const ports = objectsIn(portal.ports).flatMap(({ name, protocol, port }) =>
-      typeof protocol === 'string' && typeof port === 'number'
+      typeof protocol === 'string' && typeof port === 'number' && port > 0 && port === (port & 0xffff)
         ? { name: typeof name === 'string' ? name : undefined, protocol, port }
         : [],
     );

@@ -25,18 +25,18 @@ export function reportedLink(anyResult: JsonObject, ifname: string): ReportedLin
     const owner = typeof ip.interface === 'number' ? interfaces[ip.interface] : undefined;
     return owner === undefined || owner === link || link === undefined;
   });
-  const gateways = ips.flatMap((ip) => addressIn(ip.gateway) ?? []);
+  const gateways = ips.flatMap((ip) => parseAddress(textIn(ip.gateway)) ?? []);
   const defaultGateways = objectsIn(result.routes).flatMap((route) => {
     const family = defaultRouteFamily(route);
     if (family === undefined) return [];
-    return addressIn(route.gw) ?? gateways.find((gateway) => familyOf(gateway) === family) ?? [];
+    return parseAddress(textIn(route.gw)) ?? gateways.find((gateway) => familyOf(gateway) === family) ?? [];
   });
   return {
-    addresses: ips.flatMap((ip) => parsePrefix(String(ip.address))?.address ?? []),
+    addresses: ips.flatMap((ip) => parsePrefix(textIn(ip.address))?.address ?? []),
     gateways,
     defaultGateways,
     mac: typeof link?.mac === 'string' && link.mac !== '' ? link.mac.toLowerCase() : undefined,
-    mtu: typeof link?.mtu === 'number' && link.mtu > 0 ? link.mtu : undefined,
+    mtu: typeof link?.mtu === 'number' && Number.isInteger(link.mtu) && link.mtu > 0 ? link.mtu : undefined,
     dns: isJsonObject(result.dns) ? result.dns : {},
   };
 }
@@ -48,7 +48,7 @@ export function convertResult(result: JsonObject, cniVersion: string): JsonObjec
   if (!isAtLeast(cniVersion, '0.3.0')) return result;
   const listed = withAddressList(result);
   const ips = objectsIn(listed.ips).map((ip) => {
-    const version = String(ip.address).includes(':') ? '6' : '4';
+    const version = textIn(ip.address).includes(':') ? '6' : '4';
     return { ...ip, version: isAtLeast(cniVersion, '1.0.0') ? undefined : version };
   });
   return { ...listed, cniVersion, ips };
@@ -70,11 +70,11 @@ function withAddressList(result: JsonObject): JsonObject {
 }
 
 function defaultRouteFamily(route: JsonObject): Family | undefined {
-  const destination = parsePrefix(String(route.dst));
+  const destination = parsePrefix(textIn(route.dst));
   const inMainTable = route.table === undefined || route.table === 0 || route.table === 254;
   return destination?.length === 0 && inMainTable ? familyOf(destination.address) : undefined;
 }
 
-function addressIn(value: unknown): Address | undefined {
-  return typeof value === 'string' ? parseAddress(value) : undefined;
+function textIn(value: unknown): string {
+  return typeof value === 'string' ? value : '';
 }

@@ -56,8 +56,8 @@ export class Attributes {
   }
 
   /** A copy, which outlives the socket's buffer. */
-  binary(type: number): Buffer | undefined {
-    return this.#read(type, 0, (start, end) => Buffer.from(this.#bytes.subarray(start, end)));
+  binary(type: number, minBytes = 0): Buffer | undefined {
+    return this.#read(type, minBytes, (start, end) => Buffer.from(this.#bytes.subarray(start, end)));
   }
 
   hex(type: number): string | undefined {

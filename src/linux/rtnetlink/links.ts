@@ -1,5 +1,5 @@
-import { type Address, isAddress } from '../../model/address';
-import { familyNumbered, FAMILY_NUMBER } from '../family';
+import type { Address } from '../../model/address';
+import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../family';
 import { Attributes } from '../netlink/reader';
 import { encode, NLM_F, type Writer } from '../netlink/writer';
 import type { Netns } from '../netns';
@@ -75,13 +75,14 @@ export function decodeLink(body: Buffer): KernelLink {
 
 export function decodeAddress(body: Buffer): KernelAddress | undefined {
   const attributes = new Attributes(body, IFADDRMSG_BYTES);
-  const [family, prefixLength = 0, flags = 0, scope = 0] = body;
+  const [number, prefixLength = 0, flags = 0, scope = 0] = body;
+  const family = familyNumbered(number);
   // On a point-to-point link ADDRESS is the peer's.
   const address = attributes.hex(IFA.LOCAL) ?? attributes.hex(IFA.ADDRESS);
-  if (familyNumbered(family) === undefined || scope >= RT_SCOPE_LINK || !isAddress(address)) return undefined;
+  if (family === undefined || scope >= RT_SCOPE_LINK || address === undefined) return undefined;
   const tentative = (flags & (IFA_F.TENTATIVE | IFA_F.OPTIMISTIC)) === IFA_F.TENTATIVE;
   return {
-    address,
+    address: addressOfFamily(family, address, prefixLength),
     prefixLength,
     linkIndex: body.readUInt32LE(4),
     state: flags & IFA_F.DADFAILED ? 'duplicate' : tentative ? 'tentative' : 'usable',

@@ -1,5 +1,5 @@
-import { type Address, ADDRESS_BYTES, familyOf, isAddress, type Prefix } from '../../model/address';
-import { familyNumbered, FAMILY_NUMBER } from '../family';
+import { type Address, ADDRESS_BYTES, familyOf, type Prefix } from '../../model/address';
+import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../family';
 import { Attributes } from '../netlink/reader';
 import { NLM_F, type Writer } from '../netlink/writer';
 import type { Netns } from '../netns';
@@ -72,15 +72,15 @@ export function decodeRoute(body: Buffer): Route | undefined {
   const address = attributes.hex(RTA.DST) ?? '00'.repeat(ADDRESS_BYTES[family]);
   const gateway = attributes.hex(RTA.GATEWAY);
   const source = attributes.hex(RTA.PREFSRC);
-  if (!isAddress(address)) return undefined;
+  const length = body.readUInt8(1);
   return {
     table: attributes.u32(RTA.TABLE) ?? body.readUInt8(4),
     protocol: body.readUInt8(5),
-    destination: { address, length: body.readUInt8(1) },
+    destination: { address: addressOfFamily(family, address, length), length },
     linkIndex,
     metric: attributes.u32(RTA.PRIORITY) ?? 0,
-    gateway: isAddress(gateway) ? gateway : undefined,
-    source: isAddress(source) ? source : undefined,
+    gateway: gateway === undefined ? undefined : addressOfFamily(family, gateway),
+    source: source === undefined ? undefined : addressOfFamily(family, source),
     onlink: (flags & RTNH_F_ONLINK) !== 0,
   };
 }

@@ -39,15 +39,16 @@ export function rootHandle(netns: Netns, linkIndex: number): number | undefined 
 
 /** The bytes per second of each of the link's HTB classes, by handle. */
 export function listClasses(netns: Netns, linkIndex: number): Map<number, number> {
-  const classes = dump(netns, RTM.GETTCLASS, linkIndex, (body): [number, number] | undefined => {
-    const attributes = new Attributes(body, TCMSG_BYTES);
-    const options = attributes.string(TCA.KIND) === 'htb' ? attributes.nested(TCA.OPTIONS) : undefined;
-    const rate =
-      options?.binary(TCA_HTB.RATE64)?.readBigUInt64LE() ??
-      options?.binary(TCA_HTB.PARMS)?.readUInt32LE(RATESPEC_RATE_OFFSET);
-    return rate === undefined ? undefined : [body.readUInt32LE(TCMSG_OFFSET.handle), Number(rate)];
-  });
-  return new Map(classes);
+  return new Map(dump(netns, RTM.GETTCLASS, linkIndex, decodeClass));
+}
+
+export function decodeClass(body: Buffer): [handle: number, bytesPerSecond: number] | undefined {
+  const attributes = new Attributes(body, TCMSG_BYTES);
+  const options = attributes.string(TCA.KIND) === 'htb' ? attributes.nested(TCA.OPTIONS) : undefined;
+  const rate =
+    options?.binary(TCA_HTB.RATE64, 8)?.readBigUInt64LE() ??
+    options?.binary(TCA_HTB.PARMS, RATESPEC_RATE_OFFSET + 4)?.readUInt32LE(RATESPEC_RATE_OFFSET);
+  return rate === undefined ? undefined : [body.readUInt32LE(TCMSG_OFFSET.handle), Number(rate)];
 }
 
 /** Replaces the link's root. It has no default class: a packet whose priority names none is sent at once. */

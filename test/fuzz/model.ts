@@ -1,0 +1,124 @@
+/** What tenants and administrators type. */
+import assert from 'node:assert/strict';
+import { isIP, SocketAddress } from 'node:net';
+import {
+  formatAddress,
+  formatPrefix,
+  isAddress,
+  parseAddress,
+  parsePrefix,
+  prefixContains,
+} from '../../src/model/address';
+import { bitsPerSecond, formatBandwidth } from '../../src/model/bandwidth';
+import { parseGatewayReports } from '../../src/model/gateway-report';
+import { parseHostNetworks } from '../../src/model/host-network';
+import { parseNetworkStatus } from '../../src/model/network-status';
+import { MAX_NETWORKS, parseNetworksAnnotation } from '../../src/model/networks-annotation';
+import { parsePortals } from '../../src/model/portals';
+import { matches, parseSelector } from '../../src/model/selector';
+import { ofText, unlessRefused } from './target';
+
+const ATTACHMENT = /^[a-z0-9-]{1,63}\/[a-z0-9][a-z0-9.-]{0,252}$/;
+const INTERFACE = /^(?!\.\.?$)[^\s/:%\p{Cc}]{1,15}$/u;
+const PORT = { name: 'http', protocol: 'TCP', port: 80 };
+const REQUEST = {
+  ...{ name: 'data', namespace: 'shop', interface: 'net9', deviceID: '0000:03:02.1' },
+  ...{ ips: ['10.1.0.5/24', 'fd00::5'], 'default-route': ['10.1.0.1'], 'cni-args': { a: 1 } },
+  ...{ mac: '02:00:00:00:00:01', 'infiniband-guid': '0200.0000.0000.0001' },
+  portMappings: [{ hostPort: 80, containerPort: 8080, protocol: 'UDP', hostIP: '::1' }],
+  bandwidth: { ingressRate: 1000, egressBurst: 8 },
+};
+
+export const MODEL_TARGETS = {
+  networks: ofText(['a, shop/b@data,\nc', JSON.stringify([REQUEST, { name: 'shop/b' }])], (text) => {
+    const requests = unlessRefused(() => parseNetworksAnnotation(text, 'shop'), Error, SyntaxError) ?? [];
+    assert(requests.length <= MAX_NETWORKS);
+    assert.equal(new Set(requests.map((request) => request.interface)).size, requests.length);
+    for (const request of requests) {
+      assert.match(request.attachment, ATTACHMENT);
+      assert.match(request.interface, INTERFACE);
+      assert.match(request.mac ?? '00', /^[0-9a-f]{2}(:[0-9a-f]{2})*$/);
+      assert((request.ips ?? []).every((ip) => isIP(ip.replace(/\/\d+$/, ''))));
+      assert((request.defaultRoute ?? []).every(isAddress));
+    }
+  }),
+
+  'network-status': ofText(
+    [
+      '[{"name":"cluster","ips":["10.244.1.2"],"default":true},{"name":"shop/data","interface":"net1","ips":["fd00::5/64"]}]',
+    ],
+    (text) => {
+      const status = parseNetworkStatus(text, 'shop', [parseAddress('10.244.1.2')!]);
+      for (const { attachment = 'a/b', addresses } of status.kind === 'current' ? status.entries : []) {
+        assert.match(attachment, ATTACHMENT);
+        assert(addresses.every(isAddress));
+      }
+    },
+  ),
+
+  selector: ofText(['app=web,tier in (a, b),!canary', 'example.com/x != y, z notin (1),k,'], (text) => {
+    const parsed = parseSelector(text);
+    if (parsed.kind === 'invalid') return assert.match(parsed.problem, /^[ -~]+$/);
+    assert(parsed.selector.length > 0, 'it would select every pod');
+    for (const { key, values } of parsed.selector) {
+      assert.match(key, /^([a-z0-9.-]{1,253}\/)?[\w.-]{1,63}$/);
+      for (const value of values) assert.match(value, /^[\w.-]{0,63}$/);
+    }
+    matches(parsed.selector, { app: 'web' });
+  }),
+
+  // The C library's reading is the judge.
+  address: ofText(
+    ['10.1.0.5', 'fd00::5', '::ffff:10.1.0.5', '1:2:3:4:5:6:7:8', '64:ff9b::1.2.3.4'],
+    (text) => {
+      const address = parseAddress(text);
+      assert.equal(address !== undefined, isIP(text) !== 0 && !text.includes('%'));
+      if (address === undefined) return;
+      const spelled = (ip: string) =>
+        new SocketAddress({ address: isIP(ip) === 4 ? `::ffff:${ip}` : ip, family: 'ipv6' }).address;
+      assert.equal(spelled(formatAddress(address)), spelled(text));
+    },
+  ),
+
+  prefix: ofText(['10.1.0.5/24', 'fd00::5/64', '::ffff:10.1.0.5/120'], (text) => {
+    const prefix = parsePrefix(text);
+    if (prefix === undefined) return;
+    assert(prefixContains(prefix, prefix.address));
+    assert.deepEqual(parsePrefix(formatPrefix(prefix)), prefix);
+  }),
+
+  bandwidth: ofText(['500M', '1.5Gi', '1000'], (text) => {
+    const bits = bitsPerSecond(text);
+    assert(Number.isSafeInteger(bits) && bits >= 0, `${bits} bits`);
+    assert.equal(bitsPerSecond(formatBandwidth(bits)), bits);
+  }),
+
+  portals: ofText(
+    [
+      JSON.stringify([
+        { type: 'ClusterIP', network: 'a/b', dnsNames: ['web'], addresses: ['::1'], ports: [PORT] },
+      ]),
+    ],
+    (text) => {
+      for (const { dnsNames, addresses, ports, network } of parsePortals(text)) {
+        assert([...dnsNames, ...addresses, network].every((value) => typeof value === 'string'));
+        assert(
+          ports.every(({ port }) => Number.isInteger(port) && port > 0 && port < 65_536),
+          'not a port',
+        );
+      }
+    },
+  ),
+
+  'gateway-report': ofText(['[{"uid":"a","holder":true,"peers":["b"],"answers":{"::1":["c"]}}]'], (text) => {
+    const reports = parseGatewayReports(text);
+    assert.deepEqual(parseGatewayReports(JSON.stringify(reports)), reports);
+  }),
+
+  'host-network': ofText(['shop/data:eth1, b:eth2'], (text) => {
+    for (const { attachment, ifname } of unlessRefused(() => parseHostNetworks(text), Error) ?? []) {
+      assert.match(attachment, ATTACHMENT);
+      assert.match(ifname, INTERFACE);
+    }
+  }),
+};

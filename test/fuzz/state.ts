@@ -1,0 +1,73 @@
+/** The state directory, which a power cut or a person may have damaged. */
+import assert from 'node:assert/strict';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { AttachmentName } from '../../src/model/attachment-name';
+import { BACKEND_NAMES } from '../../src/proxy/backend';
+import { UnusableFile } from '../../src/state/files';
+import { StateLayout } from '../../src/state/layout';
+import { readAllRecords } from '../../src/state/records';
+import { Snapshot } from '../../src/state/snapshot';
+import { parseStamp, stampText } from '../../src/state/stamp';
+import { ofText, type Target, unlessRefused } from './target';
+
+const FIXTURE = join(__dirname, '../fixtures/state-v1');
+
+/** Reads a state directory that holds one file. */
+function ofFile(path: string, check: (snapshot: Snapshot, layout: StateLayout) => void): Target {
+  const layout = new StateLayout(join(__dirname, '../../dist/fuzz', path.replaceAll('/', '-')));
+  const file = join(layout.root, path);
+  mkdirSync(dirname(file), { recursive: true });
+  return {
+    seeds: [readFileSync(join(FIXTURE, path))],
+    check(content) {
+      // Truncating would make ext4 wait for the disk.
+      rmSync(file, { force: true });
+      writeFileSync(file, content);
+      unlessRefused(() => check(new Snapshot(layout), layout), UnusableFile);
+    },
+  };
+}
+
+export const STATE_TARGETS = {
+  record: ofFile('records/605a6f0a33ea/eth0.json', (_, layout) => {
+    const { records, unusable } = readAllRecords(layout);
+    assert.equal(records.length + unusable.length, 1);
+    for (const { delegates } of records) {
+      assert((delegates?.timeoutSeconds ?? 1) > 0, 'DEL would never get time to run');
+      for (const { chain } of delegates?.delegations ?? []) {
+        for (const { type } of chain.plugins) assert.match(type as string, /^\w[^/]*$/);
+      }
+    }
+  }),
+
+  'snapshot-node': ofFile('snapshot/node.json', (snapshot) => {
+    assert(BACKEND_NAMES.includes(snapshot.node!.backend));
+    snapshot.isDmz('shop');
+  }),
+
+  'snapshot-attachment': ofFile('snapshot/attachments/shop_data.json', (snapshot) => {
+    const network = snapshot.networkOf('shop/data' as AttachmentName);
+    assert.equal(typeof network, 'string');
+  }),
+
+  'snapshot-network': ofFile('snapshot/networks/shop_data.json', (snapshot) => {
+    for (const { address, ports } of snapshot.servicesOn('shop/data').flatMap(({ fronts }) => fronts)) {
+      assert.match(address, /^([0-9a-f]{8}|[0-9a-f]{32})$/);
+      for (const { port, backends, affinitySeconds } of ports) {
+        assert(Number.isInteger(port) && port >= 0 && port < 65_536, 'not a port');
+        assert(
+          (affinitySeconds ?? 0) >= 0 && (affinitySeconds ?? 0) <= 86_400,
+          'not a time that Kubernetes allows',
+        );
+        assert.match(backends, new RegExp(`^([0-9a-f]{${address.length + 4}})*$`));
+      }
+    }
+  }),
+
+  stamp: ofText([stampText({ backends: ['nftables'], rules: 1, routes: 2 })], (text) => {
+    const { backends, rules, routes } = parseStamp(text);
+    assert(backends.every((name) => BACKEND_NAMES.includes(name)));
+    assert.equal(typeof rules, typeof routes);
+  }),
+};

@@ -1,0 +1,12 @@
+import { CNI_TARGETS } from './cni';
+import { KERNEL_TARGETS } from './kernel';
+import { MODEL_TARGETS } from './model';
+import { STATE_TARGETS } from './state';
+import type { Target } from './target';
+
+export const TARGETS: Record<string, Target> = {
+  ...MODEL_TARGETS,
+  ...CNI_TARGETS,
+  ...STATE_TARGETS,
+  ...KERNEL_TARGETS,
+};
