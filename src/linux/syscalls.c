@@ -23,13 +23,20 @@ struct arguments {
   size_t length;
 };
 
+// N-API alone would make 0 of NaN, which is a descriptor, and to kill() the whole process group.
+static bool read_integer(napi_env env, napi_value value, int32_t *out) {
+  double exact;
+  return napi_get_value_double(env, value, &exact) == napi_ok && napi_get_value_int32(env, value, out) == napi_ok &&
+         *out == exact;
+}
+
 // Reads `integers` numbers and then, if asked to, one Buffer. Throws a TypeError on anything else.
 static bool read_arguments(napi_env env, napi_callback_info info, size_t integers, bool buffer,
                            struct arguments *out) {
   napi_value values[MAX_INTEGERS + 1];
   size_t count = MAX_INTEGERS + 1;
   bool ok = napi_get_cb_info(env, info, &count, values, NULL, NULL) == napi_ok && count == integers + buffer;
-  for (size_t i = 0; ok && i < integers; i++) ok = napi_get_value_int32(env, values[i], &out->integer[i]) == napi_ok;
+  for (size_t i = 0; ok && i < integers; i++) ok = read_integer(env, values[i], &out->integer[i]);
   if (ok && buffer) {
     ok = napi_is_buffer(env, values[integers], &buffer) == napi_ok && buffer &&
          napi_get_buffer_info(env, values[integers], &out->bytes, &out->length) == napi_ok;
