@@ -10,6 +10,9 @@ import { Pki } from './pki';
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- tests read the API's JSON freely
 export type Json = any;
 
+/** A field selector. On a busy machine the API server's repair loop takes a new Service for a fault, and says so. */
+export const WARNINGS = 'type=Warning,reason!=ClusterIPNotAllocated';
+
 export interface AccountOptions {
   /** Binds the token to this Node, which must exist, as the token of a pod on it is. */
   node?: string;

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { eventually } from '../support/eventually';
 import { SHARED_IPAM_DIR } from './addresses';
-import type { Json } from './api';
+import { type Json, WARNINGS } from './api';
 import { type Cluster, isReady } from './cluster';
 import { attachment, NETWORK } from './manifests';
 import { Pod } from './pod';
@@ -87,7 +87,7 @@ export class Tenant {
   /** The Warning Events of one object, or of all. */
   async warnings(name?: string): Promise<{ reason: string; message: string }[]> {
     const { items } = await this.get(
-      `events?fieldSelector=type=Warning${name ? `,involvedObject.name=${name}` : ''}`,
+      `events?fieldSelector=${WARNINGS}${name ? `,involvedObject.name=${name}` : ''}`,
     );
     return items.map(({ reason, message }: Json) => ({ reason, message }));
   }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { version } from '../../../package.json';
 import { runController } from '../../../src/controller/controller';
+import { WARNINGS } from '../../lab/api';
 import { startControlPlane } from '../../lab/control-plane';
 import { background, testDaemon } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
@@ -161,7 +162,7 @@ class Tenant {
 
   async warnings(service) {
     return (
-      await this.api.get(`${this.path('events')}?fieldSelector=type=Warning,involvedObject.name=${service}`)
+      await this.api.get(`${this.path('events')}?fieldSelector=${WARNINGS},involvedObject.name=${service}`)
     ).items;
   }
 
