@@ -14,6 +14,8 @@ import { Catalog } from './catalog';
 import { Collector } from './collector';
 import type { AgentContext } from './context';
 import { Fleet } from './fleet';
+import { Balancers } from './gateways/balancers';
+import { Liaison } from './gateways/liaison';
 import { Heartbeat } from './heartbeat';
 import { recordHostLinks } from './host-clients';
 import { Installation, type InstallationOptions } from './installation';
@@ -45,6 +47,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   try {
     const { nodeName, hostRoot } = options;
     const caches = new Caches(daemon, nodeName);
+    const catalog = new Catalog(daemon, caches, nodeName);
     const context: AgentContext = {
       ...daemon,
       nodeName,
@@ -52,7 +55,8 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       layout,
       caches,
       backend: await firstUsableBackend(own, options.backends),
-      catalog: new Catalog(daemon, caches, nodeName),
+      catalog,
+      balancers: new Balancers(caches, catalog, nodeName),
       events: new EventRecorder(daemon, 'byway-agent'),
     };
     await recordHostLinks(context, own, options.hostNetwork);
@@ -80,6 +84,7 @@ async function serve(context: AgentContext, options: AgentOptions, signal: Abort
     new StatusWriter(context, fleet),
     new Adopter(context, fleet),
     new LinkWarnings(context, fleet),
+    new Liaison(context, fleet, heartbeat),
   ];
 
   const onceSynced: Loop = async (running) => {

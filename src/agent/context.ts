@@ -4,6 +4,7 @@ import type { Backend } from '../proxy/backend';
 import type { StateLayout } from '../state/layout';
 import type { Caches } from './caches';
 import type { Catalog } from './catalog';
+import type { Balancers } from './gateways/balancers';
 
 /** What the agent's parts share. */
 export interface AgentContext extends Daemon {
@@ -14,5 +15,6 @@ export interface AgentContext extends Daemon {
   readonly backend: Backend;
   readonly caches: Caches;
   readonly catalog: Catalog;
+  readonly balancers: Balancers;
   readonly events: EventRecorder;
 }

@@ -72,7 +72,7 @@ export class Fleet {
       .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
   }
 
-  /** Called when a visit finds other records than the last, or finds the namespace gone. */
+  /** Called when a visit finds other records or another post than the last, or finds the namespace gone. */
   onChange(handler: (sandbox: Sandbox, gone: boolean) => void): void {
     this.#handlers.push(handler);
   }
@@ -139,7 +139,7 @@ export class Fleet {
   async #visit(key: string, audit: boolean): Promise<Visit | undefined> {
     const sandbox = this.#sandboxes.get(key);
     if (sandbox === undefined) return undefined;
-    const { records, wiring } = sandbox;
+    const { records, wiring, post } = sandbox;
     const changedAtMs = this.#changedAtMs.get(key);
     let visit: Visit | undefined;
     try {
@@ -151,7 +151,8 @@ export class Fleet {
       throw error;
     } finally {
       const gone = visit?.outcome === 'gone';
-      if (sandbox.records !== records || gone) for (const handler of this.#handlers) handler(sandbox, gone);
+      if (sandbox.records !== records || sandbox.post !== post || gone)
+        for (const handler of this.#handlers) handler(sandbox, gone);
       if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
         this.#scheduleAudit(sandbox, audit);
     }

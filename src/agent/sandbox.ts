@@ -1,16 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../linux/netns';
+import { withReturnPaths } from '../proxy/balancing/return-paths';
 import { readTopology, type Topology } from '../proxy/egress';
 import { purgeStaleFlows, strandsFlows } from '../proxy/stale-flows';
 import { EMPTY_PLAN, type Plan } from '../proxy/plan';
 import { interfacesOf, planSandbox, type Wiring, wiringOf } from '../sandbox/links';
 import { reopenNetns } from '../sandbox/presence';
-import { Programmer, type Target } from '../sandbox/programmer';
+import { type Applied, Programmer, type Target } from '../sandbox/programmer';
 import type { ContainerId } from '../state/layout';
 import { FileLock } from '../state/lock';
 import type { StoredRecord } from '../state/record';
 import { readRecords, releaseContainer } from '../state/records';
 import type { AgentContext } from './context';
+import { gatewayPodOf, planPost, type Post, takePost } from './gateways/post';
 
 export interface Visit {
   /** `busy`: another writer has the lock. `idle`: no record is ready. `gone`: its namespace is. */
@@ -27,6 +29,8 @@ export class Sandbox {
   wiring: Wiring | undefined;
   /** The last that was applied without a failure. */
   plan: Plan = EMPTY_PLAN;
+  /** Only in a gateway. */
+  post: Post | undefined;
   /** Has the next visit read the records and links again. */
   stale = true;
   #programmer: Programmer;
@@ -108,6 +112,25 @@ export class Sandbox {
     await this.#close();
   }
 
+  async #apply(target: Target, wiring: Wiring): Promise<Applied> {
+    const { records, plan } = this;
+    const { catalog, balancers, hostRoot } = this.context;
+    const gateway = gatewayPodOf(records);
+    const duty = gateway && balancers.dutyOf(gateway);
+    const wanted = gateway
+      ? planPost(target.netns, records, duty, plan)
+      : withReturnPaths(
+          planSandbox(records, wiring, catalog),
+          balancers.forwardersTo(records[0]?.pod, wiring),
+          plan,
+        );
+    const applied = await this.#programmer.apply(target, wanted);
+    this.plan = wanted;
+    const post = gateway && takePost(target.netns, duty, wanted, hostRoot);
+    if (!isDeepStrictEqual(post, this.post)) this.post = post;
+    return applied;
+  }
+
   async #program(
     target: Target,
     afresh: boolean,
@@ -123,10 +146,9 @@ export class Sandbox {
       if (wiring === undefined || !isDeepStrictEqual(present, wiring)) wiring = this.wiring = present;
     }
 
-    const wanted = planSandbox(this.records, wiring, catalog);
-    const applied = await this.#programmer.apply(target, wanted);
+    const applied = await this.#apply(target, wiring);
     const { before } = applied;
-    this.plan = wanted;
+    const wanted = this.plan;
     const visit = { outcome: applied.how, stranded: strandsFlows(before, wanted) };
     if (inspect === undefined || topology === undefined) return visit;
 

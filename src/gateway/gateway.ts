@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
+import { listLinks } from '../linux/rtnetlink/links';
+import { GATEWAY_INTERFACE } from '../model/balancer';
 import { GATEWAY_SOCKET, type GatewayState, parseOrders } from '../model/gateway-channel';
 import type { Observers } from '../telemetry/observed';
 import { readIfThere, replaceFile } from './files';
@@ -25,7 +27,9 @@ export async function runGateway(
   const netns = Netns.open('/proc/self/ns/net');
   if (netns === undefined) throw new Error('/proc is not mounted');
 
-  const file = join(directory, 'orders.json');
+  // The directory outlives a sandbox, and the next one has other addresses and no rules yet.
+  const { bootId, inode, cookie = inode } = netns.identity();
+  const file = join(directory, `orders-${bootId}-${cookie}.json`);
   let orders = parseOrders(readIfThere(file));
   const channel = new Channel((line) => {
     const next = parseOrders(line);
@@ -44,6 +48,8 @@ export async function runGateway(
     while (!signal.aborted) {
       const state = orders ? await supervisor.tend(orders) : {};
       readiness.set('keepalived', state.orders !== undefined);
+      const link = listLinks(netns).find(({ name }) => name === GATEWAY_INTERFACE);
+      readiness.set('link', link?.hasCarrier === true);
       channel.tell(state);
       await new Promise((resolve) => setTimeout(resolve, TEND_MS));
     }

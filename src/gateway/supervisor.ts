@@ -56,7 +56,7 @@ export class Supervisor {
     if (condition !== 'running') return {};
 
     if (keepalived.config !== config) keepalived.reload(config);
-    const held = orders.addresses.filter((address) => claimed.some((item) => item.address === address));
+    const held = claimed.flatMap((item) => (isToken(item) ? [] : item.address)).sort();
     return { orders, held: hasToken && !isMute ? held : undefined };
   }
 

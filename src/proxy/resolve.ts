@@ -1,17 +1,27 @@
-import { type Address, type Family, familyOf, parseAddress } from '../model/address';
+import {
+  type Address,
+  type Family,
+  familyOf,
+  parseAddress,
+  parsePrefix,
+  type Prefix,
+} from '../model/address';
 import type { AttachmentName } from '../model/attachment-name';
 import { readServiceIntent, type ServiceFields } from '../model/service-intent';
 import { packEndpoints, type Port, type Protocol, PROTOCOL_NUMBER, type ProxiedService } from './service';
 import type { Slice, SliceMember } from './slices';
 
 const DEFAULT_AFFINITY_SECONDS = 10_800;
+const SOURCE_RANGES_ANNOTATION = 'service.beta.kubernetes.io/load-balancer-source-ranges';
 
 export type ProxyFields = ServiceFields & {
-  readonly metadata: { readonly name: string };
+  readonly metadata: { readonly name: string; readonly uid?: string };
   readonly spec?: {
     readonly clusterIPs?: readonly string[];
     readonly ports?: readonly { readonly name?: string; readonly protocol?: string; readonly port: number }[];
     readonly internalTrafficPolicy?: string;
+    readonly externalTrafficPolicy?: string;
+    readonly loadBalancerSourceRanges?: readonly string[];
     readonly sessionAffinity?: string;
     readonly sessionAffinityConfig?: { readonly clientIP?: { readonly timeoutSeconds?: number } };
   };
@@ -27,6 +37,7 @@ export interface ServicePort {
 export interface ServiceSpec {
   readonly namespace: string;
   readonly name: string;
+  readonly uid?: string;
   readonly attachment: AttachmentName;
   readonly visibility?: 'namespace' | 'dmz';
   readonly hasSelector: boolean;
@@ -36,6 +47,10 @@ export interface ServiceSpec {
   readonly affinitySeconds?: number;
   /** `internalTrafficPolicy: Local`. */
   readonly local: boolean;
+  /** `externalTrafficPolicy: Local`. */
+  readonly externalLocal: boolean;
+  /** Who may connect through a gateway. Absent: everyone. */
+  readonly sourceRanges?: readonly Prefix[];
 }
 
 /** Where the clients are. */
@@ -56,6 +71,7 @@ export function readServiceSpec(service: ProxyFields): ServiceSpec | undefined {
   return {
     namespace: metadata.namespace,
     name: metadata.name,
+    uid: metadata.uid,
     attachment: intent.attachment,
     visibility: intent.visibility,
     hasSelector: intent.backends.from !== 'slices',
@@ -67,7 +83,17 @@ export function readServiceSpec(service: ProxyFields): ServiceSpec | undefined {
       .sort((a, b) => PROTOCOL_NUMBER[a.protocol] - PROTOCOL_NUMBER[b.protocol] || a.port - b.port),
     affinitySeconds: spec.sessionAffinity === 'ClientIP' ? seconds : undefined,
     local: spec.internalTrafficPolicy === 'Local',
+    externalLocal: spec.externalTrafficPolicy === 'Local',
+    sourceRanges: readSourceRanges(service),
   };
+}
+
+/** A range that can't be read admits nobody. */
+function readSourceRanges({ metadata, spec }: ProxyFields): Prefix[] | undefined {
+  const field = spec?.loadBalancerSourceRanges ?? [];
+  const annotation = metadata.annotations?.[SOURCE_RANGES_ANNOTATION]?.trim();
+  const texts = field.length > 0 ? field : annotation ? annotation.split(',') : undefined;
+  return texts?.flatMap((text) => parsePrefix(text.trim()) ?? []);
 }
 
 function isProtocol(text: string): text is Protocol {

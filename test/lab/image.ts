@@ -3,7 +3,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { toolPath } from '../../build/setup/cache';
 import { GO_ARCH } from '../../build/setup/kubernetes';
-import { run } from './command';
+import { attempt, run } from './command';
 
 /** Debian's busybox and `probe`. Its default command sleeps until SIGTERM. */
 export const TEST_IMAGE = 'lab.invalid/test:1';
@@ -25,15 +25,37 @@ export async function buildTestImage(siteDirectory: string): Promise<void> {
   }
   const source = join(__dirname, 'probe.c');
   await run(['cc', '-O2', '-Wall', '-Wextra', '-static', '-s', source, '-o', probePath(siteDirectory)]);
-  const layer = join(siteDirectory, 'layer.tar');
-  await run(['tar', '-C', rootfs, '-cf', layer, '.']);
-
-  const layout = join(siteDirectory, 'oci');
-  writeLayout(layout, fs.readFileSync(layer), [TEST_IMAGE, PAUSE_IMAGE, EXAMPLES_IMAGE]);
-  await run(['tar', '-C', layout, '-cf', testImageArchive(siteDirectory), ...fs.readdirSync(layout)]);
+  await pack(rootfs, testImageArchive(siteDirectory), [TEST_IMAGE, PAUSE_IMAGE, EXAMPLES_IMAGE]);
 }
 
-function writeLayout(layout: string, layerTar: Buffer, names: readonly string[]): void {
+/** Writes an image of one of set-up's programs and its libraries, to stand in for a public one. Returns the archive. */
+export async function buildProgramImage(
+  siteDirectory: string,
+  program: string,
+  name: string,
+): Promise<string> {
+  const rootfs = fs.mkdtempSync(join(siteDirectory, `${program}-`));
+  fs.chmodSync(rootfs, 0o755);
+  const libraries = (await attempt(['ldd', toolPath(program)])).stdout.match(/\/\S+(?= \()/g) ?? [];
+  for (const file of libraries) fs.cpSync(file, join(rootfs, file), { dereference: true });
+  fs.cpSync(toolPath(program), join(rootfs, 'bin', program), { dereference: true });
+  await pack(rootfs, `${rootfs}.tar`, [name], { Entrypoint: [program] });
+  return `${rootfs}.tar`;
+}
+
+async function pack(
+  rootfs: string,
+  archive: string,
+  names: readonly string[],
+  start: object = { Cmd: ['probe', 'serve'] },
+): Promise<void> {
+  const [layer, layout] = [`${rootfs}.layer`, `${rootfs}.oci`];
+  await run(['tar', '-C', rootfs, '-cf', layer, '.']);
+  writeLayout(layout, fs.readFileSync(layer), names, start);
+  await run(['tar', '-C', layout, '-cf', archive, ...fs.readdirSync(layout)]);
+}
+
+function writeLayout(layout: string, layerTar: Buffer, names: readonly string[], start: object): void {
   fs.mkdirSync(join(layout, 'blobs/sha256'), { recursive: true });
   const blob = (type: string, content: Buffer | object) => {
     const bytes = Buffer.isBuffer(content) ? content : Buffer.from(JSON.stringify(content));
@@ -45,7 +67,7 @@ function writeLayout(layout: string, layerTar: Buffer, names: readonly string[])
   const config = blob('config.v1+json', {
     architecture: GO_ARCH,
     os: 'linux',
-    config: { Env: ['PATH=/bin'], Cmd: ['probe', 'serve'] },
+    config: { Env: ['PATH=/bin'], ...start },
     rootfs: { type: 'layers', diff_ids: [layer.digest] },
   });
   const manifest = blob('manifest.v1+json', { schemaVersion: 2, config, layers: [layer] });

@@ -19,7 +19,7 @@ rules:
     resources: [network-attachment-definitions]
     verbs: [get, list, watch]
   - apiGroups: [byway.dev]
-    resources: [podnetworks]
+    resources: [podnetworks, loadbalancers]
     verbs: [get, list, watch]
   # For the network-status annotation.
   - apiGroups: ['']

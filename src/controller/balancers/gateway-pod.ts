@@ -1,4 +1,5 @@
 import type { Pod } from '../../kube/objects';
+import { GATEWAY_STATE_DIR } from '../../model/balancer';
 import type { GatewaySpec } from '../../model/balancer-specs';
 import { Label } from '../../model/names';
 
@@ -17,7 +18,14 @@ export interface GatewayRecipe {
   readonly resourceName?: string;
 }
 
-const NOBODY = 65534;
+const USER = 65532;
+const HEALTH_PORT = 9464;
+/** Kubernetes gives a user other than root no capability that lasts past an exec. This copy of setpriv does. */
+const KEEP_CAPABILITIES = [
+  'setpriv-net',
+  '--inh-caps=+net_admin,+net_raw',
+  '--ambient-caps=+net_admin,+net_raw',
+];
 
 /** Any change to what this returns replaces every gateway pod, one at a time. */
 export function gatewayPodSpec({ balancer, image, gateway, resourceName }: GatewayRecipe): Pod['spec'] {
@@ -41,15 +49,28 @@ export function gatewayPodSpec({ balancer, image, gateway, resourceName }: Gatew
         ],
       },
     },
-    securityContext: { runAsNonRoot: true, runAsUser: NOBODY, runAsGroup: NOBODY },
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: USER,
+      runAsGroup: USER,
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    volumes: [{ name: 'state', emptyDir: { medium: 'Memory', sizeLimit: '16Mi' } }],
     containers: [
       {
         name: 'gateway',
         image: image.name,
         imagePullPolicy: image.pullPolicy,
-        command: ['byway', 'gateway'],
+        command: [...KEEP_CAPABILITIES, 'byway', 'gateway', `--metrics-address=:${HEALTH_PORT}`],
+        volumeMounts: [{ name: 'state', mountPath: GATEWAY_STATE_DIR }],
+        readinessProbe: { httpGet: { path: '/readyz', port: HEALTH_PORT }, periodSeconds: 2 },
+        livenessProbe: { httpGet: { path: '/healthz', port: HEALTH_PORT }, timeoutSeconds: 5 },
         resources: { requests: asText({ ...requests, ...device }), limits: asText({ ...limits, ...device }) },
-        securityContext: { capabilities: { drop: ['ALL'], add: ['NET_ADMIN', 'NET_RAW'] } },
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          readOnlyRootFilesystem: true,
+          capabilities: { drop: ['ALL'], add: ['NET_ADMIN', 'NET_RAW'] },
+        },
       },
     ],
   };

@@ -13,6 +13,7 @@ const IFLA = { ADDRESS: 1, IFNAME: 3, AF_SPEC: 26 } as const;
 const IFLA_INET_CONF = 1;
 const IPV4_DEVCONF_SRC_VMARK = 24;
 const IFF_UP = 0x1;
+const IFF_RUNNING = 0x40;
 const IFA = { ADDRESS: 1, LOCAL: 2 } as const;
 const IFA_F = { SECONDARY: 0x1, OPTIMISTIC: 0x4, DADFAILED: 0x8, TENTATIVE: 0x40, PERMANENT: 0x80 } as const;
 const RT_SCOPE_LINK = 253;
@@ -23,6 +24,7 @@ export interface KernelLink {
   readonly name: string;
   readonly index: number;
   readonly up: boolean;
+  readonly hasCarrier?: boolean;
   /** The hardware address, as hex. */
   readonly mac: string | undefined;
 }
@@ -69,6 +71,7 @@ export function decodeLink(body: Buffer): KernelLink {
     name: attributes.string(IFLA.IFNAME) ?? '',
     index: body.readInt32LE(4),
     up: (body.readUInt32LE(8) & IFF_UP) !== 0,
+    hasCarrier: (body.readUInt32LE(8) & IFF_RUNNING) !== 0,
     mac: attributes.hex(IFLA.ADDRESS),
   };
 }

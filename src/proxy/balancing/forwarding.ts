@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Netns } from '../../linux/netns';
 import type { Family } from '../../model/address';
 import type { Plan } from '../plan';
@@ -7,7 +8,13 @@ import type { Plan } from '../plan';
  * Lets a gateway's namespace forward in the families of its plan, and in no other. Call it once the plan
  * is applied: only its rules keep the namespace from routing for anyone who asks.
  */
-export function enableForwarding(netns: Netns, plan: Plan): void {
+export function enableForwarding(netns: Netns, plan: Plan, hostRoot = '/'): void {
+  // A container's own /proc/sys is read-only.
+  const fileOf = (name: string): string => join(hostRoot, 'proc/sys/net', name);
+  const get = (name: string): number => Number(readFileSync(fileOf(name), 'latin1'));
+  const set = (name: string, value: number): void => {
+    if (get(name) !== value) writeFileSync(fileOf(name), String(value));
+  };
   const linkIn = (family: Family): string | undefined =>
     plan.paths.find((path) => path.family === family)?.egress.links[0]?.name;
   const [ipv4, ipv6] = [linkIn('IPv4'), linkIn('IPv6')];
@@ -29,14 +36,6 @@ export function enableForwarding(netns: Netns, plan: Plan): void {
       // At 1 a link stops taking router advertisements once it forwards.
       if (get(`ipv6/conf/${ipv6}/accept_ra`) === 1) set(`ipv6/conf/${ipv6}/accept_ra`, 2);
     }
-    if (existsSync('/proc/sys/net/ipv6')) set('ipv6/conf/all/forwarding', Number(ipv6 !== undefined));
+    if (existsSync(fileOf('ipv6'))) set('ipv6/conf/all/forwarding', Number(ipv6 !== undefined));
   });
-}
-
-function get(name: string): number {
-  return Number(readFileSync(`/proc/sys/net/${name}`, 'latin1'));
-}
-
-function set(name: string, value: number): void {
-  if (get(name) !== value) writeFileSync(`/proc/sys/net/${name}`, String(value));
 }

@@ -151,7 +151,7 @@ test.each(['STOP', 'KILL'])('a keepalived that got SIG%s is replaced', async (si
 
 test('VRRP also runs over IPv6', async () => {
   await Promise.all(members.map(({ daemon }) => daemon.stop()));
-  for (const { pod } of members) await pod.run(['rm', '/run/byway/orders.json']);
+  for (const { pod } of members) await pod.run(['sh', '-c', 'rm /run/byway/orders-*']);
   await Promise.all(members.map((member) => member.start()));
   await order([WEB], 6);
   const first = await untilOneHolds(members);

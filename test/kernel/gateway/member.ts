@@ -91,7 +91,7 @@ export function untilOneHolds(members: readonly Member[]): Promise<Member> {
     () => {
       const holders = members.filter(({ holds }) => holds);
       expect(holders.length).toBe(1);
-      expect(holders[0]!.state.held).toEqual(holders[0]!.state.orders?.addresses);
+      expect(holders[0]!.state.held).toEqual(holders[0]!.state.orders?.addresses.toSorted());
       return holders[0]!;
     },
     { intervalMs: 20, timeoutMs: 15_000 },

@@ -1,0 +1,45 @@
+# An administrator's part of load balancing: a network, addresses for hosts outside, and a class.
+# dns-outside.yaml and reverse-proxy.yaml use it.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: outside
+---
+apiVersion: k8s.cni.cncf.io/v1
+kind: NetworkAttachmentDefinition
+metadata:
+  name: vlan10
+  namespace: outside
+spec:
+  # See web.yaml on "master" and IPAM. Gateways reply to other subnets through IPAM's "gateway".
+  config: |
+    {
+      "cniVersion": "1.0.0",
+      "type": "macvlan",
+      "master": "data0",
+      "ipam": {
+        "type": "host-local",
+        "dataDir": "/var/lib/cni/shared",
+        "ranges": [
+          [{ "subnet": "198.51.100.0/24", "gateway": "198.51.100.1", "rangeEnd": "198.51.100.127" }],
+          [{ "subnet": "2001:db8:10::/64", "gateway": "2001:db8:10::1", "rangeEnd": "2001:db8:10::ff" }]
+        ]
+      }
+    }
+---
+apiVersion: byway.dev/v1alpha1
+kind: AddressPool
+metadata:
+  name: vlan10
+spec:
+  network: outside/vlan10
+  # On the link, and outside IPAM's ranges.
+  cidrs: [198.51.100.128/26, '2001:db8:10::1:0/112']
+---
+apiVersion: byway.dev/v1alpha1
+kind: LoadBalancerClass
+metadata:
+  name: vlan10
+spec:
+  network: outside/vlan10
+  bandwidth: 10G

@@ -1,0 +1,49 @@
+import { connect, type Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import type { Netns } from '../../linux/netns';
+import {
+  GATEWAY_SOCKET,
+  type GatewayOrders,
+  type GatewayState,
+  parseGatewayState,
+} from '../../model/gateway-channel';
+
+/** Far more than the state of a balancer with thousands of addresses. */
+const MAX_LINE_BYTES = 1 << 20;
+
+/** The agent's end of one gateway's socket. It closes when the gateway ends, and so keeps no dead pod's namespace. */
+export class Channel {
+  /** Absent until the gateway has spoken. */
+  state: GatewayState | undefined;
+  readonly #socket: Socket;
+  #sent = '';
+
+  /** `onChange` is also called when the connection ends, or can't be made. */
+  constructor(netns: Netns, onChange: () => void) {
+    const socket = (this.#socket = netns.inside(() => connect(GATEWAY_SOCKET)));
+    let readBytes = 0;
+    socket.on('data', () => socket.bytesRead - readBytes > MAX_LINE_BYTES && socket.destroy());
+    socket.on('close', onChange);
+    createInterface(socket)
+      .on('error', () => socket.destroy())
+      .on('line', (line) => {
+        readBytes = socket.bytesRead;
+        this.state = parseGatewayState(line) ?? {};
+        onChange();
+      });
+  }
+
+  get isClosed(): boolean {
+    return this.#socket.destroyed;
+  }
+
+  order(orders: GatewayOrders): void {
+    const line = `${JSON.stringify(orders)}\n`;
+    if (line !== this.#sent) this.#socket.write(line);
+    this.#sent = line;
+  }
+
+  close(): void {
+    this.#socket.destroy();
+  }
+}

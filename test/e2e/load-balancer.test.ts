@@ -1,0 +1,376 @@
+import { join } from 'node:path';
+import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
+import { ROOT } from '../../build/paths';
+import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/names';
+import { DATA_BRIDGE } from '../lab/addresses';
+import { buildProgramImage } from '../lab/image';
+import { BACKEND_PORT, pod, service } from '../lab/manifests';
+import { Tenant } from '../lab/tenant';
+import { ask, seen, startLoad } from '../lab/traffic';
+import { Wire } from '../lab/wire';
+import { addressesOf, sample, untilReaches, useCluster } from '../support/e2e';
+import { eventually } from '../support/eventually';
+import { describeWithTool } from '../support/tools';
+
+const { cluster, byway } = useCluster();
+const tenant = new Tenant(cluster, 'outside');
+const gatewayPods = new Tenant(cluster, GATEWAY_NAMESPACE);
+
+/** Those of the example. */
+const NETWORK = 'vlan10';
+const near = (host, family = 4) => (family === 4 ? `198.51.100.${host}` : `2001:db8:10::${host}`);
+const far = (host, family = 4) => (family === 4 ? `203.0.113.${host}` : `2001:db8:20::${host}`);
+const FAMILIES = [4, 6] as const;
+const [ROUTER, CLIENT] = [1, 222];
+const EXTERNAL_IP = near(140);
+const NODES = ['n1', 'n2'];
+const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
+const POUR_PORT = 5001;
+
+let wire, router, host, farHost, backends;
+/** The addresses of the claim that most Services here share, by family. */
+let shared;
+
+const example = (name) => join(ROOT, 'conf/examples', `${name}.yaml`);
+const applyExample = (name) => cluster.kubectl(['apply', '-f', example(name)]);
+const balancer = async () => (await cluster.get('/apis/byway.dev/v1alpha1/loadbalancers')).items[0];
+
+function claim(name, spec = {}) {
+  const metadata = { name };
+  return {
+    apiVersion: 'byway.dev/v1alpha1',
+    kind: 'LoadBalancerClaim',
+    metadata,
+    spec: { className: NETWORK, ...spec },
+  };
+}
+
+function onNetwork(name, spec, annotations = {}) {
+  return service(name, { network: NETWORK, annotations, spec: { selector: { app: 'web' }, ...spec } });
+}
+
+function balanced(name, claimName, spec = {}) {
+  const annotations = claimName ? { [Annotation.Claim]: claimName } : {};
+  return onNetwork(
+    name,
+    { type: 'LoadBalancer', loadBalancerClass: `byway.dev/${NETWORK}`, ...spec },
+    annotations,
+  );
+}
+
+const onPort = (port, targetPort = BACKEND_PORT) => ({ ports: [{ port, targetPort }] });
+
+function published(name) {
+  return eventually(
+    async () => {
+      const { status, spec } = await tenant.get(`services/${name}`);
+      const addresses = (status.loadBalancer.ingress ?? []).map(({ ip }) => ip);
+      if (addresses.length < spec.clusterIPs.length) throw new Error(`${name}: ${JSON.stringify(status)}`);
+      return addresses;
+    },
+    { timeoutMs: 60_000 },
+  );
+}
+
+/** Waits for two gateways that are ready, and names their parts. */
+function gateways() {
+  return eventually(
+    async () => {
+      const { status } = await balancer();
+      expect(status.members.map(({ admitted }) => admitted)).toEqual([true, true]);
+      const pods = await Promise.all(status.members.map(({ name }) => gatewayPods.pod(name)));
+      const [holder] = await wire.whoHas(host, shared[4]);
+      const index = status.members.findIndex(({ mac }) => mac === holder);
+      expect(status.active).toBe(pods[index]?.name);
+      return { holder: pods[index], standby: pods[1 - index] };
+    },
+    { timeoutMs: 90_000 },
+  );
+}
+
+beforeAll(async () => {
+  const addresses = (subnet, number) => [`${subnet(number, 4)}/24`, `${subnet(number, 6)}/64`];
+  await cluster.addBridge('br-far');
+  [wire, router, host, farHost] = await Promise.all([
+    Wire.build(cluster.directory),
+    cluster.addHost('lb-router', addresses(near, ROUTER), DATA_BRIDGE),
+    cluster.addHost('lb-host', addresses(near, CLIENT), DATA_BRIDGE),
+    cluster.addHost('lb-far', addresses(far, CLIENT), 'br-far'),
+    buildImage().then(() => cluster.importImage(IMAGE_ARCHIVE)),
+  ]);
+  await router.plugIn('br-far', 'eth1', addresses(far, ROUTER));
+  await router.forward();
+  await farHost.ip(...FAMILIES.map((family) => `route add default via ${far(ROUTER, family)}`));
+
+  await applyExample('outside');
+  await eventually(() => tenant.get('serviceaccounts/default'));
+  await tenant.apply(
+    claim('shared', { ipFamilies: ['IPv4', 'IPv6'] }),
+    balanced('web', 'shared', DUAL_STACK),
+    ...NODES.flatMap((node, index) => {
+      const backend = pod(`web-${node}`, { app: 'web', node, networks: NETWORK });
+      backend.metadata.labels.node = node;
+      return [
+        backend,
+        balanced(node, 'shared', { ...DUAL_STACK, ...onPort(81 + index), selector: { node } }),
+      ];
+    }),
+  );
+  backends = await tenant.pods('web', 2);
+  const [ipv4, ipv6] = await published('web');
+  shared = { 4: ipv4, 6: ipv6 };
+}, 400_000);
+
+afterAll(async () => {
+  await Promise.all([router, host, farHost].map((machine) => machine?.kill()));
+  await tenant.remove();
+  await cluster.kubectl(['delete', '--wait=false', 'loadbalancerclass,loadbalancer,addresspool', '--all']);
+});
+
+describe('ways in', () => {
+  test.each(FAMILIES)('both hosts reach every backend at the IPv%d address', async (family) => {
+    for (const from of [host, farHost]) {
+      for (const protocol of ['tcp', 'udp'] as const) {
+        await untilReaches(
+          from,
+          { address: shared[family], port: 80, protocol },
+          await addressesOf(backends, family),
+        );
+      }
+    }
+    expect((await ask(farHost, { address: shared[family], port: 79 })).failures).toEqual([
+      'Connection refused',
+    ]);
+  });
+
+  test('an address answers as soon as it is published', async () => {
+    await tenant.apply(balanced('own'));
+    const [address] = await published('own');
+    expect(address).not.toBe(shared[4]);
+    expect((await ask(host, { address, port: 80 })).failures).toEqual([]);
+  });
+
+  test('both hosts reach every backend at a public port and an external IP', async () => {
+    await tenant.apply(onNetwork('public', { type: 'NodePort', externalIPs: [EXTERNAL_IP], ...onPort(80) }));
+    const { nodePort } = (await tenant.get('services/public')).spec.ports[0];
+    const address = await eventually(async () => (await balancer()).status.sharedAddresses?.[0] ?? false);
+    for (const from of [host, farHost]) {
+      await untilReaches(from, { address, port: nodePort }, await addressesOf(backends));
+      await untilReaches(from, { address: EXTERNAL_IP, port: 80 }, await addressesOf(backends));
+    }
+  });
+
+  test.each(FAMILIES)(
+    "with policy Local the backends see each IPv%d client's own address",
+    async (family) => {
+      await tenant.apply(
+        balanced('local', 'shared', { ...DUAL_STACK, ...onPort(90), externalTrafficPolicy: 'Local' }),
+      );
+      await published('local');
+      for (const [from, subnet] of [
+        [host, near],
+        [farHost, far],
+      ]) {
+        const tally = await untilReaches(
+          from,
+          { address: shared[family], port: 90 },
+          await addressesOf(backends, family),
+        );
+        expect(seen(tally, 'source')).toEqual([subnet(CLIENT, family)]);
+      }
+    },
+  );
+
+  test('affinity and source ranges hold', async () => {
+    const spec = { ...onPort(91), sessionAffinity: 'ClientIP', loadBalancerSourceRanges: [`${far(0)}/24`] };
+    await tenant.apply(balanced('picky', 'shared', spec));
+    await published('picky');
+    const question = { address: shared[4], port: 91 };
+    expect(seen(await sample(farHost, question), 'hostname')).toHaveLength(1);
+    expect((await ask(host, { ...question, timeoutMs: 300 })).failures).toEqual(['Connection timed out']);
+  });
+
+  test('a ClusterIP from a ServiceCIDR that was added later works', async () => {
+    const spec = { cidrs: ['10.97.0.0/24'] };
+    await cluster.apply([
+      { apiVersion: 'networking.k8s.io/v1', kind: 'ServiceCIDR', metadata: { name: 'later' }, spec },
+    ]);
+    await eventually(() => tenant.apply(onNetwork('later', { clusterIP: '10.97.0.10' })));
+    await untilReaches(backends[0], { address: '10.97.0.10', port: 80 }, await addressesOf(backends));
+    await tenant.kubectl('delete', 'service', 'later');
+    await cluster.kubectl(['delete', '--wait=false', 'servicecidr', 'later']);
+  });
+});
+
+test('a claim of 20M carries 15 to 22 Mbit/s each way, and its neighbour is unaffected', async () => {
+  await backends[0].run(['sh', '-c', `setsid "$0" pour-serve ${POUR_PORT} >/dev/null 2>&1 &`, wire.path]);
+  const pour = { ...onPort(POUR_PORT, POUR_PORT), selector: { node: 'n1' } };
+  await tenant.apply(
+    ...[claim('slow', { bandwidth: '20M' }), balanced('slow', 'slow', pour)],
+    ...[claim('fast', { bandwidth: '100M' }), balanced('fast', 'fast', pour)],
+  );
+  const addresses = (await Promise.all(['slow', 'fast'].map(published))).flat();
+  for (const direction of ['up', 'down']) {
+    const [slow, fast] = await Promise.all(
+      addresses.map((address) => wire.megabits(host, direction, address, POUR_PORT)),
+    );
+    expect(slow).toBeGreaterThan(15);
+    expect(slow).toBeLessThan(22);
+    expect(fast).toBeGreaterThan(75);
+  }
+});
+
+test('other Services coming and going, and restarts of the daemons, disturb no connection and move no address', async () => {
+  const { holder } = await gateways();
+  const loads = [80, 90].flatMap((port) =>
+    [true, false].map((held) => startLoad(farHost, { address: shared[held ? 4 : 6], port, held })),
+  );
+  await Promise.all([byway.controller, ...byway.agents].map((daemon) => daemon.stop()));
+  await byway.startAll();
+  await tenant.apply(balanced('passing'));
+  const [address] = await published('passing');
+  await tenant.kubectl('delete', 'service', 'passing');
+  await eventually(async () => expect(await wire.whoHas(host, address)).toEqual([]));
+  await Promise.all(loads.map((load) => load.advance()));
+  for (const load of loads) expect((await load.stop()).failures).toEqual([]);
+  expect(await published('web')).toEqual([shared[4], shared[6]]);
+  expect((await gateways()).holder.name).toBe(holder.name);
+});
+
+describeWithTool('coredns', 'the examples', () => {
+  beforeAll(async () => {
+    const images = {
+      coredns: 'registry.k8s.io/coredns/coredns:v1.12.1',
+      nginx: 'docker.io/library/nginx:1.28-bookworm',
+    };
+    await Promise.all([
+      cluster.startDns(),
+      ...Object.entries(images).map(async ([program, name]) =>
+        cluster.importImage(await buildProgramImage(cluster.directory, program, name)),
+      ),
+    ]);
+    const annotations = { [Annotation.Selector]: 'app=web' };
+    await tenant.apply(onNetwork('members', { clusterIP: 'None', selector: undefined }, annotations));
+    await Promise.all(['dns-outside', 'reverse-proxy'].map(applyExample));
+  });
+  afterAll(async () => {
+    await cluster.dns.kill();
+    await cluster.kubectl([
+      'delete',
+      '--wait=false',
+      '-f',
+      example('dns-outside'),
+      '-f',
+      example('reverse-proxy'),
+    ]);
+  });
+
+  test("a host outside resolves a headless Service's names through CoreDNS", async () => {
+    await tenant.pods('dns', 2);
+    const [server] = await published('dns');
+    await eventually(async () => {
+      const output = await farHost.run([
+        'busybox',
+        'nslookup',
+        '-type=a',
+        'members.outside.svc.cluster.local',
+        server,
+      ]);
+      const answers = [...output.matchAll(/^Name:.*\nAddress: (.*)/gm)].map(([, address]) => address);
+      expect(answers.sort()).toEqual(await addressesOf(backends));
+    });
+  });
+
+  test('nginx serves two sites on one claim', async () => {
+    await tenant.pods('proxy', 2);
+    const [address] = await published('proxy');
+    for (const site of ['shop', 'blog']) {
+      await eventually(async () => {
+        const reply = await farHost.run([
+          'curl',
+          '-sSim',
+          '2',
+          '-H',
+          `Host: ${site}.example`,
+          `http://${address}/`,
+        ]);
+        expect(reply).toMatch(new RegExp(`X-Client: ${far(CLIENT)}\r\n[^]*\r\n${site}\n$`));
+      });
+    }
+  });
+});
+
+describe('failover', () => {
+  /** Asks the backend on the survivor's node, as the other may have gone with its gateway. */
+  async function expectTakeoverBy(survivor) {
+    const { mac } = survivor.networkStatus.find((entry) => entry.interface === 'net1');
+    const port = 81 + NODES.indexOf(survivor.node.name);
+    for (const family of FAMILIES) {
+      const question = { address: shared[family], port };
+      const source = await survivor.address('net1', family);
+      for (const from of [host, farHost]) {
+        // Sooner than a neighbour's stale entry would expire by itself.
+        await eventually(
+          async () =>
+            expect(seen(await ask(from, { ...question, timeoutMs: 100 }), 'source')).toEqual([source]),
+          { timeoutMs: 4000 },
+        );
+        expect((await ask(from, question, 10)).failures).toEqual([]);
+      }
+      expect(await wire.whoHas(host, shared[family])).toEqual([mac]);
+    }
+  }
+
+  const DISASTERS = {
+    async 'its link is cut'(holder, check) {
+      await holder.node.ip('link set data0 down');
+      await check().finally(() => holder.node.ip('link set data0 up'));
+    },
+    async 'its keepalived is frozen'(holder, check) {
+      const inPod = `ip netns pids "$(basename ${holder.netnsOnNode})"`;
+      const script = `for pid in $(${inPod}); do ! grep -qx keepalived /proc/$pid/comm || kill -STOP $pid; done`;
+      await holder.node.run(['sh', '-c', script]);
+      await check();
+      // Its supervisor replaces it.
+      await eventually(async () => !(await holder.run(['ip', 'address'])).includes(`${shared[4]}/`));
+    },
+  };
+
+  test.each(Object.keys(DISASTERS))('the standby takes over when %s', async (disaster) => {
+    const { holder, standby } = await gateways();
+    await DISASTERS[disaster](holder, () => expectTakeoverBy(standby));
+  });
+
+  test("the standby takes over when the holder's pod is deleted, and its replacement stands by", async () => {
+    const { holder, standby } = await gateways();
+    await gatewayPods.kubectl('delete', 'pod', holder.name);
+    await expectTakeoverBy(standby);
+    const load = startLoad(host, { address: shared[4], port: 80, held: true });
+    const next = await gateways();
+    await load.advance(100);
+    expect((await load.stop()).failures).toEqual([]);
+    expect(next.holder.name).toBe(standby.name);
+    expect(next.standby.name).not.toBe(holder.name);
+  });
+
+  test('so it does with the API server down, and when its node is killed', async () => {
+    let { holder, standby } = await gateways();
+    await cluster.stopApiServer();
+    try {
+      for (const disaster of Object.values(DISASTERS)) {
+        await disaster(holder, () => expectTakeoverBy(standby));
+        [holder, standby] = [standby, holder];
+      }
+      await holder.node.kill();
+      await expectTakeoverBy(standby);
+    } finally {
+      await cluster.startApiServer();
+      if (!holder.node.isUp) {
+        await holder.node.boot();
+        await holder.node.kubeProxy.start();
+      }
+      await Promise.all([cluster.nodesReady(), byway.startAll()]);
+    }
+    expect((await gateways()).holder.name).toBe(standby.name);
+  }, 240_000);
+});
