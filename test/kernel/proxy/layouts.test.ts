@@ -80,7 +80,8 @@ describeEachDataPlane((currentNode, family, backend) => {
       await pod.attach(network, 'net1', { families: [family] });
       const source = pod.addresses.net1[family];
       if (when === 'after') await pod.sync();
-      const prevResult = { cniVersion: '1.0.0',
+      const prevResult = {
+        cniVersion: '1.0.0',
         interfaces: [{ name: 'net1', sandbox: pod.namespace.path }],
         ips: [
           {

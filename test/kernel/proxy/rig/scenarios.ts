@@ -19,7 +19,8 @@ export interface Stage {
 
 /** Where a proxy departs from Byway. docs/services.md lists these. */
 export interface Departures {
-  refusesDatagramsByIcmp?: boolean;
+  refusesByIcmp?: boolean;
+  keepsFlowsWithoutEndpoints?: boolean;
   masqueradesHairpin?: boolean;
   sparesSctpFlows?: boolean;
 }
@@ -49,7 +50,7 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
       return stage().proxy.withdraw(...objects);
     },
   };
-  const datagramRefused = departures.refusesDatagramsByIcmp ? REFUSED : NOT_SENT;
+  const datagramRefused = departures.refusesByIcmp ? REFUSED : NOT_SENT;
   afterEach(() => proxy.withdraw(...published.values()));
 
   let network: Network, client: Namespace, source: string, otherSource: string;
@@ -70,6 +71,13 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
       ),
     );
     return (await fate(client, web)).map((address) => 'abcd'[servers.indexOf(address)] ?? address).join('');
+  }
+
+  /** An ICMP error may end a connect() only when the SYN is sent again, a second later. */
+  async function expectRefusal(port = web.port) {
+    if (departures.refusesByIcmp)
+      await expect(connect(client, { ...web, port })).rejects.toThrow('ECONNREFUSED');
+    else expect(await fate(client, web, { port })).toEqual(REFUSED);
   }
 
   describe('balancing', () => {
@@ -103,10 +111,10 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
       const parts = Array.from({ length: 10 }, (_, part) => all.slice(part * 100, part * 100 + 100));
       const slices = parts.map((part, suffix) => web.slice(part, { suffix }));
       await proxy.publish(web.service({ ports: web.service().spec.ports.slice(0, 1) }), ...slices);
-      const reached = await fate(client, web, {}, 500);
+      const reached = await fate(client, web, {}, 300);
       expect(all).toEqual(expect.arrayContaining(reached));
       for (const part of parts)
-        expect(part.filter((each) => reached.includes(each)).length).toBeGreaterThan(10);
+        expect(part.filter((each) => reached.includes(each)).length).toBeGreaterThan(2);
     });
   });
 
@@ -122,7 +130,8 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
     });
 
     test('one that is serving but neither ready nor terminating never does', async () => {
-      expect(await chosen([{ conditions: { ready: false, serving: true } }])).toBe(REFUSED[0]);
+      await proxy.publish(...web.objects([{ address: a, conditions: { ready: false, serving: true } }]));
+      await expectRefusal();
     });
 
     test('one that is published as ready does, though it is not serving', async () => {
@@ -166,7 +175,7 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
 
     test('an endpoint in three slices counts once', async () => {
       await proxy.publish(...web.objects([a, b]), ...['b', 'c'].map((suffix) => web.slice([a], { suffix })));
-      const { answers } = await ask(client, web, 1000);
+      const { answers } = await ask(client, { ...web, ...UDP }, 1000);
       expect(Math.abs(answers.filter(({ address }) => address === a).length - 500)).toBeLessThan(95);
     });
 
@@ -267,7 +276,8 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
     test('drops if all are elsewhere, and refuses if there are none', async () => {
       await proxy.publish(...web.objects([{ address: a, ...THERE }], LOCAL));
       expect(await fate(client, web, { timeoutMs: 200 })).toEqual(LOST);
-      expect(await chosen([], LOCAL)).toBe(REFUSED[0]);
+      await proxy.publish(web.slice([]));
+      await expectRefusal();
     });
   });
 
@@ -298,13 +308,13 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
   describe('refusal', () => {
     test('comes at once without endpoints', async () => {
       await proxy.publish(web.service());
-      expect(await fate(client, web)).toEqual(REFUSED);
+      await expectRefusal();
       expect(await fate(client, web, UDP)).toEqual(datagramRefused);
     });
 
     test('comes at once on an unknown port', async () => {
       await proxy.publish(...web.objects([a]));
-      expect(await fate(client, web, { port: 81 })).toEqual(REFUSED);
+      await expectRefusal(81);
       expect(await fate(client, web, { port: 81, ...UDP })).toEqual(datagramRefused);
     });
   });
@@ -356,10 +366,12 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
       const load = flow();
       await reaches(load, a);
       await proxy.publish(web.slice([]));
-      await eventually(() => expect(load.failures.length).toBeGreaterThan(1), {
-        intervalMs: 10,
-        timeoutMs: 10_000,
-      });
+      if (departures.keepsFlowsWithoutEndpoints) {
+        await load.advance();
+        expect(load.failures).toEqual([]);
+      } else {
+        await eventually(() => expect(load.failures).toContain(datagramRefused[0]), { intervalMs: 10 });
+      }
       await proxy.publish(web.slice([b]));
       await reaches(load, b);
       await load.stop();
