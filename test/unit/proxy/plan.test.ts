@@ -1,0 +1,99 @@
+import fc from 'fast-check';
+import { formatAddress } from '../../../src/model/address';
+import { difference } from '../../../src/proxy/difference';
+import { type Client, plan, sameLayout } from '../../../src/proxy/plan';
+import { strandsFlows } from '../../../src/proxy/stale-flows';
+import { address, CLIENT, egressBy, endpoints, IPV4_ONLY, port, service } from './samples';
+
+const planOf = (services, client: Client = CLIENT) => plan(client, [{ services, egress: IPV4_ONLY }]);
+
+test('fronts are sorted, and an address that two Services claim appears once', () => {
+  const [{ fronts }] = planOf(['10.96.0.10', '10.96.0.9', '10.96.0.10'].map((ip) => service(ip))).paths;
+  expect(fronts.map((front) => formatAddress(front.address))).toEqual(['10.96.0.9', '10.96.0.10']);
+});
+
+test('a network without Services has no path, and the others keep their slots', () => {
+  const networks = [[], [service('10.96.0.1')]].map((services) => ({ services, egress: IPV4_ONLY }));
+  expect(plan(CLIENT, networks).paths).toMatchObject([{ family: 'IPv4', slot: 1 }]);
+});
+
+test('a family that has no way out keeps its fronts, without ports', () => {
+  expect(planOf([service('fd96::1')]).paths[0].fronts).toEqual([{ address: address('fd96::1'), ports: [] }]);
+});
+
+test.each([
+  ['its own namespace', CLIENT, [true, true, true]],
+  ['a DMZ namespace', { namespace: 'edge', dmz: true }, [true, false, true]],
+  ['another namespace', { namespace: 'blog', dmz: false }, [true, false, false]],
+  ['the host', { namespace: undefined, dmz: false }, [true, false, false]],
+])('visibility, from %s', (_, client, served) => {
+  const services = [undefined, 'namespace', 'dmz'].map((visibility, index) =>
+    service(`10.96.0.${index}`, undefined, { visibility }),
+  );
+  planOf(services, { namespace: 'shop', dmz: true }); // Another pod's view must not be reused.
+  expect(planOf(services, client).paths[0].fronts.map(({ ports }) => ports.length > 0)).toEqual(served);
+});
+
+test('pods that reach the same Services share one list of fronts', () => {
+  const services = [service('10.96.0.1'), service('10.96.0.2', undefined, { visibility: 'namespace' })];
+  const frontsFor = (namespace: string) => planOf(services, { namespace, dmz: false }).paths[0].fronts;
+  expect(frontsFor('blog')).toBe(frontsFor('wiki'));
+  expect(frontsFor('blog')).not.toEqual(frontsFor('shop'));
+});
+
+test('only plans with the same paths and egress follow one another by difference', () => {
+  const before = planOf([service('10.96.0.1')]);
+  const moved = { ...IPV4_ONLY, IPv4: egressBy('net2', '192.0.2.101') };
+  expect(sameLayout(before, planOf([service('10.96.0.2')]))).toBe(true);
+  expect(sameLayout(before, planOf([service('10.96.0.1'), service('fd96::1')]))).toBe(false);
+  expect(sameLayout(before, plan(CLIENT, [{ services: [service('10.96.0.1')], egress: moved }]))).toBe(false);
+});
+
+test('a difference names exactly the fronts and ports that differ', () => {
+  const anyFronts = fc
+    .array(fc.option(fc.array(fc.constantFrom(0, 1, 2), { maxLength: 3 })), { maxLength: 6 })
+    .map((rows) =>
+      rows.flatMap((row, index) => {
+        const ports = row?.flatMap((host, number) =>
+          host ? port({ port: number, backends: endpoints(`192.0.2.${host}`) }) : [],
+        );
+        return ports ? { address: address(`10.96.0.${index}`), ports } : [];
+      }),
+    );
+  const table = (fronts) =>
+    new Map(fronts.flatMap((front) => front.ports.map((each) => [`${front.address} ${each.port}`, each])));
+  const only = (these, others) =>
+    these.map((front) => front.address).filter((ip) => !others.some((front) => front.address === ip));
+  fc.assert(
+    fc.property(anyFronts, anyFronts, (old, next) => {
+      const { added, removed, ports } = difference(old, next);
+      expect([added, removed]).toEqual([only(next, old), only(old, next)]);
+      const patched = table(old);
+      for (const { address, before, after } of ports) {
+        const key = `${address} ${(before ?? after)!.port}`;
+        expect(before).toBe(patched.get(key));
+        expect(after).not.toEqual(before);
+        if (after) patched.set(key, after);
+        else patched.delete(key);
+      }
+      expect(patched).toEqual(table(next));
+    }),
+    { seed: 1 },
+  );
+});
+
+const [A, B, BOTH] = [endpoints('192.0.2.1'), endpoints('192.0.2.2'), endpoints('192.0.2.1', '192.0.2.2')];
+
+test.each([
+  ['a TCP backend leaves', 'TCP', { backends: B }, false],
+  ['a UDP backend leaves', 'UDP', { backends: B }, true],
+  ['an SCTP backend leaves', 'SCTP', { backends: B }, true],
+  ['the last UDP backend leaves', 'UDP', { backends: endpoints() }, true],
+  ['a UDP backend joins', 'UDP', { backends: BOTH }, false],
+  ['a UDP backend drains', 'UDP', { backends: B, draining: A }, false],
+] as const)('whether flows are looked at when %s', (_, protocol, change, expected) => {
+  const [before, after] = [{}, change].map((fields) =>
+    planOf([service('10.96.0.1', [port({ protocol, ...fields })])]),
+  );
+  expect(strandsFlows(before, after)).toBe(expected);
+});

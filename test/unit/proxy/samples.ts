@@ -1,0 +1,27 @@
+import { parseAddress, parsePrefix } from '../../../src/model/address';
+import type { Egress } from '../../../src/proxy/plan';
+import { packEndpoints, type Port, type ProxiedService } from '../../../src/proxy/service';
+
+export const address = (text: string) => parseAddress(text)!;
+export const prefix = (text: string) => parsePrefix(text)!;
+
+export const NO_EGRESS: Egress = { links: [], sources: [], nextHops: [] };
+
+export function egressBy(name: string, source: string): Egress {
+  return { links: [{ name, index: 7 }], sources: [address(source)], nextHops: [] };
+}
+
+export function endpoints(...addresses: string[]) {
+  return packEndpoints(addresses.map((text) => ({ address: address(text), port: 8080 })));
+}
+
+export function port(fields: Partial<Port> = {}): Port {
+  return { protocol: 'TCP', port: 80, backends: endpoints('192.0.2.1'), ...fields };
+}
+
+export function service(clusterIP: string, ports = [port()], fields = {}): ProxiedService {
+  return { namespace: 'shop', name: 'web', fronts: [{ address: address(clusterIP), ports }], ...fields };
+}
+
+export const CLIENT = { namespace: 'shop', dmz: false };
+export const IPV4_ONLY = { IPv4: egressBy('net1', '192.0.2.100'), IPv6: NO_EGRESS };
