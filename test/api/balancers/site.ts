@@ -178,6 +178,6 @@ class Site {
 
   async portals(service, tenant = this.tenant) {
     const { metadata } = await this.api.get(this.servicePath(service, tenant));
-    return JSON.parse(metadata.annotations['byway.dev/portals'] ?? '[]');
+    return JSON.parse(metadata.annotations?.['byway.dev/portals'] ?? '[]');
   }
 }
