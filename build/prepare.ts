@@ -11,8 +11,8 @@ task('prepare', async () => {
   const isAfterDependencies = INIT_CWD === ROOT && ['install', 'ci'].includes(command);
   // A plain `npm install` in the checkout mustn't need the compiler that `npm test` has yet to set up.
   if (isAfterDependencies && global !== 'true') return;
-  if (isAfterDependencies && process.env._PACOTE_NO_PREPARE_ !== undefined) return unlinkClone();
-  await execute(script('build/build.ts'), { stdio: ['ignore', process.stderr, 'inherit'] });
+  if (isAfterDependencies && process.env._PACOTE_NO_PREPARE_ !== undefined) unlinkClone();
+  else await execute(script('build/build.ts'), { stdio: ['ignore', process.stderr, 'inherit'] });
 });
 
 /**

@@ -60,11 +60,13 @@ export const CLUSTER: Requirements = {
 
 /** What the tests need on top of that. */
 export const TESTS: Requirements = {
-  installed: { git: 'git' },
-  // keepalived's libraries.
-  installed: Object.fromEntries(
-    ['libnl-genl-3-200', 'libsnmp40', 'libglib2.0-0'].map((name) => [name, `/usr/share/doc/${name}`]),
-  ),
+  installed: {
+    git: 'git',
+    // keepalived's libraries.
+    ...Object.fromEntries(
+      ['libnl-genl-3-200', 'libsnmp40', 'libglib2.0-0'].map((name) => [name, `/usr/share/doc/${name}`]),
+    ),
+  },
   unpacked: { keepalived: ['keepalived'], nginx: ['nginx'] },
   conda: {
     'coredns=1.8.4': ['coredns'],

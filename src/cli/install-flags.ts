@@ -1,4 +1,4 @@
-import { isAbsolute, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DEFAULT_CNI_BIN_DIR, DEFAULT_CNI_CONF_DIR } from '../install/paths';
 import { PLACEMENT_CHOICES } from '../install/plan';
@@ -39,7 +39,7 @@ export function withInstallFlags(command: Command): Command {
 }
 
 function onNode(text: string): string {
-  if (!isAbsolute(text)) throw new InvalidArgumentError('Give the whole path, as the node names it.');
+  if (text.trim() === '') throw new InvalidArgumentError('Give a directory, as the node names it.');
   return resolve(text);
 }
 

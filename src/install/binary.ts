@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { commandLine } from '../sandbox/delegate';
@@ -11,6 +11,8 @@ import { locate, unfinishedName } from './own-files';
 import { PLUGIN_TYPE, type NodePaths } from './paths';
 
 const TRIAL_TIMEOUT_MS = 30_000;
+/** Each attempt writes the whole executable to the node's disk. */
+const RETRY_MS = 30_000;
 
 export function binaryPath({ cniBinDir }: NodePaths): string {
   return join(cniBinDir, PLUGIN_TYPE);
@@ -20,6 +22,7 @@ export function binaryPath({ cniBinDir }: NodePaths): string {
 export class PluginBinary {
   /** The installed file as it was when last known to be right. */
   #verified: string | undefined;
+  #failure: { readonly error: Error; readonly atMs: number } | undefined;
 
   constructor(
     private readonly executable: string,
@@ -39,6 +42,7 @@ export class PluginBinary {
 
   /** By rename: a call that is running would make the file busy, and the next must not find half of one. */
   async #replace(target: string): Promise<void> {
+    if (this.#failure && performance.now() - this.#failure.atMs < RETRY_MS) throw this.#failure.error;
     const unfinished = unfinishedName(target);
     try {
       await fs.copyFile(this.executable, unfinished);
@@ -51,7 +55,10 @@ export class PluginBinary {
       await fs.rename(unfinished, target);
     } catch (cause) {
       if (existsSync(unfinished)) await fs.rm(unfinished);
-      throw new Error(`install ${binaryPath(this.paths)}`, { cause });
+      const error = new Error(`install ${binaryPath(this.paths)}`, { cause });
+      // On a new node the directory may be about to come.
+      if (existsSync(dirname(target))) this.#failure = { error, atMs: performance.now() };
+      throw error;
     }
   }
 

@@ -36,8 +36,12 @@ export class Follower {
   }
 
   #watch(): FSWatcher | undefined {
+    // Our own unfinished file would make a write that keeps failing a tight loop.
+    const changed = (_event: string, name: string | null): void => {
+      if (!name?.startsWith('.')) this.wake();
+    };
     try {
-      return watch(onHost(this.paths.hostRoot, this.paths.cniConfDir), this.wake).on('error', this.wake);
+      return watch(onHost(this.paths.hostRoot, this.paths.cniConfDir), changed).on('error', this.wake);
     } catch {
       return undefined; // No directory yet, or no inotify instance left: the period serves.
     }

@@ -124,6 +124,14 @@ describe('the binary', () => {
     expect(node.list()).toEqual(before);
   });
 
+  test('that failed is not copied again at once', async () => {
+    const node = new ScratchNode();
+    node.write('release', `#!/bin/sh\nprintf 1 >>${node.path('trials')}\nexit 1\n`);
+    const installer = new Installer(node.executable, node.settings);
+    expect((await installer.sync({})).problem).toBe((await installer.sync({})).problem);
+    expect(node.read('trials')).toBe(1);
+  });
+
   test('stays as it was when its upgrade fails, and the conflist still follows', async () => {
     const node = new ScratchNode();
     await node.install();
