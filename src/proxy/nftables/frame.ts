@@ -20,7 +20,17 @@ import {
   verdict,
 } from './expressions';
 import { gatewayChains, gatewaySets } from './gateway';
-import { dispatch, drop, inState, isOn, isTcp, isToFront, markPackets, PRIORITY } from './matches';
+import {
+  dispatch,
+  dispatchChains,
+  drop,
+  inState,
+  isOn,
+  isTcp,
+  isToFront,
+  markPackets,
+  PRIORITY,
+} from './matches';
 import { type Chain, Field, type FilledSet, hostWord, type Rule } from './objects';
 import { setNames } from './ports';
 
@@ -53,11 +63,7 @@ function clientChains(paths: readonly Path[]): Chain[] {
   const each = (rules: (path: Path) => Rule[]): Rule[] => paths.flatMap(rules);
   return [
     { name: 'steer', base: { type: 'route', hook: 'output', priority: PRIORITY.mangle }, rules: each(steer) },
-    {
-      name: 'dispatch',
-      base: { type: 'nat', hook: 'output', priority: PRIORITY.dispatch },
-      rules: each(dispatch),
-    },
+    ...dispatchChains('output', each(dispatch)),
     {
       name: 'screen',
       base: { type: 'filter', hook: 'output', priority: PRIORITY.filter },

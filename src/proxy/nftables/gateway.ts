@@ -20,7 +20,17 @@ import {
   setFrom,
   verdict,
 } from './expressions';
-import { dispatch, drop, inState, isOn, isTcp, isToFront, markPackets, PRIORITY } from './matches';
+import {
+  dispatch,
+  dispatchChains,
+  drop,
+  inState,
+  isOn,
+  isTcp,
+  isToFront,
+  markPackets,
+  PRIORITY,
+} from './matches';
 import { type Chain, Field, type FilledSet, hexOf, hostWord, type Rule, type Step } from './objects';
 import { portKey, portOperands } from './ports';
 
@@ -61,11 +71,10 @@ export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
       rules: arrive(path),
     },
     { name: 'admit', rules: admit(family, role) },
-    {
-      name: 'dispatch',
-      base: { type: 'nat', hook: 'prerouting', priority: PRIORITY.dispatch },
-      rules: dispatch(path).map(({ steps }) => ({ steps: [isOn(path), ...steps] })),
-    },
+    ...dispatchChains(
+      'prerouting',
+      dispatch(path).map(({ steps }) => ({ steps: [isOn(path), ...steps] })),
+    ),
     { name: 'screen', base: filter('input'), rules: screen(path) },
     { name: 'forward', base: filter('forward'), rules: forward(path) },
     {

@@ -14,7 +14,7 @@ import {
   verdict,
   verdictFrom,
 } from './expressions';
-import { hexOf, hostWord, type Rule, type Step } from './objects';
+import { type Chain, hexOf, hostWord, type Rule, type Step } from './objects';
 import { portOperands, setNames } from './ports';
 
 export const PRIORITY = {
@@ -43,6 +43,18 @@ export function inState(state: keyof typeof CT_STATE): Step {
 export function markPackets(path: Path): Rule[] {
   const steps = [isOn(path), setBits(meta('mark'), MARK_MASK, markOf(path.slot))];
   return [{ steps, comment: "use the network's routing table" }];
+}
+
+/**
+ * Two chains with the same rules. A packet that is in the first when a transaction lands can find a new
+ * element with an old chain, and so no backend. The second then gives it one, instead of a refusal.
+ */
+export function dispatchChains(hook: 'output' | 'prerouting', rules: readonly Rule[]): Chain[] {
+  return ['dispatch', 'dispatch-again'].map((name, index) => ({
+    name,
+    base: { type: 'nat', hook, priority: PRIORITY.dispatch + index },
+    rules,
+  }));
 }
 
 export function dispatch({ family, slot }: Path): Rule[] {

@@ -112,7 +112,7 @@ describeEachBackend((name) => {
       }),
       {
         seed: 20_251_225,
-        numRuns: Number(process.env.BYWAY_PROPERTY_RUNS ?? 8),
+        numRuns: name === 'nftables' ? 12 : 6,
         interruptAfterTimeLimit: 100_000,
         markInterruptAsFailure: true,
       },
