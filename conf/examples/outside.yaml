@@ -1,5 +1,5 @@
-# An administrator's part of load balancing: a network, addresses for hosts outside, and a class.
-# dns-outside.yaml and reverse-proxy.yaml use it.
+# What dns-outside.yaml and reverse-proxy.yaml stand on: a dual-stack network with a router, a pool and a class.
+# It has the same names as load-balancer.yaml's, so apply one or the other.
 apiVersion: v1
 kind: Namespace
 metadata:
