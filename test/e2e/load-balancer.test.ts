@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
 import { ROOT } from '../../build/paths';
-import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/names';
+import { Annotation, GATEWAY_NAMESPACE, Label } from '../../src/model/names';
 import { DATA_BRIDGE } from '../lab/addresses';
+import { Daemon } from '../lab/daemon';
 import { buildProgramImage } from '../lab/image';
-import { BACKEND_PORT, pod, service } from '../lab/manifests';
+import { attachment, BACKEND_PORT, pod, service } from '../lab/manifests';
 import { Tenant } from '../lab/tenant';
 import { ask, seen, startLoad } from '../lab/traffic';
 import { Wire } from '../lab/wire';
@@ -33,7 +34,10 @@ let shared;
 
 const example = (name) => join(ROOT, 'conf/examples', `${name}.yaml`);
 const applyExample = (name) => cluster.kubectl(['apply', '-f', example(name)]);
-const balancer = async () => (await cluster.get('/apis/byway.dev/v1alpha1/loadbalancers')).items[0];
+const balancer = async () =>
+  (await cluster.get('/apis/byway.dev/v1alpha1/loadbalancers')).items.find(
+    ({ spec }) => spec.className === NETWORK,
+  );
 
 function claim(name, spec = {}) {
   const metadata = { name };
@@ -220,21 +224,66 @@ test('a claim of 20M carries 15 to 22 Mbit/s each way, and its neighbour is unaf
   }
 });
 
-test('other Services coming and going, and restarts of the daemons, disturb no connection and move no address', async () => {
+test('other Services coming and going, and the daemons restarting on either back end, disturb no connection and move no address', async () => {
   const { holder } = await gateways();
   const loads = [80, 90].flatMap((port) =>
     [true, false].map((held) => startLoad(farHost, { address: shared[held ? 4 : 6], port, held })),
   );
-  await Promise.all([byway.controller, ...byway.agents].map((daemon) => daemon.stop()));
-  await byway.startAll();
-  await tenant.apply(balanced('passing'));
-  const [address] = await published('passing');
-  await tenant.kubectl('delete', 'service', 'passing');
-  await eventually(async () => expect(await wire.whoHas(host, address)).toEqual([]));
+  for (const backend of ['iptables', 'auto']) {
+    await Promise.all([
+      byway.controller.run(),
+      ...byway.agents.map((agent) => agent.run(['--backend', backend])),
+    ]);
+    await tenant.apply(balanced(backend));
+    const [address] = await published(backend);
+    expect((await ask(farHost, { address, port: 80 })).failures).toEqual([]);
+    expect((await holder.run(['nft', 'list', 'tables'])).includes('ip byway')).toBe(backend === 'auto');
+    await tenant.kubectl('delete', 'service', backend);
+    await eventually(async () => expect(await wire.whoHas(host, address)).toEqual([]));
+  }
   await Promise.all(loads.map((load) => load.advance()));
   for (const load of loads) expect((await load.stop()).failures).toEqual([]);
   expect(await published('web')).toEqual([shared[4], shared[6]]);
   expect((await gateways()).holder.name).toBe(holder.name);
+});
+
+test("without IPAM a gateway takes its address and router from the class, and serves a machine's port", async () => {
+  const bare = (number) => `172.31.0.${number}`;
+  await router.ip(`address add ${bare(ROUTER)}/24 dev eth0`);
+  await host.ip(`address add ${bare(CLIENT)}/24 dev eth0`);
+  await new Daemon(host, 'probe').start([host.probe, 'serve', `${BACKEND_PORT}`]);
+  const object = (kind, spec) => ({
+    apiVersion: 'byway.dev/v1alpha1',
+    kind,
+    metadata: { name: 'bare' },
+    spec: { network: 'outside/bare', ...spec },
+  });
+  const spec = {
+    type: 'LoadBalancer',
+    loadBalancerClass: 'byway.dev/bare',
+    selector: undefined,
+    ...onPort(80),
+  };
+  await tenant.apply(
+    attachment('bare', { type: 'macvlan', master: 'data0' }),
+    object('AddressPool', { cidrs: [`${bare(128)}/28`] }),
+    object('LoadBalancerClass', {
+      gateway: { replicas: 1, addresses: [`${bare(11)}/24`], router: bare(ROUTER) },
+    }),
+    service('machine', { network: 'bare', spec }),
+    {
+      apiVersion: 'discovery.k8s.io/v1',
+      kind: 'EndpointSlice',
+      metadata: { name: 'machine', labels: { [Label.ServiceName]: 'machine' } },
+      addressType: 'IPv4',
+      ports: [{ port: BACKEND_PORT }],
+      endpoints: [{ addresses: [bare(CLIENT)] }],
+    },
+  );
+  const [address] = await published('machine');
+  expect(seen(await untilReaches(farHost, { address, port: 80 }, [bare(CLIENT)]), 'source')).toEqual([
+    bare(11),
+  ]);
 });
 
 describeWithTool('coredns', 'the examples', () => {
@@ -303,11 +352,11 @@ describeWithTool('coredns', 'the examples', () => {
 describe('failover', () => {
   /** Asks the backend on the survivor's node, as the other may have gone with its gateway. */
   async function expectTakeoverBy(survivor) {
-    const { mac } = survivor.networkStatus.find((entry) => entry.interface === 'net1');
+    const { mac, ips } = survivor.networkStatus.find((entry) => entry.interface === 'net1');
     const port = 81 + NODES.indexOf(survivor.node.name);
     for (const family of FAMILIES) {
       const question = { address: shared[family], port };
-      const source = await survivor.address('net1', family);
+      const source = ips[FAMILIES.indexOf(family)];
       for (const from of [host, farHost]) {
         // Sooner than a neighbour's stale entry would expire by itself.
         await eventually(

@@ -15,12 +15,19 @@ import { Channel } from './channel';
 import { gatewayPodOf, type Post } from './post';
 
 const RECONNECT_MS = 200;
+/** The queue's one key that is no container's ID. */
+const REPLAN = '';
+
+interface Gateway {
+  readonly sandbox: Sandbox;
+  channel?: Channel;
+}
 
 /** Passes orders to this node's gateways once their rules are in place, and reports how they stand. */
 export class Liaison {
   readonly #queue: WorkQueue;
   readonly #warnings: WorkQueue;
-  readonly #gateways = new Map<string, { readonly sandbox: Sandbox; channel?: Channel }>();
+  readonly #gateways = new Map<string, Gateway>();
   #returning = new Map<string, unknown>();
 
   constructor(
@@ -30,7 +37,7 @@ export class Liaison {
   ) {
     this.#queue = new WorkQueue(context, { name: 'gateways', concurrency: 1 });
     this.#warnings = new WorkQueue(context, { name: 'gateway-events', concurrency: 1 });
-    context.balancers.onChange(() => this.#queue.add(''));
+    context.balancers.onChange(() => this.#queue.add(REPLAN));
     fleet.onChange((sandbox, gone) => {
       const key = sandbox.containerId;
       if (sandbox.post && sandbox.records.length > 0 && !gone) {
@@ -46,7 +53,7 @@ export class Liaison {
 
   async run(signal: AbortSignal): Promise<void> {
     await runTogether(signal, [
-      (running) => this.#queue.run((key) => (key === '' ? this.#replan() : this.#attend(key)), running),
+      (running) => this.#queue.run((key) => (key === REPLAN ? this.#replan() : this.#attend(key)), running),
       (running) => this.#warnings.run((key) => this.#warn(key, running), running),
     ]);
     for (const { channel } of this.#gateways.values()) channel?.close();
@@ -70,19 +77,28 @@ export class Liaison {
 
   async #attend(key: string): Promise<void> {
     const gateway = this.#gateways.get(key);
-    const { post, records: [record] = [] } = gateway?.sandbox ?? {};
     if (gateway?.channel?.isClosed) {
       // Its container has yet to start, or is starting again.
       gateway.channel = undefined;
       this.#queue.addAfter(key, RECONNECT_MS);
-    } else if (gateway && post && record) {
-      const netns = gateway.channel ? undefined : reopenNetns(record, this.context.hostRoot);
-      if (netns) gateway.channel = new Channel(netns, () => this.#queue.add(key));
-      const running = gateway.channel?.state?.orders;
-      const orders = post.duty ? post.orders : running && { ...running, addresses: [] };
-      if (orders) gateway.channel?.order(orders);
-      await netns?.close();
+    } else if (gateway) {
+      await this.#instruct(gateway);
     }
+    this.#report();
+  }
+
+  async #instruct(gateway: Gateway): Promise<void> {
+    const { post, records, containerId } = gateway.sandbox;
+    const netns = records[0] && !gateway.channel ? reopenNetns(records[0], this.context.hostRoot) : undefined;
+    if (netns) gateway.channel = new Channel(netns, () => this.#queue.add(containerId));
+    const running = gateway.channel?.state?.orders;
+    // One that no balancer lists any more must let go of its addresses.
+    const orders = post?.duty ? post.orders : running && { ...running, addresses: [] };
+    if (orders) gateway.channel?.order(orders);
+    await netns?.close();
+  }
+
+  #report(): void {
     const reports = [...this.#gateways.values()].flatMap(
       ({ sandbox, channel }) => reportOf(sandbox.post, channel?.state) ?? [],
     );
