@@ -1,6 +1,6 @@
 import { KUBE_PROXIES } from './stage/proxies';
 
-export type ExperimentName = 'add-nothing' | 'add' | 'ready' | 'change' | 'connect' | 'start';
+export type ExperimentName = 'add-nothing' | 'add' | 'ready' | 'change' | 'connect' | 'start' | 'failover';
 
 /** One quantity that an experiment measures, at whatever scale. */
 export interface Kind {
@@ -90,4 +90,11 @@ export const CGROUP: Kind = {
   work: "Agent's and rules' cgroup memory",
   ...ofAgent,
   quantity: 'cgroup',
+};
+export const FAILOVER: Kind = {
+  name: 'failover',
+  work: 'Gateway failover after a link cut',
+  experiment: 'failover',
+  ...timed,
+  peers: [],
 };

@@ -7,6 +7,7 @@ import { add } from './experiments/add';
 import { addNothing } from './experiments/add-nothing';
 import { change } from './experiments/change';
 import { connect } from './experiments/connect';
+import { failover } from './experiments/failover';
 import { ready } from './experiments/ready';
 import { start } from './experiments/start';
 import type { ExperimentName } from './kinds';
@@ -26,6 +27,7 @@ const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   change,
   connect,
   start,
+  failover,
 };
 const NEIGHBOUR_LIMIT = 'net.ipv4.neigh.default.gc_thresh3';
 const NEIGHBOURS_NEEDED = 16_384;

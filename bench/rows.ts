@@ -47,6 +47,7 @@ export const HEADLINES: readonly Row[] = [
   row(kinds.CGROUP, CROWDED),
   row(kinds.PEAK, at(1000), { worst: 45 }),
   row(kinds.PEAK_MULTUS, at(1000), { worst: 45 }),
+  { ...row(kinds.FAILOVER, at(1), { worst: 500 }), name: 'failover' },
 ];
 
 export interface Growth {
@@ -79,7 +80,7 @@ export const ROWS = [...HEADLINES, ...GROWTH_ROWS].filter(
 
 export function describeScale({ services, endpoints, pods }: Scale): string {
   return [
-    `${services.toLocaleString('en')} Services${endpoints === 10 ? '' : ` of ${endpoints} endpoints`}`,
+    `${services.toLocaleString('en')} Service${services === 1 ? '' : 's'}${endpoints === 10 ? '' : ` of ${endpoints} endpoints`}`,
     ...(pods > 1 ? [`${pods} pods`] : []),
   ].join(', ');
 }

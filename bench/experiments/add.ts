@@ -11,7 +11,7 @@ type Call = (node: BenchNode, pod: BarePod, scale: Scale) => Promise<Cost>;
 const attaching: Call = async (node, pod, scale) => {
   const whole = await pod.call(BYWAY_ATTACHING);
   const own = { ...whole, ms: whole.ms - pod.delegateCost.ms };
-  await node.meter.confirm([throughService(pod.netns, scale.services - 1, scale)], 0);
+  await node.meter.confirm([throughService(pod.netns, scale.services - 1, scale)], { limitMs: 0 });
   await pod.call(BYWAY_ATTACHING, { verb: 'DEL' });
   return own;
 };
@@ -19,7 +19,7 @@ const attaching: Call = async (node, pod, scale) => {
 const underMultus: Call = async (node, pod, scale) => {
   await pod.attachWithoutByway();
   const cost = await pod.call(BYWAY_UNDER_MULTUS, { ifname: 'net1' });
-  await node.meter.confirm([throughService(pod.netns, scale.services - 1, scale)], 0);
+  await node.meter.confirm([throughService(pod.netns, scale.services - 1, scale)], { limitMs: 0 });
   await pod.call(BYWAY_UNDER_MULTUS, { ifname: 'net1', verb: 'DEL' });
   return cost;
 };

@@ -7,7 +7,7 @@ import { BenchNode } from '../stage/node';
 import { BarePod } from '../stage/pod';
 import { directly, endpointsOf, range, type Scale, throughService } from '../stage/workload';
 
-const PACE = { pauseUs: 500, limitMs: 60_000 };
+const PACE = { attemptMs: 50, pauseUs: 500, limitMs: 60_000 };
 
 /** One Service moves to new endpoints and back, again and again. Then the proxy's memory is read. */
 export const change: Experiment = async (session, scale, samples) => {

@@ -28,7 +28,7 @@ async function timeStart(node: BenchNode, scale: Scale): Promise<number> {
   await pod.reportRunning(node.proxy.side === 'byway' ? await pod.attachWithoutByway() : {});
   await node.warmProxy();
   const targets = range(scale.services).map((index) => throughService(pod.netns, index, scale));
-  const ms = await node.meter.timeUntil(targets, { pauseUs: 5000, limitMs: LIMIT_MS }, () =>
+  const ms = await node.meter.timeUntil(targets, { attemptMs: 50, pauseUs: 5000, limitMs: LIMIT_MS }, () =>
     node.startProxy(),
   );
   if (!node.daemon.isRunning) throw new Error('it exited');

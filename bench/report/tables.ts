@@ -7,7 +7,7 @@ import { factor, figure, ratioOf, verdictOf } from './words';
 export const GROWN = { services: 'Services', endpoints: 'Endpoints', pods: 'Pods' };
 
 export const titleOf = ({ work, scale }: Row): string =>
-  scale.services > 0 ? `${work}, ${describeScale(scale)}` : work;
+  scale.services > 1 ? `${work}, ${describeScale(scale)}` : work;
 
 function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
   return [header, header.map(() => '-'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');

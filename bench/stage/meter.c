@@ -3,7 +3,8 @@
 // from NETNS to ADDRESS:PORT is answered at one of the COUNT addresses that start at FIRST.
 //
 //   meter serve PORT                 Tells each connection the address at which it arrived.
-//   meter reach PAUSE-US LIMIT-MS    Tries each target in order until it is reached. Prints "waiting" at the
+//   meter reach ATTEMPT-MS PAUSE-US LIMIT-MS
+//                                    Tries each target in order until it is reached. Prints "waiting" at the
 //                                    first miss, and "reached TIME" or "late" at the end.
 //   meter connect ROUNDS             Connects to the targets in turn. Prints a line of durations each round.
 //   meter time FILE PROGRAM          Runs it, and writes its duration and peak resident KiB to FILE.
@@ -22,7 +23,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_TARGETS = 50000, ATTEMPT_MS = 50, CONNECT_MS = 5000 };
+enum { MAX_TARGETS = 50000, CONNECT_MS = 5000 };
 
 static struct target {
   int netns;
@@ -81,12 +82,12 @@ static int serve(int port) {
   }
 }
 
-static int reach(int pause_us, int limit_ms) {
+static int reach(int attempt_ms, int pause_us, int limit_ms) {
   read_targets();
   long long began, connected = 0, deadline = now() + limit_ms * 1000000LL;
   bool missed = false;
   for (int i = 0; i < target_count; i++) {
-    while (!attempt(&targets[i], ATTEMPT_MS, &began, &connected)) {
+    while (!attempt(&targets[i], attempt_ms, &began, &connected)) {
       if (!missed) puts("waiting");
       missed = true;
       if (now() > deadline) return puts("late") < 0;
@@ -131,6 +132,6 @@ int main(int argc, char **argv) {
   if (argc == 3 && !strcmp(argv[1], "connect")) return connect_in_turn(atoi(argv[2]));
   if (argc == 4 && !strcmp(argv[1], "time")) return time_program(argv[2], argv + 3);
   setlinebuf(stdout);
-  if (argc == 4 && !strcmp(argv[1], "reach")) return reach(atoi(argv[2]), atoi(argv[3]));
-  errx(2, "usage: serve PORT | reach PAUSE-US LIMIT-MS | connect ROUNDS | time FILE PROGRAM");
+  if (argc == 5 && !strcmp(argv[1], "reach")) return reach(atoi(argv[2]), atoi(argv[3]), atoi(argv[4]));
+  errx(2, "usage: serve PORT | reach ATTEMPT-MS PAUSE-US LIMIT-MS | connect ROUNDS | time FILE PROGRAM");
 }

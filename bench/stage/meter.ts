@@ -14,6 +14,8 @@ export interface Target {
 }
 
 export interface Pace {
+  /** An attempt that gets no answer is given up after this long. */
+  readonly attemptMs: number;
   readonly pauseUs: number;
   readonly limitMs: number;
 }
@@ -33,11 +35,16 @@ export class Meter {
     return path;
   }
 
-  /** Waits until all targets are reached. With a limit of 0, each gets one attempt. */
-  async confirm(targets: readonly Target[], limitMs = 120_000): Promise<void> {
-    const argv = [this.path, 'reach', '10000', `${limitMs}`];
-    const output = await this.machine.run(argv, { input: lines(targets), timeoutMs: limitMs + 60_000 });
-    if (!output.includes('reached')) throw new Error(`a backend was not reached within ${limitMs} ms`);
+  /** Waits until all targets are reached, and returns when that was. With a limit of 0, each gets one attempt. */
+  async confirm(targets: readonly Target[], pace: Partial<Pace> = {}): Promise<number> {
+    const whole = { attemptMs: 1000, pauseUs: 10_000, limitMs: 120_000, ...pace };
+    const output = await run(this.#reach(whole), {
+      input: lines(targets),
+      timeoutMs: whole.limitMs + 60_000,
+    });
+    const atMs = reachedAtMs(output);
+    if (atMs === Infinity) throw new Error(`a backend was not reached within ${whole.limitMs} ms`);
+    return atMs;
   }
 
   /**
@@ -45,12 +52,7 @@ export class Meter {
    * It is called only once a target has been seen to be out of reach.
    */
   async timeUntil(targets: readonly Target[], pace: Pace, cause: () => Promise<unknown>): Promise<number> {
-    const [command = '', ...args] = this.machine.enter([
-      this.path,
-      'reach',
-      `${pace.pauseUs}`,
-      `${pace.limitMs}`,
-    ]);
+    const [command = '', ...args] = this.#reach(pace);
     const child = spawn(command, args, { env: LAB_ENV });
     const errors = text(child.stderr);
     // If it ends early, its errors say why.
@@ -61,7 +63,7 @@ export class Meter {
         beganMs = nowMs();
         await cause();
       } else if (beganMs === undefined) throw new Error('the backends answered before anything was changed');
-      else return line === 'late' ? Infinity : Number(line.split(' ')[1]) / 1e6 - beganMs;
+      else return reachedAtMs(line) - beganMs;
     }
     throw new Error(`the meter failed: ${await errors}`);
   }
@@ -74,6 +76,14 @@ export class Meter {
       .split('\n')
       .map((line) => line.split(' ').map((ns) => Number(ns) / 1e3));
   }
+
+  #reach({ attemptMs, pauseUs, limitMs }: Pace): string[] {
+    return this.machine.enter([this.path, 'reach', ...[attemptMs, pauseUs, limitMs].map(String)]);
+  }
+}
+
+function reachedAtMs(output: string): number {
+  return Number(/^reached (\d+)$/m.exec(output)?.[1] ?? Infinity) / 1e6;
 }
 
 function lines(targets: readonly Target[]): string {

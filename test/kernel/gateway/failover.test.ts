@@ -1,10 +1,9 @@
-import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
 import { nftables } from '../../../src/proxy/nftables/backend';
 import type { Host } from '../../lab/host';
 import { ask, startLoad } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
-import { Member, untilOneHolds } from './member';
-import { near, parsed, Rig, share, type Version, VERSIONS } from './rig';
+import { Member, order, setPort, untilOneHolds } from './member';
+import { near, Rig, share, VERSIONS } from './rig';
 
 const [WEB, ADDED] = [101, 102];
 
@@ -12,19 +11,6 @@ let rig: Rig;
 let members: Member[];
 let client: Host;
 let holder: Member, standby: Member;
-
-function order(hosts: readonly number[], version: Version = 4) {
-  const own = ({ pod }: Member) => parsed(near(pod.number, version));
-  const addresses = hosts.flatMap((host) => VERSIONS.map((each) => parsed(near(host, each))));
-  return Promise.all(
-    members.map((member) => {
-      const peers = members.filter((other) => other !== member).map(own);
-      const orders = { routerID: 7, own: own(member), peers, addresses };
-      member.send(orders);
-      return member.until(() => expect(member.state.orders).toEqual(orders));
-    }),
-  );
-}
 
 /** Without a retry by the client, whose cache the new holder must have corrected. */
 async function expectServedBy(member: Member, host = WEB) {
@@ -48,17 +34,6 @@ async function whileUndisturbed(action: () => Promise<unknown>, { held }: { held
   for (const load of loads) expect((await load.stop()).failures).toEqual([]);
 }
 
-/** Sets the bridge's end of a member's link. */
-async function setPort({ pod }: Member, setting: string) {
-  const [{ link_index: index }] = JSON.parse(
-    await pod.run(['ip', '-json', 'link', 'show', GATEWAY_INTERFACE]),
-  );
-  const ports: { ifindex: number; ifname: string }[] = JSON.parse(
-    await rig.site.run(['ip', '-json', 'link']),
-  );
-  await rig.site.ip(`link set ${ports.find(({ ifindex }) => ifindex === index)!.ifname} ${setting}`);
-}
-
 beforeAll(async () => {
   rig = await Rig.start();
   const [backend, ...pods] = await Promise.all([rig.backend(21), rig.pod(10), rig.pod(11)]);
@@ -67,7 +42,7 @@ beforeAll(async () => {
   for (const pod of pods) await pod.balance(nftables, shares);
   members = await Promise.all(pods.map((pod) => Member.create(pod)));
   await Promise.all(members.map((member) => member.start()));
-  await order([WEB]);
+  await order(members, [WEB]);
 });
 afterAll(() => rig?.site.remove());
 
@@ -82,10 +57,10 @@ test('one member answers, and forwards', () => expectServedBy(holder));
 test('adding and removing an address disturbs no connection', async () => {
   await whileUndisturbed(
     async () => {
-      await order([WEB, ADDED]);
+      await order(members, [WEB, ADDED]);
       expect(await untilOneHolds(members)).toBe(holder);
       await expectServedBy(holder, ADDED);
-      await order([WEB]);
+      await order(members, [WEB]);
       await eventually(async () => expect(await rig.wire.whoHas(client, near(ADDED, 6))).toEqual([]));
     },
     { held: true },
@@ -153,7 +128,7 @@ test('VRRP also runs over IPv6', async () => {
   await Promise.all(members.map(({ daemon }) => daemon.stop()));
   for (const { pod } of members) await pod.run(['sh', '-c', 'rm /run/byway/orders-*']);
   await Promise.all(members.map((member) => member.start()));
-  await order([WEB], 6);
+  await order(members, [WEB], 6);
   const first = await untilOneHolds(members);
   await expectServedBy(first);
   await first.signalKeepalived('STOP');

@@ -1,12 +1,14 @@
+import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Netns } from '../../../src/linux/netns';
+import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
 import { GATEWAY_SOCKET, type GatewayState, parseGatewayState } from '../../../src/model/gateway-channel';
 import { Daemon } from '../../lab/daemon';
 import { eventually } from '../../support/eventually';
-import type { Pod } from './rig';
+import { near, parsed, type Pod, type Version, VERSIONS } from './rig';
 
 const BYWAY = join(__dirname, '../../../dist/byway');
 const CAPABILITIES = '-all,+net_admin,+net_raw';
@@ -90,10 +92,39 @@ export function untilOneHolds(members: readonly Member[]): Promise<Member> {
   return eventually(
     () => {
       const holders = members.filter(({ holds }) => holds);
-      expect(holders.length).toBe(1);
-      expect(holders[0]!.state.held).toEqual(holders[0]!.state.orders?.addresses.toSorted());
+      assert.equal(holders.length, 1);
+      assert.deepEqual(holders[0]!.state.held, holders[0]!.state.orders?.addresses.toSorted());
       return holders[0]!;
     },
     { intervalMs: 20, timeoutMs: 15_000 },
   );
+}
+
+/** Tells the members of one another, and which hosts' addresses to hold. */
+export function order(members: readonly Member[], hosts: readonly number[], version: Version = 4) {
+  const own = ({ pod }: Member) => parsed(near(pod.number, version));
+  const addresses = hosts.flatMap((host) => VERSIONS.map((each) => parsed(near(host, each))));
+  return Promise.all(
+    members.map((member) => {
+      const peers = members.filter((other) => other !== member).map(own);
+      const orders = { routerID: 7, own: own(member), peers, addresses };
+      member.send(orders);
+      return member.until(() => assert.deepEqual(member.state.orders, orders));
+    }),
+  );
+}
+
+/** The bridge's end of a member's link. */
+export async function portOf({ pod }: Member): Promise<string> {
+  const [{ link_index: index }] = JSON.parse(
+    await pod.run(['ip', '-json', 'link', 'show', GATEWAY_INTERFACE]),
+  );
+  const ports: { ifindex: number; ifname: string }[] = JSON.parse(
+    await pod.site.run(['ip', '-json', 'link']),
+  );
+  return ports.find(({ ifindex }) => ifindex === index)!.ifname;
+}
+
+export async function setPort(member: Member, setting: string) {
+  await member.pod.site.ip(`link set ${await portOf(member)} ${setting}`);
 }

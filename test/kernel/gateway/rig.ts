@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { Netns } from '../../../src/linux/netns';
 import { parseAddress } from '../../../src/model/address';
@@ -60,7 +61,7 @@ export class Pod extends Host {
       this.#plan = plan(netns, this.#plan);
       const { how } = await programmer.apply({ netns, lock }, this.#plan);
       then?.(netns, this.#plan);
-      expect(await backend.readDigest(netns)).toBe(backend.digestOf(this.#plan));
+      assert.equal(await backend.readDigest(netns), backend.digestOf(this.#plan));
       return how;
     } finally {
       lock.release();

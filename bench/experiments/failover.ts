@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { nftables } from '../../src/proxy/nftables/backend';
+import { Member, order, portOf, untilOneHolds } from '../../test/kernel/gateway/member';
+import { near, Rig, share } from '../../test/kernel/gateway/rig';
+import { Daemon } from '../../test/lab/daemon';
+import { BACKEND_PORT, SERVICE_PORT } from '../../test/lab/manifests';
+import { repeat } from '../repeat';
+import type { Experiment, Session } from '../session';
+import { Meter, nowMs } from '../stage/meter';
+import { BYWAY } from '../stage/proxies';
+
+const Host = { gateways: [10, 11], backend: 21, client: 30, front: 101 };
+const PACE = { attemptMs: 10, pauseUs: 0, limitMs: 30_000 };
+/** For the gateway whose link is back to become the standby. */
+const RECOVERY_MS = 1000;
+/** Moves each cut to another moment between two of VRRP's advertisements. */
+const SHIFT_MS = 10;
+
+/** The holder's link is cut, and a client connects until the other gateway lets it through. */
+export const failover: Experiment = async (session, _scale, samples) => {
+  const rig = await Rig.start();
+  try {
+    samples.add('time', BYWAY.name, await timeCuts(session, rig));
+  } finally {
+    await rig.site.remove();
+  }
+};
+
+async function timeCuts(session: Session, rig: Rig): Promise<number[]> {
+  const meter = new Meter(await rig.host('near', Host.client), await Meter.compile(rig.site.directory));
+  const backend = await rig.pod(Host.backend);
+  await new Daemon(backend, 'meter').start([meter.path, 'serve', `${BACKEND_PORT}`]);
+  const members = await Promise.all(
+    Host.gateways.map(async (number) => {
+      const pod = await rig.pod(number);
+      await pod.balance(nftables, [
+        share(Host.front, [{ port: SERVICE_PORT, to: [backend], target: BACKEND_PORT }]),
+      ]);
+      const member = await Member.create(pod);
+      await member.start();
+      return member;
+    }),
+  );
+  await order(members, [Host.front]);
+
+  const front = { address: near(Host.front, 4), port: SERVICE_PORT };
+  const targets = [{ netns: '/proc/self/ns/net', ...front, backends: [near(Host.backend, 4)] }];
+  const plan = session.repeats({ warmUp: 1, least: 10, most: 10, budgetMs: 0 });
+  return repeat('cutting', plan, async (run) => {
+    await sleep(RECOVERY_MS + run * SHIFT_MS);
+    const holder = await untilOneHolds(members);
+    await meter.confirm(targets);
+    const port = await portOf(holder);
+    // Starting `ip` counts against Byway.
+    const beganMs = nowMs();
+    await rig.site.ip(`link set ${port} down`);
+    const ms = (await meter.confirm(targets, PACE)) - beganMs;
+    await holder.until(() => !holder.holds);
+    await rig.site.ip(`link set ${port} up`);
+    return ms;
+  });
+}
