@@ -31,10 +31,10 @@ export async function runCli(host: Host): Promise<number> {
     })
     .exitOverride();
 
-  addAgentCommand(program, host);
   addStatusCommand(program, host);
   addExplainCommand(program, host);
   addDoctorCommand(program, host);
+  addAgentCommand(program, host);
   addControllerCommand(program, host);
   addGatewayCommand(program, host);
   addInstallCommand(program, host);

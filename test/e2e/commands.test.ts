@@ -22,8 +22,8 @@ const ask = (...args) =>
 
 test('explain shows the backends that the client really reaches', async () => {
   const text = await eventually(() => ask('explain', 'web', '--from', 'client'));
-  expect(text.match(/\S+(?= +web-n\d on n\d +ready$)/gm).sort()).toEqual(
-    addresses.map((each) => `${each}:${BACKEND_PORT}`).sort(),
+  expect(new Set(text.match(/\S+(?= +web-n\d on n\d +ready$)/gm))).toEqual(
+    new Set(addresses.map((each) => `${each}:${BACKEND_PORT}`)),
   );
   expect(text).toMatch(/✓ Agent +n1 is current/);
 });

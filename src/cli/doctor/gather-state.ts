@@ -27,8 +27,8 @@ export interface StateFacts {
   readonly failures: readonly PluginFailure[];
 }
 
-export async function gatherState(layout: StateLayout): Promise<StateFacts> {
-  const reply = await prepare(layout, { attachments: [] });
+export function gatherState(layout: StateLayout): StateFacts {
+  const reply = prepare(layout, { attachments: [] });
   const snapshot = new Snapshot(layout);
   const unusable: string[] = [];
   const ifUsable = <T>(read: () => T): T | undefined => {

@@ -59,7 +59,7 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
   // Further on, a directory that is closed to us would pass for an empty one.
   unlessAbsent(() => readdirSync(layout.root));
 
-  const state = await gatherState(layout);
+  const state = gatherState(layout);
   const { records } = readAllRecords(layout);
   return {
     node: hostname(),

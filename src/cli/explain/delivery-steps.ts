@@ -4,7 +4,6 @@ import { Annotation, Label, SYSTEM_NAMESPACE } from '../../model/names';
 import { check, error, problem, unchecked, warning, type Check, type Problem } from '../check';
 import { agentOn, agentProblems, controllerProblems, type AgentState } from '../cluster/daemons';
 import { count, some } from '../output/words';
-import type { Path } from './paths';
 import type { Subject } from './subject';
 
 const NO_LEASES = `you may not list the Leases in namespace ${SYSTEM_NAMESPACE}`;
@@ -46,40 +45,6 @@ export function checkOwnSlices({ slices, cached }: Subject): Check {
   if (slices.some(({ members }) => members.length > 0)) return check('Slices', summary);
   const cause = 'None of the endpoints in its EndpointSlices is ready';
   return check('Slices', summary, error('NoReadyBackends', cause, 'Set conditions.ready on those that are'));
-}
-
-/** What the agent makes of the slices, for the client's node. */
-export function checkRoute(subject: Subject, paths: readonly Path[]): Check | undefined {
-  if (subject.cached.headless) return undefined;
-  const live = paths.filter(({ fate }) => fate === 'forwarded');
-  const used = new Set(
-    live.flatMap(({ backends }) =>
-      backends.filter((each) => each.used).map((each) => each.pod ?? each.address),
-    ),
-  );
-  const { sessionAffinity, internalTrafficPolicy } = subject.service.spec ?? {};
-  const summary = [
-    `to ${count(used.size, 'backend')}`,
-    ...(internalTrafficPolicy === 'Local' ? ["only on the client's node"] : []),
-    ...(sessionAffinity === 'ClientIP' ? ['the same for all connections of a client'] : []),
-  ].join(', ');
-  const dead = paths.find(({ fate }) => fate === 'dropped') ?? paths.find(({ fate }) => fate === 'refused');
-  // The steps before have given the cause of a selector's dead port.
-  const explained = dead?.fate === 'refused' && live.length > 0 && subject.intent.backends.from !== 'slices';
-  if (!dead || explained) return check('Route', summary);
-  const mistake =
-    dead.fate === 'dropped'
-      ? {
-          reason: 'NoLocalBackend',
-          cause: `internalTrafficPolicy is Local and no ready backend is on ${subject.client?.nodeName ?? ''}, so packets are dropped`,
-          cure: 'Run a backend on that node, or set the policy to Cluster',
-        }
-      : {
-          reason: 'PortWithoutBackends',
-          cause: `No ${dead.family} slice has a ready endpoint for port ${dead.port ?? ''}/${dead.protocol ?? ''}, so it is refused`,
-          cure: `Give a slice's port the name and protocol of the Service's: ${dead.portName ? `"${dead.portName}"` : 'no name'} and ${dead.protocol ?? ''}`,
-        };
-  return check('Route', summary, problem(live.length > 0 ? 'warning' : 'error', mistake));
 }
 
 /** An agent that runs may be behind for some other pod alone. */

@@ -3,10 +3,11 @@ import { FAMILIES } from '../../model/address';
 import type { Check, Problem } from '../check';
 import type { Facts } from '../cluster/facts';
 import { checkClient, checkVisibility } from './client-steps';
-import { checkAgents, checkController, checkOwnSlices, checkRoute } from './delivery-steps';
+import { checkAgents, checkController, checkOwnSlices } from './delivery-steps';
 import { checkOutside, waysInto, type WayIn } from './outside';
 import { pathsOf, type Path } from './paths';
 import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './pod-steps';
+import { checkRoute } from './route-step';
 import { checkNetwork, checkPort, checkService, checkUnserved } from './service-steps';
 import { clientLinks, subjectOf, type Question, type Subject } from './subject';
 

@@ -93,5 +93,6 @@ export function clientLinks({ facts, intent, client }: Subject): PodLink[] {
 function withEndpoints(object: EndpointSlice): UsedSlice[] {
   const slice = readSlice(object);
   // The server writes an empty list as null.
-  return slice ? [{ ...slice, endpoints: (object.endpoints as SliceEndpoint[] | null) ?? [] }] : [];
+  const endpoints = Array.isArray(object.endpoints) ? object.endpoints : [];
+  return slice ? [{ ...slice, endpoints }] : [];
 }

@@ -35,6 +35,7 @@ shop/p9 on n1, at 192.168.0.9 and fd00::9
       └─ 192.168.0.3:8080   p3 on n1   not ready
 `);
   expect(stdout).toMatch(/✓ Readiness +2 of 3 ready\n/);
+  expect(stdout).toMatch(/✓ Agent +n1 is current/);
   expect(stdout).toMatch(/\nEvery step is in order.\n$/);
 });
 
