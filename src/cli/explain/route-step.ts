@@ -1,0 +1,44 @@
+import type { Mistake } from '../../model/mistake';
+import { check, problem, type Check } from '../check';
+import { count } from '../output/words';
+import type { Path } from './paths';
+import type { Subject } from './subject';
+
+/** What the agent makes of the slices, for the client's node. */
+export function checkRoute(subject: Subject, paths: readonly Path[]): Check | undefined {
+  if (subject.cached.headless) return undefined;
+  const live = paths.filter(({ fate }) => fate === 'forwarded');
+  const used = new Set(
+    live.flatMap(({ backends }) =>
+      backends.filter((each) => each.used).map((each) => each.pod ?? each.address),
+    ),
+  );
+  const { sessionAffinity, internalTrafficPolicy } = subject.service.spec ?? {};
+  const summary = [
+    `to ${count(used.size, 'backend')}`,
+    ...(internalTrafficPolicy === 'Local' ? ["only on the client's node"] : []),
+    ...(sessionAffinity === 'ClientIP' ? ['the same for all connections of a client'] : []),
+  ].join(', ');
+  const dead = paths.find(({ fate }) => fate === 'dropped') ?? paths.find(({ fate }) => fate === 'refused');
+  // The steps before have given the cause of a selector's dead port.
+  const explained = dead?.fate === 'refused' && live.length > 0 && subject.intent.backends.from !== 'slices';
+  if (!dead || explained) return check('Route', summary);
+  const mistake = dead.fate === 'dropped' ? noLocalBackend(subject) : portWithoutBackends(dead);
+  return check('Route', summary, problem(live.length > 0 ? 'warning' : 'error', mistake));
+}
+
+function noLocalBackend({ client }: Subject): Mistake {
+  return {
+    reason: 'NoLocalBackend',
+    cause: `internalTrafficPolicy is Local and no ready backend is on ${client?.nodeName ?? ''}, so packets are dropped`,
+    cure: 'Run a backend on that node, or set the policy to Cluster',
+  };
+}
+
+function portWithoutBackends({ family, port = 0, protocol = '', portName }: Path): Mistake {
+  return {
+    reason: 'PortWithoutBackends',
+    cause: `No ${family} slice has a ready endpoint for port ${port}/${protocol}, so it is refused`,
+    cure: `Give a slice's port the name and protocol of the Service's: ${portName ? `"${portName}"` : 'no name'} and ${protocol}`,
+  };
+}
