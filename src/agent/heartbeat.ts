@@ -3,12 +3,14 @@ import { microTime } from '../kube/elector';
 import { Resources } from '../kube/resources';
 import { WorkQueue } from '../kube/work-queue';
 import { AGENT_LEASE_SECONDS, agentLeaseName, AgentReport } from '../model/agent-lease';
+import { describeError } from '../model/errors';
 import { SYSTEM_NAMESPACE } from '../model/names';
 import type { AgentContext } from './context';
 import type { Fleet } from './fleet';
 import type { Publisher } from './publisher';
 
 const RENEW_MS = (AGENT_LEASE_SECONDS * 1000) / 4;
+const RELEASE_MS = 1000;
 
 /** Renews the agent's Lease, from which `byway status` tells whether this node is current. */
 export class Heartbeat {
@@ -34,9 +36,15 @@ export class Heartbeat {
     this.#queue.add('lease');
   }
 
-  run(signal: AbortSignal): Promise<void> {
+  async run(signal: AbortSignal): Promise<void> {
     this.#queue.add('lease');
-    return this.#queue.run((_key, running) => this.#renew(running), signal);
+    await this.#queue.run((_key, running) => this.#renew(running), signal);
+    const { client, nodeName, log } = this.context;
+    const lease = { namespace: SYSTEM_NAMESPACE, name: agentLeaseName(nodeName) };
+    // The reports stay: gateways run on without us.
+    await client
+      .patch(Resources.leases, lease, { spec: { holderIdentity: '' } }, AbortSignal.timeout(RELEASE_MS))
+      .catch((error: unknown) => log.debug({ error: describeError(error) }, 'the Lease is left to expire'));
   }
 
   async #renew(signal: AbortSignal): Promise<void> {

@@ -163,13 +163,16 @@ test('changing the back end leaves no old rules', async () => {
 test('its Lease says that the node is current, and a damaged snapshot is written anew', async () => {
   const { name, front } = await scene();
   await node.agent.stop();
+  const lease = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/agent-n1';
+  expect((await api.get(lease)).spec.holderIdentity).toBe('');
   const stray = networkPath(node.layout, 'default/gone');
   writeFileSync(stray, '{}');
   writeFileSync(networkPath(node.layout, `default/${name}`), 'garbled');
   await node.startAgent();
   expect(await (await node.pod(name)).programmed(front)).toEqual({ rules: true, route: true });
   expect(() => rmSync(stray)).toThrow('ENOENT');
-  const { metadata } = await api.get('/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/agent-n1');
+  await eventually(async () => expect((await api.get(lease)).spec.holderIdentity).toBe('n1'));
+  const { metadata } = await api.get(lease);
   expect(metadata.annotations['byway.dev/problem']).toBeUndefined();
   expect(metadata.ownerReferences).toMatchObject([{ kind: 'Node', name: 'n1' }]);
 });
