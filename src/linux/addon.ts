@@ -13,7 +13,11 @@ export interface Syscalls {
   send(fd: number, flags: number, bytes: Buffer): number;
   recv(fd: number, flags: number, bytes: Buffer): number;
   connect(fd: number, address: Buffer): number;
-  socketpair(domain: number, type: number, fds: Buffer): number;
+  pipe2(flags: number, fds: Buffer): number;
+  /** `fcntl` with `F_SETFL`. */
+  setfl(fd: number, flags: number): number;
+  read(fd: number, bytes: Buffer): number;
+  write(fd: number, bytes: Buffer): number;
   poll(timeoutMs: number, pollfds: Buffer): number;
   spawn(stdin: number, stdout: number, stderr: number, third: number, argc: number, strings: Buffer): number;
   waitpid(pid: number, options: number, status: Buffer): number;

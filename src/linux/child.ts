@@ -4,7 +4,7 @@ import { syscalls } from './addon';
 import { nowMs } from './clock';
 import { checked } from './errno';
 import { killProcessGroup } from './process-group';
-import { StreamSocket } from './stream-socket';
+import { Channel } from './channel';
 
 const WNOHANG = 1;
 const SIGNAL_BITS = 0x7f;
@@ -38,11 +38,11 @@ export interface Exit {
 /** Runs it in a process group of its own. If it overruns a limit, the whole group is killed and this throws. */
 export async function runProgram(program: Program): Promise<Exit> {
   program.signal?.throwIfAborted();
-  const sockets: StreamSocket[] = [];
+  const pipes: Channel[] = [];
   try {
-    const pid = start(program, sockets);
+    const pid = start(program, pipes);
     try {
-      return await follow(pid, program, sockets as [StreamSocket, StreamSocket, StreamSocket]);
+      return await follow(pid, program, pipes as [Channel, Channel, Channel]);
     } catch (error) {
       killProcessGroup(pid);
       const deadlineMs = nowMs() + KILL_WAIT_MS;
@@ -50,11 +50,11 @@ export async function runProgram(program: Program): Promise<Exit> {
       throw error;
     }
   } finally {
-    for (const socket of sockets) socket.close();
+    for (const pipe of pipes) pipe.close();
   }
 }
 
-function start({ argv, env, inheritedFd = -1 }: Program, sockets: StreamSocket[]): number {
+function start({ argv, env, inheritedFd = -1 }: Program, pipes: Channel[]): number {
   const variables = Object.entries(env).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${value}`,
   );
@@ -62,9 +62,9 @@ function start({ argv, env, inheritedFd = -1 }: Program, sockets: StreamSocket[]
   if (strings.some((text) => text.includes('\0')))
     throw new Error('an argument or variable has a NUL character');
   const theirs: number[] = [];
-  const connect = (): number => {
-    const [ours, fd] = StreamSocket.pair();
-    sockets.push(ours);
+  const connect = (direction: 'to child' | 'from child'): number => {
+    const [ours, fd] = Channel.pipe(direction);
+    pipes.push(ours);
     theirs.push(fd);
     return fd;
   };
@@ -72,19 +72,22 @@ function start({ argv, env, inheritedFd = -1 }: Program, sockets: StreamSocket[]
     const packed = Buffer.from(`${strings.join('\0')}\0`);
     return checked(
       `start ${argv[0] ?? ''}`,
-      syscalls().spawn(connect(), connect(), connect(), inheritedFd, argv.length, packed),
+      syscalls().spawn(
+        connect('to child'),
+        connect('from child'),
+        connect('from child'),
+        inheritedFd,
+        argv.length,
+        packed,
+      ),
     );
   } finally {
     for (const fd of theirs) closeSync(fd);
   }
 }
 
-async function follow(
-  pid: number,
-  program: Program,
-  sockets: [StreamSocket, StreamSocket, StreamSocket],
-): Promise<Exit> {
-  const [stdin, stdout, stderr] = sockets;
+async function follow(pid: number, program: Program, pipes: [Channel, Channel, Channel]): Promise<Exit> {
+  const [stdin, stdout, stderr] = pipes;
   const deadlineMs = nowMs() + program.timeoutSeconds * 1000;
   const chunks: Buffer[] = [];
   let size = 0;
@@ -107,12 +110,12 @@ async function follow(
       return { status: await statusName(status), stdout: Buffer.concat(chunks).toString(), stderr: errors };
     if (program.signal?.aborted) throw new Error('stopped');
     if (nowMs() >= deadlineMs) throw new Error(`ended after ${program.timeoutSeconds} s without an answer`);
-    await wait(sockets, ended ? 1 : deadlineMs - nowMs(), program);
+    await wait(pipes, ended ? 1 : deadlineMs - nowMs(), program);
   }
 }
 
-async function wait(sockets: readonly StreamSocket[], timeoutMs: number, { signal }: Program): Promise<void> {
-  if (signal === undefined) StreamSocket.waitForAny(sockets, timeoutMs);
+async function wait(pipes: readonly Channel[], timeoutMs: number, { signal }: Program): Promise<void> {
+  if (signal === undefined) Channel.waitForAny(pipes, timeoutMs);
   else await new Promise((resolve) => setTimeout(resolve, GLANCE_MS));
 }
 

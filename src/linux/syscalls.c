@@ -2,6 +2,7 @@
 // Each returns its result, or a negated errno.
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <node_api.h>
 #include <poll.h>
 #include <sched.h>
@@ -13,6 +14,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define MAX_INTEGERS 5
 #define CHILD_DESCRIPTORS 4
@@ -101,7 +103,10 @@ SYSCALL(getsockopt, 3, true, getsockopt(a.integer[0], a.integer[1], a.integer[2]
 SYSCALL(send, 2, true, send(a.integer[0], a.bytes, a.length, a.integer[1]))
 SYSCALL(recv, 2, true, recv(a.integer[0], a.bytes, a.length, a.integer[1]))
 SYSCALL(connect, 1, true, connect(a.integer[0], a.bytes, a.length))
-SYSCALL(socketpair, 2, true, a.length < 2 * sizeof(int) ? fail(EFAULT) : socketpair(a.integer[0], a.integer[1], 0, a.bytes))
+SYSCALL(pipe2, 1, true, a.length < 2 * sizeof(int) ? fail(EFAULT) : pipe2(a.bytes, a.integer[0]))
+SYSCALL(setfl, 2, false, fcntl(a.integer[0], F_SETFL, a.integer[1]))
+SYSCALL(read, 1, true, read(a.integer[0], a.bytes, a.length))
+SYSCALL(write, 1, true, write(a.integer[0], a.bytes, a.length))
 SYSCALL(poll, 1, true, poll(a.bytes, a.length / sizeof(struct pollfd), a.integer[0]))
 SYSCALL(spawn, 5, true, spawn(&a))
 SYSCALL(waitpid, 2, true, a.length < sizeof(int) ? fail(EFAULT) : waitpid(a.integer[0], a.bytes, a.integer[1]))
@@ -111,9 +116,10 @@ SYSCALL(kill, 2, false, kill(a.integer[0], a.integer[1]))
 
 NAPI_MODULE_INIT() {
   const napi_property_descriptor functions[] = {
-      EXPORT(setns),      EXPORT(flock), EXPORT(socket), EXPORT(setsockopt),
-      EXPORT(getsockopt), EXPORT(send),  EXPORT(recv),   EXPORT(connect),
-      EXPORT(socketpair), EXPORT(poll),  EXPORT(spawn),  EXPORT(waitpid),    EXPORT(kill),
+      EXPORT(setns),      EXPORT(flock), EXPORT(socket),  EXPORT(setsockopt),
+      EXPORT(getsockopt), EXPORT(send),  EXPORT(recv),    EXPORT(connect),
+      EXPORT(pipe2),      EXPORT(setfl), EXPORT(read),    EXPORT(write),
+      EXPORT(poll),       EXPORT(spawn), EXPORT(waitpid), EXPORT(kill),
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   return exports;

@@ -6,12 +6,15 @@ import { describeError } from '../model/errors';
 import { quote } from '../model/mistake';
 import { askToProgram } from '../state/agent-client';
 import type { StoredRecord } from '../state/record';
-import { writeRecord } from '../state/records';
+import { readRecords, writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { CniCode, CniError, step } from './cni-error';
-import { LOCK_WAIT_MS, usableRecords, type Container } from './container';
+import { usableRecords, type Container } from './container';
 import { presenceOf, vantageOn } from './presence';
 import { tearDown } from './teardown';
+
+/** An agent holds a lock for milliseconds, or with iptables for a second or two. */
+const RECLAIM_MS = 5000;
 
 export type Draft = Omit<StoredRecord, 'containerId' | 'phase' | 'createdAt' | 'netns' | 'vantage'>;
 
@@ -46,17 +49,19 @@ export async function admit<T>(
     const amend = (changes: Partial<StoredRecord>): void => void (record = { ...record, ...changes });
     const save = (): void =>
       step(CniCode.IoFailure, 'record the pod', () => writeRecord(container.layout, record));
-    const siblings = await clearPredecessors(container, record, netnsPath);
+    await clearPredecessors(container, record, netnsPath);
     save();
     try {
       const outcome = await work({ netns, amend, save });
       amend({ phase: 'ready' });
       save();
-      await installServices(container, netns, [...siblings, record]).catch((cause: unknown) => {
+      await installServices(container, netns, record).catch((cause: unknown) => {
         throw new CniError(CniCode.ProgrammingFailed, "install the pod's Services", { cause });
       });
       return outcome;
     } catch (error) {
+      // The DEL that follows a failed ADD undoes it then.
+      if (!container.lock.isHeld) throw error;
       const left = await tearDown(container, record, netnsPath).catch((cause: unknown) => [
         describeError(cause),
       ]);
@@ -72,9 +77,17 @@ export async function admit<T>(
 async function installServices(
   { layout, containerId, lock }: Container,
   netns: Netns,
-  records: readonly StoredRecord[],
+  { ifname, createdAt }: StoredRecord,
 ): Promise<void> {
-  if (await lock.lend(() => askToProgram(layout, containerId), LOCK_WAIT_MS)) return;
+  lock.lend();
+  if (askToProgram(layout, containerId)) return;
+  // An agent that froze with the lock mustn't fail the pod, so we go on without it. Each apply is atomic,
+  // and the agent's audit mends whatever it writes over ours when it wakes.
+  const reclaimed = await lock.reclaim(RECLAIM_MS);
+  // Another call for this container may have had the lock too.
+  const { records } = readRecords(layout, containerId);
+  const ours = records.find((record) => record.ifname === ifname && record.createdAt === createdAt);
+  if (reclaimed === 'removed' || ours?.phase !== 'ready') throw new Error('the pod was deleted meanwhile');
   // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
   // to repay its 6 to 8 MiB.
   (await import('node:v8')).setFlagsFromString('--no-opt');
@@ -92,28 +105,19 @@ function openPodNetns(path: string): Netns {
   });
 }
 
-/** Undoes an earlier ADD of this interface, and any of a dead sandbox with this ID. Returns the other records. */
-async function clearPredecessors(
-  container: Container,
-  next: StoredRecord,
-  netnsPath: string,
-): Promise<StoredRecord[]> {
-  const siblings: StoredRecord[] = [];
+/** Undoes an earlier ADD of this interface, and any of a dead sandbox with this ID. */
+async function clearPredecessors(container: Container, next: StoredRecord, netnsPath: string): Promise<void> {
   for (const record of usableRecords(container)) {
     const alive = (await presenceOf(record)) === 'live';
     if (alive && record.netns.inode !== next.netns.inode) {
       const message = `CNI_CONTAINERID ${record.containerId} is in use by the sandbox at ${record.netns.path}`;
       throw new CniError(CniCode.InvalidEnvironment, message);
     }
-    if (alive && record.ifname !== next.ifname) {
-      siblings.push(record);
-      continue;
-    }
+    if (alive && record.ifname !== next.ifname) continue;
     // IPAM knows only the container ID, so a DEL replayed later would free the new sandbox's addresses.
     const left = await tearDown(container, record, netnsPath);
     if (left.length > 0) {
       throw new CniError(CniCode.DelegateFailed, `undo an earlier ADD of this container: ${left.join('; ')}`);
     }
   }
-  return siblings;
 }

@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
 import { familyOf, formatAddress, type Address, type Family } from '../model/address';
 import type { JsonObject } from '../model/typed-json';
-import { FileLock } from '../state/lock';
 import type { Delegation } from '../state/record';
 import type { PodReference } from '../state/sandbox-record';
 import { admit, type Admission } from './admit';
 import { attachLink, type AttachedLink } from './attach';
 import { CniCode, CniError, step } from './cni-error';
 import { reportedLink, withoutDefaultRoutes } from './cni-result';
-import { LOCK_WAIT_MS, podCall, type Container } from './container';
+import { podCall, type Container } from './container';
 import { defaultRoutes, replaceDefaultRoutes } from './default-route';
 import type { PlannedLink } from './delegations';
+import { waitForLock } from './overdue';
 import { statusEntry } from './status-entry';
 
 export interface PodAttachment {
@@ -40,7 +40,7 @@ export function attachPod(container: Container, attachment: PodAttachment): Prom
       admission.amend({ delegates: { ...delegates, delegations } });
     const attached: AttachedLink[] = [];
     owe([]);
-    await awaitDelegatesGc(container);
+    await awaitDelegatesGc(container, timeoutSeconds);
     for (const link of links) {
       const before = attached.map(({ delegation }) => delegation);
       const call = podCall(container, delegates, netnsPath);
@@ -70,9 +70,9 @@ export function attachPod(container: Container, attachment: PodAttachment): Prom
 }
 
 /** A collection that began before our record was written doesn't have us on its list. Later ones will. */
-async function awaitDelegatesGc({ layout }: Container): Promise<void> {
+async function awaitDelegatesGc({ layout }: Container, timeoutSeconds: number): Promise<void> {
   if (!existsSync(layout.gcLock)) return;
-  const lock = await FileLock.take(layout.gcLock, LOCK_WAIT_MS);
+  const lock = await waitForLock(layout.gcLock, () => timeoutSeconds);
   if (lock === undefined) throw new CniError(CniCode.TryAgainLater, 'delegates are still collecting garbage');
   lock.remove();
 }

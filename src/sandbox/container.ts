@@ -1,11 +1,12 @@
 import { describeError } from '../model/errors';
 import type { ContainerId, StateLayout } from '../state/layout';
-import { FileLock } from '../state/lock';
+import type { FileLock } from '../state/lock';
 import type { StoredRecord } from '../state/record';
 import { readRecords, releaseContainer, setAside } from '../state/records';
 import type { PodCall } from './chain';
 import { CniCode, CniError, step } from './cni-error';
 import type { DelegateHost } from './delegate';
+import { timeoutOf, waitForLock } from './overdue';
 
 /** What every change to a sandbox needs. */
 export interface NodeAccess {
@@ -21,15 +22,14 @@ export interface Container extends NodeAccess {
   readonly lock: FileLock;
 }
 
-export const LOCK_WAIT_MS = 30_000;
-
 /** Waits for the container's lock, and holds it during `work`. */
 export async function withContainer<T>(
   node: NodeAccess,
   containerId: ContainerId,
   work: (container: Container) => Promise<T>,
 ): Promise<T> {
-  const lock = await FileLock.take(node.layout.lock(containerId), LOCK_WAIT_MS).catch((cause: unknown) => {
+  const timeoutSeconds = (): number => timeoutOf(node.layout, containerId);
+  const lock = await waitForLock(node.layout.lock(containerId), timeoutSeconds).catch((cause: unknown) => {
     throw new CniError(CniCode.IoFailure, `lock container ${containerId}`, { cause });
   });
   if (lock === undefined) {

@@ -9,6 +9,7 @@ import { listContainers, readRecords, releaseContainer, setAside } from '../stat
 import type { Container } from './container';
 import type { DelegateHost } from './delegate';
 import { findingFor, type Finding } from './finding';
+import { takeFromOverdue, timeoutOf } from './overdue';
 import { presenceOf } from './presence';
 import { tearDown } from './teardown';
 
@@ -52,7 +53,8 @@ async function collectContainer(
   // A first look without the lock, so that collecting holds up nothing that is done to a live pod.
   const { findings, hasWork } = await survey(layout, containerId, options);
   if (options.dryRun === true || !hasWork) return findings;
-  const lock = FileLock.tryTake(layout.lock(containerId));
+  const path = layout.lock(containerId);
+  const lock = FileLock.tryTake(path) ?? (await takeFromOverdue(path, timeoutOf(layout, containerId)));
   if (lock === undefined) return findings.map((finding) => ({ ...finding, outcome: 'busy' }));
   try {
     const warnings: string[] = [];

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { nowMs } from '../linux/clock';
-import { StreamSocket } from '../linux/stream-socket';
+import { Channel } from '../linux/channel';
 import type { AttachmentName } from '../model/attachment-name';
 import { isObject } from './files';
 import type { ContainerId, StateLayout } from './layout';
@@ -46,6 +46,9 @@ export type AgentRequest = PrepareRequest | ProgramRequest | NotifyRequest;
 export const PREPARE_TIMEOUT_MS = 3000;
 const NOTIFY_TIMEOUT_MS = 500;
 
+/** Where the agent has let this call of the plugin wait in vain. It is asked no second question. */
+const silent = new WeakSet<StateLayout>();
+
 /** Gives `undefined` if no agent answers in time. The snapshot is then as the last agent left it. */
 export function prepare(layout: StateLayout, request: Omit<PrepareRequest, 'op'>): PrepareReply | undefined {
   const reply = call(layout, { op: 'prepare', ...request }, PREPARE_TIMEOUT_MS);
@@ -65,17 +68,19 @@ export function askToProgram(layout: StateLayout, containerId: ContainerId): boo
 
 /** One line of JSON each way. A notification gets no reply, so that a busy agent holds up no pod. */
 function call(layout: StateLayout, request: AgentRequest, timeoutMs: number): unknown {
-  const socket = existsSync(layout.agentSocket) ? StreamSocket.connect(layout.agentSocket) : undefined;
+  if (request.op !== 'notify' && silent.has(layout)) return undefined;
+  const socket = existsSync(layout.agentSocket) ? Channel.connect(layout.agentSocket) : undefined;
   if (socket === undefined) return undefined;
   const deadlineMs = nowMs() + timeoutMs;
   const chunks: Buffer[] = [];
   try {
     socket.send(`${JSON.stringify(request)}\n`);
     while (socket.isOpen && (socket.isSending || request.op !== 'notify') && nowMs() < deadlineMs) {
-      StreamSocket.waitForAny([socket], deadlineMs - nowMs());
+      Channel.waitForAny([socket], deadlineMs - nowMs());
       socket.send();
       chunks.push(socket.receive());
     }
+    if (nowMs() >= deadlineMs) silent.add(layout);
     return chunks.length > 0 ? JSON.parse(Buffer.concat(chunks).toString()) : undefined;
   } catch {
     return undefined; // The agent died in mid-sentence, or said nothing in time.

@@ -10,6 +10,7 @@ const POLL_MS = 2;
  */
 export class FileLock {
   #released = false;
+  #held = true;
 
   private constructor(
     private readonly path: string,
@@ -36,26 +37,36 @@ export class FileLock {
     return keepTrying(() => FileLock.tryTake(path), timeoutMs);
   }
 
-  /** Lets another take the lock during `work`. Throws if it can't be had back. */
-  async lend<T>(work: () => T, timeoutMs: number): Promise<T> {
+  get isHeld(): boolean {
+    return this.#held;
+  }
+
+  /** Lets another take the lock, and keeps its file open. */
+  lend(): void {
+    this.#held = false;
     unflock(this.fd);
-    const outcome = work();
+  }
+
+  /** Waits to have a lent lock back. `removed`: all that it guarded has gone, and a new lock may have its path. */
+  async reclaim(timeoutMs: number): Promise<'held' | 'busy' | 'removed'> {
     const back = await keepTrying(() => tryFlock(this.fd) || undefined, timeoutMs);
-    if (back && fstatSync(this.fd).nlink > 0) return outcome;
-    throw new Error(`take back ${this.path}: ${back ? 'it was removed' : 'it is still held'}`);
+    if (fstatSync(this.fd).nlink === 0) return 'removed';
+    this.#held = back === true;
+    return this.#held ? 'held' : 'busy';
   }
 
   /** Also takes it from any daemon that a finished delegate left behind with our descriptor. */
   release(): void {
     if (this.#released) return;
     this.#released = true;
+    this.#held = false;
     unflock(this.fd);
     closeSync(this.fd);
   }
 
   /** Releases the lock and removes its file: for when nothing is left that it guards. */
   remove(): void {
-    if (!this.#released) rmSync(this.path, { force: true });
+    if (this.#held) rmSync(this.path, { force: true });
     this.release();
   }
 }

@@ -72,6 +72,7 @@ export function setAside(layout: StateLayout, { path }: UnusableFile): string {
 /** Releases a container's lock. If it has no record left, its directory and the lock's file go too. */
 export function releaseContainer(layout: StateLayout, containerId: ContainerId, lock: FileLock): void {
   try {
+    if (!lock.isHeld) return;
     const directory = join(layout.records, containerId);
     const names = namesIn(directory);
     const unfinished = names.filter((name) => name.endsWith(UNFINISHED_SUFFIX));

@@ -165,6 +165,30 @@ test.concurrent('a delegate that outlives a killed plugin holds off clean-up unt
 });
 
 test.concurrent.each([
+  ['DEL', (pod) => pod.call('DEL')],
+  ['clean-up', (pod) => eventually(async () => (await pod.node.cleanup()).code === 0, { intervalMs: 1000 })],
+])('%s ends a delegate that outlives a killed plugin and its deadline', async (_, release) => {
+  const node = newNode();
+  afterMacvlan({ ADD: `sleep 1000 & echo $! >${node.directory}/child; kill -9 $PPID; wait` })(node);
+  const pod = await node.sandbox('bad');
+  expect((await pod.call('ADD', { delegateTimeoutSeconds: 8 })).stdout).toBe('');
+  await pod.destroy();
+  await release(pod);
+  expect([node.calls('DEL').length, node.leftovers()]).toEqual([1, []]);
+  const child = readFileSync(join(node.directory, 'child'), 'utf8').trim();
+  await eventually(() => !readdirSync(node.site.path('/proc')).includes(child));
+});
+
+test.concurrent('a delegate can open its standard streams by name', async () => {
+  const node = newNode();
+  afterMacvlan({ ADD: 'cat /dev/stdin && echo opened >/dev/stdout && echo too >/dev/stderr && exit 9' })(
+    node,
+  );
+  const { answer } = await (await node.sandbox('bad')).call('ADD');
+  expect(answer.msg).toContain('odd ADD: too (exit status 9)');
+});
+
+test.concurrent.each([
   ['is missing', '/run/netns/absent', 'no network namespace at that path'],
   ['is a plain file', '/etc/passwd', 'no network namespace at that path'],
   ["is the host's", '/proc/1/ns/net', "the host's own namespace"],

@@ -27,7 +27,10 @@ const CALLS = {
   send: [-1, 0, Buffer.alloc(4)],
   recv: [-1, 0, Buffer.alloc(4)],
   connect: [-1, Buffer.alloc(12)],
-  socketpair: [-1, SOCK_STREAM, Buffer.alloc(8)],
+  pipe2: [-1, Buffer.alloc(8)],
+  setfl: [-1, 0],
+  read: [-1, Buffer.alloc(4)],
+  write: [-1, Buffer.alloc(4)],
   poll: [0, Buffer.alloc(0)],
   spawn: [-1, -1, -1, -1, 1, Buffer.from('/absent\0')],
   waitpid: [NO_PID, 0, Buffer.alloc(4)],
@@ -35,7 +38,7 @@ const CALLS = {
 };
 const ERRORS = {
   socket: 'EAFNOSUPPORT',
-  socketpair: 'EAFNOSUPPORT',
+  pipe2: 'EINVAL',
   spawn: 'ENOENT',
   waitpid: 'ECHILD',
   kill: 'ESRCH',
@@ -50,9 +53,9 @@ function closing(context, fd) {
 const netlink = (context) => closing(context, addon.socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, 0));
 const file = (context) => closing(context, openSync(process.argv[2]));
 
-function pair(context) {
+function pipe(context) {
   const fds = Buffer.allocUnsafeSlow(8);
-  assert.equal(addon.socketpair(AF_UNIX, SOCK_STREAM, fds), 0);
+  assert.equal(addon.pipe2(0, fds), 0);
   return [0, 4].map((offset) => closing(context, fds.readInt32LE(offset)));
 }
 
@@ -154,18 +157,18 @@ test('a datagram larger than the send buffer fails', (context) => {
 });
 
 test('poll reports what is readable, and ignores the part of an entry', (context) => {
-  const [near, far] = pair(context);
+  const [near, far] = pipe(context);
   const entries = Buffer.allocUnsafeSlow(8 + 7).fill(0);
   entries.writeInt32LE(near);
   entries.writeInt16LE(POLLIN, 4);
   assert.equal(addon.poll(0, entries), 0);
-  addon.send(far, 0, NOOP);
+  addon.write(far, NOOP);
   assert.equal(addon.poll(0, entries), 1);
   assert.equal(entries.readInt16LE(6), POLLIN);
 });
 
 test('a buffer too short for a result is refused', () => {
-  assert.equal(addon.socketpair(AF_UNIX, SOCK_STREAM, Buffer.allocUnsafeSlow(7)), -errno.EFAULT);
+  assert.equal(addon.pipe2(0, Buffer.allocUnsafeSlow(7)), -errno.EFAULT);
   assert.equal(addon.waitpid(NO_PID, 0, Buffer.allocUnsafeSlow(3)), -errno.EFAULT);
 });
 
@@ -176,14 +179,14 @@ test('connect takes only an address of the right size', (context) => {
 });
 
 test('a child gets its arguments, environment and descriptors, and no unfinished string', (context) => {
-  const [[near, far], answer] = [pair(context), Buffer.alloc(64)];
+  const [[near, far], answer] = [pipe(context), Buffer.alloc(64)];
   const strings = exactly('/bin/sh\0-c\0printf "$0 $A $B" >&3; exit 7\0\0A=1\0B=2');
   assert.equal(statusOf(addon.spawn(-1, -1, -1, far, 4, strings)), 7 << 8);
-  assert.equal(answer.toString('utf8', 0, addon.recv(near, 0, answer)), ' 1 ');
+  assert.equal(answer.toString('utf8', 0, addon.read(near, answer)), ' 1 ');
 });
 
 test('a child can be killed', (context) => {
-  const pid = addon.spawn(pair(context)[0], -1, -1, -1, 3, exactly('/bin/sh\0-c\0read line\0'));
+  const pid = addon.spawn(pipe(context)[0], -1, -1, -1, 3, exactly('/bin/sh\0-c\0read line\0'));
   assert(pid > 0);
   assert.equal(addon.kill(pid, 9999), -errno.EINVAL);
   assert.equal(addon.kill(pid, SIGKILL), 0);
@@ -209,7 +212,7 @@ for (const [kind, make] of Object.entries({ empty: () => Buffer.alloc(0), detach
     assert.equal(addon.connect(fd, make()), -errno.EINVAL);
     assert.equal(addon.poll(0, make()), 0);
     assert.equal(addon.spawn(-1, -1, -1, -1, 1, make()), -errno.EINVAL);
-    assert.equal(addon.socketpair(AF_UNIX, SOCK_STREAM, make()), -errno.EFAULT);
+    assert.equal(addon.pipe2(0, make()), -errno.EFAULT);
     assert.equal(addon.waitpid(NO_PID, 0, make()), -errno.EFAULT);
   });
 }

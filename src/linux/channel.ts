@@ -1,0 +1,85 @@
+/** Pipes and Unix sockets without `node:net`, whose streams cost the plugin about 10 ms to load and start. */
+import { closeSync } from 'node:fs';
+import { syscalls } from './addon';
+import { checked } from './errno';
+
+const AF_UNIX = 1;
+const SOCK_STREAM = 1;
+const CLOEXEC = 0o2000000;
+const NONBLOCK = 0o4000;
+const POLL = { IN: 0x1, OUT: 0x4 } as const;
+const POLLFD_BYTES = 8;
+const EAGAIN = -11;
+const CHUNK_BYTES = 16 * 1024;
+
+/** One end of a pipe or connection. No call on it blocks: `waitForAny` does. */
+export class Channel {
+  #fd: number | undefined;
+  #unsent: Buffer = Buffer.alloc(0);
+
+  private constructor(fd: number) {
+    this.#fd = fd;
+  }
+
+  /**
+   * Our end, and the other's descriptor for a child process to inherit. A socket pair wouldn't do:
+   * scripts open /dev/stdin and /dev/stderr, which fails on a socket.
+   */
+  static pipe(direction: 'to child' | 'from child'): [Channel, number] {
+    const fds = Buffer.alloc(8);
+    checked('make a pipe', syscalls().pipe2(CLOEXEC, fds));
+    const [reading, writing] = [fds.readInt32LE(0), fds.readInt32LE(4)];
+    const [ours, theirs] = direction === 'to child' ? [writing, reading] : [reading, writing];
+    syscalls().setfl(ours, NONBLOCK);
+    return [new Channel(ours), theirs];
+  }
+
+  /** Gives `undefined` if nobody listens there, or the listener's queue is full. */
+  static connect(path: string): Channel | undefined {
+    const fd = checked('open a socket', syscalls().socket(AF_UNIX, SOCK_STREAM | CLOEXEC | NONBLOCK, 0));
+    const address = Buffer.concat([Buffer.from([AF_UNIX, 0]), Buffer.from(path)]);
+    if (syscalls().connect(fd, address) === 0) return new Channel(fd);
+    closeSync(fd);
+    return undefined;
+  }
+
+  /** Blocks until one of the open channels can go on, or for this long. */
+  static waitForAny(channels: readonly Channel[], timeoutMs: number): void {
+    const pollfds = Buffer.alloc(channels.length * POLLFD_BYTES);
+    channels.forEach((channel, index) => {
+      pollfds.writeInt32LE(channel.#fd ?? -1, index * POLLFD_BYTES);
+      pollfds.writeInt16LE(channel.isSending ? POLL.OUT : POLL.IN, index * POLLFD_BYTES + 4);
+    });
+    // A signal only makes it return early.
+    syscalls().poll(Math.min(Math.max(0, Math.ceil(timeoutMs)), 2 ** 30), pollfds);
+  }
+
+  get isOpen(): boolean {
+    return this.#fd !== undefined;
+  }
+
+  get isSending(): boolean {
+    return this.#unsent.length > 0;
+  }
+
+  /** Sends what fits now of `text` and of what was left over. If the peer has gone, the rest is dropped. */
+  send(text = ''): void {
+    if (text !== '') this.#unsent = Buffer.concat([this.#unsent, Buffer.from(text)]);
+    if (this.#fd === undefined || !this.isSending) return;
+    const sent = syscalls().write(this.#fd, this.#unsent); // Node ignores SIGPIPE.
+    if (sent !== EAGAIN) this.#unsent = this.#unsent.subarray(sent < 0 ? this.#unsent.length : sent);
+  }
+
+  /** Some of what has arrived, which may be nothing. At the end of the stream it closes the channel. */
+  receive(): Buffer {
+    const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+    const length = this.#fd === undefined ? 0 : syscalls().read(this.#fd, chunk);
+    if (length <= 0 && length !== EAGAIN) this.close();
+    return Buffer.from(chunk.subarray(0, Math.max(length, 0)));
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+}

@@ -1,0 +1,62 @@
+/** ADD asks the agent twice, and lends it the container's lock. Here the agent fails in between. */
+import { startControlPlane } from '../../lab/control-plane';
+import { attachment, service } from '../../lab/manifests';
+import { AgentNode } from '../../support/agent-node';
+import { eventually } from '../../support/eventually';
+
+let api,
+  node,
+  serial = 0;
+beforeAll(async () => {
+  api = await startControlPlane();
+  node = await AgentNode.prepare(api);
+});
+afterEach(() => node.agent.kill());
+afterAll(() => api?.stop());
+
+const signalAgent = (name) => `kill -${name} $(cat ${node.site.directory}/agent.pid)`;
+
+/** A Service that the agent has seen, and a sandbox whose last delegate runs `command`. */
+async function scene(command) {
+  const name = `net${++serial}`;
+  const saboteur = node.plugin(name, { ADD: `${command}; echo "$input" | /usr/lib/cni/tuning` });
+  const network = attachment(name, { plugins: [node.macvlan, saboteur] });
+  await api.apply([network, service(name, { network: name, spec: { selector: undefined } })]);
+  const front = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
+  await node.startAgent();
+  return { front, pod: await node.sandbox(name) };
+}
+
+/** It queues for the lock, and so gets it the moment that it is lent. */
+const takeLock = () =>
+  `(setsid flock ${node.stateDir}/locks/$CNI_CONTAINERID sleep 100 3>&- </dev/null >/dev/null 2>&1 &)`;
+
+test.each([
+  ['is killed', () => signalAgent('KILL')],
+  ['freezes', () => signalAgent('STOP')],
+  ["freezes with the container's lock", () => `${signalAgent('STOP')}; ${takeLock()}`],
+])('when the agent %s during ADD, the plugin installs the Services', async (_, command) => {
+  const { pod, front } = await scene(command());
+  expect(await pod.call('ADD')).toMatchObject({ code: 0, stderr: '' });
+  expect(await pod.programmed(front)).toEqual({ rules: true, route: true });
+});
+
+test('an agent that is frozen from the start leaves a sound pod when it wakes', async () => {
+  const { pod, front } = await scene('true');
+  await node.agent.signal('STOP');
+  expect(await pod.call('ADD')).toMatchObject({ code: 0, stderr: '' });
+  expect(await pod.programmed(front)).toEqual({ rules: true, route: true });
+  await node.agent.signal('CONT');
+  await eventually(async () => (await node.metric('plugin_duration_seconds_count{verb="ADD"}')) === 1);
+  expect(await pod.call('CHECK')).toMatchObject({ code: 0 });
+});
+
+test('a DEL that gets the lent lock is not undone by the ADD', async () => {
+  const { pod, front } = await scene(signalAgent('STOP'));
+  const add = pod.call('ADD');
+  await eventually(() => node.records().some(({ containerId }) => containerId === pod.id));
+  await Promise.all([add, pod.call('DEL')]);
+  expect([await pod.links(), await pod.programmed(front)]).toEqual([{}, { rules: false, route: false }]);
+  expect(node.leftovers()).not.toContain(pod.id);
+  expect(node.calls('DEL').filter(({ CONTAINERID }) => CONTAINERID === pod.id)).toHaveLength(1);
+});
