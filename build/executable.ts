@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, renameSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const SEA_FUSE = 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2';
@@ -21,18 +21,26 @@ export function writeExecutable(
       assets,
       useCodeCache: true,
       disableExperimentalSEAWarning: true,
-      // Ignore an inherited NODE_OPTIONS. A Node that predates this key ignores the key instead.
-      execArgvExtension: 'none',
     }),
   );
   execFileSync(process.execPath, ['--experimental-sea-config', config], { stdio: 'pipe' });
 
   // By rename: a running executable can't be written to.
   const unfinished = `${output}.new`;
-  copyFileSync(process.execPath, unfinished);
+  writeFileSync(unfinished, deafToNodeOptions(readFileSync(process.execPath)));
   chmodSync(unfinished, 0o755);
   const postject = require.resolve('postject/dist/cli.js');
   const args = [postject, unfinished, 'NODE_SEA_BLOB', blob, '--sentinel-fuse', SEA_FUSE];
   execFileSync(process.execPath, args, { stdio: 'pipe' });
   renameSync(unfinished, output);
+}
+
+/**
+ * A runtime's NODE_OPTIONS reaches every plugin call, and one that was meant for another program would
+ * fail them all. Node 20 has no setting against that, so the copy looks for a variable of another name.
+ */
+function deafToNodeOptions(node: Buffer): Buffer {
+  const name = 'NODE_OPTIONS\0';
+  for (let at = node.indexOf(name); at !== -1; at = node.indexOf(name, at)) node.write('BYWAY_NODEOP', at);
+  return node;
 }
