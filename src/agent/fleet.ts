@@ -24,16 +24,19 @@ const RESCAN_MS = 5000;
 /** Looks at a sandbox after each audit, while its lock is held. */
 export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
 
+type ChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRecord[]) => void;
+
 /** Keeps every sandbox of the node current. */
 export class Fleet {
   readonly #sandboxes = new Map<string, Sandbox>();
   readonly #failures = new Map<string, string>();
   readonly #changedAtMs = new Map<string, number>();
-  readonly #handlers: ((sandbox: Sandbox, gone: boolean) => void)[] = [];
+  readonly #handlers: ChangeHandler[] = [];
   readonly #inspectors: Inspector[] = [];
   readonly #updates: WorkQueue;
   readonly #audits: WorkQueue;
   readonly #purges: WorkQueue;
+  readonly #scans: WorkQueue;
   readonly #metrics: FleetMetrics;
   readonly #slices = new TimeSlices();
 
@@ -42,6 +45,8 @@ export class Fleet {
     this.#updates = new WorkQueue(context, { name: 'pods', concurrency: 4, backoff });
     this.#audits = new WorkQueue(context, { name: 'audits', concurrency: 1, backoff });
     this.#purges = new WorkQueue(context, { name: 'flows', concurrency: 2, backoff });
+    this.#scans = new WorkQueue(context, { name: 'records', concurrency: 1, backoff });
+    this.#scans.add('all');
     this.#metrics = new FleetMetrics(context.metrics);
     context.catalog.onChange((change) => this.#follow(change));
     context.caches.pods.onChange((before, after) => {
@@ -73,7 +78,7 @@ export class Fleet {
   }
 
   /** Called when a visit finds other records or another post than the last, or finds the namespace gone. */
-  onChange(handler: (sandbox: Sandbox, gone: boolean) => void): void {
+  onChange(handler: ChangeHandler): void {
     this.#handlers.push(handler);
   }
 
@@ -109,7 +114,7 @@ export class Fleet {
           async (key) => this.#metrics.purged((await this.#sandboxes.get(key)?.purge()) ?? 0),
           running,
         ),
-      (running) => this.#rescan(running),
+      (running) => this.#scans.run(() => this.#rescan(), running),
       (running) => this.#closeOld(running),
     ]);
     await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeAfter(0)));
@@ -152,7 +157,7 @@ export class Fleet {
     } finally {
       const gone = visit?.outcome === 'gone';
       if (sandbox.records !== records || sandbox.post !== post || gone)
-        for (const handler of this.#handlers) handler(sandbox, gone);
+        for (const handler of this.#handlers) handler(sandbox, gone, records);
       if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
         this.#scheduleAudit(sandbox, audit);
     }
@@ -190,13 +195,11 @@ export class Fleet {
   }
 
   /** Finds the records of which no plugin told us. */
-  async #rescan(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      for (const id of listContainers(this.context.layout)) {
-        if (this.#sandboxes.get(id)?.wiring === undefined) this.notice(id);
-      }
-      await pause(RESCAN_MS, signal);
+  #rescan(): void {
+    for (const id of listContainers(this.context.layout)) {
+      if (this.#sandboxes.get(id)?.wiring === undefined) this.notice(id);
     }
+    this.#scans.addAfter('all', RESCAN_MS);
   }
 
   async #closeOld(signal: AbortSignal): Promise<void> {

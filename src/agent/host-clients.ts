@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../linux/netns';
 import type { HostLink } from '../model/host-network';
 import { withContainer } from '../sandbox/container';
@@ -17,7 +18,10 @@ export async function recordHostLinks(
   own: Netns,
   links: readonly HostLink[],
 ): Promise<void> {
-  if (links.length === 0 && readRecords(layout, KEY.containerId).records.length === 0) return;
+  const netns = { path: own.path, ...own.identity() };
+  const [known] = readRecords(layout, KEY.containerId).records;
+  // Not writing what is there already lets an agent restart on a full disk.
+  if (known ? isDeepStrictEqual([known.netns, known.links], [netns, links]) : links.length === 0) return;
   const node = { layout, host: { env: {} }, warn: (message: string) => log.warn(message) };
   await withContainer(node, KEY.containerId, async ({ lock }) => {
     if (links.length === 0) {
@@ -25,7 +29,6 @@ export async function recordHostLinks(
       removeRecord(layout, KEY);
       return;
     }
-    const netns = { path: own.path, ...own.identity() };
     writeRecord(layout, {
       ...KEY,
       origin: 'host',

@@ -54,6 +54,10 @@ export class PluginSocket {
     // We hold the agent's lock, so one that is there was left by an agent that died.
     rmSync(path, { force: true });
     await once(server.listen(path), 'listening');
+    // Such as a failed accept, which would otherwise end the process.
+    server.on('error', (error) =>
+      this.context.log.warn({ error: describeError(error) }, "can't hear a plugin"),
+    );
     chmodSync(path, 0o600);
     this.context.readiness.set('socket', true);
     await untilAborted(signal);
@@ -105,11 +109,7 @@ export class PluginSocket {
       pod && this.#networksOf(pod, deadline).catch(orUnknown),
       ...unknown.map((name) => this.#staysAbsent(name, deadline).catch(orUnknown)),
     ]);
-    try {
-      this.publisher.flush();
-    } catch {
-      // The publisher reports it and tries again. An older snapshot is better than a failed ADD.
-    }
+    this.publisher.tryFlush();
     return { missing: unknown.filter((_, index) => absent[index]), networks };
   }
 

@@ -48,9 +48,20 @@ export class Publisher {
     });
   }
 
-  run(signal: AbortSignal): Promise<void> {
+  async run(signal: AbortSignal): Promise<void> {
     this.#queue.add('files');
-    return this.#queue.run(() => this.flush(), signal);
+    await this.#queue.run(() => this.#flush(), signal);
+    // Until the next agent is up, ADD has only the files.
+    this.tryFlush();
+  }
+
+  /** For a caller that is better off with an older snapshot than with a failure, which `problem` reports. */
+  tryFlush(): void {
+    try {
+      this.#flush();
+    } catch {
+      this.#soon();
+    }
   }
 
   /** Notes that the API server was in reach just now. */
@@ -61,7 +72,7 @@ export class Publisher {
   }
 
   /** Writes what has changed. What a failure leaves unwritten stays due. */
-  flush(): void {
+  #flush(): void {
     try {
       this.context.catalog.refresh();
       this.#write();

@@ -53,7 +53,11 @@ export class Adopter {
       if (before && before.uid !== after?.uid) this.#unattachedSinceMs.delete(before.uid);
       this.#queue.add(key);
     });
-    fleet.onChange(({ records }) => records.forEach(({ pod }) => pod && this.#queue.add(keyOf(pod))));
+    fleet.onChange(({ records }, _gone, before) => {
+      // A namespace that was found through a process outlives that path, whose record is then collected.
+      const adopted = before.filter(({ origin }) => origin === 'adopted');
+      for (const { pod } of [...records, ...adopted]) if (pod) this.#queue.add(keyOf(pod));
+    });
   }
 
   run(signal: AbortSignal): Promise<void> {

@@ -1,4 +1,6 @@
 /** Pods that Multus attached, on a node whose runtime keeps no cache of results. */
+import { rmSync } from 'node:fs';
+import { recordPath } from '../../../src/state/records';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
@@ -39,6 +41,15 @@ test('a pod is found by its address, unless another namespace holds that too', a
   await thief.run('ip address flush dev eth0');
   await untilProgrammed(victim);
   expect(await thief.programmed(front)).toEqual({ rules: false, route: false });
+});
+
+test('a pod whose record is collected while it lives is adopted again', async () => {
+  const pod = await running('10.244.1.9');
+  await node.podObject('again', { address: '10.244.1.9', status: statusOf('10.244.1.9') });
+  await untilProgrammed(pod);
+  const recordOf = () => node.records().find((record) => record.pod.name === 'again');
+  rmSync(recordPath(node.layout, recordOf()));
+  await eventually(() => expect(recordOf()).toMatchObject({ origin: 'adopted' }));
 });
 
 test("neither a forged network-status nor the host's own address chooses a namespace", async () => {

@@ -25,9 +25,17 @@ async function scene(config = node.macvlan) {
   await api.apply([web, userSlice(name, [backend])]);
   const path = `/api/v1/namespaces/default/services/${name}`;
   const front = (await api.get(path)).spec.clusterIP;
-  const client = await node.pod(name);
+  const client = await node.sandbox(name);
+  const CNI_ARGS = `K8S_POD_NAMESPACE=default;K8S_POD_NAME=${client.id}`;
+  expect(await client.call('ADD', {}, { CNI_ARGS })).toMatchObject({ code: 0, stderr: '' });
   await eventually(async () => (await client.programmed(front)).rules);
   return { name, path, front, backend, client };
+}
+
+/** Spares a test the wait for the next audit: one comes at once when a pod's object goes. */
+async function bringAudit({ id }) {
+  await node.podObject(id, { address: '10.244.1.2' });
+  await api.request('DELETE', `/api/v1/namespaces/default/pods/${id}?gracePeriodSeconds=0`);
 }
 
 const rules = (pod) => pod.run('nft --handle list ruleset');
@@ -62,9 +70,8 @@ test("what something else removes comes back, and the pod's own rules and routes
   // The pod's routes by that link are copied to Byway's table, which rewrites the rules too.
   await eventually(async () => expect(await client.run('ip route show table 9800')).toContain(front));
   await client.run(`ip route delete ${front} proto 98; nft flush map ip byway backends-0`);
-  await eventually(async () => expect(await client.run('ip route show proto 98')).toContain(front), {
-    timeoutMs: 45_000,
-  });
+  await bringAudit(client);
+  await eventually(async () => expect(await client.run('ip route show proto 98')).toContain(front));
   await untilHas(client, backend);
   expect(await client.call('CHECK')).toMatchObject({ code: 0 });
   expect(await rules(client)).toContain('table ip own');
@@ -142,9 +149,8 @@ test('after a lost DEL the agent lets go of the namespace and frees the address'
   const lease = `${node.ipam.dataDir}/${name}/${address}`;
   expect(readFileSync(lease, 'utf8')).toContain(client.id);
   await client.destroy();
-  await eventually(() => !node.records().some(({ containerId }) => containerId === client.id), {
-    timeoutMs: 45_000,
-  });
+  await bringAudit(client);
+  await eventually(() => !node.records().some(({ containerId }) => containerId === client.id));
   expect(() => readFileSync(lease)).toThrow('ENOENT');
 });
 
@@ -177,10 +183,21 @@ test('its Lease says that the node is current, and a damaged snapshot is written
   expect(metadata.ownerReferences).toMatchObject([{ kind: 'Node', name: 'n1' }]);
 });
 
+test('an agent that serves the host restarts on a disk that takes no new record', async () => {
+  const flags = ['--host-network', 'default/unused:data'];
+  await node.startAgent(...flags);
+  const directory = `${node.stateDir}/records/host`;
+  await node.site.run(['mount', '--bind', '-o', 'ro', directory, directory]);
+  await node.startAgent(...flags);
+  expect(node.records().filter(({ origin }) => origin === 'host')).toHaveLength(1);
+  await node.site.run(['umount', directory]);
+  await node.startAgent();
+  expect(node.records().filter(({ origin }) => origin === 'host')).toEqual([]);
+});
+
 test('an agent that starts without the API server takes nothing away, and pods still start', async () => {
   const { name, client, front, backend } = await scene();
   await untilHas(client, backend);
-  await node.pod(name); // Its ADD flushes the snapshot.
   const before = await rules(client);
   await api.stopApiServer();
   await node.launchAgent();
