@@ -4,6 +4,7 @@ import type { KeyPair } from './pki';
 
 export const CNI_BIN_DIR = '/opt/cni/bin';
 export const CNI_CONF_DIR = '/etc/cni/net.d';
+export const STATIC_POD_DIR = '/var/lib/kubelet/manifests';
 export const PRIMARY_CONFLIST = `${CNI_CONF_DIR}/10-lab.conflist`;
 
 export function primaryConflist(index: number): object {
@@ -44,6 +45,7 @@ export function kubeletConfig(authority: KeyPair, own: KeyPair): object {
     resolvConf: '',
     clusterDNS: [API_ADDRESS],
     clusterDomain: 'cluster.local',
+    staticPodPath: STATIC_POD_DIR,
     volumePluginDir: '/var/lib/kubelet/volume-plugins',
     // A collected image could never be pulled again.
     imageGCHighThresholdPercent: 100,

@@ -108,7 +108,8 @@ export class ClusterNode extends Host {
     fs.writeFileSync(this.#file('kubelet.json'), JSON.stringify(config.kubeletConfig(pki.authority, keys)));
     fs.writeFileSync(this.#file('containerd.toml'), config.CONTAINERD_CONFIG);
 
-    for (const path of [config.CNI_BIN_DIR, config.CNI_CONF_DIR]) fs.mkdirSync(this.path(path));
+    for (const path of [config.CNI_BIN_DIR, config.CNI_CONF_DIR, config.STATIC_POD_DIR])
+      fs.mkdirSync(this.path(path), { recursive: true });
     for (const plugin of fs.readdirSync(CNI_PLUGINS)) {
       fs.symlinkSync(join(CNI_PLUGINS, plugin), this.path(join(config.CNI_BIN_DIR, plugin)));
     }

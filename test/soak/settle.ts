@@ -1,0 +1,53 @@
+import assert from 'node:assert/strict';
+import type { Json } from '../lab/api';
+import { isReady } from '../lab/cluster';
+import { Pod } from '../lab/pod';
+import { eventually } from '../support/eventually';
+import { checkClaims } from './claims';
+import { assertSame, checkLeases, checkNode, checkSlices } from './leaks';
+import { checkKernels, checkSnapshot, type LivePod } from './rules';
+import { list, type Stage } from './stage';
+
+/** A kubelet that has lost the API server can take most of a minute to come back. */
+const PATIENCE = { timeoutMs: 120_000, intervalMs: 500 };
+
+/** Waits until everything is as the API's objects say. Throws what is still wrong at the deadline. */
+export async function settle(stage: Stage): Promise<void> {
+  await eventually(async () => {
+    const objects = await list(stage, '/api/v1/pods');
+    // A pod whose first request failed is the churn's to report.
+    const running = objects.filter(({ status }) => status.phase !== 'Failed');
+    const busy = running.filter((object) => !isReady(object) || object.metadata.deletionTimestamp);
+    assertSame(
+      'the pods still starting or ending',
+      busy.map(({ metadata }) => metadata.name),
+      [],
+    );
+
+    const pods = await Promise.all(running.map((object) => livePod(stage, object)));
+    const { items: services } = await stage.tenant.get('services');
+    checkLeases(stage, pods);
+    await checkSlices(stage, services);
+    await checkClaims(stage, services);
+    for (const node of stage.cluster.nodes) {
+      await checkNode(node, pods);
+      checkSnapshot(stage, node, services, pods);
+      await checkKernels(stage, node);
+    }
+  }, PATIENCE);
+}
+
+async function livePod({ cluster }: Stage, object: Json): Promise<LivePod> {
+  const pod = new Pod(cluster.node(object.spec.nodeName), object);
+  const links: Json[] = JSON.parse(await pod.run(['ip', '-json', 'address']));
+  const addresses = (links.find(({ ifname }) => ifname === 'net1')?.addr_info ?? [])
+    .filter(({ scope }: Json) => scope === 'global')
+    .map(({ local }: Json) => local);
+  assert.equal(
+    addresses.length > 0,
+    pod.networkStatus.length > 0,
+    `${pod.name} has a network or a network-status, not both`,
+  );
+  assertSame(`the addresses in ${pod.name}'s network-status`, pod.networkStatus[1]?.ips ?? [], addresses);
+  return { object, addresses };
+}

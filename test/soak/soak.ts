@@ -1,0 +1,84 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Random } from '../support/random';
+import { plantBystanders } from './bystanders';
+import { churn, pods, services } from './churn';
+import { claims } from './claims';
+import { allFaults, type Fault, nameOf } from './faults';
+import { Footprint } from './footprint';
+import type { SoakOptions } from './options';
+import { settle } from './settle';
+import type { Stage } from './stage';
+import { startPodsDuringFault } from './static-pods';
+import { Traffic } from './traffic';
+
+/** Runs rounds of faults under churn and traffic, and returns the lines of a summary. */
+export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promise<string[]> {
+  const { byway, journal } = stage;
+  await settle(stage);
+  const checkBystanders = await plantBystanders(stage);
+  const traffic = new Traffic(stage);
+  await traffic.start();
+  const footprints = [byway.controller, byway.agents[1]!].map((daemon) => new Footprint(daemon));
+  const sampler = setInterval(() => {
+    traffic.judge();
+    for (const footprint of footprints) footprint.sample();
+  }, 1000);
+
+  const random = new Random(seed, 'faults');
+  const churners = [pods(stage), services(stage), claims(stage)].map((kind) => ({
+    kind,
+    random: new Random(seed, kind.name),
+  }));
+  const isMeasured = ({ victim }: Fault): boolean => footprints.some(({ daemon }) => daemon === victim);
+  // Even the shortest run kills every daemon.
+  let deck = allFaults(stage).filter(({ victim }) => victim);
+  let faults = deck.splice(0);
+  while (journal.minutes < minutes) {
+    const calm = new AbortController();
+    await Promise.all([
+      ...churners.map((each) => churn(stage, each.kind, each.random, calm.signal)),
+      inflict(stage, faults, random).finally(() => calm.abort()),
+    ]);
+    const calmAtMs = performance.now();
+    await journal.expect('all settles', () => settle(stage));
+    await journal.expect("others' rules and routes stay", checkBystanders);
+    journal.count('rounds');
+    journal.say(`  checked, ${Math.round((performance.now() - calmAtMs) / 1000)} s after the last change`);
+
+    // Two daemons are spared after the first third, so that a leak has time to show.
+    const allowed = (fault: Fault): boolean => journal.minutes < minutes / 3 || !isMeasured(fault);
+    deck = deck.filter(allowed);
+    if (deck.length === 0) deck = random.shuffled(allFaults(stage).filter(allowed));
+    faults = deck.splice(0, 1 + random.below(2));
+  }
+  clearInterval(sampler);
+  await journal.expect('the traffic still flows', () => traffic.finish());
+  // The agent mends a pod that differs from its plan, which would hide the cause from `settle`.
+  await journal.expect('no pod needs repair', () => {
+    for (const agent of byway.agents) assert.deepEqual(agent.logs().match(/.*"restored the .*/g) ?? [], []);
+  });
+  return [...journal.summary(), '', ...footprints.map((footprint) => footprint.judge(journal))];
+}
+
+async function inflict(stage: Stage, faults: readonly Fault[], random: Random): Promise<void> {
+  const { byway, cluster, journal } = stage;
+  const [beforeMs, duringMs, afterMs] = [4000, 10_000, 4000].map((mostMs) => 1000 + random.below(mostMs));
+  // A kubelet first tells the API server of a static pod, and waits for as long as that is silent.
+  const node = random
+    .shuffled(cluster.nodes)
+    .find((each) => !faults.some(({ silences }) => silences === each));
+  await sleep(beforeMs);
+  journal.say(faults.map(({ name }) => name).join(', '));
+  for (const fault of faults) {
+    await fault.begin();
+    journal.count(`times: ${fault.name}`);
+  }
+  await Promise.all([sleep(duringMs), node && startPodsDuringFault(stage, node)]);
+  for (const fault of faults) await fault.end();
+  for (const daemon of [byway.controller, ...byway.agents]) {
+    if (!daemon.isRunning) journal.violation(`${nameOf(daemon)} exited: ${daemon.logs().slice(-500)}`);
+  }
+  await byway.startAll();
+  await sleep(afterMs);
+}

@@ -1,0 +1,86 @@
+import type { Json } from '../lab/api';
+import { SERVICE_PORT } from '../lab/manifests';
+import { Pod } from '../lab/pod';
+import { type Client, type Load, type Question, startLoad } from '../lab/traffic';
+import { isSecondary, type Stage } from './stage';
+
+const INTERVAL_MS = 50;
+
+/** With changing backends a request may find none, or one that has just left. */
+type Way = 'by steady backends' | 'by changing backends' | 'through the load balancer';
+
+interface Stream {
+  name: string;
+  way: Way;
+  load: Load;
+  /** The client's secondary address. A gateway puts its own in its place. */
+  source?: string;
+}
+
+/** Requests of every kind that never stop, and are never retried. */
+export class Traffic {
+  readonly #streams: Stream[] = [];
+
+  constructor(private readonly stage: Stage) {}
+
+  async start(): Promise<void> {
+    const { residents, steady, moving, outsider, tenant } = this.stage;
+    const { ingress } = (await tenant.get('services/front')).status.loadBalancer;
+    const outside = ingress.map(({ ip }: Json) => ({ address: ip, port: SERVICE_PORT }));
+    await this.#addEveryKind(outsider, 'through the load balancer', outside);
+    for (const [index, client] of residents.entries()) {
+      await this.#addEveryKind(client, 'by steady backends', index === 0 ? steady : steady.toReversed());
+      await this.#add(client, 'by changing backends', {
+        ...moving[index]!,
+        protocol: index === 0 ? 'tcp' : 'udp',
+      });
+    }
+  }
+
+  /** Judges the requests since the last call. */
+  judge(): void {
+    const { stage } = this;
+    for (const { name, way, load, source } of this.#streams) {
+      const [answers, failures] = [load.answers.splice(0), load.failures.splice(0)];
+      stage.journal.count(`requests answered ${way}`, answers.length);
+      if (way !== 'by changing backends' && failures.length > 0) {
+        stage.journal.violation(`${name} lost ${failures.length}: ${[...new Set(failures)]}`);
+      }
+      const stray = answers.find(
+        (answer) =>
+          answer.source !== (source ?? answer.source) ||
+          !isSecondary(stage, answer.source) ||
+          !isSecondary(stage, answer.address),
+      );
+      if (stray) stage.journal.violation(`${name} left its network: ${JSON.stringify(stray)}`);
+    }
+  }
+
+  /** Throws unless every stream was still asking. They end with the cluster. */
+  async finish(): Promise<void> {
+    await Promise.all(this.#streams.map(({ load }) => load.advance(1)));
+    this.judge();
+  }
+
+  /** Each protocol is held at one of the two addresses, and fresh at the other. */
+  async #addEveryKind(
+    client: Client & { name: string },
+    way: Way,
+    fronts: readonly Question[],
+  ): Promise<void> {
+    for (const [index, front] of fronts.entries()) {
+      await this.#add(client, way, { ...front, protocol: 'tcp', held: index === 0 });
+      await this.#add(client, way, { ...front, protocol: 'udp', held: index !== 0 });
+    }
+  }
+
+  async #add(client: Client & { name: string }, way: Way, question: Question): Promise<void> {
+    const { address, held, protocol } = question;
+    this.#streams.push({
+      name: `${held ? 'held' : 'fresh'} ${protocol} from ${client.name} to ${address}`,
+      way,
+      source: client instanceof Pod ? await client.address('net1', address.includes(':') ? 6 : 4) : undefined,
+      load: startLoad(client, { ...question, intervalMs: INTERVAL_MS }),
+    });
+  }
+}
