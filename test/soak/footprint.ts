@@ -3,8 +3,8 @@ import type { BywayDaemon } from '../lab/byway';
 import { nameOf } from './faults';
 import type { Journal } from './journal';
 
-/** How far each may rise. V8 sizes its heap in steps, and connections to the API server come and go. */
-const ALLOWED_RISE = { MiB: 16, descriptors: 6 };
+/** How far each may rise. V8 sizes its heap in steps, and up to 16 idle connections to the API server are kept. */
+const ALLOWED_RISE = { MiB: 16, descriptors: 16 };
 /** A younger process is still filling its heap and its pool of connections. */
 const LEAST_SECONDS = 300;
 type Sample = Record<keyof typeof ALLOWED_RISE, number>;
