@@ -1,0 +1,149 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { EXECUTABLE } from '../../../build/paths';
+import { metric } from '../../support/daemon';
+import { eventually } from '../../support/eventually';
+import { OPTIONS, startStage } from '../controller/stage';
+import { Nodes } from './nodes';
+import { LOCKS, startSite } from './site';
+
+const LEASE = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/byway-controller';
+
+describe('a controller', () => {
+  let stage, api;
+  beforeAll(async () => {
+    stage = await startStage();
+    api = stage.api;
+    // It makes the attachments' CRD.
+    const { stop } = await stage.startController();
+    await stage.tenant();
+    await stop();
+  });
+  afterAll(() => stage?.stop());
+
+  /** Runs the executable, and kills it once it has logged `count` lines with `message`. */
+  async function killAfter(count, message) {
+    const child = spawn(EXECUTABLE, ['controller', '--kubeconfig', stage.kubeconfig]);
+    const closed = once(child, 'close');
+    let seen = 0;
+    createInterface(child.stderr).on('line', (line) => {
+      if (line.includes(message) && ++seen === count) child.kill('SIGKILL');
+    });
+    try {
+      await eventually(() => seen >= count, { timeoutMs: 60_000 });
+    } finally {
+      child.kill('SIGKILL');
+    }
+    await closed;
+    // The next one needn't wait for the Lease to run out.
+    await api.request('DELETE', LEASE);
+  }
+
+  test('that is killed amid 200 claims gives no address twice, leaks none and overcommits nothing', async () => {
+    const site = await startSite(stage, { ofClass: { bandwidth: '3G' } });
+    const names = Array.from({ length: 200 }, (_, n) => `c${n}`);
+    await Promise.all(names.map((name) => site.claim(name, { bandwidth: '50M' })));
+    await killAfter(60, 'gave an address');
+    const early = await site.locks();
+    expect(early.length).toBeGreaterThanOrEqual(60);
+    const { items: midway } = await api.get(site.claimPath(''));
+    expect(midway.filter(({ status }) => status?.phase === 'Bound').length).toBeLessThan(200);
+
+    // One that had been given an address goes while nobody watches.
+    const gone = (await api.get(`${LOCKS}/${early[0]}`)).spec.parentRef.name;
+    await site.delete(site.claimPath(gone));
+    await site.claim('late', { bandwidth: '50M' });
+    await killAfter(1, 'released an address');
+    const { stop } = await stage.startController();
+    const claims = await eventually(
+      async () => {
+        const { items } = await api.get(site.claimPath(''));
+        expect(items.filter(({ status }) => status?.phase === 'Bound')).toHaveLength(200);
+        return items;
+      },
+      { timeoutMs: 60_000, intervalMs: 500 },
+    );
+
+    const addresses = claims.flatMap(({ status }) => status.addresses);
+    expect(new Set(addresses).size).toBe(200);
+    await site.expectLocks(addresses);
+    const balancers = await site.balancers();
+    expect(balancers.map(({ status }) => status.allocated).sort()).toEqual(['1G', '3G', '3G', '3G']);
+    const shares = balancers.flatMap(({ metadata, status }) =>
+      status.shares.map((share) => `${share.claim} ${share.addresses} ${metadata.name}`),
+    );
+    expect(shares.sort()).toEqual(
+      claims
+        .map(
+          ({ metadata, status }) =>
+            `${site.name}/${metadata.name} ${status.addresses} ${status.loadBalancerName}`,
+        )
+        .sort(),
+    );
+    for (const { metadata } of balancers) await new Nodes(site, metadata.name).pending(2);
+    await stop();
+  });
+
+  test('that restarts writes nothing, and with a new image replaces only the standby at first', async () => {
+    const first = await stage.startController();
+    const site = await startSite(stage);
+    await site.bound('early');
+    await site.service('web');
+    await site.service('public', { type: 'NodePort', externalIPs: [site.v4(5)] });
+    await eventually(async () => {
+      const { shares } = await site.expect(site.balancerPath(), { shares: [{}, {}, {}, {}] });
+      expect(shares.flatMap(({ ports }) => ports)).toHaveLength(3);
+    });
+    // A lower address is free, should anything be picked anew.
+    await site.delete(site.claimPath('early'));
+    await site.expect(site.poolPath(), { used: '3' });
+    const nodes = new Nodes(site);
+    const [, standby] = await nodes.startBoth();
+    for (const name of ['web', 'public'])
+      await site.expect(site.servicePath(name), { 'byway.dev/Exposed': 'True Answering' });
+    await first.stop();
+    const paths = [site.balancerPath(), site.poolPath(), site.servicePath('web'), site.servicePath('public')];
+    const state = async () => [
+      await Promise.all(paths.map((path) => api.get(path))),
+      (await api.get(site.claimPath(''))).items,
+      await nodes.pods(),
+      await site.locks(),
+    ];
+    const before = await state();
+
+    const second = await stage.startController();
+    await site.tenant.outlastGrace();
+    for (const queue of ['allocation', 'gateways', 'exposure'])
+      expect(await metric(second, 'byway_sync_duration_seconds_count', { queue })).toBeGreaterThan(0);
+    expect(await state()).toEqual(before);
+    await second.stop();
+
+    await api.request(
+      'DELETE',
+      '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/byway-gateways',
+    );
+    await stage.startController({ gatewayImage: { ...OPTIONS.gatewayImage, name: 'byway.dev/byway:next' } });
+    const [fresh] = await nodes.pending(1);
+    expect(fresh.spec.containers[0].image).toBe('byway.dev/byway:next');
+    expect(await nodes.terminating()).toEqual([standby.name]);
+  });
+});
+
+test('without the IPAddress API, pools say so and ClusterIP Services work', async () => {
+  const stage = await startStage({
+    apiServerFlags: ['--emulated-version=1.32'],
+  });
+  try {
+    await expect(stage.api.get(LOCKS)).rejects.toMatchObject({ status: 404 });
+    await stage.startController();
+    const site = await startSite(stage);
+    await site.expect(site.poolPath(), { Ready: 'False IPAddressAPIMissing' });
+    await site.refused('c', {}, 'IPAddressAPIMissing');
+    await Promise.all([site.tenant.service('web'), site.tenant.pod(1)]);
+    await site.tenant.expectAddresses('web', ['192.168.0.1']);
+    await eventually(async () => expect(await site.portals('web')).toMatchObject([{ type: 'ClusterIP' }]));
+  } finally {
+    await stage.stop();
+  }
+});
