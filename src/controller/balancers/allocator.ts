@@ -4,13 +4,12 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { parseAddresses } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
-import { formatBandwidth } from '../../model/bandwidth';
+import { CustomWriter } from '../custom-writer';
 import type { BalancerPlan } from './balancer-plan';
 import type { BalancerContext } from './caches';
 import { writeRefused, type Fault } from './faults';
 import { plan, type Plan } from './plan';
 import { Verdicts } from './verdicts';
-import { CustomWriter } from '../custom-writer';
 import type { World } from './world';
 
 const ROUND = 'round';
@@ -85,13 +84,9 @@ export class Allocator {
     const { client, balancing, log } = this.context;
     return [
       ...balancers.map((each) => () => this.#keepBalancer(each, signal)),
-      ...provision.map(({ name, labels, className, bandwidth }) => async () => {
-        const draft = {
-          metadata: { name, labels },
-          spec: { className, bandwidth: formatBandwidth(bandwidth) },
-        };
+      ...provision.map((draft) => async () => {
         balancing.balancers.wrote(await client.create(Resources.balancers, draft, signal));
-        log.info({ balancer: name }, 'provisioned a load balancer');
+        log.info({ balancer: draft.metadata.name }, 'provisioned a load balancer');
       }),
       ...lock.map((draft) => async () => {
         balancing.locks.wrote(await client.create(Resources.ipAddresses, draft, signal));

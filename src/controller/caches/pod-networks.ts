@@ -9,7 +9,7 @@ export interface CachedPodNetwork {
   readonly finalizers: readonly string[];
   readonly deleting: boolean;
   readonly network: PodNetwork;
-  readonly status: PodNetworkObject['status'];
+  readonly status: NonNullable<PodNetworkObject['status']>;
 }
 
 export function trimPodNetwork(object: PodNetworkObject): CachedPodNetwork {
@@ -23,6 +23,6 @@ export function trimPodNetwork(object: PodNetworkObject): CachedPodNetwork {
     finalizers,
     deleting,
     network: readPodNetwork(object),
-    status: object.status,
+    status: object.status ?? {},
   };
 }

@@ -1,15 +1,13 @@
-import { isDeepStrictEqual } from 'node:util';
-import { nextConditions } from '../../kube/conditions';
 import { runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import type { AttachmentName } from '../../model/attachment-name';
 import type { CachedPod } from '../caches/pods';
 import type { Context } from '../context';
+import { CustomWriter } from '../custom-writer';
 import { Warnings } from '../warnings';
 import { conditionsOf, takeCensus } from './status';
 
-const FINALIZER = 'byway.dev/in-use';
 /** Counts follow pods and Services no faster than this, so that churn costs one count and one write a second. */
 const RECOUNT_MS = 1_000;
 
@@ -18,12 +16,14 @@ export class NetworksReconciler {
   readonly #context: Context;
   readonly #queue: WorkQueue;
   readonly #warnings: Warnings;
+  readonly #writer;
 
   constructor(context: Context) {
     this.#context = context;
     this.#queue = new WorkQueue(context, { name: 'networks', concurrency: 2 });
     this.#warnings = new Warnings(context, 'network-events', Resources.podNetworks);
-    const { caches } = context;
+    const { client, caches } = context;
+    this.#writer = new CustomWriter(client, Resources.podNetworks, caches.podNetworks);
     caches.podNetworks.onChange((_before, _after, name) => this.#queue.add(name));
     caches.onNetworksChange(() => this.#markAll());
     caches.attachments.onChange((_before, _after, key) => this.#recount([key as AttachmentName]));
@@ -57,9 +57,8 @@ export class NetworksReconciler {
     for (const { name } of claimants) this.#queue.addAfter(name, RECOUNT_MS);
   }
 
-  /** Makes one write at most: that write's echo brings the next. */
   async #reconcile(name: string, signal: AbortSignal): Promise<void> {
-    const { client, caches } = this.#context;
+    const { caches } = this.#context;
     const object = caches.podNetworks.get(name);
     if (!object) {
       this.#warnings.set(name, undefined);
@@ -68,29 +67,12 @@ export class NetworksReconciler {
     const census = takeCensus(object.network, caches);
     this.#warnings.set(name, { object, mistakes: [], suspicions: census.faults });
 
-    const { resourceVersion, finalizers, deleting } = object;
     const { pods, services } = census;
-    const guarded = finalizers.includes(FINALIZER);
-    // The API server takes no new finalizer once deletion has begun.
-    if (deleting ? guarded && pods + services === 0 : !guarded) {
-      const wanted = guarded ? finalizers.filter((each) => each !== FINALIZER) : [...finalizers, FINALIZER];
-      await client.patch(
-        Resources.podNetworks,
-        { name },
-        { metadata: { resourceVersion, finalizers: wanted } },
-        signal,
-      );
-      return;
-    }
-    const status = {
-      pods,
-      services,
-      conditions: nextConditions(conditionsOf(census), object.status?.conditions, object.generation),
-    };
-    if (isDeepStrictEqual(status, object.status)) return;
-    const patch = { metadata: { resourceVersion }, status };
-    caches.podNetworks.wrote(
-      await client.patch(Resources.podNetworks, { name, subresource: 'status' }, patch, signal),
+    const guarded = !object.deleting || pods + services > 0;
+    await this.#writer.update(
+      object,
+      { guarded, status: { pods, services }, conditions: conditionsOf(census) },
+      signal,
     );
   }
 }

@@ -105,7 +105,9 @@ describe('claims', () => {
   test.concurrent(
     'hold up the deletion of their balancer, and keep their address if it is forced',
     async () => {
-      const site = await startSite(stage, { ofClass: { reclaimPolicy: 'Retain', idleSeconds: 0 } });
+      const site = await startSite(stage, {
+        ofClass: { bandwidth: '125Gi', reclaimPolicy: 'Retain', idleSeconds: 0 },
+      });
       await site.bound('first');
       const { addresses } = await site.bound('c');
       await site.delete(site.claimPath('first'));
@@ -121,6 +123,46 @@ describe('claims', () => {
       await site.expect(site.balancerPath(), { idleSince: expect.any(String), reclaimPolicy: 'Retain' });
     },
   );
+
+  test.concurrent('that a quota refuses are reported on their Service', async () => {
+    const site = await startSite(stage);
+    const hard = { 'count/loadbalancerclaims.byway.dev': '0' };
+    await site.tenant.create('resourcequotas', { metadata: { name: 'q' }, spec: { hard } });
+    await site.tenant.patch('resourcequotas', 'q/status', { status: { hard, used: hard } });
+    await eventually(() =>
+      expect(
+        site.api.request('POST', `${site.claimPath('')}?dryRun=All`, {
+          apiVersion: 'byway.dev/v1alpha1',
+          kind: 'LoadBalancerClaim',
+          metadata: { name: 'c' },
+          spec: { className: 'c' },
+        }),
+      ).rejects.toThrow(/exceeded quota/),
+    );
+    await site.service('web');
+    await site.expect(site.servicePath('web'), { [EXPOSED]: 'False WriteRefused' });
+    await site.tenant.delete('resourcequotas', 'q');
+    await expectPorts(site, `80 ${site.name}/web`);
+  });
+
+  test.concurrent('serve no Service of another class, network or family', async () => {
+    const [site, other] = [await startSite(stage), await startSite(stage)];
+    await site.bound('c');
+    await site.service('class', { claim: 'c', loadBalancerClass: `byway.dev/${other.name}` });
+    await site.service('network', { loadBalancerClass: `byway.dev/${other.name}` });
+    await site.service('family', { claim: 'c', ipFamilies: ['IPv6'] });
+    await site.expectEvent('class', 'ClassMismatch');
+    await site.expectEvent('network', 'NetworkMismatch');
+    await site.expectEvent('family', 'FamilyMismatch');
+    expect(await other.balancers()).toEqual([]);
+
+    await site.create('PodNetwork', site.name, { attachments: [site.network, other.network] });
+    await expectPorts(other, `80 ${site.name}/network`);
+    await eventually(async () => {
+      const balancers = [...(await site.balancers()), ...(await other.balancers())];
+      expect(balancers.map(({ status }) => status.routerID).sort()).toEqual([254, 255]);
+    });
+  });
 
   test.concurrent('wait for their class, and outlast it', async () => {
     const site = await startSite(stage, { ofClass: null });
@@ -323,7 +365,7 @@ describe('the API server refuses', () => {
     );
   });
 
-  test.each([0, 20_000_000, '20000000', '500M', '2.5G', '1Gi', '64k', '1T'])(
+  test.each([0, 3_000_000_000, '20000000', '500M', '2.5G', '1Gi', '64k', '1T'])(
     'no bandwidth of %j',
     async (bandwidth) => {
       expect((await attempt('LoadBalancerClaim', { bandwidth })).spec.bandwidth).toBe(bandwidth);

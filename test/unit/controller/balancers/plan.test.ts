@@ -54,7 +54,7 @@ class Cluster {
             this.locks.delete(name),
       ),
       ...provision.map(
-        ({ name, labels }) =>
+        ({ metadata: { name, labels } }) =>
           () =>
             create(this.balancers, this.object(name, { className: 'c' }, { labels })),
       ),
