@@ -4,7 +4,13 @@ import { basename, join } from 'node:path';
 import { buildImage, IMAGE_NAME } from '../../build/container-image';
 import { EXECUTABLE, ROOT } from '../../build/paths';
 import { AgentReport } from '../../src/model/agent-lease';
-import { DEFAULT_STATE_DIR, Label, PROXY_NAME, SYSTEM_NAMESPACE } from '../../src/model/names';
+import {
+  DEFAULT_STATE_DIR,
+  GATEWAY_NAMESPACE,
+  Label,
+  PROXY_NAME,
+  SYSTEM_NAMESPACE,
+} from '../../src/model/names';
 import { tour } from '../demo/tour';
 import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
@@ -40,20 +46,7 @@ const leases = (network = '') =>
     .sort();
 const kubectl = (...args) => cluster.kubectl(['-n', SYSTEM_NAMESPACE, ...args]);
 
-/** Objects whose finalizers only the controller takes off. */
-function guarded() {
-  const network = `${tenant.namespace}/data`;
-  const specs = {
-    PodNetwork: { attachments: [network] },
-    AddressPool: { network, cidrs: [`${tenant.address(224)}/28`] },
-  };
-  return Object.entries(specs).map(([kind, spec]) => ({
-    apiVersion: 'byway.dev/v1alpha1',
-    kind,
-    metadata: { name: 'life' },
-    spec,
-  }));
-}
+const own = (kind, spec) => ({ apiVersion: 'byway.dev/v1alpha1', kind, metadata: { name: 'life' }, spec });
 
 beforeAll(() => (pristine = cluster.nodes.map(cniFiles)));
 
@@ -128,6 +121,11 @@ test("garbage collection from the agent's pod frees a lost lease, and spares pod
   await tenant.kubectl('delete', 'pod', 'lost', '--wait=false');
 });
 
+test("doctor, run in an agent's pod, finds the node healthy", async () => {
+  const doctor = ['byway', 'doctor', '--host-root', '/host', '-o', 'json'];
+  expect(JSON.parse(await kubectl('exec', AGENTS, '--', ...doctor))).toMatchObject({ healthy: true });
+});
+
 test('when the primary rewrites its conflist, new pods get the change and their Services', async () => {
   const original = read(n1, PRIMARY_CONFLIST);
   const changed = JSON.parse(original);
@@ -199,13 +197,33 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
   }
 });
 
+test("under the manifest's privileges and policies, a load balancer serves an outside host and is retired", async () => {
+  const network = `${tenant.namespace}/data`;
+  await cluster.apply([
+    own('PodNetwork', { attachments: [network] }),
+    own('AddressPool', { network, cidrs: [`${tenant.address(224)}/28`] }),
+    own('LoadBalancerClass', { network, idleSeconds: 1 }),
+  ]);
+  const spec = { selector: { app: 'web' }, type: 'LoadBalancer', loadBalancerClass: 'byway.dev/life' };
+  await tenant.apply(service('outside', { spec }));
+  const host = await cluster.addHost('outsider', [`${tenant.address(210)}/24`]);
+  const address = await eventually(
+    async () => (await tenant.get('services/outside')).status.loadBalancer.ingress[0].ip,
+    { timeoutMs: 90_000 },
+  );
+  await untilReaches(host, { ...front, address }, addresses);
+
+  await tenant.kubectl('delete', 'service', 'outside');
+  await eventually(
+    async () =>
+      expect(
+        await cluster.kubectl(['get', 'pods,loadbalancers', '-n', GATEWAY_NAMESPACE, '-o', 'name']),
+      ).toBe(''),
+    { timeoutMs: 90_000, intervalMs: 500 },
+  );
+});
+
 test('after the uninstall step ordinary pods start, and older pods keep their Services', async () => {
-  await cluster.apply(guarded());
-  for (const name of ['podnetwork/life', 'addresspool/life']) {
-    await eventually(async () =>
-      expect(await cluster.kubectl(['get', name, '-o', 'json'])).toContain('byway.dev/in-use'),
-    );
-  }
   await cluster.kubectl(['apply', '-f', join(ROOT, 'conf/uninstall.yaml')]);
   await eventually(
     async () => {
@@ -234,6 +252,7 @@ test("once the older pods are gone, their addresses are free and the nodes' dire
   expect(leases()).toEqual([]);
   expect(cluster.nodes.map(cniFiles)).toEqual(pristine);
 
+  expect(await cluster.kubectl(['get', 'podnetwork/life', '-o', 'json'])).toContain('byway.dev/in-use');
   await cluster.kubectl(['delete', 'services', '-A', '-l', `${Label.ProxyName}=${PROXY_NAME}`]);
   await cluster.kubectl(['delete', 'byway', '-A', '--all', '--timeout=60s']);
   await cluster.kubectl(['delete', '-f', MANIFEST, '--timeout=100s']);
