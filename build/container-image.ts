@@ -12,6 +12,7 @@ export const IMAGE_ARCHIVE = join(DIST, 'byway-image.tar');
 
 const CONTAINERFILE = join(ROOT, 'Containerfile');
 const SUITE = 'bookworm';
+/** buildah's, and so root's. */
 const STORE = join(CACHE, 'image');
 /** How long the cached base goes without Debian's updates. */
 const BASE_LIFETIME_MS = 14 * 86_400_000;
@@ -26,8 +27,10 @@ export async function buildImage({
   const base = await provideBase(recipe);
   const stamp = `${archive}.inputs`;
   const digest = digestOf(name, recipe, base, String(fs.statSync(executable).mtimeMs));
-  if (fs.existsSync(archive) && fs.existsSync(stamp) && fs.readFileSync(stamp, 'utf8') === digest) return;
+  if (fs.existsSync(archive) && holds(stamp, digest)) return;
 
+  // Removed and not overwritten: the tests and the demo write it as root.
+  fs.rmSync(stamp, { force: true });
   const scratch = fs.mkdtempSync(`${archive}.new-`);
   try {
     fs.linkSync(executable, join(scratch, 'byway'));
@@ -49,20 +52,22 @@ export async function buildImage({
 /** The Containerfile's `base` stage, which is slow to make and so is cached. Returns its name. */
 async function provideBase(recipe: string): Promise<string> {
   const digest = digestOf(SUITE, /^FROM .* AS base$[^]*?^FROM /m.exec(recipe)?.[0] ?? recipe);
-  const stamp = join(STORE, `base-${digest}`);
-  const builtAtMs = fs.statSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (Date.now() - builtAtMs < BASE_LIFETIME_MS) return fs.readFileSync(stamp, 'utf8');
+  const stamp = join(CACHE, 'image-base');
+  const name = `localhost/byway-base:${digest}`;
+  const isThere = fs.existsSync(STORE) && holds(stamp, name);
+  if (isThere && Date.now() - fs.statSync(stamp).mtimeMs < BASE_LIFETIME_MS) return name;
 
   say(`building the image's Debian base in ${STORE}; later builds reuse it`);
-  fs.mkdirSync(STORE, { recursive: true });
-  const scratch = fs.mkdtempSync(join(STORE, 'new-'));
-  const name = `localhost/byway-base:${digest}-${Date.now()}`;
+  fs.mkdirSync(CACHE, { recursive: true });
+  const scratch = fs.mkdtempSync(join(CACHE, 'image-new-'));
   try {
     const manuals = ['man', 'locale', 'info'].map((part) => `--dpkgopt=path-exclude=/usr/share/${part}/*`);
     await execute(
       asRoot(['mmdebstrap', '--quiet', '--variant=apt', ...manuals, SUITE, join(scratch, 'debian.tar')]),
     );
     fs.writeFileSync(join(scratch, 'Containerfile'), 'FROM scratch\nADD debian.tar /\n');
+    fs.rmSync(stamp, { force: true });
+    await buildah(['rmi', '--all', '--force']);
     await build(scratch, ['--tag', 'localhost/debian'], join(scratch, 'Containerfile'));
     await build(scratch, ['--build-arg', 'DEBIAN_IMAGE=localhost/debian', '--target', 'base', '--tag', name]);
     await buildah(['rmi', 'localhost/debian']);
@@ -97,6 +102,10 @@ function buildah(args: readonly string[]): Promise<void> {
   // The store's mounts then end with the command, however it ends.
   const command = ['unshare', '--mount', 'buildah', ...storage, ...args];
   return execute(asRoot(command), { stdio: ['ignore', 'ignore', 'inherit'] });
+}
+
+function holds(stamp: string, text: string): boolean {
+  return fs.existsSync(stamp) && fs.readFileSync(stamp, 'utf8') === text;
 }
 
 function digestOf(...parts: readonly string[]): string {
