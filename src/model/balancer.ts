@@ -22,7 +22,7 @@ export interface BalancerMember {
   readonly staticAddresses?: readonly string[];
   /**
    * The running members have been told of it, so it may start VRRP. Any sooner it would hear no advert, and
-   * take the addresses from their holder. It never turns false again.
+   * take the addresses from their holder. It never turns false again, and `addresses` stay as they are.
    */
   readonly admitted: boolean;
 }

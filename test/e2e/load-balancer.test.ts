@@ -420,6 +420,9 @@ describe('failover', () => {
       }
       await Promise.all([cluster.nodesReady(), byway.startAll()]);
     }
+    // The rebooted pod has another address, of which the holder knew nothing.
+    const isGone = async () => (await balancer()).status.members.every(({ name }) => name !== holder.name);
+    await eventually(isGone, { timeoutMs: 90_000 });
     expect((await gateways()).holder.name).toBe(standby.name);
   }, 240_000);
 });

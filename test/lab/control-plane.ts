@@ -36,7 +36,8 @@ export class ControlPlane extends Api {
   async boot({ controllerManager = false, apiServerFlags = [] }: ControlPlaneOptions): Promise<void> {
     await this.site.ip(
       'link set lo up',
-      `link add ${plan.CLUSTER_BRIDGE} up type bridge mcast_snooping 0`,
+      // Otherwise the bridge takes a port's hardware address, and a node that is killed takes it away from the other.
+      `link add ${plan.CLUSTER_BRIDGE} address 02:00:00:00:00:01 up type bridge mcast_snooping 0`,
       `address add ${plan.API_ADDRESS}/24 dev ${plan.CLUSTER_BRIDGE}`,
     );
     const etcd = new Daemon(this.site, 'etcd');

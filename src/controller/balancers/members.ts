@@ -33,6 +33,14 @@ export function isStaying({ pod }: Gateway): boolean {
   return !pod.terminating && !pod.finished;
 }
 
+/**
+ * Its sandbox was made anew, as after a reboot, and got other addresses. It would hear no advert and take
+ * over, so it is replaced by a pod that waits to be admitted.
+ */
+export function hasMoved({ pod, member }: Gateway): boolean {
+  return member?.admitted === true && pod.addresses.some((address) => !member.addresses.includes(address));
+}
+
 /** It holds the addresses, or could take them over. */
 export function isHealthy(gateway: Gateway): boolean {
   const { pod, lost, member, sighting } = gateway;
@@ -50,7 +58,8 @@ export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
         name,
         uid,
         node,
-        addresses,
+        // Its peers know it by these. With any others on its link it runs no VRRP: see `hasMoved`.
+        addresses: member?.admitted ? member.addresses : addresses,
         mac,
         staticAddresses: staticAddresses.length > 0 ? staticAddresses : undefined,
         admitted: member?.admitted === true || (addresses.length > 0 && isKnown),

@@ -1,6 +1,6 @@
 import { FAMILIES, familyOf, type Address } from '../../model/address';
 import { hostOf, type CachedGateway } from './gateway-cache';
-import { isHealthy, isStaying, type Gateway } from './members';
+import { hasMoved, isHealthy, isStaying, type Gateway } from './members';
 
 export interface Target {
   readonly replicas: number;
@@ -19,6 +19,8 @@ export function nextStep(gateways: readonly Gateway[], holder: Gateway | undefin
   const staying = gateways.filter(isStaying);
   const ended = gateways.find(({ pod, nodeGone }) => !pod.terminating && (pod.finished || nodeGone));
   if (ended) return { kind: 'delete', pod: ended.pod, why: 'it has ended' };
+  const moved = staying.find(hasMoved);
+  if (moved) return { kind: 'delete', pod: moved.pod, why: 'its address has changed' };
   // If all seem lost it is more likely we who are cut off, and they still serve.
   const lost = staying.some(isHealthy) ? staying.find((each) => each.lost) : undefined;
   if (lost) return { kind: 'delete', pod: lost.pod, why: 'its node is silent' };
