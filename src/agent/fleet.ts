@@ -18,7 +18,7 @@ const AUDIT_MS = 20_000;
 /** A new pod is looked at sooner, as later plugins, a mesh and router advertisements are still changing it. */
 const FIRST_AUDIT_MS = 250;
 const BUSY_RETRY_MS = 20;
-const LINGER_MS = 1000;
+const PATH_CHECK_MS = 1000;
 const RESCAN_MS = 5000;
 
 /** Looks at a sandbox after each audit, while its lock is held. */
@@ -115,9 +115,9 @@ export class Fleet {
           running,
         ),
       (running) => this.#scans.run(() => this.#rescan(), running),
-      (running) => this.#closeOld(running),
+      (running) => this.#watchPaths(running),
     ]);
-    await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeAfter(0)));
+    await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeUnlessBusy()));
   }
 
   #markStale(containerId: ContainerId): Sandbox {
@@ -202,10 +202,14 @@ export class Fleet {
     this.#scans.addAfter('all', RESCAN_MS);
   }
 
-  async #closeOld(signal: AbortSignal): Promise<void> {
+  /** Lets go of namespaces that went without a DEL. Not by a visit alone, which needs the lock. */
+  async #watchPaths(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      await pause(LINGER_MS / 2, signal);
-      await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeAfter(LINGER_MS)));
+      await pause(PATH_CHECK_MS, signal);
+      for (const sandbox of this.sandboxes().filter(({ isDetached }) => isDetached)) {
+        await sandbox.closeUnlessBusy();
+        this.notice(sandbox.containerId);
+      }
     }
   }
 }

@@ -1,4 +1,4 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readFileSync, statSync } from 'node:fs';
 import { hasCode } from '../model/errors';
 import { syscalls } from './addon';
 import { checked } from './errno';
@@ -72,6 +72,16 @@ export class Netns {
   /** Whether this process runs in it. For the plugin and the agent, that makes it the host's. */
   get isOwn(): boolean {
     return this.inode === homeNamespace().inode;
+  }
+
+  /** Whether its path still leads to it. While it is open, no other namespace can have its inode. */
+  isInPlace(): boolean {
+    try {
+      const { dev, ino } = statSync(this.path);
+      return dev === homeNamespace().device && ino === this.inode;
+    } catch {
+      return false; // Opening it again tells "gone" from any other fault.
+    }
   }
 
   identity(): NetnsIdentity {

@@ -132,7 +132,17 @@ function batchMarker(type: number): Buffer {
 const BATCH_BEGIN = batchMarker(NFNL_MSG_BATCH.BEGIN);
 const BATCH_END = batchMarker(NFNL_MSG_BATCH.END);
 
-/** One transaction: the kernel applies all of it or none. */
+let joined = Buffer.alloc(0);
+
+/**
+ * One transaction: the kernel applies all of it or none. It is valid until the next call, since a new
+ * half megabyte for each pod would stay in the agent's resident memory long after.
+ */
 export function batch(parts: readonly Buffer[]): Buffer {
-  return Buffer.concat([BATCH_BEGIN, ...parts, BATCH_END]);
+  const all = [BATCH_BEGIN, ...parts, BATCH_END];
+  const length = all.reduce((sum, part) => sum + part.length, 0);
+  if (length > joined.length) joined = Buffer.allocUnsafeSlow(length * 2);
+  let offset = 0;
+  for (const part of all) offset += part.copy(joined, offset);
+  return joined.subarray(0, length);
 }
