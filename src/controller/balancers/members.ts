@@ -47,8 +47,15 @@ export function isHealthy(gateway: Gateway): boolean {
   return isStaying(gateway) && pod.ready && !lost && member?.admitted === true && sighting !== undefined;
 }
 
+/** One whose container can't start never reports a peer, and so would keep every newcomer out. */
+function isRunning(gateway: Gateway): boolean {
+  const { pod, lost, member, sighting } = gateway;
+  const hasStarted = pod.obstacle === undefined || sighting?.holder === true;
+  return member?.admitted === true && isStaying(gateway) && !lost && hasStarted;
+}
+
 export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
-  const running = gateways.filter((each) => each.member?.admitted && isStaying(each) && !each.lost);
+  const running = gateways.filter(isRunning);
   return gateways
     .filter(({ pod }) => !pod.finished)
     .map(({ pod: { name, uid, node, addresses, mac, staticAddresses }, member }) => {

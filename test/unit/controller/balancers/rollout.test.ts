@@ -17,6 +17,7 @@ function survey(...descriptions) {
       ready: !is('unready'),
       terminating: is('terminating'),
       finished: is('finished'),
+      obstacle: is('waiting') ? 'ImagePullBackOff' : undefined,
     };
     const sighting = {
       holder: is('holder'),
@@ -24,11 +25,12 @@ function survey(...descriptions) {
       silentAtMs: is('silent') ? 0 : 2,
       holderSinceMs: Number(is('lately')),
     };
-    return { ...pod, admitted: !is('newcomer'), sighting: is('unreported') ? undefined : sighting };
+    const member = { ...pod, admitted: !is('newcomer'), ...(is('moved') && { addresses: ['10.0.0.99'] }) };
+    return { ...pod, member, sighting: is('unreported') ? undefined : sighting };
   });
   return surveyGateways(
     all,
-    all,
+    all.map(({ member }) => member),
     { sightingOf: (pod) => pod.sighting, hasNode: (node) => node !== 'gone' },
     1,
   );
@@ -39,6 +41,8 @@ test.each([
   [['holder'], 'create'],
   [['holder', 'terminating'], 'create'],
   [['holder', 'finished'], 'delete b'],
+  [['holder', 'moved'], 'delete b'],
+  [['holder', 'newcomer moved'], 'wait'],
   [['holder', '', ''], 'delete b'],
   [['holder old', 'old'], 'delete b'],
   [['holder old', 'old unready'], 'delete b'],
@@ -70,6 +74,8 @@ test.each([
   ['holder uninformed silent', 'newcomer', false],
   ['holder uninformed silent unready', 'newcomer', true],
   ['holder uninformed terminating', 'newcomer', true],
+  ['uninformed unready waiting', 'newcomer', true],
+  ['holder uninformed unready waiting', 'newcomer', false],
   ['newcomer uninformed', 'newcomer', true],
   ['holder uninformed', '', true],
 ])('beside a pod that is %j, one that is %j is admitted: %s', (first, second, admitted) => {
