@@ -1,5 +1,5 @@
 import { parseAddress, parsePrefix, type Address, type Prefix } from './address';
-import { addressAt, hostsOf, numberOf, rangeOf, without, type AddressRange } from './address-range';
+import { addressAt, contains, hostsOf, numberOf, rangeOf, without, type AddressRange } from './address-range';
 import {
   field,
   isJsonObject,
@@ -24,7 +24,7 @@ interface Part {
 
 const READERS = new Map([
   ['host-local', hostLocal],
-  ['whereabouts', whereabouts],
+  ['whereabouts', (ipam: JsonObject) => [...whereabouts(ipam), ...staticAddresses(ipam)]],
   ['static', staticAddresses],
 ]);
 
@@ -88,15 +88,17 @@ function staticAddresses(ipam: JsonObject): Part[] {
   return objectsIn(field(ipam, 'addresses')).map((entry) => {
     const own = prefixIn(entry, 'address');
     return {
-      ranges: own ? [between(own, own.address, own.address)] : [],
+      ranges: own ? [rangeOf({ ...own, length: own.address.length * 4 })] : [],
       gateway: addressIn(entry, 'gateway'),
     };
   });
 }
 
+/** whereabouts ignores a bound outside the subnet, and an end before the start. host-local refuses them. */
 function between(subnet: Prefix, start: Address | undefined, end: Address | undefined): AddressRange {
-  const { family, first, last } = hostsOf(rangeOf(subnet));
-  return { family, first: start ? numberOf(start) : first, last: end ? numberOf(end) : last };
+  const hosts = hostsOf(rangeOf(subnet));
+  const rest = start && contains(hosts, start) ? { ...hosts, first: numberOf(start) } : hosts;
+  return end && contains(rest, end) ? { ...rest, last: numberOf(end) } : rest;
 }
 
 function textIn(object: JsonObject, key: string): string {
