@@ -3,7 +3,7 @@ import type { Host } from '../model/host';
 import { MANAGER } from '../model/names';
 import { ApiError, isApiError, type Status } from './api-error';
 import { Caller, type Call } from './caller';
-import { Connection } from './connection';
+import { Connection, Silence } from './connection';
 import { loadKubeconfig, type ClusterChoice } from './kubeconfig';
 import type { Draft, KubeObject, ObjectName } from './objects';
 import type { Resource, Target } from './resources';
@@ -79,7 +79,7 @@ export class KubeClient {
     return page.metadata.resourceVersion;
   }
 
-  /** Resolves when the server ends the watch, which it is asked to do after five to ten minutes. */
+  /** Resolves when the server ends the watch, which it is asked to do after five to ten minutes, or falls silent. */
   async watch<T extends KubeObject>(
     resource: Resource<T>,
     scope: Scope & { readonly resourceVersion: string; readonly silenceMs: number },
@@ -106,6 +106,9 @@ export class KubeClient {
       const event = JSON.parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
       if (event.type === 'ERROR') throw new ApiError(`watch ${resource.plural}`, event.object);
       onEvent(event);
+    }).catch((error: unknown) => {
+      // A resource that never changes may get no bookmarks. If the server is really gone, the next watch fails.
+      if (!(error instanceof Silence)) throw error;
     });
   }
 

@@ -8,7 +8,7 @@ import type { Resource } from './resources';
 import { Store } from './store';
 
 const BACKOFF = { firstMs: 100, maxMs: 5_000 };
-/** A healthy watch gets a bookmark every minute. */
+/** A watch that gets bookmarks gets one every minute. */
 const WATCH_SILENCE_MS = 75_000;
 /** A watch that ends sooner than this counts as a failure, so that a broken server isn't asked in a tight loop. */
 const HEALTHY_WATCH_MS = 1_000;

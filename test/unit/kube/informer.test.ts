@@ -4,7 +4,7 @@ import { background, testDaemon } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
 import { startScriptedServer } from './scripted-server';
 
-let server, stop, informer, changes;
+let server, stop, informer, changes, logs;
 beforeEach(async () => (server = await startScriptedServer()));
 afterEach(async () => {
   await stop();
@@ -24,7 +24,9 @@ const expectChanges = (...expected) => soon(() => expect(changes).toEqual(expect
 
 async function start(options = {}) {
   const trim = ({ value }) => ({ value: value.trim() });
-  informer = new Informer(await testDaemon(server.kubeconfig()), {
+  const daemon = await testDaemon(server.kubeconfig());
+  logs = daemon.logs;
+  informer = new Informer(daemon, {
     resource: Resources.nodes,
     trim,
     ...options,
@@ -83,6 +85,14 @@ test.each([
   fault(watch);
   expect((await server.next()).query).toMatchObject({ watch: 'true', resourceVersion: '30' });
   expect(informer.size).toBe(2);
+});
+
+test('a quiet watch is renewed without a warning, unlike one that gets no answer', async () => {
+  (await startSynced({ silenceMs: 500 })).response.flushHeaders();
+  await server.next();
+  expect(logs).toEqual([]);
+  await server.next();
+  expect(logs).toMatchObject([{ level: 'warn', error: expect.stringContaining('no answer for 0.5 s') }]);
 });
 
 test.each([
