@@ -1,4 +1,5 @@
 /** Load balancers: a pool and a class, claims that come and go, and what must hold of them. */
+import { parseAddress, parsePrefix, prefixContains } from '../../src/model/address';
 import { Annotation, Label, MANAGER } from '../../src/model/names';
 import type { Json } from '../lab/api';
 import { NETWORK } from '../lab/manifests';
@@ -15,12 +16,19 @@ function resource(kind: string, name: string, spec: object): Json {
   return { apiVersion: 'byway.dev/v1alpha1', kind, metadata: { name }, spec };
 }
 
+/** Small enough that each address has many owners in turn. */
+function poolOf(tenant: Tenant): string[] {
+  return [`${tenant.address(224)}/27`, `${tenant.address(1000, 6)}/123`];
+}
+
+export function isInPool(tenant: Tenant, address: string): boolean {
+  return poolOf(tenant).some((cidr) => prefixContains(parsePrefix(cidr)!, parseAddress(address)!));
+}
+
 export function poolAndClass(tenant: Tenant): Json[] {
   const network = `${tenant.namespace}/${NETWORK}`;
-  // Few enough that each address has many owners in turn.
-  const cidrs = [`${tenant.address(224)}/27`, `${tenant.address(1000, 6)}/123`];
   return [
-    resource('AddressPool', CLASS, { network, cidrs }),
+    resource('AddressPool', CLASS, { network, cidrs: poolOf(tenant) }),
     resource('LoadBalancerClass', CLASS, { network, bandwidth: '10G', maxLoadBalancers: 1 }),
   ];
 }

@@ -3,7 +3,7 @@ import type { Json } from '../lab/api';
 import { isReady } from '../lab/cluster';
 import { Pod } from '../lab/pod';
 import { eventually } from '../support/eventually';
-import { checkClaims } from './claims';
+import { checkClaims, isInPool } from './claims';
 import { assertSame, checkLeases, checkNode, checkSlices } from './leaks';
 import { checkKernels, checkSnapshot, type LivePod } from './rules';
 import { list, type Stage } from './stage';
@@ -37,11 +37,12 @@ export async function settle(stage: Stage): Promise<void> {
   }, PATIENCE);
 }
 
-async function livePod({ cluster }: Stage, object: Json): Promise<LivePod> {
+async function livePod({ cluster, tenant }: Stage, object: Json): Promise<LivePod> {
   const pod = new Pod(cluster.node(object.spec.nodeName), object);
   const links: Json[] = JSON.parse(await pod.run(['ip', '-json', 'address']));
+  // A gateway may also hold its balancer's addresses.
   const addresses = (links.find(({ ifname }) => ifname === 'net1')?.addr_info ?? [])
-    .filter(({ scope }: Json) => scope === 'global')
+    .filter(({ scope, local }: Json) => scope === 'global' && !isInPool(tenant, local))
     .map(({ local }: Json) => local);
   assert.equal(
     addresses.length > 0,
