@@ -71,7 +71,7 @@ export class Network {
     return { IPv4: addressIn(this.subnet, 'IPv4', host), IPv6: addressIn(this.subnet, 'IPv6', host) };
   }
 
-  /** The distinct packets that have arrived since the last call. */
+  /** The distinct packets that have arrived since the last call. A reset's `port` is its sender's. */
   async arrivals(family: Family, kind: 'packets' | 'resets' = 'packets') {
     const set = `inet capture ${kind}-${family}`;
     const { nftables } = JSON.parse(await this.namespace.run(['nft', '-j', `list set ${set}`]));
@@ -110,7 +110,7 @@ function captureRules(family: Family) {
     chain ${family} {
       type filter hook prerouting priority raw
       iif switch meta l4proto { tcp, udp, sctp } add @packets-${family} ${key}
-      iif switch tcp flags & rst != 0 add @resets-${family} ${key}
+      iif switch tcp flags & rst != 0 add @resets-${family} ${key.replace('dport', 'sport')}
     }
   }`;
 }

@@ -415,7 +415,9 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
       const clientEnd = { address: source, port: connection.localPort };
       await sendStraySegments(network.namespace, { address: a, port: TARGET_PORT }, clientEnd);
       expect((await connection.ask()).address).toBe(a);
-      expect(await network.arrivals(family, 'resets')).toEqual([]);
+      // Connections of earlier tests may still be ending.
+      const resets = await network.arrivals(family, 'resets');
+      expect(resets.filter(({ port }) => port === connection.localPort)).toEqual([]);
       connection.close();
     });
   });
