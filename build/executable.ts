@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const SEA_FUSE = 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2';
@@ -25,13 +25,17 @@ export function writeExecutable(
   );
   execFileSync(process.execPath, ['--experimental-sea-config', config], { stdio: 'pipe' });
 
-  // By rename: a running executable can't be written to.
-  const unfinished = `${output}.new`;
-  writeFileSync(unfinished, deafToNodeOptions(readFileSync(process.execPath)));
-  chmodSync(unfinished, 0o755);
+  const joined = join(scratch, 'joined');
+  writeFileSync(joined, deafToNodeOptions(readFileSync(process.execPath)), { mode: 0o755 });
   const postject = require.resolve('postject/dist/cli.js');
-  const args = [postject, unfinished, 'NODE_SEA_BLOB', blob, '--sentinel-fuse', SEA_FUSE];
+  const args = [postject, joined, 'NODE_SEA_BLOB', blob, '--sentinel-fuse', SEA_FUSE];
   execFileSync(process.execPath, args, { stdio: 'pipe' });
+
+  // Copied, as an installed one is: a file written in one piece is cached in huge pages, and each process
+  // then maps 6 MiB more of it. Renamed, because a running executable can't be written to.
+  const unfinished = `${output}.new`;
+  copyFileSync(joined, unfinished);
+  rmSync(joined);
   renameSync(unfinished, output);
 }
 

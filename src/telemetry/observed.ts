@@ -28,6 +28,8 @@ export async function runObserved(
   // V8 would grow its young generation to 32 MB at the first long list, and keep it. The flag that
   // sets that size outright is read only at start-up, when a single executable takes no flags.
   setFlagsFromString('--semi-space-growth-factor=1');
+  // It would also let the old generation grow to several times what is alive before collecting it.
+  setFlagsFromString('--heap-growing-percent=25');
   const signal = host.stopSignal();
   const observers = {
     log: createLogger(flags.logLevel, host.stderr),
