@@ -121,7 +121,9 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     const expected = expired || (absent && this.#options.optional === true);
     this.#absent ||= absent;
     if (absent && expected) this.#replaceAll(new Map());
-    this.#log[expected ? 'debug' : 'warn']({ error: describeError(error) }, 'watch interrupted');
+    // The server also says "not now" while it starts the cache of a resource that nobody has watched yet.
+    const level = expected ? 'debug' : isApiError(error, 429) ? 'info' : 'warn';
+    this.#log[level]({ error: describeError(error) }, 'watch interrupted');
   }
 
   async #list(signal: AbortSignal): Promise<string> {
