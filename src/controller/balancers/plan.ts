@@ -12,6 +12,7 @@ import { Capacity } from './capacity';
 import { describeClaim } from './claim-plan';
 import { classFault } from './class-plan';
 import { claimDemand, type Demand } from './demands';
+import { limitExternalIPs } from './external-limits';
 import type { Fault } from './faults';
 import { planLocks, reservedAddresses, type LockPlan } from './lock-plan';
 import { faultsByService } from './service-faults';
@@ -54,7 +55,7 @@ export function plan(world: World, stalled?: Fault): Plan {
   const space = new AddressSpace(pools, (name) => world.namespaces.get(name)?.labels, new Set(unavailable));
   const capacity = new Capacity(world);
 
-  const wishes = readWishes(world);
+  const wishes = limitExternalIPs(readWishes(world), world);
   const byDemand = new Map<string, PortWish[]>();
   for (const wish of wishes)
     if ('demand' in wish) byDemand.set(wish.demand.id, [...(byDemand.get(wish.demand.id) ?? []), wish]);
