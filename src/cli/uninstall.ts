@@ -14,6 +14,7 @@ const IDLE_MS = 2 ** 31 - 1;
 
 interface UninstallFlags extends NodePaths {
   readonly wait?: true;
+  readonly ignoreAttachments?: true;
   readonly doneFile?: string;
 }
 
@@ -21,6 +22,7 @@ export function addUninstallCommand(program: Command, host: Host): void {
   withNodePaths(program.command('uninstall'))
     .description("take Byway's conflist off this node, and the rest once no pod needs it")
     .option('--wait', 'keep trying until the last pod that needs Byway has ended')
+    .option('--ignore-attachments', "vouch that no attachment has Byway's entry any more")
     .option('--done-file <file>', 'in a DaemonSet: when finished, write this file and idle until stopped')
     .action((flags: UninstallFlags) => runUninstall(host, flags));
 }
@@ -28,7 +30,10 @@ export function addUninstallCommand(program: Command, host: Host): void {
 async function runUninstall(host: Host, flags: UninstallFlags): Promise<void> {
   const signal = host.stopSignal();
   for (let before: readonly string[] = []; ;) {
-    const { done, waitingFor } = await uninstall(flags, { signal });
+    const { done, waitingFor } = await uninstall(flags, {
+      signal,
+      ignoreAttachments: flags.ignoreAttachments,
+    });
     const news = waitingFor.filter((each) => !before.includes(each));
     say(host, [...done, ...news.map((each) => `waiting for ${each}`)]);
     if (waitingFor.length === 0) break;

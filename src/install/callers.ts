@@ -1,7 +1,10 @@
 /** Who would still call the plugin, and fail if its binary were gone. */
 import { readFileSync, statSync } from 'node:fs';
 import { uptime } from 'node:os';
+import type { AttachmentName } from '../model/attachment-name';
 import { isJsonObject, isList, type JsonObject } from '../model/typed-json';
+import { UnusableFile } from '../state/files';
+import type { Snapshot } from '../state/snapshot';
 import { isByway, pluginsOf } from './cni-file';
 import { existsOnHost, listOnHost, onHost, unlessAbsent } from './paths';
 import type { Survey } from './survey';
@@ -14,6 +17,19 @@ const MULTUS_CACHE = '/var/lib/cni/multus/results';
 export function configsNamingByway({ files, multus }: Survey): string[] {
   const naming = [...files, ...(multus?.auxiliaryFiles ?? [])].filter(({ plugins }) => plugins.some(isByway));
   return [...naming, ...(multus?.wraps ? [multus.file] : [])].map(({ path }) => path);
+}
+
+/** As the agent last saw them. Only Multus runs such an entry: Byway skips its own when it attaches. */
+export function attachmentsNamingByway({ multus }: Survey, snapshot: Snapshot): AttachmentName[] {
+  if (multus === undefined) return [];
+  return snapshot.attachmentNames().filter((name) => {
+    try {
+      return pluginsOf(parseObject(snapshot.attachment(name)?.config)).some(isByway);
+    } catch (error) {
+      if (error instanceof UnusableFile) return true; // It may have the entry.
+      throw error;
+    }
+  });
 }
 
 /**

@@ -8,8 +8,9 @@ import { StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
 import { pluginLogPath } from '../state/plugin-log';
 import { readAllRecords } from '../state/records';
+import { Snapshot } from '../state/snapshot';
 import { binaryPath } from './binary';
-import { configsNamingByway, podsCachingByway } from './callers';
+import { attachmentsNamingByway, configsNamingByway, podsCachingByway } from './callers';
 import { keepOnly, locate, removeIfEmpty, unfinishedName } from './own-files';
 import { onHost, type NodePaths } from './paths';
 import { planRemoval } from './plan';
@@ -25,10 +26,17 @@ export interface UninstallOutcome {
   readonly waitingFor: readonly string[];
 }
 
+interface UninstallOptions {
+  readonly signal?: AbortSignal;
+  readonly settleMs?: number;
+  /** The snapshot stays as the agent left it, so only a person can say that its attachments have changed. */
+  readonly ignoreAttachments?: boolean;
+}
+
 /** One pass. Live pods keep their interfaces, and their Services as last known. */
 export async function uninstall(
   paths: NodePaths,
-  { signal, settleMs = SETTLE_MS }: { signal?: AbortSignal; settleMs?: number } = {},
+  { signal, settleMs = SETTLE_MS, ignoreAttachments = false }: UninstallOptions = {},
 ): Promise<UninstallOutcome> {
   const layout = new StateLayout(onHost(paths.hostRoot, paths.stateDir));
   const lock = FileLock.tryTake(layout.agentLock);
@@ -41,8 +49,11 @@ export async function uninstall(
     if (done.length > 0) await setTimeout(settleMs);
 
     const pods = await release({ layout, host, warn: (message) => done.push(message) }, done);
+    const left = surveyNode(paths);
+    const attachments = ignoreAttachments ? [] : attachmentsNamingByway(left, new Snapshot(layout));
     const waitingFor = [
-      ...configsNamingByway(surveyNode(paths)).map((path) => `Byway to be taken out of ${path}`),
+      ...configsNamingByway(left).map((path) => `Byway to be taken out of ${path}`),
+      ...attachments.map(attachmentToChange),
       ...new Set([...pods, ...podsCachingByway(paths.hostRoot).map(podToEnd)]),
     ];
     if (waitingFor.length > 0) return { done, waitingFor };
@@ -72,6 +83,10 @@ async function release(node: NodeAccess, done: string[]): Promise<string[]> {
     ...left.map((finding) => `the clean-up of ${describeFinding(finding)}`),
     ...live.map(({ pod, containerId }) => podToEnd(pod ? `${pod.namespace}/${pod.name}` : containerId)),
   ];
+}
+
+function attachmentToChange(name: string): string {
+  return `Byway to be taken out of the attachment ${name}; then run the agent again, or pass --ignore-attachments`;
 }
 
 function podToEnd(name: string): string {

@@ -1,12 +1,15 @@
 import * as fs from 'node:fs';
 import { uninstall } from '../../../src/install/uninstall';
+import { writeVersioned } from '../../../src/state/files';
+import { StateLayout } from '../../../src/state/layout';
 import { FileLock } from '../../../src/state/lock';
+import { attachmentPath } from '../../../src/state/snapshot';
 import { PRIMARY, ScratchNode, thickMultus } from './node';
 
 /** With the scratch directory as the node's root, where the runtimes' caches are looked for. */
-function takeOff(node) {
+function takeOff(node, options = {}) {
   const paths = { hostRoot: node.root, cniBinDir: '/bin', cniConfDir: '/net.d', stateDir: '/state' };
-  return uninstall(paths, { settleMs: 0 });
+  return uninstall(paths, { settleMs: 0, ...options });
 }
 
 test.each([
@@ -48,6 +51,47 @@ test("the binary stays while another's conflist names it", async () => {
   await node.install();
   expect((await takeOff(node)).waitingFor).toEqual(['Byway to be taken out of /net.d/10-calico.conflist']);
   expect(node.list('bin')).toContain('byway');
+});
+
+describe("an attachment with Byway's entry", () => {
+  const MULTUS = { '00-multus.conf': thickMultus(), '10-calico.conflist': PRIMARY };
+  const fileOf = (node, name) => attachmentPath(new StateLayout(node.path('state')), name);
+  const publish = (node, name, ...types) =>
+    writeVersioned(fileOf(node, name), {
+      network: name,
+      config: types.length > 0 ? JSON.stringify({ plugins: types.map((type) => ({ type })) }) : '',
+    });
+
+  async function nodeWithAttachments(configs = undefined) {
+    const node = new ScratchNode(configs);
+    await node.install();
+    publish(node, 'infra/covered', 'macvlan', 'byway');
+    publish(node, 'infra/plain', 'macvlan');
+    publish(node, 'infra/on-disk');
+    return node;
+  }
+
+  test.each([
+    ['an agent has seen it go', (node) => publish(node, 'infra/covered', 'macvlan'), {}],
+    ['a person vouches that it has gone', () => {}, { ignoreAttachments: true }],
+  ])('keeps the binary under Multus until %s', async (_, change, options) => {
+    const node = await nodeWithAttachments(MULTUS);
+    expect((await takeOff(node)).waitingFor).toEqual([expect.stringContaining('attachment infra/covered;')]);
+    expect(node.list('bin')).toContain('byway');
+    change(node);
+    expect((await takeOff(node, options)).waitingFor).toEqual([]);
+    expect(node.list('bin')).not.toContain('byway');
+  });
+
+  test('may hide in a damaged file', async () => {
+    const node = await nodeWithAttachments(MULTUS);
+    fs.writeFileSync(fileOf(node, 'infra/covered'), 'garbled');
+    expect((await takeOff(node)).waitingFor).toEqual([expect.stringContaining('attachment infra/covered;')]);
+  });
+
+  test('keeps nothing without Multus', async () => {
+    expect((await takeOff(await nodeWithAttachments())).waitingFor).toEqual([]);
+  });
 });
 
 test('a record of a newer release keeps everything but the conflist', async () => {
