@@ -58,6 +58,7 @@ type Check = (value: unknown) => boolean;
 
 const isString = (value: unknown): value is string => typeof value === 'string';
 const isNumber: Check = (value) => typeof value === 'number';
+const isPositive: Check = (value) => typeof value === 'number' && value > 0;
 const isIfname: Check = (value) => isString(value) && isInterfaceName(value);
 
 export function isPluginType(value: unknown): value is string {
@@ -119,7 +120,7 @@ export const isStoredRecord = shape<StoredRecord>({
   configName: optional(isString),
   vantage: optional(shape<Vantage>({ mounts: isString, directory: isString })),
   delegates: optional(
-    shape({ cniPath: isString, timeoutSeconds: isNumber, delegations: listOf(isDelegation) }),
+    shape({ cniPath: isString, timeoutSeconds: isPositive, delegations: listOf(isDelegation) }),
   ),
   replacedRoutes: optional(listOf(isString)),
 });

@@ -7,6 +7,9 @@ import { endpointDigits, type Front, PROTOCOL_NUMBER, type ProxiedService } from
 import { isListOf, isObject, readVersioned } from './files';
 import type { StateLayout } from './layout';
 
+/** Kubernetes' limit. */
+const MAX_AFFINITY_SECONDS = 86_400;
+
 /** What holds for the whole node. It is written last, so its presence means that the rest is there. */
 export interface NodeSnapshot {
   readonly backend: BackendName;
@@ -137,9 +140,18 @@ function isPort(value: unknown, family: Family): boolean {
     Object.hasOwn(PROTOCOL_NUMBER, value.protocol) &&
     typeof value.port === 'number' &&
     value.port === (value.port & 0xffff) &&
-    Number.isInteger(value.affinitySeconds ?? 0) &&
+    isAffinity(value.affinitySeconds ?? 0) &&
     isEndpoints(value.backends, family) &&
     isEndpoints(value.draining ?? '', family)
+  );
+}
+
+function isAffinity(seconds: unknown): boolean {
+  return (
+    typeof seconds === 'number' &&
+    Number.isInteger(seconds) &&
+    seconds >= 0 &&
+    seconds <= MAX_AFFINITY_SECONDS
   );
 }
 

@@ -15,7 +15,9 @@ const FIXTURE = join(__dirname, '../fixtures/state-v1');
 
 /** Reads a state directory that holds one file. */
 function ofFile(path: string, check: (snapshot: Snapshot, layout: StateLayout) => void): Target {
-  const layout = new StateLayout(join(__dirname, '../../dist/fuzz', path.replaceAll('/', '-')));
+  const layout = new StateLayout(
+    join(__dirname, '../../dist/fuzz', process.env.JEST_WORKER_ID ?? '', path.replaceAll('/', '-')),
+  );
   const file = join(layout.root, path);
   mkdirSync(dirname(file), { recursive: true });
   return {

@@ -7,6 +7,7 @@ import { bitsPerSecond } from '../../../src/model/bandwidth';
 import { parsePortals } from '../../../src/model/portals';
 import { convertResult, reportedLink } from '../../../src/sandbox/cni-result';
 import { body } from '../../fuzz/kernel';
+import { STATE_TARGETS } from '../../fuzz/state';
 
 test.each([
   ['::ffff:10.1.00.55', undefined],
@@ -49,3 +50,12 @@ test.each([
   ],
   ['a class with half a rate', decodeClass, body('00'.repeat(20), { 1: '68746200', 2: { 6: '01000000' } })],
 ])('%s is malformed', (_, decode, message) => expect(() => decode(message)).toThrow(MalformedMessage));
+
+test.each([
+  ['record', /"timeoutSeconds": ?\d+/, '"timeoutSeconds":0'],
+  ['snapshot-network', /"port":/, '"affinitySeconds":-1,"port":'],
+])('a %s with an impossible time is not accepted', (name, pattern, replacement) => {
+  const { seeds, check } = STATE_TARGETS[name];
+  expect(String(seeds[0])).toMatch(pattern);
+  expect(() => check(Buffer.from(String(seeds[0]).replace(pattern, replacement)))).not.toThrow();
+});
