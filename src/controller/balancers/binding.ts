@@ -5,9 +5,12 @@ import { chooseAddresses, ofFamily, type Choice } from '../addresses/choice';
 import type { Lock } from '../addresses/locks';
 import { NO_ADDRESS_API } from '../addresses/pools';
 import type { AddressSpace } from '../addresses/space';
-import { noCapacity, spareOf, type Capacity, type Room } from './capacity';
+import type { CachedClass } from '../caches/custom';
+import { noCapacity, spareOf, type Capacity, type Placement, type Room } from './capacity';
 import type { Demand } from './demands';
 import { classNotFound, type Fault } from './faults';
+import { portsNeeded } from './ports';
+import type { PortWish } from './wishes';
 import { attachmentOf, type World } from './world';
 
 /** What becomes of one demand in this round. */
@@ -45,6 +48,8 @@ export class Binder {
     private readonly world: World,
     private readonly space: AddressSpace,
     private readonly capacity: Capacity,
+    /** By the ID of their demand. */
+    private readonly wishes: ReadonlyMap<string, readonly PortWish[]>,
   ) {
     this.#locks = new Map(world.locks?.map((lock) => [lock.address, lock]));
     for (const { share, address, ours, deleting } of this.#locks.values())
@@ -59,8 +64,10 @@ export class Binder {
     for (const { id } of demands) this.#demanded.add(id);
     const seated = demands.flatMap((demand) => {
       const seat = this.#seats.get(demand.id);
-      if (seat) this.capacity.reserve(seat.room, Math.min(seat.share.bandwidth, demand.bandwidth));
-      return seat ? { demand, seat } : [];
+      if (!seat) return [];
+      const { room, share } = seat;
+      this.capacity.reserve(room, Math.min(share.bandwidth, demand.bandwidth), share.ports.length);
+      return { demand, seat };
     });
     const waiting = demands
       .filter(({ id }) => !this.#seats.has(id))
@@ -120,11 +127,12 @@ export class Binder {
     const usable = held.filter((address) => this.space.isOn(this.world.networks.keyOf(attachment), address));
     const { addresses, fault } = this.#choose(demand, attachment, usable);
     if (fault && !(demand.established && addresses.length > 0)) return refuse(fault);
-    const placement = this.capacity.find(demand, ofClass);
+    const ports = portsNeeded(this.wishes.get(demand.id) ?? []);
+    const placement = this.#place(demand, ofClass, ports);
     if ('fault' in placement) return refuse(placement.fault);
 
     const { room } = placement;
-    this.capacity.reserve(room, demand.bandwidth);
+    this.capacity.reserve(room, demand.bandwidth, ports);
     for (const address of addresses) this.space.take(address);
     const ready = room.balancer !== undefined && addresses.every((address) => held.includes(address));
     return {
@@ -132,6 +140,14 @@ export class Binder {
       locked: addresses,
       granted: ready ? { room, addresses, bandwidth: demand.bandwidth } : undefined,
     };
+  }
+
+  /** All namespaces' NodePorts are in one share, so there room for some is better than none. */
+  #place(demand: Demand, ofClass: CachedClass, ports: number): Placement {
+    const placement = this.capacity.find(demand, ofClass, ports);
+    return 'fault' in placement && demand.type === 'NodePort'
+      ? this.capacity.find(demand, ofClass, 0)
+      : placement;
   }
 
   #choose(demand: Demand, attachment: AttachmentName, has: readonly Address[]): Choice {

@@ -4,6 +4,7 @@ import { matches, type Labels } from '../../model/selector';
 import { oldestFirst, type CachedBalancer, type CachedClass } from '../caches/custom';
 import type { Demand } from './demands';
 import type { Fault } from './faults';
+import { MAX_BALANCER_PORTS } from './ports';
 import { classOf, type World } from './world';
 
 /** A failover announces every address of the balancer, and takes longer the more there are. */
@@ -21,7 +22,10 @@ export interface Room {
   readonly open: boolean;
   reserved: number;
   shares: number;
+  ports: number;
 }
+
+const EMPTY = { reserved: 0, shares: 0, ports: 0 };
 
 export type Placement = { readonly room: Room } | { readonly fault: Fault };
 
@@ -38,12 +42,12 @@ export class Capacity {
       const { name, labels, spec, deleting } = balancer;
       const ofClass = classOf(balancer, classes);
       const [bandwidth, open] = [bandwidthOf(balancer, ofClass), ofClass !== undefined && !deleting];
-      return { name, className: spec.className, labels, balancer, bandwidth, open, reserved: 0, shares: 0 };
+      return { name, className: spec.className, labels, balancer, bandwidth, open, ...EMPTY };
     });
   }
 
   /** The best fit, or failing that a new balancer. Nothing is promised until `reserve`. */
-  find(demand: Demand, ofClass: CachedClass): Placement {
+  find(demand: Demand, ofClass: CachedClass, ports: number): Placement {
     const { balancerName, selector = [], bandwidth } = demand;
     const siblings = this.rooms.filter((room) => room.className === ofClass.name);
     const isWanted = (room: Room): boolean =>
@@ -51,6 +55,7 @@ export class Capacity {
     const wanted = siblings.filter((room) => room.open && isWanted(room));
     const [best] = wanted
       .filter((room) => bandwidth <= spareOf(room) && room.shares < MAX_SHARES)
+      .filter((room) => room.ports + Math.max(1, ports) <= MAX_BALANCER_PORTS)
       .sort((a, b) => spareOf(a) - spareOf(b));
     if (best) return { room: best };
 
@@ -66,10 +71,11 @@ export class Capacity {
     return { fault: noCapacity(demand, size) };
   }
 
-  reserve(room: Room, bandwidth: number): void {
+  reserve(room: Room, bandwidth: number, ports: number): void {
     if (!this.rooms.includes(room)) this.rooms.push(room);
     room.reserved += bandwidth;
     room.shares++;
+    room.ports += ports;
   }
 
   /** Its name isn't random, so that a create that is repeated is refused as a duplicate. */
@@ -79,15 +85,7 @@ export class Capacity {
     while (names.has(`${className}-${serial}`)) serial++;
     const labels = { [Label.Class]: className, [MANAGED_BY]: MANAGER };
     const bandwidth = bitsPerSecond(spec.bandwidth);
-    return {
-      name: `${className}-${serial}`,
-      className,
-      labels,
-      bandwidth,
-      open: true,
-      reserved: 0,
-      shares: 0,
-    };
+    return { name: `${className}-${serial}`, className, labels, bandwidth, open: true, ...EMPTY };
   }
 }
 
@@ -99,7 +97,7 @@ export function noCapacity({ bandwidth }: Demand, which: string): Fault {
   return {
     reason: 'NoCapacity',
     cause: `No load balancer ${which} has room${bandwidth > 0 ? ` for ${formatBandwidth(bandwidth)}` : ''}`,
-    cure: 'Ask for less bandwidth, wait for another claim to go, or have an administrator add capacity',
+    cure: 'Ask for less bandwidth or fewer ports, wait for another claim to go, or have an administrator add capacity',
   };
 }
 

@@ -67,7 +67,7 @@ export function plan(world: World, stalled?: Fault): Plan {
   for (const wish of wishes)
     if ('demand' in wish && wish.demand.type !== 'LoadBalancer') demands.set(wish.demand.id, wish.demand);
 
-  const bindings = new Binder(world, space, capacity)
+  const bindings = new Binder(world, space, capacity, byDemand)
     .bind([...demands.values()])
     .map((binding) => (binding.present || binding.fault ? binding : { ...binding, fault: stalled }));
   const byId = new Map(bindings.map((binding) => [binding.demand.id, binding]));

@@ -37,6 +37,12 @@ export function grantPorts(
   return { ports, refused };
 }
 
+/** How many ports a new share needs room for. None if no balancer could hold them, as `grantPorts` will report. */
+export function portsNeeded(wishes: readonly PortWish[]): number {
+  const { size } = new Set(wishes.flatMap(({ ports }) => ports.map(nameOf)));
+  return size <= MAX_BALANCER_PORTS ? size : 0;
+}
+
 function nameOf({ protocol, port }: SharePort): string {
   return `${port}/${protocol}`;
 }

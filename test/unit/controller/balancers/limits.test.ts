@@ -45,3 +45,50 @@ describe('external IPs', () => {
     expect([addressesOf('a/old'), cluster.reasonsOf('a/old')]).toEqual([range(3, 2), []]);
   });
 });
+
+describe('ports', () => {
+  function expose(name, ports) {
+    cluster.claims.set(`a/${name}`, cluster.object(name, { className: 'c' }, { namespace: 'a' }));
+    cluster.service(`a/${name}`, { ports, balancer: { className: 'c', claim: name } });
+  }
+  const placesOf = (...names) => names.map((name) => cluster.sharesOf(`a/${name}`)[0]?.name);
+
+  test('decide where a claim binds, and it waits while no balancer can hold them', () => {
+    expose('large', 4000);
+    expose('spills', 4090);
+    cluster.settle();
+    expose('waits', 97);
+    expose('fits', 96);
+    cluster.settle();
+    expect(placesOf('large', 'spills', 'waits', 'fits')).toEqual(['c-1', 'c-2', undefined, 'c-1']);
+    expect(cluster.reasonsOf('a/waits')).toEqual(['NoCapacity']);
+
+    cluster.services.delete('a/spills');
+    cluster.settle();
+    expect(placesOf('waits')).toEqual(['c-2']);
+  });
+
+  test('that are all taken keep a claim without a Service away too', () => {
+    expose('full', 4096);
+    cluster.claims.set('a/early', cluster.object('early', { className: 'c' }, { namespace: 'a' }));
+    cluster.settle();
+    expect(cluster.claims.get('a/early').status.loadBalancerName).toBe('c-2');
+  });
+
+  test('that no balancer could hold provision no other', () => {
+    expose('small', 1);
+    expose('huge', 4097);
+    cluster.settle();
+    expect([cluster.reasonsOf('a/huge'), cluster.balancers.size]).toEqual([['TooManyPorts'], 1]);
+  });
+
+  test("of one namespace's NodePorts don't keep another's from the last room", () => {
+    cluster.ofClass.spec.maxLoadBalancers = 1;
+    expose('large', 4090);
+    cluster.service('a/many', { nodePort: true, ports: 7 });
+    cluster.service('b/few', { nodePort: true });
+    cluster.services.get('b/few').ports[0].nodePort = 30000;
+    cluster.settle();
+    expect(['a/many', 'b/few'].map((key) => cluster.reasonsOf(key))).toEqual([['TooManyPorts'], []]);
+  });
+});
