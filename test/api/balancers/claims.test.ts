@@ -70,37 +70,51 @@ describe('claims', () => {
     );
   });
 
-  test.concurrent(
-    'keep their address while their Service is deleted and made again, and share it',
-    async () => {
-      const site = await startSite(stage);
-      await site.service('web', { claim: 'c' });
-      await site.expect(site.servicePath('web'), { [EXPOSED]: 'False ClaimNotFound' });
-      const { addresses } = await site.bound('c');
-      await site.service('mail', { claim: 'c', port: 25 });
-      await expectPorts(site, `25 ${site.name}/mail`, `80 ${site.name}/web`);
+  test.concurrent('keep their address while their Service is deleted and made again', async () => {
+    const site = await startSite(stage);
+    // It leaves the first address free, which a claim that chose anew would take.
+    await site.bound('first');
+    const { addresses } = await site.bound('c', { bandwidth: '500M' });
+    await site.delete(site.claimPath('first'));
+    const expectServed = ({ metadata: { uid } }) =>
+      site.expect(site.balancerPath(), { shares: [{ addresses, ports: [{ service: { uid } }] }] });
+    await expectServed(await site.service('web', { claim: 'c' }));
 
-      await site.service('a-rival', {
-        claim: 'c',
-        ports: [
-          { name: 'a', port: 80 },
-          { name: 'b', port: 81 },
-        ],
-      });
-      expect(await site.expectEvent('a-rival', 'PortConflict')).toMatch(/80\/TCP, which Service web has/);
-      await site.expect(site.servicePath('a-rival'), { [EXPOSED]: 'False PortConflict' });
-      await site.expect(site.claimPath('c'), { Ready: 'False PortConflict' });
-      await expectPorts(site, `25 ${site.name}/mail`, `80 ${site.name}/web`);
+    await site.delete(site.servicePath('web'));
+    await site.expect(site.balancerPath(), { allocated: '500M', shares: [{ addresses, ports: [] }] });
+    await site.expectLocks(addresses);
+    await expectServed(await site.service('web', { claim: 'c' }));
+    await site.expect(site.claimPath('c'), { Ready: 'True Bound', addresses });
+  });
 
-      await site.delete(site.claimPath('c'));
-      await Promise.all(['web', 'mail'].map((name) => site.delete(site.servicePath(name))));
-      await expectPorts(site, `80 ${site.name}/a-rival`, `81 ${site.name}/a-rival`);
-      await site.expect(site.claimPath('c'), { Ready: 'True Bound', addresses });
-      await site.delete(site.servicePath('a-rival'));
-      await site.expectGone(site.claimPath('c'));
-      await site.expectLocks([]);
-    },
-  );
+  test.concurrent('are shared by Services on different ports, and stay while one names them', async () => {
+    const site = await startSite(stage);
+    await site.service('web', { claim: 'c' });
+    await site.expect(site.servicePath('web'), { [EXPOSED]: 'False ClaimNotFound' });
+    const { addresses } = await site.bound('c');
+    await site.service('mail', { claim: 'c', port: 25 });
+    await expectPorts(site, `25 ${site.name}/mail`, `80 ${site.name}/web`);
+
+    await site.service('a-rival', {
+      claim: 'c',
+      ports: [
+        { name: 'a', port: 80 },
+        { name: 'b', port: 81 },
+      ],
+    });
+    expect(await site.expectEvent('a-rival', 'PortConflict')).toMatch(/80\/TCP, which Service web has/);
+    await site.expect(site.servicePath('a-rival'), { [EXPOSED]: 'False PortConflict' });
+    await site.expect(site.claimPath('c'), { Ready: 'False PortConflict' });
+    await expectPorts(site, `25 ${site.name}/mail`, `80 ${site.name}/web`);
+
+    await site.delete(site.claimPath('c'));
+    await Promise.all(['web', 'mail'].map((name) => site.delete(site.servicePath(name))));
+    await expectPorts(site, `80 ${site.name}/a-rival`, `81 ${site.name}/a-rival`);
+    await site.expect(site.claimPath('c'), { Ready: 'True Bound', addresses });
+    await site.delete(site.servicePath('a-rival'));
+    await site.expectGone(site.claimPath('c'));
+    await site.expectLocks([]);
+  });
 
   test.concurrent(
     'hold up the deletion of their balancer, and keep their address if it is forced',

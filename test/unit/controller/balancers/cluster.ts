@@ -6,6 +6,7 @@ import { Networks } from '../../../../src/model/pod-network';
 /** The API server's objects, and a controller that keeps nothing between rounds and may stop anywhere in one. */
 export class Cluster {
   serial = 0;
+  nowMs = 0;
   claims = new Map();
   balancers = new Map();
   locks = new Map();
@@ -53,7 +54,7 @@ export class Cluster {
   /** The next round's writes. */
   writes() {
     const { lock, release, provision, balancers, claims, serviceFaults } = plan({
-      nowMs: 0,
+      nowMs: this.nowMs,
       networks: new Networks([], () => ({})),
       namespaces: { get: (name) => ({ uid: name, labels: {} }) },
       attachments: new Map([['n/net', { ipam: { ranges: [], gateways: [] } }]]),
@@ -86,7 +87,7 @@ export class Cluster {
       ...balancers.map(
         ({ balancer, update, reclaimAtMs }) =>
           () =>
-            reclaimAtMs === 0
+            (reclaimAtMs ?? Infinity) <= this.nowMs
               ? this.balancers.delete(balancer.name)
               : Object.assign(balancer.status, update.status),
       ),

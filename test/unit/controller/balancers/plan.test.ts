@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { draftOwnClaim, ownClaimSpec } from '../../../../src/controller/exposure/own-claim';
 import { Cluster } from './cluster';
 
 const anyName = fc.constantFrom(...'abcdefgh');
@@ -46,4 +47,37 @@ test('whichever writes are lost, no address is given twice or leaked and no bala
     expect([cluster.locks.size, cluster.balancers.size]).toEqual([0, 0]);
   });
   fc.assert(property, { seed: 6, numRuns: 50 });
+});
+
+test("a Service's own claim reserves no bandwidth, and so binds to a balancer that has none left", () => {
+  const cluster = new Cluster();
+  happen(cluster, { make: 'all', spec: { bandwidth: 4 } });
+  cluster.service('n/web', { balancer: { className: 'c' } });
+  const service = cluster.services.get('n/web');
+  const { metadata, spec } = draftOwnClaim(
+    service,
+    ownClaimSpec(service, undefined, () => true),
+  );
+  happen(cluster, { make: metadata.name, spec });
+  cluster.settle();
+  expect(cluster.sharesOf('n/web')).toMatchObject([{ name: 'c-1', bandwidth: 0 }]);
+  expect(cluster.balancers.get('c-1').status.allocated).toBe('4');
+});
+
+test('an idle balancer stays for idleSeconds after its last claim went', () => {
+  const cluster = new Cluster();
+  cluster.ofClass.spec.idleSeconds = 300;
+  const balancersAt = (seconds, event = {}) => {
+    cluster.nowMs = seconds * 1000;
+    happen(cluster, event);
+    cluster.settle();
+    return [...cluster.balancers.values()].map(({ uid }) => uid);
+  };
+  const provisioned = balancersAt(0, { make: 'a' });
+  expect(provisioned).toHaveLength(1);
+  expect(balancersAt(1000, { remove: 'a' })).toEqual(provisioned);
+  expect(balancersAt(1299, { make: 'b' })).toEqual(provisioned);
+  expect(balancersAt(1400, { remove: 'b' })).toEqual(provisioned);
+  expect(balancersAt(1699)).toEqual(provisioned);
+  expect(balancersAt(1700)).toEqual([]);
 });
