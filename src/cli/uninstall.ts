@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import type { NodePaths } from '../install/paths';
-import { uninstall } from '../install/uninstall';
+import { findsPlugin, uninstall } from '../install/uninstall';
 import { pause } from '../kube/loops';
 import type { Host } from '../model/host';
 import { foundFault } from './exit';
@@ -29,6 +29,13 @@ export function addUninstallCommand(program: Command, host: Host): void {
 
 async function runUninstall(host: Host, flags: UninstallFlags): Promise<void> {
   const signal = host.stopSignal();
+  const found = findsPlugin(flags);
+  if (!found) {
+    say(host, [
+      `Found no plugin of Byway's in ${flags.cniBinDir}, and no config in ${flags.cniConfDir}.`,
+      'If it was installed elsewhere, it is still there: give --cni-bin-dir and --cni-conf-dir (paths in the chart).',
+    ]);
+  }
   for (let before: readonly string[] = []; ;) {
     const { done, waitingFor } = await uninstall(flags, {
       signal,
@@ -44,7 +51,7 @@ async function runUninstall(host: Host, flags: UninstallFlags): Promise<void> {
       throw foundFault();
     }
   }
-  say(host, ['Byway is off this node.']);
+  say(host, [found ? 'Byway is off this node.' : `Nothing more to remove there, or in ${flags.stateDir}.`]);
   if (flags.doneFile === undefined) return;
   writeFileSync(flags.doneFile, '');
   while (!signal.aborted) await pause(IDLE_MS, signal);

@@ -23,7 +23,7 @@ export function keepOnly(file: InstallPlan['file'], survey: Survey, paths: NodeP
   return done;
 }
 
-function ownFiles({ files, multus }: Survey, { hostRoot, cniConfDir }: NodePaths): string[] {
+export function ownFiles({ files, multus }: Survey, { hostRoot, cniConfDir }: NodePaths): string[] {
   // A chain's directory outlasts the Multus file that named it.
   const chains = new Set([...listOnHost(hostRoot, cniConfDir), multus?.auxiliaryDir ?? []].flat());
   const entries = [...chains].map((chain) => join(chain, OWN_AUXILIARY));

@@ -11,7 +11,7 @@ import { readAllRecords } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { binaryPath } from './binary';
 import { attachmentsNamingByway, configsNamingByway, podsCachingByway } from './callers';
-import { keepOnly, locate, removeIfEmpty, unfinishedName } from './own-files';
+import { keepOnly, locate, ownFiles, removeIfEmpty, unfinishedName } from './own-files';
 import { onHost, type NodePaths } from './paths';
 import { planRemoval } from './plan';
 import { surveyNode } from './survey';
@@ -63,6 +63,13 @@ export async function uninstall(
   }
   if (!removeIfEmpty(layout.root)) done.push(`left the other files in ${paths.stateDir}`);
   return { done, waitingFor: [] };
+}
+
+/** The state directory is no sign of the plugin: it is the same on nodes whose CNI directories differ. */
+export function findsPlugin(paths: NodePaths): boolean {
+  return (
+    existsSync(locate(paths.hostRoot, binaryPath(paths))) || ownFiles(surveyNode(paths), paths).length > 0
+  );
 }
 
 /** Releases what dead pods and the host hold, and returns what is left. */

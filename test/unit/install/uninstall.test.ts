@@ -1,4 +1,6 @@
 import * as fs from 'node:fs';
+import { Command } from 'commander';
+import { addUninstallCommand } from '../../../src/cli/uninstall';
 import { uninstall } from '../../../src/install/uninstall';
 import { writeVersioned } from '../../../src/state/files';
 import { StateLayout } from '../../../src/state/layout';
@@ -27,6 +29,30 @@ test.each([
   expect(node.list()).toEqual(before);
   expect(await takeOff(node)).toEqual({ done: [], waitingFor: [] });
   expect(node.list()).toEqual(before);
+});
+
+test('the command names the directories where it found no plugin, and claims no success', async () => {
+  const node = new ScratchNode();
+  await node.install({ placement: 'multus' });
+  node.write('state/snapshot/node.json', '');
+  async function output(...flags) {
+    let text = '';
+    const program = new Command();
+    const stdout = { write: (more) => (text += more) };
+    addUninstallCommand(program, { stdout, stopSignal: () => new AbortController().signal });
+    await program.parseAsync(['uninstall', '--host-root', node.root, '--state-dir', '/state', ...flags], {
+      from: 'user',
+    });
+    return text;
+  }
+
+  const astray = await output();
+  expect(astray).toContain("Found no plugin of Byway's in /opt/cni/bin, and no config in /etc/cni/net.d.");
+  expect(astray).toContain('or in /state.');
+  expect(astray).not.toContain('Byway is off');
+  expect(await output('--cni-bin-dir', '/bin', '--cni-conf-dir', '/net.d')).toBe(
+    'removed /bin/byway\nByway is off this node.\n',
+  );
 });
 
 test('nothing changes while an agent runs', async () => {
