@@ -14,7 +14,10 @@ import { keepalivedConfig, TOKEN } from './keepalived-config';
 
 /** The fence and the standby act long before this. It only decides when keepalived is started anew. */
 const PATIENCE_MS = 2000;
+/** On a loaded node it is slow to start, and would be no faster the next time. */
+const START_PATIENCE_MS = 60_000;
 const RESTART_MS = 1000;
+const FENCE_RETRY_MS = { first: 1000, longest: 60_000 };
 
 /** Keeps one healthy keepalived running with the latest orders. */
 export class Supervisor {
@@ -23,8 +26,11 @@ export class Supervisor {
   #covered: readonly Address[] | undefined;
   /** False on a kernel without nftables. */
   #hasFence = false;
+  /** Set while the fence doesn't cover them. */
+  #fenceRetry: { readonly atMs: number; readonly delayMs: number } | undefined;
   #startedAtMs = -Infinity;
-  #healthyAtMs = 0;
+  /** When keepalived is started anew, unless it is seen healthy first. */
+  #deadlineMs = 0;
 
   constructor(
     private readonly netns: Netns,
@@ -46,8 +52,10 @@ export class Supervisor {
     const claimed = this.#claimed();
     const hasToken = claimed.some(isToken);
     const isMute = hasToken && this.#hasFence && !hasPulse(this.netns);
-    if (condition === 'running' && !isMute) this.#healthyAtMs = performance.now();
-    if (keepalived.ending !== undefined || performance.now() - this.#healthyAtMs > PATIENCE_MS) {
+    const nowMs = performance.now();
+    if (condition === 'running' && !isMute) this.#deadlineMs = nowMs + PATIENCE_MS;
+    else if (condition !== 'starting') this.#deadlineMs = Math.min(this.#deadlineMs, nowMs + PATIENCE_MS);
+    if (keepalived.ending !== undefined || nowMs > this.#deadlineMs) {
       this.log.error({ cause: keepalived.ending ?? 'it does not respond' }, 'starting keepalived anew');
       await keepalived.kill();
       this.#release();
@@ -70,7 +78,8 @@ export class Supervisor {
     if (performance.now() - this.#startedAtMs < RESTART_MS) return;
     // An earlier container may have left them, and keepalived removes only those that it is told of.
     this.#release();
-    this.#startedAtMs = this.#healthyAtMs = performance.now();
+    this.#startedAtMs = performance.now();
+    this.#deadlineMs = this.#startedAtMs + START_PATIENCE_MS;
     this.#keepalived = Keepalived.start(this.directory, config, this.log);
   }
 
@@ -90,12 +99,20 @@ export class Supervisor {
   }
 
   async #coverByFence(addresses: readonly Address[]): Promise<void> {
-    if (isDeepStrictEqual(this.#covered, addresses)) return;
+    const retry = isDeepStrictEqual(this.#covered, addresses) ? this.#fenceRetry : { atMs: 0, delayMs: 0 };
+    if (retry === undefined || performance.now() < retry.atMs) return;
     this.#covered = addresses;
     try {
       await loadFence(this.directory, addresses);
+      // A holder has no pulse until it has been reloaded with the fence in its config.
+      if (!this.#hasFence) this.#deadlineMs = Math.max(this.#deadlineMs, performance.now() + PATIENCE_MS);
       this.#hasFence = true;
+      this.#fenceRetry = undefined;
+      if (retry.delayMs > 0) this.log.info('loaded the fence');
     } catch (error) {
+      const delayMs = Math.min(2 * retry.delayMs || FENCE_RETRY_MS.first, FENCE_RETRY_MS.longest);
+      this.#fenceRetry = { atMs: performance.now() + delayMs, delayMs };
+      if (retry.delayMs > 0) return;
       this.log.warn(
         { error: describeError(error) },
         'without the fence, a frozen gateway answers ARP and NDP beside the new holder',
