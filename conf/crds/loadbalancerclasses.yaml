@@ -121,8 +121,10 @@ spec:
                         type: string
                         maxLength: 49
                         x-kubernetes-validations:
-                          - rule: isCIDR(self) && cidr(self).ip().isGlobalUnicast()
-                            message: write an address with its subnet's prefix length, such as 192.0.2.11/24
+                          - rule: >-
+                              isCIDR(self) && cidr(self).ip().isGlobalUnicast() &&
+                              cidr(self).prefixLength() < (cidr(self).ip().family() == 4 ? 32 : 128)
+                            message: write an address with its subnet's prefix length, such as 192.0.2.11/24 or 2001:db8::11/64, not /32 or /128
                     router:
                       description: The next hop for replies to clients off the link, or one of each family with a comma between. By default, IPAM's gateway.
                       type: string

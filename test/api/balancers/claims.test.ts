@@ -347,7 +347,6 @@ describe('the API server refuses', () => {
     ['AddressPool', { network: 'vlan10' }, /such as infra\/vlan10/],
     ['AddressPool', { allocation: 'auto' }, /Auto.*Manual.*Drain/],
     ['LoadBalancerClass', { bandwidth: '10Gbps' }, /such as 500M/],
-    ['LoadBalancerClass', { gateway: { addresses: ['192.0.2.11'] } }, /such as 192.0.2.11\/24/],
     ...['192.0.2.1\n}', '192.0.2.1,192.0.2.2', 'router', '192.0.2.256,::1'].map((router) => [
       'LoadBalancerClass',
       { gateway: { router } },
@@ -365,6 +364,14 @@ describe('the API server refuses', () => {
     ['LoadBalancerClaim', { addresses: ['192.0.2.1'], ipFamilies: ['IPv6'] }, /in ipFamilies/],
   ])('a %s with %j, and gives the right form', async (kind, spec, message) => {
     await expect(attempt(kind, spec)).rejects.toThrow(message);
+  });
+
+  test("a gateway's address without its subnet, which would pass for a shared one", async () => {
+    const withAddresses = (...addresses) => attempt('LoadBalancerClass', { gateway: { addresses } });
+    for (const address of ['192.0.2.11', '192.0.2.11/32', '2001:db8::11/128'])
+      await expect(withAddresses(address)).rejects.toThrow(/such as 192.0.2.11\/24 or 2001:db8::11\/64/);
+    const addresses = ['192.0.2.11/31', '2001:db8::11/32', '2001:db8::13/127'];
+    expect((await withAddresses(...addresses)).spec.gateway.addresses).toEqual(addresses);
   });
 
   test('a name too long for a label, and a change to an immutable field', async () => {
