@@ -1,5 +1,5 @@
 import type { LoadBalancer } from '../../kube/objects';
-import { type Address, parseAddress, parsePrefix, type Prefix } from '../../model/address';
+import { type Address, parseAddresses, parsePrefix, type Prefix } from '../../model/address';
 import { type AttachmentName, isAttachmentName } from '../../model/attachment-name';
 import type { BalancerMember, Share } from '../../model/balancer';
 
@@ -44,8 +44,4 @@ export function readBalancer({ status = {} }: LoadBalancer): Balancer | undefine
       ports: ports ?? [],
     })),
   };
-}
-
-function parseAddresses(texts: readonly string[] = []): Address[] {
-  return texts.flatMap((text) => parseAddress(text) ?? []);
 }
