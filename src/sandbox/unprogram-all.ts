@@ -1,4 +1,7 @@
 import { describeError } from '../model/errors';
+import { GATEWAY_NAMESPACE } from '../model/names';
+import { enableForwarding } from '../proxy/balancing/forwarding';
+import { EMPTY_PLAN } from '../proxy/plan';
 import type { StoredRecord } from '../state/record';
 import { listContainers, readRecords, removeRecord } from '../state/records';
 import { withContainer, type Container, type NodeAccess } from './container';
@@ -30,7 +33,11 @@ export async function unprogramAll(node: NodeAccess, { dryRun = false } = {}): P
 async function unprogram({ layout, host, lock }: Container, record: StoredRecord): Promise<void> {
   const netns = reopenNetns(record, host.root);
   try {
-    if (netns !== undefined) await unprogramSandbox(netns, lock);
+    if (netns !== undefined) {
+      // Forwarding first: without its rules a gateway would route for anyone.
+      if (record.pod?.namespace === GATEWAY_NAMESPACE) enableForwarding(netns, EMPTY_PLAN, host.root);
+      await unprogramSandbox(netns, lock);
+    }
   } finally {
     await netns?.close();
   }

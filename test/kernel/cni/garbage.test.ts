@@ -143,6 +143,20 @@ test.concurrent('--dry-run only lists; --all clears live pods, which can still b
   expect([node.leftovers(), (await node.cleanup()).stdout]).toEqual([[], 'Nothing to clean up.\n']);
 });
 
+test.concurrent("--all stops a gateway's forwarding along with its rules, and no other pod's", async () => {
+  const node = newNode().define('data').publish('data');
+  const [gateway, router] = [await node.pod(), await node.pod()];
+  const path = recordPath(node.layout, { containerId: gateway.id, ifname: 'eth0' });
+  const record = JSON.parse(readFileSync(path, 'utf8'));
+  writeFileSync(path, JSON.stringify({ ...record, pod: { ...record.pod, namespace: 'byway-gateways' } }));
+  const switches = '/proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv6/conf/all/forwarding';
+  for (const pod of [gateway, router]) await pod.run(`echo 1 | tee ${switches}`);
+
+  expect(outcomes(await node.cleanup('--all', '-o', 'json'))).toEqual(['unprogrammed', 'unprogrammed']);
+  expect(await gateway.run(`cat ${switches}`)).toMatch(/^0\s0\s*$/);
+  expect(await router.run(`cat ${switches}`)).toMatch(/^1\s1\s*$/);
+});
+
 test.concurrent(
   'a damaged record is set aside, a newer one refused by name, and litter removed',
   async () => {
