@@ -9,7 +9,7 @@ import { withContainer } from '../sandbox/container';
 import { planLinks } from '../sandbox/delegations';
 import { prepare } from '../state/agent-client';
 import type { PodReference, RecordedLink } from '../state/sandbox-record';
-import { tellingAgent } from './agent';
+import { tellingAgent, tellingAgentOfRefusal } from './agent';
 import type { Call } from './call';
 import { required, type Target } from './environment';
 import { linksUnderMultus, podOf, requestsToAttach, wishesFor } from './requests';
@@ -23,7 +23,9 @@ interface Sandbox extends Target {
 export async function addNetworks(call: Call, sandbox: Sandbox, prevResult: JsonObject): Promise<JsonObject> {
   const pod = podOf(sandbox.args);
   if (call.config.attach) {
-    const requests = requestsToAttach(call, pod, sandbox.ifname);
+    const requests = tellingAgentOfRefusal(call, sandbox.containerId, () =>
+      requestsToAttach(call, pod, sandbox.ifname),
+    );
     if (requests.length === 0) return prevResult;
     return tellingAgent(call, 'ADD', sandbox.containerId, () =>
       attach(call, sandbox, pod, requests, prevResult),

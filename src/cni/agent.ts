@@ -19,3 +19,18 @@ export async function tellingAgent<T>(
     notify(layout, { containerId, call: { verb, failed, durationMs: Date.now() - startedAt } });
   }
 }
+
+/** Runs a check that comes before an ADD's work. The agent hears only of a refusal, as the pod may want nothing. */
+export function tellingAgentOfRefusal<T>(
+  { layout }: NodeAccess,
+  containerId: ContainerId,
+  check: () => T,
+): T {
+  const startedAt = Date.now();
+  try {
+    return check();
+  } catch (error) {
+    notify(layout, { containerId, call: { verb: 'ADD', failed: true, durationMs: Date.now() - startedAt } });
+    throw error;
+  }
+}

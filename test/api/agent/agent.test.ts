@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { Annotation, Label } from '../../../src/model/names';
 import { networkPath } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
@@ -56,11 +56,36 @@ test('a change is applied by difference, and a restarted agent rewrites nothing'
   expect(await node.metric('programming_duration_seconds_count')).toBeGreaterThan(0);
   expect(await node.metric('plugin_duration_seconds_count{verb="ADD"}')).toBe(1);
 
+  // A refused ADD is a failure, one that asks for nothing is not counted, and neither leaves a lock.
+  const failures = () => node.metric('plugin_failures_total{verb="ADD"}');
+  expect(await failures()).toBe(0);
+  const [blank, garbled, foreign] = [
+    await node.sandbox('[]'),
+    await node.sandbox('[{'),
+    await node.sandbox('other/net'),
+  ];
+  expect(await blank.call('ADD')).toMatchObject({ code: 0 });
+  expect(await garbled.call('ADD')).toMatchObject({ code: 1 });
+  expect((await foreign.call('ADD', { namespaceIsolation: true })).stdout).toContain('namespace isolation');
+  await eventually(async () => expect(await failures()).toBe(2));
+  expect(await node.metric('plugin_duration_seconds_count{verb="ADD"}')).toBe(3);
+  await eventually(() => ![blank, garbled, foreign].some(({ id }) => existsSync(node.layout.lock(id))));
+
   const before = await rules(client);
   await node.startAgent();
   await eventually(async () => (await node.metric('pods')) === 1);
   expect(await rules(client)).toBe(before);
   expect(await client.call('CHECK')).toMatchObject({ code: 0 });
+
+  const lines = node.agent.logs().split('\n').slice(0, -1);
+  expect(lines.length).toBeGreaterThan(0);
+  for (const line of lines) {
+    expect(JSON.parse(line)).toMatchObject({
+      level: expect.stringMatching(/^(info|warn|error)$/),
+      time: expect.any(String),
+      msg: expect.any(String),
+    });
+  }
 });
 
 test("what something else removes comes back, and the pod's own rules and routes stay", async () => {
@@ -148,10 +173,14 @@ test('after a lost DEL the agent lets go of the namespace and frees the address'
   const [address] = (await client.links()).net1;
   const lease = `${node.ipam.dataDir}/${name}/${address}`;
   expect(readFileSync(lease, 'utf8')).toContain(client.id);
+  const collected = () => node.metric('garbage_total{outcome="collected"}');
+  const before = await collected();
   await client.destroy();
   await bringAudit(client);
   await eventually(() => !node.records().some(({ containerId }) => containerId === client.id));
   expect(() => readFileSync(lease)).toThrow('ENOENT');
+  await eventually(async () => expect(await collected()).toBe(before + 1));
+  expect(await node.metric('garbage_total{outcome="failed"}')).toBe(0);
 });
 
 test('changing the back end leaves no old rules', async () => {
