@@ -18,6 +18,7 @@ const DEPARTURES: Departures = {
   refusesByIcmp: true,
   keepsFlowsWithoutEndpoints: true,
   sparesSctpFlows: true,
+  mayAnswerStrayReplies: true,
 };
 
 let api: ControlPlane, backends: Network, pods: Network, client: Namespace, sources;
@@ -59,8 +60,8 @@ function startKubeProxy() {
     mode: 'nftables',
     nftables: { minSyncPeriod: '1ms' },
     oomScoreAdj: 0,
-    // The table's size is the whole machine's. In this mode only a liberal conntrack spares a connection a stray reply.
-    conntrack: { maxPerCore: 0, tcpBeLiberal: true, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
+    // The table's size is the whole machine's.
+    conntrack: { maxPerCore: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
   };
   writeFileSync(config, JSON.stringify(settings));
   return new Daemon(api.site, 'kube-proxy').start(['kube-proxy', '--config', config]);

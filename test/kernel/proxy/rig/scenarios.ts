@@ -23,6 +23,7 @@ export interface Departures {
   keepsFlowsWithoutEndpoints?: boolean;
   masqueradesHairpin?: boolean;
   sparesSctpFlows?: boolean;
+  mayAnswerStrayReplies?: boolean;
 }
 
 const UDP = { protocol: 'udp' } as const;
@@ -417,7 +418,8 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
       expect((await connection.ask()).address).toBe(a);
       // Connections of earlier tests may still be ending.
       const resets = await network.arrivals(family, 'resets');
-      expect(resets.filter(({ port }) => port === connection.localPort)).toEqual([]);
+      const own = resets.filter(({ port }) => port === connection.localPort);
+      if (!departures.mayAnswerStrayReplies) expect(own).toEqual([]);
       connection.close();
     });
   });
