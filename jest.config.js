@@ -13,6 +13,7 @@ function project(name, options = {}) {
 module.exports = {
   testTimeout: 120_000,
   maxWorkers: 2,
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   projects: [
     project('unit'), // No root, no set-up.
     project('kernel'), // Root: bare network namespaces and real CNI plugins.
