@@ -1,10 +1,10 @@
 import type { Daemon } from '../kube/daemon';
-import { Informer, type InformerOptions } from '../kube/informer';
-import { type Loop, runTogether } from '../kube/loops';
-import type { KubeObject, NetworkAttachmentDefinition } from '../kube/objects';
+import type { Informer } from '../kube/informer';
+import { InformerGroup } from '../kube/informer-group';
+import type { NetworkAttachmentDefinition } from '../kube/objects';
 import { Resources } from '../kube/resources';
 import type { Store } from '../kube/store';
-import { Annotation, KUBERNETES_SLICE_MANAGER, Label, PROXY_NAME } from '../model/names';
+import { Annotation, KUBERNETES_SLICE_MANAGER, Label, PROXY_NAME, ZONE_LABEL } from '../model/names';
 import { type PodNetwork, readPodNetwork } from '../model/pod-network';
 import type { Labels } from '../model/selector';
 import { readServiceSpec, type ServiceSpec } from '../proxy/resolve';
@@ -17,7 +17,7 @@ export interface Attachment {
 }
 
 /** What one node's agent watches. */
-export class Caches {
+export class Caches extends InformerGroup {
   readonly services: Store<ServiceSpec>;
   readonly slices: Store<Slice>;
   readonly attachments: Informer<Attachment, NetworkAttachmentDefinition>;
@@ -27,11 +27,9 @@ export class Caches {
   readonly nodes: Store<{ uid: string; zone: string | undefined }>;
   /** This node's pods. */
   readonly pods: Store<LocalPod>;
-  readonly #daemon: Daemon;
-  readonly #informers: { readonly run: Loop; readonly synced: Promise<void> }[] = [];
 
   constructor(daemon: Daemon, nodeName: string) {
-    this.#daemon = daemon;
+    super(daemon);
     this.services = this.watch({
       resource: Resources.services,
       labelSelector: `${Label.ProxyName}=${PROXY_NAME}`,
@@ -61,30 +59,12 @@ export class Caches {
       resource: Resources.nodes,
       fieldSelector: `metadata.name=${nodeName}`,
       metadataOnly: true,
-      trim: ({ metadata }) => ({ uid: metadata.uid, zone: metadata.labels?.['topology.kubernetes.io/zone'] }),
+      trim: ({ metadata }) => ({ uid: metadata.uid, zone: metadata.labels?.[ZONE_LABEL] }),
     });
     this.pods = this.watch({
       resource: Resources.pods,
       fieldSelector: `spec.nodeName=${nodeName}`,
       trim: readPod,
     });
-  }
-
-  /** Adds an informer. Call it before `run`. */
-  watch<T extends object, Raw extends KubeObject>(options: InformerOptions<Raw, T>): Informer<T, Raw> {
-    const informer = new Informer(this.#daemon, options);
-    this.#informers.push(informer);
-    return informer;
-  }
-
-  async synced(): Promise<void> {
-    await Promise.all(this.#informers.map(({ synced }) => synced));
-  }
-
-  run(signal: AbortSignal): Promise<void> {
-    return runTogether(
-      signal,
-      this.#informers.map((informer) => informer.run.bind(informer)),
-    );
   }
 }

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Daemon } from '../../kube/daemon';
-import { Informer, type InformerOptions } from '../../kube/informer';
-import { runTogether } from '../../kube/loops';
-import { keyOf, type KubeObject } from '../../kube/objects';
+import { InformerGroup } from '../../kube/informer-group';
+import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { ZONE_LABEL } from '../../model/names';
 import { Networks } from '../../model/pod-network';
@@ -13,7 +12,7 @@ import { trimService } from './services';
 import { trimSlice } from './slices';
 
 /** The informers and indexes that the controller's reconcilers share. A standby runs them too. */
-export class Caches {
+export class Caches extends InformerGroup {
   readonly services;
   readonly pods;
   readonly slices;
@@ -24,13 +23,11 @@ export class Caches {
   readonly servicesByAttachment;
   readonly podsByAttachment;
   readonly slicesByService;
-  readonly #daemon: Daemon;
-  readonly #informers: Pick<Informer<object>, 'run' | 'synced'>[] = [];
   readonly #networkHandlers: (() => void)[] = [];
   #networks?: Networks;
 
   constructor(daemon: Daemon) {
-    this.#daemon = daemon;
+    super(daemon);
     // All Services, since one that lacks the label may be a mistake to report.
     this.services = this.watch({ resource: Resources.services, trim: trimService });
     this.pods = this.watch({ resource: Resources.pods, fieldSelector: UNFINISHED_PODS, trim: trimPod });
@@ -74,24 +71,6 @@ export class Caches {
   /** Called when any answer of `networks` may have changed. */
   onNetworksChange(handler: () => void): void {
     this.#networkHandlers.push(handler);
-  }
-
-  /** Adds an informer. Call it before `run`. */
-  watch<T extends object, Raw extends KubeObject>(options: InformerOptions<Raw, T>): Informer<T, Raw> {
-    const informer = new Informer(this.#daemon, options);
-    this.#informers.push(informer);
-    return informer;
-  }
-
-  async synced(): Promise<void> {
-    await Promise.all(this.#informers.map((informer) => informer.synced));
-  }
-
-  run(signal: AbortSignal): Promise<void> {
-    return runTogether(
-      signal,
-      this.#informers.map((informer) => informer.run.bind(informer)),
-    );
   }
 
   #networksChanged(): void {
