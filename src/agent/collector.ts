@@ -1,7 +1,8 @@
 import type { Counter } from 'prom-client';
 import { WorkQueue } from '../kube/work-queue';
+import { CLEAN_ENVIRONMENT } from '../linux/programs';
 import { describeFinding } from '../sandbox/finding';
-import { CLEAN_ENVIRONMENT, collectGarbage } from '../sandbox/garbage';
+import { collectGarbage } from '../sandbox/garbage';
 import type { AgentContext } from './context';
 import type { Fleet } from './fleet';
 

@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { Option, type Command } from 'commander';
+import { CLEAN_ENVIRONMENT } from '../linux/programs';
 import type { Host } from '../model/host';
 import { printable } from '../model/mistake';
 import { DEFAULT_STATE_DIR } from '../model/names';
 import { cleanUp } from '../sandbox/clean-up';
 import { describeFinding, type Finding } from '../sandbox/finding';
-import { CLEAN_ENVIRONMENT } from '../sandbox/garbage';
 import { StateLayout } from '../state/layout';
 
 interface CleanupFlags {

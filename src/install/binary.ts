@@ -5,8 +5,8 @@ import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
+import { CLEAN_ENVIRONMENT } from '../linux/programs';
 import { commandLine } from '../sandbox/delegate';
-import { CLEAN_ENVIRONMENT } from '../sandbox/garbage';
 import { locate, unfinishedName } from './own-files';
 import { PLUGIN_TYPE, type NodePaths } from './paths';
 

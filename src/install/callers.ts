@@ -1,17 +1,16 @@
 /** Who would still call the plugin, and fail if its binary were gone. */
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import type { AttachmentName } from '../model/attachment-name';
-import { isJsonObject, isList, type JsonObject } from '../model/typed-json';
+import { isJsonObject, type JsonObject } from '../model/typed-json';
 import { UnusableFile } from '../state/files';
 import type { Snapshot } from '../state/snapshot';
 import { isByway, pluginsOf } from './cni-file';
-import { existsOnHost, listOnHost, onHost, unlessAbsent } from './paths';
+import { type CachedAdd, MULTUS_CACHE, readCachedAdd, RUNTIME_CACHE } from './libcni-cache';
+import { existsOnHost, listOnHost, onHost } from './paths';
 import type { Survey } from './survey';
 
 const CRIO_SOCKET = '/run/crio/crio.sock';
-const RUNTIME_CACHE = '/var/lib/cni/results';
-const MULTUS_CACHE = '/var/lib/cni/multus/results';
 
 /** Configs that someone else wrote. */
 export function configsNamingByway({ files, multus }: Survey): string[] {
@@ -42,10 +41,9 @@ export function podsCachingByway(hostRoot: string): string[] {
     .flatMap((directory) => listOnHost(hostRoot, directory))
     .flatMap((path) => {
       const file = onHost(hostRoot, path);
-      const entry = parseObject(isOfThisBoot(file) ? unlessAbsent(() => readFileSync(file, 'utf8')) : '');
-      const config = typeof entry.config === 'string' ? Buffer.from(entry.config, 'base64').toString() : '';
-      const isGone = typeof entry.netns === 'string' && !existsOnHost(hostRoot, entry.netns);
-      return !isGone && pluginsOf(parseObject(config)).some(isByway) ? podOf(entry) : [];
+      const add = isOfThisBoot(file) ? readCachedAdd(file) : undefined;
+      if (add === undefined || (add.netns !== undefined && !existsOnHost(hostRoot, add.netns))) return [];
+      return pluginsOf(parseObject(add.config)).some(isByway) ? podOf(add) : [];
     });
 }
 
@@ -54,10 +52,9 @@ function isOfThisBoot(file: string): boolean {
   return stats?.isFile() === true && stats.mtimeMs > Date.now() - uptime() * 1000;
 }
 
-function podOf({ cniArgs, containerId }: JsonObject): string {
-  const pairs = (isList(cniArgs) ? cniArgs : []).filter(isList);
-  const parts = ['K8S_POD_NAMESPACE', 'K8S_POD_NAME'].map((key) => pairs.find(([name]) => name === key)?.[1]);
-  return parts.every((part) => typeof part === 'string') ? parts.join('/') : String(containerId);
+function podOf({ args, containerId }: CachedAdd): string {
+  const [namespace, name] = [args.get('K8S_POD_NAMESPACE'), args.get('K8S_POD_NAME')];
+  return namespace && name ? `${namespace}/${name}` : containerId;
 }
 
 function parseObject(text = ''): JsonObject {

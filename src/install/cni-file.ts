@@ -1,7 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
+import { unlessAbsent } from '../linux/absence';
 import { describeError } from '../model/errors';
 import { isJsonObject, objectsIn, parseTypedJson, type JsonObject } from '../model/typed-json';
-import { onHost, PLUGIN_TYPE, unlessAbsent } from './paths';
+import { onHost, PLUGIN_TYPE } from './paths';
 
 const MAX_FILE_BYTES = 1024 * 1024;
 

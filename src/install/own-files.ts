@@ -1,8 +1,9 @@
 /** Byway's config files on a node. No other file is ever written or removed. */
 import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { unlessAbsent } from '../linux/absence';
 import { hasCode } from '../model/errors';
-import { existsOnHost, listOnHost, onHost, unlessAbsent, type NodePaths } from './paths';
+import { existsOnHost, listOnHost, onHost, type NodePaths } from './paths';
 import type { InstallPlan } from './plan';
 import { isOwnConflist, OWN_AUXILIARY, type Survey } from './survey';
 

@@ -1,6 +1,6 @@
-import { lstatSync, readdirSync, readlinkSync } from 'node:fs';
+import { lstatSync, readlinkSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
-import { hasCode } from '../model/errors';
+import { namesIn, unlessAbsent } from '../linux/absence';
 
 export const DEFAULT_CNI_BIN_DIR = '/opt/cni/bin';
 export const DEFAULT_CNI_CONF_DIR = '/etc/cni/net.d';
@@ -41,15 +41,5 @@ export function existsOnHost(hostRoot: string, path: string): boolean {
 
 /** The paths in one of the node's directories, in the order that a runtime reads them. */
 export function listOnHost(hostRoot: string, directory: string): string[] {
-  const names = unlessAbsent(() => readdirSync(onHost(hostRoot, directory))) ?? [];
-  return names.sort().map((name) => join(directory, name));
-}
-
-export function unlessAbsent<T>(use: () => T): T | undefined {
-  try {
-    return use();
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
-    throw error;
-  }
+  return namesIn(onHost(hostRoot, directory)).map((name) => join(directory, name));
 }

@@ -1,8 +1,9 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
+import { CLEAN_ENVIRONMENT } from '../linux/programs';
 import { withContainer, type NodeAccess } from '../sandbox/container';
 import { describeFinding } from '../sandbox/finding';
-import { CLEAN_ENVIRONMENT, collectGarbage } from '../sandbox/garbage';
+import { collectGarbage } from '../sandbox/garbage';
 import { tearDown } from '../sandbox/teardown';
 import { StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';

@@ -2,7 +2,10 @@ import { accessSync, constants } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 
 /** A runtime may give a plugin no PATH, or one without the sbin directories. */
-export const SYSTEM_PATH = '/usr/local/sbin:/usr/sbin:/sbin:/usr/local/bin:/usr/bin:/bin';
+export const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+
+/** For delegates of a daemon, whose own variables would point them at its credentials and proxies. */
+export const CLEAN_ENVIRONMENT = { PATH: SYSTEM_PATH };
 
 let searchPath = SYSTEM_PATH;
 

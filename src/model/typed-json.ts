@@ -15,6 +15,14 @@ export function isList(value: unknown): value is readonly unknown[] {
   return Array.isArray(value);
 }
 
+export function isListOf<T>(value: unknown, isItem: (item: unknown) => item is T): value is T[] {
+  return isList(value) && value.every(isItem);
+}
+
+export function isString(value: unknown): value is string {
+  return typeof value === 'string';
+}
+
 /** The objects in a list, and none in anything else. */
 export function objectsIn(value: unknown): JsonObject[] {
   return isList(value) ? value.filter(isJsonObject) : [];
@@ -31,7 +39,7 @@ export function objectsInJson(text: string | undefined): JsonObject[] {
 
 /** The strings in a list, and none in anything else. */
 export function stringsIn(value: unknown): string[] {
-  return isList(value) ? value.filter((item) => typeof item === 'string') : [];
+  return isList(value) ? value.filter(isString) : [];
 }
 
 /** `JSON.parse`, which also takes a byte order mark and trailing commas, and refuses deep nesting. */
@@ -83,15 +91,9 @@ function typedField<T>(is: (value: unknown) => value is T, expected: string) {
   };
 }
 
-export const stringField = typedField((value) => typeof value === 'string', 'a string');
+export const stringField = typedField(isString, 'a string');
 export const numberField = typedField((value) => typeof value === 'number', 'a number');
 export const booleanField = typedField((value) => typeof value === 'boolean', 'true or false');
 export const objectField = typedField(isJsonObject, 'an object');
-export const stringsField = typedField(
-  (value): value is string[] => isList(value) && value.every((item) => typeof item === 'string'),
-  'a list of strings',
-);
-export const objectsField = typedField(
-  (value): value is JsonObject[] => isList(value) && value.every(isJsonObject),
-  'a list of objects',
-);
+export const stringsField = typedField((value) => isListOf(value, isString), 'a list of strings');
+export const objectsField = typedField((value) => isListOf(value, isJsonObject), 'a list of objects');

@@ -26,9 +26,6 @@ export interface CollectOptions {
   };
 }
 
-/** For delegates of a daemon, whose own variables would point them at its credentials and proxies. */
-export const CLEAN_ENVIRONMENT = { PATH: '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' };
-
 /** Runs the DELs that were lost or that failed. It waits for no lock, and live pods yield no finding. */
 export async function collectGarbage(layout: StateLayout, options: CollectOptions): Promise<Finding[]> {
   const findings: Finding[] = [];

@@ -28,10 +28,6 @@ export class Programmer {
 
   constructor(private readonly backend: Backend) {}
 
-  get plan(): Plan | undefined {
-    return this.#last?.plan;
-  }
-
   /** Whether the last plan that anyone applied to the sandbox is still ours. */
   wroteLast(lock: FileLock): boolean {
     return this.#last?.stamp === readStampText(lock);

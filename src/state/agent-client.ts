@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { nowMs } from '../linux/clock';
 import { Channel } from '../linux/channel';
 import type { AttachmentName } from '../model/attachment-name';
-import { isObject } from './files';
+import { isJsonObject } from '../model/typed-json';
 import type { ContainerId, StateLayout } from './layout';
 import type { PodReference } from './sandbox-record';
 
@@ -52,7 +52,7 @@ const silent = new WeakSet<StateLayout>();
 /** Gives `undefined` if no agent answers in time. The snapshot is then as the last agent left it. */
 export function prepare(layout: StateLayout, request: Omit<PrepareRequest, 'op'>): PrepareReply | undefined {
   const reply = call(layout, { op: 'prepare', ...request }, PREPARE_TIMEOUT_MS);
-  return isObject(reply) && Array.isArray(reply.missing) ? (reply as unknown as PrepareReply) : undefined;
+  return isJsonObject(reply) && Array.isArray(reply.missing) ? (reply as unknown as PrepareReply) : undefined;
 }
 
 /** Never fails: an agent that misses this finds the records by itself. */
@@ -63,7 +63,7 @@ export function notify(layout: StateLayout, request: Omit<NotifyRequest, 'op'>):
 /** Says whether the agent has installed the Services of the container's records. Release its lock first. */
 export function askToProgram(layout: StateLayout, containerId: ContainerId): boolean {
   const reply = call(layout, { op: 'program', containerId }, PREPARE_TIMEOUT_MS);
-  return isObject(reply) && reply.programmed === true;
+  return isJsonObject(reply) && reply.programmed === true;
 }
 
 /** One line of JSON each way. A notification gets no reply, so that a busy agent holds up no pod. */

@@ -10,6 +10,7 @@ import {
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { hasCode } from '../model/errors';
+import { isJsonObject } from '../model/typed-json';
 
 export const STATE_VERSION = 1;
 export const UNFINISHED_SUFFIX = '.tmp';
@@ -25,14 +26,6 @@ export class UnusableFile extends Error {
   }
 }
 
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-export function isListOf<T>(value: unknown, isItem: (item: unknown) => item is T): value is T[] {
-  return Array.isArray(value) && value.every(isItem);
-}
-
 /** Gives `undefined` for a file that is absent, and throws `UnusableFile` for one that fails `isValid`. */
 export function readVersioned<T>(path: string, isValid: (content: unknown) => content is T): T | undefined {
   let content: unknown;
@@ -44,7 +37,7 @@ export function readVersioned<T>(path: string, isValid: (content: unknown) => co
       throw new UnusableFile(path, 'damaged', 'not JSON');
     throw error;
   }
-  const version = isObject(content) ? content.version : undefined;
+  const version = isJsonObject(content) ? content.version : undefined;
   if (typeof version === 'number' && version > STATE_VERSION) {
     throw new UnusableFile(path, 'newer', `format ${version}, and this release reads ${STATE_VERSION}`);
   }

@@ -1,7 +1,6 @@
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
 import { isInterfaceName } from '../model/interface-name';
-import type { JsonObject } from '../model/typed-json';
-import { isListOf, isObject } from './files';
+import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { isContainerId } from './layout';
 import type { RecordedLink, SandboxRecord } from './sandbox-record';
 
@@ -56,7 +55,6 @@ export interface StoredRecord extends SandboxRecord {
 
 type Check = (value: unknown) => boolean;
 
-const isString = (value: unknown): value is string => typeof value === 'string';
 const isNumber: Check = (value) => typeof value === 'number';
 const isPositive: Check = (value) => typeof value === 'number' && value > 0;
 const isIfname: Check = (value) => isString(value) && isInterfaceName(value);
@@ -80,7 +78,7 @@ function oneOf(...choices: readonly unknown[]): Check {
 /** Has the compiler insist on a check for each field. Unknown fields pass, so a later release may add some. */
 function shape<T>(checks: Record<keyof T, Check>): (value: unknown) => value is T {
   const entries = Object.entries<Check>(checks);
-  return (value): value is T => isObject(value) && entries.every(([key, check]) => check(value[key]));
+  return (value): value is T => isJsonObject(value) && entries.every(([key, check]) => check(value[key]));
 }
 
 const isDelegation = shape<Delegation>({
@@ -94,11 +92,11 @@ const isDelegation = shape<Delegation>({
     disableGC: oneOf(undefined, true, false),
   }),
   args: isString,
-  capabilityArgs: isObject,
-  cniArgs: optional(isObject),
+  capabilityArgs: isJsonObject,
+  cniArgs: optional(isJsonObject),
   allocatedDevice: optional(isString),
   deviceInfoFile: optional(isString),
-  result: optional(isObject),
+  result: optional(isJsonObject),
 });
 
 const isLink = shape<RecordedLink>({
@@ -116,7 +114,7 @@ export const isStoredRecord = shape<StoredRecord>({
   pod: optional(shape({ namespace: isString, name: isString, uid: optional(isString) })),
   netns: shape({ path: isString, bootId: isString, inode: isNumber, cookie: optional(isString) }),
   links: optional(listOf(isLink)),
-  networkStatus: optional((value) => isListOf(value, isObject)),
+  networkStatus: optional((value) => isListOf(value, isJsonObject)),
   configName: optional(isString),
   vantage: optional(shape<Vantage>({ mounts: isString, directory: isString })),
   delegates: optional(

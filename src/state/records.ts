@@ -1,7 +1,7 @@
 /** The records on disk: `records/<container ID>/<interface>.json`. A writer holds the container's lock. */
-import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
+import { mkdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { hasCode } from '../model/errors';
+import { namesIn, unlessAbsent } from '../linux/absence';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
 import { isContainerId, type ContainerId, type StateLayout } from './layout';
 import type { FileLock } from './lock';
@@ -78,22 +78,9 @@ export function releaseContainer(layout: StateLayout, containerId: ContainerId, 
     const unfinished = names.filter((name) => name.endsWith(UNFINISHED_SUFFIX));
     for (const name of unfinished) rmSync(join(directory, name), { force: true });
     if (names.length > unfinished.length) return;
-    ifPresent(() => rmdirSync(directory));
+    unlessAbsent(() => rmdirSync(directory));
     lock.remove();
   } finally {
     lock.release();
-  }
-}
-
-function namesIn(directory: string): string[] {
-  return ifPresent(() => readdirSync(directory).sort()) ?? [];
-}
-
-function ifPresent<T>(use: () => T): T | undefined {
-  try {
-    return use();
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
-    throw error;
   }
 }

@@ -2,9 +2,10 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isAddress, familyOf, type Family } from '../model/address';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
+import { isJsonObject, isListOf, isString } from '../model/typed-json';
 import { type BackendName, isBackendName } from '../proxy/backend';
 import { endpointDigits, type Front, PROTOCOL_NUMBER, type ProxiedService } from '../proxy/service';
-import { isListOf, isObject, readVersioned } from './files';
+import { readVersioned } from './files';
 import type { StateLayout } from './layout';
 
 /** Kubernetes' limit. */
@@ -94,13 +95,9 @@ function fileName(key: string): string {
     .replace(/.{200}(?=.)/g, '$&+/+')}.json`;
 }
 
-function isString(value: unknown): value is string {
-  return typeof value === 'string';
-}
-
 function isNode(value: unknown): value is NodeSnapshot {
   return (
-    isObject(value) &&
+    isJsonObject(value) &&
     isBackendName(value.backend) &&
     isString(value.currentAt) &&
     isListOf(value.dmzNamespaces, isString)
@@ -109,17 +106,20 @@ function isNode(value: unknown): value is NodeSnapshot {
 
 function isAttachment(value: unknown): value is AttachmentSnapshot {
   return (
-    isObject(value) && isString(value.network) && isString(value.config) && isString(value.resourceName ?? '')
+    isJsonObject(value) &&
+    isString(value.network) &&
+    isString(value.config) &&
+    isString(value.resourceName ?? '')
   );
 }
 
 function isNetwork(value: unknown): value is NetworkSnapshot {
-  return isObject(value) && isListOf(value.services, isService);
+  return isJsonObject(value) && isListOf(value.services, isService);
 }
 
 function isService(value: unknown): value is ProxiedService {
   return (
-    isObject(value) &&
+    isJsonObject(value) &&
     isString(value.namespace) &&
     isString(value.name) &&
     (value.visibility === undefined || value.visibility === 'namespace' || value.visibility === 'dmz') &&
@@ -128,14 +128,14 @@ function isService(value: unknown): value is ProxiedService {
 }
 
 function isFront(value: unknown): value is Front {
-  if (!isObject(value) || !isAddress(value.address) || !Array.isArray(value.ports)) return false;
+  if (!isJsonObject(value) || !isAddress(value.address) || !Array.isArray(value.ports)) return false;
   const family = familyOf(value.address);
   return value.ports.every((port) => isPort(port, family));
 }
 
 function isPort(value: unknown, family: Family): boolean {
   return (
-    isObject(value) &&
+    isJsonObject(value) &&
     isString(value.protocol) &&
     Object.hasOwn(PROTOCOL_NUMBER, value.protocol) &&
     typeof value.port === 'number' &&

@@ -1,7 +1,8 @@
 import { readSync, writeSync } from 'node:fs';
+import { isJsonObject, isListOf } from '../model/typed-json';
 import { type BackendName, isBackendName } from '../proxy/backend';
 import type { Digest } from '../proxy/digest';
-import { isListOf, isObject, STATE_VERSION } from './files';
+import { STATE_VERSION } from './files';
 import type { FileLock } from './lock';
 
 /**
@@ -40,7 +41,11 @@ export function parseStamp(text: string): Stamp {
   } catch {
     return { backends: [] };
   }
-  if (!isObject(content) || content.version !== STATE_VERSION || !isListOf(content.backends, isBackendName)) {
+  if (
+    !isJsonObject(content) ||
+    content.version !== STATE_VERSION ||
+    !isListOf(content.backends, isBackendName)
+  ) {
     return { backends: [] };
   }
   const { backends, rules, routes } = content;

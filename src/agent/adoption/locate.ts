@@ -1,14 +1,13 @@
 /** Finding a running pod's namespace from sources that the pod's owner can't write. */
-import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { readCachedAdd, RUNTIME_CACHE } from '../../install/libcni-cache';
+import { namesIn } from '../../linux/absence';
 import { Netns, type NetnsIdentity } from '../../linux/netns';
 import { listAddresses } from '../../linux/rtnetlink/links';
 import { hasCode } from '../../model/errors';
-import { isListOf, isObject } from '../../state/files';
 import { type ContainerId, isContainerId } from '../../state/layout';
 import type { LocalPod } from '../pods';
 
-const RESULT_CACHE = '/var/lib/cni/results';
 const NAMED_NAMESPACES = '/run/netns';
 
 export interface Place {
@@ -39,7 +38,7 @@ export class Locator {
   }
 
   #cachedSandboxes(uid: string): Lead[] {
-    const directory = join(this.root, RESULT_CACHE);
+    const directory = join(this.root, RUNTIME_CACHE);
     this.#entries = new Map(
       namesIn(directory).map((name) => [
         name,
@@ -51,7 +50,7 @@ export class Locator {
 }
 
 interface CacheEntry {
-  readonly uid: unknown;
+  readonly uid: string | undefined;
   readonly leads: readonly Lead[];
 }
 
@@ -78,18 +77,16 @@ async function holdersOf({ addresses }: LocalPod, leads: readonly Lead[], root: 
   return places;
 }
 
-/** libcni keeps each ADD's arguments and result until the DEL. */
 function readCacheEntry(file: string): CacheEntry | undefined {
-  const entry = orNothing(() => JSON.parse(readFileSync(file, 'utf8')) as unknown);
-  if (!isObject(entry) || !isContainerId(entry.containerId) || !isListOf(entry.cniArgs, Array.isArray))
-    return undefined;
-  const { containerId, netns, result } = entry;
-  const interfaces: unknown[] = isObject(result) && Array.isArray(result.interfaces) ? result.interfaces : [];
-  const leads = [netns, ...interfaces.map((link) => isObject(link) && link.sandbox)]
-    .filter((path): path is string => typeof path === 'string' && path.startsWith('/'))
+  const add = orNothing(() => readCachedAdd(file));
+  if (add === undefined) return undefined;
+  const { containerId, args, netns = '', sandboxes } = add;
+  if (!isContainerId(containerId)) return undefined;
+  const leads = [netns, ...sandboxes]
+    .filter((path) => path.startsWith('/'))
     // /var/run is an absolute link, which under another root would lead back into our own.
     .map((path) => ({ path: path.replace(/^\/var\/run\//, '/run/'), containerId }));
-  return { uid: entry.cniArgs.find(([key]) => key === 'K8S_POD_UID')?.[1], leads };
+  return { uid: args.get('K8S_POD_UID'), leads };
 }
 
 /** Named ones first: their paths last as long as the sandbox, and a process's may not. */
@@ -101,17 +98,12 @@ function allNamespaces(root: string): Lead[] {
   ].map((path) => ({ path }));
 }
 
-function namesIn(directory: string): string[] {
-  return orNothing(() => readdirSync(directory)) ?? [];
-}
-
-/** Files and processes come and go while we look, and the runtime writes its cache in place. */
+/** Files and processes come and go while we look, and some are closed even to root. */
 function orNothing<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch (error) {
-    if (error instanceof SyntaxError || hasCode(error, 'ENOENT', 'EISDIR', 'EACCES', 'EPERM'))
-      return undefined;
+    if (hasCode(error, 'ENOENT', 'EISDIR', 'EACCES', 'EPERM')) return undefined;
     throw error;
   }
 }

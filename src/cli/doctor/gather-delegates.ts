@@ -1,5 +1,6 @@
 import { DEFAULT_ATTACHMENT_CONF_DIR } from '../../cni/config';
 import { onHost, PLUGIN_TYPE, type NodePaths } from '../../install/paths';
+import { CLEAN_ENVIRONMENT } from '../../linux/programs';
 import type { AttachmentName } from '../../model/attachment-name';
 import { describeError } from '../../model/errors';
 import { objectField, objectsInJson, stringField, stringsIn, type JsonObject } from '../../model/typed-json';
@@ -7,7 +8,6 @@ import { loadAttachmentConfig } from '../../sandbox/attachment-config';
 import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../sandbox/cni-version';
 import { runDelegate, type DelegateCall } from '../../sandbox/delegate';
 import { networkInput } from '../../sandbox/delegate-input';
-import { CLEAN_ENVIRONMENT } from '../../sandbox/garbage';
 import type { Chain, StoredRecord } from '../../state/record';
 import type { AttachmentSnapshot } from '../../state/snapshot';
 

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { release } from 'node:os';
 import { gunzipSync } from 'node:zlib';
-import { onHost, unlessAbsent } from '../../install/paths';
+import { onHost } from '../../install/paths';
+import { unlessAbsent } from '../../linux/absence';
 import { Netns } from '../../linux/netns';
 import { describeError, hasCode } from '../../model/errors';
 import { BACKEND_NAMES, type BackendName } from '../../proxy/backend';

@@ -1,11 +1,12 @@
 import { closeSync, openSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { unlessAbsent } from '../../install/paths';
+import { unlessAbsent } from '../../linux/absence';
 import type { Netns } from '../../linux/netns';
+import { CLEAN_ENVIRONMENT } from '../../linux/programs';
 import { describeError } from '../../model/errors';
 import { readTopology } from '../../proxy/egress';
 import type { Finding } from '../../sandbox/finding';
-import { CLEAN_ENVIRONMENT, collectGarbage } from '../../sandbox/garbage';
+import { collectGarbage } from '../../sandbox/garbage';
 import { interfacesOf, planSandbox, wiringOf } from '../../sandbox/links';
 import { reopenNetns } from '../../sandbox/presence';
 import { checkSandbox } from '../../sandbox/program';

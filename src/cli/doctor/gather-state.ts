@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { unlessAbsent } from '../../install/paths';
+import { unlessAbsent } from '../../linux/absence';
 import type { AttachmentName } from '../../model/attachment-name';
 import { objectsInJson } from '../../model/typed-json';
 import { prepare } from '../../state/agent-client';

@@ -75,6 +75,7 @@ async function stateAfter(name, history, steps: string[] = []) {
   const programmer = new Programmer(backend);
   const lock = FileLock.tryTake(join(scratchDirectory(), 'lock'))!;
 
+  let before;
   for (const networks of history) {
     const wanted = plan(
       { namespace: 'default', dmz: false },
@@ -85,13 +86,13 @@ async function stateAfter(name, history, steps: string[] = []) {
         ),
       })),
     );
-    const before = programmer.plan;
     const { how } = await programmer.apply({ netns, lock }, wanted);
     // A difference that the kernel refuses is mended by a whole apply, which would hide the fault.
     expect(how).toBe(before && sameLayout(before, wanted) ? 'difference' : 'whole');
     expect(await backend.readDigest(netns, { inPlace: true })).toBe(backend.digestOf(wanted));
     expect(readRoutesDigest(netns)).toBe(routesDigestOf(wanted));
     steps.push(how);
+    before = wanted;
   }
   const state = await kernelState(namespace);
   lock.release();

@@ -1,0 +1,40 @@
+/** libcni, in a runtime or in Multus, keeps a file for each ADD until its DEL. */
+import { readFileSync } from 'node:fs';
+import { hasCode } from '../model/errors';
+import { isJsonObject, isList, isString, objectsIn, stringsIn } from '../model/typed-json';
+
+export const RUNTIME_CACHE = '/var/lib/cni/results';
+export const MULTUS_CACHE = '/var/lib/cni/multus/results';
+
+export interface CachedAdd {
+  readonly containerId: string;
+  /** The text of the conflist that it ran. */
+  readonly config: string;
+  /** `CNI_ARGS`. */
+  readonly args: ReadonlyMap<string, string>;
+  /** Older releases of libcni leave it out. */
+  readonly netns: string | undefined;
+  /** The namespaces that its result puts interfaces in. */
+  readonly sandboxes: readonly string[];
+}
+
+/** Gives `undefined` for a file that is no entry. libcni writes in place, so it may be one a moment later. */
+export function readCachedAdd(file: string): CachedAdd | undefined {
+  let entry: unknown;
+  try {
+    entry = JSON.parse(readFileSync(file, 'utf8'));
+  } catch (error) {
+    if (!(error instanceof SyntaxError) && !hasCode(error, 'ENOENT', 'EISDIR')) throw error;
+  }
+  if (!isJsonObject(entry) || !isString(entry.containerId)) return undefined;
+  const { containerId, config, cniArgs, netns, result } = entry;
+  const pairs = (isList(cniArgs) ? cniArgs : []).map(stringsIn);
+  const interfaces = objectsIn(isJsonObject(result) ? result.interfaces : []);
+  return {
+    containerId,
+    config: isString(config) ? Buffer.from(config, 'base64').toString() : '',
+    args: new Map(pairs.map(([key = '', value = '']) => [key, value])),
+    netns: isString(netns) ? netns : undefined,
+    sandboxes: stringsIn(interfaces.map(({ sandbox }) => sandbox)),
+  };
+}
