@@ -406,8 +406,6 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
       });
     });
 
-    test.skip('an SCTP association carries data (not written: the test kernel has no SCTP sockets)', () => {});
-
     test('a reply out of the window resets nothing', async () => {
       await proxy.publish(...web.objects([a]));
       const connection = await connect(client, web);
