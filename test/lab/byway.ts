@@ -16,7 +16,7 @@ export const PLUGIN_ENTRY = { type: 'byway', capabilities: { 'io.kubernetes.cri.
 /** Accounts and their rights, but no workload. */
 const ACCESS_KINDS =
   /^(Namespace|ServiceAccount|(Cluster)?Role(Binding)?|ValidatingAdmissionPolicy(Binding)?)$/;
-const METRICS_ADDRESS = '127.0.0.1:9464';
+export const METRICS_ADDRESS = '127.0.0.1:9464';
 export const ATTACHMENTS = '/apis/k8s.cni.cncf.io/v1/network-attachment-definitions';
 
 /** Applies the shipped CRDs, accounts and rights. */
@@ -26,6 +26,11 @@ export async function applyAccess(api: Api): Promise<void> {
   await api.apply(
     shipped.map((document) => document.toJS()).filter((object) => ACCESS_KINDS.test(object?.kind)),
   );
+}
+
+/** Reads `/metrics`, `/healthz` or `/readyz` of the machine's daemon. */
+export function fetchFromDaemon(machine: Machine, path: string): Promise<string> {
+  return machine.run(['busybox', 'wget', '-qO-', `http://${METRICS_ADDRESS}${path}`]);
 }
 
 /** An agent or the controller, as a plain process. */
@@ -56,9 +61,8 @@ export class BywayDaemon extends Daemon {
     return this.waitUntil(() => this.fetch('/readyz'), { timeoutMs: 60_000 });
   }
 
-  /** Reads `/metrics`, `/healthz` or `/readyz`. */
   fetch(path: string): Promise<string> {
-    return this.machine.run(['busybox', 'wget', '-qO-', `http://${METRICS_ADDRESS}${path}`]);
+    return fetchFromDaemon(this.machine, path);
   }
 
   get kubeconfig(): string {

@@ -10,13 +10,11 @@ import { buildTestImage } from './image';
 import { ClusterNode, NODE_INDEXES } from './node';
 import { Site } from './site';
 
-export type ProxyMode = 'iptables' | 'nftables' | 'none';
-
 /** Locked while a cluster with nodes runs, and holds its directory's name. */
 const MACHINE_WIDE_LOCK = '/run/byway-lab.lock';
 
 /** Starts a dual-stack cluster of two nodes, without Byway. Waits while another runs on this machine. */
-export async function startCluster({ kubeProxy = 'iptables' as ProxyMode } = {}): Promise<Cluster> {
+export async function startCluster({ kubeProxy = true } = {}): Promise<Cluster> {
   const cluster = new Cluster(await Site.start(MACHINE_WIDE_LOCK));
   try {
     await cluster.bootAll(kubeProxy);
@@ -38,14 +36,14 @@ export class Cluster extends ControlPlane {
   readonly nodes = NODE_INDEXES.map((index) => new ClusterNode(this, index));
   readonly dns = new Daemon(this.site, 'coredns');
 
-  async bootAll(kubeProxy: ProxyMode): Promise<void> {
+  async bootAll(kubeProxy: boolean): Promise<void> {
     await Promise.all([
       this.boot({ controllerManager: true }),
       buildTestImage(this.directory),
       this.addBridge(plan.DATA_BRIDGE),
     ]);
     await Promise.all([this.startComponent('kube-scheduler'), ...this.nodes.map((node) => node.boot())]);
-    await this.setKubeProxy(kubeProxy);
+    if (kubeProxy) await this.#startKubeProxy();
     await this.nodesReady();
   }
 
@@ -64,26 +62,18 @@ export class Cluster extends ControlPlane {
     }
   }
 
-  /** Replaces kube-proxy on every node, and removes the rules of the one before. */
-  async setKubeProxy(mode: ProxyMode): Promise<void> {
+  async #startKubeProxy(): Promise<void> {
     const keys = await this.pki.issue('kube-proxy', '/CN=system:kube-proxy');
     const settings = flags({
       kubeconfig: this.pki.writeKubeconfig('kube-proxy', plan.API_URL, keys),
-      'proxy-mode': mode,
+      'proxy-mode': 'iptables',
       'cluster-cidr': plan.POD_CIDRS.join(),
       'iptables-min-sync-period': '0s',
       // Otherwise it would set nf_conntrack_max, which is machine-wide.
       'conntrack-max-per-core': 0,
       'oom-score-adj': 0,
     });
-    await Promise.all(
-      this.nodes.map(async (node) => {
-        await node.kubeProxy.stop();
-        // This fails for the kinds of rule that the node doesn't have.
-        if (node.kubeProxy.logs() !== '') await node.attempt(['kube-proxy', '--cleanup']);
-        if (mode !== 'none') await node.kubeProxy.start(['kube-proxy', ...settings]);
-      }),
-    );
+    await Promise.all(this.nodes.map((node) => node.kubeProxy.start(['kube-proxy', ...settings])));
   }
 
   /** Starts CoreDNS beside the API server, where every pod's resolv.conf points. */

@@ -3,6 +3,6 @@ import { task } from '../../build/task';
 import { startCluster } from './cluster';
 
 task('hold a cluster', async () => {
-  console.log((await startCluster({ kubeProxy: 'none' })).directory);
+  console.log((await startCluster({ kubeProxy: false })).directory);
   process.stdin.resume();
 });

@@ -94,3 +94,19 @@ export function service(name: string, { network = NETWORK, annotations, spec }: 
     spec: { selector: { app: name }, ports, ...spec },
   };
 }
+
+/** The slice that a user would write for the `service` of this name. */
+export function userSlice(name: string, addresses: readonly string[]): Json {
+  return {
+    apiVersion: 'discovery.k8s.io/v1',
+    kind: 'EndpointSlice',
+    metadata: { name, labels: { [Label.ServiceName]: name } },
+    addressType: 'IPv4',
+    ports: ['tcp', 'udp'].map((protocol) => ({
+      name: protocol,
+      protocol: protocol.toUpperCase(),
+      port: BACKEND_PORT,
+    })),
+    endpoints: addresses.map((address) => ({ addresses: [address] })),
+  };
+}

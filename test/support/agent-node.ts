@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXECUTABLE, ROOT } from '../../build/paths';
-import { Annotation, Label } from '../../src/model/names';
+import { Annotation } from '../../src/model/names';
+import { ATTACHMENTS, fetchFromDaemon, METRICS_ADDRESS } from '../lab/byway';
 import { Daemon } from '../lab/daemon';
 import { CniNode, prepareCniHost } from './cni-node';
-
-const METRICS_ADDRESS = '127.0.0.1:9464';
 
 /** A control plane's own host as the node `n1`: a real controller and agent, and pods made by real ADDs. */
 export class AgentNode extends CniNode {
@@ -24,7 +23,7 @@ export class AgentNode extends CniNode {
     await api.request('POST', '/api/v1/nodes', { metadata: { name: 'n1' } });
     const controller = new Daemon(api.site, 'controller');
     await controller.start([EXECUTABLE, 'controller', '--kubeconfig', api.pki.kubeconfig('inside')]);
-    await controller.waitUntil(() => api.get('/apis/k8s.cni.cncf.io/v1/network-attachment-definitions'));
+    await controller.waitUntil(() => api.get(ATTACHMENTS));
     return node;
   }
 
@@ -43,7 +42,7 @@ export class AgentNode extends CniNode {
   }
 
   fetch(path) {
-    return this.site.run(['busybox', 'wget', '-qO-', `http://${METRICS_ADDRESS}${path}`]);
+    return fetchFromDaemon(this.site, path);
   }
 
   /** One sample of the agent's, named with its labels. One that was never counted is 0. */
@@ -74,16 +73,4 @@ export class AgentNode extends CniNode {
     );
     return items.map(({ reason }) => reason);
   }
-}
-
-/** The slice that a user would write for a Service of test/lab/manifests. */
-export function userSlice(service, addresses) {
-  return {
-    apiVersion: 'discovery.k8s.io/v1',
-    kind: 'EndpointSlice',
-    metadata: { name: service, labels: { [Label.ServiceName]: service } },
-    addressType: 'IPv4',
-    ports: ['tcp', 'udp'].map((name) => ({ name, protocol: name.toUpperCase(), port: 8080 })),
-    endpoints: addresses.map((address) => ({ addresses: [address] })),
-  };
 }

@@ -2,8 +2,8 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { Annotation, Label } from '../../../src/model/names';
 import { networkPath } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
-import { attachment, service } from '../../lab/manifests';
-import { AgentNode, userSlice } from '../../support/agent-node';
+import { attachment, service, userSlice } from '../../lab/manifests';
+import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
 
 let api,

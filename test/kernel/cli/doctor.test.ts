@@ -5,7 +5,8 @@ import { EXECUTABLE } from '../../../build/paths';
 import { CNI_PLUGINS } from '../../../build/setup/requirements';
 import { writeVersioned } from '../../../src/state/files';
 import { nodePath } from '../../../src/state/snapshot';
-import { SERVICE_ADDRESS, useCniHost } from '../../support/cni-node';
+import { useCniHost } from '../../support/cni-node';
+import { SERVICE_ADDRESS } from '../../support/cni-sandbox';
 
 const newNode = useCniHost();
 const ENTRY = { type: 'byway', capabilities: { 'io.kubernetes.cri.pod-annotations': true } };

@@ -1,7 +1,8 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { attachmentPath } from '../../../src/state/snapshot';
-import { SERVICE_ADDRESS, useCniHost } from '../../support/cni-node';
+import { useCniHost } from '../../support/cni-node';
+import { SERVICE_ADDRESS } from '../../support/cni-sandbox';
 import { eventually } from '../../support/eventually';
 
 const newNode = useCniHost();

@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { SERVICE_ADDRESS, useCniHost } from '../../support/cni-node';
+import { useCniHost } from '../../support/cni-node';
+import { SERVICE_ADDRESS } from '../../support/cni-sandbox';
 import { eventually } from '../../support/eventually';
 
 const newNode = useCniHost();
