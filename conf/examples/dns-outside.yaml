@@ -1,5 +1,5 @@
 # The cluster's DNS names for hosts outside it: a CoreDNS of their own behind a load balancer.
-# It needs outside.yaml. With a headless Service on the same network, as in statefulset.yaml:
+# It needs outside.yaml. With statefulset.yaml in the namespace "outside" and on the network "vlan10":
 #   dig @198.51.100.153 db-0.db-data.outside.svc.cluster.local
 apiVersion: byway.dev/v1alpha1
 kind: LoadBalancerClaim

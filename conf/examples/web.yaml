@@ -8,12 +8,17 @@ metadata:
 spec:
   # Set "master" to your nodes' interface on that network. host-local suits one node, or nodes that
   # share its dataDir. On others use a cluster-wide IPAM plugin, such as whereabouts.
+  # The range leaves the rest of the subnet to load-balancer.yaml.
   config: |
     {
       "cniVersion": "1.0.0",
       "type": "macvlan",
       "master": "data0",
-      "ipam": { "type": "host-local", "subnet": "192.0.2.0/24", "dataDir": "/var/lib/cni/shared" }
+      "ipam": {
+        "type": "host-local",
+        "dataDir": "/var/lib/cni/shared",
+        "ranges": [[{ "subnet": "192.0.2.0/24", "rangeEnd": "192.0.2.63" }]]
+      }
     }
 ---
 apiVersion: v1

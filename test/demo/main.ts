@@ -1,5 +1,6 @@
 import { buildImage } from '../../build/container-image';
-import { toolPath } from '../../build/setup/cache';
+import { EXECUTABLE } from '../../build/paths';
+import { hasTool, toolPath } from '../../build/setup/cache';
 import { task } from '../../build/task';
 import { type Cluster, findCluster, startCluster } from '../lab/cluster';
 import { installFromImage } from '../lab/workloads';
@@ -12,15 +13,20 @@ async function takeDown(): Promise<void> {
 }
 
 async function keep(cluster: Cluster): Promise<void> {
+  const hasDns = hasTool('coredns');
+  if (hasDns) await cluster.startDns();
+  const web = hasDns ? 'web' : (await cluster.get('/api/v1/namespaces/default/services/web')).spec.clusterIP;
   await cluster.site.keep();
   const sudo = process.env.SUDO_USER ? 'sudo ' : '';
   step('The cluster stays up');
-  console.log(`  alias k='${sudo}${toolPath('kubectl')} --kubeconfig ${cluster.kubeconfig}'
-  k get pods,endpointslices -o wide
-  k exec client -- wget -qO- http://${(await cluster.get('/api/v1/namespaces/default/services/web')).spec.clusterIP}
+  console.log(`  alias kubectl='${sudo}${toolPath('kubectl')} --kubeconfig ${cluster.kubeconfig}'
+  alias byway='${sudo}${EXECUTABLE} --kubeconfig ${cluster.kubeconfig}'
+  kubectl get pods,endpointslices -o wide
+  kubectl exec client -- wget -qO- http://${web}
+  byway explain web --from client
+  kubectl -n byway-system logs daemonset/byway-agent
   ${sudo}nsenter --all -t ${cluster.node('n1').pid}    # a shell on node n1
   npm run demo -- --down    # removes it all
-  k -n byway-system logs daemonset/byway-agent
 Kubernetes' own logs are in ${cluster.directory}.`);
 }
 
