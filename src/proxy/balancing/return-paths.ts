@@ -17,7 +17,10 @@ export interface Forwarder {
 /** A pod's networks take their slots from the bottom. */
 const FIRST_RETURN_SLOT = SLOT_COUNT / 2;
 
-/** Adds to a backend's plan a way back through each of these gateways. Pure. */
+/**
+ * Adds to a backend's plan a way back through each of these gateways. Pure. Give the oldest first: an agent
+ * that has just started has no `previous`, and a newcomer must not take a slot from them even then.
+ */
 export function withReturnPaths(plan: Plan, forwarders: readonly Forwarder[], previous?: Plan): Plan {
   if (forwarders.length === 0) return plan;
   const first = Math.max(FIRST_RETURN_SLOT, ...plan.paths.map(({ slot }) => slot + 1));
@@ -25,6 +28,11 @@ export function withReturnPaths(plan: Plan, forwarders: readonly Forwarder[], pr
   const numbers = numberKeys(
     forwarders.map(({ mac }) => mac),
     SLOT_COUNT - first,
+    new Map(
+      previous?.paths.flatMap(({ role, slot }) =>
+        role?.kind === 'return' ? [[role.mac, slot - first]] : [],
+      ),
+    ),
   );
   const paths = [...plan.paths];
   for (const { mac, addresses, egress: ways } of forwarders) {

@@ -27,7 +27,7 @@ type Limited = Classes & { readonly share: GatewayShare; readonly bitsPerSecond:
 /** The shares that have a limit, each with its classes. */
 export function classesOf(shares: readonly GatewayShare[]): Limited[] {
   const numbers = numberKeys(
-    shares.flatMap(({ name, bitsPerSecond }) => (bitsPerSecond ? [name] : [])),
+    shares.flatMap(({ name, bitsPerSecond }) => (bitsPerSecond ? [name] : [])).sort(),
     MAX_SHARES,
   );
   return shares.flatMap((share) => {
