@@ -21,7 +21,7 @@ import { recordHostLinks } from './host-clients';
 import { Installation, type InstallationOptions } from './installation';
 import { LinkWarnings } from './link-warnings';
 import { StatusWriter } from './network-status';
-import { PluginSocket } from './plugin-socket';
+import { checkSocketPath, PluginSocket } from './plugin-socket';
 import { Publisher } from './publisher';
 import { takeOver } from './takeover';
 
@@ -39,6 +39,7 @@ export interface AgentOptions extends InstallationOptions {
 export async function runAgent(daemon: Daemon, options: AgentOptions, signal: AbortSignal): Promise<void> {
   for (const condition of ['snapshot', 'socket']) daemon.readiness.set(condition, false);
   const layout = new StateLayout(options.stateDir);
+  checkSocketPath(layout);
   offerAddonDirectory(layout.root);
   const own = Netns.open('/proc/self/ns/net');
   if (own === undefined) throw new Error('/proc is not mounted');

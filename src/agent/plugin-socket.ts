@@ -15,7 +15,7 @@ import {
   type PrepareRequest,
   type ProgramReply,
 } from '../state/agent-client';
-import { isContainerId } from '../state/layout';
+import { isContainerId, type StateLayout } from '../state/layout';
 import type { PodReference } from '../state/sandbox-record';
 import type { AgentContext } from './context';
 import type { Fleet } from './fleet';
@@ -26,6 +26,17 @@ const MAX_REQUEST_LENGTH = 1 << 20;
 /** An attachment that is applied along with its pods may come a moment after them. */
 const FETCH_MS = PREPARE_TIMEOUT_MS - 1000;
 const REFETCH_MS = 200;
+/** `sun_path`, less its final NUL. */
+const MAX_SOCKET_PATH_BYTES = 107;
+
+/** Node would cut a longer path short and listen there, where no plugin looks. */
+export function checkSocketPath({ agentSocket }: StateLayout): void {
+  const bytes = Buffer.byteLength(agentSocket);
+  if (bytes <= MAX_SOCKET_PATH_BYTES) return;
+  throw new Error(
+    `--state-dir is too long: the socket ${agentSocket} has ${bytes} bytes, and the kernel takes ${MAX_SOCKET_PATH_BYTES}`,
+  );
+}
 
 /** Answers the plugin on a Unix socket that only root can reach. */
 export class PluginSocket {
