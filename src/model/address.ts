@@ -50,6 +50,11 @@ export function parsePrefix(text: string): Prefix | undefined {
   return length <= bits ? { address, length } : undefined;
 }
 
+/** Leaves out what is no prefix. */
+export function parsePrefixes(texts: readonly string[] = []): Prefix[] {
+  return texts.flatMap((text) => parsePrefix(text) ?? []);
+}
+
 export function addressFromBytes(bytes: Buffer): Address {
   return bytes.toString('hex') as Address;
 }

@@ -29,7 +29,7 @@ export function explain(question: Question, facts: Facts): Explanation {
   const { service, client } = question;
   const subject = subjectOf(question, facts);
   const paths = subject ? pathsOf(subject) : [];
-  const waysIn = subject ? waysInto(service, facts) : [];
+  const waysIn = subject ? waysInto(subject) : [];
   const all = subject ? stepsOf(subject, paths, waysIn) : [checkUnserved(service)];
   const failed = all.find(({ verdict }) => verdict === 'failed');
   const links = subject ? clientLinks(subject) : [];

@@ -1,11 +1,12 @@
 /** The ways into a Service, and the step for those that start outside the cluster. */
+import type { CachedService } from '../../controller/caches/services';
+import { claimKeyOf } from '../../controller/exposure/own-claim';
 import { EXPOSED } from '../../controller/exposure/service-patch';
-import type { LoadBalancerClaim, Service } from '../../kube/objects';
-import { parseAddress, parsePrefix, prefixContains } from '../../model/address';
+import { keyOf, type LoadBalancerClaim } from '../../kube/objects';
+import { parseAddresses, parsePrefixes, type Prefix, prefixContains } from '../../model/address';
 import type { ShareType } from '../../model/balancer';
 import type { Mistake } from '../../model/mistake';
-import { Annotation, MANAGER } from '../../model/names';
-import { parsePortals, type Portal } from '../../model/portals';
+import type { Portal } from '../../model/portals';
 import { check, problem, type Check } from '../check';
 import type { Facts } from '../cluster/facts';
 import { reportBalancer, reportClaim, type BalancerReport, type ClaimReport } from '../cluster/outside';
@@ -19,47 +20,42 @@ export interface WayIn extends Portal {
   readonly balancer?: BalancerReport;
 }
 
-export function waysInto(service: Service, facts: Facts): WayIn[] {
-  return parsePortals(service.metadata.annotations?.[Annotation.Portals]).map((portal) => {
+export function waysInto({ cached, facts }: Subject): WayIn[] {
+  return cached.published.portals.map((portal) => {
     if (portal.type === 'ClusterIP' || portal.type === 'Headless') return portal;
-    const addresses = portal.addresses.flatMap((text) => parseAddress(text) ?? []);
-    const holds = (cidr: string): boolean => {
-      const prefix = parsePrefix(cidr);
-      return addresses.some((address) => prefix && prefixContains(prefix, address));
-    };
+    const addresses = parseAddresses(portal.addresses);
+    const holds = (prefix: Prefix): boolean => addresses.some((address) => prefixContains(prefix, address));
     const balancer = facts.balancers?.find(({ status }) =>
       status?.shares?.some((share) => share.addresses.some((address) => portal.addresses.includes(address))),
     );
-    const claim = portal.type === 'LoadBalancer' ? claimOf(service, facts) : undefined;
+    const claim = portal.type === 'LoadBalancer' ? claimOf(cached, facts) : undefined;
     return {
       ...portal,
-      pools: facts.pools?.filter(({ spec }) => spec.cidrs.some(holds)).map(({ metadata }) => metadata.name),
+      pools: facts.pools
+        ?.filter(({ spec }) => parsePrefixes(spec.cidrs).some(holds))
+        .map(({ metadata }) => metadata.name),
       claim: claim && reportClaim(claim),
       balancer: balancer && reportBalancer(balancer),
     };
   });
 }
 
-function claimOf({ metadata: service }: Service, { claims }: Facts): LoadBalancerClaim | undefined {
-  const named = service.annotations?.[Annotation.Claim]?.trim();
-  return claims?.find(
-    ({ metadata }) =>
-      metadata.namespace === service.namespace &&
-      (named ? metadata.name === named : metadata.ownerReferences?.some(({ uid }) => uid === service.uid)),
-  );
+function claimOf(service: CachedService, { claims }: Facts): LoadBalancerClaim | undefined {
+  const key = claimKeyOf(service);
+  return claims?.find(({ metadata }) => keyOf(metadata) === key);
 }
 
-function typesAskedFor({ spec = {} }: Service): ShareType[] {
+function typesAskedFor({ exposure }: CachedService): ShareType[] {
   const asked = {
-    LoadBalancer: spec.type === 'LoadBalancer' && spec.loadBalancerClass?.startsWith(`${MANAGER}/`),
-    NodePort: spec.type === 'NodePort',
-    ExternalIP: spec.externalIPs?.length,
+    LoadBalancer: exposure?.balancer,
+    NodePort: exposure?.nodePort,
+    ExternalIP: exposure?.externalIPs.length,
   };
   return (Object.keys(asked) as ShareType[]).filter((type) => asked[type]);
 }
 
 export function checkOutside(subject: Subject, ways: readonly WayIn[]): Check | undefined {
-  const asked = typesAskedFor(subject.service);
+  const asked = typesAskedFor(subject.cached);
   if (asked.length === 0) return undefined;
   // A pod that connects to the ClusterIP needs none of this.
   const severity = subject.client ? 'warning' : 'error';

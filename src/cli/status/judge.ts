@@ -41,13 +41,13 @@ export interface Status {
 }
 
 export function judgeStatus(gathered: StatusFacts): Status {
-  const { namespace, services, facts } = gathered;
+  const { namespace, services, facts, thickMultus } = gathered;
   const networks = reportNetworks(gathered);
   const nodes = nodesOf(facts);
   const problems = [
     ...(facts.daemons ? controllerProblems(facts.daemons.controller) : []),
     ...nodeProblems(nodes, facts),
-    ...multusProblems(gathered, new Set(networks.flatMap(({ attachments }) => attachments))),
+    ...multusProblems(facts, thickMultus, new Set(networks.flatMap(({ attachments }) => attachments))),
   ];
   const parts = {
     [`Leases in ${SYSTEM_NAMESPACE}`]: facts.daemons,

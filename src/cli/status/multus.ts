@@ -1,9 +1,9 @@
 import type { DaemonSet } from '../../kube/objects';
-import { bitsPerSecond as quantity } from '../../model/bandwidth';
+import { parseQuantity } from '../../model/quantity';
 import type { Problem } from '../check';
+import type { Facts } from '../cluster/facts';
 import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
 import { some } from '../output/words';
-import type { StatusFacts } from './gather';
 
 export interface ThickMultus {
   readonly namespace: string;
@@ -26,7 +26,11 @@ export function readThickMultus({ metadata: { namespace, name }, spec }: DaemonS
 }
 
 /** `shown` are the attachments that the report lists. */
-export function multusProblems({ facts, thickMultus }: StatusFacts, shown: ReadonlySet<string>): Problem[] {
+export function multusProblems(
+  facts: Facts,
+  thickMultus: readonly ThickMultus[],
+  shown: ReadonlySet<string>,
+): Problem[] {
   const adopting =
     facts.daemons?.agents
       .filter(({ placement, multus }) => multus && placement === 'none')
@@ -35,7 +39,7 @@ export function multusProblems({ facts, thickMultus }: StatusFacts, shown: Reado
   return [
     ...(adopting.length > 0 ? coverProblems(attachments, `Under Multus on ${some(adopting)}`) : []),
     ...thickMultus.flatMap(({ namespace, name, container, memoryLimit }) =>
-      memoryLimit !== undefined && quantity(memoryLimit) < MULTUS_MEMORY_MIB * 2 ** 20
+      memoryLimit !== undefined && (parseQuantity(memoryLimit) ?? Infinity) < MULTUS_MEMORY_MIB * 2 ** 20
         ? memoryProblem(
             memoryLimit,
             `Raise it with "kubectl -n ${namespace} set resources daemonset ${name} -c ${container} --limits=memory=${MULTUS_MEMORY_MIB}Mi"`,
