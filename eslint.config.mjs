@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
@@ -20,14 +21,21 @@ const layers = {
 };
 const directories = [...Object.keys(layers), 'cli'];
 
-function boundary(directory, allowed) {
+/** The parts of src/controller/ that build on one another, from the bottom up. */
+const controllerParts = ['caches', 'addresses', 'balancers', 'exposure'];
+
+function boundary(directory, allowed, part = '', partsAbove = []) {
   const forbidden = directories.filter((other) => other !== directory && !allowed.includes(other));
   const patterns = [
     { regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message: 'Imports point one way: see `layers`.' },
+    ...partsAbove.map((above) => ({ regex: `^\\.\\./${above}/`, message: 'See `controllerParts`.' })),
     ...(directory === 'kube' ? [] : [{ regex: '^@kubernetes/', message: 'Go through src/kube.' }]),
     ...(directory === 'cli' ? [] : [{ regex: '^commander$', message: 'Commands live in src/cli.' }]),
   ];
-  return { files: [`src/${directory}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+  return {
+    files: [posix.join('src', directory, part, '**')],
+    rules: { 'no-restricted-imports': ['error', { patterns }] },
+  };
 }
 
 export default defineConfig(
@@ -60,4 +68,7 @@ export default defineConfig(
   },
   Object.entries(layers).map(([directory, allowed]) => boundary(directory, allowed)),
   boundary('cli', directories),
+  controllerParts.map((part, at) =>
+    boundary('controller', layers.controller, part, controllerParts.slice(at + 1)),
+  ),
 );

@@ -4,7 +4,7 @@ import type { Daemon } from '../kube/daemon';
 import { Elector, type ElectionTiming } from '../kube/elector';
 import { runTogether, untilAborted, type Loop } from '../kube/loops';
 import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/names';
-import { LoadBalancing, type BalancingOptions } from './balancers/load-balancing';
+import { LoadBalancing, type BalancingOptions } from './load-balancing';
 import { Caches } from './caches/caches';
 import { Migration } from './endpoints/migration';
 import { EndpointsReconciler } from './endpoints/reconciler';

@@ -1,7 +1,7 @@
 import { parseAddresses, type Address } from './address';
 import { quote, type Mistake } from './mistake';
 import { Annotation, CLASS_PREFIX } from './names';
-import type { ServiceFields } from './service-intent';
+import type { ServiceFields } from './service-fields';
 
 /** How a Service asks to be reached from outside the cluster. */
 export interface Exposure {

@@ -2,21 +2,8 @@ import { parseAttachmentName, type AttachmentName } from './attachment-name';
 import { classNameOf, exposureMistakes } from './exposure';
 import { quote, type Mistake } from './mistake';
 import { Annotation, Label, PROXY_NAME } from './names';
-import { fromLabelSelector, parseSelector, type Labels, type Selector } from './selector';
-
-/** The parts of a Service object that say what its owner wants of Byway. */
-export interface ServiceFields {
-  readonly metadata: { readonly namespace: string; readonly labels?: Labels; readonly annotations?: Labels };
-  readonly spec?: {
-    readonly type?: string;
-    readonly clusterIP?: string;
-    readonly selector?: Labels;
-    readonly externalIPs?: readonly string[];
-    readonly ipFamilyPolicy?: string;
-    readonly loadBalancerClass?: string;
-    readonly loadBalancerIP?: string;
-  };
-}
+import { fromLabelSelector, parseSelector, type Selector } from './selector';
+import type { ServiceFields } from './service-fields';
 
 /** With `slices` the backends are in the user's EndpointSlices. With any other they are in ours alone. */
 export type BackendSource =

@@ -7,7 +7,8 @@ import {
   type Prefix,
 } from '../model/address';
 import type { AttachmentName } from '../model/attachment-name';
-import { readServiceIntent, type ServiceFields } from '../model/service-intent';
+import type { ServiceFields } from '../model/service-fields';
+import { readServiceIntent } from '../model/service-intent';
 import { packEndpoints, type Port, type Protocol, PROTOCOL_NUMBER, type ProxiedService } from './service';
 import type { Slice, SliceMember } from './slices';
 

@@ -1,6 +1,6 @@
 import { type Address, familyOf } from '../../model/address';
 import type { SharePort } from '../../model/balancer';
-import type { GatewayPort, GatewayShare } from '../../proxy/balancing/plan';
+import type { GatewayPort, GatewayShare } from '../../proxy/balancing/share';
 import {
   candidatesFor,
   type NodePlace,

@@ -1,6 +1,6 @@
 /** The ways into a Service, and the step for those that start outside the cluster. */
 import type { CachedService } from '../../controller/caches/services';
-import { claimKeyOf } from '../../controller/exposure/own-claim';
+import { claimKeyOf } from '../../controller/balancers/own-claim';
 import { EXPOSED } from '../../controller/exposure/service-patch';
 import { keyOf, type LoadBalancerClaim } from '../../kube/objects';
 import { parseAddresses, parsePrefixes, type Prefix, prefixContains } from '../../model/address';

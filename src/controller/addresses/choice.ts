@@ -1,5 +1,5 @@
 import { FAMILIES, familyOf, type Address, type Family } from '../../model/address';
-import type { Fault } from '../balancers/faults';
+import type { Fault } from '../faults';
 import type { AddressSpace, Asker } from './space';
 
 export interface AddressRequest {

@@ -11,10 +11,10 @@ import {
 import type { AddressRange } from '../../model/address-range';
 import type { NetworkKey } from '../../model/pod-network';
 import type { AddressPool } from '../../kube/objects';
-import { oldestFirst, type CachedPool } from '../caches/custom';
+import { attachmentOf, type CachedPool, oldestFirst } from '../caches/custom';
 import { unlessFault, type Update } from '../custom-writer';
-import { attachmentNotFound, type Fault } from '../balancers/faults';
-import { attachmentOf, attachmentsOn, type World } from '../balancers/world';
+import { attachmentNotFound, type Fault } from '../faults';
+import { attachmentsOn, type Terrain } from './terrain';
 
 export interface Pool {
   readonly object: CachedPool;
@@ -24,15 +24,15 @@ export interface Pool {
   readonly fault?: Fault;
 }
 
-export function readPools(world: World): Pool[] {
-  return oldestFirst(world.pools).map((object) => {
+export function readPools(terrain: Terrain): Pool[] {
+  return oldestFirst(terrain.pools).map((object) => {
     const attachment = attachmentOf(object);
     const prefixes = object.spec.cidrs.flatMap((text) => parsePrefix(text) ?? []);
-    const network = world.networks.keyOf(attachment);
-    const fault = world.attachments.has(attachment)
-      ? prefixes.flatMap((prefix) => overlaps(prefix, network, world))[0]
+    const network = terrain.networks.keyOf(attachment);
+    const fault = terrain.attachments.has(attachment)
+      ? prefixes.flatMap((prefix) => overlaps(prefix, network, terrain))[0]
       : attachmentNotFound(attachment);
-    return { object, network, subnets: prefixes.map(rangeOf), fault: world.locks ? fault : NO_ADDRESS_API };
+    return { object, network, subnets: prefixes.map(rangeOf), fault: terrain.locks ? fault : NO_ADDRESS_API };
   });
 }
 
@@ -42,7 +42,7 @@ export const NO_ADDRESS_API = {
   cure: 'Upgrade it to Kubernetes 1.33 or later',
 };
 
-function overlaps(prefix: Prefix, network: NetworkKey, world: World): Fault[] {
+function overlaps(prefix: Prefix, network: NetworkKey, terrain: Terrain): Fault[] {
   const hosts = hostsOf(rangeOf(prefix));
   const fault = (reason: string, range: AddressRange, owner: string, cure: string): Fault[] => {
     const common = intersection(hosts, range);
@@ -54,7 +54,7 @@ function overlaps(prefix: Prefix, network: NetworkKey, world: World): Fault[] {
     return [{ reason, cause, cure }];
   };
   return [
-    ...world.serviceCIDRs.flatMap(({ name, prefixes }) =>
+    ...terrain.serviceCIDRs.flatMap(({ name, prefixes }) =>
       prefixes.flatMap((each) =>
         fault(
           'OverlapsServiceCIDR',
@@ -64,7 +64,7 @@ function overlaps(prefix: Prefix, network: NetworkKey, world: World): Fault[] {
         ),
       ),
     ),
-    ...attachmentsOn(world, network).flatMap(([name, { ipam }]) =>
+    ...attachmentsOn(terrain, network).flatMap(([name, { ipam }]) =>
       ipam.ranges.flatMap((range) =>
         fault(
           'OverlapsPodRange',

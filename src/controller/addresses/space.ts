@@ -3,7 +3,7 @@ import { addressAt, contains, hostsOf, intersection, sizeOf, without } from '../
 import type { AddressRange } from '../../model/address-range';
 import type { NamespaceLabels, NetworkKey } from '../../model/pod-network';
 import { fromLabelSelector, matches } from '../../model/selector';
-import type { Fault } from '../balancers/faults';
+import type { Fault } from '../faults';
 import { covers, type Pool } from './pools';
 
 export type Allocation = { readonly address: Address } | { readonly fault: Fault };

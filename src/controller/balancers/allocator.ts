@@ -7,7 +7,7 @@ import type { AttachmentName } from '../../model/attachment-name';
 import { CustomWriter } from '../custom-writer';
 import type { BalancerPlan } from './balancer-plan';
 import type { BalancerContext } from './caches';
-import { writeRefused, type Fault } from './faults';
+import { writeRefused, type Fault } from '../faults';
 import { plan, type Plan } from './plan';
 import { Verdicts } from './verdicts';
 import type { World } from './world';

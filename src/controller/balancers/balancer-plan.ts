@@ -5,10 +5,10 @@ import type { BalancerStatus, Share } from '../../model/balancer';
 import { formatBandwidth } from '../../model/bandwidth';
 import { MANAGER } from '../../model/names';
 import { ofFamily } from '../addresses/choice';
-import type { CachedBalancer, CachedClass } from '../caches/custom';
+import { attachmentOf, type CachedBalancer, type CachedClass } from '../caches/custom';
 import type { Update } from '../custom-writer';
 import { MANAGED_BY, type Room } from './capacity';
-import { attachmentOf, classOf, type World } from './world';
+import { classOf, type World } from './world';
 
 const MAX_ROUTER_ID = 255;
 

@@ -5,13 +5,13 @@ import { chooseAddresses, ofFamily, type Choice } from '../addresses/choice';
 import type { Lock } from '../addresses/locks';
 import { NO_ADDRESS_API } from '../addresses/pools';
 import type { AddressSpace } from '../addresses/space';
-import type { CachedClass } from '../caches/custom';
+import { attachmentOf, type CachedClass } from '../caches/custom';
 import { noCapacity, spareOf, type Capacity, type Placement, type Room } from './capacity';
 import type { Demand } from './demands';
-import { classNotFound, type Fault } from './faults';
+import { classNotFound, type Fault } from '../faults';
 import { portsNeeded } from './ports';
 import type { PortWish } from './wishes';
-import { attachmentOf, type World } from './world';
+import type { World } from './world';
 
 /** What becomes of one demand in this round. */
 export interface Binding {

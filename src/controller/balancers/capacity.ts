@@ -3,7 +3,7 @@ import { Label, MANAGER } from '../../model/names';
 import { matches, type Labels } from '../../model/selector';
 import { oldestFirst, type CachedBalancer, type CachedClass } from '../caches/custom';
 import type { Demand } from './demands';
-import type { Fault } from './faults';
+import type { Fault } from '../faults';
 import { MAX_BALANCER_PORTS } from './ports';
 import { classOf, type World } from './world';
 

@@ -4,7 +4,7 @@ import { formatAddress } from '../../model/address';
 import type { CachedClaim } from '../caches/custom';
 import { unlessFault, type Update } from '../custom-writer';
 import type { Binding } from './binding';
-import type { Fault } from './faults';
+import type { Fault } from '../faults';
 
 /** Shows only what a balancer's status already has, and says nothing new of a claim that is on its way there. */
 export function describeClaim(

@@ -1,7 +1,7 @@
 import type { Pool } from '../addresses/pools';
-import type { CachedClass } from '../caches/custom';
-import { attachmentNotFound, type Fault } from './faults';
-import { attachmentOf, type World } from './world';
+import { attachmentOf, type CachedClass } from '../caches/custom';
+import { attachmentNotFound, type Fault } from '../faults';
+import type { World } from './world';
 
 /** Why a class isn't Ready. */
 export function classFault(ofClass: CachedClass, pools: readonly Pool[], world: World): Fault | undefined {

@@ -1,5 +1,5 @@
 import type { CachedService } from '../caches/services';
-import type { Fault } from './faults';
+import type { Fault } from '../faults';
 import type { PortWish, Wish } from './wishes';
 import type { World } from './world';
 

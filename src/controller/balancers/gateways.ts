@@ -3,18 +3,18 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { GATEWAY_NAMESPACE } from '../../model/names';
-import type { CachedBalancer, CachedClass } from '../caches/custom';
+import { attachmentOf, type CachedBalancer, type CachedClass } from '../caches/custom';
 import { CustomWriter } from '../custom-writer';
 import { Warnings } from '../warnings';
 import type { BalancerContext } from './caches';
-import { attachmentNotFound, classNotFound, findingsOf, writeRefused, type Fault } from './faults';
+import { attachmentNotFound, classNotFound, findingsOf, writeRefused, type Fault } from '../faults';
 import { hostOf, type CachedGateway } from './gateway-cache';
 import { draftBudget, draftGateway, minAvailableOf, revisionOf } from './gateway-objects';
 import { gatewayPodSpec, type GatewayImage } from './gateway-pod';
 import { describeHealth, NO_ROUTER_ID, overcommitted, staticAddressesExhausted, type Health } from './health';
 import { holderOf, surveyGateways } from './members';
 import { freeStaticAddresses, nextStep } from './rollout';
-import { attachmentOf, classOf } from './world';
+import { classOf } from './world';
 
 /** Keeps each balancer's pods and disruption budget, and says in its status which pods are its gateways. */
 export class GatewaysReconciler {

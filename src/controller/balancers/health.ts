@@ -5,7 +5,7 @@ import { GATEWAY_NAMESPACE } from '../../model/names';
 import type { CachedBalancer, CachedClass } from '../caches/custom';
 import { unlessFault, type Update } from '../custom-writer';
 import { bandwidthOf } from './capacity';
-import type { Fault } from './faults';
+import type { Fault } from '../faults';
 import { isHealthy, isStaying, membersOf, type Gateway } from './members';
 
 export interface Health {

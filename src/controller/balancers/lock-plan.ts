@@ -2,10 +2,11 @@ import type { Draft, IPAddress } from '../../kube/objects';
 import { parseAddresses, type Address } from '../../model/address';
 import { draftLock, type Lock } from '../addresses/locks';
 import type { Pool } from '../addresses/pools';
+import { attachmentsOn } from '../addresses/terrain';
 import { routersOf } from './balancer-plan';
 import type { Binding } from './binding';
 import { hostOf } from './gateway-cache';
-import { attachmentsOn, type World } from './world';
+import type { World } from './world';
 
 export interface LockPlan {
   readonly lock: readonly Draft<IPAddress>[];

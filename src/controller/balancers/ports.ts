@@ -1,5 +1,5 @@
 import type { Share, SharePort } from '../../model/balancer';
-import type { Fault } from './faults';
+import type { Fault } from '../faults';
 import type { PortWish } from './wishes';
 
 /** Keeps a balancer's status well within what the API server stores, whatever one tenant asks for. */

@@ -1,7 +1,7 @@
 import { keyOf } from '../../kube/objects';
 import { familyOf } from '../../model/address';
 import type { Binding } from './binding';
-import type { Fault } from './faults';
+import type { Fault } from '../faults';
 import type { PortWish, Wish } from './wishes';
 import type { World } from './world';
 

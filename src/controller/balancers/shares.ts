@@ -2,7 +2,7 @@ import { formatAddress } from '../../model/address';
 import type { Share } from '../../model/balancer';
 import type { Binding } from './binding';
 import type { Room } from './capacity';
-import type { Fault } from './faults';
+import type { Fault } from '../faults';
 import { grantPorts, MAX_BALANCER_PORTS } from './ports';
 import type { PortWish } from './wishes';
 

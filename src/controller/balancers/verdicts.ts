@@ -5,7 +5,7 @@ import type { AnyCustom, Cached } from '../caches/custom';
 import type { Context } from '../context';
 import { CustomWriter } from '../custom-writer';
 import { Warnings } from '../warnings';
-import { findingsOf } from './faults';
+import { findingsOf } from '../faults';
 import type { Verdict } from './plan';
 
 /** Shows each round's outcome on the objects of one kind, as status and as Events. */

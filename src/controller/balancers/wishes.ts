@@ -4,12 +4,12 @@ import type { SharePort } from '../../model/balancer';
 import { Annotation } from '../../model/names';
 import type { NetworkKey } from '../../model/pod-network';
 import { quote } from '../../model/mistake';
-import { oldestFirst, type CachedClaim, type CachedClass } from '../caches/custom';
+import { attachmentOf, type CachedClaim, type CachedClass, oldestFirst } from '../caches/custom';
 import type { CachedService } from '../caches/services';
-import { claimKeyOf } from '../exposure/own-claim';
+import { claimKeyOf } from './own-claim';
 import { claimDemand, externalDemand, nodePortDemand, type Demand } from './demands';
-import { classNotFound, type Fault } from './faults';
-import { attachmentOf, type World } from './world';
+import { classNotFound, type Fault } from '../faults';
+import type { World } from './world';
 
 /** A Service's call for ports of one share. */
 export interface PortWish {

@@ -5,6 +5,7 @@ import type {
   LoadBalancerClaim,
   LoadBalancerClass,
 } from '../../kube/objects';
+import type { AttachmentName } from '../../model/attachment-name';
 import type { Labels } from '../../model/selector';
 
 export type AnyCustom = CustomObject<object, object>;
@@ -55,4 +56,9 @@ export function oldestFirst<
 >(objects: Iterable<T>): T[] {
   const rank = ({ createdAt, name, uid }: T): string => `${createdAt} ${name} ${uid}`;
   return [...objects].sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
+}
+
+/** The API server has checked the name's form. */
+export function attachmentOf({ spec }: CachedClass | CachedPool): AttachmentName {
+  return spec.network as AttachmentName;
 }

@@ -3,10 +3,9 @@ import { isNamespaceGone } from '../../kube/api-error';
 import { Resources } from '../../kube/resources';
 import type { AddressSpace } from '../addresses/space';
 import type { BalancerContext } from '../balancers/caches';
-import { attachmentOf } from '../balancers/world';
-import type { CachedClaim } from '../caches/custom';
+import { attachmentOf, type CachedClaim } from '../caches/custom';
 import type { CachedService } from '../caches/services';
-import { draftOwnClaim, ownClaimName, ownClaimSpec, serviceKeyOf } from './own-claim';
+import { draftOwnClaim, ownClaimName, ownClaimSpec, serviceKeyOf } from '../balancers/own-claim';
 
 /** Makes and deletes the claims of Services that name none. */
 export class OwnClaims {

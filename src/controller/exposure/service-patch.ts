@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { nextConditions } from '../../kube/conditions';
 import { Annotation } from '../../model/names';
-import type { Fault } from '../balancers/faults';
+import type { Fault } from '../faults';
 import type { CachedService } from '../caches/services';
 import { onTheWire, unlessFault } from '../custom-writer';
 import type { Ways } from './portals';

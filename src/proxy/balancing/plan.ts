@@ -1,38 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import {
-  type Address,
-  FAMILIES,
-  type Family,
-  familyOf,
-  type Prefix,
-  prefixContains,
-} from '../../model/address';
+import { type Address, FAMILIES, type Family, familyOf, prefixContains } from '../../model/address';
 import type { KernelAddress } from '../../linux/rtnetlink/links';
 import { egressOf, type Interface, type Topology } from '../egress';
 import type { Egress, Path, Plan } from '../plan';
-import { type Front, type Port, unpackEndpoints } from '../service';
+import { unpackEndpoints } from '../service';
 import type { GatewayRole } from './role';
 import { classesOf } from './shaping';
-
-export interface GatewayPort extends Port {
-  /** Absent: everyone may connect. Otherwise the ranges of both families. */
-  readonly sourceRanges?: readonly Prefix[];
-  /** The backends have a return path, and so can see the client's own address. */
-  readonly keepsClient?: boolean;
-}
-
-export interface GatewayFront extends Front {
-  readonly ports: readonly GatewayPort[];
-}
-
-/** A claim's part of a balancer. */
-export interface GatewayShare {
-  /** Tells it from the balancer's other shares. */
-  readonly name: string;
-  /** In each direction, for all of its fronts together. Absent: not limited. */
-  readonly bitsPerSecond?: number;
-  readonly fronts: readonly GatewayFront[];
-}
+import type { GatewayFront, GatewayShare } from './share';
 
 /**
  * Decides what a gateway's namespace should hold. Pure. Whatever is as in `previous` keeps its identity,

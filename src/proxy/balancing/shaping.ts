@@ -9,8 +9,8 @@ import {
   writeHtbRoot,
 } from '../../linux/rtnetlink/traffic-control';
 import { numberKeys } from './numbering';
-import type { GatewayShare } from './plan';
 import type { Classes } from './role';
+import type { GatewayShare } from './share';
 
 const ROOT_MAJOR = 0x98;
 /** A class's number is also the handle of its queue, so all lie between the root's and the kernel's own. */

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { draftOwnClaim, ownClaimSpec } from '../../../../src/controller/exposure/own-claim';
+import { draftOwnClaim, ownClaimSpec } from '../../../../src/controller/balancers/own-claim';
 import { Cluster } from './cluster';
 
 const anyName = fc.constantFrom(...'abcdefgh');

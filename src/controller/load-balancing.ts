@@ -1,10 +1,10 @@
-import { runTogether } from '../../kube/loops';
-import type { Context } from '../context';
-import { ExposureReconciler } from '../exposure/reconciler';
-import { Allocator } from './allocator';
-import { BalancerCaches } from './caches';
-import type { GatewayImage } from './gateway-pod';
-import { GatewaysReconciler } from './gateways';
+import { runTogether } from '../kube/loops';
+import type { Context } from './context';
+import { ExposureReconciler } from './exposure/reconciler';
+import { Allocator } from './balancers/allocator';
+import { BalancerCaches } from './balancers/caches';
+import type { GatewayImage } from './balancers/gateway-pod';
+import { GatewaysReconciler } from './balancers/gateways';
 
 export interface BalancingOptions {
   readonly gatewayImage: GatewayImage;

@@ -1,7 +1,7 @@
-import { isApiError } from '../../kube/api-error';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { Mistake } from '../../model/mistake';
-import type { Findings } from '../warnings';
+import { isApiError } from '../kube/api-error';
+import type { AttachmentName } from '../model/attachment-name';
+import type { Mistake } from '../model/mistake';
+import type { Findings } from './warnings';
 
 export interface Fault extends Mistake {
   /** An object that was applied along with this one may be about to mend it, so its Event waits. */
