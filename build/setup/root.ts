@@ -4,7 +4,7 @@ import { isOnPath, SYSTEM_PATH } from './programs';
 
 const PASSED_ON = /^(CI|NO_COLOR|FORCE_COLOR|BYWAY_.*)$/;
 
-export function isRoot(): boolean {
+function isRoot(): boolean {
   return process.getuid?.() === 0;
 }
 

@@ -37,8 +37,7 @@ export class Collector {
   }
 
   async #collect(signal: AbortSignal): Promise<void> {
-    const { layout, hostRoot, log } = this.context;
-    const root = hostRoot === '/' ? undefined : hostRoot;
+    const { layout, hostRoot: root, log } = this.context;
     const findings = await collectGarbage(layout, { host: { env: CLEAN_ENVIRONMENT, root, signal } });
     for (const finding of findings) {
       const { outcome } = finding;

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { version } from '../../package.json';
 import type { DaemonFlags } from '../kube/daemon';
+import { isDnsSubdomain } from '../model/dns-name';
 import type { Host } from '../model/host';
 import { withDaemonFlags } from './flags';
 
@@ -45,6 +46,6 @@ function parseDomain(text: string): string {
     .trim()
     .toLowerCase()
     .replace(/^\.|\.$/g, '');
-  if (domain.split('.').every((label) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(label))) return domain;
+  if (isDnsSubdomain(domain)) return domain;
   throw new InvalidArgumentError('Write a DNS name such as cluster.local.');
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 
 type Example = readonly [purpose: string, args: string];
 
-export const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
+const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
   status: [
     ["This namespace's networks and Services, and every node", ''],
     ['All namespaces, with more columns', '-A -o wide'],

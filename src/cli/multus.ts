@@ -1,5 +1,7 @@
 /** What `status` and `doctor` both say of a node that runs Multus. */
-import { objectsIn, objectsInJson } from '../model/typed-json';
+import { callsByway } from '../install/cni-file';
+import { PLUGIN_TYPE } from '../install/paths';
+import { objectInJson } from '../model/typed-json';
 import { warning, type Problem } from './check';
 
 /** Room for a few plugin calls at once, and for the rules that they load. */
@@ -8,9 +10,9 @@ export const MULTUS_MEMORY_MIB = 512;
 /** For attachments on nodes where the agent adopts pods, which it can do only once they run. */
 export function coverProblems(attachments: ReadonlyMap<string, string>, where: string): Problem[] {
   return [...attachments].flatMap(([name, config]) => {
-    const [list] = objectsInJson(`[${config}]`);
-    if (objectsIn(list?.plugins).some(({ type }) => type === 'byway')) return [];
-    const entry = JSON.stringify({ type: 'byway', network: name });
+    if (callsByway(config)) return [];
+    const list = objectInJson(config);
+    const entry = JSON.stringify({ type: PLUGIN_TYPE, network: name });
     const place = config.trim() === '' ? 'its config file on each node' : 'its spec.config';
     return warning(
       'NoFirstPacketCover',

@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
-import { Annotation, DEFAULT_STATE_DIR } from '../model/names';
+import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/names';
 import { quote } from '../model/mistake';
 import {
   booleanField,
@@ -13,7 +13,6 @@ import {
 } from '../model/typed-json';
 import type { AttachSettings } from '../sandbox/delegations';
 
-export const POD_ANNOTATIONS = 'io.kubernetes.cri.pod-annotations';
 export const DEFAULT_ATTACHMENT_CONF_DIR = '/etc/cni/multus/net.d';
 const MAX_TIMEOUT_SECONDS = 3600;
 

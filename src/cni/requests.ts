@@ -1,6 +1,7 @@
 /** Finding out which networks a pod wants, and what they are. */
 import { splitAttachmentName } from '../model/attachment-name';
 import { describeError } from '../model/errors';
+import { POD_ANNOTATIONS } from '../model/names';
 import { parseNetworksAnnotation, type NetworkRequest } from '../model/networks-annotation';
 import type { CniArgs } from '../sandbox/cni-args';
 import { CniCode, CniError, step } from '../sandbox/cni-error';
@@ -9,7 +10,6 @@ import { prepare } from '../state/agent-client';
 import type { PodReference, RecordedLink } from '../state/sandbox-record';
 import { Snapshot } from '../state/snapshot';
 import type { Call } from './call';
-import { POD_ANNOTATIONS } from './config';
 
 export function podOf(args: CniArgs): PodReference | undefined {
   const [namespace, name, uid] = ['NAMESPACE', 'NAME', 'UID'].map((key) => args.get(`K8S_POD_${key}`));

@@ -9,11 +9,6 @@ import type { AnyCustom, Cached } from './caches/custom';
 
 const FINALIZER = 'byway.dev/in-use';
 
-type Subject<T extends AnyCustom> = Pick<
-  Cached<T>,
-  'name' | 'resourceVersion' | 'generation' | 'finalizers' | 'deleting' | 'status'
-> & { readonly namespace?: string };
-
 export interface Update<T extends AnyCustom> {
   /** Whether its deletion is to wait. Absent: as before. */
   readonly guarded?: boolean;
@@ -41,7 +36,7 @@ export class CustomWriter<T extends AnyCustom> {
   ) {}
 
   /** Makes one write at most, and only to the version that was read: that write's echo brings the next. */
-  async update(object: Subject<T>, update: Update<T>, signal: AbortSignal): Promise<void> {
+  async update(object: Cached<T>, update: Update<T>, signal: AbortSignal): Promise<void> {
     const { namespace, name, resourceVersion, finalizers, deleting } = object;
     const write = async (subresource: Target['subresource'], patch: object): Promise<void> => {
       try {
@@ -70,7 +65,7 @@ export class CustomWriter<T extends AnyCustom> {
   }
 }
 
-function changedFields<T extends AnyCustom>(object: Subject<T>, { status, conditions }: Update<T>): object {
+function changedFields<T extends AnyCustom>(object: Cached<T>, { status, conditions }: Update<T>): object {
   const before = new Map<string, unknown>(Object.entries(object.status));
   const wanted = {
     ...status,

@@ -1,4 +1,11 @@
-import { type Address, type Family, familyOf, formatAddress, formatPrefix } from '../model/address';
+import {
+  type Address,
+  type Family,
+  familyOf,
+  formatAddress,
+  formatPrefix,
+  hostPrefix,
+} from '../model/address';
 import { GATEWAY_INTERFACE } from '../model/balancer';
 import type { GatewayOrders } from '../model/gateway-channel';
 
@@ -44,7 +51,7 @@ export function keepalivedConfig(
       `advert_int ${ADVERT_MS / 1000}`,
       `unicast_src_ip ${formatAddress(own)}`,
       ...(receivers.length > 0 ? block('unicast_peer', receivers.map(formatAddress)) : []),
-      ...block('virtual_ipaddress', [`${hostPrefix(TOKEN[familyOf(own)])} dev lo`]),
+      ...block('virtual_ipaddress', [`${formatPrefix(hostPrefix(TOKEN[familyOf(own)]))} dev lo`]),
       ...(addresses.length > 0 ? block('virtual_ipaddress_excluded', addresses.map(shared)) : []),
     ]),
     '',
@@ -53,11 +60,9 @@ export function keepalivedConfig(
 
 function shared(address: Address): string {
   // Deprecated, so that it is never chosen as a source.
-  return hostPrefix(address) + (familyOf(address) === 'IPv6' ? ' noprefixroute preferred_lft 0' : '');
-}
-
-function hostPrefix(address: Address): string {
-  return formatPrefix({ address, length: address.length * 4 });
+  return (
+    formatPrefix(hostPrefix(address)) + (familyOf(address) === 'IPv6' ? ' noprefixroute preferred_lft 0' : '')
+  );
 }
 
 function block(head: string, lines: readonly string[]): string[] {

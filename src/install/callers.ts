@@ -2,10 +2,9 @@
 import { statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import type { AttachmentName } from '../model/attachment-name';
-import { isJsonObject, type JsonObject } from '../model/typed-json';
 import { UnusableFile } from '../state/files';
 import type { Snapshot } from '../state/snapshot';
-import { isByway, pluginsOf } from './cni-file';
+import { callsByway, isByway } from './cni-file';
 import { type CachedAdd, MULTUS_CACHE, readCachedAdd, RUNTIME_CACHE } from './libcni-cache';
 import { existsOnHost, listOnHost, onHost } from './paths';
 import type { Survey } from './survey';
@@ -23,7 +22,7 @@ export function attachmentsNamingByway({ multus }: Survey, snapshot: Snapshot): 
   if (multus === undefined) return [];
   return snapshot.attachmentNames().filter((name) => {
     try {
-      return pluginsOf(parseObject(snapshot.attachment(name)?.config)).some(isByway);
+      return callsByway(snapshot.attachment(name)?.config);
     } catch (error) {
       if (error instanceof UnusableFile) return true; // It may have the entry.
       throw error;
@@ -43,7 +42,7 @@ export function podsCachingByway(hostRoot: string): string[] {
       const file = onHost(hostRoot, path);
       const add = isOfThisBoot(file) ? readCachedAdd(file) : undefined;
       if (add === undefined || (add.netns !== undefined && !existsOnHost(hostRoot, add.netns))) return [];
-      return pluginsOf(parseObject(add.config)).some(isByway) ? podOf(add) : [];
+      return callsByway(add.config) ? podOf(add) : [];
     });
 }
 
@@ -55,13 +54,4 @@ function isOfThisBoot(file: string): boolean {
 function podOf({ args, containerId }: CachedAdd): string {
   const [namespace, name] = [args.get('K8S_POD_NAMESPACE'), args.get('K8S_POD_NAME')];
   return namespace && name ? `${namespace}/${name}` : containerId;
-}
-
-function parseObject(text = ''): JsonObject {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isJsonObject(value) ? value : {};
-  } catch {
-    return {}; // libcni can't use it either, and falls back on the present conflist.
-  }
 }

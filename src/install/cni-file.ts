@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { unlessAbsent } from '../linux/absence';
 import { describeError } from '../model/errors';
-import { isJsonObject, objectsIn, parseTypedJson, type JsonObject } from '../model/typed-json';
+import { isJsonObject, type JsonObject, objectInJson, objectsIn, parseTypedJson } from '../model/typed-json';
 import { onHost, PLUGIN_TYPE } from './paths';
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -41,4 +41,9 @@ export function pluginsOf(config: unknown): JsonObject[] {
 
 export function isByway({ type }: JsonObject): boolean {
   return type === PLUGIN_TYPE;
+}
+
+/** Of a config's text. One that isn't JSON calls nothing. */
+export function callsByway(config: string | undefined): boolean {
+  return pluginsOf(objectInJson(config)).some(isByway);
 }

@@ -1,11 +1,10 @@
-import { basename } from 'node:path';
 import { describeError } from '../model/errors';
 import { describeMistake, printable } from '../model/mistake';
 import { binaryPath, PluginBinary } from './binary';
 import { keepOnly } from './own-files';
-import { existsOnHost, listOnHost } from './paths';
+import { existsOnHost } from './paths';
 import { planInstall, type ClusterHints, type InstallPlan, type InstallSettings } from './plan';
-import { surveyNode, type Survey } from './survey';
+import { pluginsOn, type Survey, surveyNode } from './survey';
 
 export interface InstallOutcome {
   /** The node as it is afterwards. */
@@ -52,7 +51,6 @@ export class Installer {
   }
 
   #plan(survey: Survey, hints: ClusterHints): InstallPlan {
-    const plugins = listOnHost(this.settings.hostRoot, this.settings.cniBinDir).map((path) => basename(path));
-    return planInstall(survey, plugins, this.settings, hints);
+    return planInstall(survey, pluginsOn(this.settings), this.settings, hints);
   }
 }

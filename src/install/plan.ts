@@ -1,7 +1,7 @@
 /** Decides which file Byway keeps in a node's CNI directories. Pure. */
 import { basename, dirname, join } from 'node:path';
 import { quote, type Mistake } from '../model/mistake';
-import { DEFAULT_STATE_DIR } from '../model/names';
+import { DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/names';
 import type { JsonObject } from '../model/typed-json';
 import { SUPPORTED_VERSIONS } from '../sandbox/cni-version';
 import { isByway, type CniFile } from './cni-file';
@@ -100,7 +100,7 @@ function copyOf({ config, plugins }: CniFile, more: readonly JsonObject[]): Json
 }
 
 function entryFor({ stateDir, pluginConfig }: InstallSettings): JsonObject {
-  const capabilities = { 'io.kubernetes.cri.pod-annotations': true };
+  const capabilities = { [POD_ANNOTATIONS]: true };
   return {
     type: PLUGIN_TYPE,
     capabilities,

@@ -1,8 +1,9 @@
 /** What a node's CNI directory holds. Nothing here writes. */
 import { basename, dirname, join } from 'node:path';
+import { namesIn } from '../linux/absence';
 import { objectsIn, type JsonObject } from '../model/typed-json';
 import { isByway, pluginsOf, readCniFile, type CniFile } from './cni-file';
-import { existsOnHost, listOnHost, type NodePaths } from './paths';
+import { existsOnHost, listOnHost, type NodePaths, onHost } from './paths';
 
 /** Byway's conflist takes the first of these names that sorts before the primary's. */
 export const OWN_CONFLISTS = ['00-byway.conflist', '0-byway.conflist'];
@@ -51,6 +52,11 @@ export function surveyNode(where: Where): Survey {
     multus: multusFile && readMultus(where, multusFile),
     ciliumBackups: paths.filter((path) => path.endsWith('.cilium_bak')),
   };
+}
+
+/** The names in the plugin directory. */
+export function pluginsOn({ hostRoot, cniBinDir }: NodePaths): string[] {
+  return namesIn(onHost(hostRoot, cniBinDir));
 }
 
 export function placementIn({ files: [active], multus }: Survey): Placement {

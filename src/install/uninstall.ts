@@ -7,7 +7,7 @@ import { collectGarbage } from '../sandbox/garbage';
 import { tearDown } from '../sandbox/teardown';
 import { StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
-import { pluginLogPath } from '../state/plugin-log';
+import { pluginLogFiles } from '../state/plugin-log';
 import { readAllRecords } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { binaryPath } from './binary';
@@ -110,8 +110,9 @@ function removeBinary(paths: NodePaths): string[] {
 
 /** By name, so that a mistyped --state-dir loses nothing. Damaged records stay for a person to read. */
 function removeState(layout: StateLayout, { stateDir }: NodePaths): string[] {
-  const log = pluginLogPath(layout.root);
-  const own = [layout.snapshot, layout.agentSocket, layout.gcLock, log, `${log}.1`].filter(existsSync);
+  const own = [layout.snapshot, layout.agentSocket, layout.gcLock, ...pluginLogFiles(layout.root)].filter(
+    existsSync,
+  );
   for (const path of own) rmSync(path, { recursive: true });
   for (const directory of [layout.records, layout.locks]) removeIfEmpty(directory);
   return own.length > 0 ? [`removed the state in ${stateDir}`] : [];

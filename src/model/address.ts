@@ -32,7 +32,7 @@ export function parseAddress(text: string): Address | undefined {
 }
 
 function fromValidText(text: string): Address {
-  return addressFromBytes(Buffer.from(ipaddr.process(text).toByteArray()));
+  return Buffer.from(ipaddr.process(text).toByteArray()).toString('hex') as Address;
 }
 
 /** Leaves out what is no address. */
@@ -45,7 +45,7 @@ export function parsePrefix(text: string): Prefix | undefined {
   const match = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(text);
   const address = parseAddress(match?.[1] ?? '');
   if (address === undefined) return undefined;
-  const bits = address.length * 4;
+  const bits = bitsIn(address);
   const length = Number(match?.[2] ?? bits);
   return length <= bits ? { address, length } : undefined;
 }
@@ -55,21 +55,18 @@ export function parsePrefixes(texts: readonly string[] = []): Prefix[] {
   return texts.flatMap((text) => parsePrefix(text) ?? []);
 }
 
-export function addressFromBytes(bytes: Buffer): Address {
-  return bytes.toString('hex') as Address;
-}
-
-export function addressBytes(address: Address): Buffer {
-  return Buffer.from(address, 'hex');
-}
-
 export function familyOf(address: Address): Family {
   return address.length === ADDRESS_BYTES.IPv4 * 2 ? 'IPv4' : 'IPv6';
 }
 
+/** The first of that family. */
+export function ofFamily(addresses: readonly Address[], family: Family): Address | undefined {
+  return addresses.find((address) => familyOf(address) === family);
+}
+
 /** The canonical text: dotted decimal, or RFC 5952. */
 export function formatAddress(address: Address): string {
-  const parsed = ipaddr.fromByteArray([...addressBytes(address)]);
+  const parsed = ipaddr.fromByteArray([...Buffer.from(address, 'hex')]);
   return parsed instanceof ipaddr.IPv6 ? parsed.toRFC5952String() : parsed.toString();
 }
 
@@ -79,13 +76,22 @@ export function formatPrefix(prefix: Prefix): string {
 
 /** The prefix with its host bits cleared. */
 export function networkOf({ address, length }: Prefix): Prefix {
-  const hostBits = BigInt(address.length * 4 - length);
+  const hostBits = BigInt(bitsIn(address) - length);
   const network = (BigInt(`0x${address}`) >> hostBits) << hostBits;
   return { address: network.toString(16).padStart(address.length, '0') as Address, length };
 }
 
 export function prefixContains(prefix: Prefix, address: Address): boolean {
   if (prefix.address.length !== address.length) return false;
-  const hostBits = BigInt(address.length * 4 - prefix.length);
+  const hostBits = BigInt(bitsIn(address) - prefix.length);
   return BigInt(`0x${prefix.address}`) >> hostBits === BigInt(`0x${address}`) >> hostBits;
+}
+
+/** The prefix that holds this address alone. */
+export function hostPrefix(address: Address): Prefix {
+  return { address, length: bitsIn(address) };
+}
+
+function bitsIn(address: Address): number {
+  return address.length * 4;
 }

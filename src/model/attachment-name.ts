@@ -1,11 +1,12 @@
+import { isDnsLabel, isDnsSubdomain } from './dns-name';
+
 /** A NetworkAttachmentDefinition's `namespace/name`, both parts valid as Kubernetes names. */
 export type AttachmentName = string & { readonly brand: 'AttachmentName' };
 
-const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
-const QUALIFIED = new RegExp(`^(?=[^/]{1,63}/.{1,253}$)${LABEL}/${LABEL}(?:\\.${LABEL})*$`);
-
 export function isAttachmentName(value: unknown): value is AttachmentName {
-  return typeof value === 'string' && QUALIFIED.test(value);
+  if (typeof value !== 'string') return false;
+  const [namespace = '', name = '', ...rest] = value.split('/');
+  return rest.length === 0 && isDnsLabel(namespace) && isDnsSubdomain(name);
 }
 
 /** Reads `[namespace/]name`, with any spaces around the parts. */

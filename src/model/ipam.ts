@@ -1,4 +1,4 @@
-import { parseAddress, parsePrefix, type Address, type Prefix } from './address';
+import { type Address, hostPrefix, parseAddress, parsePrefix, type Prefix } from './address';
 import { addressAt, contains, hostsOf, numberOf, rangeOf, without, type AddressRange } from './address-range';
 import {
   field,
@@ -88,7 +88,7 @@ function staticAddresses(ipam: JsonObject): Part[] {
   return objectsIn(field(ipam, 'addresses')).map((entry) => {
     const own = prefixIn(entry, 'address');
     return {
-      ranges: own ? [rangeOf({ ...own, length: own.address.length * 4 })] : [],
+      ranges: own ? [rangeOf(hostPrefix(own.address))] : [],
       gateway: addressIn(entry, 'gateway'),
     };
   });

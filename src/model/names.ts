@@ -37,3 +37,6 @@ export const Annotation = {
   Gateways: 'byway.dev/gateways',
   Claim: 'byway.dev/claim',
 } as const;
+
+/** The capability by which a plugin asks its runtime for the pod's annotations. */
+export const POD_ANNOTATIONS = 'io.kubernetes.cri.pod-annotations';

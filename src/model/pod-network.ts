@@ -1,5 +1,12 @@
 import { splitAttachmentName, type AttachmentName } from './attachment-name';
-import { fromLabelSelector, matches, type Labels, type LabelSelector, type Selector } from './selector';
+import { append } from './groups';
+import {
+  fromLabelSelector,
+  type Labels,
+  type LabelSelector,
+  type Selector,
+  selectsNamespace,
+} from './selector';
 
 export interface PodNetworkSpec {
   /** Each `namespace/name`, or a `*` in place of the namespace. */
@@ -44,8 +51,7 @@ export class Networks {
   constructor(podNetworks: Iterable<PodNetwork>, labelsOf: NamespaceLabels) {
     this.#labelsOf = labelsOf;
     for (const network of podNetworks) {
-      for (const entry of network.attachments)
-        this.#byEntry.set(entry, [...(this.#byEntry.get(entry) ?? []), network]);
+      for (const entry of network.attachments) append(this.#byEntry, entry, network);
     }
   }
 
@@ -56,7 +62,8 @@ export class Networks {
     const wild =
       this.#byEntry
         .get(`*/${name}`)
-        ?.filter((network) => this.#selects(network.attachmentNamespaces, namespace)) ?? [];
+        ?.filter((network) => selectsNamespace(network.attachmentNamespaces, this.#labelsOf(namespace))) ??
+      [];
     // Creation times are whole seconds, so the name settles a tie.
     return [...new Set([...exact, ...wild])].sort((a, b) =>
       a.createdAt + a.name < b.createdAt + b.name ? -1 : 1,
@@ -69,13 +76,9 @@ export class Networks {
 
   /** Whether a Service in `namespace` may be published on the attachment's network. */
   mayPublish(attachment: AttachmentName, namespace: string): boolean {
-    return this.#selects(this.claimants(attachment)[0]?.serviceNamespaces ?? [], namespace);
-  }
-
-  /** An unknown namespace mustn't pass a selector such as `!untrusted` for want of labels. */
-  #selects(selector: Selector, namespace: string): boolean {
-    if (selector.length === 0) return true;
-    const labels = this.#labelsOf(namespace);
-    return labels !== undefined && matches(selector, labels);
+    return selectsNamespace(
+      this.claimants(attachment)[0]?.serviceNamespaces ?? [],
+      this.#labelsOf(namespace),
+    );
   }
 }

@@ -1,3 +1,4 @@
+import { isDnsSubdomain } from './dns-name';
 import { quote } from './mistake';
 
 export type Labels = Readonly<Record<string, string>>;
@@ -22,8 +23,6 @@ export type ParsedSelector =
   | { readonly kind: 'invalid'; readonly problem: string };
 
 const NAME = /^[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?$/;
-const DNS_LABEL = /^[a-z0-9](?:[-a-z0-9]*[a-z0-9])?$/;
-const MAX_PREFIX_LENGTH = 253;
 const MAX_TEXT_LENGTH = 16_384;
 
 export function matches(selector: Selector, labels: Labels): boolean {
@@ -34,6 +33,11 @@ export function matches(selector: Selector, labels: Labels): boolean {
       return (value !== undefined) === (operator === 'Exists');
     return (value !== undefined && values.includes(value)) === (operator === 'In');
   });
+}
+
+/** An unknown namespace mustn't pass a selector such as `!untrusted` for want of labels. */
+export function selectsNamespace(selector: Selector, labels: Labels | undefined): boolean {
+  return labels === undefined ? selector.length === 0 : matches(selector, labels);
 }
 
 export function fromLabelSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): Selector {
@@ -98,10 +102,5 @@ function splitRequirement(term: string): Requirement | undefined {
 
 function isLabelKey(key: string): boolean {
   const slash = key.indexOf('/');
-  const prefix = slash < 0 ? [] : key.slice(0, slash).split('.');
-  return (
-    slash <= MAX_PREFIX_LENGTH &&
-    prefix.every((label) => DNS_LABEL.test(label)) &&
-    NAME.test(key.slice(slash + 1))
-  );
+  return (slash < 0 || isDnsSubdomain(key.slice(0, slash))) && NAME.test(key.slice(slash + 1));
 }

@@ -30,10 +30,20 @@ export function objectsIn(value: unknown): JsonObject[] {
 
 /** The objects in a JSON list, and none in any other text. */
 export function objectsInJson(text: string | undefined): JsonObject[] {
+  return objectsIn(valueIn(text));
+}
+
+/** Gives `undefined` for any text but a JSON object. */
+export function objectInJson(text: string | undefined): JsonObject | undefined {
+  const value = valueIn(text);
+  return isJsonObject(value) ? value : undefined;
+}
+
+function valueIn(text: string | undefined): unknown {
   try {
-    return objectsIn(JSON.parse(text ?? '[]'));
+    return JSON.parse(text ?? 'null');
   } catch {
-    return [];
+    return undefined;
   }
 }
 

@@ -5,7 +5,7 @@ import { findPrograms } from '../linux/programs';
 import { printable, quote } from '../model/mistake';
 import { isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-json';
 
-export const MAX_OUTPUT_BYTES = 1024 * 1024;
+const MAX_OUTPUT_BYTES = 1024 * 1024;
 const STDERR_KEPT = 2000;
 
 /** Where delegates run. */

@@ -1,5 +1,5 @@
 import type { LoadBalancer } from '../../kube/objects';
-import { type Address, parseAddresses, parsePrefix, type Prefix } from '../../model/address';
+import { type Address, parseAddresses, parsePrefixes, type Prefix } from '../../model/address';
 import { type AttachmentName, isAttachmentName } from '../../model/attachment-name';
 import type { BalancerMember, Share } from '../../model/balancer';
 
@@ -29,13 +29,13 @@ export function readBalancer({ status = {} }: LoadBalancer): Balancer | undefine
     network,
     routerID,
     routers: parseAddresses(routers),
-    members: members.map(({ name, uid, admitted, addresses, mac = '', staticAddresses = [] }) => ({
+    members: members.map(({ name, uid, admitted, addresses, mac = '', staticAddresses }) => ({
       name,
       uid,
       admitted,
       addresses: parseAddresses(addresses),
       mac: /^([0-9a-f]{2}:){5}[0-9a-f]{2}$/.test(mac) ? mac.replaceAll(':', '') : undefined,
-      staticAddresses: staticAddresses.flatMap((text) => parsePrefix(text) ?? []),
+      staticAddresses: parsePrefixes(staticAddresses),
     })),
     shares: shares.map(({ id, bandwidth, addresses, ports }: Partial<Share> & Pick<Share, 'id'>) => ({
       id,

@@ -1,7 +1,7 @@
 import type { Netns } from '../../linux/netns';
 import { addAddress } from '../../linux/rtnetlink/addresses';
 import { listLinks } from '../../linux/rtnetlink/links';
-import { type Address, FAMILIES, familyOf, parseAddress } from '../../model/address';
+import { type Address, FAMILIES, familyOf, parseAddresses } from '../../model/address';
 import { GATEWAY_INTERFACE } from '../../model/balancer';
 import { describeError } from '../../model/errors';
 import type { GatewayOrders } from '../../model/gateway-channel';
@@ -45,7 +45,7 @@ export function planPost(
   }
   const fromIpam = records
     .flatMap(({ links = [] }) => links.filter(({ ifname }) => ifname === GATEWAY_INTERFACE))
-    .flatMap(({ gateways = [] }) => gateways.flatMap((text) => parseAddress(text) ?? []));
+    .flatMap(({ gateways }) => parseAddresses(gateways));
   const link = { name: GATEWAY_INTERFACE, gateways: [...(duty?.balancer.routers ?? []), ...fromIpam] };
   return planGateway(duty?.shares ?? [], readTopology(netns), link, previous);
 }

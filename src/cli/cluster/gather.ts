@@ -9,6 +9,7 @@ import {
 } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { splitAttachmentName } from '../../model/attachment-name';
+import { append } from '../../model/groups';
 import { Label, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
 import { Networks, readPodNetwork } from '../../model/pod-network';
 import { readServiceIntent } from '../../model/service-intent';
@@ -124,10 +125,4 @@ function withoutCrd<T>(value: T): (error: unknown) => T {
 
 function notInstalled(evidence: string): Error {
   return new Error(`Byway is not installed in this cluster (${evidence}): apply conf/byway.yaml`);
-}
-
-function append<T>(groups: Map<string, T[]>, key: string, value: T): void {
-  const group = groups.get(key);
-  if (group) group.push(value);
-  else groups.set(key, [value]);
 }

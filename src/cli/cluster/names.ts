@@ -1,4 +1,5 @@
 import leven from 'leven';
+import { isDnsLabel, isDnsSubdomain } from '../../model/dns-name';
 import { quote } from '../../model/mistake';
 
 export interface Named {
@@ -7,12 +8,10 @@ export interface Named {
   readonly name: string;
 }
 
-const LABEL = /^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/;
-
 export function parseNamespace(text: string): string {
   // kubectl also takes -n=shop.
   const name = text.trim().replace(/^=/, '');
-  if (LABEL.test(name)) return name;
+  if (isDnsLabel(name)) return name;
   throw new Error(`${quote(text)} is not a namespace's name`);
 }
 
@@ -22,7 +21,7 @@ export function parseServiceTarget(text: string): Named & { readonly port?: stri
     /^(?:(?:svc|services?)\/)?([^:]*)(?::([-a-z0-9]+))?$/.exec(text.trim().toLowerCase()) ?? [];
   const dns = /^([^./]+)\.([^./]+)(?:\.svc(?:\.[^/]*)?)?$/.exec(path);
   const parts = dns ? dns.slice(1).reverse() : path.split('/');
-  if (parts.length > 2 || !parts.every((part) => LABEL.test(part))) {
+  if (parts.length > 2 || !parts.every(isDnsLabel)) {
     throw new Error(`${quote(text)} names no Service: write it as web, shop/web or web:8080`);
   }
   return { namespace: parts.at(-2), name: parts.at(-1) ?? '', port };
@@ -32,7 +31,7 @@ export function parseServiceTarget(text: string): Named & { readonly port?: stri
 export function parsePodName(text: string): Named {
   const [, namespace, name = ''] =
     /^(?:(?:po|pods?)\/)?(?:([^/]*)\/)?([^/]*)$/.exec(text.trim().toLowerCase()) ?? [];
-  if (!LABEL.test(namespace ?? 'none') || !/^[a-z0-9][-.a-z0-9]{0,252}$/.test(name)) {
+  if (!isDnsLabel(namespace ?? 'none') || !isDnsSubdomain(name)) {
     throw new Error(`${quote(text)} names no pod: write it as client or shop/client`);
   }
   return { namespace, name };

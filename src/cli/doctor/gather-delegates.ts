@@ -1,9 +1,9 @@
 import { DEFAULT_ATTACHMENT_CONF_DIR } from '../../cni/config';
 import { onHost, PLUGIN_TYPE, type NodePaths } from '../../install/paths';
 import { CLEAN_ENVIRONMENT } from '../../linux/programs';
-import type { AttachmentName } from '../../model/attachment-name';
+import { type AttachmentName, splitAttachmentName } from '../../model/attachment-name';
 import { describeError } from '../../model/errors';
-import { objectField, objectsInJson, stringField, stringsIn, type JsonObject } from '../../model/typed-json';
+import { type JsonObject, objectField, objectInJson, stringField, stringsIn } from '../../model/typed-json';
 import { loadAttachmentConfig } from '../../sandbox/attachment-config';
 import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../sandbox/cni-version';
 import { runDelegate, type DelegateCall } from '../../sandbox/delegate';
@@ -58,7 +58,7 @@ export async function gatherDelegates(
     const found = { name, inUse: used.has(name), available: false };
     let chain: Chain;
     try {
-      chain = loadAttachmentConfig(config, name.slice(name.indexOf('/') + 1), confDir);
+      chain = loadAttachmentConfig(config, splitAttachmentName(name).name, confDir);
     } catch (error) {
       return { ...found, fault: { stage: 'config', detail: describeError(error) } };
     }
@@ -85,7 +85,7 @@ class Examiner {
     const versions =
       this.#versions.get(type) ??
       runDelegate({ type, cniVersion: LATEST_VERSION }, { CNI_COMMAND: 'VERSION' }, this.call).then(
-        (answer) => stringsIn(objectsInJson(`[${answer}]`)[0]?.supportedVersions),
+        (answer) => stringsIn(objectInJson(answer)?.supportedVersions),
       );
     this.#versions.set(type, versions);
     return versions;

@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { unlessAbsent } from '../../linux/absence';
 import type { AttachmentName } from '../../model/attachment-name';
-import { objectsInJson } from '../../model/typed-json';
+import { objectInJson, type JsonObject } from '../../model/typed-json';
 import { prepare } from '../../state/agent-client';
 import { UnusableFile } from '../../state/files';
 import type { StateLayout } from '../../state/layout';
-import { pluginLogPath } from '../../state/plugin-log';
+import { pluginLogFiles } from '../../state/plugin-log';
 import { Snapshot, type AttachmentSnapshot, type NodeSnapshot } from '../../state/snapshot';
 
 export interface PluginFailure {
@@ -60,10 +60,9 @@ export function gatherState(layout: StateLayout): StateFacts {
 }
 
 function readFailures({ root }: StateLayout): PluginFailure[] {
-  const path = pluginLogPath(root);
-  return [`${path}.1`, path]
+  return pluginLogFiles(root)
     .flatMap((file) => unlessAbsent(() => readFileSync(file, 'utf8').split('\n')) ?? [])
-    .flatMap((line) => objectsInJson(`[${line}]`))
+    .map((line): JsonObject => objectInJson(line) ?? {})
     .flatMap(({ level, time, verb, msg }) =>
       level === 'error' && typeof time === 'string' && typeof msg === 'string'
         ? { secondsAgo: secondsSince(time), verb: typeof verb === 'string' ? verb : 'a call', message: msg }

@@ -1,10 +1,9 @@
-import { readdirSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { basename, isAbsolute } from 'node:path';
+import { isAbsolute } from 'node:path';
 import { isByway } from '../../install/cni-file';
-import { existsOnHost, listOnHost, onHost, type NodePaths } from '../../install/paths';
-import { surveyNode, type Survey } from '../../install/survey';
-import { unlessAbsent } from '../../linux/absence';
+import { existsOnHost, onHost, type NodePaths } from '../../install/paths';
+import { pluginsOn, type Survey, surveyNode } from '../../install/survey';
+import { namesIn } from '../../linux/absence';
 import { hasCode } from '../../model/errors';
 import type { JsonObject } from '../../model/typed-json';
 import { StateLayout } from '../../state/layout';
@@ -58,7 +57,7 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
     existsOnHost(hostRoot, paths.stateDir) ? onHost(hostRoot, paths.stateDir) : paths.stateDir,
   );
   // Further on, a directory that is closed to us would pass for an empty one.
-  unlessAbsent(() => readdirSync(layout.root));
+  namesIn(layout.root);
 
   const state = gatherState(layout);
   const { records } = readAllRecords(layout);
@@ -67,7 +66,7 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
     paths,
     survey,
     entry,
-    plugins: listOnHost(hostRoot, cniBinDir).map((path) => basename(path)),
+    plugins: pluginsOn(paths),
     kernel: await gatherKernel(hostRoot, state.node?.backend),
     state,
     delegates: await gatherDelegates(paths, entry, state.attachments, records),

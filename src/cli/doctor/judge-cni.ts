@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { parseConfig, POD_ANNOTATIONS } from '../../cni/config';
-import { isByway } from '../../install/cni-file';
+import { parseConfig } from '../../cni/config';
+import { callsByway, isByway } from '../../install/cni-file';
 import { planInstall } from '../../install/plan';
 import { placementIn, type Placement } from '../../install/survey';
 import { describeError } from '../../model/errors';
+import { POD_ANNOTATIONS } from '../../model/names';
 import { declares } from '../../sandbox/delegate-input';
 import { check, error, problem, warning, type Check, type Problem } from '../check';
 import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
@@ -87,7 +88,7 @@ export function checkMultus({ survey, state }: NodeFacts): Check | undefined {
 export function checkPlugin({ delegates: { ownFault }, entry, state, paths }: NodeFacts): Check {
   if (ownFault === undefined) return check('Plugin', 'byway is installed, and runs');
   const configs = [...state.attachments.values()].map(({ config }) => config);
-  if (!entry && !configs.some((config) => /"type"\s*:\s*"byway"/.test(config))) {
+  if (!entry && !configs.some(callsByway)) {
     return check('Plugin', `none that runs in ${paths.cniBinDir}, and no config calls it`);
   }
   const cause = `A config calls Byway, so the pods that use it fail to start: ${ownFault}`;

@@ -1,12 +1,11 @@
 import { keyOf } from '../../kube/objects';
-import { FAMILIES } from '../../model/address';
 import { Annotation, Label } from '../../model/names';
 import { reaches } from '../../proxy/plan';
 import { check, error, problem, unchecked, type Check, type Problem } from '../check';
 import { agentOn, agentProblems, installProblems } from '../cluster/daemons';
 import type { PodFacts } from '../cluster/pods';
 import { some } from '../output/words';
-import { asksForNetwork, clientLinks, type Subject } from './subject';
+import { addressesOn, asksForNetwork, clientLinks, type Subject } from './subject';
 
 export function checkClient(subject: Subject): Check | undefined {
   const { client, facts, cached, intent } = subject;
@@ -25,7 +24,7 @@ export function checkClient(subject: Subject): Check | undefined {
       );
     return check('Client', `${keyOf(client)} is not on ${intent.attachment}`, whyAbsent(subject, client));
   }
-  const addresses = links.flatMap((link) => FAMILIES.flatMap((family) => link[family] ?? []));
+  const addresses = addressesOn(links);
   const lacking = cached.families.filter((family) => !links.some((link) => link[family]));
   const summary = `${keyOf(client)} is on the network${addresses.length > 0 ? ` at ${some(addresses)}` : ''}`;
   const total = lacking.length === cached.families.length;

@@ -1,5 +1,4 @@
 import { keyOf } from '../../kube/objects';
-import { FAMILIES } from '../../model/address';
 import type { Check, Problem } from '../check';
 import type { Facts } from '../cluster/facts';
 import { checkClient, checkVisibility } from './client-steps';
@@ -9,7 +8,7 @@ import { pathsOf, type Path } from './paths';
 import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './pod-steps';
 import { checkRoute } from './route-step';
 import { checkNetwork, checkPort, checkService, checkUnserved } from './service-steps';
-import { clientLinks, subjectOf, type Question, type Subject } from './subject';
+import { addressesOn, clientLinks, type Question, type Subject, subjectOf } from './subject';
 
 export interface Explanation {
   readonly service: string;
@@ -39,7 +38,7 @@ export function explain(question: Question, facts: Facts): Explanation {
     client: client && {
       pod: keyOf(client),
       node: client.nodeName,
-      addresses: links.flatMap((link) => FAMILIES.flatMap((family) => link[family] ?? [])),
+      addresses: addressesOn(links),
     },
     works: !failed,
     failure: failed?.problems[0] && { step: failed.name, ...failed.problems[0] },

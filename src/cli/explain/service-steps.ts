@@ -98,6 +98,6 @@ export function checkPort(subject: Subject): Check | undefined {
   return check('Port', `${port} is not one of the Service's`, error('WrongPort', cause, cure));
 }
 
-export function describePort({ name, port, protocol = 'TCP' }: SpecPort): string {
+function describePort({ name, port, protocol = 'TCP' }: SpecPort): string {
   return `${port}/${protocol}${name ? ` (${name})` : ''}`;
 }

@@ -2,6 +2,7 @@ import type { PodLink } from '../../controller/caches/pods';
 import { trimService, type CachedService } from '../../controller/caches/services';
 import { membersOf, type Candidate, type Member } from '../../controller/endpoints/members';
 import { keyOf, type EndpointSlice, type Service, type SliceEndpoint } from '../../kube/objects';
+import { FAMILIES } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
 import { matches } from '../../model/selector';
 import type { ServedIntent } from '../../model/service-intent';
@@ -76,7 +77,7 @@ export function subjectOf(question: Question, facts: Facts): Subject | undefined
   };
 }
 
-export function sameNetwork({ networks }: Facts, a: AttachmentName, b: AttachmentName): boolean {
+function sameNetwork({ networks }: Facts, a: AttachmentName, b: AttachmentName): boolean {
   return networks.keyOf(a) === networks.keyOf(b);
 }
 
@@ -88,6 +89,10 @@ export function clientLinks({ facts, intent, client }: Subject): PodLink[] {
   return (
     client?.running?.links.filter((link) => sameNetwork(facts, link.attachment, intent.attachment)) ?? []
   );
+}
+
+export function addressesOn(links: readonly PodLink[]): string[] {
+  return links.flatMap((link) => FAMILIES.flatMap((family) => link[family] ?? []));
 }
 
 function withEndpoints(object: EndpointSlice): UsedSlice[] {

@@ -1,4 +1,5 @@
 import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
+import { append } from '../../model/groups';
 import { readServiceIntent } from '../../model/service-intent';
 import { healthOf, type Health } from '../cluster/outside';
 import type { StatusFacts } from './gather';
@@ -28,10 +29,8 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
   const members = new Map<string, AttachmentName[]>(
     namespace === undefined ? podNetworks.map(({ metadata }) => [metadata.name, []]) : [],
   );
-  for (const attachment of [...new Set([...own, ...published, ...joined.flat()])].sort()) {
-    const key = networks.keyOf(attachment);
-    members.set(key, [...(members.get(key) ?? []), attachment]);
-  }
+  for (const attachment of [...new Set([...own, ...published, ...joined.flat()])].sort())
+    append(members, networks.keyOf(attachment), attachment);
   const healthOfAttachment = (name: AttachmentName): Health => {
     if (attachments.has(name)) return { state: 'Ready' };
     const seen = attachmentsFrom === 'all' || attachmentsFrom.has(splitAttachmentName(name).namespace);

@@ -1,4 +1,4 @@
-import { FAMILIES, familyOf, type Address, type Family } from '../../model/address';
+import { type Address, FAMILIES, type Family, familyOf, ofFamily } from '../../model/address';
 import type { Fault } from '../faults';
 import type { AddressSpace, Asker } from './space';
 
@@ -41,10 +41,6 @@ export function chooseAddresses(
   // A refused change of family takes nothing away either.
   const spared = fault ? FAMILIES.filter((family) => !ofFamily(addresses, family)) : [];
   return { addresses: [...addresses, ...spared.flatMap((family) => ofFamily(has, family) ?? [])], fault };
-}
-
-export function ofFamily(addresses: readonly Address[], family: Family): Address | undefined {
-  return addresses.find((address) => familyOf(address) === family);
 }
 
 function defaultFamilies(

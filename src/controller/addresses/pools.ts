@@ -1,6 +1,7 @@
-import { formatAddress, formatPrefix, parsePrefix, type Address, type Prefix } from '../../model/address';
+import { type Address, formatAddress, formatPrefix, parsePrefixes, type Prefix } from '../../model/address';
 import {
   addressAt,
+  type AddressRange,
   contains,
   hostsOf,
   intersection,
@@ -8,7 +9,6 @@ import {
   sizeOf,
   without,
 } from '../../model/address-range';
-import type { AddressRange } from '../../model/address-range';
 import type { NetworkKey } from '../../model/pod-network';
 import type { AddressPool } from '../../kube/objects';
 import { attachmentOf, type CachedPool, oldestFirst } from '../caches/custom';
@@ -27,7 +27,7 @@ export interface Pool {
 export function readPools(terrain: Terrain): Pool[] {
   return oldestFirst(terrain.pools).map((object) => {
     const attachment = attachmentOf(object);
-    const prefixes = object.spec.cidrs.flatMap((text) => parsePrefix(text) ?? []);
+    const prefixes = parsePrefixes(object.spec.cidrs);
     const network = terrain.networks.keyOf(attachment);
     const fault = terrain.attachments.has(attachment)
       ? prefixes.flatMap((prefix) => overlaps(prefix, network, terrain))[0]

@@ -1,8 +1,15 @@
 import { formatAddress, type Address, type Family } from '../../model/address';
-import { addressAt, contains, hostsOf, intersection, sizeOf, without } from '../../model/address-range';
-import type { AddressRange } from '../../model/address-range';
+import {
+  addressAt,
+  type AddressRange,
+  contains,
+  hostsOf,
+  intersection,
+  sizeOf,
+  without,
+} from '../../model/address-range';
 import type { NamespaceLabels, NetworkKey } from '../../model/pod-network';
-import { fromLabelSelector, matches } from '../../model/selector';
+import { fromLabelSelector, selectsNamespace } from '../../model/selector';
 import type { Fault } from '../faults';
 import { covers, type Pool } from './pools';
 
@@ -115,9 +122,8 @@ export class AddressSpace {
   }
 
   #isOpen({ object }: Pool, { namespace }: Asker): boolean {
-    const selector = fromLabelSelector(object.spec.namespaceSelector);
     const labels = namespace === undefined ? undefined : this.labelsOf(namespace);
-    return selector.length === 0 || (labels !== undefined && matches(selector, labels));
+    return selectsNamespace(fromLabelSelector(object.spec.namespaceSelector), labels);
   }
 
   /** Drops the taken addresses that it passes from `ranges`, so that no later pick looks at them. */

@@ -1,7 +1,8 @@
-import { parseAddresses, familyOf, type Address } from '../../model/address';
+import { type Address, familyOf, ofFamily, parseAddresses } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
 import type { Share } from '../../model/balancer';
-import { chooseAddresses, ofFamily, type Choice } from '../addresses/choice';
+import { append } from '../../model/groups';
+import { chooseAddresses, type Choice } from '../addresses/choice';
 import type { Lock } from '../addresses/locks';
 import { NO_ADDRESS_API } from '../addresses/pools';
 import type { AddressSpace } from '../addresses/space';
@@ -53,7 +54,7 @@ export class Binder {
   ) {
     this.#locks = new Map(world.locks?.map((lock) => [lock.address, lock]));
     for (const { share, address, ours, deleting } of this.#locks.values())
-      if (ours && !deleting) this.#held.set(share, [...(this.#held.get(share) ?? []), address]);
+      if (ours && !deleting) append(this.#held, share, address);
     for (const room of capacity.rooms)
       for (const share of room.balancer?.status.shares ?? [])
         if (!this.#seats.has(share.id)) this.#seats.set(share.id, { room, share });

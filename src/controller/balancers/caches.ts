@@ -1,6 +1,6 @@
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { parsePrefix } from '../../model/address';
+import { parsePrefixes } from '../../model/address';
 import { GATEWAY_NAMESPACE, Label } from '../../model/names';
 import { trimLock } from '../addresses/locks';
 import type { Caches } from '../caches/caches';
@@ -38,7 +38,7 @@ export class BalancerCaches {
       optional: true,
       trim: ({ metadata, spec }) => ({
         name: keyOf(metadata),
-        prefixes: spec?.cidrs?.flatMap((text) => parsePrefix(text) ?? []) ?? [],
+        prefixes: parsePrefixes(spec?.cidrs),
       }),
     });
     const ours = { namespace: GATEWAY_NAMESPACE, labelSelector: Label.Balancer };

@@ -8,7 +8,7 @@ import { MAX_BALANCER_PORTS } from './ports';
 import { classOf, type World } from './world';
 
 /** A failover announces every address of the balancer, and takes longer the more there are. */
-export const MAX_SHARES = 256;
+const MAX_SHARES = 256;
 export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 
 /** A balancer's capacity, and what is promised of it. */

@@ -1,10 +1,15 @@
 import type { Pod } from '../../kube/objects';
-import { formatAddress, parseAddresses, parsePrefix, type Address } from '../../model/address';
-import { FAMILIES } from '../../model/address';
+import {
+  type Address,
+  FAMILIES,
+  formatAddress,
+  ofFamily,
+  parseAddresses,
+  parsePrefix,
+} from '../../model/address';
 import { GATEWAY_INTERFACE } from '../../model/balancer';
 import { Annotation, Label } from '../../model/names';
 import { parseNetworkStatus } from '../../model/network-status';
-import { ofFamily } from '../addresses/choice';
 import { isUsable } from '../caches/pods';
 import { REVISION, STATIC_ADDRESSES } from './gateway-objects';
 

@@ -1,6 +1,13 @@
-import { keyOf, type Draft } from '../../kube/objects';
-import type { AddressPool, LoadBalancer, LoadBalancerClaim, LoadBalancerClass } from '../../kube/objects';
+import {
+  type AddressPool,
+  type Draft,
+  keyOf,
+  type LoadBalancer,
+  type LoadBalancerClaim,
+  type LoadBalancerClass,
+} from '../../kube/objects';
 import { parseAddresses } from '../../model/address';
+import { append } from '../../model/groups';
 import { describePool, readPools } from '../addresses/pools';
 import { AddressSpace } from '../addresses/space';
 import { oldestFirst, type AnyCustom, type Cached } from '../caches/custom';
@@ -57,8 +64,7 @@ export function plan(world: World, stalled?: Fault): Plan {
 
   const wishes = limitExternalIPs(readWishes(world), world);
   const byDemand = new Map<string, PortWish[]>();
-  for (const wish of wishes)
-    if ('demand' in wish) byDemand.set(wish.demand.id, [...(byDemand.get(wish.demand.id) ?? []), wish]);
+  for (const wish of wishes) if ('demand' in wish) append(byDemand, wish.demand.id, wish);
   const named = new Set(world.services.filter((each) => each.exposure?.balancer?.claim).map(claimKeyOf));
   const claims = oldestFirst(world.claims.values());
   const demands = new Map<string, Demand>();

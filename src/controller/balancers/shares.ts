@@ -1,5 +1,6 @@
 import { formatAddress } from '../../model/address';
 import type { Share } from '../../model/balancer';
+import { append } from '../../model/groups';
 import type { Binding } from './binding';
 import type { Room } from './capacity';
 import type { Fault } from '../faults';
@@ -33,9 +34,14 @@ export function composeShares(
     const grant = grantPorts(present?.share, wishes.get(id) ?? [], MAX_BALANCER_PORTS - count(room));
     count(room, grant.ports.length - (present?.share.ports.length ?? 0));
     for (const [wish, fault] of grant.refused) refused.set(wish, fault);
-    const shares = byRoom.get(room) ?? [];
-    shares.push({ id, type, claim, addresses: addresses.map(formatAddress), bandwidth, ports: grant.ports });
-    byRoom.set(room, shares);
+    append(byRoom, room, {
+      id,
+      type,
+      claim,
+      addresses: addresses.map(formatAddress),
+      bandwidth,
+      ports: grant.ports,
+    });
   }
   for (const shares of byRoom.values()) shares.sort((a, b) => (a.id < b.id ? -1 : 1));
   return { byRoom, refused };

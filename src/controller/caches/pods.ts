@@ -1,12 +1,12 @@
 import type { Pod } from '../../kube/objects';
 import {
-  familyOf,
-  formatAddress,
-  parseAddress,
-  parsePrefix,
-  prefixContains,
   type Address,
   type Family,
+  formatAddress,
+  ofFamily,
+  parseAddresses,
+  parsePrefixes,
+  prefixContains,
 } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
 import { Annotation } from '../../model/names';
@@ -36,7 +36,7 @@ export interface CachedPod {
 export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
 
 /** Unspecified, loopback, link-local and multicast: one such address has the API server refuse a whole slice. */
-const UNUSABLE = [
+const UNUSABLE = parsePrefixes([
   '0.0.0.0',
   '127.0.0.0/8',
   '169.254.0.0/16',
@@ -45,11 +45,11 @@ const UNUSABLE = [
   '::1',
   'fe80::/10',
   'ff00::/8',
-].flatMap((text) => parsePrefix(text) ?? []);
+]);
 
 /** Keeps nothing of a pod without a sandbox, whose `network-status` can only be a copy of another's. */
 export function trimPod({ metadata, spec, status }: Pod): CachedPod | undefined {
-  const primary = status?.podIPs?.flatMap(({ ip }) => parseAddress(ip) ?? []) ?? [];
+  const primary = parseAddresses(status?.podIPs?.map(({ ip }) => ip));
   if (!spec || primary.length === 0) return undefined;
   const text = spec.hostNetwork ? undefined : metadata.annotations?.[Annotation.NetworkStatus];
   const networks = parseNetworkStatus(text, metadata.namespace, primary);
@@ -81,7 +81,7 @@ function namedPortsOf({
 
 function linksOf({ attachment, addresses }: NetworkStatusEntry): PodLink[] {
   const first = (family: Family): string | undefined => {
-    const address = addresses.find((each) => familyOf(each) === family && isUsable(each));
+    const address = ofFamily(addresses.filter(isUsable), family);
     return address && formatAddress(address);
   };
   return attachment ? [{ attachment, IPv4: first('IPv4'), IPv6: first('IPv6') }] : [];

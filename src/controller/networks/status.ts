@@ -1,8 +1,9 @@
 import type { ConditionState } from '../../kube/conditions';
 import { isAttachmentName, type AttachmentName } from '../../model/attachment-name';
-import { describeMistake, type Mistake } from '../../model/mistake';
+import type { Mistake } from '../../model/mistake';
 import type { PodNetwork } from '../../model/pod-network';
 import type { Caches } from '../caches/caches';
+import { unlessFault } from '../custom-writer';
 
 export interface Census {
   readonly pods: number;
@@ -62,12 +63,7 @@ function faultsOf(
 export function conditionsOf({ pods, services, faults: [fault] }: Census): ConditionState[] {
   const inUse = pods + services > 0;
   return [
-    {
-      type: 'Ready',
-      holds: !fault,
-      reason: fault?.reason ?? 'AttachmentsFound',
-      message: fault ? describeMistake(fault) : '',
-    },
+    unlessFault('Ready', 'AttachmentsFound', fault),
     {
       type: 'InUse',
       holds: inUse,

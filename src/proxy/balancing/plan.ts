@@ -1,5 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Address, FAMILIES, type Family, familyOf, prefixContains } from '../../model/address';
+import {
+  type Address,
+  FAMILIES,
+  type Family,
+  familyOf,
+  hostPrefix,
+  prefixContains,
+} from '../../model/address';
 import type { KernelAddress } from '../../linux/rtnetlink/links';
 import { egressOf, type Interface, type Topology } from '../egress';
 import type { Egress, Path, Plan } from '../plan';
@@ -43,7 +50,7 @@ export function keepingLayout(paths: readonly Path[], previous: Plan | undefined
 
 /** A gateway's own addresses have a subnet. */
 export function isShared({ address, prefixLength }: KernelAddress): boolean {
-  return prefixLength === address.length * 4;
+  return prefixLength === hostPrefix(address).length;
 }
 
 /** Without the shared addresses, which come and go, and the default routes that the link's routers override. */

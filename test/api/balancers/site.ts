@@ -14,7 +14,7 @@ const PLURALS = {
 let serial = 0;
 
 /** An object's status, with each condition as `type: 'status reason'`, and their messages in `why`. */
-export function summary({ status = {} }) {
+function summary({ status = {} }) {
   const conditions = status.conditions ?? [];
   return {
     ...status,

@@ -11,7 +11,7 @@ export const MANAGED_BY = 'endpointslice.kubernetes.io/managed-by';
 export const NETWORK = 'k8s.v1.cni.cncf.io/service-network';
 export const STATUS = 'k8s.v1.cni.cncf.io/network-status';
 export const SELECTOR = 'byway.dev/selector';
-export const GRACE_MS = 1500;
+const GRACE_MS = 1500;
 export const OPTIONS = {
   graceMs: GRACE_MS,
   clusterDomain: 'cluster.local',

@@ -24,7 +24,7 @@ import { eventually } from '../../support/eventually';
 export type Version = 4 | 6;
 export const VERSIONS = [4, 6] as const;
 export const TARGET = { probe: 8080, sctp: 9090, pour: 5001 };
-export const ROUTER = 1;
+const ROUTER = 1;
 
 const address = (subnet: number) => (host: number, version: Version) =>
   version === 4 ? `10.${subnet}.0.${host}` : `fd00:${subnet}::${host}`;

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { Installer } from '../../../src/install/installer';
 import type { ClusterHints, InstallSettings } from '../../../src/install/plan';
 
-export const ENTRY = { type: 'byway', capabilities: { 'io.kubernetes.cri.pod-annotations': true } };
+const ENTRY = { type: 'byway', capabilities: { 'io.kubernetes.cri.pod-annotations': true } };
 export const PRIMARY = {
   cniVersion: '1.0.0',
   name: 'k8s-pod-network',
