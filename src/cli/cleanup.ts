@@ -1,12 +1,11 @@
-import { resolve } from 'node:path';
 import { Option, type Command } from 'commander';
 import { CLEAN_ENVIRONMENT } from '../linux/programs';
 import type { Host } from '../model/host';
 import { printable } from '../model/mistake';
-import { DEFAULT_STATE_DIR } from '../model/names';
 import { cleanUp } from '../sandbox/clean-up';
 import { describeFinding, type Finding } from '../sandbox/finding';
 import { StateLayout } from '../state/layout';
+import { withStateFlags } from './install-flags';
 
 interface CleanupFlags {
   readonly stateDir: string;
@@ -31,21 +30,20 @@ const WORDS: Readonly<Record<Finding['outcome'], string>> = {
 const UNFINISHED: readonly Finding['outcome'][] = ['failed', 'busy', 'unseen', 'newer'];
 
 export function addCleanupCommand(program: Command, host: Host): void {
-  program
+  const command = program
     .command('cleanup')
     .description("run this node's lost DELs, so that dead pods' addresses are free again")
     .option('--all', "also remove Byway's rules and routes from live pods; the agent must be stopped")
-    .option('--dry-run', 'only list what would be done')
-    .option('--state-dir <directory>', "Byway's state directory", DEFAULT_STATE_DIR)
-    .option('--host-root <directory>', "in a container: where the host's root is mounted", '/')
+    .option('--dry-run', 'only list what would be done');
+  withStateFlags(command)
     .addOption(new Option('-o, --output <format>', 'what to print').choices(['text', 'json']).default('text'))
     .action((flags: CleanupFlags) => runCleanup(host, flags));
 }
 
 async function runCleanup(host: Host, flags: CleanupFlags): Promise<void> {
   const node = {
-    layout: new StateLayout(resolve(flags.stateDir)),
-    host: { env: CLEAN_ENVIRONMENT, root: resolve(flags.hostRoot), signal: host.stopSignal() },
+    layout: new StateLayout(flags.stateDir),
+    host: { env: CLEAN_ENVIRONMENT, root: flags.hostRoot, signal: host.stopSignal() },
     warn: (message: string) => void host.stderr.write(`byway: ${printable(message)}\n`),
   };
   const findings = await cleanUp(node, flags);

@@ -12,9 +12,21 @@ const OWN_KEYS = ['type', 'name', 'cniVersion', 'capabilities', 'attach', 'netwo
 
 /** Adds the flags of `NodePaths`. */
 export function withNodePaths(command: Command): Command {
+  return withStateFlags(
+    command
+      .option('--cni-bin-dir <directory>', "the runtime's directory of plugins", onNode, DEFAULT_CNI_BIN_DIR)
+      .option(
+        '--cni-conf-dir <directory>',
+        "the runtime's directory of configs",
+        onNode,
+        DEFAULT_CNI_CONF_DIR,
+      ),
+  );
+}
+
+/** Adds those of them that say where the state is. */
+export function withStateFlags(command: Command): Command {
   return command
-    .option('--cni-bin-dir <directory>', "the runtime's directory of plugins", onNode, DEFAULT_CNI_BIN_DIR)
-    .option('--cni-conf-dir <directory>', "the runtime's directory of configs", onNode, DEFAULT_CNI_CONF_DIR)
     .option(
       '--state-dir <directory>',
       'the state directory, shared with the plugin',

@@ -7,10 +7,10 @@ import { onHost } from '../install/paths';
 import type { InstallSettings } from '../install/plan';
 import { placementIn, type Placement } from '../install/survey';
 import type { Host } from '../model/host';
-import { printable } from '../model/mistake';
 import { StateLayout } from '../state/layout';
 import { nodePath } from '../state/snapshot';
 import { withInstallFlags } from './install-flags';
+import { say } from './output/print';
 
 const PLACED: Readonly<Record<Placement, string>> = {
   conflist: "Byway is in the node's conflist, and attaches pods' networks.",
@@ -57,8 +57,4 @@ function follow(host: Host, settings: InstallSettings): Promise<void> {
 
 function summary({ problem, survey }: InstallOutcome): string {
   return problem ?? PLACED[placementIn(survey)];
-}
-
-export function say(host: Host, lines: readonly string[]): void {
-  for (const line of lines) host.stdout.write(`${printable(line)}\n`);
 }

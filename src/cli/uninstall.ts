@@ -5,8 +5,8 @@ import { findsPlugin, uninstall } from '../install/uninstall';
 import { pause } from '../kube/loops';
 import type { Host } from '../model/host';
 import { foundFault } from './exit';
-import { say } from './install';
 import { withNodePaths } from './install-flags';
+import { say } from './output/print';
 
 const PERIOD_MS = 2000;
 /** The longest interval that a timer takes. */

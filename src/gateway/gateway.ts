@@ -1,14 +1,13 @@
-import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
-import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
+import { setTimeout } from 'node:timers/promises';
 import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
 import { listLinks } from '../linux/rtnetlink/links';
 import { GATEWAY_INTERFACE } from '../model/balancer';
-import { GATEWAY_SOCKET, type GatewayState, parseOrders } from '../model/gateway-channel';
+import { parseOrders } from '../model/gateway-channel';
 import type { Observers } from '../telemetry/observed';
+import { Channel } from './channel';
 import { readIfThere, replaceFile } from './files';
 import { Supervisor } from './supervisor';
 
@@ -51,47 +50,11 @@ export async function runGateway(
       const link = listLinks(netns).find(({ name }) => name === GATEWAY_INTERFACE);
       readiness.set('link', link?.hasCarrier === true);
       channel.tell(state);
-      await new Promise((resolve) => setTimeout(resolve, TEND_MS));
+      await setTimeout(TEND_MS);
     }
   } finally {
     channel.close();
     await supervisor.stop();
     await netns.close();
-  }
-}
-
-/** The gateway's end of the socket. An agent that was replaced may still be connected beside the new one. */
-class Channel {
-  readonly #agents = new Set<Socket>();
-  readonly #server = createServer((agent) => this.#accept(agent));
-  #said = '{}\n';
-
-  constructor(private readonly onLine: (line: string) => void) {}
-
-  async open(): Promise<void> {
-    try {
-      await once(this.#server.listen(GATEWAY_SOCKET), 'listening');
-    } catch (cause) {
-      throw new Error('listen for the agent; a network namespace has room for one gateway', { cause });
-    }
-  }
-
-  tell(state: GatewayState): void {
-    const line = `${JSON.stringify(state)}\n`;
-    if (line !== this.#said) for (const agent of this.#agents) agent.write(line);
-    this.#said = line;
-  }
-
-  close(): void {
-    this.#server.close();
-    for (const agent of this.#agents) agent.destroy();
-  }
-
-  #accept(agent: Socket): void {
-    this.#agents.add(agent);
-    agent.on('close', () => this.#agents.delete(agent)).write(this.#said);
-    createInterface(agent)
-      .on('line', this.onLine)
-      .on('error', () => agent.destroy());
   }
 }

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
@@ -7,19 +6,18 @@ import { parseNetworkStatus } from '../../model/network-status';
 import { presenceOf } from '../../sandbox/presence';
 import type { ContainerId } from '../../state/layout';
 import { FileLock } from '../../state/lock';
-import type { StoredRecord } from '../../state/record';
 import { readAllRecords, readRecords, releaseContainer, writeRecord } from '../../state/records';
 import type { RecordedLink } from '../../state/sandbox-record';
 import type { AgentContext } from '../context';
 import type { Fleet } from '../fleet';
-import { isSamePod, type LocalPod } from '../pods';
+import type { LocalPod } from '../pods';
+import { amendment } from './amend';
 import { Locator, type Place } from './locate';
 
-/** Stands for the interface in the key of a record that no plugin call made. */
-const ADOPTED = 'byway-adopted';
 /** A pod that is merely starting has its networks, or has failed, well within this. */
 const GRACE_MS = 10_000;
 const LOOK_AGAIN_MS = 5000;
+const LOCK_RETRY_MS = 50;
 
 const STARTED_TOO_EARLY: Mistake = {
   reason: 'NetworksNotAttached',
@@ -103,13 +101,12 @@ export class Adopter {
     const containerId = place.containerId ?? this.#containerIdFor(pod, place);
     const lock = FileLock.tryTake(layout.lock(containerId));
     if (lock === undefined) {
-      this.#queue.addAfter(keyOf(pod), 50);
+      this.#queue.addAfter(keyOf(pod), LOCK_RETRY_MS);
       return;
     }
     try {
       const { records, unusable } = readRecords(layout, containerId);
-      const record =
-        unusable.length > 0 ? undefined : this.#amended(records, { pod, containerId, place, links });
+      const record = unusable.length > 0 ? undefined : amendment(records, { pod, containerId, place, links });
       if (record === undefined) return;
       writeRecord(layout, record);
       this.context.log.info({ pod: keyOf(pod), container: containerId, links: record.links }, 'adopted');
@@ -117,45 +114,6 @@ export class Adopter {
     } finally {
       releaseContainer(layout, containerId, lock);
     }
-  }
-
-  /** The record to write so that every link is in one, if any needs writing. */
-  #amended(
-    records: readonly StoredRecord[],
-    {
-      pod,
-      containerId,
-      place,
-      links,
-    }: { pod: LocalPod; containerId: ContainerId; place: Place; links: readonly RecordedLink[] },
-  ): StoredRecord | undefined {
-    const isOpen = (record: StoredRecord): boolean =>
-      record.phase === 'ready' && record.origin !== 'attached';
-    if (!records.every((record) => isOpen(record) && isSamePod(record.pod, pod))) return undefined;
-    const holder =
-      records.find((record) => record.links === undefined) ??
-      records.find(({ origin }) => origin === 'adopted');
-    const covered = new Set(
-      records
-        .flatMap((record) => (record === holder ? [] : (record.links ?? [])))
-        .map(({ ifname }) => ifname),
-    );
-    const rest = links.filter(({ ifname }) => !covered.has(ifname));
-    if (holder) {
-      const amended = { ...holder, links: rest, netns: place.netns };
-      return isDeepStrictEqual(holder, amended) ? undefined : amended;
-    }
-    if (rest.length === 0) return undefined;
-    return {
-      containerId,
-      ifname: ADOPTED,
-      origin: 'adopted',
-      phase: 'ready',
-      createdAt: new Date().toISOString(),
-      pod: { namespace: pod.namespace, name: pod.name, uid: pod.runtimeUid },
-      netns: place.netns,
-      links: rest,
-    };
   }
 
   /** One namespace must have one lock, so a record that the fleet has yet to read counts too. */

@@ -35,6 +35,11 @@ export async function print<Report extends object>(
   if (failure && !hasCode(failure, 'EPIPE')) throw new Error('cannot write the output', { cause: failure });
 }
 
+/** For a command that tells of its steps as it goes. */
+export function say(host: Host, lines: readonly string[]): void {
+  for (const line of lines) host.stdout.write(`${printable(line)}\n`);
+}
+
 // Both formats would let C1 controls and direction marks through.
 async function serialise(report: object, format: 'json' | 'yaml'): Promise<string> {
   const json = JSON.stringify(

@@ -1,0 +1,40 @@
+import { once } from 'node:events';
+import { createServer, type Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { GATEWAY_SOCKET, type GatewayState } from '../model/gateway-channel';
+
+/** The gateway's end of the socket. An agent that was replaced may still be connected beside the new one. */
+export class Channel {
+  readonly #agents = new Set<Socket>();
+  readonly #server = createServer((agent) => this.#accept(agent));
+  #said = '{}\n';
+
+  constructor(private readonly onLine: (line: string) => void) {}
+
+  async open(): Promise<void> {
+    try {
+      await once(this.#server.listen(GATEWAY_SOCKET), 'listening');
+    } catch (cause) {
+      throw new Error('listen for the agent; a network namespace has room for one gateway', { cause });
+    }
+  }
+
+  tell(state: GatewayState): void {
+    const line = `${JSON.stringify(state)}\n`;
+    if (line !== this.#said) for (const agent of this.#agents) agent.write(line);
+    this.#said = line;
+  }
+
+  close(): void {
+    this.#server.close();
+    for (const agent of this.#agents) agent.destroy();
+  }
+
+  #accept(agent: Socket): void {
+    this.#agents.add(agent);
+    agent.on('close', () => this.#agents.delete(agent)).write(this.#said);
+    createInterface(agent)
+      .on('line', this.onLine)
+      .on('error', () => agent.destroy());
+  }
+}
