@@ -3,8 +3,8 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { describeError } from '../src/model/errors';
 import { compileAddon } from './addon';
-import { cacheName, evaluateAsset, writeCodeCache } from './asset-script';
-import { bundleCli, bundleMain, CLI_ASSET, MAIN_ASSET } from './bundle';
+import { bundleCli, bundlePlugin, CLI_ASSET } from './bundle';
+import { writeCodeCache } from './code-cache';
 import { writeExecutable } from './executable';
 import { DIST, EXECUTABLE } from './paths';
 
@@ -12,15 +12,13 @@ async function buildExecutable(): Promise<void> {
   const scratch = join(DIST, 'parts');
   mkdirSync(scratch, { recursive: true });
   const part = (name: string): string => join(scratch, name);
-  const loader = part('loader.js');
-  const assets = {
-    [MAIN_ASSET]: part(MAIN_ASSET),
-    [CLI_ASSET]: part(CLI_ASSET),
-    'syscalls.node': join(DIST, 'syscalls.node'),
-  };
-  writeFileSync(loader, evaluateAsset(MAIN_ASSET, { cached: true }));
-  compileAddon(assets['syscalls.node']);
-  await Promise.all([bundleMain(scratch), bundleCli(scratch)]);
+  const loader = join(__dirname, 'loader.js');
+  const addon = join(DIST, 'syscalls.node');
+  compileAddon(addon);
+  const [{ entrances }] = await Promise.all([bundlePlugin(scratch), bundleCli(scratch)]);
+  const scripts = [...entrances.keys()];
+  const assets: Record<string, string> = { 'syscalls.node': addon };
+  for (const name of [...scripts, CLI_ASSET]) assets[name] = part(name);
 
   // Injecting takes several seconds, and the rest well under one.
   const hash = createHash('sha256').update(process.version);
@@ -28,7 +26,7 @@ async function buildExecutable(): Promise<void> {
     loader,
     ...Object.values(assets),
     require.resolve('./executable'),
-    require.resolve('./asset-script'),
+    require.resolve('./code-cache'),
   ];
   for (const file of inputs) hash.update(readFileSync(file));
   const digest = hash.digest('hex');
@@ -36,9 +34,8 @@ async function buildExecutable(): Promise<void> {
   if (existsSync(EXECUTABLE) && existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
 
   rmSync(stamp, { force: true });
-  writeCodeCache(part(MAIN_ASSET));
-  const cache = cacheName(MAIN_ASSET);
-  writeExecutable(EXECUTABLE, loader, { ...assets, [cache]: part(cache) }, scratch);
+  for (const name of scripts) writeCodeCache(part(name), (assets[`${name}.cache`] = part(`${name}.cache`)));
+  writeExecutable(EXECUTABLE, loader, assets, scratch);
   writeFileSync(stamp, digest);
 }
 

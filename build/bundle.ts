@@ -1,10 +1,10 @@
-import { build, type BuildOptions, type Plugin } from 'esbuild';
-import { join } from 'node:path';
-import { evaluateAsset, MODULE_WRAPPER } from './asset-script';
+import { build, type BuildOptions, type Metafile, type Plugin } from 'esbuild';
+import { join, relative } from 'node:path';
+import { divide, ENTRY, type Layers } from './layers';
 import { ROOT } from './paths';
 
-export const MAIN_ASSET = 'main.js';
 export const CLI_ASSET = 'cli.js';
+const CLI_ENTRY = 'src/cli/run.ts';
 
 const common = {
   absWorkingDir: ROOT,
@@ -15,27 +15,56 @@ const common = {
   // A single executable's code cache can't serve a native import().
   supported: { 'dynamic-import': false },
   minifyWhitespace: true,
-  ...MODULE_WRAPPER,
-  metafile: true,
   logLevel: 'warning',
 } satisfies BuildOptions;
 
-/** Stands in for the command line in the main bundle, and evaluates the real one from its asset. */
+/** Writes an asset in the form that loader.js evaluates: a CommonJS module's function, with one export a file. */
+async function writeAsset(outfile: string, files: Iterable<string>, plugin: Plugin): Promise<void> {
+  const exported = Array.from(files, (file) => `'${file}': () => require('./${file}')`);
+  await build({
+    ...common,
+    stdin: { contents: `module.exports = { ${exported.join()} };`, resolveDir: ROOT },
+    banner: { js: '(function (module, exports, require) {' },
+    footer: { js: '})' },
+    outfile,
+    plugins: [plugin],
+  });
+}
+
 const cliFromAsset: Plugin = {
   name: 'cli-from-asset',
   setup(bundler) {
-    bundler.onLoad({ filter: /src\/cli\/run\.ts$/ }, () => ({
-      loader: 'js',
-      contents: `export const { runCli } = ${evaluateAsset(CLI_ASSET, { cached: false })};`,
+    bundler.onResolve({ filter: /^\.\/cli\/run$/ }, () => ({
+      path: `${CLI_ASSET}#${CLI_ENTRY}`,
+      external: true,
     }));
   },
 };
 
-/** Writes the entry point with the plugin, and returns the files that went into it. */
-export async function bundleMain(directory: string): Promise<string[]> {
-  const outfile = join(directory, MAIN_ASSET);
-  const result = await build({ ...common, entryPoints: ['src/main.ts'], outfile, plugins: [cliFromAsset] });
-  return Object.keys(result.metafile.inputs);
+function onlyLayer(asset: string, { assetOf }: Layers, { inputs }: Metafile): Plugin {
+  return {
+    name: 'only-layer',
+    async setup(bundler) {
+      await cliFromAsset.setup(bundler);
+      bundler.onResolve({ filter: /./ }, ({ path, importer }) => {
+        const file = inputs[relative(ROOT, importer)]?.imports.find(
+          ({ original }) => original === path,
+        )?.path;
+        const home = file && assetOf.get(file);
+        return home && home !== asset ? { path: `${home}#${file}`, external: true } : undefined;
+      });
+    },
+  };
+}
+
+/** Writes the assets of the entry point and the plugin. */
+export async function bundlePlugin(directory: string): Promise<Layers> {
+  const whole = { ...common, entryPoints: [ENTRY], plugins: [cliFromAsset], write: false };
+  const { metafile } = await build({ ...whole, metafile: true });
+  const layers = divide(metafile);
+  for (const [asset, files] of layers.entrances)
+    await writeAsset(join(directory, asset), files, onlyLayer(asset, layers, metafile));
+  return layers;
 }
 
 /**
@@ -52,7 +81,7 @@ const withoutUnusedClient: Plugin = {
   },
 };
 
-export async function bundleCli(directory: string): Promise<void> {
-  const outfile = join(directory, CLI_ASSET);
-  await build({ ...common, entryPoints: ['src/cli/run.ts'], outfile, plugins: [withoutUnusedClient] });
+/** It has a copy of its own of all that it shares with the plugin. */
+export function bundleCli(directory: string): Promise<void> {
+  return writeAsset(join(directory, CLI_ASSET), [CLI_ENTRY], withoutUnusedClient);
 }

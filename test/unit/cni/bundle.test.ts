@@ -1,14 +1,22 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { bundleMain } from '../../../build/bundle';
+import { bundlePlugin } from '../../../build/bundle';
 import { ROOT } from '../../../build/paths';
 
 test("the plugin's bundle has neither the Kubernetes client, commander nor anything else that is slow to load", async () => {
   const directory = mkdtempSync(join(tmpdir(), 'byway-bundle-'));
   try {
-    const inputs = await bundleMain(directory);
-    expect(inputs).toContain('src/cni/run.ts');
+    const { assetOf } = await bundlePlugin(directory);
+    const inputs = [...assetOf.keys()];
+    // A call reads only the assets that it needs.
+    expect(Object.fromEntries(assetOf)).toMatchObject({
+      'src/cni/add.ts': 'main.js',
+      'src/sandbox/attach-pod.ts': 'add.js',
+      'src/state/records.ts': 'add.js',
+      'src/proxy/nftables/backend.ts': 'rest.js',
+      'src/sandbox/programmer.ts': 'rest.js',
+    });
     expect(inputs.filter((file) => /@kubernetes|commander|zod|pino|^src\/(kube|agent)\//.test(file))).toEqual(
       [],
     );
