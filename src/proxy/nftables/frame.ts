@@ -61,8 +61,10 @@ export function frameSets({ family, slot, egress, role }: Path): FilledSet[] {
 
 function clientChains(paths: readonly Path[]): Chain[] {
   const each = (rules: (path: Path) => Rule[]): Rule[] => paths.flatMap(rules);
+  // DNAT routes a packet again by itself, and by its mark. Only replies through a gateway aren't translated.
+  const type = paths.some(({ role }) => role?.kind === 'return') ? 'route' : 'filter';
   return [
-    { name: 'steer', base: { type: 'route', hook: 'output', priority: PRIORITY.mangle }, rules: each(steer) },
+    { name: 'steer', base: { type, hook: 'output', priority: PRIORITY.mangle }, rules: each(steer) },
     ...dispatchChains('output', each(dispatch)),
     {
       name: 'screen',
