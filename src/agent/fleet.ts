@@ -88,13 +88,14 @@ export class Fleet {
 
   /** Says that the container's records may have changed. */
   notice(containerId: ContainerId): void {
-    this.#markStale(containerId);
+    this.#sandboxOf(containerId).noticed = true;
     this.#updates.add(containerId);
   }
 
   /** For a plugin that waits: goes ahead of the queue, and says whether the pod now has all its Services. */
   async programNow(containerId: ContainerId): Promise<boolean> {
-    const sandbox = this.#markStale(containerId);
+    const sandbox = this.#sandboxOf(containerId);
+    sandbox.stale = true;
     const visit = await this.#visit(containerId, false);
     const applied = visit !== undefined && ['found', 'whole', 'difference'].includes(visit.outcome);
     return applied && sandbox.wiring?.settling === false;
@@ -120,9 +121,8 @@ export class Fleet {
     await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeUnlessBusy()));
   }
 
-  #markStale(containerId: ContainerId): Sandbox {
+  #sandboxOf(containerId: ContainerId): Sandbox {
     const sandbox = this.#sandboxes.get(containerId) ?? new Sandbox(this.context, containerId);
-    sandbox.stale = true;
     this.#sandboxes.set(containerId, sandbox);
     return sandbox;
   }
@@ -166,7 +166,11 @@ export class Fleet {
     return visit;
   }
 
-  #conclude({ containerId, records, stale }: Sandbox, visit: Visit, changedAtMs: number | undefined): void {
+  #conclude(
+    { containerId, records, stale, noticed }: Sandbox,
+    visit: Visit,
+    changedAtMs: number | undefined,
+  ): void {
     this.#failures.delete(containerId);
     this.#changedAtMs.delete(containerId);
     if (visit.repaired?.length) {
@@ -176,7 +180,7 @@ export class Fleet {
       );
     }
     if (visit.stranded) this.#purges.add(containerId);
-    if (records.length === 0 && !stale) this.#sandboxes.delete(containerId);
+    if (records.length === 0 && !stale && !noticed) this.#sandboxes.delete(containerId);
     this.#metrics.visited(visit, changedAtMs, this.#sandboxes.size);
   }
 

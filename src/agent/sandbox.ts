@@ -33,6 +33,8 @@ export class Sandbox {
   post: Post | undefined;
   /** Has the next visit read the records and links again. */
   stale = true;
+  /** Has it read the records, and the links only if those have changed. */
+  noticed = false;
   #programmer: Programmer;
   #netns: Netns | undefined;
   #visiting = false;
@@ -55,12 +57,14 @@ export class Sandbox {
     this.#visiting = true;
     try {
       // A plugin that wrote last may not have told us yet of the records that it planned from.
-      const afresh = this.stale || inspect !== undefined || !this.#programmer.wroteLast(lock);
-      this.stale = false;
-      if (afresh) await this.#readRecords();
+      const doubtful = this.stale || inspect !== undefined || !this.#programmer.wroteLast(lock);
+      const { records, noticed } = this;
+      this.stale = this.noticed = false;
+      if (doubtful || noticed) await this.#readRecords();
+      const afresh = doubtful || this.records !== records;
       const ready = this.records.find(({ phase }) => phase === 'ready');
       if (ready === undefined) return { outcome: 'idle' };
-      if (afresh && this.isDetached) await this.#close();
+      if ((afresh || noticed) && this.isDetached) await this.#close();
       const netns = (this.#netns ??= this.#open(ready));
       return netns ? await this.#program({ netns, lock }, afresh, inspect) : { outcome: 'gone' };
     } catch (error) {

@@ -7,16 +7,10 @@ import {
   writeAddMarkRule,
   writeDeleteMarkRule,
 } from '../linux/rtnetlink/policy';
-import {
-  listRoutes,
-  MAIN_TABLE,
-  type Route,
-  writeAddRoute,
-  writeDeleteRoute,
-} from '../linux/rtnetlink/routes';
-import type { Address } from '../model/address';
+import { listRoutes, type Route, writeAddRoute, writeDeleteRoute } from '../linux/rtnetlink/routes';
 import { difference, NO_FRONTS } from './difference';
 import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from './digest';
+import { frontRoute, matchFrontRoutes, writeFrontRoutes } from './front-routes';
 import {
   isOurTable,
   MARK_MASK,
@@ -39,7 +33,7 @@ export function updateRoutes(netns: Netns, before: Plan, wanted: Plan): void {
     if (added.length + removed.length === 0 || !isRouted(path)) return;
     const requests = encode((writer) => {
       for (const address of removed) writeDeleteRoute(writer, frontRoute(path, address));
-      for (const address of added) writeAddRoute(writer, frontRoute(path, address));
+      writeFrontRoutes(writer, path, added);
     });
     netns.route.execute('change routes', requests, ALREADY_SO);
   });
@@ -52,11 +46,18 @@ export function replaceRoutes(
   present: readonly Route[] = listRoutes(netns),
 ): boolean {
   const paths = wanted.paths.filter(isRouted);
-  const routes = compare(present.filter(isOurs), paths.flatMap(routesOf), routeFact);
+  let others = present.filter(isOurs);
+  const fronts = paths.map((path) => {
+    const { missing, rest } = matchFrontRoutes(path, others);
+    others = rest;
+    return { path, missing };
+  });
+  const routes = compare(others, paths.flatMap(steeringRoutes), routeFact);
   const rules = compare(listMarkRules(netns).filter(isOurs), paths.map(markRule), ruleFact);
   const requests = encode((writer) => {
     for (const route of routes.surplus) writeDeleteRoute(writer, route);
     for (const route of routes.missing) writeAddRoute(writer, route);
+    for (const { path, missing } of fronts) writeFrontRoutes(writer, path, missing);
     for (const rule of rules.surplus) writeDeleteMarkRule(writer, rule);
     for (const rule of rules.missing) writeAddMarkRule(writer, rule);
     if (writer.length === 0) return;
@@ -106,22 +107,6 @@ function isOurs({ protocol }: Route | MarkRule): boolean {
   return protocol === ROUTE_PROTOCOL;
 }
 
-function routesOf(path: Path): Route[] {
-  return [...steeringRoutes(path), ...path.fronts.map(({ address }) => frontRoute(path, address))];
-}
-
-/** Makes a socket pick the secondary link and address. No backend gets one: tenants choose those. */
-function frontRoute({ egress }: Path, address: Address): Route {
-  return {
-    table: MAIN_TABLE,
-    protocol: ROUTE_PROTOCOL,
-    destination: { address, length: address.length * 4 },
-    linkIndex: egress.links[0]?.index ?? 0,
-    metric: ROUTE_METRIC,
-    source: egress.sources[0],
-  };
-}
-
 /** The kernel routes a packet again after DNAT. These keep it on the network wherever the backend is. */
 function steeringRoutes({ slot, egress }: Path): Route[] {
   return egress.nextHops.map((hop) => ({
@@ -156,7 +141,6 @@ function compare<T>(
   wanted: readonly T[],
   fact: (item: T) => string,
 ): { missing: readonly T[]; surplus: readonly T[] } {
-  if (present.length === 0) return { missing: wanted, surplus: [] };
   const unmatched = new Map(present.map((item) => [fact(item), item]));
   const missing = wanted.filter((item) => !unmatched.delete(fact(item)));
   return { missing, surplus: [...unmatched.values()] };

@@ -45,6 +45,7 @@ export type AgentRequest = PrepareRequest | ProgramRequest | NotifyRequest;
 /** The agent answers well within this, also when the API server is slow. */
 export const PREPARE_TIMEOUT_MS = 3000;
 const NOTIFY_TIMEOUT_MS = 500;
+const NEWLINE = 0x0a;
 
 /** Where the agent has let this call of the plugin wait in vain. It is asked no second question. */
 const silent = new WeakSet<StateLayout>();
@@ -75,7 +76,8 @@ function call(layout: StateLayout, request: AgentRequest, timeoutMs: number): un
   const chunks: Buffer[] = [];
   try {
     socket.send(`${JSON.stringify(request)}\n`);
-    while (socket.isOpen && (socket.isSending || request.op !== 'notify') && nowMs() < deadlineMs) {
+    const awaitsReply = (): boolean => request.op !== 'notify' && chunks.at(-1)?.at(-1) !== NEWLINE;
+    while (socket.isOpen && (socket.isSending || awaitsReply()) && nowMs() < deadlineMs) {
       Channel.waitForAny([socket], deadlineMs - nowMs());
       socket.send();
       chunks.push(socket.receive());

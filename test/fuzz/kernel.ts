@@ -5,7 +5,7 @@ import { Attributes, MalformedMessage, readMessages } from '../../src/linux/netl
 import { encode } from '../../src/linux/netlink/writer';
 import { decodeAddress, decodeLink } from '../../src/linux/rtnetlink/links';
 import { decodeMarkRule } from '../../src/linux/rtnetlink/policy';
-import { decodeRoute } from '../../src/linux/rtnetlink/routes';
+import { decodeRoute, routeDecoder } from '../../src/linux/rtnetlink/routes';
 import { decodeClass } from '../../src/linux/rtnetlink/traffic-control';
 import { isAddress } from '../../src/model/address';
 import { parseListing } from '../../src/proxy/iptables/listing';
@@ -46,6 +46,7 @@ function ofBody<T>(
 
 const text = (value: string): string => Buffer.from(`${value}\0`).toString('hex');
 const [ONE, V4, V6] = ['01000000', '0a010005', `fd${'0'.repeat(29)}5`];
+const ROUTE = body('02180000fe02000100000000', { 1: V4, 4: ONE, 5: V4, 6: ONE, 7: V4, 15: ONE });
 const TUPLE = { 1: { 1: V4, 2: V4 }, 2: { 1: '11', 2: '0050', 3: '1f90' } };
 const VERDICT = { 2: { 1: 'fffffffc', 2: text('pick-2') } };
 const LISTING = `*nat\n:OUTPUT ACCEPT [0:0]\n:BYWAY-SERVICES - [0:0]\n-A OUTPUT -j BYWAY-SERVICES
@@ -65,9 +66,12 @@ export const KERNEL_TARGETS = {
     ({ address, prefixLength }) => assert(isAddress(address) && prefixLength <= address.length * 4),
   ),
   'netlink-route': ofBody(
-    [body('02180000fe02000100000000', { 1: V4, 4: ONE, 5: V4, 6: ONE, 7: V4, 15: ONE })],
-    decodeRoute,
-    ({ destination: { address, length }, gateway = address, source = address }) => {
+    [ROUTE],
+    (input) => [ROUTE, input].map(routeDecoder())[1],
+    (route, input) => {
+      const { address, length } = route.destination;
+      const { gateway = address, source = address } = route;
+      assert.deepEqual(route, decodeRoute(input));
       assert(isAddress(address) && length <= address.length * 4);
       assert(gateway.length === address.length && source.length === address.length);
     },

@@ -60,6 +60,11 @@ export class Attributes {
     return this.#read(type, minBytes, (start, end) => Buffer.from(this.#bytes.subarray(start, end)));
   }
 
+  /** Where its value lies. */
+  span(type: number): { start: number; end: number } | undefined {
+    return this.#read(type, 0, (start, end) => ({ start, end }));
+  }
+
   hex(type: number): string | undefined {
     return this.#read(type, 0, (start, end) => this.#bytes.toString('hex', start, end));
   }

@@ -1,4 +1,4 @@
-import { close, read, write } from 'node:fs';
+import { close, closeSync, read, write } from 'node:fs';
 import { promisify } from 'node:util';
 import { syscalls } from '../addon';
 import { checked, SystemError } from '../errno';
@@ -43,7 +43,7 @@ export type Decoder<T> = (body: Buffer) => T | undefined;
 export class NetlinkSocket {
   readonly #fd: number;
 
-  constructor(protocol: number) {
+  constructor(private readonly protocol: number) {
     const type = SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC;
     this.#fd = checked('open a netlink socket', syscalls().socket(AF_NETLINK, type, protocol));
     // Errors then carry the kernel's explanation instead of a copy of our request.
@@ -92,9 +92,10 @@ export class NetlinkSocket {
     return answer.finish();
   }
 
-  /** Off the main thread: just after a deletion, closing a netfilter socket waits about 10 ms. */
-  close(): Promise<void> {
-    return promisify(close)(this.#fd);
+  /** Just after a deletion, closing a netfilter socket waits about 10 ms, so that is done off the main thread. */
+  async close(): Promise<void> {
+    if (this.protocol === NETLINK_NETFILTER) await promisify(close)(this.#fd);
+    else closeSync(this.#fd);
   }
 
   #send(action: string, requests: Buffer): void {

@@ -1,6 +1,7 @@
 import { type Address, ADDRESS_BYTES, familyOf, type Prefix } from '../../model/address';
 import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../family';
 import { Attributes } from '../netlink/reader';
+import type { Decoder } from '../netlink/socket';
 import { NLM_F, type Writer } from '../netlink/writer';
 import type { Netns } from '../netns';
 import { dumpRequest } from './links';
@@ -33,13 +34,25 @@ export interface Route {
 
 /** The routes of all tables and both families. */
 export function listRoutes(netns: Netns): Route[] {
-  return netns.route.query('list routes', dumpRequest(RTM_GETROUTE, RTMSG_BYTES), decodeRoute);
+  return netns.route.query('list routes', dumpRequest(RTM_GETROUTE, RTMSG_BYTES), routeDecoder());
 }
 
-/** Adds it beside any other route to that destination. Only its exact twin gives EEXIST. */
-export function writeAddRoute(writer: Writer, route: Route): void {
+/**
+ * Adds it beside any other route to that destination. Only its exact twin gives EEXIST.
+ * Each of `alsoTo` gets the same route with that address as its destination, as a copy of the bytes.
+ */
+export function writeAddRoute(writer: Writer, route: Route, alsoTo: readonly Address[] = []): void {
   const scope = route.gateway === undefined ? RT_SCOPE.LINK : RT_SCOPE.UNIVERSE;
-  writeRoute(writer, RTM_NEWROUTE, NLM_F.CREATE | NLM_F.APPEND, scope, route);
+  const first = writer.length;
+  const addressAt = writeRoute(writer, RTM_NEWROUTE, NLM_F.CREATE | NLM_F.APPEND, scope, route) - first;
+  const length = writer.length - first;
+  const size = route.destination.address.length / 2;
+  const addresses = Buffer.from(alsoTo.join(''), 'hex');
+  for (let from = 0; from < addresses.length;) {
+    const to = writer.repeat(first, length) + addressAt;
+    const { view } = writer;
+    for (let index = 0; index < size; index++) view.setUint8(to + index, addresses[from++] ?? 0);
+  }
 }
 
 /** The kernel compares the protocol too, so this can't hit another owner's route. ESRCH if it is gone. */
@@ -47,18 +60,42 @@ export function writeDeleteRoute(writer: Writer, route: Route): void {
   writeRoute(writer, RTM_DELROUTE, 0, RT_SCOPE.NOWHERE, route);
 }
 
-function writeRoute(writer: Writer, type: number, flags: number, scope: number, route: Route): void {
+/** Returns the offset of the destination's address. */
+function writeRoute(writer: Writer, type: number, flags: number, scope: number, route: Route): number {
   const { address, length } = route.destination;
   const start = writer.beginMessage(type, flags);
   writer.raw([FAMILY_NUMBER[familyOf(address)], length, 0, 0, 0, route.protocol, scope, RTN_UNICAST]);
   writer.word(route.onlink ? RTNH_F_ONLINK : 0);
   writer.u32(RTA.TABLE, route.table);
-  writer.hex(RTA.DST, address);
+  const addressAt = writer.hex(RTA.DST, address);
   writer.u32(RTA.OIF, route.linkIndex);
   writer.u32(RTA.PRIORITY, route.metric);
   if (route.gateway !== undefined) writer.hex(RTA.GATEWAY, route.gateway);
   if (route.source !== undefined) writer.hex(RTA.PREFSRC, route.source);
   writer.endMessage(start);
+  return addressAt;
+}
+
+/** Nearly all of a pod's routes differ from the one before in their destination alone, which is all it then reads. */
+export function routeDecoder(): Decoder<Route> {
+  let last: { route: Route; body: Buffer; start: number; end: number } | undefined;
+  return (body) => {
+    if (last && isSameOutside(body, last.body, last.start, last.end)) {
+      const address = body.toString('hex', last.start, last.end) as Address;
+      return { ...last.route, destination: { address, length: last.route.destination.length } };
+    }
+    const route = decodeRoute(body);
+    const span = route && new Attributes(body, RTMSG_BYTES).span(RTA.DST);
+    last = span && { route, body: Buffer.from(body), ...span };
+    return route;
+  };
+}
+
+function isSameOutside(a: Buffer, b: Buffer, start: number, end: number): boolean {
+  if (a.length !== b.length) return false;
+  for (let index = 0; index < start; index++) if (a[index] !== b[index]) return false;
+  for (let index = end; index < a.length; index++) if (a[index] !== b[index]) return false;
+  return true;
 }
 
 export function decodeRoute(body: Buffer): Route | undefined {

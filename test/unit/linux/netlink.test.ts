@@ -5,7 +5,7 @@ import { encode } from '../../../src/linux/netlink/writer';
 import { netfilterAttributes } from '../../../src/linux/nfnetlink';
 import { decodeAddress, decodeLink } from '../../../src/linux/rtnetlink/links';
 import { decodeMarkRule, writeAddMarkRule } from '../../../src/linux/rtnetlink/policy';
-import { decodeRoute, writeAddRoute } from '../../../src/linux/rtnetlink/routes';
+import { decodeRoute, routeDecoder, writeAddRoute } from '../../../src/linux/rtnetlink/routes';
 import { ChainFacts } from '../../../src/proxy/nftables/facts';
 import { decodeElements } from '../../../src/proxy/nftables/observed';
 import { address, prefix } from '../proxy/samples';
@@ -71,6 +71,25 @@ test.each([
 ])('a route reads back as it was written', (fields) => {
   const route = { table: 9800, protocol: 98, linkIndex: 70_000, metric: 98, ...fields };
   expect(decodeRoute(bodyOf((writer) => writeAddRoute(writer, route)))).toEqual(route);
+});
+
+test.each([
+  ['10.96.0.1', '10.96.255.2', '192.0.2.3'],
+  ['fd00::1', 'fd00:ffff::2', '2001:db8::3'],
+])('routes that are copies but for their destination read back as written, from %s', (...texts) => {
+  const [first, ...others] = texts.map(address);
+  const common = { table: 254, protocol: 98, linkIndex: 3, metric: 98, source: first, onlink: false };
+  const to = (each) => ({ ...common, destination: { address: each, length: each.length * 4 } });
+  const odd = [{ metric: 99 }, { table: 9800 }, { source: others[0] }].map((more) => ({
+    ...to(first),
+    ...more,
+  }));
+  const bytes = encode((writer) => {
+    writeAddRoute(writer, to(first), others);
+    for (const route of odd) writeAddRoute(writer, route);
+  });
+  const bodies = readMessages(bytes).map(({ body }) => body);
+  expect(bodies.map(routeDecoder())).toEqual([...[first, ...others].map(to), ...odd]);
 });
 
 test('a policy rule reads back as it was written', () => {
