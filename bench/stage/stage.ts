@@ -97,6 +97,8 @@ export class Stage {
       kubeconfig: this.api.pki.kubeconfig('inside'),
       'leader-elect': false,
       'secure-port': 0,
+      // As kubeadm runs it, and as Byway's controller runs.
+      'use-service-account-credentials': true,
       // Alone and unthrottled, which is its best.
       controllers: 'endpointslice-controller',
       'kube-api-qps': 1000,

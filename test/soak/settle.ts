@@ -11,13 +11,18 @@ import { list, type Stage } from './stage';
 /** A kubelet that has lost the API server can take most of a minute to come back. */
 const PATIENCE = { timeoutMs: 120_000, intervalMs: 500 };
 
-/** Waits until everything is as the API's objects say. Throws what is still wrong at the deadline. */
-export async function settle(stage: Stage): Promise<void> {
+/**
+ * Waits until everything is as the API's objects say. Throws what is still wrong at the deadline.
+ * Returns the seconds that this took after Kubernetes had last been seen starting or ending a pod.
+ */
+export async function settle(stage: Stage): Promise<number> {
+  let quietSinceMs: number | undefined;
   await eventually(async () => {
     const objects = await list(stage, '/api/v1/pods');
     // A pod whose first request failed is the churn's to report.
     const running = objects.filter(({ status }) => status.phase !== 'Failed');
     const busy = running.filter((object) => !isReady(object) || object.metadata.deletionTimestamp);
+    quietSinceMs = busy.length > 0 ? undefined : (quietSinceMs ?? performance.now());
     assertSame(
       'the pods still starting or ending',
       busy.map(({ metadata }) => metadata.name),
@@ -35,6 +40,7 @@ export async function settle(stage: Stage): Promise<void> {
       await checkKernels(stage, node);
     }
   }, PATIENCE);
+  return (performance.now() - quietSinceMs!) / 1000;
 }
 
 async function livePod({ cluster, tenant }: Stage, object: Json): Promise<LivePod> {

@@ -41,10 +41,13 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
       inflict(stage, faults, random).finally(() => calm.abort()),
     ]);
     const calmAtMs = performance.now();
-    await journal.expect('all settles', () => settle(stage));
+    await journal.expect('all settles', async () => {
+      const sincePods = Math.round(await settle(stage));
+      const sinceChange = Math.round((performance.now() - calmAtMs) / 1000);
+      journal.say(`  checked, ${sinceChange} s after the last change and ${sincePods} s after the last pod`);
+    });
     await journal.expect("others' rules and routes stay", checkBystanders);
     journal.count('rounds');
-    journal.say(`  checked, ${Math.round((performance.now() - calmAtMs) / 1000)} s after the last change`);
 
     // Two daemons are spared after the first third, so that a leak has time to show.
     const allowed = (fault: Fault): boolean => journal.minutes < minutes / 3 || !isMeasured(fault);
