@@ -30,6 +30,7 @@ test("a gateway of any balancer keeps its slot when another's hash collides with
 
 test('an agent that starts anew gives those two the slots that they had', () => {
   expect(planFor([HOLDER, RIVAL])).toEqual(planFor([HOLDER, RIVAL], planFor([HOLDER])));
+  expect(slotOf(HOLDER, planFor([HOLDER, RIVAL]))).toBe(OWN_SLOT);
 });
 
 test('the one that gave way stays where it is when the other goes', () => {
