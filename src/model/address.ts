@@ -21,18 +21,27 @@ export function isAddress(value: unknown): value is Address {
 
 /** Reads what Kubernetes and CNI accept: no zone, no octal, no short forms such as `10.1`. */
 export function parseAddress(text: string): Address | undefined {
-  if (!text.includes(':')) return ipaddr.IPv4.isValidFourPartDecimal(text) ? fromValidText(text) : undefined;
+  if (!text.includes(':')) return parseDotted(text);
   // ipaddr.js takes octal and hex in a dotted tail, and mistakes `::1.2.3.4` for `::ffff:1.2.3.4`.
   const tailStart = text.lastIndexOf(':') + 1;
   const tail = parseAddress(text.slice(tailStart));
   const groups =
     tail === undefined ? text : `${text.slice(0, tailStart)}${tail.slice(0, 4)}:${tail.slice(4)}`;
   const valid = /^[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,8}$/i.test(groups) && ipaddr.IPv6.isValid(groups);
-  return valid ? fromValidText(groups) : undefined;
+  return valid ? (Buffer.from(ipaddr.process(groups).toByteArray()).toString('hex') as Address) : undefined;
 }
 
-function fromValidText(text: string): Address {
-  return Buffer.from(ipaddr.process(text).toByteArray()).toString('hex') as Address;
+/** By hand, as ipaddr.js tries four forms three times over, which would be most of the cost of reading a slice. */
+function parseDotted(text: string): Address | undefined {
+  const parts = text.split('.');
+  if (parts.length !== ADDRESS_BYTES.IPv4) return undefined;
+  let hex = '';
+  for (const part of parts) {
+    const octet = Number(part) & 0xff;
+    if (String(octet) !== part) return undefined;
+    hex += (0x100 + octet).toString(16).slice(1);
+  }
+  return hex as Address;
 }
 
 /** Leaves out what is no address. */

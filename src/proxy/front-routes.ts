@@ -1,7 +1,7 @@
 /** The route to each Service's address. A pod may have thousands, and is audited again and again. */
 import type { Writer } from '../linux/netlink/writer';
 import { MAIN_TABLE, type Route, writeAddRoute } from '../linux/rtnetlink/routes';
-import type { Address } from '../model/address';
+import { type Address, hostPrefix } from '../model/address';
 import { ROUTE_METRIC, ROUTE_PROTOCOL } from './identifiers';
 import { Memo } from './memo';
 import type { Path } from './plan';
@@ -14,7 +14,7 @@ export function frontRoute({ egress }: Path, address: Address): Route {
   return {
     table: MAIN_TABLE,
     protocol: ROUTE_PROTOCOL,
-    destination: { address, length: address.length * 4 },
+    destination: hostPrefix(address),
     linkIndex: egress.links[0]?.index ?? 0,
     metric: ROUTE_METRIC,
     source: egress.sources[0],

@@ -2,7 +2,7 @@ import {
   type Address,
   type Family,
   familyOf,
-  parseAddress,
+  parseAddresses,
   parsePrefix,
   type Prefix,
 } from '../model/address';
@@ -66,7 +66,7 @@ export type Candidate = SliceMember & { readonly port: number };
 export function readServiceSpec(service: ProxyFields): ServiceSpec | undefined {
   const intent = readServiceIntent(service);
   const { spec = {}, metadata } = service;
-  const clusterIPs = (spec.clusterIPs ?? []).flatMap((text) => parseAddress(text) ?? []);
+  const clusterIPs = parseAddresses(spec.clusterIPs);
   if (!intent.served || clusterIPs.length === 0) return undefined;
   const seconds = spec.sessionAffinityConfig?.clientIP?.timeoutSeconds ?? DEFAULT_AFFINITY_SECONDS;
   return {

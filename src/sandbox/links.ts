@@ -1,4 +1,4 @@
-import { parseAddress } from '../model/address';
+import { parseAddresses } from '../model/address';
 import { egressOf, type Interface, isSettling, type Topology } from '../proxy/egress';
 import { type AttachedNetwork, plan, type Plan } from '../proxy/plan';
 import type { SandboxRecord } from '../state/sandbox-record';
@@ -14,17 +14,14 @@ export interface Wiring {
 /** The interfaces of the records that are ready, by network. */
 export function interfacesOf(records: readonly SandboxRecord[], view: ClusterView): Map<string, Interface[]> {
   const networks = new Map<string, Interface[]>();
-  for (const { attachment, ifname, gateways = [] } of records.flatMap(({ phase, links = [] }) =>
+  for (const { attachment, ifname, gateways } of records.flatMap(({ phase, links = [] }) =>
     phase === 'ready' ? links : [],
   )) {
     const network = view.networkOf(attachment);
     const known = networks.get(network) ?? [];
     // Byway may stand both inside an attachment and after Multus, and so record one link twice.
     if (known.some(({ name }) => name === ifname)) continue;
-    networks.set(network, [
-      ...known,
-      { name: ifname, gateways: gateways.flatMap((text) => parseAddress(text) ?? []) },
-    ]);
+    networks.set(network, [...known, { name: ifname, gateways: parseAddresses(gateways) }]);
   }
   return networks;
 }

@@ -8,8 +8,8 @@ import { assertSame, checkLeases, checkNode, checkSlices } from './leaks';
 import { checkKernels, checkSnapshot, type LivePod } from './rules';
 import { list, type Stage } from './stage';
 
-/** A kubelet that has lost the API server can take most of a minute to come back. */
-const PATIENCE = { timeoutMs: 120_000, intervalMs: 500 };
+/** After repeated outages a kubelet waits up to a minute before it watches again, and as long before it lists. */
+const PATIENCE = { timeoutMs: 180_000, intervalMs: 500 };
 
 /**
  * Waits until everything is as the API's objects say. Throws what is still wrong at the deadline.

@@ -1,4 +1,4 @@
-import { type Address, type Family, formatAddress, formatPrefix } from '../../model/address';
+import { type Address, type Family, formatAddress, formatPrefix, hostPrefix } from '../../model/address';
 import { MARK_MASK, markOf } from '../identifiers';
 import type { Link, Path } from '../plan';
 import { Chain, type Jump } from './chain';
@@ -68,7 +68,7 @@ export function guardChains(family: Family, paths: readonly Path[]): Chain[] {
 }
 
 export function host(address: Address): string {
-  return formatPrefix({ address, length: address.length * 4 });
+  return formatPrefix(hostPrefix(address));
 }
 
 export function markBits(mark: number): string {
