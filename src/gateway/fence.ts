@@ -5,16 +5,12 @@ import { promisify } from 'node:util';
 import { encode, NLM_F } from '../linux/netlink/writer';
 import type { Netns } from '../linux/netns';
 import { netfilterAttributes, NFNL_SUBSYS } from '../linux/nfnetlink';
-import { type Address, familyOf, formatAddress } from '../model/address';
-import { GATEWAY_INTERFACE } from '../model/balancer';
+import type { Address } from '../model/address';
 import { NFT_MSG, NFTA_OBJECT_TABLE, NFTA_SET_ELEM_LIST, TABLE } from '../proxy/nftables/constants';
 import { decodeElements } from '../proxy/nftables/observed';
-import { ADVERT_MS } from './keepalived-config';
+import { fenceScript } from './fence-script';
 
-/** Just short of the time after which a standby takes over. */
-const PULSE_MS = 3 * ADVERT_MS;
 const NFPROTO_NETDEV = 5;
-const IPPROTO_VRRP = 112;
 const NFT_TIMEOUT_MS = 10_000;
 
 /**
@@ -39,40 +35,4 @@ export function hasPulse(netns: Netns): boolean {
   );
   const decode = (body: Buffer): unknown[] => decodeElements(netfilterAttributes(body));
   return netns.netfilter.query('read the pulse', request, decode, ['ENOENT']).flat().length > 0;
-}
-
-/** One transaction, which keeps the pulse. */
-function fenceScript(addresses: readonly Address[]): string {
-  const table = `netdev ${TABLE}`;
-  const constant = 'meta mark and 0';
-  const chains = {
-    adverts: {
-      hook: 'type filter hook ingress device lo priority 0;',
-      rules: [`meta l4proto ${IPPROTO_VRRP} update @pulse { ${constant} } drop`],
-    },
-    unanswered: { hook: '', rules: addresses.map((address) => `${asksFor(address)} drop`) },
-    fence: {
-      hook: `type filter hook ingress device ${GATEWAY_INTERFACE} priority 0;`,
-      rules: ['arp operation request', 'icmpv6 type nd-neighbor-solicit'].map(
-        (question) => `${question} ${constant} != @pulse goto unanswered`,
-      ),
-    },
-  };
-  return [
-    `add table ${table}`,
-    `add set ${table} pulse { type mark; flags dynamic, timeout; timeout ${PULSE_MS}ms; }`,
-    ...Object.entries(chains).flatMap(([name, { hook, rules }]) => [
-      `add chain ${table} ${name} { ${hook} }`,
-      `flush chain ${table} ${name}`,
-      ...rules.map((rule) => `add rule ${table} ${name} ${rule}`),
-    ]),
-    '',
-  ].join('\n');
-}
-
-function asksFor(address: Address): string {
-  // nft has a name for a solicitation's target only from 1.0.9.
-  return familyOf(address) === 'IPv4'
-    ? `arp daddr ip ${formatAddress(address)}`
-    : `icmpv6 type nd-neighbor-solicit @th,64,128 0x${address}`;
 }

@@ -10,8 +10,10 @@ import { GATEWAY_INTERFACE } from '../model/balancer';
 import type { GatewayOrders } from '../model/gateway-channel';
 
 export const ADVERT_MS = 100;
-/** The same for all members. A standby waits for three adverts and (256 - priority) / 256 of a fourth. */
+/** A standby waits for three adverts and (256 - priority) / 256 of a fourth. */
 const PRIORITY = 200;
+/** For this long a new holder is on probation: the old one may only have stalled, and then wins. */
+export const PROBATION_MS = 1000;
 
 /**
  * What VRRP itself carries: an advert holds few addresses and one family, and members whose lists differ
@@ -25,7 +27,7 @@ export const TOKEN = {
 /** Made of numbers and addresses alone, so no object's text can reach it. */
 export function keepalivedConfig(
   { routerID, own, peers, addresses }: GatewayOrders,
-  hasFence: boolean,
+  { hasFence, isEstablished }: { hasFence: boolean; isEstablished: boolean },
 ): string {
   // The adverts to itself are the fence's pulse.
   const receivers = hasFence ? [own, ...peers] : peers;
@@ -47,7 +49,8 @@ export function keepalivedConfig(
       `virtual_router_id ${routerID}`,
       'state BACKUP',
       'nopreempt',
-      `priority ${PRIORITY}`,
+      // With nopreempt this decides only between two holders.
+      `priority ${isEstablished ? PRIORITY + 1 : PRIORITY}`,
       `advert_int ${ADVERT_MS / 1000}`,
       `unicast_src_ip ${formatAddress(own)}`,
       ...(receivers.length > 0 ? block('unicast_peer', receivers.map(formatAddress)) : []),

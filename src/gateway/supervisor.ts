@@ -10,7 +10,7 @@ import { isShared } from '../proxy/balancing/plan';
 import type { Logger } from '../telemetry/log';
 import { hasPulse, loadFence } from './fence';
 import { Keepalived } from './keepalived';
-import { keepalivedConfig, TOKEN } from './keepalived-config';
+import { keepalivedConfig, PROBATION_MS, TOKEN } from './keepalived-config';
 
 /** The fence and the standby act long before this. It only decides when keepalived is started anew. */
 const PATIENCE_MS = 2000;
@@ -29,6 +29,7 @@ export class Supervisor {
   /** Set while the fence doesn't cover them. */
   #fenceRetry: { readonly atMs: number; readonly delayMs: number } | undefined;
   #startedAtMs = -Infinity;
+  #holdsSinceMs = Infinity;
   /** When keepalived is started anew, unless it is seen healthy first. */
   #deadlineMs = 0;
 
@@ -41,7 +42,8 @@ export class Supervisor {
   /** Takes the next step towards the orders, and says how things stand. */
   async tend(orders: GatewayOrders): Promise<GatewayState> {
     await this.#coverByFence(orders.addresses);
-    const config = keepalivedConfig(orders, this.#hasFence);
+    const isEstablished = performance.now() - this.#holdsSinceMs > PROBATION_MS;
+    const config = keepalivedConfig(orders, { hasFence: this.#hasFence, isEstablished });
     const keepalived = this.#keepalived;
     if (keepalived === undefined) {
       this.#start(config);
@@ -53,6 +55,7 @@ export class Supervisor {
     const hasToken = claimed.some(isToken);
     const isMute = hasToken && this.#hasFence && !hasPulse(this.netns);
     const nowMs = performance.now();
+    this.#holdsSinceMs = hasToken ? Math.min(this.#holdsSinceMs, nowMs) : Infinity;
     if (condition === 'running' && !isMute) this.#deadlineMs = nowMs + PATIENCE_MS;
     else if (condition !== 'starting') this.#deadlineMs = Math.min(this.#deadlineMs, nowMs + PATIENCE_MS);
     if (keepalived.ending !== undefined || nowMs > this.#deadlineMs) {
@@ -85,6 +88,7 @@ export class Supervisor {
 
   #release(): void {
     this.#keepalived = undefined;
+    this.#holdsSinceMs = Infinity;
     for (const { address, linkIndex, prefixLength } of this.#claimed()) {
       deleteAddress(this.netns, linkIndex, { address, length: prefixLength });
     }

@@ -1,6 +1,6 @@
 import { nftables } from '../../../src/proxy/nftables/backend';
 import type { Host } from '../../lab/host';
-import { ask, startLoad } from '../../lab/traffic';
+import { ask, type Question, startLoad } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
 import { Member, order, setPort, untilOneHolds } from './member';
 import { near, Rig, share, VERSIONS } from './rig';
@@ -26,8 +26,10 @@ async function expectServedBy(member: Member, host = WEB) {
   );
 }
 
-async function whileUndisturbed(action: () => Promise<unknown>, { held }: { held: boolean }) {
-  const loads = VERSIONS.map((version) => startLoad(client, { address: near(WEB, version), port: 80, held }));
+async function whileUndisturbed(action: () => Promise<unknown>, question: Partial<Question>) {
+  const loads = VERSIONS.map((version) =>
+    startLoad(client, { address: near(WEB, version), port: 80, ...question }),
+  );
   await Promise.all(loads.map((load) => load.advance(3)));
   await action();
   await Promise.all(loads.map((load) => load.advance(50)));
@@ -97,6 +99,29 @@ test.each([
   await expectServedBy(standby);
   await setPort(holder, mend);
   await expectServedBy(await untilOneHolds(members));
+});
+
+// Between equals the higher address wins, so each member has a turn.
+test('a holder that stalls for a moment gets the addresses back, and its connections go on', async () => {
+  for (const stalling of [holder, standby]) {
+    const other = members.find((member) => member !== stalling)!;
+    const takeovers = () => other.daemon.logs().split('Entering MASTER').length;
+    if (other.holds) await other.daemon.stop().then(() => other.start());
+    await Promise.all([other.untilRunning(), stalling.until(() => stalling.isEstablished)]);
+    const before = takeovers();
+    await whileUndisturbed(() => stalling.stall(0.6), { held: true, timeoutMs: 5000 });
+    expect(takeovers()).toBe(before + 1);
+    expect(await untilOneHolds(members)).toBe(stalling);
+  }
+});
+
+test('a connection that the last holder had is reset, not left hanging', async () => {
+  const load = startLoad(client, { address: near(WEB, 4), port: 80, held: true, timeoutMs: 10_000 });
+  await load.advance(3);
+  await holder.daemon.stop();
+  await eventually(() => expect(load.failures).toEqual(['Connection reset by peer']));
+  await load.stop();
+  await holder.start();
 });
 
 test('the fence silences a holder of which every process is frozen', async () => {

@@ -64,6 +64,17 @@ export class Member {
     await this.pod.run(['sh', '-c', 'kill -s "$0" "$@"', signal, ...this.keepalivedPids]);
   }
 
+  /** As if its keepalived got no processor for this long. */
+  async stall(seconds: number): Promise<void> {
+    const script = 'kill -s STOP "$@"; sleep "$0"; kill -s CONT "$@"';
+    await this.pod.run(['sh', '-c', script, `${seconds}`, ...this.keepalivedPids]);
+  }
+
+  /** Whether it has held the addresses for long enough to outrank a new holder. */
+  get isEstablished(): boolean {
+    return readFileSync(this.pod.path('/run/byway/keepalived.conf'), 'utf8').includes('priority 201');
+  }
+
   until(check: () => unknown): Promise<void> {
     return this.daemon.waitUntil(check, { intervalMs: 20, timeoutMs: 15_000 });
   }
