@@ -1,16 +1,13 @@
-import { progress, say } from '../progress';
+import { progress } from '../progress';
 import { inParallel, inTurn, repeat } from '../repeat';
 import type { Experiment, Samples, Session } from '../session';
 import { residentMib } from '../stage/accounting';
-import { nowMs, type Target } from '../stage/meter';
+import type { Target } from '../stage/meter';
 import { BenchNode } from '../stage/node';
 import { BarePod } from '../stage/pod';
-import { BYWAY_IPTABLES } from '../stage/proxies';
 import { directly, endpointsOf, range, type Scale, throughService } from '../stage/workload';
 
 const PACE = { attemptMs: 50, pauseUs: 500, limitMs: 60_000 };
-/** No target depends on the iptables back end, so it may not take most of the run. */
-const IPTABLES_ADDS_MS = 60_000;
 
 /** One Service moves to new endpoints and back, again and again. Then the proxy's memory is read. */
 export const change: Experiment = async (session, scale, samples) => {
@@ -29,10 +26,6 @@ async function takeTurn(session: Session, node: BenchNode, scale: Scale, samples
   const service = scale.services >> 1;
   await node.runProxy();
   const pods = await addPods(node, scale);
-  if (pods.length < scale.pods) {
-    say(`  ${proxy.name} is left out: it added only ${pods.length} pods in ${IPTABLES_ADDS_MS / 1000} s`);
-    return;
-  }
   const targets = (moved: boolean): Target[] =>
     pods.map(({ netns }) => throughService(netns, service, scale, moved));
   await meter.confirm(targets(false));
@@ -58,11 +51,9 @@ async function takeTurn(session: Session, node: BenchNode, scale: Scale, samples
   await stage.writeSlice(service, scale);
 }
 
-async function addPods(node: BenchNode, { pods }: Scale): Promise<BarePod[]> {
-  const deadlineMs = node.proxy === BYWAY_IPTABLES ? nowMs() + IPTABLES_ADDS_MS : Infinity;
-  const added = await inParallel(range(pods), 3, async (index) => {
+function addPods(node: BenchNode, { pods }: Scale): Promise<BarePod[]> {
+  return inParallel(range(pods), 3, (index) => {
     progress(`${node.proxy.name}: adding pod ${index + 1} of ${pods}`);
-    return nowMs() < deadlineMs ? [await BarePod.client(node)] : [];
+    return BarePod.client(node);
   });
-  return added.flat();
 }
