@@ -1,10 +1,16 @@
 /** Divides the plugin's files among assets, since V8 reads the whole code cache of any script that it runs. */
 import type { Metafile } from 'esbuild';
+import { relative } from 'node:path';
+import { ROOT } from './paths';
 
 export const ENTRY = 'src/main.ts';
 
 /** Each asset has what its root imports outright and no earlier asset has. */
-const ROOTS = { 'main.js': ENTRY, 'add.js': 'src/cni/add-networks.ts' };
+const ROOTS = {
+  'main.js': ENTRY,
+  'add.js': 'src/cni/add-networks.ts',
+  'ipv6.js': relative(ROOT, require.resolve('ipaddr.js')),
+};
 const LAST = 'rest.js';
 
 export interface Layers {
@@ -21,7 +27,7 @@ export function divide({ inputs }: Metafile): Layers {
   const claim = (file: string, asset: string): void => {
     if (assetOf.has(file)) return;
     assetOf.set(file, asset);
-    for (const { path, kind } of importsOf(file)) if (kind !== 'dynamic-import') claim(path, asset);
+    for (const { path, kind } of importsOf(file)) if (kind === 'import-statement') claim(path, asset);
   };
   for (const [asset, root] of Object.entries(ROOTS)) claim(root, asset);
   for (const file of Object.keys(inputs)) claim(file, LAST);

@@ -1,7 +1,6 @@
-import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXECUTABLE } from '../../build/paths';
-import { CNI_PLUGINS } from '../../build/setup/requirements';
 import { DEFAULT_STATE_DIR } from '../../src/model/names';
 import { StateLayout } from '../../src/state/layout';
 import * as plan from '../../test/lab/addresses';
@@ -84,7 +83,6 @@ export class BenchNode extends Host {
     // The stopwatch around macvlan tells Byway's own share of an ADD from its delegate's.
     mkdirSync(this.pluginDirectory);
     symlinkSync(EXECUTABLE, join(this.pluginDirectory, 'byway'));
-    const timed = `#!/bin/sh\nexec ${this.meter.path} time /run/$CNI_CONTAINERID.delegate ${CNI_PLUGINS}/macvlan\n`;
-    writeFileSync(join(this.pluginDirectory, 'macvlan'), timed, { mode: 0o755 });
+    symlinkSync(this.meter.path, join(this.pluginDirectory, 'macvlan'));
   }
 }

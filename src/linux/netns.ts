@@ -19,7 +19,7 @@ let bootId: string | undefined;
 let home: { fd: number; device: number; inode: number } | undefined;
 
 export function currentBootId(): string {
-  return (bootId ??= readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim());
+  return (bootId ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim());
 }
 
 function homeNamespace(): NonNullable<typeof home> {

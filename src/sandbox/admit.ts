@@ -37,7 +37,7 @@ export async function admit<T>(
   const netns = openPodNetns(netnsPath);
   try {
     // An absolute link such as /var/run would lead the agent out of the host's root and into its own.
-    const path = join(realpathSync(dirname(netnsPath)), basename(netnsPath));
+    const path = join(realpathSync.native(dirname(netnsPath)), basename(netnsPath));
     let record: StoredRecord = {
       containerId: container.containerId,
       phase: 'adding',

@@ -15,6 +15,7 @@ test("the plugin's bundle has neither the Kubernetes client, commander nor anyth
       'src/sandbox/attach-pod.ts': 'add.js',
       'src/state/records.ts': 'add.js',
       'src/proxy/nftables/backend.ts': 'rest.js',
+      'node_modules/ipaddr.js/lib/ipaddr.js': 'ipv6.js',
       'src/sandbox/programmer.ts': 'rest.js',
     });
     expect(inputs.filter((file) => /@kubernetes|commander|zod|pino|^src\/(kube|agent)\//.test(file))).toEqual(
