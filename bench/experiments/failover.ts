@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { nowMs } from '../../src/linux/clock';
 import { nftables } from '../../src/proxy/nftables/backend';
 import { Member, order, portOf, untilOneHolds } from '../../test/kernel/gateway/member';
 import { near, Rig, share } from '../../test/kernel/gateway/rig';
@@ -6,7 +7,7 @@ import { Daemon } from '../../test/lab/daemon';
 import { BACKEND_PORT, SERVICE_PORT } from '../../test/lab/manifests';
 import { repeat } from '../repeat';
 import type { Experiment, Session } from '../session';
-import { Meter, nowMs } from '../stage/meter';
+import { Meter } from '../stage/meter';
 import { BYWAY } from '../stage/proxies';
 
 const Host = { gateways: [10, 11], backend: 21, client: 30, front: 101 };

@@ -4,11 +4,11 @@ import type { IncomingMessage } from 'node:http';
 import { get } from 'node:https';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { nowMs } from '../../src/linux/clock';
 import { Label } from '../../src/model/names';
 import { pod } from '../../test/lab/manifests';
 import { inTurn, repeat } from '../repeat';
 import type { Experiment } from '../session';
-import { nowMs } from '../stage/meter';
 import type { Stage } from '../stage/stage';
 import * as work from '../stage/workload';
 

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { nowMs } from '../../src/linux/clock';
 import { createCgroups } from '../../test/lab/cgroups';
-import { nowMs } from './meter';
 
 const MIB = 1024 * 1024;
 const IDLE_SHARE = 0.1;

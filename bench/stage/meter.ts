@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { CNI_PLUGINS } from '../../build/setup/requirements';
+import { nowMs } from '../../src/linux/clock';
 import { LAB_ENV, run } from '../../test/lab/command';
 import type { Machine } from '../../test/lab/machine';
 
@@ -20,8 +21,6 @@ export interface Pace {
   readonly pauseUs: number;
   readonly limitMs: number;
 }
-
-export const nowMs = (): number => Number(process.hrtime.bigint()) / 1e6;
 
 /** Runs meter.c on a machine. */
 export class Meter {
