@@ -92,6 +92,21 @@ export class Fleet {
     this.#updates.add(containerId);
   }
 
+  /** For a plugin whose delegates are running. */
+  async preload(containerId: ContainerId): Promise<boolean> {
+    // With iptables the second apply would cost as much as is gained.
+    if (this.context.backend.name !== 'nftables') return false;
+    const sandbox = this.#sandboxOf(containerId);
+    try {
+      const loaded = await sandbox.preload();
+      if (loaded) this.#metrics.visited({ outcome: 'whole' }, undefined, this.#sandboxes.size);
+      return loaded;
+    } finally {
+      // Its container may be gone by now, and no visit would come to forget it.
+      if (sandbox.records.length === 0) this.#updates.addAfter(containerId, RESCAN_MS);
+    }
+  }
+
   /** For a plugin that waits: goes ahead of the queue, and says whether the pod now has all its Services. */
   async programNow(containerId: ContainerId): Promise<boolean> {
     const sandbox = this.#sandboxOf(containerId);

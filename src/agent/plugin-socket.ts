@@ -97,6 +97,7 @@ export class PluginSocket {
     const request = JSON.parse(line) as AgentRequest;
     if (request.op === 'prepare') return this.#prepare(request);
     if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
+    if (request.op === 'preload') return { programmed: await this.fleet.preload(request.containerId) };
     if (request.op === 'program') return { programmed: await this.fleet.programNow(request.containerId) };
     this.#notified(request);
     return undefined;

@@ -1,10 +1,11 @@
+import { closeSync, openSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../linux/netns';
 import { withReturnPaths } from '../proxy/balancing/return-paths';
 import { readTopology, type Topology } from '../proxy/egress';
 import { purgeStaleFlows, strandsFlows } from '../proxy/stale-flows';
-import { EMPTY_PLAN, type Plan } from '../proxy/plan';
-import { interfacesOf, planSandbox, type Wiring, wiringOf } from '../sandbox/links';
+import { EMPTY_PLAN, type Plan, sameEgress } from '../proxy/plan';
+import { interfacesOf, planAhead, planSandbox, type Wiring, wiringOf } from '../sandbox/links';
 import { reopenNetns } from '../sandbox/presence';
 import { type Applied, Programmer, type Target } from '../sandbox/programmer';
 import type { ContainerId } from '../state/layout';
@@ -60,7 +61,7 @@ export class Sandbox {
       const doubtful = this.stale || inspect !== undefined || !this.#programmer.wroteLast(lock);
       const { records, noticed } = this;
       this.stale = this.noticed = false;
-      if (doubtful || noticed) await this.#readRecords();
+      if (doubtful || noticed) await this.#takeRecords(this.#readRecords());
       const afresh = doubtful || this.records !== records;
       const ready = this.records.find(({ phase }) => phase === 'ready');
       if (ready === undefined) return { outcome: 'idle' };
@@ -74,6 +75,30 @@ export class Sandbox {
       this.#visiting = false;
       if (this.records.length > 0) lock.release();
       else releaseContainer(layout, this.containerId, lock);
+    }
+  }
+
+  /** Loads the Services of a first ADD that is under way, under the plugin's lock. Says whether it did. */
+  async preload(): Promise<boolean> {
+    const { layout, catalog } = this.context;
+    const records = this.#readRecords();
+    const [record, ...others] = records;
+    // Any other records are left for a visit to find, which tells the rest of the agent.
+    if (this.#visiting || record?.phase !== 'adding' || others.length > 0 || gatewayPodOf(records))
+      return false;
+    const ahead = planAhead(record, catalog);
+    if (ahead.paths.length === 0) return false;
+    const lock = { fd: openSync(layout.lock(this.containerId), 'r+') };
+    this.#visiting = true;
+    try {
+      await this.#takeRecords(records);
+      const netns = (this.#netns ??= this.#open(record));
+      if (netns) await this.#programmer.apply({ netns, lock, piecemeal: true }, ahead);
+      return netns !== undefined;
+    } finally {
+      this.stale = true;
+      this.#visiting = false;
+      closeSync(lock.fd);
     }
   }
 
@@ -107,10 +132,13 @@ export class Sandbox {
     await netns?.close();
   }
 
-  async #readRecords(): Promise<void> {
+  #readRecords(): StoredRecord[] {
     const { records, unusable } = readRecords(this.context.layout, this.containerId);
     // A later release may mean something by its records that we would undo.
-    const next = unusable.some(({ kind }) => kind === 'newer') ? [] : records;
+    return unusable.some(({ kind }) => kind === 'newer') ? [] : records;
+  }
+
+  async #takeRecords(next: readonly StoredRecord[]): Promise<void> {
     if (isDeepStrictEqual(next, this.records)) return;
     const sameNamespace = isDeepStrictEqual(next[0]?.netns, this.records[0]?.netns);
     this.records = next;
@@ -160,7 +188,10 @@ export class Sandbox {
     const visit = { outcome: applied.how, stranded: strandsFlows(before, wanted) };
     if (inspect === undefined || topology === undefined) return visit;
 
-    const untouched = before?.paths.every((path, index) => path.fronts === wanted.paths[index]?.fronts);
+    const untouched =
+      before &&
+      sameEgress(before, wanted) &&
+      before.paths.every(({ fronts }, index) => fronts === wanted.paths[index]?.fronts);
     const repaired = await this.#programmer.repair(target, untouched ? topology.routes : undefined);
     await inspect(target.netns, topology);
     return {

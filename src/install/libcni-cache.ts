@@ -1,7 +1,7 @@
 /** libcni, in a runtime or in Multus, keeps a file for each ADD until its DEL. */
 import { readFileSync } from 'node:fs';
 import { hasCode } from '../model/errors';
-import { isJsonObject, isList, isString, objectsIn, stringsIn } from '../model/typed-json';
+import { isJsonObject, isList, isString, objectInJson, objectsIn, stringsIn } from '../model/typed-json';
 
 export const RUNTIME_CACHE = '/var/lib/cni/results';
 export const MULTUS_CACHE = '/var/lib/cni/multus/results';
@@ -20,13 +20,17 @@ export interface CachedAdd {
 
 /** Gives `undefined` for a file that is no entry. libcni writes in place, so it may be one a moment later. */
 export function readCachedAdd(file: string): CachedAdd | undefined {
-  let entry: unknown;
   try {
-    entry = JSON.parse(readFileSync(file, 'utf8'));
+    return parseCachedAdd(readFileSync(file, 'utf8'));
   } catch (error) {
-    if (!(error instanceof SyntaxError) && !hasCode(error, 'ENOENT', 'EISDIR')) throw error;
+    if (hasCode(error, 'ENOENT', 'EISDIR')) return undefined;
+    throw error;
   }
-  if (!isJsonObject(entry) || !isString(entry.containerId)) return undefined;
+}
+
+export function parseCachedAdd(text: string): CachedAdd | undefined {
+  const entry = objectInJson(text);
+  if (entry === undefined || !isString(entry.containerId)) return undefined;
   const { containerId, config, cniArgs, netns, result } = entry;
   const pairs = (isList(cniArgs) ? cniArgs : []).map(stringsIn);
   const interfaces = objectsIn(isJsonObject(result) ? result.interfaces : []);

@@ -9,6 +9,14 @@ export function isBackendName(value: unknown): value is BackendName {
   return BACKEND_NAMES.some((name) => name === value);
 }
 
+export interface ApplyOptions {
+  /**
+   * In many small transactions, for a namespace that has no traffic yet. On recent kernels, making a
+   * link waits for any transaction in its namespace: one large one would hold up the delegate to its end.
+   */
+  readonly piecemeal?: boolean;
+}
+
 /** Turns plans into one kind of packet filter rules. Routes and connection tracking are not its job. */
 export interface Backend {
   readonly name: BackendName;
@@ -21,7 +29,7 @@ export interface Backend {
    * which has the same layout (`sameLayout`), it may write only the difference. Without, it assumes
    * nothing of what is there. Resolves to how far it advanced `generation`.
    */
-  apply(netns: Netns, before: Plan | undefined, wanted: Plan): Promise<number>;
+  apply(netns: Netns, before: Plan | undefined, wanted: Plan, options?: ApplyOptions): Promise<number>;
 
   /** What `readDigest` gives once this plan is applied. */
   digestOf(plan: Plan): Digest;

@@ -55,32 +55,41 @@ export interface Client {
 export interface AttachedNetwork {
   readonly services: readonly ProxiedService[];
   readonly egress: Readonly<Record<Family, Egress>>;
+  /** Its links are being made. Until then the Services are translated, and their packets dropped. */
+  readonly isComing?: boolean;
 }
 
 /** Decides what a pod's namespace should hold. Pure. */
 export function plan(client: Client, networks: readonly AttachedNetwork[]): Plan {
   const paths: Path[] = [];
   for (const family of FAMILIES) {
-    networks.forEach(({ services, egress }, slot) => {
+    networks.forEach(({ services, egress, isComing = false }, slot) => {
       // Without a way out the Services are refused: left alone, their packets would take the default route.
-      const fronts = frontsFor(services, family, egress[family].links.length > 0 ? client : undefined);
+      const fronts = frontsFor(
+        services,
+        family,
+        isComing || egress[family].links.length > 0 ? client : undefined,
+      );
       if (fronts.length > 0) paths.push({ family, slot, egress: egress[family], fronts });
     });
   }
   return { paths };
 }
 
-/** Whether two plans differ in their fronts at most, so that one can follow the other by difference. */
+/** Whether two plans differ at most in their fronts and ways out, so that one can follow the other by difference. */
 export function sameLayout(a: Plan, b: Plan): boolean {
   return (
     a.paths.length === b.paths.length &&
-    a.paths.every(({ family, slot, egress, role }, index) => {
+    a.paths.every(({ family, slot, role }, index) => {
       const other = b.paths[index];
-      return (
-        other?.family === family && other.slot === slot && other.egress === egress && other.role === role
-      );
+      return other?.family === family && other.slot === slot && other.role === role;
     })
   );
+}
+
+/** For two plans of the same layout. */
+export function sameEgress(a: Plan, b: Plan): boolean {
+  return a.paths.every(({ egress }, index) => egress === b.paths[index]?.egress);
 }
 
 const views = new Memo<readonly ProxiedService[], readonly Front[]>();

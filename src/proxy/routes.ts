@@ -21,13 +21,18 @@ import {
   tableOf,
 } from './identifiers';
 import { Memo } from './memo';
-import type { Egress, Path, Plan } from './plan';
+import { type Egress, type Path, type Plan, sameEgress } from './plan';
 import type { Front } from './service';
 
 const ALREADY_SO = ['EEXIST', 'ESRCH', 'ENOENT'];
 
-/** Adds and removes the routes of the fronts that came and went. The plans have the same layout. */
+/** Takes the routes from one plan to another of the same layout. */
 export function updateRoutes(netns: Netns, before: Plan, wanted: Plan): void {
+  if (sameEgress(before, wanted)) updateFrontRoutes(netns, before, wanted);
+  else replaceRoutes(netns, wanted);
+}
+
+function updateFrontRoutes(netns: Netns, before: Plan, wanted: Plan): void {
   wanted.paths.forEach((path, index) => {
     const { added, removed } = difference(before.paths[index]?.fronts ?? NO_FRONTS, path.fronts);
     if (added.length + removed.length === 0 || !isRouted(path)) return;

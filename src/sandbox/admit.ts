@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
 import { quote } from '../model/mistake';
-import { askToProgram } from '../state/agent-client';
+import { askToProgram, whilePreloading } from '../state/agent-client';
 import type { StoredRecord } from '../state/record';
 import { readRecords, writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';
@@ -51,10 +51,15 @@ export async function admit<T>(
       step(CniCode.IoFailure, 'record the pod', () => writeRecord(container.layout, record));
     await clearPredecessors(container, record, netnsPath);
     save();
-    try {
+    const makeReady = async (): Promise<T> => {
       const outcome = await work({ netns, amend, save });
       amend({ phase: 'ready' });
       save();
+      return outcome;
+    };
+    try {
+      const { layout, containerId } = container;
+      const outcome = await (draft.delegates ? whilePreloading(layout, containerId, makeReady) : makeReady());
       await installServices(container, netns, record).catch((cause: unknown) => {
         throw new CniError(CniCode.ProgrammingFailed, "install the pod's Services", { cause });
       });
@@ -88,10 +93,10 @@ async function installServices(
   const { records } = readRecords(layout, containerId);
   const ours = records.find((record) => record.ifname === ifname && record.createdAt === createdAt);
   if (reclaimed === 'removed' || ours?.phase !== 'ready') throw new Error('the pod was deleted meanwhile');
-  // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
-  // to repay its 6 to 8 MiB.
-  (await import('node:v8')).setFlagsFromString('--no-opt');
   const { programSandbox } = await import('./program');
+  // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
+  // to repay its 6 to 8 MiB. After the import, as V8 rejects a code cache that was made under other flags.
+  (await import('node:v8')).setFlagsFromString('--no-opt');
   await programSandbox(netns, lock, records, new Snapshot(layout));
 }
 

@@ -1,8 +1,14 @@
 import { parseAddresses } from '../model/address';
 import { egressOf, type Interface, isSettling, type Topology } from '../proxy/egress';
-import { type AttachedNetwork, plan, type Plan } from '../proxy/plan';
+import { type AttachedNetwork, type Client, plan, type Plan } from '../proxy/plan';
+import type { StoredRecord } from '../state/record';
 import type { SandboxRecord } from '../state/sandbox-record';
 import type { ClusterView } from '../state/snapshot';
+
+const NO_EGRESS = {
+  IPv4: { links: [], sources: [], nextHops: [] },
+  IPv6: { links: [], sources: [], nextHops: [] },
+};
 
 /** A sandbox's networks in the order of attachment, each with the ways out to it. */
 export interface Wiring {
@@ -37,9 +43,26 @@ export function wiringOf(interfaces: ReadonlyMap<string, readonly Interface[]>, 
 }
 
 export function planSandbox(records: readonly SandboxRecord[], wiring: Wiring, view: ClusterView): Plan {
-  const namespace = records.find(({ pod }) => pod !== undefined)?.pod?.namespace;
   return plan(
-    { namespace, dmz: namespace !== undefined && view.isDmz(namespace) },
+    clientOf(records, view),
     wiring.networks.map(({ network, egress }) => ({ services: view.servicesOn(network), egress })),
   );
+}
+
+/** For a sandbox whose links are being made. Its plan will most likely differ from this in the ways out alone. */
+export function planAhead(record: StoredRecord, view: ClusterView): Plan {
+  const networks = new Set(record.delegates?.delegations.map(({ attachment }) => view.networkOf(attachment)));
+  return plan(
+    clientOf([record], view),
+    [...networks].map((network) => ({
+      services: view.servicesOn(network),
+      egress: NO_EGRESS,
+      isComing: true,
+    })),
+  );
+}
+
+function clientOf(records: readonly SandboxRecord[], view: ClusterView): Client {
+  const namespace = records.find(({ pod }) => pod !== undefined)?.pod?.namespace;
+  return { namespace, dmz: namespace !== undefined && view.isDmz(namespace) };
 }

@@ -1,6 +1,6 @@
 import type { Netns } from '../linux/netns';
 import type { Route } from '../linux/rtnetlink/routes';
-import type { Backend, BackendName } from '../proxy/backend';
+import type { ApplyOptions, Backend, BackendName } from '../proxy/backend';
 import { backendNamed } from '../proxy/backends';
 import { EMPTY_PLAN, type Plan, sameLayout } from '../proxy/plan';
 import { replaceRoutes, routesDigestOf, updateRoutes } from '../proxy/routes';
@@ -8,9 +8,9 @@ import type { FileLock } from '../state/lock';
 import { parseStamp, readStampText, stampText, writeStampText } from '../state/stamp';
 
 /** A sandbox that is open and locked. */
-export interface Target {
+export interface Target extends ApplyOptions {
   readonly netns: Netns;
-  readonly lock: FileLock;
+  readonly lock: Pick<FileLock, 'fd'>;
 }
 
 export interface Applied {
@@ -97,7 +97,7 @@ export class Programmer {
   }
 
   /** Gives the earlier back ends whose rules stay, for a writer that has their programs to remove. */
-  async #applyWhole({ netns, lock }: Target, wanted: Plan): Promise<BackendName[]> {
+  async #applyWhole({ netns, lock, piecemeal }: Target, wanted: Plan): Promise<BackendName[]> {
     const { backend } = this;
     const others = parseStamp(readStampText(lock)).backends.filter((name) => name !== backend.name);
     writeStampText(lock, stampText({ backends: [backend.name, ...others] }));
@@ -106,7 +106,7 @@ export class Programmer {
 
     // Rules before routes, or a packet could be tracked untranslated. New rules before the old ones go,
     // or connections would lose their translation in between.
-    const commits = await backend.apply(netns, undefined, wanted);
+    const commits = await backend.apply(netns, undefined, wanted, { piecemeal });
     const remnants: BackendName[] = [];
     for (const name of others) {
       const other = await backendNamed(name);

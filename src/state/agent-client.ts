@@ -36,11 +36,20 @@ export interface ProgramRequest {
   readonly containerId: ContainerId;
 }
 
+/**
+ * Asks the agent to load a new container's Services while its delegates make the links, which leaves little for
+ * `program`. The caller keeps the container's lock, and touches neither rules nor stamp until the answer.
+ */
+export interface PreloadRequest {
+  readonly op: 'preload';
+  readonly containerId: ContainerId;
+}
+
 export interface ProgramReply {
   readonly programmed: boolean;
 }
 
-export type AgentRequest = PrepareRequest | ProgramRequest | NotifyRequest;
+export type AgentRequest = PrepareRequest | PreloadRequest | ProgramRequest | NotifyRequest;
 
 /** The agent answers well within this, also when the API server is slow. */
 export const PREPARE_TIMEOUT_MS = 3000;
@@ -67,17 +76,43 @@ export function askToProgram(layout: StateLayout, containerId: ContainerId): boo
   return isJsonObject(reply) && reply.programmed === true;
 }
 
+/** Runs `work` beside a preload, and ends only when both have. */
+export async function whilePreloading<T>(
+  layout: StateLayout,
+  containerId: ContainerId,
+  work: () => Promise<T>,
+): Promise<T> {
+  const socket = send(layout, { op: 'preload', containerId });
+  try {
+    return await work();
+  } finally {
+    if (socket) finish(layout, socket, { awaitsReply: true, timeoutMs: PREPARE_TIMEOUT_MS });
+  }
+}
+
 /** One line of JSON each way. A notification gets no reply, so that a busy agent holds up no pod. */
 function call(layout: StateLayout, request: AgentRequest, timeoutMs: number): unknown {
+  const socket = send(layout, request);
+  return socket && finish(layout, socket, { awaitsReply: request.op !== 'notify', timeoutMs });
+}
+
+function send(layout: StateLayout, request: AgentRequest): Channel | undefined {
   if (request.op !== 'notify' && silent.has(layout)) return undefined;
   const socket = existsSync(layout.agentSocket) ? Channel.connect(layout.agentSocket) : undefined;
-  if (socket === undefined) return undefined;
+  socket?.send(`${JSON.stringify(request)}\n`);
+  return socket;
+}
+
+function finish(
+  layout: StateLayout,
+  socket: Channel,
+  { awaitsReply, timeoutMs }: { awaitsReply: boolean; timeoutMs: number },
+): unknown {
   const deadlineMs = nowMs() + timeoutMs;
   const chunks: Buffer[] = [];
+  const isUnfinished = (): boolean => socket.isSending || (awaitsReply && chunks.at(-1)?.at(-1) !== NEWLINE);
   try {
-    socket.send(`${JSON.stringify(request)}\n`);
-    const awaitsReply = (): boolean => request.op !== 'notify' && chunks.at(-1)?.at(-1) !== NEWLINE;
-    while (socket.isOpen && (socket.isSending || awaitsReply()) && nowMs() < deadlineMs) {
+    while (socket.isOpen && isUnfinished() && nowMs() < deadlineMs) {
       Channel.waitForAny([socket], deadlineMs - nowMs());
       socket.send();
       chunks.push(socket.receive());

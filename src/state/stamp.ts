@@ -29,7 +29,7 @@ export function readStampText(lock: Pick<FileLock, 'fd'>): string {
   return buffer.toString('latin1', 0, readSync(lock.fd, buffer, 0, STAMP_BYTES, 0));
 }
 
-export function writeStampText(lock: FileLock, text: string): void {
+export function writeStampText(lock: Pick<FileLock, 'fd'>, text: string): void {
   writeSync(lock.fd, text, 0, 'latin1');
 }
 

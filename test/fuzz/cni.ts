@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { parseConfig } from '../../src/cni/config';
+import { parseCachedAdd } from '../../src/install/libcni-cache';
 import { FAMILIES, isAddress } from '../../src/model/address';
-import { isJsonObject, type JsonObject, parseTypedJson } from '../../src/model/typed-json';
+import { isJsonObject, isString, type JsonObject, parseTypedJson } from '../../src/model/typed-json';
 import { loadAttachmentConfig } from '../../src/sandbox/attachment-config';
 import { formatCniArgs, parseCniArgs } from '../../src/sandbox/cni-args';
 import { convertResult, reportedLink, withoutDefaultRoutes } from '../../src/sandbox/cni-result';
@@ -27,6 +28,21 @@ export const CNI_TARGETS = {
     const args = unlessRefused(() => parseCniArgs(text), Error);
     if (args) assert.deepEqual(parseCniArgs(formatCniArgs(args)), args);
   }),
+
+  'libcni-cache': ofText(
+    [
+      JSON.stringify({
+        ...{ containerId: 'c1', config: 'e30=', netns: '/run/netns/a', cniArgs: [['K8S_POD_UID', 'u']] },
+        result: { interfaces: [{ name: 'eth0', sandbox: '/run/netns/a' }] },
+      }),
+    ],
+    (text) => {
+      const entry = parseCachedAdd(text);
+      if (entry === undefined) return;
+      const { containerId, config, netns = '', args, sandboxes } = entry;
+      assert([containerId, config, netns, ...[...args].flat(), ...sandboxes].every(isString));
+    },
+  ),
 
   'cni-config': ofObject(
     [

@@ -4,13 +4,13 @@ import { hasCode } from '../../model/errors';
 import type { Backend } from '../backend';
 import { NO_FRONTS } from '../difference';
 import { addDigests } from '../digest';
-import type { Path, Plan } from '../plan';
+import { type Path, type Plan, sameEgress } from '../plan';
 import { tableDigestOf } from './expected';
 import { readGeneration, readTableContents } from './listing';
-import { batch } from './messages';
+import { batch, inPieces } from './messages';
 import { readTableDigest } from './observed';
 import { encodeStep } from './step';
-import { encodeTable } from './table';
+import { encodeNewFrame, encodeTable } from './table';
 
 /** Writes nftables transactions straight to netlink. No process is started. */
 export const nftables: Backend = {
@@ -26,7 +26,7 @@ export const nftables: Backend = {
     }
   },
 
-  apply(netns, before, wanted) {
+  apply(netns, before, wanted, options) {
     const parts = before
       ? wanted.paths.map((path, index) =>
           encodeStep(path, before.paths[index]?.fronts ?? NO_FRONTS, path.fronts),
@@ -34,16 +34,14 @@ export const nftables: Backend = {
       : FAMILIES.map((family) =>
           encodeTable(family, pathsIn(wanted, family), readTableContents(netns, family)),
         );
-    const commits =
-      commit(
-        netns,
-        parts.flatMap<Buffer>(({ changes }) => changes),
-      ) +
-      commit(
-        netns,
-        parts.flatMap<Buffer>(({ leftovers }) => leftovers),
-      );
-    return Promise.resolve(commits);
+    const frames =
+      before && !sameEgress(before, wanted)
+        ? FAMILIES.map((family) => encodeNewFrame(family, pathsIn(wanted, family)))
+        : [];
+    const changes = [...frames, ...parts.flatMap<Buffer>((part) => part.changes)];
+    const leftovers = parts.flatMap<Buffer>((part) => part.leftovers);
+    const transactions = [...(options?.piecemeal ? inPieces(changes) : [changes]), leftovers];
+    return Promise.resolve(transactions.reduce((commits, each) => commits + commit(netns, each), 0));
   },
 
   digestOf: (plan) =>

@@ -20,6 +20,7 @@ import type { Chain, FieldType, NamedSet } from './objects';
 const NFNL_MSG_BATCH = { BEGIN: 16, END: 17 } as const;
 const RULE_USERDATA_COMMENT = 0;
 const TYPE_BITS = 6;
+const PIECE_BYTES = 16 * 1024;
 
 /** Starts a request about Byway's table in one family, for `writer.endMessage` to finish. */
 export function beginTableMessage(writer: Writer, family: Family, type: number, flags: number): number {
@@ -67,7 +68,12 @@ export class Changes {
   /** Makes all the chains before any rule, so that they may name one another. */
   addChains(chains: readonly Chain[]): void {
     for (const chain of chains) this.#declareChain(chain);
-    for (const chain of chains) this.#addRules(chain);
+    this.addRules(chains);
+  }
+
+  /** To chains that exist. */
+  addRules(chains: readonly Chain[]): void {
+    for (const chain of chains) this.#addRulesOf(chain);
   }
 
   /** Deletes a chain's rules, or without a name those of every chain. */
@@ -97,7 +103,7 @@ export class Changes {
     });
   }
 
-  #addRules({ name, rules }: Chain): void {
+  #addRulesOf({ name, rules }: Chain): void {
     const { writer } = this;
     for (const { steps, comment } of rules) {
       this.#message(NFT_MSG.NEWRULE, NLM_F.CREATE | NLM_F.APPEND, () => {
@@ -145,4 +151,18 @@ export function batch(parts: readonly Buffer[]): Buffer {
   let offset = 0;
   for (const part of all) offset += part.copy(joined, offset);
   return joined.subarray(0, length);
+}
+
+/** The same messages in the same order, as transactions that keep the kernel busy for a few milliseconds each. */
+export function inPieces(parts: readonly Buffer[]): Buffer[][] {
+  return parts.flatMap((part) => {
+    const pieces: Buffer[][] = [];
+    for (let start = 0, end = 0; end < part.length;) {
+      end += aligned(part.readUInt32LE(end));
+      if (end - start < PIECE_BYTES && end < part.length) continue;
+      pieces.push([part.subarray(start, end)]);
+      start = end;
+    }
+    return pieces;
+  });
 }

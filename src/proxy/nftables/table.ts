@@ -38,7 +38,8 @@ export function encodeTable(
 
   if (paths.length > 0) {
     changes.addTable();
-    for (const path of paths) addSets(changes, path);
+    for (const set of paths.flatMap(setsOf)) changes.addSet(set);
+    addFrameSets(changes, paths);
     changes.addChains(frame);
   }
   return {
@@ -47,9 +48,19 @@ export function encodeTable(
   };
 }
 
-function addSets(changes: Changes, path: Path): void {
-  for (const set of setsOf(path)) changes.addSet(set);
-  for (const { elements, ...set } of frameSets(path)) {
+/** The messages that give a table of the same layout other ways out, and leave its Services as they are. */
+export function encodeNewFrame(family: Family, paths: readonly Path[]): Buffer {
+  const changes = new Changes(family);
+  const frame = paths.length > 0 ? frameChains(family, paths) : [];
+  for (const { name } of frame) changes.flush(name);
+  for (const { name } of paths.flatMap(frameSets)) changes.deleteSet(name);
+  addFrameSets(changes, paths);
+  changes.addRules(frame);
+  return changes.writer.bytes;
+}
+
+function addFrameSets(changes: Changes, paths: readonly Path[]): void {
+  for (const { elements, ...set } of paths.flatMap(frameSets)) {
     changes.addSet({ ...set, capacity: Math.max(1, elements.length) });
     writeElements(changes, 'add', set.name, (list) => {
       for (const [key, value] of elements) list.element(key, value);

@@ -92,7 +92,7 @@ test("what something else removes comes back, and the pod's own rules and routes
   const { client, front, backend } = await scene();
   await untilHas(client, backend);
   await client.run(`nft add table ip own; ip route add ${front} dev net1 metric 7`);
-  // The pod's routes by that link are copied to Byway's table, which rewrites the rules too.
+  // The pod's routes by that link are copied to Byway's table.
   await eventually(async () => expect(await client.run('ip route show table 9800')).toContain(front));
   await client.run(`ip route delete ${front} proto 98; nft flush map ip byway backends-0`);
   await bringAudit(client);

@@ -34,7 +34,8 @@ const anyNetwork = fc.record({
   services: fc.array(anyService, { maxLength: 3 }),
   /** Plain Services besides, enough for iptables' dispatch to branch. */
   crowd: fc.constantFrom(0, 1, 1, 15, 40),
-  links: fc.constantFrom(1, 1, 1, 1, 1, 1, 1, 0),
+  links: fc.constantFrom(1, 1, 1, 1, 0),
+  isComing: fc.boolean(),
 });
 const anyPlan = fc.tuple(...SLOTS.map(() => anyNetwork));
 
@@ -79,14 +80,15 @@ async function stateAfter(name, history, steps: string[] = []) {
   for (const networks of history) {
     const wanted = plan(
       { namespace: 'default', dmz: false },
-      networks.map(({ services, crowd, links }, slot) => ({
+      networks.map(({ services, crowd, links, isComing }, slot) => ({
+        isComing,
         egress: egresses[slot][links],
         services: [...services, ...Array(crowd).fill([{ hosts: [1], target: 80 }])].map((ports, index) =>
           serviceOf(slot, index, ports),
         ),
       })),
     );
-    const { how } = await programmer.apply({ netns, lock }, wanted);
+    const { how } = await programmer.apply({ netns, lock, piecemeal: history.length > 1 }, wanted);
     // A difference that the kernel refuses is mended by a whole apply, which would hide the fault.
     expect(how).toBe(before && sameLayout(before, wanted) ? 'difference' : 'whole');
     expect(await backend.readDigest(netns, { inPlace: true })).toBe(backend.digestOf(wanted));

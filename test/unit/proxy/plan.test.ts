@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { formatAddress } from '../../../src/model/address';
 import { difference } from '../../../src/proxy/difference';
-import { type Client, plan, sameLayout } from '../../../src/proxy/plan';
+import { type Client, plan, sameEgress, sameLayout } from '../../../src/proxy/plan';
 import { strandsFlows } from '../../../src/proxy/stale-flows';
 import { address, CLIENT, egressBy, endpoints, IPV4_ONLY, port, service } from './samples';
 
@@ -41,12 +41,13 @@ test('pods that reach the same Services share one list of fronts', () => {
   expect(frontsFor('blog')).not.toEqual(frontsFor('shop'));
 });
 
-test('only plans with the same paths and egress follow one another by difference', () => {
+test('only plans with the same paths follow one another by difference', () => {
   const before = planOf([service('10.96.0.1')]);
   const moved = { ...IPV4_ONLY, IPv4: egressBy('net2', '192.0.2.101') };
   expect(sameLayout(before, planOf([service('10.96.0.2')]))).toBe(true);
   expect(sameLayout(before, planOf([service('10.96.0.1'), service('fd96::1')]))).toBe(false);
-  expect(sameLayout(before, plan(CLIENT, [{ services: [service('10.96.0.1')], egress: moved }]))).toBe(false);
+  const elsewhere = plan(CLIENT, [{ services: [service('10.96.0.1')], egress: moved }]);
+  expect([sameLayout(before, elsewhere), sameEgress(before, elsewhere)]).toEqual([true, false]);
 });
 
 test('a difference names exactly the fronts and ports that differ', () => {
