@@ -1,6 +1,7 @@
 import { inTurn, repeat } from '../repeat';
+import { summarise } from '../report/result';
 import type { Experiment } from '../session';
-import { BYWAY_UNDER_MULTUS, PORTMAP } from '../stage/cni';
+import { BYWAY_UNDER_MULTUS, MACVLAN, PORTMAP } from '../stage/cni';
 import { BenchNode } from '../stage/node';
 import { BarePod, BYWAY_ATTACHING, type Cost } from '../stage/pod';
 import { BYWAY } from '../stage/proxies';
@@ -9,11 +10,10 @@ import { type Scale, throughService } from '../stage/workload';
 type Call = (node: BenchNode, pod: BarePod, scale: Scale) => Promise<Cost>;
 
 const attaching: Call = async (node, pod, scale) => {
-  const whole = await pod.call(BYWAY_ATTACHING);
-  const own = { ...whole, ms: whole.ms - pod.delegateCost.ms };
+  const cost = await pod.call(BYWAY_ATTACHING);
   await node.meter.confirm([throughService(pod.netns, scale.services - 1, scale)], { limitMs: 0 });
   await pod.call(BYWAY_ATTACHING, { verb: 'DEL' });
-  return own;
+  return cost;
 };
 
 const underMultus: Call = async (node, pod, scale) => {
@@ -23,6 +23,8 @@ const underMultus: Call = async (node, pod, scale) => {
   await pod.call(BYWAY_UNDER_MULTUS, { ifname: 'net1', verb: 'DEL' });
   return cost;
 };
+
+const macvlan: Call = (_node, pod) => pod.call(MACVLAN, { ifname: 'net1' });
 
 const portmap: Call = async (_node, pod) => {
   const cost = await pod.call(PORTMAP);
@@ -34,29 +36,34 @@ const portmap: Call = async (_node, pod) => {
 export const add: Experiment = async (session, scale, samples) => {
   const stage = await session.stage('byway', scale);
   for (const proxy of session.proxies.filter(({ side }) => side === 'byway')) {
-    const calls = proxy === BYWAY ? [attaching, portmap, underMultus] : [attaching, underMultus];
-    const plan = session.repeats({
-      warmUp: 1,
-      least: 5,
-      most: 30,
-      budgetMs: proxy === BYWAY ? 14_000 : 3000,
-    });
-    await BenchNode.use(stage, proxy, async (node) => {
+    const calls = [attaching, macvlan, underMultus, ...(proxy === BYWAY ? [portmap] : [])];
+    const budgetMs = proxy === BYWAY ? 30_000 : 3000;
+    const plan = session.repeats({ warmUp: 1, least: 5, most: 40, budgetMs });
+    const rounds = await BenchNode.use(stage, proxy, async (node) => {
       await node.runProxy();
-      await repeat(proxy.name, plan, async (run) => {
-        for (const call of inTurn(run, calls)) {
-          const pod = await BarePod.create(node);
-          await node.accounting.rest();
-          const { ms, peakMib } = await call(node, pod, scale);
-          await pod.remove();
-          if (run < plan.warmUp) continue;
-          const contender = call === portmap ? 'portmap' : proxy.name;
-          for (const prefix of call === portmap ? ['', 'multus-'] : [call === attaching ? '' : 'multus-']) {
-            samples.add(`${prefix}time`, contender, [ms]);
-            samples.add(`${prefix}peak`, contender, [peakMib]);
-          }
-        }
-      });
+      return repeat(proxy.name, plan, (run) => takeTurns(node, inTurn(run, calls), scale));
     });
+    const costsOf = (call: Call): Cost[] => rounds.flatMap((round) => round.get(call) ?? []);
+    const record = (prefix: string, contender: string, call: Call, lessMs = 0): void => {
+      for (const { ms, peakMib } of costsOf(call)) {
+        samples.add(`${prefix}time`, contender, [ms - lessMs]);
+        samples.add(`${prefix}peak`, contender, [peakMib]);
+      }
+    };
+    // Of a macvlan that ran by itself, so that Byway pays for slowing it down with work of its own.
+    record('', proxy.name, attaching, summarise(costsOf(macvlan).map(({ ms }) => ms)).median ?? NaN);
+    record('multus-', proxy.name, underMultus);
+    for (const prefix of ['', 'multus-']) record(prefix, 'portmap', portmap);
   }
 };
+
+async function takeTurns(node: BenchNode, calls: readonly Call[], scale: Scale): Promise<Map<Call, Cost>> {
+  const costs = new Map<Call, Cost>();
+  for (const call of calls) {
+    const pod = await BarePod.create(node);
+    await node.accounting.rest();
+    costs.set(call, await call(node, pod, scale));
+    await pod.remove();
+  }
+  return costs;
+}

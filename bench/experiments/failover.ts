@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nowMs } from '../../src/linux/clock';
+import type { Backend } from '../../src/proxy/backend';
+import { iptables } from '../../src/proxy/iptables/backend';
 import { nftables } from '../../src/proxy/nftables/backend';
 import { Member, order, portOf, untilOneHolds } from '../../test/kernel/gateway/member';
 import { near, Rig, share } from '../../test/kernel/gateway/rig';
@@ -8,7 +10,6 @@ import { BACKEND_PORT, SERVICE_PORT } from '../../test/lab/manifests';
 import { repeat } from '../repeat';
 import type { Experiment, Session } from '../session';
 import { Meter } from '../stage/meter';
-import { BYWAY } from '../stage/proxies';
 
 const Host = { gateways: [10, 11], backend: 21, client: 30, front: 101 };
 const PACE = { attemptMs: 10, pauseUs: 0, limitMs: 30_000 };
@@ -19,22 +20,25 @@ const SHIFT_MS = 10;
 
 /** The holder's link is cut, and a client connects until the other gateway lets it through. */
 export const failover: Experiment = async (session, _scale, samples) => {
-  const rig = await Rig.start();
-  try {
-    samples.add('time', BYWAY.name, await timeCuts(session, rig));
-  } finally {
-    await rig.site.remove();
+  for (const { name, mode } of session.proxies.filter(({ side }) => side === 'byway')) {
+    const rules = mode === 'nftables' ? nftables : iptables('nft');
+    const rig = await Rig.start();
+    try {
+      samples.add('time', name, await timeCuts(session, rig, rules));
+    } finally {
+      await rig.site.remove();
+    }
   }
 };
 
-async function timeCuts(session: Session, rig: Rig): Promise<number[]> {
+async function timeCuts(session: Session, rig: Rig, rules: Backend): Promise<number[]> {
   const meter = new Meter(await rig.host('near', Host.client), await Meter.compile(rig.site.directory));
   const backend = await rig.pod(Host.backend);
   await new Daemon(backend, 'meter').start([meter.path, 'serve', `${BACKEND_PORT}`]);
   const members = await Promise.all(
     Host.gateways.map(async (number) => {
       const pod = await rig.pod(number);
-      await pod.balance(nftables, [
+      await pod.balance(rules, [
         share(Host.front, [{ port: SERVICE_PORT, to: [backend], target: BACKEND_PORT }]),
       ]);
       const member = await Member.create(pod);

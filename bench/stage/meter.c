@@ -8,7 +8,6 @@
 //                                    first miss, and "reached TIME" or "late" at the end.
 //   meter connect ROUNDS             Connects to the targets in turn. Prints a line of durations each round.
 //   meter time FILE PROGRAM          Runs it, and writes its duration and peak resident KiB to FILE.
-//   macvlan                          Under this name, the same for the real plugin and /run/CONTAINER.delegate.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <err.h>
@@ -129,11 +128,6 @@ static int time_program(const char *file, char **argv) {
 }
 
 int main(int argc, char **argv) {
-  if (!strcmp(basename(argv[0]), "macvlan")) {
-    char file[256];
-    snprintf(file, sizeof file, "/run/%s.delegate", getenv("CNI_CONTAINERID"));
-    return time_program(file, (char *[]){CNI_PLUGINS "/macvlan", NULL});
-  }
   if (argc == 3 && !strcmp(argv[1], "serve")) return serve(atoi(argv[2]));
   if (argc == 3 && !strcmp(argv[1], "connect")) return connect_in_turn(atoi(argv[2]));
   if (argc == 4 && !strcmp(argv[1], "time")) return time_program(argv[2], argv + 3);

@@ -2,7 +2,6 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import { CNI_PLUGINS } from '../../build/setup/requirements';
 import { nowMs } from '../../src/linux/clock';
 import { LAB_ENV, run } from '../../test/lab/command';
 import type { Machine } from '../../test/lab/machine';
@@ -31,8 +30,7 @@ export class Meter {
 
   static async compile(directory: string): Promise<string> {
     const path = join(directory, 'meter');
-    const flags = ['-O2', '-Wall', '-Wextra', '-static', `-DCNI_PLUGINS="${CNI_PLUGINS}"`];
-    await run(['cc', ...flags, join(__dirname, 'meter.c'), '-o', path]);
+    await run(['cc', '-O2', '-Wall', '-Wextra', '-static', join(__dirname, 'meter.c'), '-o', path]);
     return path;
   }
 

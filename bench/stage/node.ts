@@ -1,6 +1,4 @@
-import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
-import { EXECUTABLE } from '../../build/paths';
+import { existsSync, rmSync } from 'node:fs';
 import { DEFAULT_STATE_DIR } from '../../src/model/names';
 import { StateLayout } from '../../src/state/layout';
 import * as plan from '../../test/lab/addresses';
@@ -19,7 +17,6 @@ export class BenchNode extends Host {
   readonly daemon = new Daemon(this, 'proxy');
   readonly accounting: Accounting;
   readonly meter: Meter;
-  readonly pluginDirectory = join(this.directory, 'plugins');
 
   private constructor(
     readonly stage: Stage,
@@ -79,10 +76,5 @@ export class BenchNode extends Host {
     await this.plugIn(plan.DATA_BRIDGE, 'data0', [`${Link.node}/${Link.prefix}`]);
     await this.forward();
     await this.ip(`route add default via ${Link.backend}`);
-
-    // The stopwatch around macvlan tells Byway's own share of an ADD from its delegate's.
-    mkdirSync(this.pluginDirectory);
-    symlinkSync(EXECUTABLE, join(this.pluginDirectory, 'byway'));
-    symlinkSync(this.meter.path, join(this.pluginDirectory, 'macvlan'));
   }
 }

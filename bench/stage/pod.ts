@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { EXECUTABLE } from '../../build/paths';
 import { CNI_PLUGINS } from '../../build/setup/requirements';
 import { Annotation } from '../../src/model/names';
 import { run } from '../../test/lab/command';
@@ -78,12 +79,8 @@ export class BarePod {
   /** Runs a chained plugin, and returns what its process cost from exec to exit. */
   async call(plugin: Plugin, options: CallOptions = {}): Promise<Cost> {
     await this.#exec(plugin, options);
-    return this.#cost('call');
-  }
-
-  /** Of the last macvlan that Byway ran for this pod. */
-  get delegateCost(): Cost {
-    return this.#cost('delegate');
+    const [ns, kib] = readFileSync(this.node.path(`/run/${this.name}.call`), 'utf8').split(' ');
+    return { ms: Number(ns) / 1e6, peakMib: Number(kib) / 1024 };
   }
 
   async remove(): Promise<void> {
@@ -97,7 +94,7 @@ export class BarePod {
 
   #exec(plugin: Plugin, { verb = 'ADD', ifname = 'eth0', program, charged }: CallOptions): Promise<string> {
     const { node, name } = this;
-    const path = program ?? join(plugin.type === 'byway' ? node.pluginDirectory : CNI_PLUGINS, plugin.type);
+    const path = program ?? (plugin.type === 'byway' ? EXECUTABLE : join(CNI_PLUGINS, plugin.type));
     const argv = [node.meter.path, 'time', `/run/${name}.call`, path];
     return run(charged ? node.enterForGood(argv) : node.enter(argv), {
       input: JSON.stringify({ cniVersion: '1.0.0', ...plugin, prevResult: this.#results.get(ifname) }),
@@ -106,14 +103,9 @@ export class BarePod {
         CNI_CONTAINERID: name,
         CNI_NETNS: this.netns,
         CNI_IFNAME: ifname,
-        CNI_PATH: `${node.pluginDirectory}:${CNI_PLUGINS}`,
+        CNI_PATH: CNI_PLUGINS,
         CNI_ARGS: `IgnoreUnknown=1;K8S_POD_NAMESPACE=default;K8S_POD_NAME=${name};K8S_POD_UID=${this.uid}`,
       },
     });
-  }
-
-  #cost(kind: 'call' | 'delegate'): Cost {
-    const [ns, kib] = readFileSync(this.node.path(`/run/${this.name}.${kind}`), 'utf8').split(' ');
-    return { ms: Number(ns) / 1e6, peakMib: Number(kib) / 1024 };
   }
 }
