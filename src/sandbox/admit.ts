@@ -95,8 +95,9 @@ async function installServices(
   if (reclaimed === 'removed' || ours?.phase !== 'ready') throw new Error('the pod was deleted meanwhile');
   const { programSandbox } = await import('./program');
   // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
-  // to repay its 6 to 8 MiB. After the import, as V8 rejects a code cache that was made under other flags.
-  (await import('node:v8')).setFlagsFromString('--no-opt');
+  // or a larger young generation to repay their 9 MiB. After the import, as V8 rejects a code cache that was made
+  // under other flags.
+  (await import('node:v8')).setFlagsFromString('--no-opt --semi-space-growth-factor=1');
   await programSandbox(netns, lock, records, new Snapshot(layout));
 }
 
