@@ -1,5 +1,5 @@
 import type { Pod } from '../kube/objects';
-import { type Address, parseAddress } from '../model/address';
+import { type Address, parseAddresses } from '../model/address';
 import { Annotation } from '../model/names';
 import type { PodReference } from '../state/sandbox-record';
 
@@ -30,7 +30,7 @@ export function readPod({ metadata, spec, status = {} }: Pod): LocalPod | undefi
     runtimeUid: annotations['kubernetes.io/config.mirror'] ?? uid,
     networks: annotations[Annotation.Networks],
     networkStatus: annotations[Annotation.NetworkStatus],
-    addresses: (status.podIPs ?? []).flatMap(({ ip }) => parseAddress(ip) ?? []),
+    addresses: parseAddresses(status.podIPs?.map(({ ip }) => ip)),
     ending:
       metadata.deletionTimestamp !== undefined || status.phase === 'Succeeded' || status.phase === 'Failed',
     finishedInitContainers:

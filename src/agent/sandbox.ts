@@ -34,7 +34,7 @@ export class Sandbox {
   post: Post | undefined;
   /** Has the next visit read the records and links again. */
   stale = true;
-  /** Has it read the records, and the links only if those have changed. */
+  /** Has the next visit read the records, and the links too if the records have changed. */
   noticed = false;
   #programmer: Programmer;
   #netns: Netns | undefined;
@@ -96,7 +96,6 @@ export class Sandbox {
       if (netns) await this.#programmer.apply({ netns, lock, piecemeal: true }, ahead);
       return netns !== undefined;
     } finally {
-      this.stale = true;
       this.#visiting = false;
       closeSync(lock.fd);
     }

@@ -2,12 +2,9 @@
 import type { Writer } from '../linux/netlink/writer';
 import { MAIN_TABLE, type Route, writeAddRoute } from '../linux/rtnetlink/routes';
 import { type Address, hostPrefix } from '../model/address';
+import { positionsIn } from './front-index';
 import { ROUTE_METRIC, ROUTE_PROTOCOL } from './identifiers';
-import { Memo } from './memo';
 import type { Path } from './plan';
-import type { Front } from './service';
-
-const positions = new Memo<readonly Front[], Map<Address, number>>();
 
 /** Makes a socket pick the secondary link and address. No backend gets one: tenants choose those. */
 export function frontRoute({ egress }: Path, address: Address): Route {
@@ -31,11 +28,7 @@ export function matchFrontRoutes(path: Path, present: Route[]): { missing: Addre
   if (fronts[0] === undefined || present.length === 0)
     return { missing: fronts.map(({ address }) => address), rest: present };
   const model = frontRoute(path, fronts[0].address);
-  const wanted = positions.get(
-    fronts,
-    0,
-    () => new Map(fronts.map(({ address }, index) => [address, index])),
-  );
+  const wanted = positionsIn(fronts);
   const found = new Uint8Array(fronts.length);
   const rest = present.filter((route) => {
     const position = isLike(model, route) ? wanted.get(route.destination.address) : undefined;

@@ -3,7 +3,7 @@ import {
   type Family,
   familyOf,
   parseAddresses,
-  parsePrefix,
+  parsePrefixes,
   type Prefix,
 } from '../model/address';
 import type { AttachmentName } from '../model/attachment-name';
@@ -94,7 +94,7 @@ function readSourceRanges({ metadata, spec }: ProxyFields): Prefix[] | undefined
   const field = spec?.loadBalancerSourceRanges ?? [];
   const annotation = metadata.annotations?.[SOURCE_RANGES_ANNOTATION]?.trim();
   const texts = field.length > 0 ? field : annotation ? annotation.split(',') : undefined;
-  return texts?.flatMap((text) => parsePrefix(text.trim()) ?? []);
+  return texts && parsePrefixes(texts.map((text) => text.trim()));
 }
 
 function isProtocol(text: string): text is Protocol {

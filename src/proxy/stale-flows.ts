@@ -2,13 +2,12 @@ import { deleteFlows, type Flow } from '../linux/conntrack';
 import type { Netns } from '../linux/netns';
 import { type Address, familyOf } from '../model/address';
 import { difference, NO_FRONTS, type PortChange, StepMemo } from './difference';
+import { positionsIn } from './front-index';
 import { isOurMark } from './identifiers';
-import { Memo } from './memo';
 import type { Plan } from './plan';
 import { type Endpoint, type Front, type Port, PROTOCOL_NUMBER, unpackEndpoints } from './service';
 
 const strandings = new StepMemo<boolean>();
-const indexes = new Memo<readonly Front[], Map<Address, Front>>();
 
 /**
  * Whether this step can leave a UDP or SCTP flow tracked to the wrong place. `before` has the same
@@ -41,7 +40,7 @@ function isStale(flow: Flow, plan: Plan): boolean {
   if (flow.protocol !== PROTOCOL_NUMBER.UDP && flow.protocol !== PROTOCOL_NUMBER.SCTP) return false;
   // A sidecar's REDIRECT took this one.
   if (/^7f.{6}$|^0{31}1$/.test(flow.replyAddress)) return false;
-  const front = plan.paths.map(({ fronts }) => indexOf(fronts).get(flow.address)).find(Boolean);
+  const front = plan.paths.map(({ fronts }) => frontAt(fronts, flow.address)).find(Boolean);
   if (front === undefined) return isOurMark(flow.mark) && flow.replyAddress !== flow.address;
   const port = front.ports.find(
     ({ protocol, port }) => PROTOCOL_NUMBER[protocol] === flow.protocol && port === flow.port,
@@ -50,8 +49,9 @@ function isStale(flow: Flow, plan: Plan): boolean {
   return !endpoints.some(({ address, port }) => address === flow.replyAddress && port === flow.replyPort);
 }
 
-function indexOf(fronts: readonly Front[]): Map<Address, Front> {
-  return indexes.get(fronts, 0, () => new Map(fronts.map((front) => [front.address, front])));
+function frontAt(fronts: readonly Front[], address: Address): Front | undefined {
+  const position = positionsIn(fronts).get(address);
+  return position === undefined ? undefined : fronts[position];
 }
 
 function serving(front: Address, { backends, draining }: Port): Endpoint[] {

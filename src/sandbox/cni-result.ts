@@ -1,4 +1,4 @@
-import { familyOf, parseAddress, parsePrefix, type Address, type Family } from '../model/address';
+import { familyOf, ofFamily, parseAddress, parsePrefix, type Address, type Family } from '../model/address';
 import { isJsonObject, isList, objectsIn, type JsonObject } from '../model/typed-json';
 import { isAtLeast } from './cni-version';
 
@@ -29,7 +29,7 @@ export function reportedLink(anyResult: JsonObject, ifname: string): ReportedLin
   const defaultGateways = objectsIn(result.routes).flatMap((route) => {
     const family = defaultRouteFamily(route);
     if (family === undefined) return [];
-    return parseAddress(textIn(route.gw)) ?? gateways.find((gateway) => familyOf(gateway) === family) ?? [];
+    return parseAddress(textIn(route.gw)) ?? ofFamily(gateways, family) ?? [];
   });
   return {
     addresses: ips.flatMap((ip) => parsePrefix(textIn(ip.address))?.address ?? []),
