@@ -16,6 +16,12 @@ export const AgentReport = {
   Multus: 'byway.dev/multus',
   /** Why the plugin is not where it should be, with the cure. Absent when it is. */
   InstallProblem: 'byway.dev/install-problem',
+  /** A JSON list of sentences: settings of this node that have no effect, each with its cure. */
+  Warnings: 'byway.dev/warnings',
+  /** A JSON list of the links that attachments name as their parent and this node lacks. Absent until checked. */
+  MissingParents: 'byway.dev/missing-parents',
+  /** A JSON list of the global namespaces, where Byway attaches with namespace isolation. Otherwise absent. */
+  Isolation: 'byway.dev/isolation',
 } as const;
 
 export function agentLeaseName(node: string): string {

@@ -36,6 +36,9 @@ export const Annotation = {
   Portals: 'byway.dev/portals',
   Gateways: 'byway.dev/gateways',
   Claim: 'byway.dev/claim',
+  AllowedNamespaces: 'byway.dev/allowed-namespaces',
+  PodStatus: 'byway.dev/pod-status',
+  DefaultNetwork: 'v1.multus-cni.io/default-network',
 } as const;
 
 /** The capability by which a plugin asks its runtime for the pod's annotations. */

@@ -1,0 +1,57 @@
+/** What a node's agent sees in a pod. It is the value of the pod's annotation `byway.dev/pod-status`. */
+import { type Address, FAMILIES, type Family, formatAddress, parseAddresses } from './address';
+import { type AttachmentName, isAttachmentName } from './attachment-name';
+import { printable } from './mistake';
+import { objectInJson, objectsIn, stringsIn } from './typed-json';
+
+/**
+ * `down`: set down in the pod. `removed`: it was there, and is gone. `bridged`: handed to a guest.
+ * `none`: the kernel never had a link of this name, as with DPDK.
+ */
+const LINK_STATES = ['up', 'down', 'no-carrier', 'removed', 'bridged', 'none'] as const;
+export type LinkState = (typeof LINK_STATES)[number];
+
+export interface LinkReport {
+  readonly attachment: AttachmentName;
+  readonly interface: string;
+  readonly state: LinkState;
+  /** The usable addresses that the kernel has on it. */
+  readonly addresses: readonly Address[];
+  /** The families in which the pod's connections to its network's Services can leave by this link. */
+  readonly carries: readonly Family[];
+}
+
+export interface PodReport {
+  readonly links: readonly LinkReport[];
+  /** Why the pod's rules and routes are not as planned. Absent when they are. */
+  readonly problem?: string;
+}
+
+/** Whether nothing can reach the pod by a link in this state. */
+export function isDead(state: LinkState): boolean {
+  return state === 'down' || state === 'no-carrier' || state === 'removed';
+}
+
+/** The pod's UID is part of it, so that a copy of the pod doesn't inherit the report. */
+export function formatPodReport(uid: string, { links, problem }: PodReport): string {
+  const spelled = links.map((link) => ({ ...link, addresses: link.addresses.map(formatAddress) }));
+  return JSON.stringify({ uid, links: spelled, problem });
+}
+
+/** Whoever may edit the pod may have written it, so what makes no sense is left out. */
+export function parsePodReport(text: string | undefined, uid: string): PodReport | undefined {
+  const report = objectInJson(text);
+  if (report?.uid !== uid) return undefined;
+  const links = objectsIn(report.links).flatMap((link) => {
+    const state = LINK_STATES.find((each) => each === link.state);
+    if (!state || !isAttachmentName(link.attachment) || typeof link.interface !== 'string') return [];
+    return {
+      attachment: link.attachment,
+      interface: printable(link.interface),
+      state,
+      addresses: parseAddresses(stringsIn(link.addresses)),
+      carries: FAMILIES.filter((family) => stringsIn(link.carries).includes(family)),
+    };
+  });
+  return { links, problem: typeof report.problem === 'string' ? printable(report.problem) : undefined };
+}
