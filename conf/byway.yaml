@@ -1140,9 +1140,9 @@ spec:
             key in ['annotations', 'managedFields', 'resourceVersion'] ||
             (key in other.metadata && one.metadata[key] == other.metadata[key])) &&
           one.metadata.?annotations.orValue({}).all(key,
-            key == 'k8s.v1.cni.cncf.io/network-status' ||
+            key in ['k8s.v1.cni.cncf.io/network-status', 'byway.dev/pod-status'] ||
             one.metadata.annotations[?key] == other.metadata.?annotations[?key])))
-      message: a Byway agent may change only the annotation k8s.v1.cni.cncf.io/network-status
+      message: a Byway agent may change only the annotations k8s.v1.cni.cncf.io/network-status and byway.dev/pod-status
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -61,19 +61,18 @@ beforeAll(async () => {
 afterAll(() => api?.stop());
 
 describe("with an agent's token", () => {
-  test.each(['own', 'bare'])(
-    "the network-status of its node's pod %s can be set and removed",
-    async (name) => {
-      expect(await patchPod(name, STATUS)).toMatchObject(STATUS);
-      const removed = await patchPod(name, {
-        metadata: { annotations: { [Annotation.NetworkStatus]: null } },
-      });
-      expect(removed.metadata.annotations?.[Annotation.NetworkStatus]).toBeUndefined();
-    },
-  );
+  describe.each([Annotation.NetworkStatus, Annotation.PodStatus])('%s', (key) => {
+    const annotated = (value) => ({ metadata: { annotations: { [key]: value } } });
 
-  test.each(['other', 'unscheduled'])('pod %s is denied', async (name) => {
-    await expect(patchPod(name, STATUS)).rejects.toThrow('only the pods of its own node');
+    test.each(['own', 'bare'])("can be set and removed on its node's pod %s", async (name) => {
+      expect(await patchPod(name, annotated('[]'))).toMatchObject(annotated('[]'));
+      const removed = await patchPod(name, annotated(null));
+      expect(removed.metadata.annotations?.[key]).toBeUndefined();
+    });
+
+    test.each(['other', 'unscheduled'])('is denied on pod %s', async (name) => {
+      await expect(patchPod(name, annotated('[]'))).rejects.toThrow('only the pods of its own node');
+    });
   });
 
   test('every pod is denied if the token names no node', async () => {
@@ -82,6 +81,7 @@ describe("with an agent's token", () => {
 
   test.each([
     ['a new annotation', { metadata: { annotations: { [Annotation.Networks]: 'storage' } } }],
+    ["another annotation of Byway's", { metadata: { annotations: { [Annotation.Gateways]: '[]' } } }],
     ['a changed annotation', { metadata: { annotations: { note: 'changed' } } }],
     ['a removed annotation', { metadata: { annotations: { note: null } } }],
     ['a changed label', { metadata: { labels: { app: 'db' } } }],
