@@ -48,15 +48,16 @@ export function readVersioned<T>(path: string, isValid: (content: unknown) => co
 
 /**
  * Replaces a file by rename, so that a reader sees all of the old or all of the new. The caller is the
- * path's only writer. `durable` waits for the disk, so that a power cut can't leave the file empty.
+ * path's only writer. `durable` waits for the disk, so that a power cut can't empty the file or lose its name.
  */
 export function writeVersioned(path: string, content: object, { durable = false } = {}): void {
   const unfinished = path + UNFINISHED_SUFFIX;
-  const fd = openCreating(unfinished, 'w');
+  const { fd, firstMade } = openMakingDirectories(unfinished, 'w');
   try {
     writeFileSync(fd, JSON.stringify({ version: STATE_VERSION, ...content }));
     if (durable) fsyncSync(fd);
     renameSync(unfinished, path);
+    if (durable) syncDirectories(path, firstMade ?? path);
   } catch (cause) {
     rmSync(unfinished, { force: true });
     throw new Error(`write ${path}`, { cause });
@@ -67,11 +68,26 @@ export function writeVersioned(path: string, content: object, { durable = false 
 
 /** Opens a file for root alone, making its directories if need be. */
 export function openCreating(path: string, flags: string | number): number {
+  return openMakingDirectories(path, flags).fd;
+}
+
+function openMakingDirectories(path: string, flags: string | number): { fd: number; firstMade?: string } {
   try {
-    return openSync(path, flags, 0o600);
+    return { fd: openSync(path, flags, 0o600) };
   } catch (error) {
     if (!hasCode(error, 'ENOENT')) throw error;
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    return openSync(path, flags, 0o600);
+    const firstMade = mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    return { fd: openSync(path, flags, 0o600), firstMade };
   }
+}
+
+/** A name is on disk once the directory that holds it is. This syncs the names from `path` up to `top`. */
+function syncDirectories(path: string, top: string): void {
+  const fd = openSync(dirname(path), 'r');
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+  if (dirname(path).length >= top.length && dirname(path) !== path) syncDirectories(dirname(path), top);
 }
