@@ -11,11 +11,16 @@ import type { Publisher } from './publisher';
 
 const RENEW_MS = (AGENT_LEASE_SECONDS * 1000) / 4;
 const RELEASE_MS = 1000;
+/** Keeps the Lease far below the limit on annotations, whatever there is to say. */
+const MAX_SENTENCES = 32;
+const MAX_SENTENCE_LENGTH = 1024;
 
 /** Renews the agent's Lease, from which `byway status` tells whether this node is current. */
 export class Heartbeat {
   readonly #queue: WorkQueue;
   readonly #reports = new Map<string, string | undefined>();
+  readonly #warnings = new Map<string, string>();
+  readonly #problems = new Map<string, string>();
 
   constructor(
     private readonly context: AgentContext,
@@ -36,6 +41,16 @@ export class Heartbeat {
     this.#queue.add('lease');
   }
 
+  /** Says that a setting of this node has no effect, in whole sentences with the cure. `undefined` takes it back. */
+  setWarning(key: string, sentence: string | undefined): void {
+    this.#set(this.#warnings, key, sentence);
+  }
+
+  /** Says why the node is not current, in words that follow "The agent reports that". `undefined` takes it back. */
+  setProblem(key: string, reason: string | undefined): void {
+    this.#set(this.#problems, key, reason);
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     this.#queue.add('lease');
     await this.#queue.run((_key, running) => this.#renew(running), signal);
@@ -47,14 +62,24 @@ export class Heartbeat {
       .catch((error: unknown) => log.debug({ error: describeError(error) }, 'the Lease is left to expire'));
   }
 
+  #set(texts: Map<string, string>, key: string, text: string | undefined): void {
+    if (texts.get(key) === text) return;
+    if (text === undefined) texts.delete(key);
+    else texts.set(key, text);
+    this.#queue.add('lease');
+  }
+
   async #renew(signal: AbortSignal): Promise<void> {
     const { client, caches, nodeName, backend } = this.context;
     const node = caches.nodes.get(nodeName);
+    const problems = bounded([...this.#problems.values(), this.publisher.problem, this.fleet.problem]);
+    const warnings = bounded([...this.#warnings.values()].sort());
     const reports = {
       [AgentReport.Version]: version,
       [AgentReport.Backend]: backend.name,
       [AgentReport.Pods]: String(this.fleet.sandboxes().length),
-      [AgentReport.Problem]: this.publisher.problem ?? this.fleet.problem,
+      [AgentReport.Problem]: problems.length > 0 ? problems.join(', and that ') : undefined,
+      [AgentReport.Warnings]: warnings.length > 0 ? JSON.stringify(warnings) : undefined,
       ...Object.fromEntries(this.#reports),
     };
     const metadata = {
@@ -74,4 +99,9 @@ export class Heartbeat {
     this.publisher.confirm();
     this.#queue.addAfter('lease', RENEW_MS);
   }
+}
+
+function bounded(texts: readonly (string | undefined)[]): string[] {
+  const distinct = new Set(texts.flatMap((text) => text?.slice(0, MAX_SENTENCE_LENGTH) ?? []));
+  return [...distinct].slice(0, MAX_SENTENCES);
 }

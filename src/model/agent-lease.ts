@@ -1,4 +1,6 @@
 /** Each agent renews a Lease in Byway's namespace, and reports on its node in the annotations. */
+import { printable } from './mistake';
+import { stringsInJson } from './typed-json';
 
 export const AGENT_LEASE_PREFIX = 'agent-';
 export const AGENT_LEASE_SECONDS = 40;
@@ -24,6 +26,30 @@ export const AgentReport = {
   Isolation: 'byway.dev/isolation',
 } as const;
 
+/** On the controller's Lease: what keeps the leader from being current, as a sentence. Absent when nothing does. */
+export const CONTROLLER_PROBLEM = AgentReport.Problem;
+
 export function agentLeaseName(node: string): string {
   return AGENT_LEASE_PREFIX + node;
+}
+
+type Annotations = Readonly<Record<string, string | undefined>>;
+
+/** Each is a whole sentence or two, with its full stop. */
+export function warningsIn(annotations: Annotations): string[] {
+  return listIn(annotations[AgentReport.Warnings]) ?? [];
+}
+
+/** Gives `undefined` if the agent hasn't checked. */
+export function missingParentsIn(annotations: Annotations): string[] | undefined {
+  return listIn(annotations[AgentReport.MissingParents]);
+}
+
+/** Gives `undefined` for a node where Byway doesn't attach, or does so without isolation. */
+export function globalNamespacesIn(annotations: Annotations): string[] | undefined {
+  return listIn(annotations[AgentReport.Isolation]);
+}
+
+function listIn(text: string | undefined): string[] | undefined {
+  return stringsInJson(text)?.map(printable);
 }

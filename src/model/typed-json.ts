@@ -33,6 +33,12 @@ export function objectsInJson(text: string | undefined): JsonObject[] {
   return objectsIn(valueIn(text));
 }
 
+/** The strings in a JSON list. Gives `undefined` for any other text. */
+export function stringsInJson(text: string | undefined): string[] | undefined {
+  const value = valueIn(text);
+  return isList(value) ? stringsIn(value) : undefined;
+}
+
 /** Gives `undefined` for any text but a JSON object. */
 export function objectInJson(text: string | undefined): JsonObject | undefined {
   const value = valueIn(text);
