@@ -20,8 +20,12 @@ import { Heartbeat } from './heartbeat';
 import { recordHostLinks } from './host-clients';
 import { Installation, type InstallationOptions } from './installation';
 import { LinkWarnings } from './link-warnings';
-import { StatusWriter } from './network-status';
+import { DeadLinkWarnings } from './links/dead-links';
+import { NodeLinks } from './links/node-links';
+import { reportNodeLinks } from './links/node-report';
+import { LinkWatcher } from './links/watcher';
 import { checkSocketPath, PluginSocket } from './plugin-socket';
+import { PodAnnotations } from './pod-annotations';
 import { Publisher } from './publisher';
 import { takeOver } from './takeover';
 
@@ -61,14 +65,19 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       events: new EventRecorder(daemon, 'byway-agent'),
     };
     await recordHostLinks(context, own, options.hostNetwork);
-    await serve(context, options, signal);
+    await serve(context, own, options, signal);
   } finally {
     lock.release();
     await own.close();
   }
 }
 
-async function serve(context: AgentContext, options: AgentOptions, signal: AbortSignal): Promise<void> {
+async function serve(
+  context: AgentContext,
+  own: Netns,
+  options: AgentOptions,
+  signal: AbortSignal,
+): Promise<void> {
   const { caches, catalog, log } = context;
   const fleet = new Fleet(context);
   fleet.onAudit(takeOver(context));
@@ -76,13 +85,18 @@ async function serve(context: AgentContext, options: AgentOptions, signal: Abort
   const collector = new Collector(context, fleet);
   const heartbeat = new Heartbeat(context, fleet, publisher);
   const installation = new Installation(context, heartbeat, publisher, options);
+  const nodeLinks = new NodeLinks(own);
+  const links = new LinkWatcher(context, fleet, nodeLinks);
+  reportNodeLinks(context, nodeLinks, heartbeat, options.hostNetwork);
   const parts: { readonly run: Loop }[] = [
     catalog,
+    links,
     fleet,
     publisher,
     heartbeat,
     new PluginSocket(context, fleet, publisher),
-    new StatusWriter(context, fleet),
+    new PodAnnotations(context, fleet, links, heartbeat),
+    new DeadLinkWarnings(context, fleet, links),
     new Adopter(context, fleet),
     new LinkWarnings(context, fleet),
     new Liaison(context, fleet, heartbeat),

@@ -18,8 +18,13 @@ const AUDIT_MS = 20_000;
 /** A new pod is looked at sooner, as later plugins, a mesh and router advertisements are still changing it. */
 const FIRST_AUDIT_MS = 250;
 const BUSY_RETRY_MS = 20;
+/** A visit that races with a link's removal fails, and the next one succeeds. */
+const FAILURE_GRACE_MS = 200;
+/** An ADD has the lock while its delegates run, and an agent's visit waits for that. */
+const BUSY_GRACE_MS = 10_000;
 const PATH_CHECK_MS = 1000;
 const RESCAN_MS = 5000;
+const CURRENT = {};
 
 /** Looks at a sandbox after each audit, while its lock is held. */
 export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
@@ -30,6 +35,7 @@ type ChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRe
 export class Fleet {
   readonly #sandboxes = new Map<string, Sandbox>();
   readonly #failures = new Map<string, string>();
+  readonly #behindSinceMs = new WeakMap<Sandbox, number>();
   readonly #changedAtMs = new Map<string, number>();
   readonly #handlers: ChangeHandler[] = [];
   readonly #inspectors: Inspector[] = [];
@@ -70,6 +76,12 @@ export class Fleet {
     return [...this.#sandboxes.values()];
   }
 
+  /** The newest of the pod's that is ready. */
+  sandboxOf(pod: LocalPod): Sandbox | undefined {
+    const newest = this.recordsOf(pod).findLast(({ phase }) => phase === 'ready');
+    return newest && this.#sandboxes.get(newest.containerId);
+  }
+
   /** Oldest first. A pod whose sandbox was made again may still have records of the old one. */
   recordsOf(pod: LocalPod): StoredRecord[] {
     return this.sandboxes()
@@ -77,7 +89,7 @@ export class Fleet {
       .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
   }
 
-  /** Called when a visit finds other records or another post than the last, or finds the namespace gone. */
+  /** Called when a visit finds other records, another post or another status than the last, or finds the namespace gone. */
   onChange(handler: ChangeHandler): void {
     this.#handlers.push(handler);
   }
@@ -88,7 +100,7 @@ export class Fleet {
 
   /** Says that the container's records may have changed. */
   notice(containerId: ContainerId): void {
-    this.#sandboxOf(containerId).noticed = true;
+    this.#sandboxFor(containerId).noticed = true;
     this.#updates.add(containerId);
   }
 
@@ -96,7 +108,7 @@ export class Fleet {
   async preload(containerId: ContainerId): Promise<boolean> {
     // With iptables the second apply would cost as much as is gained.
     if (this.context.backend.name !== 'nftables') return false;
-    const sandbox = this.#sandboxOf(containerId);
+    const sandbox = this.#sandboxFor(containerId);
     try {
       const loaded = await sandbox.preload();
       if (loaded) this.#metrics.visited({ outcome: 'whole' }, undefined, this.#sandboxes.size);
@@ -109,7 +121,7 @@ export class Fleet {
 
   /** For a plugin that waits: goes ahead of the queue, and says whether the pod now has all its Services. */
   async programNow(containerId: ContainerId): Promise<boolean> {
-    const sandbox = this.#sandboxOf(containerId);
+    const sandbox = this.#sandboxFor(containerId);
     sandbox.stale = true;
     const visit = await this.#visit(containerId, false);
     const applied = visit !== undefined && ['found', 'whole', 'difference'].includes(visit.outcome);
@@ -119,6 +131,14 @@ export class Fleet {
   /** Plans the sandbox anew. */
   update({ containerId }: Sandbox): void {
     this.#updates.add(containerId);
+  }
+
+  /** Says that its links or their addresses changed. */
+  recheck(sandbox: Sandbox): void {
+    sandbox.stale = true;
+    this.#updates.add(sandbox.containerId);
+    // A link that was down for a moment looks as before, but the kernel has dropped its routes.
+    this.#audits.addAfter(sandbox.containerId, FIRST_AUDIT_MS);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -136,7 +156,7 @@ export class Fleet {
     await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeUnlessBusy()));
   }
 
-  #sandboxOf(containerId: ContainerId): Sandbox {
+  #sandboxFor(containerId: ContainerId): Sandbox {
     const sandbox = this.#sandboxes.get(containerId) ?? new Sandbox(this.context, containerId);
     this.#sandboxes.set(containerId, sandbox);
     return sandbox;
@@ -159,26 +179,42 @@ export class Fleet {
   async #visit(key: string, audit: boolean): Promise<Visit | undefined> {
     const sandbox = this.#sandboxes.get(key);
     if (sandbox === undefined) return undefined;
-    const { records, wiring, post } = sandbox;
+    const { records, wiring, post, status } = sandbox;
     const changedAtMs = this.#changedAtMs.get(key);
     let visit: Visit | undefined;
     try {
       visit = await sandbox.visit(
         audit ? (netns, topology) => this.#inspect(sandbox, netns, topology) : undefined,
       );
+      if (visit.outcome === 'busy')
+        this.#noteBehind(sandbox, 'another process holds its lock', BUSY_GRACE_MS);
+      else this.#noteCurrent(sandbox);
     } catch (error) {
       this.#failures.set(key, describeError(error));
+      this.#noteBehind(sandbox, describeError(error), FAILURE_GRACE_MS);
       throw error;
     } finally {
       const gone = visit?.outcome === 'gone';
-      if (sandbox.records !== records || sandbox.post !== post || gone)
-        for (const handler of this.#handlers) handler(sandbox, gone, records);
+      const changed = sandbox.records !== records || sandbox.post !== post || sandbox.status !== status;
+      if (changed || gone) for (const handler of this.#handlers) handler(sandbox, gone, records);
       if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
         this.#scheduleAudit(sandbox, audit);
     }
     if (visit.outcome === 'busy') (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
     else this.#conclude(sandbox, visit, changedAtMs);
     return visit;
+  }
+
+  #noteBehind(sandbox: Sandbox, why: string, graceMs: number): void {
+    const sinceMs = this.#behindSinceMs.get(sandbox) ?? performance.now();
+    this.#behindSinceMs.set(sandbox, sinceMs);
+    if (performance.now() - sinceMs >= graceMs && sandbox.status?.problem !== why)
+      sandbox.status = { problem: why };
+  }
+
+  #noteCurrent(sandbox: Sandbox): void {
+    this.#behindSinceMs.delete(sandbox);
+    sandbox.status = CURRENT;
   }
 
   #conclude(

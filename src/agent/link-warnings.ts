@@ -4,6 +4,7 @@ import { WorkQueue } from '../kube/work-queue';
 import { FAMILIES, familyOf } from '../model/address';
 import { type Mistake, quote } from '../model/mistake';
 import type { Topology } from '../proxy/egress';
+import { kernelLinkOf, stateOf } from '../sandbox/kernel-links';
 import type { AgentContext } from './context';
 import type { Fleet } from './fleet';
 import { isSamePod } from './pods';
@@ -37,17 +38,18 @@ export class LinkWarnings {
     return this.#queue.run((key, running) => this.#warn(key, running), signal);
   }
 
-  #mistakesOf({ records }: Sandbox, { links, addresses }: Topology): Mistake[] {
+  #mistakesOf({ records }: Sandbox, topology: Topology): Mistake[] {
     const { catalog } = this.context;
     const settled = records.filter(({ createdAt }) => Date.now() - Date.parse(createdAt) > GRACE_MS);
     return settled
       .flatMap((record) => record.links ?? [])
-      .flatMap(({ attachment, ifname }) => {
-        // A device that the kernel doesn't drive has no link, and that is no mistake.
-        const link = links.find(({ name }) => name === ifname);
+      .flatMap((recorded) => {
+        const { attachment, ifname } = recorded;
+        const link = kernelLinkOf(recorded, topology);
         const services = catalog.servicesOn(catalog.networkOf(attachment));
-        if (link === undefined || services.length === 0) return [];
-        const own = addresses.filter(
+        // A device that the kernel doesn't drive, or a guest's, is no mistake. A dead link has its own Event.
+        if (link === undefined || stateOf(recorded, topology) !== 'up' || services.length === 0) return [];
+        const own = topology.addresses.filter(
           ({ linkIndex, state }) => linkIndex === link.index && state !== 'duplicate',
         );
         const subject = `The interface ${quote(ifname)} on ${attachment}`;

@@ -11,7 +11,11 @@ export interface LocalPod {
   /** The UID that the runtime knows it by, which for a static pod is not its mirror's. */
   readonly runtimeUid: string;
   readonly networks?: string;
+  /** Multus's annotation that replaces the primary network. */
+  readonly defaultNetwork?: string;
   readonly networkStatus?: string;
+  /** The annotation that holds the agent's report. */
+  readonly report?: string;
   readonly addresses: readonly Address[];
   /** It is being deleted, or has run to its end. */
   readonly ending: boolean;
@@ -29,7 +33,9 @@ export function readPod({ metadata, spec, status = {} }: Pod): LocalPod | undefi
     // Its owner can set this annotation too, so a match always needs the namespace and name as well.
     runtimeUid: annotations['kubernetes.io/config.mirror'] ?? uid,
     networks: annotations[Annotation.Networks],
+    defaultNetwork: annotations[Annotation.DefaultNetwork],
     networkStatus: annotations[Annotation.NetworkStatus],
+    report: annotations[Annotation.PodStatus],
     addresses: parseAddresses(status.podIPs?.map(({ ip }) => ip)),
     ending:
       metadata.deletionTimestamp !== undefined || status.phase === 'Succeeded' || status.phase === 'Failed',

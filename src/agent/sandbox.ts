@@ -5,6 +5,7 @@ import { withReturnPaths } from '../proxy/balancing/return-paths';
 import { readTopology, type Topology } from '../proxy/egress';
 import { purgeStaleFlows, strandsFlows } from '../proxy/stale-flows';
 import { EMPTY_PLAN, type Plan, sameEgress } from '../proxy/plan';
+import { withPresentNames } from '../sandbox/kernel-links';
 import { interfacesOf, planAhead, planSandbox, type Wiring, wiringOf } from '../sandbox/links';
 import { reopenNetns } from '../sandbox/presence';
 import { type Applied, Programmer, type Target } from '../sandbox/programmer';
@@ -32,6 +33,8 @@ export class Sandbox {
   plan: Plan = EMPTY_PLAN;
   /** Only in a gateway. */
   post: Post | undefined;
+  /** Absent until a visit has ended, or `problem` says why none has for a while. */
+  status: { readonly problem?: string } | undefined;
   /** Has the next visit read the records and links again. */
   stale = true;
   /** Has the next visit read the records, and the links too if the records have changed. */
@@ -67,6 +70,8 @@ export class Sandbox {
       if (ready === undefined) return { outcome: 'idle' };
       if ((afresh || noticed) && this.isDetached) await this.#close();
       const netns = (this.#netns ??= this.#open(ready));
+      // Before its links are read, or a change in between would be missed.
+      netns?.subscribeToLinks();
       return netns ? await this.#program({ netns, lock }, afresh, inspect) : { outcome: 'gone' };
     } catch (error) {
       this.stale = true;
@@ -109,6 +114,11 @@ export class Sandbox {
     } finally {
       await netns?.close();
     }
+  }
+
+  /** Open from a visit until the pod goes. Not to be kept across an `await`. */
+  get netns(): Netns | undefined {
+    return this.#netns;
   }
 
   /** The namespace stays open, which makes a change three times cheaper, and so could outlive its pod. */
@@ -176,7 +186,7 @@ export class Sandbox {
     let topology: Topology | undefined;
     if (afresh || wiring === undefined) {
       topology = readTopology(target.netns);
-      const present = wiringOf(interfacesOf(this.records, catalog), topology);
+      const present = wiringOf(interfacesOf(withPresentNames(this.records, topology), catalog), topology);
       // Its identity is what lets the next plan follow by difference.
       if (wiring === undefined || !isDeepStrictEqual(present, wiring)) wiring = this.wiring = present;
     }

@@ -2,6 +2,7 @@ import { closeSync, constants, fstatSync, openSync, readFileSync, statSync } fro
 import { hasCode } from '../model/errors';
 import { syscalls } from './addon';
 import { checked } from './errno';
+import { LinkNotifications } from './netlink/link-notifications';
 import { NETLINK_NETFILTER, NETLINK_ROUTE, NetlinkSocket } from './netlink/socket';
 
 const CLONE_NEWNET = 0x40000000;
@@ -33,11 +34,12 @@ function homeNamespace(): NonNullable<typeof home> {
 export class Netns {
   #route: NetlinkSocket | undefined;
   #netfilter: NetlinkSocket | undefined;
+  #linkNotifications: LinkNotifications | undefined;
   #closed = false;
 
   private constructor(
     readonly path: string,
-    private readonly fd: number,
+    readonly fd: number,
     readonly inode: number,
   ) {}
 
@@ -97,6 +99,11 @@ export class Netns {
     return (this.#netfilter ??= this.inside(() => new NetlinkSocket(NETLINK_NETFILTER)));
   }
 
+  /** Has every change from its first use on. */
+  subscribeToLinks(): LinkNotifications {
+    return (this.#linkNotifications ??= this.inside(() => new LinkNotifications()));
+  }
+
   /** Runs synchronous work in the namespace. A socket or a child process made there stays there. */
   inside<T>(work: () => T): T {
     // The descriptor's number may by now belong to another pod's namespace.
@@ -116,6 +123,7 @@ export class Netns {
     this.#closed = true;
     const sockets = [this.#route, this.#netfilter].filter((socket) => socket !== undefined);
     this.#route = this.#netfilter = undefined;
+    this.#linkNotifications?.close();
     closeSync(this.fd);
     await Promise.all(sockets.map((socket) => socket.close()));
   }

@@ -13,6 +13,7 @@ export type LinkState = (typeof LINK_STATES)[number];
 
 export interface LinkReport {
   readonly attachment: AttachmentName;
+  /** As in `network-status`, even if the link was renamed. Empty while it isn't known which link is on the network. */
   readonly interface: string;
   readonly state: LinkState;
   /** The usable addresses that the kernel has on it. */
@@ -25,6 +26,8 @@ export interface PodReport {
   readonly links: readonly LinkReport[];
   /** Why the pod's rules and routes are not as planned. Absent when they are. */
   readonly problem?: string;
+  /** Byway attached the links, and not Multus. */
+  readonly attached?: true;
 }
 
 /** Whether nothing can reach the pod by a link in this state. */
@@ -33,9 +36,9 @@ export function isDead(state: LinkState): boolean {
 }
 
 /** The pod's UID is part of it, so that a copy of the pod doesn't inherit the report. */
-export function formatPodReport(uid: string, { links, problem }: PodReport): string {
+export function formatPodReport(uid: string, { links, problem, attached }: PodReport): string {
   const spelled = links.map((link) => ({ ...link, addresses: link.addresses.map(formatAddress) }));
-  return JSON.stringify({ uid, links: spelled, problem });
+  return JSON.stringify({ uid, links: spelled, problem, attached });
 }
 
 /** Whoever may edit the pod may have written it, so what makes no sense is left out. */
@@ -53,5 +56,9 @@ export function parsePodReport(text: string | undefined, uid: string): PodReport
       carries: FAMILIES.filter((family) => stringsIn(link.carries).includes(family)),
     };
   });
-  return { links, problem: typeof report.problem === 'string' ? printable(report.problem) : undefined };
+  return {
+    links,
+    problem: typeof report.problem === 'string' ? printable(report.problem) : undefined,
+    attached: report.attached === true || undefined,
+  };
 }

@@ -10,6 +10,7 @@ import { readRecords, writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { CniCode, CniError, step } from './cni-error';
 import { usableRecords, type Container } from './container';
+import { readLinks, withIdentity } from './kernel-links';
 import { presenceOf, vantageOn } from './presence';
 import { tearDown } from './teardown';
 
@@ -53,7 +54,8 @@ export async function admit<T>(
     save();
     const makeReady = async (): Promise<T> => {
       const outcome = await work({ netns, amend, save });
-      amend({ phase: 'ready' });
+      const kernel = readLinks(netns);
+      amend({ phase: 'ready', links: record.links?.map((link) => withIdentity(link, kernel)) });
       save();
       return outcome;
     };

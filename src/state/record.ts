@@ -1,8 +1,9 @@
+import { isAddress } from '../model/address';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
 import { isInterfaceName } from '../model/interface-name';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { isContainerId } from './layout';
-import type { RecordedLink, SandboxRecord } from './sandbox-record';
+import type { LinkIdentity, RecordedLink, SandboxRecord } from './sandbox-record';
 
 /** An attachment's config as it was at ADD, as a list. */
 export interface Chain {
@@ -49,6 +50,8 @@ export interface StoredRecord extends SandboxRecord {
     readonly timeoutSeconds: number;
     readonly delegations: readonly Delegation[];
   };
+  /** Byway attached the links, but the record of that was lost, and with it the way to release their addresses. */
+  readonly delegatesLost?: true;
   /** The default routes that `default-route` replaces, as the hex of their rtnetlink messages. */
   readonly replacedRoutes?: readonly string[];
 }
@@ -103,6 +106,13 @@ const isLink = shape<RecordedLink>({
   attachment: isAttachmentName,
   ifname: isString,
   gateways: optional(listOf(isString)),
+  identity: optional(
+    shape<LinkIdentity>({
+      index: optional(isPositive),
+      mac: optional(isString),
+      addresses: listOf(isAddress),
+    }),
+  ),
 });
 
 export const isStoredRecord = shape<StoredRecord>({
@@ -120,5 +130,6 @@ export const isStoredRecord = shape<StoredRecord>({
   delegates: optional(
     shape({ cniPath: isString, timeoutSeconds: isPositive, delegations: listOf(isDelegation) }),
   ),
+  delegatesLost: oneOf(undefined, true),
   replacedRoutes: optional(listOf(isString)),
 });

@@ -1,4 +1,5 @@
 import type { NetnsIdentity } from '../linux/netns';
+import type { Address } from '../model/address';
 import type { AttachmentName } from '../model/attachment-name';
 import type { ContainerId } from './layout';
 
@@ -12,9 +13,24 @@ export interface PodReference {
 /** One of a pod's interfaces on a secondary network. Its addresses and routes are read from the kernel. */
 export interface RecordedLink {
   readonly attachment: AttachmentName;
+  /** Its name when it was attached, or `UNIDENTIFIED`. */
   readonly ifname: string;
   /** The routers that IPAM named, as text. They lead to backends in other subnets. */
   readonly gateways?: readonly string[];
+  /** Absent while the kernel has never been seen to have the link, as with DPDK. */
+  readonly identity?: LinkIdentity;
+}
+
+/** The `ifname` of a network whose link isn't known. No link has it, so that network's Services are refused. */
+export const UNIDENTIFIED = '';
+
+/** What tells a renamed link from a removed one, and from another that took its name. */
+export interface LinkIdentity {
+  /** Absent for a link that was removed before it was recorded. */
+  readonly index?: number;
+  /** As hex. */
+  readonly mac?: string;
+  readonly addresses: readonly Address[];
 }
 
 /** The part of a record that the agent and the data plane read. */

@@ -55,6 +55,11 @@ export class Attributes {
     return items;
   }
 
+  /** For an item of `list` that is a string rather than a run. */
+  text(): string {
+    return this.#bytes.toString('utf8', this.#start, this.#end - 1);
+  }
+
   /** A copy, which outlives the socket's buffer. */
   binary(type: number, minBytes = 0): Buffer | undefined {
     return this.#read(type, minBytes, (start, end) => Buffer.from(this.#bytes.subarray(start, end)));

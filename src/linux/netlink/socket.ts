@@ -8,21 +8,21 @@ import { MESSAGE_HEADER_BYTES, NLM_F } from './writer';
 export const NETLINK_ROUTE = 0;
 export const NETLINK_NETFILTER = 12;
 
-const AF_NETLINK = 16;
+export const AF_NETLINK = 16;
 const SOCK_RAW = 3;
 const SOCK_NONBLOCK = 0o4000;
 const SOCK_CLOEXEC = 0o2000000;
-const SOL_SOCKET = 1;
+export const SOL_SOCKET = 1;
 const SO_SNDBUFFORCE = 32;
 const SO_NETNS_COOKIE = 71;
-const SOL_NETLINK = 270;
+export const SOL_NETLINK = 270;
 const NETLINK_CAP_ACK = 10;
 const NETLINK_EXT_ACK = 11;
 const NLMSG_ERROR = 2;
 const NLMSG_DONE = 3;
 const NLMSGERR_ATTR_MSG = 1;
-const EAGAIN = -11;
-const ENOBUFS = -105;
+export const EAGAIN = -11;
+export const ENOBUFS = -105;
 
 /** The kernel fills at most 32 KiB at a time. */
 const RECEIVE_BYTES = 32 * 1024;
@@ -30,6 +30,11 @@ const SMALL_SEND_BYTES = 4096;
 const DUMP_ATTEMPTS = 5;
 
 let sharedBuffer: Buffer | undefined;
+
+export function openNetlink(protocol: number): number {
+  const type = SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC;
+  return checked('open a netlink socket', syscalls().socket(AF_NETLINK, type, protocol));
+}
 
 /** Makes an item of one message's body, or passes over it. The body is valid during the call only. */
 export type Decoder<T> = (body: Buffer) => T | undefined;
@@ -44,8 +49,7 @@ export class NetlinkSocket {
   readonly #fd: number;
 
   constructor(private readonly protocol: number) {
-    const type = SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC;
-    this.#fd = checked('open a netlink socket', syscalls().socket(AF_NETLINK, type, protocol));
+    this.#fd = openNetlink(protocol);
     // Errors then carry the kernel's explanation instead of a copy of our request.
     syscalls().setsockopt(this.#fd, SOL_NETLINK, NETLINK_CAP_ACK, 1);
     syscalls().setsockopt(this.#fd, SOL_NETLINK, NETLINK_EXT_ACK, 1);

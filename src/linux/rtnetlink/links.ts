@@ -7,13 +7,27 @@ import type { Netns } from '../netns';
 const RTM_GETLINK = 18;
 const RTM_SETLINK = 19;
 const RTM_GETADDR = 22;
+const RTM_GETNSID = 90;
+const RTGENMSG_BYTES = 4;
+const NETNSA = { NSID: 1, FD: 3 } as const;
 const IFINFOMSG_BYTES = 16;
 const IFADDRMSG_BYTES = 8;
-const IFLA = { ADDRESS: 1, IFNAME: 3, AF_SPEC: 26 } as const;
+const IFLA = {
+  ADDRESS: 1,
+  IFNAME: 3,
+  LINK: 5,
+  MASTER: 10,
+  LINKINFO: 18,
+  AF_SPEC: 26,
+  LINK_NETNSID: 37,
+  PROP_LIST: 52,
+} as const;
+const IFLA_INFO = { KIND: 1, SLAVE_KIND: 4 } as const;
 const IFLA_INET_CONF = 1;
 const IPV4_DEVCONF_SRC_VMARK = 24;
 const IFF_UP = 0x1;
-const IFF_RUNNING = 0x40;
+const IFF_LOWER_UP = 0x10000;
+const IFF_DORMANT = 0x20000;
 const IFA = { ADDRESS: 1, LOCAL: 2 } as const;
 const IFA_F = { SECONDARY: 0x1, OPTIMISTIC: 0x4, DADFAILED: 0x8, TENTATIVE: 0x40, PERMANENT: 0x80 } as const;
 const RT_SCOPE_LINK = 253;
@@ -24,9 +38,17 @@ export interface KernelLink {
   readonly name: string;
   readonly index: number;
   readonly up: boolean;
+  /** The driver's own flag. The operational state follows it up to a second later, also on a new link. */
   readonly hasCarrier?: boolean;
   /** The hardware address, as hex. */
   readonly mac: string | undefined;
+  readonly altNames?: readonly string[];
+  /** Such as `macvlan` or `veth`. Absent for a physical device. */
+  readonly kind?: string;
+  /** The index of the bridge that it is a port of. */
+  readonly bridge?: number;
+  /** A macvlan's parent or a veth's peer, if that is in another namespace. */
+  readonly lower?: { readonly index: number; readonly namespaceId: number };
 }
 
 export interface KernelAddress {
@@ -48,6 +70,18 @@ export function listAddresses(netns: Netns): KernelAddress[] {
   return netns.route.query('list addresses', dumpRequest(RTM_GETADDR, IFADDRMSG_BYTES), decodeAddress);
 }
 
+/** The number by which one namespace's links refer to another namespace. */
+export function namespaceIdOf(netns: Netns, other: Netns): number | undefined {
+  const request = encode((writer) =>
+    writer.message(RTM_GETNSID, 0, () => {
+      writer.reserve(RTGENMSG_BYTES);
+      writer.u32(NETNSA.FD, other.fd);
+    }),
+  );
+  const decode = (body: Buffer): number | undefined => new Attributes(body, RTGENMSG_BYTES).u32(NETNSA.NSID);
+  return netns.route.query("read a namespace's number", request, decode)[0];
+}
+
 /** Asks for every object of a kind, in all families. */
 export function dumpRequest(type: number, headerBytes: number): Buffer {
   return encode((writer) => writer.message(type, NLM_F.DUMP, () => writer.reserve(headerBytes)));
@@ -67,12 +101,22 @@ export function writeSourceValidMark(writer: Writer, linkIndex: number): void {
 
 export function decodeLink(body: Buffer): KernelLink {
   const attributes = new Attributes(body, IFINFOMSG_BYTES);
+  const flags = body.readUInt32LE(8);
+  const info = attributes.nested(IFLA.LINKINFO);
+  const [index, namespaceId] = [attributes.u32(IFLA.LINK), attributes.u32(IFLA.LINK_NETNSID)];
   return {
     name: attributes.string(IFLA.IFNAME) ?? '',
     index: body.readInt32LE(4),
-    up: (body.readUInt32LE(8) & IFF_UP) !== 0,
-    hasCarrier: (body.readUInt32LE(8) & IFF_RUNNING) !== 0,
+    up: (flags & IFF_UP) !== 0,
+    hasCarrier: (flags & (IFF_LOWER_UP | IFF_DORMANT)) === IFF_LOWER_UP,
     mac: attributes.hex(IFLA.ADDRESS),
+    altNames: attributes
+      .nested(IFLA.PROP_LIST)
+      ?.list()
+      .map((name) => name.text()),
+    kind: info?.string(IFLA_INFO.KIND),
+    bridge: info?.string(IFLA_INFO.SLAVE_KIND) === 'bridge' ? attributes.u32(IFLA.MASTER) : undefined,
+    lower: index === undefined || namespaceId === undefined ? undefined : { index, namespaceId },
   };
 }
 

@@ -20,7 +20,7 @@ async function eventsFor(addresses) {
   const links = [{ attachment: 'shop/data', ifname: 'net1' }];
   const records = [{ pod: POD, createdAt: new Date(0).toISOString(), links }];
   await audit({ containerId: 'abc', records }, undefined, {
-    links: [{ name: 'net1', index: 3 }],
+    links: [{ name: 'net1', index: 3, up: true, hasCarrier: true }],
     addresses: addresses.map(([text, more]) => ({ address: parseAddress(text), linkIndex: 3, ...more })),
   });
   const stop = background((signal) => warnings.run(signal));

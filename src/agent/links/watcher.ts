@@ -1,0 +1,127 @@
+import { isDeepStrictEqual } from 'node:util';
+import { pause } from '../../kube/loops';
+import { LinkNotifications } from '../../linux/netlink/link-notifications';
+import type { Netns } from '../../linux/netns';
+import { describeError } from '../../model/errors';
+import type { LinkReport } from '../../model/pod-report';
+import { kernelLinkOf, type KernelLinks, readLinks } from '../../sandbox/kernel-links';
+import type { AgentContext } from '../context';
+import type { Fleet } from '../fleet';
+import type { Sandbox } from '../sandbox';
+import type { NodeLinks } from './node-links';
+import { readyLinksOf, reportLinks } from './report';
+import { TokenBucket } from './token-bucket';
+
+/** Node's event loop can't wait on a netlink socket, so all of them are polled in one system call. */
+const POLL_MS = 100;
+/** However often a pod changes its links, they are read this often, after a burst. */
+const READ_PERIOD_MS = 500;
+const READ_BURST = 10;
+/** A read that takes longer, of a pod with thousands of links or addresses, counts as several. */
+const USUAL_READ_MS = 10;
+
+interface Watched {
+  readonly reads: TokenBucket;
+  kernel?: KernelLinks;
+  links?: readonly LinkReport[];
+  /** The last read failed. */
+  due?: boolean;
+}
+
+/**
+ * Follows the links of the node and of every sandbox by the kernel's notifications. It takes no lock and waits
+ * for no visit, so a dead link is known at once however many pods are being planned anew.
+ */
+export class LinkWatcher {
+  readonly #watched = new Map<Sandbox, Watched>();
+  readonly #node: Watched = { reads: new TokenBucket(READ_BURST, READ_PERIOD_MS), due: true };
+  readonly #handlers: ((sandbox: Sandbox) => void)[] = [];
+
+  constructor(
+    private readonly context: AgentContext,
+    private readonly fleet: Fleet,
+    private readonly nodeLinks: NodeLinks,
+  ) {
+    fleet.onChange((sandbox) => {
+      if (sandbox.netns && sandbox.records.some(({ phase }) => phase === 'ready')) {
+        const watched = this.#watched.get(sandbox) ?? { reads: new TokenBucket(READ_BURST, READ_PERIOD_MS) };
+        this.#watched.set(sandbox, watched);
+        this.#attempt(watched, () => this.#read(sandbox, watched));
+      } else {
+        this.#watched.delete(sandbox);
+      }
+    });
+  }
+
+  /** Called after each read of a sandbox's links. */
+  onRead(handler: (sandbox: Sandbox) => void): void {
+    this.#handlers.push(handler);
+  }
+
+  /** Absent while they are unknown. */
+  linksOf(sandbox: Sandbox): readonly LinkReport[] | undefined {
+    return this.#watched.get(sandbox)?.links;
+  }
+
+  /** Reads the node's links before it first waits, and so before any sandbox's. */
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      this.#poll();
+      await pause(POLL_MS, signal);
+    }
+  }
+
+  #poll(): void {
+    const sources: [Watched, Netns, Sandbox?][] = [[this.#node, this.nodeLinks.netns]];
+    for (const [sandbox, watched] of this.#watched)
+      if (sandbox.netns) sources.push([watched, sandbox.netns, sandbox]);
+    const pending = LinkNotifications.pending(sources.map(([, netns]) => netns.subscribeToLinks()));
+    sources.forEach(([watched, netns, sandbox], index) => {
+      if (!(pending[index] || watched.due) || watched.reads.waitMs > 0) return;
+      const startedAtMs = performance.now();
+      this.#attempt(watched, () => {
+        const changed = netns.subscribeToLinks().take();
+        if (sandbox) this.#follow(sandbox, watched, watched.due ? 'all' : changed);
+        else if (this.nodeLinks.read()) for (const [each, its] of this.#watched) this.#judge(each, its);
+      });
+      // The node's own links are no tenant's doing.
+      watched.reads.take(sandbox ? Math.max(1, (performance.now() - startedAtMs) / USUAL_READ_MS) : 1);
+    });
+  }
+
+  #attempt(watched: Watched, read: () => void): void {
+    try {
+      read();
+      watched.due = false;
+    } catch (error) {
+      if (!watched.due)
+        this.context.log.warn({ error: describeError(error) }, "can't read links; will retry");
+      watched.due = true;
+    }
+  }
+
+  #follow(sandbox: Sandbox, watched: Watched, changed: ReadonlySet<number> | 'all'): void {
+    const before = watched.kernel;
+    this.#read(sandbox, watched);
+    const isOurs = (kernel: KernelLinks | undefined): boolean =>
+      kernel === undefined ||
+      changed === 'all' ||
+      readyLinksOf(sandbox.records).some((link) => changed.has(kernelLinkOf(link, kernel)?.index ?? 0));
+    if (isOurs(before) || isOurs(watched.kernel)) this.fleet.recheck(sandbox);
+  }
+
+  #read(sandbox: Sandbox, watched: Watched): void {
+    if (sandbox.netns === undefined) return;
+    watched.kernel = readLinks(sandbox.netns);
+    this.#judge(sandbox, watched, { always: true });
+  }
+
+  #judge(sandbox: Sandbox, watched: Watched, { always = false } = {}): void {
+    const { netns, records } = sandbox;
+    const { kernel, links } = watched;
+    if (netns === undefined || kernel === undefined) return;
+    watched.links = reportLinks(records, kernel, (link) => this.nodeLinks.cutsOff(link, netns));
+    if (always || !isDeepStrictEqual(links, watched.links))
+      for (const handler of this.#handlers) handler(sandbox);
+  }
+}
