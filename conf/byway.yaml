@@ -784,7 +784,8 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [list, watch, create, update, delete]
+    # An empty patch lets the admission policy act on a slice that is older than it.
+    verbs: [list, watch, create, update, patch, delete]
   # Some clusters ask this of whoever sets blockOwnerDeletion on a slice.
   - apiGroups: ['']
     resources: [services/finalizers]

@@ -3,10 +3,16 @@ import { hostname } from 'node:os';
 import type { Daemon } from '../kube/daemon';
 import { Elector, type ElectionTiming } from '../kube/elector';
 import { runTogether, untilAborted, type Loop } from '../kube/loops';
+import { Resources } from '../kube/resources';
 import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/names';
 import { LoadBalancing, type BalancingOptions } from './load-balancing';
 import { Caches } from './caches/caches';
+import { AttachmentsCheck } from './checks/attachments';
+import { DuplicatesCheck } from './checks/duplicates';
+import { KeysCheck } from './checks/keys';
+import { LimitsCheck } from './checks/limits';
 import { Migration } from './endpoints/migration';
+import { PrimarySlices } from './endpoints/primary-slices';
 import { EndpointsReconciler } from './endpoints/reconciler';
 import { SliceWriter } from './endpoints/slice-writer';
 import { AttachmentDefinition } from './networks/attachment-definition';
@@ -35,6 +41,14 @@ export async function runController(
     new Migration(context, writer),
     new NetworksReconciler(context),
     new LoadBalancing(context, options),
+    new PrimarySlices(context),
+    new AttachmentsCheck(context),
+    new DuplicatesCheck(context),
+    new LimitsCheck(context),
+    new KeysCheck(context, Resources.pods, caches.pods),
+    new KeysCheck(context, Resources.namespaces, caches.namespaces),
+    new KeysCheck(context, Resources.attachments, caches.attachments),
+    new KeysCheck(context, Resources.podNetworks, caches.podNetworks),
   ];
 
   const leading = daemon.metrics.gauge('controller_leader', 'Whether this replica holds the Lease.');

@@ -1,4 +1,6 @@
 import { runTogether } from '../kube/loops';
+import { Resources } from '../kube/resources';
+import { KeysCheck } from './checks/keys';
 import type { Context } from './context';
 import { ExposureReconciler } from './exposure/reconciler';
 import { Allocator } from './balancers/allocator';
@@ -24,6 +26,10 @@ export class LoadBalancing {
       exposure,
       new Allocator(context, (plan) => exposure.follow(plan)),
       new GatewaysReconciler(context, gatewayImage),
+      new KeysCheck(context, Resources.pools, this.#caches.pools),
+      new KeysCheck(context, Resources.classes, this.#caches.classes),
+      new KeysCheck(context, Resources.balancers, this.#caches.balancers),
+      new KeysCheck(context, Resources.claims, this.#caches.claims),
     ];
   }
 

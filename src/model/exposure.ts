@@ -1,4 +1,5 @@
 import { parseAddresses, type Address } from './address';
+import { isNearPrefix } from './metadata-keys';
 import { quote, type Mistake } from './mistake';
 import { Annotation, CLASS_PREFIX } from './names';
 import type { ServiceFields } from './service-fields';
@@ -21,6 +22,23 @@ export interface Exposure {
 export function classNameOf({ spec }: ServiceFields): string | undefined {
   const name = spec?.loadBalancerClass;
   return name?.startsWith(CLASS_PREFIX) ? name.slice(CLASS_PREFIX.length) : undefined;
+}
+
+/** The class that `spec.loadBalancerClass` would name, were its prefix not missing or misspelled. */
+export function likelyClassOf(service: ServiceFields): string | undefined {
+  const text = service.spec?.loadBalancerClass;
+  if (text === undefined || classNameOf(service) !== undefined) return undefined;
+  const [name, prefix] = text.split('/').reverse();
+  return prefix === undefined || isNearPrefix(prefix) ? name : undefined;
+}
+
+/** For a Service whose `likelyClassOf` is the name of a LoadBalancerClass that exists. */
+export function classWithoutPrefix(className: string): Mistake {
+  return {
+    reason: 'InvalidLoadBalancerClass',
+    cause: `The Service gets no address from the LoadBalancerClass ${className}, as its spec.loadBalancerClass doesn't begin with ${CLASS_PREFIX}`,
+    cure: `Make the Service again with loadBalancerClass: ${CLASS_PREFIX}${className}, as the field can't be changed`,
+  };
 }
 
 export function readExposure(service: ServiceFields): Exposure | undefined {

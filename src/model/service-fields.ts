@@ -11,5 +11,6 @@ export interface ServiceFields {
     readonly ipFamilyPolicy?: string;
     readonly loadBalancerClass?: string;
     readonly loadBalancerIP?: string;
+    readonly loadBalancerSourceRanges?: readonly string[];
   };
 }

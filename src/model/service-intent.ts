@@ -1,5 +1,6 @@
 import { parseAttachmentName, type AttachmentName } from './attachment-name';
 import { classNameOf, exposureMistakes } from './exposure';
+import { keyMistakes, misplacedValues } from './metadata-keys';
 import { quote, type Mistake } from './mistake';
 import { Annotation, Label, PROXY_NAME } from './names';
 import { fromLabelSelector, parseSelector, type Selector } from './selector';
@@ -35,6 +36,11 @@ const TOPOLOGY_ANNOTATIONS = [
 ];
 
 export function readServiceIntent(service: ServiceFields): ServiceIntent {
+  const intent = readKnownFields(service);
+  return { ...intent, mistakes: [...intent.mistakes, ...keyMistakes('Service', service.metadata)] };
+}
+
+function readKnownFields(service: ServiceFields): ServiceIntent {
   const { namespace, labels = {}, annotations = {} } = service.metadata;
   if (labels[Label.ProxyName] !== PROXY_NAME) {
     const stray = OPT_IN_ANNOTATIONS.find((name) => name in annotations);
@@ -64,7 +70,7 @@ export function readServiceIntent(service: ServiceFields): ServiceIntent {
   }
   const mistakes = [...unsupportedFields(service), ...exposureMistakes(service)];
   const backends = readBackends(service, mistakes);
-  const visibility = readVisibility(annotations[Annotation.Visibility], mistakes);
+  const visibility = readVisibility(service, mistakes);
   return { served: true, attachment, backends, visibility, mistakes };
 }
 
@@ -83,14 +89,6 @@ function readBackends({ metadata, spec = {} }: ServiceFields, mistakes: Mistake[
         cure: 'Remove one of the two',
       });
     }
-    if (spec.clusterIP === 'None') {
-      mistakes.push({
-        reason: 'MixedDNSAnswers',
-        cause:
-          "Kubernetes publishes the primary addresses of the pods that spec.selector picks, so this headless Service's DNS answers mix primary and secondary addresses",
-        cure: `Remove spec.selector and write it as the annotation ${Annotation.Selector}`,
-      });
-    }
     return { from: 'spec', selector };
   }
   if (text === undefined) return { from: 'slices' };
@@ -104,8 +102,13 @@ function readBackends({ metadata, spec = {} }: ServiceFields, mistakes: Mistake[
   return { from: 'unreadable-annotation' };
 }
 
-function readVisibility(text: string | undefined, mistakes: Mistake[]): ServedIntent['visibility'] {
-  const value = text?.trim() ?? 'cluster';
+function readVisibility({ metadata }: ServiceFields, mistakes: Mistake[]): ServedIntent['visibility'] {
+  const value = metadata.annotations?.[Annotation.Visibility]?.trim();
+  if (value === undefined) {
+    // A slip in the key mustn't open a Service that its owner meant to close.
+    const attempts = misplacedValues('Service', metadata, Annotation.Visibility);
+    return attempts.some((each) => each.trim() !== 'cluster') ? 'namespace' : undefined;
+  }
   if (value === 'cluster') return undefined;
   if (value === 'namespace' || value === 'dmz') return value;
   mistakes.push({

@@ -1,10 +1,7 @@
-/** The versions that Byway speaks to a runtime, oldest first. */
-export const SUPPORTED_VERSIONS: readonly string[] = ['0.3.0', '0.3.1', '0.4.0', '1.0.0', '1.1.0'];
-export const LATEST_VERSION = '1.1.0';
+import { DELEGATE_VERSIONS } from '../model/cni-versions';
 
-/** Delegates may be older still. A config that names no version has the first. */
-export const OLDEST_VERSION = '0.1.0';
-export const DELEGATE_VERSIONS: readonly string[] = [OLDEST_VERSION, '0.2.0', ...SUPPORTED_VERSIONS];
+export { DELEGATE_VERSIONS, OLDEST_VERSION, SUPPORTED_VERSIONS } from '../model/cni-versions';
+export const LATEST_VERSION = '1.1.0';
 
 export function isAtLeast(version: string, least: string): boolean {
   return DELEGATE_VERSIONS.indexOf(version) >= DELEGATE_VERSIONS.indexOf(least);

@@ -1,17 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Lease } from '../../kube/objects';
-import { Resources } from '../../kube/resources';
-import type { Store } from '../../kube/store';
-import { AGENT_LEASE_PREFIX, AGENT_LEASE_SECONDS, agentLeaseName } from '../../model/agent-lease';
-import { parseGatewayReports, type GatewayReport } from '../../model/gateway-report';
-import { Annotation, SYSTEM_NAMESPACE } from '../../model/names';
+import type { GatewayReport } from '../../model/gateway-report';
+import type { AgentLease } from '../caches/agent-leases';
 import type { Caches } from '../caches/caches';
-
-interface AgentLease {
-  readonly renewTime?: string;
-  readonly durationMs: number;
-  readonly reports: readonly GatewayReport[];
-}
 
 /** An agent's last word on a gateway pod. Times are on our own clock. */
 export interface Sighting extends GatewayReport {
@@ -23,15 +13,11 @@ export interface Sighting extends GatewayReport {
 
 /** What agents report of their gateway pods. */
 export class Agents {
-  readonly #leases: Store<AgentLease>;
   readonly #sightings = new Map<string, readonly Sighting[]>();
   readonly #handlers: ((node: string) => void)[] = [];
 
   constructor(caches: Caches) {
-    this.#leases = caches.watch({ resource: Resources.leases, namespace: SYSTEM_NAMESPACE, trim: trimLease });
-    this.#leases.onChange((before, after, key) => {
-      this.#note(key.slice(`${SYSTEM_NAMESPACE}/${agentLeaseName('')}`.length), before, after);
-    });
+    caches.agentLeases.onChange((before, after) => this.#note((after ?? before)?.node ?? '', before, after));
   }
 
   /** Only the agent of the pod's own node is believed. */
@@ -58,13 +44,4 @@ export class Agents {
     if (wasSilent || !isDeepStrictEqual(before?.reports, after?.reports))
       for (const handler of this.#handlers) handler(node);
   }
-}
-
-function trimLease({ metadata, spec }: Lease): AgentLease | undefined {
-  if (!metadata.name.startsWith(AGENT_LEASE_PREFIX)) return undefined;
-  return {
-    renewTime: spec?.renewTime,
-    durationMs: (spec?.leaseDurationSeconds ?? AGENT_LEASE_SECONDS) * 1000,
-    reports: parseGatewayReports(metadata.annotations?.[Annotation.Gateways]),
-  };
 }

@@ -23,10 +23,26 @@ export class BalancerCaches {
   readonly balancersByNode;
 
   constructor(private readonly shared: Caches) {
-    this.pools = shared.watch({ resource: Resources.pools, optional: true, trim: trimCustom });
-    this.classes = shared.watch({ resource: Resources.classes, optional: true, trim: trimCustom });
-    this.balancers = shared.watch({ resource: Resources.balancers, optional: true, trim: trimCustom });
-    this.claims = shared.watch({ resource: Resources.claims, optional: true, trim: trimCustom });
+    this.pools = shared.watch({
+      resource: Resources.pools,
+      optional: true,
+      trim: (pool) => trimCustom('AddressPool', pool),
+    });
+    this.classes = shared.watch({
+      resource: Resources.classes,
+      optional: true,
+      trim: (each) => trimCustom('LoadBalancerClass', each),
+    });
+    this.balancers = shared.watch({
+      resource: Resources.balancers,
+      optional: true,
+      trim: (balancer) => trimCustom('LoadBalancer', balancer),
+    });
+    this.claims = shared.watch({
+      resource: Resources.claims,
+      optional: true,
+      trim: (claim) => trimCustom('LoadBalancerClaim', claim),
+    });
     this.locks = shared.watch({
       resource: Resources.ipAddresses,
       optional: true,

@@ -8,10 +8,11 @@ import {
   parsePrefix,
 } from '../../model/address';
 import { GATEWAY_INTERFACE } from '../../model/balancer';
+import { GatewayAnnotation } from '../../model/metadata-keys';
 import { Annotation, Label } from '../../model/names';
 import { parseNetworkStatus } from '../../model/network-status';
-import { isUsable } from '../caches/pods';
-import { REVISION, STATIC_ADDRESSES } from './gateway-objects';
+import { isDead, type LinkState, parsePodReport } from '../../model/pod-report';
+import { isUsable } from '../caches/pod-links';
 
 export interface CachedGateway {
   readonly namespace: string;
@@ -25,6 +26,8 @@ export interface CachedGateway {
   readonly addresses: readonly string[];
   readonly staticAddresses: readonly string[];
   readonly mac?: string;
+  /** The state of its link, if its node's agent says that that is dead. */
+  readonly deadLink?: LinkState;
   readonly ready: boolean;
   readonly finished: boolean;
   readonly terminating: boolean;
@@ -43,7 +46,7 @@ export function trimGateway({ metadata, spec, status = {} }: Pod): CachedGateway
     networks.kind === 'current'
       ? networks.entries.find((each) => each.interface === GATEWAY_INTERFACE)
       : undefined;
-  const staticAddresses = annotations[STATIC_ADDRESSES]?.split(',') ?? [];
+  const staticAddresses = annotations[GatewayAnnotation.Addresses]?.split(',') ?? [];
   return {
     namespace,
     name,
@@ -51,14 +54,20 @@ export function trimGateway({ metadata, spec, status = {} }: Pod): CachedGateway
     createdAt: metadata.creationTimestamp ?? '',
     balancer: owner.name,
     balancerUid: owner.uid,
-    revision: annotations[REVISION],
+    revision: annotations[GatewayAnnotation.Revision],
     node: spec?.nodeName,
     addresses: link ? firstOfEachFamily([...staticAddresses.flatMap(hostOf), ...link.addresses]) : [],
     staticAddresses,
     mac: link?.mac,
+    deadLink: deadLinkIn(annotations[Annotation.PodStatus], uid),
     ...stateOf(status),
     terminating: metadata.deletionTimestamp !== undefined,
   };
+}
+
+function deadLinkIn(report: string | undefined, uid: string): LinkState | undefined {
+  const links = parsePodReport(report, uid)?.links;
+  return links?.find((link) => link.interface === GATEWAY_INTERFACE && isDead(link.state))?.state;
 }
 
 export function hostOf(prefix: string): Address[] {

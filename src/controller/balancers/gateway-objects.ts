@@ -3,20 +3,22 @@ import type { Draft, Metadata, Pod, PodDisruptionBudget } from '../../kube/objec
 import { Resources } from '../../kube/resources';
 import { splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
 import { GATEWAY_INTERFACE } from '../../model/balancer';
+import { GatewayAnnotation } from '../../model/metadata-keys';
 import { Annotation, GATEWAY_NAMESPACE, Label } from '../../model/names';
 import type { CachedBalancer } from '../caches/custom';
 
-export const REVISION = 'byway.dev/revision';
-export const STATIC_ADDRESSES = 'byway.dev/addresses';
+const MAX_AVOIDED_NODES = 64;
 
 export function revisionOf(spec: Pod['spec']): string {
   return createHash('sha256').update(JSON.stringify(spec)).digest('hex').slice(0, 16);
 }
 
+/** The nodes to avoid are no part of its revision. */
 export function draftGateway(
   balancer: CachedBalancer,
   spec: Pod['spec'],
   ips: readonly string[],
+  avoidedNodes: readonly string[] = [],
 ): Draft<Pod> {
   const attachment = splitAttachmentName(balancer.status.network as AttachmentName);
   const isStatic = ips.length > 0;
@@ -24,11 +26,27 @@ export function draftGateway(
     [Annotation.Networks]: JSON.stringify([
       { ...attachment, interface: GATEWAY_INTERFACE, ...(isStatic && { ips }) },
     ]),
-    [REVISION]: revisionOf(spec),
-    ...(isStatic && { [STATIC_ADDRESSES]: ips.join() }),
+    [GatewayAnnotation.Revision]: revisionOf(spec),
+    ...(isStatic && { [GatewayAnnotation.Addresses]: ips.join() }),
   };
   const name = `${balancer.name}-${randomBytes(3).toString('hex')}`;
-  return { metadata: { ...belongingTo(balancer), name, annotations }, spec };
+  return {
+    metadata: { ...belongingTo(balancer), name, annotations },
+    spec: spec && avoiding(spec, avoidedNodes),
+  };
+}
+
+/** Only a preference: where there is no other node, the pod waits on one of these for its link. */
+function avoiding(spec: NonNullable<Pod['spec']>, nodes: readonly string[]): Pod['spec'] {
+  if (nodes.length === 0) return spec;
+  // A field's requirement takes one value.
+  const matchFields = [...new Set(nodes)]
+    .slice(0, MAX_AVOIDED_NODES)
+    .map((node) => ({ key: 'metadata.name', operator: 'NotIn', values: [node] }));
+  const nodeAffinity = {
+    preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference: { matchFields } }],
+  };
+  return { ...spec, affinity: { ...spec.affinity, nodeAffinity } };
 }
 
 /** A single gateway has nothing to hand over to, and mustn't block a drain for ever. */

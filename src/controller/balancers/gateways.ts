@@ -11,8 +11,16 @@ import { attachmentNotFound, classNotFound, findingsOf, writeRefused, type Fault
 import { hostOf, type CachedGateway } from './gateway-cache';
 import { draftBudget, draftGateway, minAvailableOf, revisionOf } from './gateway-objects';
 import { gatewayPodSpec, type GatewayImage } from './gateway-pod';
-import { describeHealth, NO_ROUTER_ID, overcommitted, staticAddressesExhausted, type Health } from './health';
-import { holderOf, surveyGateways } from './members';
+import {
+  describeHealth,
+  gatewayLinkLost,
+  NO_ROUTER_ID,
+  overcommitted,
+  staticAddressesExhausted,
+  type Health,
+} from './health';
+import { LinkLosses } from './link-losses';
+import { holderOf, type Gateway, surveyGateways } from './members';
 import { freeStaticAddresses, nextStep } from './rollout';
 import { classOf } from './world';
 
@@ -22,6 +30,8 @@ export class GatewaysReconciler {
   readonly #warnings: Warnings;
   readonly #writer;
   readonly #podsByBalancer;
+  /** By the balancer's name. */
+  readonly #linkLosses = new Map<string, LinkLosses>();
 
   constructor(
     private readonly context: BalancerContext,
@@ -66,6 +76,7 @@ export class GatewaysReconciler {
       await this.#delete(pod, 'its balancer is gone', signal);
     if (!balancer) {
       this.#warnings.set(name, undefined);
+      this.#linkLosses.delete(name);
       return this.#removeBudget(name, signal);
     }
 
@@ -82,7 +93,8 @@ export class GatewaysReconciler {
       obstacle = writeRefused(error);
       throw error;
     } finally {
-      this.#warnings.set(name, findingsOf(balancer, [obstacle, overcommitted(balancer, ofClass)]));
+      const faults = [obstacle, overcommitted(balancer, ofClass), gatewayLinkLost(health.gateways)];
+      this.#warnings.set(name, findingsOf(balancer, faults));
       const latest = balancers.get(name);
       if (latest?.uid === balancer.uid)
         await this.#writer.update(latest, describeHealth(latest, ofClass, { ...health, obstacle }), signal);
@@ -116,7 +128,16 @@ export class GatewaysReconciler {
     if (balancer.status.routerID === undefined) return balancer.status.network ? NO_ROUTER_ID : undefined;
     const { gateway } = ofClass.spec;
     const { replicas, addresses: staticAddresses = [] } = gateway;
-    const spec = gatewayPodSpec({ balancer: balancer.name, image: this.image, gateway, ...attachment });
+    const spec = gatewayPodSpec({
+      balancer: balancer.name,
+      image: this.image,
+      gateway,
+      resourceName: attachment.resourceName,
+    });
+    const losses = this.#linkLosses.get(balancer.name) ?? new LinkLosses();
+    this.#linkLosses.set(balancer.name, losses);
+    losses.observe(gateways, replicas, performance.now());
+    if (await this.#deleteForDeadLink(balancer, gateways, losses, signal)) return undefined;
     const step = nextStep(gateways, holder, { replicas, revision: revisionOf(spec), staticAddresses });
     if (step.kind === 'delete') await this.#delete(step.pod, step.why, signal);
     if (step.kind !== 'create') return undefined;
@@ -124,7 +145,10 @@ export class GatewaysReconciler {
     const inUse = balancing.gateways.values().flatMap((pod) => pod.staticAddresses.flatMap(hostOf));
     const ips = freeStaticAddresses(staticAddresses, inUse);
     if (!ips) return staticAddressesExhausted(ofClass);
-    const draft = draftGateway(balancer, spec, ips);
+    const draft = draftGateway(balancer, spec, ips, [
+      ...losses.nodes,
+      ...this.#nodesWithout(attachment.parents),
+    ]);
     try {
       balancing.gateways.wrote(await client.create(Resources.pods, draft, signal));
     } catch (error) {
@@ -134,6 +158,35 @@ export class GatewaysReconciler {
     }
     log.info({ pod: draft.metadata.name }, 'created a gateway pod');
     return undefined;
+  }
+
+  /** Resolves to whether it deleted a pod. A link that returns within the grace period costs none. */
+  async #deleteForDeadLink(
+    { name }: CachedBalancer,
+    gateways: readonly Gateway[],
+    losses: LinkLosses,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    for (const gateway of gateways) {
+      const sinceMs = losses.replaceableSinceMs(gateway);
+      if (sinceMs === undefined) continue;
+      const waitMs = sinceMs + this.context.graceMs - performance.now();
+      if (waitMs > 0) {
+        this.#queue.addAfter(name, Math.ceil(waitMs));
+        continue;
+      }
+      await this.#delete(gateway.pod, 'it has lost its link', signal);
+      losses.replaced(gateway);
+      return true;
+    }
+    return false;
+  }
+
+  #nodesWithout(parents: readonly string[]): string[] {
+    return this.context.caches.agentLeases
+      .values()
+      .filter(({ missingParents }) => missingParents?.some((link) => parents.includes(link)))
+      .map(({ node }) => node);
   }
 
   async #delete(pod: CachedGateway, why: string, signal: AbortSignal): Promise<void> {

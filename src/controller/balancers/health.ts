@@ -6,7 +6,7 @@ import type { CachedBalancer, CachedClass } from '../caches/custom';
 import { unlessFault, type Update } from '../custom-writer';
 import { bandwidthOf } from './capacity';
 import type { Fault } from '../faults';
-import { isHealthy, isStaying, membersOf, type Gateway } from './members';
+import { hasDeadLink, isHealthy, isStaying, membersOf, type Gateway } from './members';
 
 export interface Health {
   readonly gateways: readonly Gateway[];
@@ -29,6 +29,17 @@ export function staticAddressesExhausted({ name }: CachedClass): Fault {
     cure: 'Add to its spec.gateway.addresses: each pod needs one of each family',
     mayBeTiming: true,
   };
+}
+
+export function gatewayLinkLost(gateways: readonly Gateway[]): Fault | undefined {
+  const { pod } = gateways.find((each) => isStaying(each) && hasDeadLink(each)) ?? {};
+  return (
+    pod && {
+      reason: 'GatewayLinkLost',
+      cause: `A gateway on node ${pod.node ?? ''} has lost its link to the balancer's network`,
+      cure: "Restore the node's link. If the pod stays and another node has a working link, delete the pod",
+    }
+  );
 }
 
 export function overcommitted(balancer: CachedBalancer, ofClass: CachedClass | undefined): Fault | undefined {
@@ -76,12 +87,14 @@ function shortageOf(gateways: readonly Gateway[], replicas: number): Fault | und
   return {
     reason: 'GatewaysNotReady',
     cause: `${healthy} of ${replicas} gateways are ready${ailing ? `: pod ${ailing.pod.name} ${ailmentOf(ailing)}` : ''}`,
-    cure: `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"; each needs a node of its own, with a running agent`,
+    cure: `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"; each needs a node of its own, with a running agent and a working link`,
   };
 }
 
-function ailmentOf({ pod, lost, member, sighting }: Gateway): string {
+function ailmentOf(gateway: Gateway): string {
+  const { pod, lost, member, sighting } = gateway;
   if (lost) return `is on node ${pod.node ?? ''}, which is silent`;
+  if (hasDeadLink(gateway)) return `has lost its link on node ${pod.node ?? ''}`;
   if (pod.obstacle !== undefined) return `is waiting (${printable(pod.obstacle)})`;
   if (pod.addresses.length === 0) return 'has no address on the network';
   if (!sighting) return "hasn't been reported by its node's agent";

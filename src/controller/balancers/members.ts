@@ -41,17 +41,22 @@ export function hasMoved({ pod, member }: Gateway): boolean {
   return member?.admitted === true && pod.addresses.some((address) => !member.addresses.includes(address));
 }
 
+/** Its agent and its own readiness probe must agree, since the agent's word may be out of date. */
+export function hasDeadLink({ pod }: Gateway): boolean {
+  return pod.deadLink !== undefined && !pod.ready;
+}
+
 /** It holds the addresses, or could take them over. */
 export function isHealthy(gateway: Gateway): boolean {
   const { pod, lost, member, sighting } = gateway;
   return isStaying(gateway) && pod.ready && !lost && member?.admitted === true && sighting !== undefined;
 }
 
-/** One whose container can't start never reports a peer, and so would keep every newcomer out. */
+/** One whose container can't start or whose link is gone never reports a new peer, and so would keep every newcomer out. */
 function isRunning(gateway: Gateway): boolean {
   const { pod, lost, member, sighting } = gateway;
   const hasStarted = pod.obstacle === undefined || sighting?.holder === true;
-  return member?.admitted === true && isStaying(gateway) && !lost && hasStarted;
+  return member?.admitted === true && isStaying(gateway) && !lost && hasStarted && !hasDeadLink(gateway);
 }
 
 export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
@@ -77,7 +82,7 @@ export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
 export function holderOf(gateways: readonly Gateway[], active: string | undefined): Gateway | undefined {
   const sinceMs = ({ sighting }: Gateway): number => sighting?.holderSinceMs ?? 0;
   return gateways
-    .filter(({ pod, sighting, lost }) => sighting?.holder && !lost && !pod.finished)
+    .filter((each) => each.sighting?.holder && !each.lost && !each.pod.finished && !hasDeadLink(each))
     .sort(
       (a, b) => sinceMs(b) - sinceMs(a) || Number(b.pod.name === active) - Number(a.pod.name === active),
     )[0];

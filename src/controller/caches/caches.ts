@@ -3,8 +3,10 @@ import type { Daemon } from '../../kube/daemon';
 import { InformerGroup } from '../../kube/informer-group';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { ZONE_LABEL } from '../../model/names';
+import { keyMistakes } from '../../model/metadata-keys';
+import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
 import { Networks } from '../../model/pod-network';
+import { trimAgentLease } from './agent-leases';
 import { trimAttachment } from './attachments';
 import { trimPodNetwork } from './pod-networks';
 import { trimPod, UNFINISHED_PODS } from './pods';
@@ -20,6 +22,7 @@ export class Caches extends InformerGroup {
   readonly namespaces;
   readonly attachments;
   readonly podNetworks;
+  readonly agentLeases;
   readonly servicesByAttachment;
   readonly podsByAttachment;
   readonly slicesByService;
@@ -40,10 +43,20 @@ export class Caches extends InformerGroup {
     this.namespaces = this.watch({
       resource: Resources.namespaces,
       metadataOnly: true,
-      trim: ({ metadata }) => ({ uid: metadata.uid, labels: metadata.labels ?? {} }),
+      trim: ({ metadata }) => ({
+        name: metadata.name,
+        uid: metadata.uid,
+        labels: metadata.labels ?? {},
+        keyMistakes: keyMistakes('Namespace', metadata),
+      }),
     });
     this.attachments = this.watch({ resource: Resources.attachments, optional: true, trim: trimAttachment });
     this.podNetworks = this.watch({ resource: Resources.podNetworks, optional: true, trim: trimPodNetwork });
+    this.agentLeases = this.watch({
+      resource: Resources.leases,
+      namespace: SYSTEM_NAMESPACE,
+      trim: trimAgentLease,
+    });
 
     this.servicesByAttachment = this.services.index(({ intent }) =>
       intent.served ? [intent.attachment] : [],

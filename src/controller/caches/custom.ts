@@ -6,6 +6,8 @@ import type {
   LoadBalancerClass,
 } from '../../kube/objects';
 import type { AttachmentName } from '../../model/attachment-name';
+import { keyMistakes, type ObjectKind } from '../../model/metadata-keys';
+import type { Mistake } from '../../model/mistake';
 import type { Labels } from '../../model/selector';
 
 export type AnyCustom = CustomObject<object, object>;
@@ -19,6 +21,7 @@ export interface Cached<T extends AnyCustom> {
   readonly generation?: number;
   readonly createdAt: string;
   readonly labels: Labels;
+  readonly keyMistakes?: readonly Mistake[];
   /** The object that controls it. */
   readonly owner?: { readonly name: string; readonly uid: string };
   readonly finalizers: readonly string[];
@@ -32,7 +35,10 @@ export type CachedClaim = Cached<LoadBalancerClaim>;
 export type CachedClass = Cached<LoadBalancerClass>;
 export type CachedPool = Cached<AddressPool>;
 
-export function trimCustom<T extends AnyCustom>({ metadata, spec, status = {} }: T): Cached<T> {
+export function trimCustom<T extends AnyCustom>(
+  kind: ObjectKind,
+  { metadata, spec, status = {} }: T,
+): Cached<T> {
   const { namespace, name, uid, resourceVersion, generation, labels = {}, finalizers = [] } = metadata;
   return {
     namespace,
@@ -42,6 +48,7 @@ export function trimCustom<T extends AnyCustom>({ metadata, spec, status = {} }:
     generation,
     createdAt: metadata.creationTimestamp ?? '',
     labels,
+    keyMistakes: keyMistakes(kind, metadata),
     owner: metadata.ownerReferences?.find((owner) => owner.controller),
     finalizers,
     deleting: metadata.deletionTimestamp !== undefined,

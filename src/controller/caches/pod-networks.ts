@@ -5,5 +5,5 @@ import { trimCustom, type Cached } from './custom';
 export function trimPodNetwork(
   object: PodNetworkObject,
 ): Cached<PodNetworkObject> & { readonly network: PodNetwork } {
-  return { ...trimCustom(object), network: readPodNetwork(object) };
+  return { ...trimCustom('PodNetwork', object), network: readPodNetwork(object) };
 }

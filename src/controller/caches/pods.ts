@@ -1,20 +1,17 @@
 import type { Pod } from '../../kube/objects';
-import {
-  type Address,
-  type Family,
-  formatAddress,
-  ofFamily,
-  parseAddresses,
-  parsePrefixes,
-  prefixContains,
-} from '../../model/address';
+import { type Address, parseAddresses } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
+import { describeError } from '../../model/errors';
+import { keyMistakes } from '../../model/metadata-keys';
+import type { Mistake } from '../../model/mistake';
 import { Annotation } from '../../model/names';
-import { parseNetworkStatus, type NetworkStatusEntry } from '../../model/network-status';
+import { parseNetworkStatus } from '../../model/network-status';
+import { parseNetworksAnnotation } from '../../model/networks-annotation';
+import { parsePodReport } from '../../model/pod-report';
 import type { Labels } from '../../model/selector';
+import { linksOf, type PodLink } from './pod-links';
 
-/** One secondary interface, with its first usable address of each family as text. */
-export type PodLink = { readonly attachment: AttachmentName } & Partial<Readonly<Record<Family, string>>>;
+export type { PodLink };
 
 export interface CachedPod {
   readonly namespace: string;
@@ -31,28 +28,20 @@ export interface CachedPod {
   readonly links: readonly PodLink[];
   /** Why `network-status` can't be read, if it can't. */
   readonly garbled?: string;
+  /** What its networks annotation asks for. */
+  readonly requested: readonly AttachmentName[];
+  /** Why that annotation can't be read, if it can't. */
+  readonly badRequest?: string;
+  readonly hostNetwork: boolean;
+  readonly keyMistakes: readonly Mistake[];
 }
 
 export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
-
-/** Unspecified, loopback, link-local and multicast: one such address has the API server refuse a whole slice. */
-const UNUSABLE = parsePrefixes([
-  '0.0.0.0',
-  '127.0.0.0/8',
-  '169.254.0.0/16',
-  '224.0.0.0/4',
-  '::',
-  '::1',
-  'fe80::/10',
-  'ff00::/8',
-]);
 
 /** Keeps nothing of a pod without a sandbox, whose `network-status` can only be a copy of another's. */
 export function trimPod({ metadata, spec, status }: Pod): CachedPod | undefined {
   const primary = parseAddresses(status?.podIPs?.map(({ ip }) => ip));
   if (!spec || primary.length === 0) return undefined;
-  const text = spec.hostNetwork ? undefined : metadata.annotations?.[Annotation.NetworkStatus];
-  const networks = parseNetworkStatus(text, metadata.namespace, primary);
   return {
     namespace: metadata.namespace,
     name: metadata.name,
@@ -65,9 +54,22 @@ export function trimPod({ metadata, spec, status }: Pod): CachedPod | undefined 
     ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
     terminating: metadata.deletionTimestamp !== undefined,
     namedPorts: namedPortsOf(spec),
-    links: networks.kind === 'current' ? networks.entries.flatMap(linksOf) : [],
-    garbled: networks.kind === 'garbled' ? networks.problem : undefined,
+    ...(spec.hostNetwork ? { links: [] } : networksOf(metadata, primary)),
+    ...requestsOf(metadata),
+    hostNetwork: spec.hostNetwork ?? false,
+    keyMistakes: keyMistakes('Pod', metadata),
   };
+}
+
+function networksOf(
+  { namespace, uid, annotations = {} }: Pod['metadata'],
+  primary: readonly Address[],
+): Pick<CachedPod, 'links' | 'garbled'> {
+  const networks = parseNetworkStatus(annotations[Annotation.NetworkStatus], namespace, primary);
+  if (networks.kind === 'garbled') return { links: [], garbled: networks.problem };
+  if (networks.kind !== 'current') return { links: [] };
+  const report = parsePodReport(annotations[Annotation.PodStatus], uid);
+  return { links: networks.entries.flatMap((entry) => linksOf(entry, report)) };
 }
 
 function namedPortsOf({
@@ -79,14 +81,14 @@ function namedPortsOf({
     .flatMap(({ name, protocol = 'TCP', containerPort: port }) => (name ? [{ name, protocol, port }] : []));
 }
 
-function linksOf({ attachment, addresses }: NetworkStatusEntry): PodLink[] {
-  const first = (family: Family): string | undefined => {
-    const address = ofFamily(addresses.filter(isUsable), family);
-    return address && formatAddress(address);
-  };
-  return attachment ? [{ attachment, IPv4: first('IPv4'), IPv6: first('IPv6') }] : [];
-}
-
-export function isUsable(address: Address): boolean {
-  return !UNUSABLE.some((prefix) => prefixContains(prefix, address));
+function requestsOf({
+  namespace,
+  annotations,
+}: Pod['metadata']): Pick<CachedPod, 'requested' | 'badRequest'> {
+  try {
+    const requests = parseNetworksAnnotation(annotations?.[Annotation.Networks], namespace);
+    return { requested: requests.map(({ attachment }) => attachment) };
+  } catch (error) {
+    return { requested: [], badRequest: describeError(error) };
+  }
 }

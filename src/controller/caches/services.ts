@@ -1,10 +1,11 @@
 import type { Condition, Service } from '../../kube/objects';
 import { FAMILIES, type Family } from '../../model/address';
-import { readExposure, type Exposure } from '../../model/exposure';
+import { likelyClassOf, readExposure, type Exposure } from '../../model/exposure';
 import { Annotation } from '../../model/names';
-import { parsePortals, type Portal } from '../../model/portals';
+import { parsePortals, roomForPortals, type Portal } from '../../model/portals';
 import type { Labels } from '../../model/selector';
 import { readServiceIntent, type ServiceIntent } from '../../model/service-intent';
+import { sourceRangesOf } from '../../model/source-ranges';
 
 export interface ServicePort {
   readonly name: string;
@@ -30,10 +31,14 @@ export interface CachedService {
   readonly publishNotReady: boolean;
   readonly trafficDistribution?: string;
   readonly clusterIPs: readonly string[];
+  readonly sourceRangeCount: number;
   readonly exposure?: Exposure;
+  /** The LoadBalancerClass that it may have meant to name. */
+  readonly likelyClass?: string;
   /** What it shows now of the ways in. */
   readonly published: {
     readonly portalsText?: string;
+    readonly portalsRoomBytes: number;
     readonly portals: readonly Portal[];
     readonly ingress: readonly string[];
     readonly conditions: readonly Condition[];
@@ -43,9 +48,10 @@ export interface CachedService {
 /** Keeps nothing of a Service that has nothing to do with Byway. */
 export function trimService(service: Service): CachedService | undefined {
   const intent = readServiceIntent(service);
-  const published = publishedOn(service);
-  if (!intent.served && intent.mistakes.length === 0 && published.portalsText === undefined) return undefined;
   const { metadata, spec = {} } = service;
+  const likelyClass = likelyClassOf(service);
+  const hasPortals = metadata.annotations?.[Annotation.Portals] !== undefined;
+  if (!intent.served && intent.mistakes.length === 0 && !hasPortals && !likelyClass) return undefined;
   return {
     namespace: metadata.namespace,
     name: metadata.name,
@@ -57,28 +63,35 @@ export function trimService(service: Service): CachedService | undefined {
     intent,
     headless: spec.clusterIP === 'None',
     families: FAMILIES.filter((family) => spec.ipFamilies?.includes(family)),
-    ports: (spec.ports ?? []).map(
-      ({ name = '', protocol = 'TCP', appProtocol, port, nodePort, targetPort }) => ({
-        name,
-        protocol,
-        appProtocol,
-        port,
-        nodePort,
-        target: targetPort ?? port,
-      }),
-    ),
+    ports: portsOf(service),
     publishNotReady: spec.publishNotReadyAddresses ?? false,
     trafficDistribution: spec.trafficDistribution,
     clusterIPs: spec.clusterIPs?.filter((address) => address !== 'None') ?? [],
+    sourceRangeCount: sourceRangesOf(service)?.length ?? 0,
     exposure: metadata.deletionTimestamp ? undefined : readExposure(service),
-    published,
+    likelyClass,
+    published: publishedOn(service),
   };
+}
+
+function portsOf({ spec }: Service): ServicePort[] {
+  return (spec?.ports ?? []).map(
+    ({ name = '', protocol = 'TCP', appProtocol, port, nodePort, targetPort }) => ({
+      name,
+      protocol,
+      appProtocol,
+      port,
+      nodePort,
+      target: targetPort ?? port,
+    }),
+  );
 }
 
 function publishedOn({ metadata, status }: Service): CachedService['published'] {
   const portalsText = metadata.annotations?.[Annotation.Portals];
   return {
     portalsText,
+    portalsRoomBytes: roomForPortals(metadata.annotations),
     portals: parsePortals(portalsText),
     ingress: status?.loadBalancer?.ingress?.flatMap(({ ip }) => ip ?? []) ?? [],
     conditions: status?.conditions ?? [],

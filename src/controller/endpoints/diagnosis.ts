@@ -2,6 +2,7 @@ import { FAMILIES } from '../../model/address';
 import { splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
 import type { Mistake } from '../../model/mistake';
 import { Annotation, KUBERNETES_SLICE_MANAGER } from '../../model/names';
+import type { LinkFailure } from '../caches/pod-links';
 import type { CachedPod } from '../caches/pods';
 import type { CachedService } from '../caches/services';
 import type { CachedSlice } from '../caches/slices';
@@ -26,47 +27,109 @@ export function networkNotAllowed({ namespace }: CachedService, podNetwork: stri
   };
 }
 
-/** Names one pod for each kind of fault: the oldest, which pods that are merely starting can't displace. */
-export function podFaults(attachment: AttachmentName, candidates: readonly Candidate[]): Mistake[] {
-  const faulty = candidates.filter((each) => !hasAddress(each) && !each.pod.terminating);
-  const oldest = (test: (candidate: Candidate) => boolean): CachedPod[] =>
-    faulty
-      .filter(test)
-      .map(({ pod }) => pod)
-      .sort((a, b) => (a.createdAt + a.name < b.createdAt + b.name ? -1 : 1))
-      .slice(0, 1);
-  const fault = (reason: string, pod: CachedPod, problem: string, cure: string): Mistake => ({
+/**
+ * Names one pod for each kind of fault: the oldest, which pods that are merely starting can't displace.
+ * `isOnNetwork` says which attachments are one network with the Service's.
+ */
+export function podFaults(
+  attachment: AttachmentName,
+  candidates: readonly Candidate[],
+  isOnNetwork = (other: AttachmentName): boolean => other === attachment,
+): Mistake[] {
+  const faulty = candidates
+    .filter((each) => !hasAddress(each) && !each.pod.terminating)
+    .sort((a, b) => (isOlder(a.pod, b.pod) ? -1 : 1));
+  const faults = new Map<string, Mistake>();
+  for (const candidate of faulty) {
+    const { reason, kind = '', problem, cure } = whyNoAddress(attachment, candidate, isOnNetwork);
+    if (faults.has(reason + kind)) continue;
+    const cause = `Selected pods, such as ${candidate.pod.name}, are left out: ${problem}`;
+    faults.set(reason + kind, { reason, subject: `${attachment} ${kind}`.trim(), cause, cure });
+  }
+  return [...faults.values()];
+}
+
+function whyNoAddress(
+  attachment: AttachmentName,
+  { pod, links }: Candidate,
+  isOnNetwork: (other: AttachmentName) => boolean,
+): { reason: string; kind?: string; problem: string; cure: string } {
+  if (pod.garbled !== undefined) {
+    return {
+      reason: 'InvalidNetworkStatus',
+      problem: `the annotation ${Annotation.NetworkStatus} can't be read, as ${pod.garbled}`,
+      cure: 'Recreate the pods, and let nothing else write that annotation',
+    };
+  }
+  if (links.length > 0) {
+    return {
+      reason: 'PodsWithoutAddress',
+      problem: `their interface on ${attachment} has no usable address`,
+      cure: 'Give the attachment an IPAM plugin, or the pods an address',
+    };
+  }
+  const reason = 'PodsNotOnNetwork';
+  if (pod.hostNetwork) {
+    const problem = "they use the host's network, and so get no interface of their own";
+    return { reason, kind: 'host', problem, cure: 'Run them without hostNetwork' };
+  }
+  if (pod.badRequest !== undefined) {
+    const cure = 'Correct that annotation, and recreate them';
+    return { reason, kind: 'unreadable', problem: `Byway can't ${pod.badRequest}`, cure };
+  }
+  if (pod.requested.some(isOnNetwork)) {
+    return {
+      reason,
+      kind: 'requested',
+      problem: `they ask for ${attachment}, but their network-status shows no interface on it`,
+      cure: "Recreate them if they started before Byway or Multus was on their node, or before they asked; otherwise check their node's agent",
+    };
+  }
+  return {
     reason,
-    subject: attachment,
-    cause: `Selected pods, such as ${pod.name}, are left out: ${problem}`,
-    cure,
-  });
+    problem: `their network-status shows no interface on ${attachment}`,
+    cure: `Add ${attachment} to their annotation ${Annotation.Networks} and recreate them`,
+  };
+}
+
+const FAILURE_WORDS: Partial<Record<LinkFailure, string>> = {
+  down: 'is down',
+  'no-carrier': 'has no carrier',
+  removed: 'is gone',
+};
+
+/** Names the oldest pod that is left out, in some family of the Service's, for having no live link. */
+export function deadLinks(
+  service: CachedService,
+  attachment: AttachmentName,
+  candidates: readonly Candidate[],
+): Mistake[] {
+  const [oldest] = candidates
+    .filter(({ pod, links }) => !pod.terminating && links.some((link) => link.failures))
+    .flatMap(({ pod, links }) =>
+      service.families.flatMap((family) => {
+        const failures = links.filter((link) => link[family]).map((link) => link.failures?.[family]);
+        return failures[0] && failures.every(Boolean) ? { pod, family, failure: failures[0] } : [];
+      }),
+    )
+    .sort((a, b) => (isOlder(b.pod, a.pod) ? 1 : -1));
+  if (!oldest) return [];
+  const { pod, family, failure } = oldest;
   return [
-    ...oldest(({ pod }) => pod.garbled !== undefined).map((pod) =>
-      fault(
-        'InvalidNetworkStatus',
-        pod,
-        `the annotation ${Annotation.NetworkStatus} can't be read, as ${pod.garbled ?? ''}`,
-        'Recreate the pods, and let nothing else write that annotation',
-      ),
-    ),
-    ...oldest(({ pod, links }) => pod.garbled === undefined && links.length === 0).map((pod) =>
-      fault(
-        'PodsNotOnNetwork',
-        pod,
-        `their network-status shows no interface on ${attachment}`,
-        `Add ${attachment} to their annotation ${Annotation.Networks} and recreate them; if it is there, check their node's agent`,
-      ),
-    ),
-    ...oldest(({ links }) => links.length > 0).map((pod) =>
-      fault(
-        'PodsWithoutAddress',
-        pod,
-        `their interface on ${attachment} has no usable address`,
-        'Give the attachment an IPAM plugin, or the pods an address',
-      ),
-    ),
+    {
+      reason: 'PodsWithDeadLink',
+      subject: attachment,
+      cause: `Selected pods, such as ${pod.name}, are left out: their interface on ${attachment} ${FAILURE_WORDS[failure] ?? `has lost its ${family} address`}`,
+      cure:
+        failure === 'no-carrier'
+          ? `Restore the link of node ${pod.nodeName ?? ''} to that network, and they return by themselves`
+          : 'Restore it, or recreate the pods',
+    },
   ];
+}
+
+function isOlder(a: CachedPod, b: CachedPod): boolean {
+  return a.createdAt + a.name < b.createdAt + b.name;
 }
 
 export function missingFamilies(
@@ -92,18 +155,22 @@ export function leftovers(
   { namespace, name, headless, intent }: CachedService,
   slices: readonly CachedSlice[],
 ): Mistake[] {
-  if (!headless || !intent.served || intent.backends.from !== 'annotation') return [];
-  const named = (manager: string): string[] =>
-    slices.filter((slice) => slice.manager === manager).map((slice) => `endpointslice/${slice.name}`);
+  if (!intent.served || intent.backends.from === 'spec') return [];
+  const live = (manager: string): string[] =>
+    slices
+      .filter((slice) => slice.manager === manager && slice.isLive)
+      .map((slice) => `endpointslice/${slice.name}`);
+  // Without any selector, the Endpoints object may be its owner's list of backends.
+  const hasSelector = intent.backends.from !== 'slices';
+  const left = live(KUBERNETES_SLICE_MANAGER).sort();
+  if (left.length === 0 && !(hasSelector && live(MIRRORING_MANAGER).length > 0)) return [];
   // Mirrored slices go with the Endpoints object.
-  const objects = [`endpoints/${name}`, ...named(KUBERNETES_SLICE_MANAGER).sort()];
-  if (objects.length === 1 && named(MIRRORING_MANAGER).length === 0) return [];
+  const objects = hasSelector ? [`endpoints/${name}`, ...left] : left;
   return [
     {
       reason: 'LeftoverEndpoints',
       subject: name,
-      cause:
-        'DNS still answers with primary addresses, from objects that Kubernetes made for spec.selector and left behind',
+      cause: `${headless ? 'DNS still answers with' : 'Ingress controllers still find'} primary addresses, from objects that Kubernetes made for spec.selector and left behind`,
       cure: `Delete them with "kubectl -n ${namespace} delete --ignore-not-found ${objects.join(' ')}"`,
     },
   ];

@@ -28,27 +28,42 @@ export interface Member {
 
 const ZONE_HINTED = ['PreferClose', 'PreferSameZone', 'PreferSameNode'];
 
-/** A pod that is on the network twice is one backend, at its first address of each family. */
+/** A Service's ports, by the named ports of the pods that have them. Thousands of pods may share one list. */
+const portsByTargets = new WeakMap<CachedService, Map<string, Ports>>();
+
+/** A pod that is on the network twice is one backend, at its first live address of each family. */
 export function membersOf(service: CachedService, candidate: Candidate): Member[] {
   const { pod, links, node } = candidate;
   if (!node && !service.publishNotReady) return [];
-  const list = portsOf(service, pod);
-  const ports = { list, key: portsKeyOf(list) };
+  const ports = sharedPortsOf(service, pod);
   return service.families.flatMap((family) => {
-    const address = links.find((link) => link[family])?.[family];
+    const address = links.find((link) => link[family] && !link.failures?.[family])?.[family];
     if (address === undefined) return [];
     const endpoint = endpointOf(service, candidate, address);
     return [{ podUid: pod.uid, family, ports, endpoint, fingerprint: fingerprintOf(endpoint) }];
   });
 }
 
+function sharedPortsOf(service: CachedService, pod: CachedPod): Ports {
+  const known = portsByTargets.get(service) ?? new Map<string, Ports>();
+  portsByTargets.set(service, known);
+  const targets = JSON.stringify(pod.namedPorts);
+  const earlier = known.get(targets);
+  if (earlier) return earlier;
+  const list = portsOf(service, pod);
+  const ports = { list, key: portsKeyOf(list) };
+  known.set(targets, ports);
+  return ports;
+}
+
 function portsOf(service: CachedService, pod: CachedPod): SlicePort[] {
-  return service.ports.flatMap(({ target, ...rest }) => {
-    const port =
-      typeof target === 'number'
-        ? target
-        : pod.namedPorts.find(({ name, protocol }) => name === target && protocol === rest.protocol)?.port;
-    return port === undefined ? [] : [{ ...rest, port }];
+  // Of two with one name, the first counts.
+  const named = new Map(
+    pod.namedPorts.map(({ name, protocol, port }) => [`${name}/${protocol}`, port] as const).reverse(),
+  );
+  return service.ports.flatMap(({ name, protocol, appProtocol, target }) => {
+    const port = typeof target === 'number' ? target : named.get(`${target}/${protocol}`);
+    return port === undefined ? [] : [{ name, protocol, appProtocol, port }];
   });
 }
 

@@ -3,7 +3,9 @@ import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
+import type { AttachmentName } from '../../model/attachment-name';
 import type { Mistake } from '../../model/mistake';
+import { primaryAddressMistakes } from '../../model/primary-addresses';
 import type { ServedIntent } from '../../model/service-intent';
 import { trimService, type CachedService } from '../caches/services';
 import type { CachedSlice } from '../caches/slices';
@@ -11,6 +13,7 @@ import type { Context } from '../context';
 import { Warnings } from '../warnings';
 import { Candidates } from './candidates';
 import {
+  deadLinks,
   leftovers,
   missingFamilies,
   networkNotAllowed,
@@ -91,6 +94,7 @@ export class EndpointsReconciler {
       return { suspicions: [networkNotAllowed(service, networks.keyOf(attachment))] };
     // Pods keep their interfaces when the attachment is deleted, so they stay backends.
     const suspicions = attachments.get(attachment) ? [] : [networkNotFound(attachment)];
+    suspicions.push(...primaryAddressMistakes(service, slices), ...leftovers(service, slices));
     if (backends.from === 'slices') return { suspicions };
 
     let pods = this.#selection.podsOf(service);
@@ -102,8 +106,13 @@ export class EndpointsReconciler {
       pods = pods.filter((pod) => published.has(pod.uid));
     }
     const candidates = this.#candidates.of(service, attachment, pods);
-    if (suspicions.length === 0) suspicions.push(...podFaults(attachment, candidates));
-    suspicions.push(...missingFamilies(service, attachment, candidates), ...leftovers(service, slices));
+    const isOnNetwork = (other: AttachmentName): boolean =>
+      networks.keyOf(other) === networks.keyOf(attachment);
+    if (attachments.get(attachment)) suspicions.push(...podFaults(attachment, candidates, isOnNetwork));
+    suspicions.push(
+      ...missingFamilies(service, attachment, candidates),
+      ...deadLinks(service, attachment, candidates),
+    );
     return { members: candidates.flatMap((candidate) => candidate.members), suspicions };
   }
 

@@ -17,11 +17,16 @@ export function waysInto(
   { network, clusterDomain }: { readonly network: string; readonly clusterDomain: string },
 ): Ways {
   const { namespace, name, uid, headless, clusterIPs, published } = service;
+  const names = new Map(service.ports.map((each) => [`${each.port}/${each.protocol}`, each.name]));
+  const portalPort = (protocol: string, own: number, port: number): PortalPort => {
+    const portName = names.get(`${own}/${protocol}`);
+    return { ...(portName ? { name: portName } : {}), protocol, port };
+  };
   const inside: Portal = {
     type: headless ? 'Headless' : 'ClusterIP',
     dnsNames: [`${name}.${namespace}.svc.${clusterDomain}`],
     addresses: clusterIPs,
-    ports: service.ports.map((port) => portalPort(service, port.protocol, port.port, port.port)),
+    ports: service.ports.map((port) => portalPort(port.protocol, port.port, port.port)),
     network,
   };
   const listed = new Set([...published.portals.flatMap((portal) => portal.addresses), ...published.ingress]);
@@ -34,7 +39,7 @@ export function waysInto(
     if (addresses.length === 0) continue;
     const ports = share.ports
       .filter((port) => port.service.uid === uid)
-      .map(({ protocol, port, service: own }) => portalPort(service, protocol, own.port, port));
+      .map(({ protocol, port, service: own }) => portalPort(protocol, own.port, port));
     const key = `${type} ${JSON.stringify(ports)}`;
     const all = [...(outside.get(key)?.addresses ?? []), ...addresses];
     outside.set(key, { type, dnsNames: [], addresses: all, ports, network });
@@ -46,9 +51,4 @@ export function waysInto(
 function hasFamilyOf({ families }: CachedService, text: string): boolean {
   const address = parseAddress(text);
   return address !== undefined && families.includes(familyOf(address));
-}
-
-function portalPort({ ports }: CachedService, protocol: string, own: number, port: number): PortalPort {
-  const name = ports.find((each) => each.protocol === protocol && each.port === own)?.name;
-  return { ...(name ? { name } : {}), protocol, port };
 }

@@ -3,6 +3,7 @@ import { runTogether, untilAborted } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
+import { classWithoutPrefix } from '../../model/exposure';
 import type { BalancerContext } from '../balancers/caches';
 import { findingsOf, writeRefused, type Fault } from '../faults';
 import type { Plan } from '../balancers/plan';
@@ -38,6 +39,8 @@ export class ExposureReconciler {
     };
     // An exposed one waits for the round that its change brings, but one that is gone is in no round.
     caches.services.onChange((_before, after, key) => mark(after?.exposure ? [] : [key]));
+    const byLikelyClass = caches.services.index(({ likelyClass }) => (likelyClass ? [likelyClass] : []));
+    balancing.classes.onChange((_before, _after, name) => mark([...byLikelyClass.get(name)].map(keyOf)));
     caches.onNetworksChange(() => mark(caches.services.keys()));
     balancing.claims.onChange((before, after) =>
       mark([before, after].map((each) => each && serviceKeyOf(each))),
@@ -73,9 +76,13 @@ export class ExposureReconciler {
       faults.push(...[writeRefused(error) ?? []].flat());
       throw error;
     } finally {
-      this.#warnings.set(key, service && findingsOf(service, faults));
+      this.#warnings.set(key, service && findingsOf(service, [...faults, this.#misnamedClass(service)]));
       if (service) await this.#publish(service, faults, signal);
     }
+  }
+
+  #misnamedClass({ likelyClass = '' }: CachedService): Fault | undefined {
+    return this.context.balancing.classes.get(likelyClass) && classWithoutPrefix(likelyClass);
   }
 
   /** Through the status, which takes annotations too: so the controller needs no right to change a Service's spec. */
@@ -114,5 +121,6 @@ export class ExposureReconciler {
 }
 
 function servicesOn(balancer: CachedBalancer | undefined): string[] {
-  return (balancer?.status.shares ?? []).flatMap(({ ports }) => ports.map(({ service }) => keyOf(service)));
+  const ports = (balancer?.status.shares ?? []).flatMap((share) => share.ports);
+  return [...new Set(ports.map(({ service }) => keyOf(service)))];
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { nextConditions } from '../../kube/conditions';
 import { Annotation } from '../../model/names';
+import { formatPortals } from '../../model/portals';
 import type { Fault } from '../faults';
 import type { CachedService } from '../caches/services';
 import { onTheWire, unlessFault } from '../custom-writer';
@@ -22,7 +23,7 @@ export function servicePatch(
 ): object | undefined {
   const { resourceVersion, exposure, intent, published } = service;
   const { portals } = ways;
-  const text = portals.length > 0 ? JSON.stringify(portals) : undefined;
+  const text = formatPortals(portals, published.portalsRoomBytes);
   const addresses = portals.flatMap((portal) => (portal.type === 'LoadBalancer' ? portal.addresses : []));
   // The status of another implementation's load balancer isn't ours to change.
   const isOurs = exposure?.balancer !== undefined;

@@ -2,6 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { eventually } from '../../support/eventually';
 import { MANAGED_BY, NETWORK, PROXY_LABEL, SELECTOR, startStage, STATUS } from './stage';
 
+const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
+
 let stage, controller;
 beforeAll(async () => {
   stage = await startStage();
@@ -184,8 +186,32 @@ describe('one Warning names cause and cure', () => {
       {},
       /trafficDistribution/,
     ],
-    ['MixedDNSAnswers', { clusterIP: 'None' }, {}, /mix primary and secondary.*byway.dev\/selector/],
     ['PodsNotOnNetwork', {}, { links: [] }, /p1.* Add t\d+\/net to their annotation/],
+    [
+      'PodsNotOnNetwork',
+      {},
+      { links: [], annotations: { [NETWORKS]: 'net' } },
+      /p1.* they ask for t\d+\/net, [^A]* Recreate them/,
+    ],
+    [
+      'PodsNotOnNetwork',
+      {},
+      { links: [], annotations: { [NETWORKS]: '[net]' } },
+      /p1.* can't read annotation .* Correct/,
+    ],
+    ['PodsNotOnNetwork', {}, { spec: { hostNetwork: true } }, /p1.* without hostNetwork/],
+    [
+      'UnknownAnnotation',
+      { annotations: { 'byway.dev/visiblity': 'namespace' } },
+      {},
+      /"byway.dev\/visiblity".*did you mean byway.dev\/visibility.* only the Service's own namespace/,
+    ],
+    [
+      'UnknownLabel',
+      { labels: { 'byway.dev/claim': 'shop' } },
+      {},
+      /Replace it with the annotation byway.dev\/claim/,
+    ],
     ['PodsWithoutAddress', {}, { links: [{ name: 'net' }] }, /p1.* IPAM/],
     ['InvalidNetworkStatus', {}, { status: '{' }, /p1.* not JSON/],
     [

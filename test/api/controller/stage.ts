@@ -87,12 +87,12 @@ class Tenant {
     return this.api.request('DELETE', this.path(plural, name), options);
   }
 
-  attachment(name) {
+  attachment(name, config = '{"type": "macvlan"}', metadata = {}) {
     const kind = { apiVersion: 'k8s.cni.cncf.io/v1', kind: 'NetworkAttachmentDefinition' };
     return this.create('network-attachment-definitions', {
       ...kind,
-      metadata: { name },
-      spec: { config: '{}' },
+      metadata: { name, ...metadata },
+      spec: { config },
     });
   }
 
@@ -116,7 +116,7 @@ class Tenant {
     const status =
       options.status ?? JSON.stringify([{ name: 'cluster', default: true, ips: primary }, ...links]);
     await this.create('pods', {
-      metadata: { name: `p${n}`, labels, annotations: { [STATUS]: status } },
+      metadata: { name: `p${n}`, labels, annotations: { [STATUS]: status, ...options.annotations } },
       spec: { nodeName: 'n1', containers: [{ name: 'c', image: 'none' }], ...spec },
     });
     if (!started) return;
@@ -127,6 +127,14 @@ class Tenant {
 
   setReady(n, ready) {
     return this.patch('pods', `p${n}/status`, { status: readiness(ready) });
+  }
+
+  /** Writes the pod's report as its node's agent would. */
+  async report(n, links, uid = undefined) {
+    uid ??= (await this.api.get(this.path('pods', `p${n}`))).metadata.uid;
+    const filled = links.map((link) => ({ attachment: `${this.name}/net`, interface: 'net1', ...link }));
+    const annotations = { 'byway.dev/pod-status': JSON.stringify({ uid, links: filled }) };
+    await this.patch('pods', `p${n}/status`, { metadata: { annotations } });
   }
 
   /** A slice that someone other than Byway wrote. */

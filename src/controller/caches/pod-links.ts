@@ -1,0 +1,87 @@
+import {
+  type Address,
+  FAMILIES,
+  type Family,
+  familyOf,
+  formatAddress,
+  ofFamily,
+  parsePrefixes,
+  prefixContains,
+} from '../../model/address';
+import type { AttachmentName } from '../../model/attachment-name';
+import type { NetworkStatusEntry } from '../../model/network-status';
+import { isDead, type LinkReport, type LinkState, type PodReport } from '../../model/pod-report';
+
+/** A dead link's state, or `address-removed` for a live link that has lost the address. */
+export type LinkFailure = LinkState | 'address-removed';
+
+/** One secondary interface, with its first usable address of each family as text. */
+export interface PodLink extends Partial<Readonly<Record<Family, string>>> {
+  readonly attachment: AttachmentName;
+  /** All the usable addresses that it holds. */
+  readonly addresses: readonly Address[];
+  /** For each family in which its node's agent says that nothing can reach it, why. */
+  readonly failures?: Partial<Readonly<Record<Family, LinkFailure>>>;
+}
+
+/** Unspecified, loopback, link-local and multicast: one such address has the API server refuse a whole slice. */
+const UNUSABLE = parsePrefixes([
+  '0.0.0.0',
+  '127.0.0.0/8',
+  '169.254.0.0/16',
+  '224.0.0.0/4',
+  '::',
+  '::1',
+  'fe80::/10',
+  'ff00::/8',
+]);
+
+/** Joins an entry of `network-status` with what the node's agent sees of that link. */
+export function linksOf(entry: NetworkStatusEntry, report: PodReport | undefined): PodLink[] {
+  const { attachment } = entry;
+  if (!attachment) return [];
+  const published = entry.addresses.filter(isUsable);
+  const seen = reportOn(entry, report);
+  const held = published.filter((address) => !hasLost(seen, address, published));
+  const first = (family: Family): string | undefined => {
+    const address = ofFamily(held, family) ?? ofFamily(published, family);
+    return address && formatAddress(address);
+  };
+  const failures = FAMILIES.flatMap((family): [Family, LinkFailure][] => {
+    if (!ofFamily(published, family)) return [];
+    if (seen && isDead(seen.state)) return [[family, seen.state]];
+    return ofFamily(held, family) ? [] : [[family, 'address-removed']];
+  });
+  return [
+    {
+      attachment,
+      IPv4: first('IPv4'),
+      IPv6: first('IPv6'),
+      addresses: held,
+      failures: failures.length > 0 ? Object.fromEntries(failures) : undefined,
+    },
+  ];
+}
+
+/** An entry that names no interface may be any link on its attachment. */
+function reportOn(entry: NetworkStatusEntry, report: PodReport | undefined): LinkReport | undefined {
+  const links = report?.links.filter(
+    (link) => link.attachment === entry.attachment && link.interface === (entry.interface ?? link.interface),
+  );
+  return links?.find(({ state }) => !isDead(state)) ?? links?.[0];
+}
+
+/**
+ * A guest or a network stack in user space takes the addresses off a link that stays up. So a missing address
+ * counts as lost only if the kernel is plainly the link's user: it has another that was published, as when a
+ * link that was set down and up has lost its IPv6 address, or it has another of the same family.
+ */
+function hasLost(seen: LinkReport | undefined, address: Address, published: readonly Address[]): boolean {
+  if (seen?.state === 'removed') return true;
+  if (seen?.state !== 'up' || seen.addresses.includes(address)) return false;
+  return seen.addresses.some((other) => familyOf(other) === familyOf(address) || published.includes(other));
+}
+
+export function isUsable(address: Address): boolean {
+  return !UNUSABLE.some((prefix) => prefixContains(prefix, address));
+}

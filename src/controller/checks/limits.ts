@@ -1,0 +1,89 @@
+import { runTogether } from '../../kube/loops';
+import { keyOf } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import { LimitTracker } from '../../model/limit-tracker';
+import { LEGACY_SLICE_MANAGER, MANAGER } from '../../model/names';
+import type { ServiceSize } from '../../model/service-limits';
+import type { CachedService } from '../caches/services';
+import type { CachedSlice } from '../caches/slices';
+import type { Context } from '../context';
+import { Warnings } from '../warnings';
+
+const ROUND = 'round';
+/** In a namespace that is full, a round looks at all its Services. */
+const GATHER_MS = 100;
+
+/** What an agent counts for a Service, or `undefined` for one that needs no rules. */
+export function sizeOf(service: CachedService, slices: Iterable<CachedSlice>): ServiceSize | undefined {
+  const { intent, clusterIPs, ports, sourceRangeCount } = service;
+  if (!intent.served || clusterIPs.length === 0) return undefined;
+  const usable = [...slices].filter(({ backends }) => backends !== undefined);
+  const author = usable.some(({ manager }) => manager === MANAGER) ? MANAGER : LEGACY_SLICE_MANAGER;
+  const used = usable.filter(({ manager }) =>
+    intent.backends.from === 'slices'
+      ? manager !== MANAGER && manager !== LEGACY_SLICE_MANAGER
+      : manager === author,
+  );
+  return {
+    ports: ports.length,
+    backends: used.reduce((sum, { backends = 0 }) => sum + backends, 0),
+    sourceRanges: sourceRangeCount,
+  };
+}
+
+/** Tells the owner of a Service that the agents refuse for its size. */
+export class LimitsCheck {
+  readonly #queue: WorkQueue;
+  readonly #warnings: Warnings;
+  #tracker = new LimitTracker();
+  /** Absent on a standby. */
+  #changed: Set<string> | undefined;
+
+  constructor(private readonly context: Context) {
+    const { services, slices } = context.caches;
+    this.#queue = new WorkQueue(context, { name: 'limits', concurrency: 1 });
+    this.#warnings = new Warnings(context, 'limit-events', Resources.services);
+    services.onChange((_before, _after, key) => this.#mark(key));
+    slices.onChange((before, after) => {
+      for (const slice of [before, after]) {
+        if (!slice?.serviceName || slice.backends === undefined) continue;
+        const key = keyOf({ namespace: slice.namespace, name: slice.serviceName });
+        if (services.get(key)) this.#mark(key);
+      }
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    this.#tracker = new LimitTracker();
+    this.#changed = new Set(this.context.caches.services.keys());
+    this.#queue.add(ROUND);
+    await runTogether(signal, [
+      (term) => this.#queue.run(() => this.#round(), term),
+      (term) => this.#warnings.run(term),
+    ]);
+    this.#changed = undefined;
+  }
+
+  #mark(key: string): void {
+    this.#changed?.add(key);
+    this.#queue.addAfter(ROUND, GATHER_MS);
+  }
+
+  #round(): void {
+    const { services, slicesByService } = this.context.caches;
+    const changed = [...(this.#changed ?? [])];
+    this.#changed?.clear();
+    for (const key of changed) {
+      const [namespace = '', name = ''] = key.split('/');
+      const service = services.get(key);
+      const size = service && sizeOf(service, slicesByService.get(key));
+      this.#tracker.set(namespace, name, size && { createdAt: service.createdAt, size });
+    }
+    for (const key of new Set([...changed, ...this.#tracker.settle()])) {
+      const object = services.get(key);
+      const refusal = object && this.#tracker.refusalOf(object.namespace, object.name);
+      this.#warnings.set(key, refusal && { object, mistakes: [refusal], suspicions: [] });
+    }
+  }
+}

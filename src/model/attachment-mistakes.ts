@@ -1,0 +1,52 @@
+/** What can be wrong with a NetworkAttachmentDefinition. The words suit the attachment's Event and its Services'. */
+import { parseAllowedNamespaces } from './attachment-access';
+import { chainOf, parseConfig } from './attachment-config';
+import { type AttachmentName, splitAttachmentName } from './attachment-name';
+import { describeError } from './errors';
+import { type Mistake, quote } from './mistake';
+import { Annotation } from './names';
+
+/** An empty config stands for a file on each node, which can't be judged from here. */
+export function invalidConfig(attachment: AttachmentName, config = ''): Mistake | undefined {
+  try {
+    if (config.trim() !== '') chainOf(parseConfig(config), splitAttachmentName(attachment).name);
+    return undefined;
+  } catch (error) {
+    const problem = error instanceof SyntaxError ? 'is not valid JSON' : 'is invalid';
+    return {
+      reason: 'InvalidNetworkConfig',
+      cause: `No new pod can start on ${attachment}, as its spec.config ${problem}: ${describeError(error)}`,
+      cure: "Correct the NetworkAttachmentDefinition's spec.config",
+    };
+  }
+}
+
+/**
+ * `parents` is the config's `parentLinksOf`, and `reports` has the list of missing links from each node that has
+ * checked. A link that only some nodes have is no mistake.
+ */
+export function missingParents(
+  attachment: AttachmentName,
+  parents: readonly string[],
+  reports: readonly (readonly string[])[],
+): Mistake[] {
+  return [...new Set(parents)]
+    .filter((parent) => reports.length > 0 && reports.every((missing) => missing.includes(parent)))
+    .map((parent) => ({
+      reason: 'ParentLinkNotFound',
+      cause: `No new pod can start on ${attachment}, as no node has the link ${quote(parent)} that its config names as "master"`,
+      cure: 'Correct "master" to a name that "ip link" shows on the nodes, or create that link there',
+    }));
+}
+
+/** For the value of `byway.dev/allowed-namespaces`. */
+export function invalidAllowedNamespaces(text = ''): Mistake | undefined {
+  const valid = new Set(parseAllowedNamespaces(text));
+  const invalid = text.split(/[\s,]+/).find((entry) => entry !== '' && !valid.has(entry));
+  if (invalid === undefined) return undefined;
+  return {
+    reason: 'InvalidAllowedNamespaces',
+    cause: `The annotation ${Annotation.AllowedNamespaces} lists ${quote(invalid)}, which can't be a namespace's name and admits nobody`,
+    cure: 'Write whole names, as in team-a,team-b, or * for all',
+  };
+}
