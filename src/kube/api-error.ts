@@ -4,13 +4,18 @@ export interface Status {
   readonly reason?: string;
   readonly message?: string;
   readonly details?: {
+    /** Of a 404: the missing object's name, and its resource's plural. */
+    readonly name?: string;
+    readonly kind?: string;
     readonly retryAfterSeconds?: number;
     readonly causes?: readonly { reason?: string }[];
   };
 }
 
-/** A `reason` that we give ourselves, to a 404 for a whole resource: its CRD is absent. */
+/** A `reason` that we give ourselves, to a 404 for a whole resource that discovery doesn't list either. */
 export const NO_SUCH_RESOURCE = 'NoSuchResource';
+/** Another, to a 404 that proves nothing. `NotFound` is kept for one that names the object. */
+export const UNCONFIRMED_404 = 'Unconfirmed404';
 
 /** A request that the API server answered with a failure. The message is one sentence for a person. */
 export class ApiError extends Error {
@@ -32,6 +37,8 @@ export class ApiError extends Error {
 function explain({ code, reason, message }: Status): string {
   if (reason === NO_SUCH_RESOURCE)
     return 'the cluster lacks this resource; install its CustomResourceDefinition';
+  if (reason === UNCONFIRMED_404)
+    return 'the answer was 404, which the API server does not confirm; check any proxy in front of it';
   if (code === 401) return 'the cluster rejected the credentials; check the kubeconfig or log in again';
   return message ?? `the API server answered with status ${code ?? 'unknown'}`;
 }

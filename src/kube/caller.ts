@@ -1,12 +1,15 @@
 import type { IncomingMessage } from 'node:http';
 import { version } from '../../package.json';
-import { ApiError } from './api-error';
+import { isJsonObject, type JsonObject, objectInJson } from '../model/typed-json';
+import { ApiError, NO_SUCH_RESOURCE, type Status, UNCONFIRMED_404 } from './api-error';
 import type { Connection } from './connection';
+import { isUnserved } from './discovery';
 import { keyOf } from './objects';
 import { pathOf, type Resource, type Target } from './resources';
 import { readStatus, readText } from './response';
 
 const REQUEST_SILENCE_MS = 30_000;
+const USER_AGENT = { 'User-Agent': `byway/${version}` };
 
 export interface Call {
   readonly verb: string;
@@ -30,7 +33,9 @@ export class Caller {
   async json<T>(resource: Resource, target: Target, call: Call): Promise<T> {
     const response = await this.send(resource, target, call);
     try {
-      return JSON.parse(await readText(response)) as T;
+      const answer: unknown = JSON.parse(await readText(response));
+      if (isJsonObject(answer) && isAnswerTo(call, answer)) return answer as T;
+      throw new Error('it is not what was asked for');
     } catch (cause) {
       const action = describeCall(resource, target, call);
       throw new Error(`cannot ${action}: ${this.#connection.server} gave an unreadable answer`, { cause });
@@ -46,7 +51,7 @@ export class Caller {
         method: call.method,
         path: pathOf(resource, target) + (query.size > 0 ? `?${query.toString()}` : ''),
         headers: {
-          'User-Agent': `byway/${version}`,
+          ...USER_AGENT,
           Accept: call.as
             ? `application/json;as=${call.as};g=meta.k8s.io;v=v1,application/json`
             : 'application/json',
@@ -63,8 +68,41 @@ export class Caller {
         throw new Error(`cannot ${describeCall(resource, target, call)}`, { cause });
       });
     if ((response.statusCode ?? 0) < 300) return response;
-    throw new ApiError(describeCall(resource, target, call), await readStatus(response));
+    const status = await readStatus(response);
+    const reason =
+      status.code === 404 ? await this.#reasonFor404(resource, target, call, status) : status.reason;
+    throw new ApiError(describeCall(resource, target, call), { ...status, reason });
   }
+
+  async #reasonFor404(resource: Resource, target: Target, call: Call, { details }: Status): Promise<string> {
+    const names = (plural: string, name: string | undefined): boolean =>
+      name !== undefined && details?.kind === plural && details.name === name;
+    if (
+      names(resource.plural, target.name) ||
+      (call.method !== 'GET' && names('namespaces', target.namespace))
+    )
+      return 'NotFound';
+    const unserved = await isUnserved(resource, (path) => this.#discover(path, call.signal)).catch(
+      () => false,
+    );
+    return unserved ? NO_SUCH_RESOURCE : UNCONFIRMED_404;
+  }
+
+  async #discover(path: string, signal: AbortSignal | undefined): Promise<JsonObject | undefined> {
+    const headers = { ...USER_AGENT, Accept: 'application/json' };
+    const silenceMs = REQUEST_SILENCE_MS;
+    const response = await this.#connection.send({ method: 'GET', path, headers, silenceMs, signal });
+    const text = await readText(response);
+    return response.statusCode === 200 ? objectInJson(text) : undefined;
+  }
+}
+
+/** A proxy may answer 200 with JSON of its own, which must not pass for an empty list or a finished write. */
+function isAnswerTo({ verb }: Call, { kind, status, metadata, items }: JsonObject): boolean {
+  if (verb === 'delete' && kind === 'Status') return status === 'Success';
+  if (!isJsonObject(metadata) || typeof metadata.resourceVersion !== 'string') return false;
+  if (verb !== 'list') return typeof metadata.name === 'string';
+  return metadata.resourceVersion !== '' && (items === null || Array.isArray(items));
 }
 
 function describeCall({ kind, plural }: Resource, { namespace, name }: Target, { verb }: Call): string {

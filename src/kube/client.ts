@@ -1,15 +1,17 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { Host } from '../model/host';
 import { MANAGER } from '../model/names';
+import { objectInJson } from '../model/typed-json';
 import { ApiError, isApiError, type Status } from './api-error';
 import { Caller, type Call } from './caller';
-import { Connection, Silence } from './connection';
+import { Connection } from './connection';
 import { loadKubeconfig, type ClusterChoice } from './kubeconfig';
 import type { Draft, KubeObject, ObjectName } from './objects';
 import type { Resource, Target } from './resources';
 import { readLines } from './response';
 
 const PAGE_SIZE = 250;
+const EVENT_TYPES = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'];
 
 export interface Scope {
   readonly namespace?: string;
@@ -22,6 +24,14 @@ export interface Scope {
 export interface WatchEvent<T> {
   readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
   readonly object: T;
+}
+
+export interface WatchScope extends Scope {
+  readonly resourceVersion: string;
+  /** When the server is to end the watch. */
+  readonly timeoutSeconds: number;
+  /** The watch fails when the server has said nothing for this long. */
+  readonly silenceMs: number;
 }
 
 type Signal = AbortSignal | undefined;
@@ -42,7 +52,7 @@ export class KubeClient {
     this.#caller = new Caller(new Connection(config));
   }
 
-  /** Resolves to `undefined` if there is no such object. */
+  /** Resolves to `undefined` if the API server says that there is no such object. */
   get<T extends KubeObject>(
     resource: Resource<T>,
     name: ObjectName,
@@ -79,15 +89,14 @@ export class KubeClient {
     return page.metadata.resourceVersion;
   }
 
-  /** Resolves when the server ends the watch, which it is asked to do after five to ten minutes, or falls silent. */
+  /** Resolves when the server ends the watch. */
   async watch<T extends KubeObject>(
     resource: Resource<T>,
-    scope: Scope & { readonly resourceVersion: string; readonly silenceMs: number },
+    scope: WatchScope,
     onEvent: (event: WatchEvent<T>) => void,
     signal: AbortSignal,
   ): Promise<void> {
-    const { namespace, labelSelector, fieldSelector, resourceVersion, silenceMs } = scope;
-    const timeoutSeconds = Math.round(300 * (1 + Math.random()));
+    const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, silenceMs } = scope;
     const query = {
       watch: true,
       allowWatchBookmarks: true,
@@ -103,12 +112,14 @@ export class KubeClient {
       { verb: 'watch', method: 'GET', query, as, silenceMs, signal },
     );
     await readLines(response, (line) => {
-      const event = JSON.parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
-      if (event.type === 'ERROR') throw new ApiError(`watch ${resource.plural}`, event.object);
-      onEvent(event);
-    }).catch((error: unknown) => {
-      // A resource that never changes may get no bookmarks. If the server is really gone, the next watch fails.
-      if (!(error instanceof Silence)) throw error;
+      const event = objectInJson(line) as
+        WatchEvent<Partial<T>> | { type: 'ERROR'; object: Status } | undefined;
+      if (event?.type === 'ERROR') throw new ApiError(`watch ${resource.plural}`, event.object);
+      if (!EVENT_TYPES.includes(event?.type ?? '') || !event?.object.metadata?.resourceVersion)
+        throw new Error('the answer is not a stream of events');
+      onEvent(event as WatchEvent<T>);
+    }).catch((cause: unknown) => {
+      throw cause instanceof ApiError ? cause : new Error(`cannot watch ${resource.plural}`, { cause });
     });
   }
 

@@ -6,8 +6,6 @@ import { hasCode } from '../model/errors';
 /** Gathering credentials may read files or run a program, which is too slow for every request. */
 const CREDENTIALS_MAX_AGE_MS = 10_000;
 
-export class Silence extends Error {}
-
 export interface Exchange {
   readonly method: string;
   readonly path: string;
@@ -55,7 +53,7 @@ export class Connection {
       request.on('timeout', () => {
         // Whatever silenced this socket has most likely silenced the idle ones too.
         for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
-        (response ?? request).destroy(new Silence(`no answer for ${silenceMs / 1000} s`));
+        (response ?? request).destroy(new Error(`no answer for ${silenceMs / 1000} s`));
       });
       request.on('error', (error) => {
         if (response) return;

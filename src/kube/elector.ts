@@ -1,9 +1,10 @@
+import { CONTROLLER_PROBLEM } from '../model/agent-lease';
 import { describeError } from '../model/errors';
 import type { Logger } from '../telemetry/log';
 import { isApiError } from './api-error';
 import type { KubeClient } from './client';
 import { pause, runTogether, type Loop } from './loops';
-import type { Lease, ObjectName } from './objects';
+import type { Draft, Lease, ObjectName } from './objects';
 import { Resources } from './resources';
 
 export interface ElectionTiming {
@@ -18,6 +19,8 @@ export interface ElectorOptions {
   readonly lease: ObjectName;
   readonly identity: string;
   readonly timing?: ElectionTiming;
+  /** What keeps us from being current, which each renewal puts on the Lease. */
+  readonly problem?: () => string | undefined;
 }
 
 const TIMING: ElectionTiming = { leaseSeconds: 15, renewDeadlineMs: 10_000, retryMs: 2_000 };
@@ -100,8 +103,9 @@ export class Elector {
         leaseDurationSeconds: this.#timing.leaseSeconds,
         renewTime,
       };
-      if (lease) await this.#client.replace(Resources.leases, { ...lease, spec }, attempt.signal);
-      else await this.#client.create(Resources.leases, { metadata: name, spec }, attempt.signal);
+      const metadata = this.#withProblem(lease?.metadata ?? name);
+      if (lease) await this.#client.replace(Resources.leases, { ...lease, metadata, spec }, attempt.signal);
+      else await this.#client.create(Resources.leases, { metadata, spec }, attempt.signal);
       return 'held';
     } catch (error) {
       if (!signal.aborted && !isApiError(error, 409))
@@ -111,6 +115,13 @@ export class Elector {
       clearTimeout(timer);
       signal.removeEventListener('abort', abort);
     }
+  }
+
+  #withProblem(metadata: Draft<Lease>['metadata']): Draft<Lease>['metadata'] {
+    const others = Object.entries(metadata.annotations ?? {}).filter(([key]) => key !== CONTROLLER_PROBLEM);
+    const problem = this.#options.problem?.();
+    const annotations = { ...Object.fromEntries(others), ...(problem && { [CONTROLLER_PROBLEM]: problem }) };
+    return { ...metadata, annotations };
   }
 
   #isLive({ metadata: { resourceVersion }, spec }: Lease): boolean {

@@ -2,14 +2,20 @@ import { describeError } from '../model/errors';
 import type { Logger } from '../telemetry/log';
 import { isApiError, NO_SUCH_RESOURCE } from './api-error';
 import type { KubeClient, Scope, WatchEvent } from './client';
+import { Contact } from './contact';
 import { backoffMs, pause } from './loops';
 import { keyOf, type KubeObject, type ObjectName } from './objects';
-import type { Resource } from './resources';
+import { definitionNameOf, type Resource, Resources } from './resources';
 import { Store } from './store';
 
 const BACKOFF = { firstMs: 100, maxMs: 5_000 };
-/** A watch that gets bookmarks gets one every minute. */
-const WATCH_SILENCE_MS = 75_000;
+/**
+ * A quiet watch and a dead one look alike until the server ends it, and bookmarks come only once a minute. So
+ * watches are short, and after a failure shorter still, to learn soon that it is over.
+ */
+const WATCH_SECONDS = { least: 20, spread: 5, afterFailure: 2 };
+/** How late the end of a watch may be. */
+const WATCH_SLACK_MS = 5_000;
 /** A watch that ends sooner than this counts as a failure, so that a broken server isn't asked in a tight loop. */
 const HEALTHY_WATCH_MS = 1_000;
 
@@ -26,6 +32,7 @@ export interface InformerOptions<Raw extends KubeObject, T> extends Scope {
 export class Informer<T extends object, Raw extends KubeObject = KubeObject> extends Store<T> {
   /** Resolves once the first list is in. */
   readonly synced: Promise<void>;
+  readonly contact = new Contact();
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #options: InformerOptions<Raw, T>;
@@ -49,12 +56,13 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    this.contact.heard();
     for (let failures = 0; !signal.aborted;) {
       const startedAtMs = performance.now();
       const failure = await this.#follow(signal).catch((error: unknown) => error);
       const lasted = performance.now() - startedAtMs > HEALTHY_WATCH_MS;
       failures = lasted && !isApiError(failure, 429, 500, 503, 504) ? 1 : failures + 1;
-      if (failure !== undefined) this.#recover(failure, signal);
+      if (failure !== undefined) await this.#recover(failure, signal);
       if (failure !== undefined || !lasted) await pause(backoffMs(BACKOFF, failures, failure), signal);
     }
   }
@@ -105,25 +113,47 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   }
 
   async #follow(signal: AbortSignal): Promise<void> {
-    const { resource, silenceMs = WATCH_SILENCE_MS } = this.#options;
+    const { resource } = this.#options;
     const resourceVersion = this.#version ?? (await this.#list(signal));
-    const scope = { ...this.#options, resourceVersion, silenceMs };
+    const { least, spread, afterFailure } = WATCH_SECONDS;
+    const timeoutSeconds = this.contact.isFailing ? afterFailure : least + Math.round(spread * Math.random());
+    const silenceMs = this.#options.silenceMs ?? timeoutSeconds * 1000 + WATCH_SLACK_MS;
+    const scope = { ...this.#options, resourceVersion, timeoutSeconds, silenceMs };
+    const startedAtMs = performance.now();
     await this.#client.watch(resource, scope, (event) => this.#receive(event), signal);
+    if (performance.now() - startedAtMs > HEALTHY_WATCH_MS) this.contact.heard();
+    else if (this.#version === resourceVersion)
+      throw new Error(`the watch of ${resource.plural} ended at once`);
   }
 
-  #recover(error: unknown, signal: AbortSignal): void {
-    if (signal.aborted) return;
+  async #recover(error: unknown, signal: AbortSignal): Promise<void> {
     const expired = isApiError(error, 410);
     // After etcd is restored from a backup, our version is in the server's future.
     const rewound = isApiError(error, 504) && error.causes.includes('ResourceVersionTooLarge');
-    const absent = isApiError(error, NO_SUCH_RESOURCE);
-    if (expired || rewound || absent) this.#version = undefined;
-    const expected = expired || (absent && this.#options.optional === true);
-    this.#absent ||= absent;
-    if (absent && expected) this.#replaceAll(new Map());
+    const unserved = isApiError(error, NO_SUCH_RESOURCE);
+    if (expired || rewound || unserved) this.#version = undefined;
+    const absent = unserved && this.#options.optional === true && (await this.#isGone(signal));
+    if (signal.aborted) return;
+    if (absent) {
+      this.#absent = true;
+      this.contact.heard();
+      this.#replaceAll(new Map());
+    } else if (!expired) this.contact.failed(error);
     // The server also says "not now" while it starts the cache of a resource that nobody has watched yet.
-    const level = expected ? 'debug' : isApiError(error, 429) ? 'info' : 'warn';
+    const level = expired || absent ? 'debug' : isApiError(error, 429) ? 'info' : 'warn';
     this.#log[level]({ error: describeError(error) }, 'watch interrupted');
+  }
+
+  /** A resource that isn't served may still have objects: its version is turned off, or the server is starting. */
+  async #isGone(signal: AbortSignal): Promise<boolean> {
+    if (this.#absent) return true;
+    const name = definitionNameOf(this.#options.resource);
+    try {
+      return (await this.#client.get(Resources.definitions, { name }, signal)) === undefined;
+    } catch (error) {
+      // Deleting a CRD deletes its objects first, so without the right to ask, a filled cache speaks against it.
+      return isApiError(error, 403) && this.size === 0;
+    }
   }
 
   async #list(signal: AbortSignal): Promise<string> {
@@ -133,6 +163,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     const keep = (object: Raw): void => {
       const { uid, resourceVersion } = object.metadata;
       const value = this.#trim(object);
+      if (!this.contact.isFailing) this.contact.heard();
       if (value) listed.set(keyOf(object.metadata), { uid, resourceVersion, value });
     };
     const version = await this.#client.listEach(this.#options.resource, this.#options, keep, signal);
@@ -140,6 +171,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
       if ('version' in ahead ? ahead.version <= BigInt(version) : !listed.has(key)) this.#ahead.delete(key);
     }
     this.#absent = false;
+    this.contact.heard();
     this.#replaceAll(listed);
     return (this.#version = version);
   }
@@ -154,6 +186,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   #receive({ type, object }: WatchEvent<Raw>): void {
     const { metadata } = object;
     this.#version = metadata.resourceVersion;
+    this.contact.heard();
     if (type === 'BOOKMARK') return;
     const key = keyOf(metadata);
     if (this.#isBehind(key, metadata, type === 'DELETED')) return;

@@ -58,8 +58,17 @@ export interface Target extends Partial<Objects.ObjectName> {
   readonly subresource?: 'status';
 }
 
-export function pathOf({ apiVersion, plural }: Resource, { namespace, name, subresource }: Target): string {
+export function groupPathOf({ apiVersion }: Resource): string {
+  return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}`;
+}
+
+export function pathOf(resource: Resource, { namespace, name, subresource }: Target): string {
   const scope = namespace === undefined ? [] : ['namespaces', namespace];
-  const segments = [...scope, plural, name, subresource].filter((segment) => segment !== undefined);
-  return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/${segments.map(encodeURIComponent).join('/')}`;
+  const segments = [...scope, resource.plural, name, subresource].filter((segment) => segment !== undefined);
+  return `${groupPathOf(resource)}/${segments.map(encodeURIComponent).join('/')}`;
+}
+
+/** The name that the resource's CustomResourceDefinition has. */
+export function definitionNameOf({ apiVersion, plural }: Resource): string {
+  return `${plural}.${apiVersion.split('/')[0] ?? ''}`;
 }

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { NO_SUCH_RESOURCE, type Status } from './api-error';
+import type { Status } from './api-error';
 
 export async function readText(response: IncomingMessage): Promise<string> {
   const chunks: Buffer[] = [];
@@ -16,6 +16,7 @@ export async function readLines(response: IncomingMessage, onLine: (line: string
     partial = lines.pop() ?? '';
     for (const line of lines) if (line !== '') onLine(line);
   }
+  if (partial !== '') throw new Error('the answer ends in mid-line');
 }
 
 /** Reads a failure, which a proxy in front of the API server may have put in any form. */
@@ -23,10 +24,8 @@ export async function readStatus(response: IncomingMessage): Promise<Status> {
   const code = response.statusCode;
   const status = parseStatus(await readText(response));
   const retryAfterSeconds = Number(response.headers['retry-after']) || status.details?.retryAfterSeconds;
-  // A 404 for one object names it.
-  const reason =
-    code === 404 && !(status.details && 'name' in status.details) ? NO_SUCH_RESOURCE : status.reason;
-  return { code, reason, message: status.message, details: { ...status.details, retryAfterSeconds } };
+  const { reason, message } = status;
+  return { code, reason, message, details: { ...status.details, retryAfterSeconds } };
 }
 
 function parseStatus(text: string): Status {

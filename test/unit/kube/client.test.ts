@@ -10,6 +10,7 @@ let server;
 beforeEach(async () => (server = await startScriptedServer()));
 afterEach(() => server.stop());
 
+const NODE = { metadata: { name: 'n', resourceVersion: '1' } };
 const clientAs = (user = {}) => connect({ kubeconfig: server.kubeconfig(user) }, {});
 const failureOf = (promise) => promise.then(() => 'no failure', describeError);
 const getNode = (client) => client.get(Resources.nodes, { name: 'n' });
@@ -76,7 +77,7 @@ describe('credentials', () => {
   ])('come from %s', async (_name, user, token) => {
     const answer = getNode(await clientAs(user()));
     const request = await server.next();
-    request.json({});
+    request.json(NODE);
     await answer;
     expect(request.headers.authorization).toBe(`Bearer ${token}`);
   });
@@ -90,8 +91,8 @@ describe('credentials', () => {
     program('new');
     first.json({}, 401);
     const second = await server.next();
-    second.json({ found: true });
-    expect(await answer).toEqual({ found: true });
+    second.json(NODE);
+    expect(await answer).toEqual(NODE);
     expect([first, second].map(({ headers }) => headers.authorization)).toEqual(['Bearer old', 'Bearer new']);
   });
 
@@ -104,18 +105,18 @@ describe('credentials', () => {
 test('a request is sent again if the server had closed its idle socket', async () => {
   const client = await clientAs();
   const first = getNode(client);
-  (await server.next()).json({});
+  (await server.next()).json(NODE);
   await first;
   const second = getNode(client);
   (await server.next()).reset();
-  (await server.next()).json({ found: true });
-  expect(await second).toEqual({ found: true });
+  (await server.next()).json(NODE);
+  expect(await second).toEqual(NODE);
 });
 
 test("a name can't reach outside its place in the path", async () => {
   const answer = (await clientAs()).get(Resources.pods, { namespace: 'a', name: '../secrets/x?y' });
   const request = await server.next();
-  request.json({});
+  request.json(NODE);
   await answer;
   expect(request.path).toBe('/api/v1/namespaces/a/pods/..%2Fsecrets%2Fx%3Fy');
 });

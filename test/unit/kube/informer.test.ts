@@ -19,6 +19,7 @@ const page = (version, items, next = undefined) => ({
   metadata: { resourceVersion: `${version}`, continue: next },
   items,
 });
+const problemIn = (ms) => informer.contact.problem(performance.now() + ms);
 const soon = (check) => eventually(check, { intervalMs: 5 });
 const expectChanges = (...expected) => soon(() => expect(changes).toEqual(expected));
 
@@ -87,12 +88,50 @@ test.each([
   expect(informer.size).toBe(2);
 });
 
-test('a quiet watch is renewed without a warning, unlike one that gets no answer', async () => {
-  (await startSynced({ silenceMs: 500 })).response.flushHeaders();
-  await server.next();
-  expect(logs).toEqual([]);
-  await server.next();
+test('a watch that is accepted and then silent is a failure, until a short one brings news', async () => {
+  const first = await startSynced({ silenceMs: 500 });
+  expect(Number(first.query.timeoutSeconds)).toBeGreaterThanOrEqual(20);
+  first.response.flushHeaders();
+  const second = await server.next();
   expect(logs).toMatchObject([{ level: 'warn', error: expect.stringContaining('no answer for 0.5 s') }]);
+  expect(second.query.timeoutSeconds).toBe('2');
+  second.response.flushHeaders();
+  const third = await server.next();
+  expect(problemIn(10_000)).toBe('cannot watch nodes: no answer for 0.5 s');
+  third.event('BOOKMARK', { metadata: { resourceVersion: '20' } });
+  await soon(() => expect(problemIn(10_000)).toBeUndefined());
+  expect(problemIn(60_000)).toBe('the API server sends nothing');
+});
+
+test.each([
+  ['a 500', (watch) => watch.json({ message: 'broken' }, 500), 'cannot watch nodes: broken'],
+  ['a 429', (watch) => watch.json({}, 429), 'status 429'],
+  ['no answer', () => undefined, 'no answer for 0.5 s'],
+  ['an empty 200', (watch) => watch.response.end(), 'ended at once'],
+  ['a web page', (watch) => watch.response.end('<html>'), 'ends in mid-line'],
+  ['a list', (watch) => watch.response.end(`${JSON.stringify(page(11, []))}\n`), 'not a stream of events'],
+])('%s to a watch is a problem only if it lasts', async (_name, fault, cause) => {
+  fault(await startSynced({ silenceMs: 500 }));
+  await server.next();
+  expect([problemIn(0), informer.size]).toEqual([undefined, 2]);
+  expect(problemIn(10_000)).toContain(cause);
+});
+
+test.each([
+  ['an empty body', ''],
+  ['a web page', '<html>'],
+  ['half a list', '{"metadata":{"resourceVersion":"50"},"items":['],
+  ['an empty object', '{}'],
+  ['null', 'null'],
+  ['a Status', '{"kind":"Status","metadata":{},"status":"Success"}'],
+  ['a list without a version', '{"metadata":{},"items":[]}'],
+  ['a list without items', '{"metadata":{"resourceVersion":"50"}}'],
+])('a 200 with %s is not taken for an empty list', async (_name, body) => {
+  (await startSynced({ optional: true })).event('ERROR', { code: 410 });
+  (await server.next()).response.end(body);
+  expect((await server.next()).query.watch).toBeUndefined();
+  expect(changes).toEqual([]);
+  expect(problemIn(10_000)).toContain('gave an unreadable answer');
 });
 
 test.each([
