@@ -1,19 +1,22 @@
 import type { Daemon } from '../kube/daemon';
 import type { Informer } from '../kube/informer';
 import { InformerGroup } from '../kube/informer-group';
-import type { NetworkAttachmentDefinition } from '../kube/objects';
+import type { LoadBalancer, NetworkAttachmentDefinition } from '../kube/objects';
 import { Resources } from '../kube/resources';
 import type { Store } from '../kube/store';
+import { parseAllowedNamespaces } from '../model/attachment-access';
 import { Annotation, KUBERNETES_SLICE_MANAGER, Label, PROXY_NAME, ZONE_LABEL } from '../model/names';
 import { type PodNetwork, readPodNetwork } from '../model/pod-network';
 import type { Labels } from '../model/selector';
 import { readServiceSpec, type ServiceSpec } from '../proxy/resolve';
 import { readSlice, type Slice } from '../proxy/slices';
+import { type Balancer, readBalancer } from './gateways/balancer';
 import { type LocalPod, readPod } from './pods';
 
 export interface Attachment {
   readonly config: string;
   readonly resourceName?: string;
+  readonly allowedNamespaces: readonly string[];
 }
 
 /** What one node's agent watches. */
@@ -21,6 +24,7 @@ export class Caches extends InformerGroup {
   readonly services: Store<ServiceSpec>;
   readonly slices: Store<Slice>;
   readonly attachments: Informer<Attachment, NetworkAttachmentDefinition>;
+  readonly balancers: Informer<Balancer, LoadBalancer>;
   readonly podNetworks: Store<PodNetwork>;
   readonly namespaces: Store<Labels>;
   /** This node alone. */
@@ -47,8 +51,10 @@ export class Caches extends InformerGroup {
       trim: ({ metadata, spec }): Attachment => ({
         config: spec?.config ?? '',
         resourceName: metadata.annotations?.[Annotation.ResourceName]?.trim(),
+        allowedNamespaces: parseAllowedNamespaces(metadata.annotations?.[Annotation.AllowedNamespaces]),
       }),
     });
+    this.balancers = this.watch({ resource: Resources.balancers, optional: true, trim: readBalancer });
     this.podNetworks = this.watch({ resource: Resources.podNetworks, optional: true, trim: readPodNetwork });
     this.namespaces = this.watch({
       resource: Resources.namespaces,
@@ -66,5 +72,10 @@ export class Caches extends InformerGroup {
       fieldSelector: `spec.nodeName=${nodeName}`,
       trim: readPod,
     });
+  }
+
+  /** The names of the balancers whose gateways join an attachment. */
+  balancersOn(attachment: string): string[] {
+    return this.balancers.entries().flatMap(([name, { network }]) => (network === attachment ? name : []));
   }
 }

@@ -1,9 +1,10 @@
 import { chmodSync } from 'node:fs';
 import type { Gauge } from 'prom-client';
+import { entriesInForce } from '../install/entries';
 import { Follower } from '../install/follow';
 import { Installer, type InstallOutcome } from '../install/installer';
 import type { InstallSettings } from '../install/plan';
-import { placementIn, surveyNode } from '../install/survey';
+import { placementIn, type Survey, surveyNode } from '../install/survey';
 import { AgentReport } from '../model/agent-lease';
 import { describeError } from '../model/errors';
 import type { AgentContext } from './context';
@@ -27,6 +28,9 @@ export class Installation {
   /** Whether the caches are synced and the snapshot is written. No new conflist appears before. */
   #isCurrent = false;
   #problem: string | undefined;
+  #attaches = false;
+  #onAttachesChange = (): void => undefined;
+  #warningCount = 0;
 
   constructor(
     private readonly context: AgentContext,
@@ -46,6 +50,15 @@ export class Installation {
     });
   }
 
+  /** Whether Byway attaches pods' networks on this node, and Multus doesn't. */
+  get attaches(): boolean {
+    return this.#attaches;
+  }
+
+  onAttachesChange(handler: () => void): void {
+    this.#onAttachesChange = handler;
+  }
+
   /** Needs no API server: an earlier agent's conflist must follow the primary's, which a boot rewrites. */
   run(signal: AbortSignal): Promise<void> {
     // The kubelet makes a host path for all to read.
@@ -63,8 +76,7 @@ export class Installation {
       const { survey, done } = outcome;
       ({ problem } = outcome);
       for (const change of done) log.info(change);
-      this.heartbeat.report(AgentReport.Placement, placementIn(survey));
-      this.heartbeat.report(AgentReport.Multus, survey.multus && (survey.multus.thick ? 'thick' : 'thin'));
+      this.#report(survey);
     } catch (error) {
       problem = describeError(error);
     }
@@ -75,6 +87,20 @@ export class Installation {
     this.heartbeat.report(AgentReport.InstallProblem, problem);
     this.#installing.inPlace.set(problem === undefined ? 1 : 0);
     readiness.set('plugin', isCurrent && problem === undefined);
+  }
+
+  #report(survey: Survey): void {
+    const { heartbeat } = this;
+    const { attaches, globalNamespaces, warnings } = entriesInForce(survey);
+    heartbeat.report(AgentReport.Placement, placementIn(survey));
+    heartbeat.report(AgentReport.Multus, survey.multus && (survey.multus.thick ? 'thick' : 'thin'));
+    heartbeat.report(AgentReport.Isolation, globalNamespaces && JSON.stringify(globalNamespaces));
+    this.#warningCount = Math.max(this.#warningCount, warnings.length);
+    for (let index = 0; index < this.#warningCount; index++)
+      heartbeat.setWarning(`entry-${index}`, warnings[index]);
+    if (attaches === this.#attaches) return;
+    this.#attaches = attaches;
+    this.#onAttachesChange();
   }
 
   async #install(signal: AbortSignal): Promise<InstallOutcome | undefined> {

@@ -1,11 +1,8 @@
 import { once } from 'node:events';
-import { chmodSync, rmSync } from 'node:fs';
-import { createServer, type Socket } from 'node:net';
+import { chmodSync, rmSync, type Stats, statSync } from 'node:fs';
+import { createServer, type Server, type Socket } from 'node:net';
 import type { Counter, Histogram } from 'prom-client';
-import { pause, untilAborted } from '../kube/loops';
-import { keyOf } from '../kube/objects';
-import { Resources } from '../kube/resources';
-import { type AttachmentName, isAttachmentName, splitAttachmentName } from '../model/attachment-name';
+import { isAttachmentName } from '../model/attachment-name';
 import { describeError } from '../model/errors';
 import {
   type AgentRequest,
@@ -14,18 +11,18 @@ import {
   type PrepareReply,
   type PrepareRequest,
   type ProgramReply,
+  STATUS_TIMEOUT_MS,
+  type StatusReply,
 } from '../state/agent-client';
 import { isContainerId, type StateLayout } from '../state/layout';
-import type { PodReference } from '../state/sandbox-record';
 import type { AgentContext } from './context';
 import type { Fleet } from './fleet';
-import { isSamePod, readPod } from './pods';
+import type { Heartbeat } from './heartbeat';
+import { restoreWhenLost } from './lost-file';
+import { PluginLookups } from './plugin-lookups';
 import type { Publisher } from './publisher';
 
 const MAX_REQUEST_LENGTH = 1 << 20;
-/** An attachment that is applied along with its pods may come a moment after them. */
-const FETCH_MS = PREPARE_TIMEOUT_MS - 1000;
-const REFETCH_MS = 200;
 /** `sun_path`, less its final NUL. */
 const MAX_SOCKET_PATH_BYTES = 107;
 
@@ -42,12 +39,16 @@ export function checkSocketPath({ agentSocket }: StateLayout): void {
 export class PluginSocket {
   readonly #duration: Histogram<'verb'>;
   readonly #failures: Counter<'verb'>;
+  readonly #lookups: PluginLookups;
+  #listening: { readonly server: Server; readonly file?: Stats } | undefined;
 
   constructor(
     private readonly context: AgentContext,
     private readonly fleet: Fleet,
     private readonly publisher: Publisher,
+    private readonly heartbeat?: Heartbeat,
   ) {
+    this.#lookups = new PluginLookups(context);
     this.#duration = context.metrics.histogram(
       'plugin_duration_seconds',
       'Time of ADD and DEL, delegates included.',
@@ -60,19 +61,45 @@ export class PluginSocket {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const path = this.context.layout.agentSocket;
+    const { layout, readiness } = this.context;
+    await this.#listen();
+    readiness.set('socket', true);
+    await restoreWhenLost(
+      layout.agentSocket,
+      () => this.#listening?.file,
+      () => this.#restore(),
+      signal,
+    );
+    if (this.#listening) await once(this.#listening.server.close(), 'close');
+  }
+
+  async #listen(): Promise<void> {
+    const { layout, log } = this.context;
+    // Closing removes whatever has the path, so it comes first. Calls under way go on.
+    this.#listening?.server.close();
+    this.#listening = undefined;
+    checkSocketPath(layout);
+    const path = layout.agentSocket;
     const server = createServer((socket) => this.#serve(socket));
     // We hold the agent's lock, so one that is there was left by an agent that died.
-    rmSync(path, { force: true });
+    rmSync(path, { force: true, recursive: true });
     await once(server.listen(path), 'listening');
     // Such as a failed accept, which would otherwise end the process.
-    server.on('error', (error) =>
-      this.context.log.warn({ error: describeError(error) }, "can't hear a plugin"),
-    );
+    server.on('error', (error) => log.warn({ error: describeError(error) }, "can't hear a plugin"));
+    this.#listening = { server };
     chmodSync(path, 0o600);
-    this.context.readiness.set('socket', true);
-    await untilAborted(signal);
-    await once(server.close(), 'close');
+    this.#listening = { server, file: statSync(path) };
+  }
+
+  async #restore(): Promise<void> {
+    try {
+      await this.#listen();
+      this.context.log.warn("restored the plugin's socket, which was removed");
+      this.heartbeat?.setProblem('socket', undefined);
+      this.publisher.tryFlush();
+    } catch (error) {
+      this.heartbeat?.setProblem('socket', `the plugin can't reach it: ${describeError(error)}`);
+    }
   }
 
   #serve(socket: Socket): void {
@@ -83,6 +110,7 @@ export class PluginSocket {
       received += chunk;
       if (received.length > MAX_REQUEST_LENGTH) socket.destroy();
       if (!received.endsWith('\n')) return;
+      socket.setTimeout(STATUS_TIMEOUT_MS);
       this.#answer(received).then(
         (reply) => (reply ? socket.end(`${JSON.stringify(reply)}\n`) : socket.destroy()),
         (error: unknown) => {
@@ -93,12 +121,16 @@ export class PluginSocket {
     });
   }
 
-  async #answer(line: string): Promise<PrepareReply | ProgramReply | undefined> {
+  async #answer(line: string): Promise<PrepareReply | ProgramReply | StatusReply | undefined> {
     const request = JSON.parse(line) as AgentRequest;
     if (request.op === 'prepare') return this.#prepare(request);
     if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
     if (request.op === 'preload') return { programmed: await this.fleet.preload(request.containerId) };
     if (request.op === 'program') return { programmed: await this.fleet.programNow(request.containerId) };
+    if (request.op === 'status') {
+      if (request.addresses.length > 0) this.fleet.notice(request.containerId);
+      return this.#lookups.awaitStatus(request);
+    }
     this.#notified(request);
     return undefined;
   }
@@ -110,39 +142,9 @@ export class PluginSocket {
     if (call.failed) this.#failures.inc({ verb: call.verb });
   }
 
-  async #prepare({ attachments, pod }: PrepareRequest): Promise<PrepareReply> {
-    const { caches, log } = this.context;
-    const unknown = attachments.filter((name) => isAttachmentName(name) && !caches.attachments.get(name));
-    const orUnknown = (error: unknown): undefined => {
-      log.warn({ error: describeError(error) }, "can't fetch for the plugin");
-    };
-    const deadline = AbortSignal.timeout(FETCH_MS);
-    const [networks, ...absent] = await Promise.all([
-      pod && this.#networksOf(pod, deadline).catch(orUnknown),
-      ...unknown.map((name) => this.#staysAbsent(name, deadline).catch(orUnknown)),
-    ]);
-    this.publisher.tryFlush();
-    return { missing: unknown.filter((_, index) => absent[index]), networks };
-  }
-
-  async #staysAbsent(name: AttachmentName, deadline: AbortSignal): Promise<boolean> {
-    const { client, caches } = this.context;
-    for (let attempts = FETCH_MS / REFETCH_MS / 2; attempts > 0; attempts--) {
-      const object = await client.get(Resources.attachments, splitAttachmentName(name), deadline);
-      if (object) caches.attachments.wrote(object);
-      if (object) return false;
-      await pause(REFETCH_MS, deadline);
-      if (deadline.aborted) break;
-    }
-    return !caches.attachments.get(name);
-  }
-
-  async #networksOf(reference: PodReference, deadline: AbortSignal): Promise<string | undefined> {
-    let pod = this.context.caches.pods.get(keyOf(reference));
-    if (!pod || !isSamePod(reference, pod)) {
-      const object = await this.context.client.get(Resources.pods, reference, deadline);
-      pod = object && readPod(object);
-    }
-    return pod && isSamePod(reference, pod) ? (pod.networks ?? '') : undefined;
+  async #prepare(request: PrepareRequest): Promise<PrepareReply> {
+    const reply = await this.#lookups.prepare(request);
+    this.publisher.tryFlush(request.attachments.filter(isAttachmentName));
+    return reply;
   }
 }

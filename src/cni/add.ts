@@ -1,3 +1,5 @@
+import { describeMistake } from '../model/mistake';
+import { unknownKeysIn } from '../model/plugin-entry';
 import type { JsonObject } from '../model/typed-json';
 import type { Call } from './call';
 import { argsOf, required, targetOf } from './environment';
@@ -5,6 +7,7 @@ import { argsOf, required, targetOf } from './environment';
 /** Most pods ask for no network. They get their answer here, with no file, socket or addon touched. */
 export async function add(call: Call): Promise<JsonObject> {
   const { env, config, cniVersion } = call;
+  for (const mistake of unknownKeysIn(call.raw)) call.warn(describeMistake(mistake));
   const pod = { ...targetOf(env), netnsPath: required(env, 'CNI_NETNS'), args: argsOf(env) };
   const prevResult = config.prevResult ?? { cniVersion };
   if (config.network === undefined && config.networksAnnotation === '') return prevResult;

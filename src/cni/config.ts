@@ -2,15 +2,8 @@ import { isAbsolute } from 'node:path';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
 import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/names';
 import { quote } from '../model/mistake';
-import {
-  booleanField,
-  field,
-  numberField,
-  objectField,
-  stringField,
-  stringsField,
-  type JsonObject,
-} from '../model/typed-json';
+import { attachesBy, isolationOf } from '../model/plugin-entry';
+import { numberField, objectField, stringField, type JsonObject } from '../model/typed-json';
 import type { AttachSettings } from '../sandbox/delegations';
 
 export const DEFAULT_ATTACHMENT_CONF_DIR = '/etc/cni/multus/net.d';
@@ -23,8 +16,8 @@ export interface PluginConfig extends AttachSettings {
   readonly attach: boolean;
   /** Set inside one attachment's conflist. */
   readonly network?: AttachmentName;
-  readonly namespaceIsolation: boolean;
-  readonly globalNamespaces: readonly string[];
+  /** The namespaces whose attachments every pod may use. Absent without namespace isolation. */
+  readonly globalNamespaces?: readonly string[];
   readonly delegateTimeoutSeconds: number;
   readonly prevResult?: JsonObject;
   /** The pod's networks annotation: empty if it has none, absent if the runtime passed no annotations. */
@@ -39,7 +32,7 @@ export function parseConfig(raw: JsonObject): PluginConfig {
   if (network !== undefined && !isAttachmentName(network)) {
     throw new Error(`"network" must be an attachment's namespace/name, not ${quote(network)}`);
   }
-  const attach = booleanField(raw, 'attach') ?? network === undefined;
+  const attach = attachesBy(raw);
   if (attach && network !== undefined) throw new Error('"network" and "attach": true exclude each other');
   const delegateTimeoutSeconds = numberField(raw, 'delegateTimeoutSeconds') ?? 60;
   if (delegateTimeoutSeconds <= 0 || delegateTimeoutSeconds > MAX_TIMEOUT_SECONDS) {
@@ -51,8 +44,7 @@ export function parseConfig(raw: JsonObject): PluginConfig {
     network,
     prevResult: objectField(raw, 'prevResult'),
     networksAnnotation: networksAnnotationOf(raw),
-    namespaceIsolation: booleanField(raw, 'namespaceIsolation') ?? false,
-    globalNamespaces: globalNamespacesOf(raw),
+    globalNamespaces: isolationOf(raw),
     confDir: pathField(raw, 'confDir') ?? DEFAULT_ATTACHMENT_CONF_DIR,
     podResourcesSocket: pathField(raw, 'podResourcesSocket') ?? '/var/lib/kubelet/pod-resources/kubelet.sock',
     deviceInfoDir: pathField(raw, 'deviceInfoDir') ?? '/var/run/k8s.cni.cncf.io/devinfo',
@@ -78,12 +70,4 @@ function pathField(raw: JsonObject, name: string): string | undefined {
   if (!path) return undefined;
   if (isAbsolute(path)) return path;
   throw new Error(`"${name}" must be an absolute path, not ${quote(path)}`);
-}
-
-/** Multus takes a comma list, and without one keeps `default` open to all. A JSON list works too. */
-function globalNamespacesOf(raw: JsonObject): string[] {
-  const value = field(raw, 'globalNamespaces');
-  if (value === undefined || value === '') return ['default'];
-  const names = typeof value === 'string' ? value.split(',') : (stringsField(raw, 'globalNamespaces') ?? []);
-  return names.map((name) => name.trim()).filter((name) => name !== '');
 }

@@ -1,5 +1,13 @@
 /** Finding out which networks a pod wants, and what they are. */
-import { splitAttachmentName } from '../model/attachment-name';
+import {
+  type AttachingPod,
+  type AttachmentAccess,
+  balancerOfGateway,
+  commandToOpen,
+  describeRefusal,
+  mayAttach,
+} from '../model/attachment-access';
+import type { AttachmentName } from '../model/attachment-name';
 import { describeError } from '../model/errors';
 import { POD_ANNOTATIONS } from '../model/names';
 import { parseNetworksAnnotation, type NetworkRequest } from '../model/networks-annotation';
@@ -10,13 +18,14 @@ import { prepare } from '../state/agent-client';
 import type { PodReference, RecordedLink } from '../state/sandbox-record';
 import { Snapshot } from '../state/snapshot';
 import type { Call } from './call';
+import { argsOf } from './environment';
 
 export function podOf(args: CniArgs): PodReference | undefined {
   const [namespace, name, uid] = ['NAMESPACE', 'NAME', 'UID'].map((key) => args.get(`K8S_POD_${key}`));
   return namespace && name ? { namespace, name, ...(uid ? { uid } : {}) } : undefined;
 }
 
-/** What Byway is to attach. Refuses what the pod may not have. */
+/** What the pod asks Byway to attach. */
 export function requestsToAttach(
   call: Call,
   pod: PodReference | undefined,
@@ -31,10 +40,8 @@ export function requestsToAttach(
     );
   }
   const namespace = namespaceOf(pod);
-  const subject = pod ? `pod ${pod.namespace}/${pod.name}` : 'the pod';
+  const subject = describePod(pod);
   const requests = step(CniCode.InvalidAnnotation, subject, () => parseNetworksAnnotation(text, namespace));
-  const { namespaceIsolation, globalNamespaces } = call.config;
-  const allowed = [...new Set([namespace, ...globalNamespaces])];
   for (const { attachment, interface: ifname } of requests) {
     // Undoing the delegate's failure would delete the link that has the name.
     if (ifname === primaryIfname || ifname === 'lo') {
@@ -43,31 +50,47 @@ export function requestsToAttach(
         `${subject} already has an interface ${ifname}, so ${attachment} can't take that name`,
       );
     }
-    if (namespaceIsolation && !allowed.includes(splitAttachmentName(attachment).namespace)) {
-      const rule = `namespace isolation allows only attachments in ${allowed.join(', ')}`;
-      throw new CniError(CniCode.AttachmentForbidden, `${subject} may not use ${attachment}: ${rule}`);
-    }
   }
   return requests;
 }
 
-/** Looks up each request's attachment, in a snapshot that the agent, if it runs, has just brought up to date. */
-export function wishesFor({ layout }: Call, requests: readonly NetworkRequest[]): Wish[] {
-  const reply = prepare(layout, {
-    attachments: [...new Set(requests.map(({ attachment }) => attachment))],
-  });
+/**
+ * Looks up each request's attachment, in a snapshot that the agent, if it runs, has just brought up to date.
+ * Refuses what the pod may not have.
+ */
+export function wishesFor({ layout, config, env }: Call, requests: readonly NetworkRequest[]): Wish[] {
+  const pod = podOf(argsOf(env));
+  const user: AttachingPod = { namespace: namespaceOf(pod), name: pod?.name };
+  const { globalNamespaces } = config;
+  const isAllowed = (attachment: AttachmentName, access: AttachmentAccess = {}): boolean =>
+    globalNamespaces === undefined || mayAttach(user, attachment, access, globalNamespaces);
+  const attachments = [...new Set(requests.map(({ attachment }) => attachment))];
+  const reread = attachments.filter((attachment) => !isAllowed(attachment));
+  const reply = prepare(layout, { attachments, reread, balancer: balancerOfGateway(user) });
   const snapshot = new Snapshot(layout);
   return requests.map((request) => {
-    const subject = `NetworkAttachmentDefinition ${request.attachment}`;
-    if (reply?.missing.includes(request.attachment)) {
-      throw new CniError(CniCode.TryAgainLater, `${subject} does not exist`);
+    const { attachment } = request;
+    const subject = `NetworkAttachmentDefinition ${attachment}`;
+    const isMissing = reply?.missing.includes(attachment) === true;
+    const known = isMissing
+      ? undefined
+      : step(CniCode.IoFailure, `look up ${subject}`, () => snapshot.attachment(attachment));
+    // A pod that may not use an attachment doesn't learn whether it exists.
+    if ((known || isMissing) && !isAllowed(attachment, known)) {
+      throw new CniError(
+        CniCode.AttachmentForbidden,
+        `${describePod(pod)} may not use ${attachment}: ${describeRefusal(user.namespace, globalNamespaces ?? [])}. ` +
+          (reply
+            ? ''
+            : "Byway's agent is not answering, so a change to that annotation is not yet known here. ") +
+          `An administrator can open it with: ${commandToOpen(attachment, known ?? {}, [user.namespace])}`,
+      );
     }
-    const known = step(CniCode.IoFailure, `look up ${subject}`, () =>
-      snapshot.attachment(request.attachment),
-    );
-    if (known !== undefined) return { ...known, request };
+    if (isMissing) throw new CniError(CniCode.TryAgainLater, `${subject} does not exist`);
+    if (known && !snapshot.hasLost(known.network)) return { ...known, request };
+    const what = known ? `the Services of ${subject} are` : `${subject} is`;
     const why = reply ? "the agent couldn't fetch it" : "Byway's agent is not answering";
-    throw new CniError(CniCode.TryAgainLater, `${subject} is not known on this node, and ${why}`);
+    throw new CniError(CniCode.TryAgainLater, `${what} not known on this node, and ${why}`);
   });
 }
 
@@ -88,13 +111,17 @@ export function linksUnderMultus(call: Call, pod: PodReference | undefined): Rec
   return requests.map(({ attachment, interface: ifname }) => ({ attachment, ifname }));
 }
 
-function annotationOf({ config, layout }: Call, pod: PodReference | undefined): string | undefined {
+export function annotationOf({ config, layout }: Call, pod: PodReference | undefined): string | undefined {
   const passed = config.networksAnnotation;
   if (passed !== undefined) return passed;
   return pod === undefined ? '' : prepare(layout, { attachments: [], pod })?.networks;
 }
 
+function describePod(pod: PodReference | undefined): string {
+  return pod ? `pod ${pod.namespace}/${pod.name}` : 'the pod';
+}
+
 /** Outside Kubernetes, as under cnitool, a bare name is in `default`. */
-function namespaceOf(pod: PodReference | undefined): string {
+export function namespaceOf(pod: PodReference | undefined): string {
   return pod?.namespace ?? 'default';
 }

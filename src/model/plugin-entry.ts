@@ -25,6 +25,11 @@ const RESERVED_PREFIX = 'cni.dev/';
 const KEYS = [...OWN_KEYS, ...COMMON_KEYS];
 const MAX_REPORTED_KEYS = 8;
 
+/** Whether Byway attaches the networks, rather than Multus. */
+export function attachesBy(entry: JsonObject): boolean {
+  return booleanField(entry, 'attach') ?? field(entry, 'network') === undefined;
+}
+
 /** The namespaces whose attachments every pod may use. Gives `undefined` if isolation is off. */
 export function isolationOf(entry: JsonObject): string[] | undefined {
   const globalNamespaces = globalNamespacesOf(entry);

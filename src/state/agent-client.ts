@@ -5,12 +5,17 @@ import type { AttachmentName } from '../model/attachment-name';
 import { isJsonObject } from '../model/typed-json';
 import type { ContainerId, StateLayout } from './layout';
 import type { PodReference } from './sandbox-record';
+import { nodePath } from './snapshot';
 
 /** Asks the agent to bring the snapshot's files up to date. */
 export interface PrepareRequest {
   readonly op: 'prepare';
   /** The agent fetches any of these that it doesn't know yet. */
   readonly attachments: readonly AttachmentName[];
+  /** Those whose annotation decides the pod's access. The agent reads them anew, since its watch may lag. */
+  readonly reread?: readonly AttachmentName[];
+  /** The LoadBalancer whose gateway the pod is. The agent fetches it if it doesn't know it yet. */
+  readonly balancer?: string;
   /** Also asks for this pod's networks annotation, when the runtime passed none. */
   readonly pod?: PodReference;
 }
@@ -49,11 +54,29 @@ export interface ProgramReply {
   readonly programmed: boolean;
 }
 
-export type AgentRequest = PrepareRequest | PreloadRequest | ProgramRequest | NotifyRequest;
+/** Asks the agent to answer once the pod's `network-status` shows these addresses. With none: once it can read the pod. */
+export interface StatusRequest {
+  readonly op: 'status';
+  readonly containerId: ContainerId;
+  readonly pod?: PodReference;
+  readonly addresses: readonly string[];
+}
+
+export interface StatusReply {
+  /** Why not, in words that follow "the agent". */
+  readonly problem?: string;
+}
+
+export type AgentRequest = PrepareRequest | PreloadRequest | ProgramRequest | StatusRequest | NotifyRequest;
 
 /** The agent answers well within this, also when the API server is slow. */
 export const PREPARE_TIMEOUT_MS = 3000;
+/** Many pods that start at once wait for one another's writes. */
+export const STATUS_TIMEOUT_MS = 10_000;
 const NOTIFY_TIMEOUT_MS = 500;
+/** A running agent has its socket back well within this. */
+const SOCKET_WAIT_MS = 1500;
+const SOCKET_POLL_MS = 10;
 const NEWLINE = 0x0a;
 
 /** Where the agent has let this call of the plugin wait in vain. It is asked no second question. */
@@ -61,8 +84,22 @@ const silent = new WeakSet<StateLayout>();
 
 /** Gives `undefined` if no agent answers in time. The snapshot is then as the last agent left it. */
 export function prepare(layout: StateLayout, request: Omit<PrepareRequest, 'op'>): PrepareReply | undefined {
+  awaitLostSocket(layout);
   const reply = call(layout, { op: 'prepare', ...request }, PREPARE_TIMEOUT_MS);
   return isJsonObject(reply) && Array.isArray(reply.missing) ? (reply as unknown as PrepareReply) : undefined;
+}
+
+export function statusTimeoutMs({ addresses }: Pick<StatusRequest, 'addresses'>): number {
+  return addresses.length > 0 ? STATUS_TIMEOUT_MS : PREPARE_TIMEOUT_MS;
+}
+
+/** Gives `undefined` if no agent answers in time. */
+export function awaitStatus(
+  layout: StateLayout,
+  request: Omit<StatusRequest, 'op'>,
+): StatusReply | undefined {
+  const reply = call(layout, { op: 'status', ...request }, statusTimeoutMs(request));
+  return isJsonObject(reply) ? reply : undefined;
 }
 
 /** Never fails: an agent that misses this finds the records by itself. */
@@ -88,6 +125,15 @@ export async function whilePreloading<T>(
   } finally {
     if (socket) finish(layout, socket, { awaitsReply: true, timeoutMs: PREPARE_TIMEOUT_MS });
   }
+}
+
+/** With neither socket nor snapshot there is nothing to work from, and the directory may just have been emptied. */
+function awaitLostSocket(layout: StateLayout): void {
+  if (silent.has(layout) || existsSync(layout.agentSocket) || existsSync(nodePath(layout))) return;
+  const deadlineMs = nowMs() + SOCKET_WAIT_MS;
+  while (!existsSync(layout.agentSocket) && nowMs() < deadlineMs)
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, SOCKET_POLL_MS);
+  if (!existsSync(layout.agentSocket)) silent.add(layout);
 }
 
 /** One line of JSON each way. A notification gets no reply, so that a busy agent holds up no pod. */

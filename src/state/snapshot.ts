@@ -1,11 +1,12 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isAddress, familyOf, type Family } from '../model/address';
+import type { AttachmentAccess } from '../model/attachment-access';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
 import { isJsonObject, isListOf, isString } from '../model/typed-json';
 import { type BackendName, isBackendName } from '../proxy/backend';
 import { endpointDigits, type Front, PROTOCOL_NUMBER, type ProxiedService } from '../proxy/service';
-import { readVersioned } from './files';
+import { readVersioned, UnusableFile } from './files';
 import type { StateLayout } from './layout';
 
 /** Kubernetes' limit. */
@@ -19,9 +20,11 @@ export interface NodeSnapshot {
   readonly dmzNamespaces: readonly string[];
 }
 
-export interface AttachmentSnapshot {
+export interface AttachmentSnapshot extends AttachmentAccess {
   /** The network that it is on: its own name, or its PodNetwork's key. */
   readonly network: string;
+  /** The network has a file even without Services, so one that is absent was lost. */
+  readonly hasNetworkFile?: boolean;
   /** `spec.config`. Empty: the config is a file on the node. */
   readonly config: string;
   readonly resourceName?: string;
@@ -41,6 +44,8 @@ export interface ClusterView {
 /** Reads the snapshot that the agent keeps. A file that is newer or damaged throws `UnusableFile`. */
 export class Snapshot implements ClusterView {
   #node: NodeSnapshot | undefined;
+  /** The networks that must have a file, by the attachments read so far. */
+  readonly #withFile = new Set<string>();
 
   constructor(private readonly layout: StateLayout) {}
 
@@ -50,7 +55,14 @@ export class Snapshot implements ClusterView {
   }
 
   attachment(name: AttachmentName): AttachmentSnapshot | undefined {
-    return readVersioned(attachmentPath(this.layout, name), isAttachment);
+    const attachment = readVersioned(attachmentPath(this.layout, name), isAttachment);
+    if (attachment?.hasNetworkFile) this.#withFile.add(attachment.network);
+    return attachment;
+  }
+
+  /** Whether the file is missing of a network that `attachment` has named. */
+  hasLost(network: string): boolean {
+    return this.#withFile.has(network) && !existsSync(networkPath(this.layout, network));
   }
 
   attachmentNames(): AttachmentName[] {
@@ -68,7 +80,10 @@ export class Snapshot implements ClusterView {
   }
 
   servicesOn(network: string): readonly ProxiedService[] {
-    return readVersioned(networkPath(this.layout, network), isNetwork)?.services ?? [];
+    const path = networkPath(this.layout, network);
+    const content = readVersioned(path, isNetwork);
+    if (!content && this.#withFile.has(network)) throw new UnusableFile(path, 'damaged', 'it is missing');
+    return content?.services ?? [];
   }
 
   isDmz(namespace: string): boolean {
@@ -109,7 +124,9 @@ function isAttachment(value: unknown): value is AttachmentSnapshot {
     isJsonObject(value) &&
     isString(value.network) &&
     isString(value.config) &&
-    isString(value.resourceName ?? '')
+    isString(value.resourceName ?? '') &&
+    isListOf(value.allowedNamespaces ?? [], isString) &&
+    isListOf(value.balancers ?? [], isString)
   );
 }
 

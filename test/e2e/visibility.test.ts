@@ -29,7 +29,9 @@ beforeAll(async () => {
   const services = Object.entries(SERVICES).map(([name, value]) =>
     service(name, { annotations: { [Annotation.Visibility]: value }, spec: { selector: { app: 'web' } } }),
   );
-  await owner.apply(owner.network(), ...services, pod('web', { app: 'web' }));
+  const network = owner.network();
+  network.metadata.annotations = { [Annotation.AllowedNamespaces]: '*' };
+  await owner.apply(network, ...services, pod('web', { app: 'web' }));
   await Promise.all(
     tenants.map((tenant) => tenant.apply(pod('client', { networks: `${owner.namespace}/${NETWORK}` }))),
   );

@@ -174,14 +174,15 @@ test.concurrent('an attachment with an empty spec is a file on the node', async 
 test.concurrent('namespace isolation allows the own and the global namespaces', async () => {
   const node = newNode();
   for (const name of ['data', 'shared/data', 'other/data']) node.define(name);
-  const config = { namespaceIsolation: true, globalNamespaces: 'infra, shared' };
+  const config = { globalNamespaces: 'infra, shared' };
   await node.pod('data,shared/data', config);
   const intruder = await node.sandbox('other/data');
   expect((await intruder.call('ADD', config)).answer).toMatchObject({
     code: 102,
     msg: expect.stringContaining('may not use other/data: namespace isolation allows only'),
   });
-  expect((await intruder.call('ADD')).code).toBe(0);
+  expect((await intruder.call('ADD')).answer.code).toBe(102);
+  expect((await intruder.call('ADD', { namespaceIsolation: false })).code).toBe(0);
 });
 
 test.concurrent(

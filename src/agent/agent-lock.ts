@@ -1,0 +1,56 @@
+import { chmodSync, fstatSync, mkdirSync } from 'node:fs';
+import { describeError } from '../model/errors';
+import type { StateLayout } from '../state/layout';
+import { FileLock } from '../state/lock';
+import type { Logger } from '../telemetry/log';
+import type { Heartbeat } from './heartbeat';
+import { restoreWhenLost } from './lost-file';
+
+/** Long enough for `byway cleanup --all` to finish, or for the agent before us to stop. */
+const LOCK_WAIT_MS = 15_000;
+/** Longer than `byway doctor` holds the lock to see whether it is free. */
+const RETAKE_WAIT_MS = 1000;
+
+/** The agent's hold on the state directory, which outlasts the removal of the lock's file or of the directory. */
+export class AgentLock {
+  private constructor(
+    private readonly layout: StateLayout,
+    private lock: FileLock,
+  ) {}
+
+  static async take(layout: StateLayout): Promise<AgentLock> {
+    const lock = await FileLock.take(layout.agentLock, LOCK_WAIT_MS);
+    if (lock === undefined) throw inUse(layout);
+    return new AgentLock(layout, lock);
+  }
+
+  /** Fails if the file was removed and another agent has made the next. */
+  keep(log: Logger, heartbeat: Heartbeat, signal: AbortSignal): Promise<void> {
+    const { layout } = this;
+    const restore = async (): Promise<void> => {
+      let lock: FileLock | undefined;
+      try {
+        mkdirSync(layout.root, { recursive: true, mode: 0o700 });
+        chmodSync(layout.root, 0o700);
+        lock = await FileLock.take(layout.agentLock, RETAKE_WAIT_MS);
+      } catch (error) {
+        heartbeat.setProblem('agent-lock', `it has lost its state directory: ${describeError(error)}`);
+        return;
+      }
+      if (lock === undefined) throw inUse(layout);
+      this.lock.release();
+      this.lock = lock;
+      log.warn("restored the agent's lock, which was removed");
+      heartbeat.setProblem('agent-lock', undefined);
+    };
+    return restoreWhenLost(layout.agentLock, () => fstatSync(this.lock.fd), restore, signal);
+  }
+
+  release(): void {
+    this.lock.release();
+  }
+}
+
+function inUse({ root }: StateLayout): Error {
+  return new Error(`another agent is using ${root}`);
+}

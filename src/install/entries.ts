@@ -1,0 +1,32 @@
+/** What Byway's entries in a node's CNI files say, whoever wrote them. Pure. */
+import { describeError } from '../model/errors';
+import { describeMistake, printable } from '../model/mistake';
+import { attachesBy, isolationOf, unknownKeysIn } from '../model/plugin-entry';
+import { isByway } from './cni-file';
+import { placementIn, type Survey } from './survey';
+
+export interface EntriesInForce {
+  /** Byway attaches pods' networks, and Multus doesn't. */
+  readonly attaches: boolean;
+  /** Present if it does so with namespace isolation. */
+  readonly globalNamespaces?: readonly string[];
+  /** Whole sentences, each with its cure. */
+  readonly warnings: readonly string[];
+}
+
+/** Of the file that the runtime uses, and of Multus's auxiliary chain. */
+export function entriesInForce(survey: Survey): EntriesInForce {
+  const entries = [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])].flatMap(
+    ({ path, plugins }) => plugins.filter(isByway).map((entry) => ({ path: printable(path), entry })),
+  );
+  const warnings = entries.flatMap(({ path, entry }) => unknownKeysIn(entry, path).map(describeMistake));
+  const [first] = entries;
+  try {
+    if (!first || placementIn(survey) !== 'conflist' || !attachesBy(first.entry))
+      return { attaches: false, warnings };
+    return { attaches: true, globalNamespaces: isolationOf(first.entry), warnings };
+  } catch (error) {
+    const invalid = `Byway's entry in ${first?.path ?? ''} is invalid, so no pod starts: ${describeError(error)}. Correct it.`;
+    return { attaches: false, warnings: [invalid, ...warnings] };
+  }
+}
