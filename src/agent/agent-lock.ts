@@ -41,9 +41,10 @@ export class AgentLock {
       this.lock.release();
       this.lock = lock;
       log.warn("restored the agent's lock, which was removed");
-      heartbeat.setProblem('agent-lock', undefined);
     };
-    return restoreWhenLost(layout.agentLock, () => fstatSync(this.lock.fd), restore, signal);
+    // It may also come back by itself, as when something that was mounted over it goes.
+    const onFound = (): void => heartbeat.setProblem('agent-lock', undefined);
+    return restoreWhenLost(layout.agentLock, () => fstatSync(this.lock.fd), restore, signal, onFound);
   }
 
   release(): void {

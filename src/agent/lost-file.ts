@@ -9,10 +9,12 @@ export async function restoreWhenLost(
   ours: () => Stats | undefined,
   restore: () => Promise<void>,
   signal: AbortSignal,
+  onFound = (): void => undefined,
 ): Promise<void> {
   let wasLost = false;
   while (!signal.aborted) {
     const isLost = !leadsTo(path, ours());
+    if (!isLost) onFound();
     // Only at the second look, so that an `rm -r` that is under way can finish.
     if (isLost && wasLost) await restore();
     wasLost = isLost && !wasLost;
