@@ -17,6 +17,9 @@ export const NO_SUCH_RESOURCE = 'NoSuchResource';
 /** Another, to a 404 that proves nothing. `NotFound` is kept for one that names the object. */
 export const UNCONFIRMED_404 = 'Unconfirmed404';
 
+/** A proxy's page for maintenance may ask for hours, and nothing would notice that it is over. */
+const MAX_RETRY_AFTER_SECONDS = 30;
+
 /** A request that the API server answered with a failure. The message is one sentence for a person. */
 export class ApiError extends Error {
   readonly code: number;
@@ -30,7 +33,7 @@ export class ApiError extends Error {
     this.code = status.code ?? 0;
     this.reason = status.reason ?? 'Unknown';
     this.causes = status.details?.causes?.flatMap((cause) => cause.reason ?? []) ?? [];
-    this.retryAfterMs = (status.details?.retryAfterSeconds ?? 0) * 1000;
+    this.retryAfterMs = Math.min(status.details?.retryAfterSeconds ?? 0, MAX_RETRY_AFTER_SECONDS) * 1000;
   }
 }
 
