@@ -7,12 +7,14 @@ import type { HostLink } from '../model/host-network';
 import type { BackendName } from '../proxy/backend';
 import { firstUsableBackend } from '../proxy/backends';
 import { StateLayout } from '../state/layout';
-import { FileLock } from '../state/lock';
 import { Adopter } from './adoption/adopter';
+import { Locator } from './adoption/locate';
+import { AgentLock } from './agent-lock';
 import { Caches } from './caches';
 import { Catalog } from './catalog';
 import { Collector } from './collector';
 import type { AgentContext } from './context';
+import { DefaultNetworkWarnings } from './default-network-warnings';
 import { Fleet } from './fleet';
 import { Balancers } from './gateways/balancers';
 import { Liaison } from './gateways/liaison';
@@ -24,13 +26,11 @@ import { DeadLinkWarnings } from './links/dead-links';
 import { NodeLinks } from './links/node-links';
 import { reportNodeLinks } from './links/node-report';
 import { LinkWatcher } from './links/watcher';
+import { MissingRecords } from './missing-records';
 import { checkSocketPath, PluginSocket } from './plugin-socket';
 import { PodAnnotations } from './pod-annotations';
 import { Publisher } from './publisher';
 import { takeOver } from './takeover';
-
-/** Long enough for `byway cleanup --all` to finish, or for the agent before us to stop. */
-const LOCK_WAIT_MS = 15_000;
 
 export interface AgentOptions extends InstallationOptions {
   readonly nodeName: string;
@@ -47,8 +47,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   offerAddonDirectory(layout.root);
   const own = Netns.open('/proc/self/ns/net');
   if (own === undefined) throw new Error('/proc is not mounted');
-  const lock = await FileLock.take(layout.agentLock, LOCK_WAIT_MS);
-  if (lock === undefined) throw new Error(`another agent is using ${layout.root}`);
+  const lock = await AgentLock.take(layout);
   try {
     const { nodeName, hostRoot } = options;
     const caches = new Caches(daemon, nodeName);
@@ -65,7 +64,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       events: new EventRecorder(daemon, 'byway-agent'),
     };
     await recordHostLinks(context, own, options.hostNetwork);
-    await serve(context, own, options, signal);
+    await serve(context, { own, lock }, options, signal);
   } finally {
     lock.release();
     await own.close();
@@ -74,7 +73,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
 
 async function serve(
   context: AgentContext,
-  own: Netns,
+  { own, lock }: { own: Netns; lock: AgentLock },
   options: AgentOptions,
   signal: AbortSignal,
 ): Promise<void> {
@@ -88,17 +87,20 @@ async function serve(
   const nodeLinks = new NodeLinks(own);
   const links = new LinkWatcher(context, fleet, nodeLinks);
   reportNodeLinks(context, nodeLinks, heartbeat, options.hostNetwork);
+  const locator = new Locator(context.hostRoot);
   const parts: { readonly run: Loop }[] = [
     catalog,
     links,
     fleet,
     publisher,
     heartbeat,
-    new PluginSocket(context, fleet, publisher),
+    new PluginSocket(context, fleet, publisher, heartbeat),
     new PodAnnotations(context, fleet, links, heartbeat),
     new DeadLinkWarnings(context, fleet, links),
-    new Adopter(context, fleet),
+    new Adopter(context, fleet, links, locator),
+    new MissingRecords(context, fleet, heartbeat, locator),
     new LinkWarnings(context, fleet),
+    new DefaultNetworkWarnings(context, installation),
     new Liaison(context, fleet, heartbeat),
   ];
 
@@ -117,6 +119,8 @@ async function serve(
     (running) => caches.run(running),
     (running) => collector.run(running),
     (running) => installation.run(running),
+    (running) => lock.keep(log, heartbeat, running),
+    (running) => heartbeat.reportUntilSynced(running),
     onceSynced,
   ]);
 }

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { pause, runTogether } from '../kube/loops';
 import { WorkQueue } from '../kube/work-queue';
 import type { Netns } from '../linux/netns';
@@ -29,6 +31,8 @@ const CURRENT = {};
 /** Looks at a sandbox after each audit, while its lock is held. */
 export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
 
+type Preparer = (containerId: ContainerId) => Promise<void>;
+
 type ChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRecord[]) => void;
 
 /** Keeps every sandbox of the node current. */
@@ -39,6 +43,7 @@ export class Fleet {
   readonly #changedAtMs = new Map<string, number>();
   readonly #handlers: ChangeHandler[] = [];
   readonly #inspectors: Inspector[] = [];
+  readonly #preparers: Preparer[] = [];
   readonly #updates: WorkQueue;
   readonly #audits: WorkQueue;
   readonly #purges: WorkQueue;
@@ -67,8 +72,11 @@ export class Fleet {
   /** Why some pod is out of date, if one is. */
   get problem(): string | undefined {
     const [first] = this.#failures.values();
+    if (first)
+      return `${this.#failures.size} of ${this.#sandboxes.size} pods can't be brought up to date: ${first}`;
+    const unwritten = this.sandboxes().flatMap(({ files }) => files.problem ?? []);
     return (
-      first && `${this.#failures.size} of ${this.#sandboxes.size} pods can't be brought up to date: ${first}`
+      unwritten[0] && `the lost records of ${unwritten.length} pods can't be written again: ${unwritten[0]}`
     );
   }
 
@@ -98,10 +106,31 @@ export class Fleet {
     this.#inspectors.push(inspector);
   }
 
-  /** Says that the container's records may have changed. */
-  notice(containerId: ContainerId): void {
-    this.#sandboxFor(containerId).noticed = true;
+  /** Awaited before the Services of an ADD are installed. */
+  beforeProgramming(preparer: Preparer): void {
+    this.#preparers.push(preparer);
+  }
+
+  /** Says that the container's records may have changed, and by which call of the plugin. */
+  notice(containerId: ContainerId, verb?: 'ADD' | 'DEL'): void {
+    const sandbox = this.#sandboxFor(containerId);
+    sandbox.noticed = true;
+    if (verb) sandbox.files.lastCall = verb;
     this.#updates.add(containerId);
+  }
+
+  /** Writes the records that `change` gives. Says whether it ran, which it doesn't while another has the lock. */
+  amend(
+    containerId: ContainerId,
+    change: (records: readonly StoredRecord[]) => readonly StoredRecord[],
+  ): boolean {
+    const sandbox = this.#sandboxFor(containerId);
+    try {
+      return sandbox.files.amend(change);
+    } finally {
+      if (!isDeepStrictEqual(sandbox.files.records, sandbox.records) || sandbox.records.length === 0)
+        this.notice(containerId);
+    }
   }
 
   /** For a plugin whose delegates are running. */
@@ -121,6 +150,7 @@ export class Fleet {
 
   /** For a plugin that waits: goes ahead of the queue, and says whether the pod now has all its Services. */
   async programNow(containerId: ContainerId): Promise<boolean> {
+    for (const prepare of this.#preparers) await prepare(containerId);
     const sandbox = this.#sandboxFor(containerId);
     sandbox.stale = true;
     const visit = await this.#visit(containerId, false);
@@ -153,6 +183,7 @@ export class Fleet {
       (running) => this.#scans.run(() => this.#rescan(), running),
       (running) => this.#watchPaths(running),
     ]);
+    for (const { files } of this.sandboxes()) files.close();
     await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeUnlessBusy()));
   }
 
@@ -254,13 +285,18 @@ export class Fleet {
     for (const id of listContainers(this.context.layout)) {
       if (this.#sandboxes.get(id)?.wiring === undefined) this.notice(id);
     }
+    // A lock's file says what was applied, which CHECK and DEL go by.
+    for (const { containerId, wiring } of this.sandboxes()) {
+      if (wiring && !existsSync(this.context.layout.lock(containerId))) this.notice(containerId);
+    }
     this.#scans.addAfter('all', RESCAN_MS);
   }
 
-  /** Lets go of namespaces that went without a DEL. Not by a visit alone, which needs the lock. */
+  /** Finds lost records, and lets go of namespaces that went without a DEL: not by a visit, which needs the lock. */
   async #watchPaths(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await pause(PATH_CHECK_MS, signal);
+      for (const { containerId, files } of this.sandboxes()) if (!files.areIntact) this.notice(containerId);
       for (const sandbox of this.sandboxes().filter(({ isDetached }) => isDetached)) {
         await sandbox.closeUnlessBusy();
         this.notice(sandbox.containerId);

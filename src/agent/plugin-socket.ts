@@ -46,7 +46,7 @@ export class PluginSocket {
     private readonly context: AgentContext,
     private readonly fleet: Fleet,
     private readonly publisher: Publisher,
-    private readonly heartbeat?: Heartbeat,
+    private readonly heartbeat: Heartbeat,
   ) {
     this.#lookups = new PluginLookups(context);
     this.#duration = context.metrics.histogram(
@@ -95,10 +95,10 @@ export class PluginSocket {
     try {
       await this.#listen();
       this.context.log.warn("restored the plugin's socket, which was removed");
-      this.heartbeat?.setProblem('socket', undefined);
+      this.heartbeat.setProblem('socket', undefined);
       this.publisher.tryFlush();
     } catch (error) {
-      this.heartbeat?.setProblem('socket', `the plugin can't reach it: ${describeError(error)}`);
+      this.heartbeat.setProblem('socket', `the plugin can't reach it: ${describeError(error)}`);
     }
   }
 
@@ -136,7 +136,7 @@ export class PluginSocket {
   }
 
   #notified({ containerId, call }: NotifyRequest): void {
-    this.fleet.notice(containerId);
+    this.fleet.notice(containerId, call?.verb);
     if (call === undefined) return;
     this.#duration.observe({ verb: call.verb }, call.durationMs / 1000);
     if (call.failed) this.#failures.inc({ verb: call.verb });

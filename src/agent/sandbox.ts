@@ -12,9 +12,10 @@ import { type Applied, Programmer, type Target } from '../sandbox/programmer';
 import type { ContainerId } from '../state/layout';
 import { FileLock } from '../state/lock';
 import type { StoredRecord } from '../state/record';
-import { readRecords, releaseContainer } from '../state/records';
+import { releaseContainer } from '../state/records';
 import type { AgentContext } from './context';
 import { gatewayPodOf, planPost, type Post, takePost } from './gateways/post';
+import { RecordFiles } from './record-files';
 
 export interface Visit {
   /** `busy`: another writer has the lock. `idle`: no record is ready. `gone`: its namespace is. */
@@ -39,6 +40,7 @@ export class Sandbox {
   stale = true;
   /** Has the next visit read the records, and the links too if the records have changed. */
   noticed = false;
+  readonly files: RecordFiles;
   #programmer: Programmer;
   #netns: Netns | undefined;
   #visiting = false;
@@ -47,6 +49,7 @@ export class Sandbox {
     private readonly context: AgentContext,
     readonly containerId: ContainerId,
   ) {
+    this.files = new RecordFiles(context, containerId);
     this.#programmer = new Programmer(context.backend);
   }
 
@@ -64,7 +67,7 @@ export class Sandbox {
       const doubtful = this.stale || inspect !== undefined || !this.#programmer.wroteLast(lock);
       const { records, noticed } = this;
       this.stale = this.noticed = false;
-      if (doubtful || noticed) await this.#takeRecords(this.#readRecords());
+      if (doubtful || noticed) await this.#takeRecords(this.files.read());
       const afresh = doubtful || this.records !== records;
       const ready = this.records.find(({ phase }) => phase === 'ready');
       if (ready === undefined) return { outcome: 'idle' };
@@ -86,7 +89,7 @@ export class Sandbox {
   /** Loads the Services of a first ADD that is under way, under the plugin's lock. Says whether it did. */
   async preload(): Promise<boolean> {
     const { layout, catalog } = this.context;
-    const records = this.#readRecords();
+    const records = this.files.read();
     const [record, ...others] = records;
     // Any other records are left for a visit to find, which tells the rest of the agent.
     if (this.#visiting || record?.phase !== 'adding' || others.length > 0 || gatewayPodOf(records))
@@ -139,12 +142,6 @@ export class Sandbox {
     const netns = this.#netns;
     this.#netns = undefined;
     await netns?.close();
-  }
-
-  #readRecords(): StoredRecord[] {
-    const { records, unusable } = readRecords(this.context.layout, this.containerId);
-    // A later release may mean something by its records that we would undo.
-    return unusable.some(({ kind }) => kind === 'newer') ? [] : records;
   }
 
   async #takeRecords(next: readonly StoredRecord[]): Promise<void> {

@@ -1,18 +1,17 @@
-import { formatAddress } from '../model/address';
 import type { NetworkRequest } from '../model/networks-annotation';
 import type { JsonObject } from '../model/typed-json';
 import { admit } from '../sandbox/admit';
 import { attachPod } from '../sandbox/attach-pod';
 import type { CniArgs } from '../sandbox/cni-args';
-import { reportedLink } from '../sandbox/cni-result';
 import { withContainer } from '../sandbox/container';
 import { planLinks } from '../sandbox/delegations';
-import { prepare } from '../state/agent-client';
-import type { PodReference, RecordedLink } from '../state/sandbox-record';
+import type { PodReference } from '../state/sandbox-record';
 import { tellingAgent, tellingAgentOfRefusal } from './agent';
 import type { Call } from './call';
 import { required, type Target } from './environment';
-import { linksUnderMultus, podOf, requestsToAttach, wishesFor } from './requests';
+import { linksMadeByMultus } from './multus-links';
+import { podOf, requestsToAttach, wishesFor } from './requests';
+import { guardingWhereabouts } from './whereabouts';
 
 interface Sandbox extends Target {
   readonly netnsPath: string;
@@ -31,7 +30,7 @@ export async function addNetworks(call: Call, sandbox: Sandbox, prevResult: Json
       attach(call, sandbox, pod, requests, prevResult),
     );
   }
-  const links = observedLinks(call, sandbox.ifname, pod, prevResult);
+  const links = await linksMadeByMultus(call, { ...sandbox, pod, prevResult });
   if (links?.length === 0) return prevResult;
   const { containerId, ifname, netnsPath } = sandbox;
   const draft = { origin: 'observed', ifname, configName: call.config.name, pod, links } as const;
@@ -54,19 +53,9 @@ async function attach(
   const links = await planLinks(wishesFor(call, requests), { containerId, pod, args, cniPath }, config);
   const primary = { name: config.name, ifname, result };
   const timeoutSeconds = config.delegateTimeoutSeconds;
-  return withContainer(call, containerId, (container) =>
-    attachPod(container, { netnsPath, pod, primary, links, cniPath, timeoutSeconds }),
+  return guardingWhereabouts(call, { containerId, ifname, netnsPath, pod, links }, () =>
+    withContainer(call, containerId, (container) =>
+      attachPod(container, { netnsPath, pod, primary, links, cniPath, timeoutSeconds }),
+    ),
   );
-}
-
-function observedLinks(
-  call: Call,
-  ifname: string,
-  pod: PodReference | undefined,
-  prevResult: JsonObject,
-): RecordedLink[] | undefined {
-  const attachment = call.config.network;
-  if (attachment === undefined) return linksUnderMultus(call, pod);
-  prepare(call.layout, { attachments: [attachment] });
-  return [{ attachment, ifname, gateways: reportedLink(prevResult, ifname).gateways.map(formatAddress) }];
 }

@@ -10,7 +10,8 @@ export async function add(call: Call): Promise<JsonObject> {
   for (const mistake of unknownKeysIn(call.raw)) call.warn(describeMistake(mistake));
   const pod = { ...targetOf(env), netnsPath: required(env, 'CNI_NETNS'), args: argsOf(env) };
   const prevResult = config.prevResult ?? { cniVersion };
-  if (config.network === undefined && config.networksAnnotation === '') return prevResult;
+  // Multus may have given it `defaultNetworks`.
+  if (config.attach && config.networksAnnotation === '') return prevResult;
   const { addNetworks } = await import('./add-networks');
   return addNetworks(call, pod, prevResult);
 }

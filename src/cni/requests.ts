@@ -8,14 +8,13 @@ import {
   mayAttach,
 } from '../model/attachment-access';
 import type { AttachmentName } from '../model/attachment-name';
-import { describeError } from '../model/errors';
 import { POD_ANNOTATIONS } from '../model/names';
 import { parseNetworksAnnotation, type NetworkRequest } from '../model/networks-annotation';
 import type { CniArgs } from '../sandbox/cni-args';
 import { CniCode, CniError, step } from '../sandbox/cni-error';
 import type { Wish } from '../sandbox/delegations';
 import { prepare } from '../state/agent-client';
-import type { PodReference, RecordedLink } from '../state/sandbox-record';
+import type { PodReference } from '../state/sandbox-record';
 import { Snapshot } from '../state/snapshot';
 import type { Call } from './call';
 import { argsOf } from './environment';
@@ -92,23 +91,6 @@ export function wishesFor({ layout, config, env }: Call, requests: readonly Netw
     const why = reply ? "the agent couldn't fetch it" : "Byway's agent is not answering";
     throw new CniError(CniCode.TryAgainLater, `${what} not known on this node, and ${why}`);
   });
-}
-
-/** The links that Multus made, or nothing if that can't be told yet. The agent then fills them in. */
-export function linksUnderMultus(call: Call, pod: PodReference | undefined): RecordedLink[] | undefined {
-  const text = annotationOf(call, pod);
-  if (text === undefined) return undefined;
-  let requests: NetworkRequest[];
-  try {
-    requests = parseNetworksAnnotation(text, namespaceOf(pod));
-  } catch (error) {
-    // Multus has accepted it, and its network-status will say what it made of it.
-    call.warn(describeError(error));
-    return undefined;
-  }
-  if (requests.length > 0)
-    prepare(call.layout, { attachments: requests.map(({ attachment }) => attachment) });
-  return requests.map(({ attachment, interface: ifname }) => ({ attachment, ifname }));
 }
 
 export function annotationOf({ config, layout }: Call, pod: PodReference | undefined): string | undefined {

@@ -1,4 +1,5 @@
-import { familyOf, parsePrefix, type Address } from './address';
+import { familyOf, parseAddress, parsePrefix, type Address } from './address';
+import { stringsIn } from './typed-json';
 import { parseAttachmentName, type AttachmentName } from './attachment-name';
 
 /** One entry of a pod's `network-status` annotation. */
@@ -10,6 +11,8 @@ export interface NetworkStatusEntry {
   /** Lower case, with colons. */
   readonly mac?: string;
   readonly isDefault: boolean;
+  /** The next hops of its default routes. Absent if it names none. */
+  readonly gateways?: readonly Address[];
 }
 
 export type NetworkStatus =
@@ -51,12 +54,16 @@ function readEntry(entry: object, namespace: string): NetworkStatusEntry {
   // Early releases of Multus left the namespace out.
   const named = typeof name === 'string' && (name.includes('/') || !isDefault);
   const texts = Array.isArray(ips) ? ips.filter((ip) => typeof ip === 'string') : [];
+  const gateways = stringsIn([fields.get('gateway')].flat()).flatMap(
+    (text) => parseAddress(text.trim()) ?? [],
+  );
   return {
     attachment: named ? parseAttachmentName(name, namespace) : undefined,
     interface: typeof link === 'string' && link !== '' ? link : undefined,
     addresses: texts.flatMap((ip) => parsePrefix(ip.trim())?.address ?? []),
     mac: typeof mac === 'string' && /^[0-9a-f]{2}(:[0-9a-f]{2})+$/i.test(mac) ? mac.toLowerCase() : undefined,
     isDefault,
+    gateways: gateways.length > 0 ? gateways : undefined,
   };
 }
 

@@ -29,6 +29,13 @@ export function parseNetworksAnnotation(text: string | undefined, podNamespace: 
   }
 }
 
+/** For an annotation that parses: whether each entry names its interface. Multus may number the others otherwise. */
+export function namedEntriesOf(text: string): boolean[] {
+  return entriesOf(text).map(
+    (entry) => isJsonObject(entry) && trimmedField(entry, 'interface') !== undefined,
+  );
+}
+
 function entriesOf(text: string): readonly unknown[] {
   if (!/[[{"]/.test(text)) {
     const items = text.split(/[,\r\n]/).map((item) => item.trim());

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
 import type { Delegation, StoredRecord } from '../state/record';
-import { readAllRecords, readRecords, removeRecord, writeRecord } from '../state/records';
+import { markForDeletion, readAllRecords, readRecords, removeRecord, writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { deleteChain, type ChainFailure, type PodCall } from './chain';
 import { podCall, type Container } from './container';
@@ -22,6 +22,7 @@ export async function tearDown(
   runtimePath?: string,
 ): Promise<string[]> {
   const deleting: StoredRecord = { ...record, phase: 'deleting' };
+  await tolerating(container, () => markForDeletion(container.layout, record));
   // Never the bare path, which may by now be another pod's.
   const netns = reopenNetns(record, container.host.root);
   let failures: ChainFailure[] = [];

@@ -1,18 +1,12 @@
 import { isAddress } from '../model/address';
+import { type Chain, isPluginType } from '../model/attachment-config';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
 import { isInterfaceName } from '../model/interface-name';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { isContainerId } from './layout';
 import type { LinkIdentity, RecordedLink, SandboxRecord } from './sandbox-record';
 
-/** An attachment's config as it was at ADD, as a list. */
-export interface Chain {
-  readonly name: string;
-  readonly cniVersion: string;
-  readonly plugins: readonly JsonObject[];
-  readonly disableCheck?: boolean;
-  readonly disableGC?: boolean;
-}
+export type { Chain };
 
 /** One interface that Byway has other plugins make, and all that their DEL needs. */
 export interface Delegation {
@@ -61,10 +55,6 @@ type Check = (value: unknown) => boolean;
 const isNumber: Check = (value) => typeof value === 'number';
 const isPositive: Check = (value) => typeof value === 'number' && value > 0;
 const isIfname: Check = (value) => isString(value) && isInterfaceName(value);
-
-export function isPluginType(value: unknown): value is string {
-  return isString(value) && /^\w[\w.+-]{0,254}$/.test(value);
-}
 
 function optional(check: Check): Check {
   return (value) => value === undefined || check(value);

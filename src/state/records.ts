@@ -1,11 +1,14 @@
 /** The records on disk: `records/<container ID>/<interface>.json`. A writer holds the container's lock. */
-import { mkdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
+import { chmodSync, fstatSync, mkdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { namesIn, unlessAbsent } from '../linux/absence';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
 import { isContainerId, type ContainerId, type StateLayout } from './layout';
 import type { FileLock } from './lock';
 import { isStoredRecord, type StoredRecord } from './record';
+
+/** The sticky bit, which means nothing else on a file. */
+const S_ISVTX = 0o1000;
 
 export interface ContainerRecords {
   /** Oldest first. */
@@ -55,6 +58,18 @@ export function readAllRecords(layout: StateLayout): ContainerRecords {
 export function writeRecord(layout: StateLayout, record: StoredRecord): void {
   // IPAM's leases outlive a power cut, so the way to release them must too.
   writeVersioned(recordPath(layout, record), record, { durable: record.delegates !== undefined });
+}
+
+/**
+ * The first step of undoing an ADD. An agent that has the file open can then tell that it was deleted and not lost,
+ * whatever else it misses. A mode needs no room on the disk, and leaves the record readable.
+ */
+export function markForDeletion(layout: StateLayout, key: RecordKey): void {
+  unlessAbsent(() => chmodSync(recordPath(layout, key), S_ISVTX | 0o600));
+}
+
+export function isMarkedForDeletion(fd: number): boolean {
+  return (fstatSync(fd).mode & S_ISVTX) !== 0;
 }
 
 export function removeRecord(layout: StateLayout, key: RecordKey): void {

@@ -11,11 +11,12 @@ export async function runningPod(node, networks, status = undefined) {
     ip address add ${address}/24 dev eth0; ip route add default via 10.244.7.254`);
   const { uid } = (await node.podObject(sandbox.id, { address, networks, status })).metadata;
   const CNI_ARGS = `K8S_POD_NAMESPACE=default;K8S_POD_NAME=${sandbox.id};K8S_POD_UID=${uid}`;
+  const prevResult = { ...sandbox.prevResult, ips: [{ address: `${address}/24`, interface: 0 }] };
   const call = sandbox.call.bind(sandbox);
   return Object.assign(sandbox, {
     uid,
     address,
-    call: (verb, config = {}, env = {}) => call(verb, config, { CNI_ARGS, ...env }),
+    call: (verb, config = {}, env = {}) => call(verb, { prevResult, ...config }, { CNI_ARGS, ...env }),
   });
 }
 

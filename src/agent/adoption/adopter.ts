@@ -1,29 +1,28 @@
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
+import type { NetnsIdentity } from '../../linux/netns';
+import { describeError } from '../../model/errors';
 import type { Mistake } from '../../model/mistake';
-import { parseNetworkStatus } from '../../model/network-status';
+import { type NetworkStatusEntry, parseNetworkStatus } from '../../model/network-status';
+import { readLinks, withIdentity } from '../../sandbox/kernel-links';
+import { MultusResults } from '../../sandbox/multus-cache';
 import { presenceOf } from '../../sandbox/presence';
 import type { ContainerId } from '../../state/layout';
-import { FileLock } from '../../state/lock';
-import { readAllRecords, readRecords, releaseContainer, writeRecord } from '../../state/records';
-import type { RecordedLink } from '../../state/sandbox-record';
+import type { StoredRecord } from '../../state/record';
+import { readAllRecords, readRecords } from '../../state/records';
 import type { AgentContext } from '../context';
 import type { Fleet } from '../fleet';
-import type { LocalPod } from '../pods';
-import { amendment } from './amend';
-import { Locator, type Place } from './locate';
+import type { LinkWatcher } from '../links/watcher';
+import { isSamePod, type LocalPod, readPod } from '../pods';
+import { amendments, LISTING_MS } from './amend';
+import { isOfAnotherSandbox, PRIMARY, secondaryEntriesOf } from './bind';
+import { type Locator, type Place, withNamespaceAt } from './locate';
 
-/** A pod that is merely starting has its networks, or has failed, well within this. */
-const GRACE_MS = 10_000;
 const LOOK_AGAIN_MS = 5000;
 const LOCK_RETRY_MS = 50;
-
-const STARTED_TOO_EARLY: Mistake = {
-  reason: 'NetworksNotAttached',
-  cause: 'The pod asks for secondary networks, but started before Byway or Multus was in place on its node',
-  cure: 'Delete the pod, so that it is made again',
-};
+/** Leaves the plugin, which waits 3 s, time to hear that the Services are installed. */
+const FETCH_MS = 1500;
 
 const AMBIGUOUS: Mistake = {
   reason: 'SandboxAmbiguous',
@@ -31,31 +30,52 @@ const AMBIGUOUS: Mistake = {
   cure: "Find the pod that took the address, or add Byway's plugin to the attachment",
 };
 
-/** Makes records for the links that Multus reports and that no call of the plugin recorded. */
+/** Keeps the records of the links that Multus made in agreement with `network-status`, and makes those that lack. */
 export class Adopter {
   readonly #queue: WorkQueue;
-  readonly #locator: Locator;
-  readonly #unattachedSinceMs = new Map<string, number>();
+  /** By the pod's key, the namespace that has had its DEL. The pod's object and `network-status` outlast that. */
+  readonly #deleted = new Map<string, NetnsIdentity>();
 
   constructor(
     private readonly context: AgentContext,
     private readonly fleet: Fleet,
+    watcher: LinkWatcher,
+    private readonly locator: Locator,
   ) {
     this.#queue = new WorkQueue(context, {
       name: 'adoption',
       concurrency: 1,
       backoff: { firstMs: 50, maxMs: 10_000 },
     });
-    this.#locator = new Locator(context.hostRoot);
+    const mark = (records: readonly StoredRecord[]): void =>
+      records.forEach(({ pod }) => pod && this.#queue.add(keyOf(pod)));
     context.caches.pods.onChange((before, after, key) => {
-      if (before && before.uid !== after?.uid) this.#unattachedSinceMs.delete(before.uid);
+      if (before && before.uid !== after?.uid) this.#deleted.delete(key);
       this.#queue.add(key);
     });
     fleet.onChange(({ records }, _gone, before) => {
       // A namespace that was found through a process outlives that path, whose record is then collected.
-      const adopted = before.filter(({ origin }) => origin === 'adopted');
-      for (const { pod } of [...records, ...adopted]) if (pod) this.#queue.add(keyOf(pod));
+      mark(before.filter(({ origin }) => origin === 'adopted'));
+      for (const { pod, netns, ifname } of before.filter(coversWholeSandbox)) {
+        const isGone = !records.some((record) => record.ifname === ifname);
+        if (pod && isGone && context.caches.pods.get(keyOf(pod))) this.#deleted.set(keyOf(pod), netns);
+      }
     });
+    // Which also happens whenever the records change.
+    watcher.onRead(({ records }) => mark(records));
+    context.caches.attachments.onChange((_before, _after, key) => {
+      const lacksGateways = ({ links = [] }: StoredRecord): boolean =>
+        links.some(({ attachment, gateways }) => attachment === key && gateways === undefined);
+      for (const { records } of fleet.sandboxes()) mark(records.filter(lacksGateways));
+    });
+    fleet.beforeProgramming((containerId) =>
+      this.#completeAdd(containerId).catch((error: unknown) => {
+        context.log.warn(
+          { container: containerId, error: describeError(error) },
+          "can't read network-status during ADD",
+        );
+      }),
+    );
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -64,65 +84,109 @@ export class Adopter {
 
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
     const pod = this.context.caches.pods.get(key);
-    if (pod === undefined || pod.ending || pod.addresses.length === 0) return;
+    if (pod === undefined || pod.ending) return;
     const known = this.fleet.recordsOf(pod);
-    if (known.some(({ origin }) => origin === 'attached')) return;
+    const attached = known.findLast(({ origin }) => origin === 'attached');
+    if (attached) return this.#noteIdentities(key, attached);
 
     const status = parseNetworkStatus(pod.networkStatus, pod.namespace, pod.addresses);
-    if (status.kind === 'absent' && known.length === 0) await this.#warnIfUnattached(pod, signal);
     if (status.kind !== 'current') return;
-    const links = status.entries.flatMap(({ attachment, interface: ifname, isDefault }) =>
-      attachment && ifname && !(isDefault && ifname === 'eth0') ? { attachment, ifname } : [],
-    );
-    if (links.length === 0 && known.length === 0) return;
-
     const newest = known.at(-1);
     if (newest && (await presenceOf(newest, this.context.hostRoot)) === 'live') {
-      this.#record(pod, newest, links);
-      return;
+      const youngMs = Date.parse(newest.createdAt) + LISTING_MS - Date.now();
+      if (youngMs > 0) this.#queue.addAfter(key, youngMs);
+      return this.#record(pod, newest, status.entries);
     }
-    const location = await this.#locator.locate(pod);
-    if (location.kind === 'found') this.#record(pod, location, links);
+    if (pod.addresses.length === 0 || (secondaryEntriesOf(status.entries).length === 0 && !newest)) return;
+    const location = await this.locator.locate(pod);
+    if (location.kind === 'found') await this.#record(pod, location, status.entries);
     else this.#queue.addAfter(key, LOOK_AGAIN_MS);
     if (location.kind === 'ambiguous') await this.context.events.warn(Resources.pods, pod, AMBIGUOUS, signal);
   }
 
-  async #warnIfUnattached(pod: LocalPod, signal: AbortSignal): Promise<void> {
-    if (/^\s*(\[\s*\])?\s*$/.test(pod.networks ?? '')) return;
-    const sinceMs = this.#unattachedSinceMs.get(pod.uid) ?? performance.now();
-    this.#unattachedSinceMs.set(pod.uid, sinceMs);
-    const leftMs = sinceMs + GRACE_MS - performance.now();
-    if (leftMs > 0) this.#queue.addAfter(keyOf(pod), leftMs);
-    else await this.context.events.warn(Resources.pods, pod, STARTED_TOO_EARLY, signal);
+  /** After Multus in the node's conflist, `network-status` is complete in the API, if not yet in our cache. */
+  async #completeAdd(containerId: ContainerId): Promise<void> {
+    const { layout, client, hostRoot } = this.context;
+    const record = readRecords(layout, containerId).records.find(({ ifname }) => ifname === PRIMARY);
+    if (record?.origin !== 'observed' || record.pod === undefined) return;
+    const kernel = await withNamespaceAt(record, hostRoot, readLinks);
+    const names = record.links?.map(({ ifname }) => ifname);
+    const isComplete =
+      names?.every(Boolean) &&
+      kernel?.links.every(({ name }) => !/^net\d+$/.test(name) || names.includes(name));
+    if (isComplete) return;
+    const object = await client.get(Resources.pods, record.pod, AbortSignal.timeout(FETCH_MS));
+    const pod = object && readPod(object);
+    if (pod === undefined || !isSamePod(record.pod, pod)) return;
+    // The kubelet has yet to hear of this sandbox's addresses.
+    const status = parseNetworkStatus(pod.networkStatus, pod.namespace, []);
+    if (status.kind === 'current') await this.#record({ ...pod, addresses: [] }, record, status.entries);
   }
 
-  #record(pod: LocalPod, place: Place, links: readonly RecordedLink[]): void {
-    const { layout } = this.context;
+  /** For a link that was made anew, or whose record doesn't say which of the kernel's it is. */
+  async #noteIdentities(key: string, attached: StoredRecord): Promise<void> {
+    await withNamespaceAt(attached, this.context.hostRoot, (netns) => {
+      const kernel = readLinks(netns);
+      if (!attached.links?.some((link) => withIdentity(link, kernel) !== link)) return;
+      const ran = this.fleet.amend(attached.containerId, (records) =>
+        records
+          .filter(({ phase, createdAt }) => phase === 'ready' && createdAt === attached.createdAt)
+          .map((record) => ({ ...record, links: record.links?.map((link) => withIdentity(link, kernel)) })),
+      );
+      if (!ran) this.#queue.addAfter(key, LOCK_RETRY_MS);
+    });
+  }
+
+  async #record(pod: LocalPod, place: Place, entries: readonly NetworkStatusEntry[]): Promise<void> {
+    const { hostRoot, caches, log } = this.context;
     const containerId = place.containerId ?? this.#containerIdFor(pod, place);
-    const lock = FileLock.tryTake(layout.lock(containerId));
-    if (lock === undefined) {
-      this.#queue.addAfter(keyOf(pod), LOCK_RETRY_MS);
-      return;
-    }
-    try {
-      const { records, unusable } = readRecords(layout, containerId);
-      const record = unusable.length > 0 ? undefined : amendment(records, { pod, containerId, place, links });
-      if (record === undefined) return;
-      writeRecord(layout, record);
-      this.context.log.info({ pod: keyOf(pod), container: containerId, links: record.links }, 'adopted');
-      this.fleet.notice(containerId);
-    } finally {
-      releaseContainer(layout, containerId, lock);
-    }
+    const results = new MultusResults(hostRoot);
+    await withNamespaceAt(place, hostRoot, (netns) => {
+      const ran = this.fleet.amend(containerId, (records) => {
+        const kernel = readLinks(netns);
+        const isDeleted = records.length === 0 && isSameNamespace(this.#deleted.get(keyOf(pod)), place.netns);
+        if (isDeleted || isOfAnotherSandbox(entries, kernel)) return [];
+        const amended = amendments(records, {
+          pod,
+          containerId,
+          place,
+          kernel,
+          entries: secondaryEntriesOf(entries),
+          configOf: (attachment) => caches.attachments.get(attachment)?.config,
+          cachedGatewaysOf: ({ ifname, identity }) =>
+            results.gatewaysOf(containerId, ifname, identity?.addresses ?? []),
+        });
+        const [before, after] = [records, amended].map(namesOf);
+        if (amended.length > 0 && before !== after)
+          log.info({ pod: keyOf(pod), container: containerId, links: after }, 'adopted');
+        return amended;
+      });
+      if (!ran) this.#queue.addAfter(keyOf(pod), LOCK_RETRY_MS);
+    });
   }
 
   /** One namespace must have one lock, so a record that the fleet has yet to read counts too. */
   #containerIdFor(pod: LocalPod, { netns }: Place): ContainerId {
-    const { inode, cookie, bootId } = netns;
-    const twin = readAllRecords(this.context.layout).records.find(
-      (record) =>
-        record.netns.inode === inode && record.netns.cookie === cookie && record.netns.bootId === bootId,
+    const twin = readAllRecords(this.context.layout).records.find((record) =>
+      isSameNamespace(record.netns, netns),
     );
-    return twin?.containerId ?? (`pod-${pod.uid}-${cookie ?? inode}` as ContainerId);
+    return twin?.containerId ?? (`pod-${pod.uid}-${netns.cookie ?? netns.inode}` as ContainerId);
   }
+}
+
+function isSameNamespace(a: NetnsIdentity | undefined, b: NetnsIdentity): boolean {
+  return a?.inode === b.inode && a.cookie === b.cookie && a.bootId === b.bootId;
+}
+
+/** Not so the record of a call inside one attachment, whose DEL may be a hot-unplug. */
+function coversWholeSandbox({ origin, ifname, links = [] }: StoredRecord): boolean {
+  return (
+    origin === 'attached' ||
+    (origin === 'observed' && links.length > 0 && !links.some((link) => link.ifname === ifname))
+  );
+}
+
+function namesOf(records: readonly StoredRecord[]): string {
+  const links = records.flatMap((record) => record.links ?? []);
+  return [...new Set(links.map(({ attachment, ifname }) => `${attachment}@${ifname}`))].sort().join();
 }

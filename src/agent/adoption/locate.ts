@@ -19,6 +19,20 @@ export interface Place {
 
 export type Location = ({ readonly kind: 'found' } & Place) | { readonly kind: 'absent' | 'ambiguous' };
 
+/** Gives `undefined` if the namespace has gone. `root` is where the host's root is mounted. */
+export async function withNamespaceAt<T>(
+  { netns: identity }: Place,
+  root: string,
+  use: (netns: Netns) => T,
+): Promise<T | undefined> {
+  const netns = Netns.reopen(join(root, identity.path), identity);
+  try {
+    return netns && use(netns);
+  } finally {
+    await netns?.close();
+  }
+}
+
 export class Locator {
   /** By file name. An entry is written once, and reading all of them for each pod would take seconds. */
   #entries = new Map<string, CacheEntry | undefined>();

@@ -111,7 +111,8 @@ export class LinkWatcher {
   }
 
   #read(sandbox: Sandbox, watched: Watched): void {
-    if (sandbox.netns === undefined) return;
+    // The links that a DEL removes are no fault.
+    if (sandbox.netns === undefined || sandbox.files.areBeingDeleted) return;
     watched.kernel = readLinks(sandbox.netns);
     this.#judge(sandbox, watched, { always: true });
   }

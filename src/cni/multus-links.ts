@@ -1,0 +1,127 @@
+/** Finding out at ADD which links Multus has made, before any `network-status` says so. */
+import { Netns } from '../linux/netns';
+import { formatAddress } from '../model/address';
+import type { AttachmentName } from '../model/attachment-name';
+import { describeError } from '../model/errors';
+import { readIpam } from '../model/ipam';
+import { namedEntriesOf, parseNetworksAnnotation } from '../model/networks-annotation';
+import type { JsonObject } from '../model/typed-json';
+import { reportedLink } from '../sandbox/cni-result';
+import { addressesOn, type KernelLinks, readLinks } from '../sandbox/kernel-links';
+import { multusDelegatesOf, MultusResults } from '../sandbox/multus-cache';
+import { prepare } from '../state/agent-client';
+import { UnusableFile } from '../state/files';
+import type { PodReference, RecordedLink } from '../state/sandbox-record';
+import { Snapshot } from '../state/snapshot';
+import type { Call } from './call';
+import type { Target } from './environment';
+import {
+  type Attachments,
+  identifyLinks,
+  identifyOwnLink,
+  isSourceOf,
+  positionOf,
+  type Request,
+} from './link-evidence';
+import { annotationOf, namespaceOf } from './requests';
+
+interface Sandbox extends Target {
+  readonly netnsPath: string;
+  readonly pod: PodReference | undefined;
+  readonly prevResult: JsonObject;
+}
+
+/** Gives `undefined` if the pod may have links of which nothing can be told yet. The agent then fills them in. */
+export async function linksMadeByMultus(call: Call, sandbox: Sandbox): Promise<RecordedLink[] | undefined> {
+  if (call.config.network !== undefined) return ownLink(call, call.config.network, sandbox);
+  const listed = multusDelegatesOf(sandbox.containerId);
+  if (listed?.length === 0) return [];
+  const requests = listed ?? requestsOf(call, sandbox.pod);
+  const kernel = await kernelLinksAt(sandbox.netnsPath);
+  if (requests?.length === 0 && !kernel.links.some(({ name }) => positionOf(name))) return [];
+
+  const attachments = attachmentsFor(call, requests?.map(({ attachment }) => attachment) ?? []);
+  const links = listed ?? identifyLinks(requests ?? [], sandbox.ifname, kernel, attachments);
+  if (links.length === 0) return undefined;
+  const results = new MultusResults();
+  return links.map(({ attachment, ifname }) => {
+    const link = kernel.links.find(({ name }) => name === ifname);
+    const cached = link && results.gatewaysOf(sandbox.containerId, ifname, addressesOn(link, kernel));
+    const gateways = cached ?? readIpam(attachments.configOf(attachment)).gateways;
+    return {
+      attachment,
+      ifname,
+      gateways: cached || gateways.length > 0 ? gateways.map(formatAddress) : undefined,
+    };
+  });
+}
+
+function ownLink(
+  call: Call,
+  network: AttachmentName,
+  { containerId, ifname, prevResult }: Sandbox,
+): RecordedLink[] {
+  const { addresses, gateways } = reportedLink(prevResult, ifname);
+  const own = { network, name: call.config.name, ifname, addresses };
+  // The list is from the pod's start, and a link that is hot-plugged may have taken a name in it.
+  const listed = multusDelegatesOf(containerId)?.find(
+    (each) => each.ifname === ifname && isSourceOf(own, each.attachment, each.config),
+  );
+  const attachments = attachmentsFor(call, [listed?.attachment ?? network]);
+  const links = listed ? [{ attachment: listed.attachment, ifname }] : identifyOwnLink(own, attachments);
+  const actual = links.find((link) => link.ifname === ifname)?.attachment;
+  if (actual !== network)
+    call.warn(
+      `"network" is ${network}, but ${ifname} is on ${actual ?? 'another network'}: correct Byway's entry in that attachment`,
+    );
+  return links.map((link) => ({ ...link, gateways: gateways.map(formatAddress) }));
+}
+
+function requestsOf(call: Call, pod: PodReference | undefined): Request[] | undefined {
+  const text = annotationOf(call, pod);
+  if (text === undefined) return undefined;
+  try {
+    const requests = parseNetworksAnnotation(text, namespaceOf(pod));
+    const named = namedEntriesOf(text);
+    return requests.map((each, index) => ({
+      attachment: each.attachment,
+      ifname: named[index] ? each.interface : undefined,
+    }));
+  } catch (error) {
+    // Multus has accepted it, and its network-status will say what it made of it.
+    call.warn(describeError(error));
+    return undefined;
+  }
+}
+
+/** A fault here fails only a pod that has networks, when its namespace is opened again. */
+async function kernelLinksAt(path: string): Promise<KernelLinks> {
+  let netns: Netns | undefined;
+  try {
+    netns = Netns.open(path);
+    return netns ? readLinks(netns) : { links: [], addresses: [] };
+  } catch {
+    return { links: [], addresses: [] };
+  } finally {
+    await netns?.close();
+  }
+}
+
+/** The snapshot's, after a running agent has brought it up to date for these. */
+function attachmentsFor({ layout }: Call, wanted: readonly AttachmentName[]): Attachments {
+  if (wanted.length > 0) prepare(layout, { attachments: [...new Set(wanted)] });
+  const snapshot = new Snapshot(layout);
+  let names: AttachmentName[] | undefined;
+  return {
+    names: () => (names ??= snapshot.attachmentNames()),
+    configOf(name) {
+      try {
+        return snapshot.attachment(name)?.config;
+      } catch (error) {
+        // It may be an attachment that this pod has nothing to do with.
+        if (error instanceof UnusableFile) return undefined;
+        throw error;
+      }
+    },
+  };
+}
