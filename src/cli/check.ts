@@ -5,14 +5,22 @@ export interface Problem extends Omit<Mistake, 'subject'> {
   readonly severity: 'error' | 'warning';
 }
 
+/** Something that a step would have to know, and doesn't. */
+export interface Unchecked {
+  /** It can follow "Not checked:". */
+  readonly what: string;
+  readonly why: string;
+}
+
 /** One step of `explain` or `doctor`. */
 export interface Check {
   readonly name: string;
-  /** `unknown`: what it needs can't be read from here. */
+  /** `unknown`: it found no problem, and left something unchecked. */
   readonly verdict: 'ok' | 'warning' | 'failed' | 'unknown';
   readonly summary: string;
   /** Errors first. */
   readonly problems: readonly Problem[];
+  readonly unchecked: readonly Unchecked[];
 }
 
 export function problem(severity: Problem['severity'], { reason, cause, cure }: Mistake): Problem {
@@ -27,12 +35,30 @@ export function warning(reason: string, cause: string, cure: string): Problem {
   return { severity: 'warning', reason, cause, cure };
 }
 
-export function check(name: string, summary: string, ...found: readonly Problem[]): Check {
-  const problems = found.toSorted((a, b) => a.severity.localeCompare(b.severity));
-  const worst = problems[0]?.severity;
-  return { name, verdict: worst === 'error' ? 'failed' : (worst ?? 'ok'), summary, problems };
+export function unchecked(what: string, why: string): Unchecked {
+  return { what, why };
 }
 
-export function unchecked(name: string, why: string): Check {
-  return { name, verdict: 'unknown', summary: `not checked: ${why}`, problems: [] };
+export type Result = Problem | Unchecked;
+
+/** Without a summary, the step checked nothing. */
+export function check(name: string, summary: string | undefined, ...results: readonly Result[]): Check {
+  const problems = results.filter(isProblem).sort((a, b) => a.severity.localeCompare(b.severity));
+  const open = results.filter((each): each is Unchecked => !isProblem(each));
+  const worst = problems[0]?.severity;
+  return {
+    name,
+    verdict: worst === 'error' ? 'failed' : (worst ?? (open.length > 0 ? 'unknown' : 'ok')),
+    summary: summary ?? open.slice(0, 1).map(describeUnchecked).join(''),
+    problems,
+    unchecked: open,
+  };
+}
+
+export function describeUnchecked({ what, why }: Unchecked): string {
+  return `not checked: ${what}, as ${why}`;
+}
+
+export function isProblem(result: Result): result is Problem {
+  return 'severity' in result;
 }

@@ -3,6 +3,7 @@ import { version } from '../../package.json';
 import type { DaemonFlags } from '../kube/daemon';
 import { isDnsSubdomain } from '../model/dns-name';
 import type { Host } from '../model/host';
+import { IMAGE_REPOSITORY } from '../model/image';
 import { withDaemonFlags } from './flags';
 
 interface ControllerFlags extends DaemonFlags {
@@ -15,7 +16,7 @@ interface ControllerFlags extends DaemonFlags {
 export function addControllerCommand(program: Command, host: Host): void {
   withDaemonFlags(program.command('controller'))
     .description("publish Services' pods at their secondary addresses; replicas elect a leader")
-    .option('--gateway-image <image>', "the image of load balancers' pods", `byway.dev/byway:${version}`)
+    .option('--gateway-image <image>', "the image of load balancers' pods", `${IMAGE_REPOSITORY}:${version}`)
     .addOption(
       new Option('--gateway-pull-policy <policy>', 'when to pull that image')
         .choices(['Always', 'IfNotPresent', 'Never'])

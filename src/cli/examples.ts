@@ -38,7 +38,10 @@ const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
   install: [
     ['Put the plugin on this node, as root', ''],
     ["Keep following the primary's conflist", '--watch'],
-    ['Confine pods to the attachments of their namespace', `--plugin-config '{"namespaceIsolation": true}'`],
+    [
+      'Open the attachments of namespace infra to every pod',
+      `--plugin-config '{"globalNamespaces": "default,infra"}'`,
+    ],
   ],
   uninstall: [
     ['Take the plugin off this node, as root', ''],

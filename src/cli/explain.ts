@@ -24,18 +24,16 @@ export function addExplainCommand(program: Command, host: Host): void {
     const target = parseServiceTarget(text);
     const from = flags.from === undefined ? undefined : parsePodName(flags.from);
     const { connect } = await import('../kube/client');
-    const { gatherQuestion } = await import('./explain/gather');
-    const { explain } = await import('./explain/judge');
+    const { investigate } = await import('./explain/gather');
     const { drawExplanation } = await import('./explain/draw');
 
     const client = await connect(flags, host.env);
     const namespace = target.namespace ?? flags.namespace ?? client.defaultNamespace;
-    const [question, facts] = await gatherQuestion(
+    const explanation = await investigate(
       client,
       { namespace, name: target.name, port: flags.port?.trim() ?? target.port },
       from && { name: from.name, namespace: from.namespace ?? flags.namespace ?? namespace },
     );
-    const explanation = explain(question, facts);
     await print(host, flags, explanation, drawExplanation);
     if (!explanation.works) throw foundFault();
   });

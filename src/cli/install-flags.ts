@@ -59,7 +59,7 @@ function onNode(text: string): string {
 function pluginConfig(text: string): JsonObject {
   try {
     const config = parseTypedJson(text);
-    if (!isJsonObject(config)) throw new Error('Write an object, such as {"namespaceIsolation": true}');
+    if (!isJsonObject(config)) throw new Error('Write an object, such as {"namespaceIsolation": false}');
     const own = OWN_KEYS.find((key) => field(config, key) !== undefined);
     if (own !== undefined) throw new Error(`"${own}" is for the installer to set`);
     parseConfig({ ...config, name: 'primary' });

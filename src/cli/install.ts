@@ -7,6 +7,8 @@ import { onHost } from '../install/paths';
 import type { InstallSettings } from '../install/plan';
 import { placementIn, type Placement } from '../install/survey';
 import type { Host } from '../model/host';
+import { describeMistake } from '../model/mistake';
+import { unknownKeysIn } from '../model/plugin-entry';
 import { StateLayout } from '../state/layout';
 import { nodePath } from '../state/snapshot';
 import { withInstallFlags } from './install-flags';
@@ -23,7 +25,14 @@ export function addInstallCommand(program: Command, host: Host): void {
   withInstallFlags(program.command('install'))
     .description("put the plugin and its conflist on this node; the primary network's file is never changed")
     .option('--watch', "keep running, and follow the primary's conflist as it changes")
-    .action((flags: InstallSettings & { watch?: true }) => (flags.watch ? follow : installOnce)(host, flags));
+    .action((flags: InstallSettings & { watch?: true }) => {
+      const unknown = unknownKeysIn(flags.pluginConfig ?? {}, '--plugin-config');
+      say(
+        host,
+        unknown.map((mistake) => `Warning: ${describeMistake(mistake)}`),
+      );
+      return (flags.watch ? follow : installOnce)(host, flags);
+    });
 }
 
 /** The file that `install` copies. */

@@ -1,14 +1,31 @@
 import type { Lease } from '../../kube/objects';
-import { AGENT_LEASE_PREFIX, AgentReport } from '../../model/agent-lease';
-import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../../model/names';
-import { error, type Problem } from '../check';
+import {
+  AGENT_LEASE_PREFIX,
+  AGENT_LEASE_SECONDS,
+  AgentReport,
+  CONTROLLER_PROBLEM,
+  globalNamespacesIn,
+  missingParentsIn,
+  warningsIn,
+} from '../../model/agent-lease';
+import { parseGatewayReports, type GatewayReport } from '../../model/gateway-report';
+import { Annotation, CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../../model/names';
+import { error, warning, type Problem } from '../check';
 import { age } from '../output/words';
+
+export const NO_LEASES = `you may not list the Leases in namespace ${SYSTEM_NAMESPACE}`;
+
+const RENEWALS_PER_LEASE = 4;
+export const RENEWAL_SECONDS = AGENT_LEASE_SECONDS / RENEWALS_PER_LEASE;
 
 export interface AgentState {
   readonly node: string;
   /** `Behind`: it runs, and says that its node isn't current. `Absent`: none has ever reported. */
   readonly state: 'Current' | 'Behind' | 'Down' | 'Absent';
   readonly secondsSinceSeen?: number;
+  readonly renewedAt?: string;
+  /** Its Lease still holds, but it has missed a renewal. */
+  readonly overdue?: boolean;
   readonly version?: string;
   readonly backend?: string;
   readonly pods?: number;
@@ -16,10 +33,18 @@ export interface AgentState {
   readonly multus?: string;
   readonly problem?: string;
   readonly installProblem?: string;
+  readonly warnings?: readonly string[];
+  /** Absent until it has looked. */
+  readonly missingParents?: readonly string[];
+  /** Absent where Byway attaches no pods, or does so without isolation. */
+  readonly globalNamespaces?: readonly string[];
+  readonly gateways?: readonly GatewayReport[];
 }
 
 export interface ControllerState {
-  readonly state: 'Running' | 'Down' | 'Absent';
+  /** `Behind`: it runs, and says that it can't follow the cluster. */
+  readonly state: 'Running' | 'Behind' | 'Down' | 'Absent';
+  readonly problem?: string;
   readonly leader?: string;
   readonly secondsSinceSeen?: number;
 }
@@ -27,27 +52,31 @@ export interface ControllerState {
 export interface Daemons {
   readonly controller: ControllerState;
   readonly agents: readonly AgentState[];
+  readonly byNode: ReadonlyMap<string, AgentState>;
 }
 
 export function readDaemons(leases: readonly Lease[], nowMs: number): Daemons {
   const election = leases.find(({ metadata }) => metadata.name === CONTROLLER_LEASE);
+  const agents = leases
+    .filter(({ metadata }) => metadata.name.startsWith(AGENT_LEASE_PREFIX))
+    .map((lease) => readAgent(lease, nowMs));
   return {
     controller: election ? readController(election, nowMs) : { state: 'Absent' },
-    agents: leases
-      .filter(({ metadata }) => metadata.name.startsWith(AGENT_LEASE_PREFIX))
-      .map((lease) => readAgent(lease, nowMs)),
+    agents,
+    byNode: new Map(agents.map((agent) => [agent.node, agent])),
   };
 }
 
-export function agentOn({ agents }: Daemons, node: string): AgentState {
-  return agents.find((agent) => agent.node === node) ?? { node, state: 'Absent' };
+export function agentOn({ byNode }: Daemons, node: string): AgentState {
+  return byNode.get(node) ?? { node, state: 'Absent' };
 }
 
 function readController(lease: Lease, nowMs: number): ControllerState {
   const { held, secondsSinceSeen } = pulseOf(lease, nowMs);
-  return held
-    ? { state: 'Running', leader: lease.spec?.holderIdentity?.replace(/_[0-9a-f]+$/, ''), secondsSinceSeen }
-    : { state: 'Down', secondsSinceSeen };
+  if (!held) return { state: 'Down', secondsSinceSeen };
+  const problem = lease.metadata.annotations?.[CONTROLLER_PROBLEM];
+  const leader = lease.spec?.holderIdentity?.replace(/_[0-9a-f]+$/, '');
+  return { state: problem ? 'Behind' : 'Running', leader, secondsSinceSeen, problem };
 }
 
 function readAgent(lease: Lease, nowMs: number): AgentState {
@@ -55,10 +84,14 @@ function readAgent(lease: Lease, nowMs: number): AgentState {
   const { held, secondsSinceSeen } = pulseOf(lease, nowMs);
   const problem = annotations[AgentReport.Problem];
   const pods = Number(annotations[AgentReport.Pods]);
+  const intervalSeconds = (lease.spec?.leaseDurationSeconds ?? 0) / RENEWALS_PER_LEASE;
+  const gateways = parseGatewayReports(annotations[Annotation.Gateways]);
   return {
     node: name.slice(AGENT_LEASE_PREFIX.length),
     state: held ? (problem ? 'Behind' : 'Current') : 'Down',
     secondsSinceSeen,
+    renewedAt: lease.spec?.renewTime,
+    overdue: held && (secondsSinceSeen ?? 0) > 1.5 * intervalSeconds,
     version: annotations[AgentReport.Version],
     backend: annotations[AgentReport.Backend],
     pods: Number.isInteger(pods) ? pods : undefined,
@@ -66,6 +99,10 @@ function readAgent(lease: Lease, nowMs: number): AgentState {
     multus: annotations[AgentReport.Multus],
     problem,
     installProblem: annotations[AgentReport.InstallProblem],
+    warnings: warningsIn(annotations),
+    missingParents: missingParentsIn(annotations),
+    globalNamespaces: globalNamespacesIn(annotations),
+    gateways: gateways.length > 0 ? gateways : undefined,
   };
 }
 
@@ -83,7 +120,13 @@ export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentS
       return [];
     case 'Behind': {
       const cause = `The agent on ${node} reports that ${problem ?? ''}`;
-      return [error('AgentBehind', cause, `Run "byway doctor" on ${node}`)];
+      return [
+        error(
+          'AgentBehind',
+          cause,
+          `Find its pod with ${look} and read its log, or run "byway doctor" on ${node}`,
+        ),
+      ];
     }
     case 'Down': {
       const cause = `The agent on ${node} is down${lastSeen(secondsSinceSeen)}, so the pods there keep their Services as they were then`;
@@ -103,10 +146,28 @@ export function installProblems({ node, installProblem }: AgentState): Problem[]
   return [error('PluginNotInstalled', cause, `Run "byway doctor" on ${node}`)];
 }
 
-export function controllerProblems({ state, secondsSinceSeen }: ControllerState): Problem[] {
+/** The agent's last sentence is the cure. */
+export function agentWarnings({ node, state, warnings = [] }: AgentState): Problem[] {
+  if (state === 'Down') return [];
+  return warnings.map((text) => {
+    const sentences = text.replace(/\.$/, '').split('. ');
+    const cure = (sentences.length > 1 ? sentences.pop() : undefined) ?? "Read the agent's log";
+    return warning('AgentWarning', `On ${node}: ${sentences.join('. ')}`, cure);
+  });
+}
+
+export function controllerProblems({ state, secondsSinceSeen, problem = '' }: ControllerState): Problem[] {
   if (state === 'Running') return [];
-  const cause = `The controller is down${lastSeen(secondsSinceSeen)}, so backends don't follow their pods`;
   const cure = `Find its pods with "kubectl -n ${SYSTEM_NAMESPACE} get pods", and read their logs`;
+  if (state === 'Behind')
+    return [
+      error(
+        'ControllerBehind',
+        `Backends may not follow their pods, as the controller reports that ${problem}`,
+        cure,
+      ),
+    ];
+  const cause = `The controller is down${lastSeen(secondsSinceSeen)}, so backends don't follow their pods`;
   return [error('ControllerDown', cause, cure)];
 }
 

@@ -5,28 +5,44 @@ import type {
   LoadBalancerClaim,
   PodNetworkObject,
 } from '../../kube/objects';
+import type { LimitTracker } from '../../model/limit-tracker';
+import type { Mistake } from '../../model/mistake';
 import type { Networks } from '../../model/pod-network';
 import type { Labels } from '../../model/selector';
+import type { AttachmentFacts } from './attachments';
 import type { Daemons } from './daemons';
 import type { PodFacts } from './pods';
 
 /** What `status` and `explain` know of a cluster. An optional part is absent if the user may not read it. */
 export interface Facts {
-  /** By namespace. */
+  /** By namespace. Of a namespace that wasn't asked for, only those with a secondary network. */
   readonly pods: ReadonlyMap<string, readonly PodFacts[]>;
+  /** The only namespace whose pods the user may list. Absent: all. */
+  readonly podsOnlyFrom?: string;
   /** By their Service's `namespace/name`. */
   readonly slices: ReadonlyMap<string, readonly EndpointSlice[]>;
   /** Each attachment's config, by `namespace/name`. */
   readonly attachments: ReadonlyMap<string, string>;
+  /** What Byway reads in each of them. */
+  readonly attachmentFacts?: ReadonlyMap<string, AttachmentFacts>;
   /** The namespaces whose attachments those are. */
   readonly attachmentsFrom: 'all' | ReadonlySet<string>;
   /** Where `podNetworks` is absent, this takes each attachment for a network of its own. */
   readonly networks: Networks;
   readonly podNetworks?: readonly PodNetworkObject[];
   readonly namespaces?: ReadonlyMap<string, Labels>;
+  /** Each namespace's labels and annotations that have no effect. */
+  readonly namespaceMistakes?: ReadonlyMap<string, readonly Mistake[]>;
+  readonly limits?: LimitTracker;
+  /** The names of the LoadBalancerClasses. */
+  readonly classes?: ReadonlySet<string>;
   readonly nodes?: ReadonlyMap<string, { readonly zone?: string }>;
   readonly daemons?: Daemons;
   readonly pools?: readonly AddressPool[];
   readonly balancers?: readonly LoadBalancer[];
   readonly claims?: readonly LoadBalancerClaim[];
+}
+
+export function mayListPods({ podsOnlyFrom }: Facts, namespace: string): boolean {
+  return podsOnlyFrom === undefined || podsOnlyFrom === namespace;
 }

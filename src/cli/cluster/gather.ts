@@ -1,4 +1,6 @@
+import { trimAttachment } from '../../controller/caches/attachments';
 import { UNFINISHED_PODS } from '../../controller/caches/pods';
+import { trimService } from '../../controller/caches/services';
 import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
 import type { KubeClient } from '../../kube/client';
 import {
@@ -8,13 +10,17 @@ import {
   type Service,
 } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
+import { parseAllowedNamespaces } from '../../model/attachment-access';
 import { splitAttachmentName } from '../../model/attachment-name';
 import { append } from '../../model/groups';
-import { Label, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
+import { keyMistakes } from '../../model/metadata-keys';
+import { Annotation, Label, PROXY_NAME, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
 import { Networks, readPodNetwork } from '../../model/pod-network';
 import { readServiceIntent } from '../../model/service-intent';
+import type { AttachmentFacts } from './attachments';
 import { readDaemons } from './daemons';
 import type { Facts } from './facts';
+import { judgeLimits } from './limits';
 import { readPod, type PodFacts } from './pods';
 
 /**
@@ -26,19 +32,17 @@ export async function gatherFacts(
   namespace: string | undefined,
   services: readonly Service[],
 ): Promise<Facts> {
-  const pods = new Map<string, PodFacts[]>();
   const slices = new Map<string, EndpointSlice[]>();
   const metadataOnly = { metadataOnly: true };
-  const [attachments, podNetworks, namespaces, nodes, leases, outside] = await Promise.all([
+  const [attachments, podNetworks, namespaces, nodes, leases, outside, pods, neighbours] = await Promise.all([
     gatherAttachments(client, namespace, services),
     ifAllowed(client.list(Resources.podNetworks).catch(withoutCrd(null))),
     ifAllowed(client.list(Resources.namespaces, metadataOnly)),
     ifAllowed(client.list(Resources.nodes, metadataOnly)),
     ifAllowed(client.list(Resources.leases, { namespace: SYSTEM_NAMESPACE })),
     gatherOutside(client, namespace),
-    client.listEach(Resources.pods, { namespace, fieldSelector: UNFINISHED_PODS }, (pod) =>
-      append(pods, pod.metadata.namespace, readPod(pod)),
-    ),
+    gatherPods(client, namespace),
+    client.list(Resources.services, { namespace, labelSelector: `${Label.ProxyName}=${PROXY_NAME}` }),
     client.listEach(Resources.slices, { namespace, labelSelector: Label.ServiceName }, (slice) =>
       append(
         slices,
@@ -56,45 +60,79 @@ export async function gatherFacts(
   const known =
     podNetworks === undefined || (podNetworks?.length && !labels) ? undefined : (podNetworks ?? []);
   return {
-    pods,
+    ...pods,
     slices,
     ...attachments,
     ...outside,
     networks: new Networks(known?.map(readPodNetwork) ?? [], (name) => labels?.get(name)),
     podNetworks: known,
     namespaces: labels,
+    namespaceMistakes: new Map(
+      namespaces?.map(({ metadata }) => [metadata.name, keyMistakes('Namespace', metadata)]),
+    ),
+    limits: judgeLimits(
+      neighbours.flatMap((service) => trimService(service) ?? []),
+      slices,
+    ),
     nodes:
       nodes && new Map(nodes.map(({ metadata }) => [metadata.name, { zone: metadata.labels?.[ZONE_LABEL] }])),
     daemons: leases && readDaemons(leases, Date.now()),
   };
 }
 
+/** A pod of any namespace may have a backend's address, or be a gateway. */
+async function gatherPods(
+  client: KubeClient,
+  own: string | undefined,
+): Promise<Pick<Facts, 'pods' | 'podsOnlyFrom'>> {
+  const list = async (namespace?: string): Promise<Facts['pods']> => {
+    const pods = new Map<string, PodFacts[]>();
+    await client.listEach(Resources.pods, { namespace, fieldSelector: UNFINISHED_PODS }, (object) => {
+      const pod = readPod(object);
+      const matters =
+        own === undefined || pod.namespace === own || pod.requested.length > 0 || pod.running?.links.length;
+      if (matters) append(pods, pod.namespace, pod);
+    });
+    return pods;
+  };
+  const all = await (own === undefined ? list() : ifAllowed(list()));
+  return all ? { pods: all } : { pods: await list(own), podsOnlyFrom: own };
+}
+
 async function gatherOutside(
   client: KubeClient,
   namespace: string | undefined,
-): Promise<Pick<Facts, 'pools' | 'balancers' | 'claims'>> {
-  const [pools, balancers, claims] = await Promise.all([
+): Promise<Pick<Facts, 'pools' | 'balancers' | 'claims' | 'classes'>> {
+  const [pools, balancers, claims, classes] = await Promise.all([
     ifAllowed(client.list(Resources.pools).catch(withoutCrd([]))),
     ifAllowed(client.list(Resources.balancers).catch(withoutCrd([]))),
     ifAllowed(client.list(Resources.claims, { namespace }).catch(withoutCrd([]))),
+    ifAllowed(client.list(Resources.classes).catch(withoutCrd([]))),
   ]);
-  return { pools, balancers, claims };
+  return {
+    pools,
+    balancers,
+    claims,
+    classes: classes && new Set(classes.map(({ metadata }) => metadata.name)),
+  };
 }
 
 async function gatherAttachments(
   client: KubeClient,
   own: string | undefined,
   services: readonly Service[],
-): Promise<Pick<Facts, 'attachments' | 'attachmentsFrom'>> {
+): Promise<Pick<Facts, 'attachments' | 'attachmentFacts' | 'attachmentsFrom'>> {
   const list = async (namespace?: string): Promise<NetworkAttachmentDefinition[] | undefined> => {
     const found = await ifAllowed(client.list(Resources.attachments, { namespace }).catch(withoutCrd(null)));
     if (found === null) throw notInstalled('the NetworkAttachmentDefinition CRD is missing');
     return found;
   };
-  const configs = (objects: NetworkAttachmentDefinition[]): Map<string, string> =>
-    new Map(objects.map(({ metadata, spec }) => [keyOf(metadata), spec?.config ?? '']));
+  const read = (objects: NetworkAttachmentDefinition[]): Pick<Facts, 'attachments' | 'attachmentFacts'> => ({
+    attachments: new Map(objects.map(({ metadata, spec }) => [keyOf(metadata), spec?.config ?? ''])),
+    attachmentFacts: new Map(objects.map((object) => [keyOf(object.metadata), readAttachment(object)])),
+  });
   const all = await list();
-  if (all) return { attachments: configs(all), attachmentsFrom: 'all' };
+  if (all) return { ...read(all), attachmentsFrom: 'all' };
 
   const named = services
     .map(readServiceIntent)
@@ -102,9 +140,14 @@ async function gatherAttachments(
   const namespaces = [...new Set([own, ...named])].filter((namespace) => namespace !== undefined);
   const lists = await Promise.all(namespaces.map(list));
   return {
-    attachments: configs(lists.flatMap((objects) => objects ?? [])),
+    ...read(lists.flatMap((objects) => objects ?? [])),
     attachmentsFrom: new Set(namespaces.filter((_, index) => lists[index])),
   };
+}
+
+function readAttachment(object: NetworkAttachmentDefinition): AttachmentFacts {
+  const allowed = object.metadata.annotations?.[Annotation.AllowedNamespaces];
+  return { ...trimAttachment(object), allowedNamespaces: parseAllowedNamespaces(allowed) };
 }
 
 /** Resolves to `undefined` if the user may not. */

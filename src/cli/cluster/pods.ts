@@ -1,43 +1,96 @@
 import { trimPod, type CachedPod } from '../../controller/caches/pods';
 import type { Pod } from '../../kube/objects';
+import { parseAddresses } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
 import { describeError } from '../../model/errors';
 import { Annotation } from '../../model/names';
+import { parseNetworkStatus, type NetworkStatusEntry } from '../../model/network-status';
 import { parseNetworksAnnotation } from '../../model/networks-annotation';
+import { parsePodReport, type PodReport } from '../../model/pod-report';
 import type { Labels } from '../../model/selector';
 
 export interface PodFacts {
   readonly namespace: string;
   readonly name: string;
+  readonly uid: string;
   readonly labels: Labels;
   readonly nodeName?: string;
   readonly phase: string;
   readonly hostNetwork: boolean;
   /** Each as `8080/TCP`. */
   readonly declaredPorts: readonly string[];
+  /** Those that a readiness probe connects to, in the same form. */
+  readonly probedPorts: readonly string[];
   readonly requested: readonly AttachmentName[];
   /** Why its networks annotation can't be read, if it can't. */
   readonly badRequest?: string;
+  /** The text of two annotations, kept only for a pod that asks for another primary network. */
+  readonly defaultNetwork?: string;
+  readonly networkStatus?: string;
   /** The pod as the controller sees it. Absent until it has a sandbox, and once it has finished. */
   readonly running?: CachedPod;
+  /** The entries of its `network-status`, while it runs. */
+  readonly interfaces: readonly NetworkStatusEntry[];
+  /** Its agent's last word, however old. */
+  readonly report?: PodReport;
 }
 
 export function readPod(pod: Pod): PodFacts {
   const { metadata, spec, status } = pod;
   const phase = status?.phase ?? 'Pending';
+  const running = phase === 'Succeeded' || phase === 'Failed' ? undefined : trimPod(pod);
   return {
     namespace: metadata.namespace,
     name: metadata.name,
+    uid: metadata.uid,
     labels: metadata.labels ?? {},
     nodeName: spec?.nodeName,
     phase,
     hostNetwork: spec?.hostNetwork ?? false,
-    declaredPorts: [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])]
+    declaredPorts: containersOf(pod)
       .flatMap(({ ports = [] }) => ports)
       .map(({ containerPort, protocol = 'TCP' }) => `${containerPort}/${protocol}`),
+    probedPorts: probedPortsOf(pod),
     ...requestOf(pod),
-    running: phase === 'Succeeded' || phase === 'Failed' ? undefined : trimPod(pod),
+    ...defaultNetworkOf(pod),
+    running,
+    interfaces: running && !spec?.hostNetwork ? interfacesOf(pod) : [],
+    report: running && parsePodReport(metadata.annotations?.[Annotation.PodStatus], metadata.uid),
   };
+}
+
+function defaultNetworkOf({
+  metadata: { annotations = {} },
+}: Pod): Pick<PodFacts, 'defaultNetwork' | 'networkStatus'> {
+  const defaultNetwork = annotations[Annotation.DefaultNetwork];
+  return defaultNetwork ? { defaultNetwork, networkStatus: annotations[Annotation.NetworkStatus] } : {};
+}
+
+function interfacesOf({ metadata, status }: Pod): readonly NetworkStatusEntry[] {
+  const primary = parseAddresses(status?.podIPs?.map(({ ip }) => ip));
+  const parsed = parseNetworkStatus(
+    metadata.annotations?.[Annotation.NetworkStatus],
+    metadata.namespace,
+    primary,
+  );
+  return parsed.kind === 'current' ? parsed.entries : [];
+}
+
+function containersOf({ spec }: Pod): NonNullable<Pod['spec']>['containers'] {
+  return [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+}
+
+function probedPortsOf(pod: Pod): string[] {
+  return containersOf(pod).flatMap(({ readinessProbe, ports }) => {
+    const probe = readinessProbe?.tcpSocket ?? readinessProbe?.httpGet ?? readinessProbe?.grpc;
+    // With a host of its own, a probe may go anywhere.
+    if (!probe || ('host' in probe && probe.host)) return [];
+    const number =
+      typeof probe.port === 'number'
+        ? probe.port
+        : ports?.find(({ name }) => name === probe.port)?.containerPort;
+    return number === undefined ? [] : `${number}/TCP`;
+  });
 }
 
 function requestOf({ metadata }: Pod): Pick<PodFacts, 'requested' | 'badRequest'> {

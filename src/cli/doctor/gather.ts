@@ -12,6 +12,7 @@ import { gatherDelegates, type DelegateFacts } from './gather-delegates';
 import { gatherKernel, type KernelFacts } from './gather-kernel';
 import { gatherPods, type PodsFacts } from './gather-pods';
 import { gatherState, type StateFacts } from './gather-state';
+import { gatherUnrecorded } from './gather-unrecorded';
 
 export interface NodeFacts {
   readonly node: string;
@@ -25,6 +26,8 @@ export interface NodeFacts {
   readonly state: StateFacts;
   readonly delegates: DelegateFacts;
   readonly pods: PodsFacts;
+  /** The names of running pods whose record is lost. */
+  readonly unrecorded: readonly string[];
 }
 
 /** Unless the user chose the state directory, the conflist's goes before the default. */
@@ -71,5 +74,6 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
     state,
     delegates: await gatherDelegates(paths, entry, state.attachments, records),
     pods: await gatherPods(layout, hostRoot),
+    unrecorded: await gatherUnrecorded(layout, hostRoot),
   };
 }

@@ -5,6 +5,7 @@ import { planInstall } from '../../install/plan';
 import { placementIn, type Placement } from '../../install/survey';
 import { describeError } from '../../model/errors';
 import { POD_ANNOTATIONS } from '../../model/names';
+import { unknownKeysIn } from '../../model/plugin-entry';
 import { declares } from '../../sandbox/delegate-input';
 import { check, error, problem, warning, type Check, type Problem } from '../check';
 import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
@@ -12,7 +13,7 @@ import { count } from '../output/words';
 import type { NodeFacts } from './gather';
 import type { AttachmentFacts } from './gather-delegates';
 
-const INSTALL = 'Start the agent, or run "byway install"';
+const INSTALL = 'Have the agent run with --install, or run "byway install"';
 const PLACES: Record<Placement, string> = {
   conflist: 'Byway attaches the networks',
   'after-multus': 'Byway follows Multus',
@@ -25,7 +26,11 @@ export function checkConflist(facts: NodeFacts): Check {
   const [active] = survey.files;
   const placement = placementIn(survey);
   const obstacle = planInstall(survey, plugins, { ...paths, placement: 'auto' }, {}).problem;
-  const problems = [...(obstacle ? [problem('error', obstacle)] : []), ...entryProblems(facts, placement)];
+  const problems = [
+    ...(obstacle ? [problem('error', obstacle)] : []),
+    ...entryProblems(facts, placement),
+    ...unknownKeys(facts),
+  ];
   if (!active) return check('Conflist', `none in ${paths.cniConfDir}`, ...problems);
 
   if (placement === 'none' && !survey.multus && !obstacle) {
@@ -43,6 +48,12 @@ export function checkConflist(facts: NodeFacts): Check {
     problems.push(warning('ConflistOutOfDate', `${own.path} is a copy of an older ${primary.path}`, INSTALL));
   }
   return check('Conflist', `${active.path}: ${PLACES[placement]}`, ...problems);
+}
+
+function unknownKeys({ survey }: NodeFacts): Problem[] {
+  return [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])]
+    .flatMap(({ path, plugins }) => plugins.filter(isByway).flatMap((entry) => unknownKeysIn(entry, path)))
+    .map((mistake) => problem('warning', mistake));
 }
 
 function entryProblems({ entry, paths }: NodeFacts, placement: Placement): Problem[] {

@@ -7,6 +7,7 @@ import { age, count } from '../output/words';
 import type { NodeFacts } from './gather';
 
 const RECENT_SECONDS = 3600;
+const AGENT_WRITES = "The agent writes it anew within 30 seconds; if it doesn't, read its log";
 
 export function checkAgent({ state: { agent }, paths }: NodeFacts): Check {
   if (agent === 'answers') return check('Agent', 'answers');
@@ -24,11 +25,25 @@ export function checkAgent({ state: { agent }, paths }: NodeFacts): Check {
 export function checkSnapshot({ state, paths }: NodeFacts): Check {
   const { ageSeconds, agent, attachments, services, unusable } = state;
   const problems = unusable.map((cause) =>
-    error('SnapshotUnusable', cause, 'Restart the agent, which writes it anew'),
+    error(
+      'SnapshotUnusable',
+      cause,
+      agent === 'answers' ? AGENT_WRITES : 'Start the agent, which writes it anew',
+    ),
   );
   if (ageSeconds === undefined) {
-    const cause = `No agent has finished a snapshot in ${paths.stateDir}, so new pods get no Services`;
-    const absent = error('NoSnapshot', cause, 'Start the agent, or pass --state-dir');
+    const absent =
+      agent === 'answers'
+        ? error(
+            'NoSnapshot',
+            `The agent runs, but its snapshot in ${paths.stateDir} is lost or not written yet`,
+            AGENT_WRITES,
+          )
+        : error(
+            'NoSnapshot',
+            `No agent has finished a snapshot in ${paths.stateDir}, so new pods get no Services`,
+            'Start the agent, or pass --state-dir',
+          );
     return check('Snapshot', 'none', ...(problems.length > 0 ? problems : [absent]));
   }
   if (ageSeconds > AGENT_LEASE_SECONDS) {
@@ -46,7 +61,7 @@ export function checkSnapshot({ state, paths }: NodeFacts): Check {
   );
 }
 
-export function checkPods({ pods: { live, findings }, state }: NodeFacts): Check {
+export function checkPods({ pods: { live, findings }, unrecorded, state }: NodeFacts): Check {
   const cure =
     state.agent === 'answers'
       ? 'The agent restores them; if this comes back, find what else changes rules or routes in the pod'
@@ -54,9 +69,18 @@ export function checkPods({ pods: { live, findings }, state }: NodeFacts): Check
   const drifted = live.filter(({ differences }) => differences.length > 0);
   return check(
     'Pods',
-    `${live.length - drifted.length} of ${live.length} as planned`,
+    `${live.length - drifted.length} of ${live.length + unrecorded.length} as planned`,
     ...drifted.map(({ name, differences }) =>
       error('RulesDiffer', `In ${name}, ${differences.join(', and ')}`, cure),
+    ),
+    ...unrecorded.map((name) =>
+      error(
+        'RecordLost',
+        `Byway's routes are in ${name}, but its record is missing or damaged, so its Services no longer follow changes`,
+        state.agent === 'answers'
+          ? AGENT_WRITES
+          : "Start the agent, or recreate the pod if that doesn't help",
+      ),
     ),
     ...findings.map(findingProblem),
   );

@@ -1,31 +1,45 @@
 import { keyOf } from '../../kube/objects';
-import { Annotation, Label } from '../../model/names';
-import { reaches } from '../../proxy/plan';
+import { familyOf } from '../../model/address';
+import { Annotation } from '../../model/names';
 import { check, error, problem, unchecked, type Check, type Problem } from '../check';
 import { agentOn, agentProblems, installProblems } from '../cluster/daemons';
+import { refusalProblems, refusedPods } from '../cluster/isolation';
 import type { PodFacts } from '../cluster/pods';
 import { some } from '../output/words';
-import { addressesOn, asksForNetwork, clientLinks, type Subject } from './subject';
+import { podWarnings } from './pod-warnings';
+import { addressesOn, asksForNetwork, clientLinks, onNetwork, type Subject } from './subject';
 
-export function checkClient(subject: Subject): Check | undefined {
+export function checkClient(subject: Subject): Check {
+  const { client, facts } = subject;
+  const { summary, problems, unchecked: open } = checkAttached(subject);
+  return check('Client', summary, ...problems, ...open, ...(client ? podWarnings(facts, [client]) : []));
+}
+
+function checkAttached(subject: Subject): Check {
   const { client, facts, cached, intent } = subject;
-  if (!client) return undefined;
+  const unknown = (what: string, why: string): Check => check('Client', undefined, unchecked(what, why));
+  if (!client) return unknown("the client's link and rules", 'none was named with --from');
   const links = clientLinks(subject);
   if (links.length === 0) {
     const elsewhere = client.running?.links.map(({ attachment }) => attachment) ?? [];
-    if (!facts.podNetworks && elsewhere.length > 0) {
-      const doubt = `${keyOf(client)} is on ${some(elsewhere)}, not ${intent.attachment}`;
-      return unchecked('Client', `${doubt}, and you may not read whether a PodNetwork joins them`);
-    }
+    if (!facts.podNetworks && elsewhere.length > 0)
+      return unknown(
+        `whether ${some(elsewhere)} is one network with ${intent.attachment}`,
+        'you may not read PodNetworks',
+      );
     if (client.hostNetwork)
-      return unchecked(
-        'Client',
+      return unknown(
+        "the client's link and rules",
         `${keyOf(client)} uses its node's network, which gets Services only from an agent run with --host-network`,
       );
     return check('Client', `${keyOf(client)} is not on ${intent.attachment}`, whyAbsent(subject, client));
   }
   const addresses = addressesOn(links);
-  const lacking = cached.families.filter((family) => !links.some((link) => link[family]));
+  // A router or a DHCP client in the pod gives addresses that network-status lacks.
+  const seen = onNetwork(subject, client.report?.links ?? []).flatMap((link) => link.addresses.map(familyOf));
+  const lacking = cached.families.filter(
+    (family) => !links.some((link) => link[family]) && !seen.includes(family),
+  );
   const summary = `${keyOf(client)} is on the network${addresses.length > 0 ? ` at ${some(addresses)}` : ''}`;
   const total = lacking.length === cached.families.length;
   if (lacking.length === 0 || (cached.headless && !total)) return check('Client', summary);
@@ -46,9 +60,14 @@ function whyAbsent(subject: Subject, client: PodFacts): Problem {
   if (!asksForNetwork(subject, client)) {
     const asked =
       client.requested.length > 0 ? `only for ${some(client.requested)}` : 'for no secondary network';
+    const [refusal] = refusalProblems(
+      subject.facts,
+      refusedPods(subject.facts, [{ ...client, requested: [attachment] }]),
+    );
+    const add = `Add ${attachment} to its annotation ${Annotation.Networks}, and recreate it`;
     return absent(
       `The pod asks ${asked}, and only pods on ${attachment} reach the Service`,
-      `Add ${attachment} to its annotation ${Annotation.Networks}, and recreate it`,
+      refusal ? `${add}. Namespace isolation would refuse that. ${refusal.cure}` : add,
     );
   }
   if (!client.running) {
@@ -58,54 +77,22 @@ function whyAbsent(subject: Subject, client: PodFacts): Problem {
       `See why with ${describe}`,
     );
   }
+  if (client.running.garbled !== undefined) {
+    const cause = `Its annotation ${Annotation.NetworkStatus} can't be read, as ${client.running.garbled}`;
+    return error(
+      'InvalidNetworkStatus',
+      cause,
+      'Recreate the pod, and let nothing else write that annotation',
+    );
+  }
   const { daemons } = subject.facts;
   const agent = daemons && agentOn(daemons, client.nodeName ?? '');
   const [agentProblem] = agent ? [...agentProblems(agent), ...installProblems(agent)] : [];
   return (
     agentProblem ??
     absent(
-      `The pod asks for ${attachment}, but its annotation ${Annotation.NetworkStatus} shows no such interface`,
-      `Read its Events with ${describe}; if it started before Byway or before it asked, recreate it`,
+      `The pod asks for ${attachment}, but its annotation ${Annotation.NetworkStatus} shows no such interface, as when a pod starts before Byway or before it asks`,
+      `Recreate the pod; if that doesn't help, read its Events with ${describe}`,
     )
-  );
-}
-
-export function checkVisibility({
-  client,
-  facts,
-  cached,
-  intent: { visibility },
-}: Subject): Check | undefined {
-  if (cached.headless) return undefined;
-  if (visibility === undefined) return check('Visibility', 'open to every pod on the network');
-  const summary = `open to namespace ${cached.namespace}${visibility === 'dmz' ? ' and the DMZ namespaces' : ' only'}`;
-  if (!client) return check('Visibility', summary);
-  const { namespace } = client;
-  const dmz = facts.namespaces?.get(namespace)?.[Label.Dmz] === 'true';
-  if (
-    reaches(client.hostNetwork ? { namespace: undefined, dmz: false } : { namespace, dmz }, {
-      namespace: cached.namespace,
-      visibility,
-    })
-  )
-    return check('Visibility', summary);
-  const widen = `the Service's annotation ${Annotation.Visibility} to cluster`;
-  if (client.hostNetwork) {
-    const cause = `The Service's visibility is ${visibility}, and a node's own network is in no namespace`;
-    return check('Visibility', summary, error('NotVisible', cause, `Set ${widen}`));
-  }
-  if (visibility === 'dmz' && !facts.namespaces) {
-    return unchecked('Visibility', `you may not read whether ${namespace} is a DMZ namespace`);
-  }
-  return check(
-    'Visibility',
-    summary,
-    error(
-      'NotVisible',
-      `The Service's visibility is ${visibility}, so pods in namespace ${namespace} are refused`,
-      visibility === 'dmz'
-        ? `Have the namespace labelled ${Label.Dmz}=true, or set ${widen}`
-        : `Set ${widen}`,
-    ),
   );
 }

@@ -1,22 +1,35 @@
 /** The steps from a Service's EndpointSlices to the rules in its client. */
-import type { SliceEndpoint } from '../../kube/objects';
+import { isDeepStrictEqual } from 'node:util';
+import type { SliceEndpoint, SlicePort } from '../../kube/objects';
 import { Annotation, Label, SYSTEM_NAMESPACE } from '../../model/names';
 import { check, error, problem, unchecked, warning, type Check, type Problem } from '../check';
-import { agentOn, agentProblems, controllerProblems, type AgentState } from '../cluster/daemons';
+import {
+  agentOn,
+  agentProblems,
+  agentWarnings,
+  controllerProblems,
+  NO_LEASES,
+  type AgentState,
+} from '../cluster/daemons';
+import { doubtOf } from '../cluster/reports';
 import { count, some } from '../output/words';
 import type { Subject } from './subject';
 
-const NO_LEASES = `you may not list the Leases in namespace ${SYSTEM_NAMESPACE}`;
-
 /** Whether the controller has published what the pods call for. */
 export function checkController({ facts, members, slices, cached }: Subject): Check {
-  const fingerprint = (endpoints: readonly SliceEndpoint[]): string =>
-    endpoints
-      .map(({ addresses, conditions }) => [addresses, conditions?.ready].join())
+  const fingerprint = ({ addresses, conditions }: SliceEndpoint, portsKey: string): string =>
+    [addresses, conditions?.ready, portsKey].join();
+  const keyOfPorts = (ports: readonly SlicePort[]): string =>
+    ports
+      .map(({ name, protocol, port }) => [name, protocol, port].join())
       .sort()
       .join();
-  const published = slices.flatMap(({ endpoints }) => endpoints);
-  const current = fingerprint(published) === fingerprint(members.map(({ endpoint }) => endpoint));
+  const published = slices.flatMap(({ endpoints, ports }) => {
+    const key = keyOfPorts(ports);
+    return endpoints.map((endpoint) => fingerprint(endpoint, key));
+  });
+  const wanted = members.map(({ endpoint, ports }) => fingerprint(endpoint, keyOfPorts(ports.list)));
+  const current = isDeepStrictEqual(published.sort(), wanted.sort());
   const problems = facts.daemons ? controllerProblems(facts.daemons.controller) : [];
   if (current) {
     const summary = `has published ${count(published.length, 'endpoint')}`;
@@ -54,11 +67,19 @@ function problemsOf(agent: AgentState): Problem[] {
 
 export function checkAgents({ facts: { daemons }, client, cached }: Subject): Check | undefined {
   if (cached.headless) return undefined;
-  if (!daemons) return unchecked('Agent', NO_LEASES);
+  if (!daemons) return check('Agent', undefined, unchecked('the agents and the controller', NO_LEASES));
   if (client) {
     const agent = agentOn(daemons, client.nodeName ?? '');
     const state = agent.state === 'Current' ? `is current, with ${agent.backend ?? ''}` : 'is not current';
-    return check('Agent', `${agent.node} ${state}`, ...problemsOf(agent));
+    const silence = agent.state === 'Current' ? doubtOf(daemons, agent.node) : undefined;
+    const overdue = silence === undefined ? [] : [unchecked('whether the agent still runs', silence)];
+    return check(
+      'Agent',
+      `${agent.node} ${state}`,
+      ...problemsOf(agent),
+      ...agentWarnings(agent),
+      ...overdue,
+    );
   }
   const { agents } = daemons;
   const ailing = agents.filter(({ state }) => state !== 'Current');

@@ -1,31 +1,51 @@
+import type { Check } from '../check';
 import { drawChecks, MARK } from '../output/checks';
-import { paragraphs, toned, type Line, type Span } from '../output/line';
+import { paragraphs, toned, wrap, type Line, type Span, type Tone } from '../output/line';
 import type { Canvas } from '../output/print';
 import { align } from '../output/table';
 import { drawTree, type Tree } from '../output/tree';
-import { count, socketAddress, some } from '../output/words';
-import type { Explanation } from './judge';
+import { count, listPorts, socketAddress, some } from '../output/words';
+import { mayBreakConnections, type Explanation } from './judge';
 import type { WayIn } from './outside';
 import type { Path, PathEnd } from './paths';
 
 const MAX_BACKENDS = 20;
+const MAX_PORTS = 20;
+const MAX_PROBLEMS = 5;
 /** A client that fails one of these never gets as far as the Service's address. */
-const BARRIERS = ['Network', 'Client', 'Visibility'];
+const BARRIERS = ['Network', 'Client', 'Client link', 'Visibility', 'Rules'];
 
 export function drawExplanation(explanation: Explanation, { wide, columns }: Canvas): Line[] {
   const { service, client, steps, paths, waysIn } = explanation;
   return paragraphs(
     [['Service ', toned('strong', service), ...(client ? [', from pod ', toned('strong', client.pod)] : [])]],
     paths.length > 0 ? drawTree(pathTree(explanation, wide)) : [],
-    waysIn.length > 0 ? drawTree({ label: [toned('strong', 'Ways in')], children: waysIn.map(wayTree) }) : [],
-    drawChecks(steps, columns),
-    [conclusion(explanation)],
+    waysIn.length > 0
+      ? drawTree({ label: [toned('strong', 'Ways in')], children: waysIn.map((way) => wayTree(way, wide)) })
+      : [],
+    drawChecks(wide ? steps : steps.map(shortened), columns),
+    conclusion(explanation, columns),
   );
+}
+
+function shortened(step: Check): Check {
+  const rest = step.problems.length - MAX_PROBLEMS;
+  if (rest <= 0) return step;
+  return {
+    ...step,
+    summary: `${step.summary}; -o wide shows ${count(rest, 'more problem')}`,
+    problems: step.problems.slice(0, MAX_PROBLEMS),
+  };
+}
+
+function andMore(rest: number): Tree[] {
+  return rest > 0 ? [{ label: [toned('faint', `and ${rest} more, which -o wide shows`)] }] : [];
 }
 
 function pathTree({ client, network = '', paths, failure }: Explanation, wide: boolean): Tree {
   const cut =
     failure && BARRIERS.includes(failure.step) ? [' ', MARK.failed, toned('bad', ` ${failure.reason}`)] : [];
+  const shown = wide ? paths : paths.slice(0, MAX_PORTS);
   const where = client && [
     client.node && `on ${client.node}`,
     client.addresses.length > 0 && `at ${some(client.addresses)}`,
@@ -35,7 +55,10 @@ function pathTree({ client, network = '', paths, failure }: Explanation, wide: b
       ? [toned('strong', client.pod), ` ${where?.filter(Boolean).join(', ') ?? ''}`]
       : [toned('strong', 'A pod on the network')],
     children: [
-      { label: [`network ${network}`, ...cut], children: paths.map((path) => frontTree(path, wide)) },
+      {
+        label: [`network ${network}`, ...cut],
+        children: [...shown.map((path) => frontTree(path, wide)), ...andMore(paths.length - shown.length)],
+      },
     ],
   };
 }
@@ -45,7 +68,6 @@ function frontTree(
   wide: boolean,
 ): Tree {
   const shown = wide ? backends : backends.slice(0, MAX_BACKENDS);
-  const rest = backends.length - shown.length;
   const front = port === undefined ? address : `${socketAddress(address, port)}/${protocol}`;
   const note = fate === 'direct' ? `${family}, by DNS` : portName;
   return {
@@ -56,7 +78,7 @@ function frontTree(
     ],
     children: [
       ...align(shown.map(backendRow)).map((label) => ({ label })),
-      ...(rest > 0 ? [{ label: [toned('faint', `and ${rest} more, which -o wide shows`)] }] : []),
+      ...andMore(backends.length - shown.length),
     ],
   };
 }
@@ -70,8 +92,9 @@ function backendRow({ address, port, pod, node, state, used }: PathEnd): Span[] 
   ];
 }
 
-function wayTree({ type, addresses, ports, dnsNames, pools = [], claim, balancer }: WayIn): Tree {
-  const listed = ports.map(({ port, protocol }) => `${port}/${protocol}`).join(', ');
+function wayTree(way: WayIn, wide: boolean): Tree {
+  const { type, addresses, dnsNames, pools = [], claim, balancer, refused } = way;
+  const listed = listPorts(way, wide).join(', ');
   const gateways = balancer?.gateways.map(({ pod, node, active }) => ({
     label: [
       `gateway ${pod}${node ? ` on ${node}` : ''}, `,
@@ -82,6 +105,7 @@ function wayTree({ type, addresses, ports, dnsNames, pools = [], claim, balancer
     label: [
       toned('strong', type),
       ` ${[addresses.join(', '), listed && `port ${listed}`].filter(Boolean).join(', ')}`,
+      ...(refused ? [' ', MARK.failed, toned('bad', ' refused')] : []),
     ],
     children: [
       ...dnsNames.map((name) => ({ label: [`name ${name}`] })),
@@ -94,15 +118,22 @@ function wayTree({ type, addresses, ports, dnsNames, pools = [], claim, balancer
   };
 }
 
-function conclusion({ failure, steps }: Explanation): Line {
-  if (failure) return [toned('bad', `Broken at step "${failure.step}": ${failure.reason}.`)];
-  const warnings = steps.flatMap(({ problems }) => problems).length;
-  const unknown = steps.filter(({ verdict }) => verdict === 'unknown').length;
+/** It ends in what wasn't checked, as a switch or a firewall can break a path whose every check passes. */
+function conclusion({ failure, steps, confirmed, unchecked }: Explanation, columns: number): Line[] {
+  const lines = (tone: Tone, text: string): Line[] => wrap(text, columns).map((row) => [toned(tone, row)]);
+  if (failure) return lines('bad', `Broken at step "${failure.step}": ${failure.reason}.`);
+  const reasons = [...new Set(steps.flatMap(({ problems }) => problems.map(({ reason }) => reason)))];
   const doubts = [
-    ...(warnings > 0 ? [`see the ${warnings === 1 ? 'warning' : count(warnings, 'warning')}`] : []),
-    ...(unknown > 0 ? [`${count(unknown, 'step')} went unchecked`] : []),
+    ...(confirmed ? [] : ['the path is unconfirmed']),
+    ...(reasons.length > 0
+      ? [`see the ${reasons.length === 1 ? 'warning' : 'warnings'} ${some(reasons)}`]
+      : []),
   ];
-  return doubts.length > 0
-    ? [toned('caution', `No step fails, but ${some(doubts)}.`)]
-    : [toned('good', 'Every step is in order.')];
+  const but = doubts.length > 0 ? `, but ${doubts.join(', and ')}` : '';
+  return [
+    ...(confirmed && !reasons.some(mayBreakConnections)
+      ? lines('good', `Every step that was checked is in order${but}.`)
+      : lines('caution', `No step fails${but}.`)),
+    ...lines('caution', `Not checked: ${unchecked.join('; ')}.`),
+  ];
 }

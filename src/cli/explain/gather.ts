@@ -1,14 +1,31 @@
 import type { KubeClient } from '../../kube/client';
 import { Resources } from '../../kube/resources';
-import type { Facts } from '../cluster/facts';
+import { mayListPods, type Facts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
 import { likelyMeant, type Named } from '../cluster/names';
 import { readPod } from '../cluster/pods';
+import { explain, type Explanation } from './judge';
+import { LAST_CHANGE, lastChangeMs, waitForRenewal } from './renewal';
 import type { Question } from './subject';
 
-export async function gatherQuestion(
+type Target = Required<Named> & { readonly port?: string };
+
+/** Looks a second time if the client's agent has yet to show that it outlived the Service's last change. */
+export async function investigate(
   client: KubeClient,
-  target: Required<Named> & { readonly port?: string },
+  target: Target,
+  from: Required<Named> | undefined,
+): Promise<Explanation> {
+  const [question, facts] = await gatherQuestion(client, target, from);
+  const first = explain(question, facts);
+  if (!first.works || !first.unchecked.includes(LAST_CHANGE)) return first;
+  await waitForRenewal(client, question.client?.nodeName ?? '', lastChangeMs(question.service, facts));
+  return explain(...(await gatherQuestion(client, target, from)));
+}
+
+async function gatherQuestion(
+  client: KubeClient,
+  target: Target,
   from: Required<Named> | undefined,
 ): Promise<[Question, Facts]> {
   const service = await client.get(Resources.services, target);
@@ -18,7 +35,16 @@ export async function gatherQuestion(
   ]);
   if (!service) throw await notFound(client, 'services', target);
   if (from && !pod) throw await notFound(client, 'pods', from);
-  return [{ service, client: pod && readPod(pod), port: target.port }, facts];
+  const asker = pod && readPod(pod);
+  // Its address counts even where its namespace's pods can't be listed.
+  const pods =
+    asker && !mayListPods(facts, asker.namespace)
+      ? new Map(facts.pods).set(asker.namespace, [asker])
+      : facts.pods;
+  return [
+    { service, client: asker, port: target.port },
+    { ...facts, pods },
+  ];
 }
 
 async function notFound(

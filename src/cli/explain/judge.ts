@@ -1,20 +1,32 @@
 import { keyOf } from '../../kube/objects';
 import type { Check, Problem } from '../check';
 import type { Facts } from '../cluster/facts';
-import { checkClient, checkVisibility } from './client-steps';
+import { checkAddresses } from './address-step';
+import { checkBackendLinks } from './backend-link-step';
+import { usedBackends } from './backends';
+import { checkClientLink, checkRules } from './client-link-steps';
+import { checkClient } from './client-steps';
 import { checkAgents, checkController, checkOwnSlices } from './delivery-steps';
+import { checkGateways, checkOutsideRoute } from './gateway-step';
 import { checkOutside, waysInto, type WayIn } from './outside';
 import { pathsOf, type Path } from './paths';
 import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './pod-steps';
 import { checkRoute } from './route-step';
 import { checkNetwork, checkPort, checkService, checkUnserved } from './service-steps';
 import { addressesOn, clientLinks, type Question, type Subject, subjectOf } from './subject';
+import { checkUnseen } from './unseen-steps';
+import { checkVisibility } from './visibility-step';
 
 export interface Explanation {
   readonly service: string;
   readonly network?: string;
   readonly client?: { readonly pod: string; readonly node?: string; readonly addresses: readonly string[] };
+  /** No step fails. */
   readonly works: boolean;
+  /** Moreover, nothing went unchecked but what Byway can never see. */
+  readonly confirmed: boolean;
+  /** What the steps left unchecked. */
+  readonly unchecked: readonly string[];
   /** The first step that fails. */
   readonly failure?: Problem & { readonly step: string };
   /** Up to that one. */
@@ -24,13 +36,21 @@ export interface Explanation {
   readonly waysIn: readonly WayIn[];
 }
 
+/** Whether a warning bears on connections to the Service's own addresses, as they are made now. */
+export function mayBreakConnections(reason: string): boolean {
+  return reason !== 'NextStartRefused' && reason !== 'PrimaryAddressesPublished';
+}
+
 export function explain(question: Question, facts: Facts): Explanation {
   const { service, client } = question;
   const subject = subjectOf(question, facts);
   const paths = subject ? pathsOf(subject) : [];
   const waysIn = subject ? waysInto(subject) : [];
-  const all = subject ? stepsOf(subject, paths, waysIn) : [checkUnserved(service)];
-  const failed = all.find(({ verdict }) => verdict === 'failed');
+  const { seen, unseen } = subject
+    ? stepsOf(subject, paths, waysIn)
+    : { seen: [checkUnserved(service, facts)], unseen: [] };
+  const failed = seen.find(({ verdict }) => verdict === 'failed');
+  const steps = failed ? seen.slice(0, seen.indexOf(failed) + 1) : [...seen, ...unseen];
   const links = subject ? clientLinks(subject) : [];
   return {
     service: keyOf(service.metadata),
@@ -41,25 +61,40 @@ export function explain(question: Question, facts: Facts): Explanation {
       addresses: addressesOn(links),
     },
     works: !failed,
+    confirmed: !failed && seen.every((step) => step.unchecked.length === 0),
+    unchecked: [...new Set(steps.flatMap((step) => step.unchecked.map(({ what }) => what)))],
     failure: failed?.problems[0] && { step: failed.name, ...failed.problems[0] },
-    steps: failed ? all.slice(0, all.indexOf(failed) + 1) : all,
+    steps,
     paths,
     waysIn,
   };
 }
 
 /** The user's own objects come first: an agent that is down shouldn't hide a mistake that would outlast it. */
-function stepsOf(subject: Subject, paths: readonly Path[], waysIn: readonly WayIn[]): Check[] {
+function stepsOf(
+  subject: Subject,
+  paths: readonly Path[],
+  waysIn: readonly WayIn[],
+): { seen: Check[]; unseen: Check[] } {
+  const used = usedBackends(subject, paths);
   const backends =
     subject.intent.backends.from === 'slices'
       ? [checkOwnSlices]
       : [checkSelector, checkPods, checkReadiness, checkTargetPorts, checkController];
-  return [
-    ...[checkService, checkNetwork, checkClient, checkVisibility, checkPort, ...backends].map((step) =>
-      step(subject),
-    ),
+  const seen = [
+    ...[checkService, checkNetwork, checkClient].map((step) => step(subject)),
+    checkAddresses(subject, used),
+    ...[checkClientLink, checkVisibility, checkPort, ...backends].map((step) => step(subject)),
     checkRoute(subject, paths),
+    checkBackendLinks(subject, used),
     checkOutside(subject, waysIn),
+    checkGateways(subject, waysIn),
+    checkRules(subject),
     checkAgents(subject),
-  ].filter((step) => step !== undefined);
+  ];
+  const unseen = [...checkUnseen(subject, used), checkOutsideRoute(subject, waysIn)];
+  return {
+    seen: seen.filter((step) => step !== undefined),
+    unseen: unseen.filter((step) => step !== undefined),
+  };
 }

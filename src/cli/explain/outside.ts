@@ -12,16 +12,22 @@ import type { Facts } from '../cluster/facts';
 import { reportBalancer, reportClaim, type BalancerReport, type ClaimReport } from '../cluster/outside';
 import { some } from '../output/words';
 import type { Subject } from './subject';
+import { isVisible } from './visibility-step';
 
 /** A portal, with what provides it as far as the user may read. */
 export interface WayIn extends Portal {
+  /** The client may not see the Service. */
+  readonly refused?: true;
   readonly pools?: readonly string[];
   readonly claim?: ClaimReport;
   readonly balancer?: BalancerReport;
 }
 
-export function waysInto({ cached, facts }: Subject): WayIn[] {
-  return cached.published.portals.map((portal) => {
+export function waysInto(subject: Subject): WayIn[] {
+  const { cached, facts } = subject;
+  const refusal = isVisible(subject) === false ? { refused: true as const } : {};
+  return cached.published.portals.map((listed) => {
+    const portal = { ...listed, ...refusal };
     if (portal.type === 'ClusterIP' || portal.type === 'Headless') return portal;
     const addresses = parseAddresses(portal.addresses);
     const holds = (prefix: Prefix): boolean => addresses.some((address) => prefixContains(prefix, address));

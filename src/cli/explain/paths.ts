@@ -29,16 +29,17 @@ export interface Path {
 }
 
 export function pathsOf(subject: Subject): Path[] {
-  const { service, client, facts, slices } = subject;
+  const { service, client, facts } = subject;
   const spec = readServiceSpec(service);
   if (!spec) return headlessPaths(subject);
   const name = client?.nodeName ?? '';
   const node = { name, zone: facts.nodes?.get(name)?.zone };
-  const asked = askedPorts(subject).map((port) => port.name ?? '');
+  const asked = new Set(askedPorts(subject).map((port) => port.name ?? ''));
+  const slices = facts.limits?.refusalOf(spec.namespace, spec.name) ? [] : subject.slices;
   return spec.clusterIPs.flatMap((address) => {
     const family = familyOf(address);
     return spec.ports
-      .filter((port) => asked.includes(port.name))
+      .filter((port) => asked.has(port.name))
       .map((port): Path => {
         // Without a client, every backend counts that some node would use.
         const policy = { local: spec.local && client !== undefined };

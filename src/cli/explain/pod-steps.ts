@@ -1,15 +1,17 @@
 /** The steps of a Service with a selector: from the pods that it picks to those that can take a connection. */
-import { trimSlice } from '../../controller/caches/slices';
-import { leftovers, missingFamilies, podFaults } from '../../controller/endpoints/diagnosis';
+import { deadLinks, missingFamilies, podFaults } from '../../controller/endpoints/diagnosis';
 import type { Member } from '../../controller/endpoints/members';
+import type { Mistake } from '../../model/mistake';
 import { Annotation } from '../../model/names';
 import type { Requirement, Selector } from '../../model/selector';
 import { check, error, problem, warning, type Check, type Problem } from '../check';
 import { agentOn, agentProblems } from '../cluster/daemons';
 import { likelyMeant } from '../cluster/names';
+import { deadLink, observe } from '../cluster/reports';
 import { count, some } from '../output/words';
+import { podWarnings } from './pod-warnings';
 import { askedPorts } from './service-steps';
-import { asksForNetwork, type Subject } from './subject';
+import { asksForNetwork, onNetwork, type Subject } from './subject';
 
 export function checkSelector(subject: Subject): Check | undefined {
   const { intent, selected, cached } = subject;
@@ -49,11 +51,16 @@ function meantLabel({ facts, cached }: Subject, selector: Selector): string | un
 }
 
 export function checkPods(subject: Subject): Check {
-  const { cached, intent, selected, candidates, members, allSlices } = subject;
+  const { cached, intent, selected, candidates, members, facts } = subject;
   const joined = podsAmong(members).length;
   const faults = [
     ...silentAgents(subject),
-    ...podFaults(intent.attachment, candidates),
+    ...podFaults(
+      intent.attachment,
+      candidates,
+      (attachment) => onNetwork(subject, [{ attachment }]).length > 0,
+    ),
+    ...leftOut(subject),
     ...missingFamilies(cached, intent.attachment, candidates),
   ].map((mistake) => problem(joined === 0 ? 'error' : 'warning', mistake));
   if (joined === 0 && faults.length === 0) faults.push(notStarted(subject));
@@ -61,8 +68,22 @@ export function checkPods(subject: Subject): Check {
     'Pods',
     `${joined} of ${selected.length} on the network`,
     ...faults,
-    ...leftovers(cached, allSlices.map(trimSlice)).map((mistake) => problem('warning', mistake)),
+    ...podWarnings(facts, selected),
   );
+}
+
+/** The controller's account of dead links, or where agents report them, each by name. */
+function leftOut(subject: Subject): Mistake[] {
+  const { cached, intent, candidates, selected, facts } = subject;
+  const named = selected.flatMap((pod) => {
+    const faults = onNetwork(subject, pod.report?.links ?? []).map((link) => deadLink(pod, link));
+    const [first] = faults;
+    if (!first || faults.includes(undefined) || pod.running?.terminating) return [];
+    const { faultsHold, doubt = '' } = observe(facts.daemons, pod);
+    const age = faultsHold ? '' : `; that is its agent's last report, and ${doubt}`;
+    return { ...first, cause: `${first.cause}, so the pod is no backend${age}` };
+  });
+  return named.length > 0 ? named : deadLinks(cached, intent.attachment, candidates);
 }
 
 /** Without Multus it is the agent that reports a pod's interfaces. */
@@ -109,7 +130,7 @@ export function checkTargetPorts(subject: Subject): Check | undefined {
   const { members, selected } = subject;
   const asked = askedPorts(subject);
   if (asked.length === 0) return undefined;
-  const declared = [...new Set(selected.flatMap(({ declaredPorts }) => declaredPorts))];
+  const declared = [...new Set(selected.flatMap((pod) => pod.declaredPorts))];
   const unresolved = asked.filter(
     ({ name = '' }) => !members.some(({ ports }) => ports.list.some((each) => each.name === name)),
   );
@@ -121,8 +142,9 @@ export function checkTargetPorts(subject: Subject): Check | undefined {
     }),
   );
   // A container may listen on a port that it doesn't declare, so this is only a suspicion.
+  const plausible = new Set([...declared, ...selected.flatMap((pod) => pod.probedPorts)]);
   const numbered = asked.flatMap(({ port, protocol = 'TCP', targetPort = port }) =>
-    typeof targetPort === 'number' && declared.length > 0 && !declared.includes(`${targetPort}/${protocol}`)
+    typeof targetPort === 'number' && declared.length > 0 && !plausible.has(`${targetPort}/${protocol}`)
       ? warning(
           'WrongTargetPort',
           `Port ${port} leads to targetPort ${targetPort}/${protocol}, but the pods declare only ${some(declared)}`,

@@ -23,7 +23,7 @@ export function checkRoute(subject: Subject, paths: readonly Path[]): Check | un
   // The steps before have given the cause of a selector's dead port.
   const explained = dead?.fate === 'refused' && live.length > 0 && subject.intent.backends.from !== 'slices';
   if (!dead || explained) return check('Route', summary);
-  const mistake = dead.fate === 'dropped' ? noLocalBackend(subject) : portWithoutBackends(dead);
+  const mistake = dead.fate === 'dropped' ? noLocalBackend(subject) : portWithoutBackends(subject, dead);
   return check('Route', summary, problem(live.length > 0 ? 'warning' : 'error', mistake));
 }
 
@@ -35,10 +35,20 @@ function noLocalBackend({ client }: Subject): Mistake {
   };
 }
 
-function portWithoutBackends({ family, port = 0, protocol = '', portName }: Path): Mistake {
+function portWithoutBackends(subject: Subject, path: Path): Mistake {
+  const { family, port = 0, protocol = '' } = path;
   return {
     reason: 'PortWithoutBackends',
     cause: `No ${family} slice has a ready endpoint for port ${port}/${protocol}, so it is refused`,
-    cure: `Give a slice's port the name and protocol of the Service's: ${portName ? `"${portName}"` : 'no name'} and ${protocol}`,
+    cure: cureFor(subject, path),
   };
+}
+
+function cureFor({ intent, slices }: Subject, { family, protocol = '', portName, backends }: Path): string {
+  if (intent.backends.from !== 'slices')
+    return 'Have a pod with that port become Ready; if one is, see "byway status"';
+  if (!slices.some((slice) => slice.family === family))
+    return `Write a slice with addressType ${family}, or take ${family} out of spec.ipFamilies`;
+  if (backends.length > 0) return 'Set conditions.ready on the endpoints that are';
+  return `Give a slice's port the name and protocol of the Service's: ${portName ? `"${portName}"` : 'no name'} and ${protocol}`;
 }

@@ -1,36 +1,67 @@
-import { networkNotAllowed, networkNotFound } from '../../controller/endpoints/diagnosis';
+import { trimSlice } from '../../controller/caches/slices';
+import { leftovers, networkNotAllowed, networkNotFound } from '../../controller/endpoints/diagnosis';
 import type { Service } from '../../kube/objects';
 import { splitAttachmentName } from '../../model/attachment-name';
+import { classWithoutPrefix, likelyClassOf } from '../../model/exposure';
 import type { Mistake } from '../../model/mistake';
 import { Annotation, Label, PROXY_NAME } from '../../model/names';
+import { primaryAddressMistakes } from '../../model/primary-addresses';
 import { readServiceIntent } from '../../model/service-intent';
-import { check, error, problem, unchecked, type Check } from '../check';
+import { check, error, problem, unchecked, type Check, type Problem } from '../check';
+import { attachmentFaults } from '../cluster/attachments';
+import type { Facts } from '../cluster/facts';
 import { likelyMeant } from '../cluster/names';
 import { some } from '../output/words';
-import type { Subject } from './subject';
+import { clientLinks, type Subject } from './subject';
 
 type SpecPort = NonNullable<NonNullable<Service['spec']>['ports']>[number];
 
 /** For a Service that Byway doesn't serve, this is the only step. */
-export function checkUnserved(service: Service): Check {
+export function checkUnserved(service: Service, facts: Facts): Check {
   const { mistakes } = readServiceIntent(service);
   if (service.spec?.type === 'ExternalName' && mistakes.length === 0) {
-    return check('Service', `ExternalName: only a DNS alias for ${service.spec.externalName ?? ''}`);
+    const name = service.spec.externalName ?? '';
+    return check(
+      'Service',
+      `ExternalName: only a DNS alias for ${name}`,
+      unchecked(`the path to ${name}`, 'Byway has no part in it'),
+    );
   }
   const plain: Mistake = {
     reason: 'MissingProxyLabel',
     cause: "The Service hasn't opted in, so it is served on the primary network only",
     cure: `Add the label ${Label.ProxyName}: ${PROXY_NAME} and the annotation ${Annotation.ServiceNetwork}: [namespace/]name`,
   };
-  return check('Service', 'not served by Byway', problem('error', mistakes[0] ?? plain));
-}
-
-export function checkService({ service: { spec = {} }, cached, intent, selected }: Subject): Check {
-  const fatal = ({ reason }: Mistake): boolean => reason === 'InvalidSelector' && selected.length === 0;
+  const fatal = mistakes.find(({ reason }) => !reason.startsWith('Unknown')) ?? plain;
+  const others = [...mistakes.filter((each) => each !== fatal), ...misnamedClass(service, facts)];
   return check(
     'Service',
-    cached.headless ? 'headless' : `ClusterIP ${some(spec.clusterIPs ?? [])}`,
-    ...intent.mistakes.map((mistake) => problem(fatal(mistake) ? 'error' : 'warning', mistake)),
+    'not served by Byway',
+    problem('error', fatal),
+    ...others.map((each) => problem('warning', each)),
+  );
+}
+
+export function misnamedClass(service: Service, { classes }: Facts): Mistake[] {
+  const name = likelyClassOf(service);
+  return name !== undefined && classes?.has(name) ? [classWithoutPrefix(name)] : [];
+}
+
+export function checkService({ service, cached, intent, selected, allSlices, facts }: Subject): Check {
+  const fatal = ({ reason }: Mistake): boolean => reason === 'InvalidSelector' && selected.length === 0;
+  const refusal = facts.limits?.refusalOf(cached.namespace, cached.name);
+  const slices = allSlices.map(trimSlice);
+  const mistakes = [
+    ...intent.mistakes,
+    ...misnamedClass(service, facts),
+    ...primaryAddressMistakes(cached, slices),
+    ...leftovers(cached, slices),
+  ];
+  return check(
+    'Service',
+    cached.headless ? 'headless' : `ClusterIP ${some(cached.clusterIPs)}`,
+    ...(refusal ? [problem('error', refusal)] : []),
+    ...mistakes.map((mistake) => problem(fatal(mistake) ? 'error' : 'warning', mistake)),
   );
 }
 
@@ -42,13 +73,18 @@ export function checkNetwork(subject: Subject): Check {
   if (!facts.networks.mayPublish(attachment, cached.namespace)) {
     return check('Network', summary, problem('error', networkNotAllowed(cached, network)));
   }
-  if (facts.attachments.has(attachment)) return check('Network', summary);
+  // Pods keep their interfaces when the attachment is deleted or spoiled.
+  const inUse = [...candidates.flatMap(({ links }) => links), ...clientLinks(subject)].length > 0;
+  if (facts.attachments.has(attachment))
+    return check('Network', summary, ...attachmentProblems(subject, inUse));
   const { namespace } = splitAttachmentName(attachment);
   if (facts.attachmentsFrom !== 'all' && !facts.attachmentsFrom.has(namespace)) {
-    return unchecked('Network', `you may not list the attachments in namespace ${namespace}`);
+    return check(
+      'Network',
+      undefined,
+      unchecked(`the attachment ${attachment}`, `you may not list those of namespace ${namespace}`),
+    );
   }
-  // Pods keep their interfaces when the attachment is deleted.
-  const inUse = candidates.some(({ links }) => links.length > 0);
   const mistake = networkNotFound(attachment);
   const meant = meantAttachment(subject);
   const cure = meant
@@ -59,6 +95,21 @@ export function checkNetwork(subject: Subject): Check {
     `${attachment} doesn't exist`,
     problem(inUse ? 'warning' : 'error', { ...mistake, cure }),
   );
+}
+
+/** Also of the client's other attachments, as any of them can keep it from starting. */
+function attachmentProblems({ facts, intent, client }: Subject, inUse: boolean): Problem[] {
+  return [...new Set([intent.attachment, ...(client?.requested ?? [])])].flatMap((name) => {
+    const isFatal = client?.requested.includes(name)
+      ? !client.running
+      : !inUse && intent.backends.from !== 'slices';
+    return [
+      ...attachmentFaults(facts, name).map((mistake) => problem(isFatal ? 'error' : 'warning', mistake)),
+      ...(facts.attachmentFacts?.get(name)?.keyMistakes ?? []).map((mistake) =>
+        problem('warning', { ...mistake, cause: `In attachment ${name}: ${mistake.cause}` }),
+      ),
+    ];
+  });
 }
 
 function meantAttachment({ facts, intent: { attachment }, selected }: Subject): string | undefined {

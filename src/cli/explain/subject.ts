@@ -91,6 +91,14 @@ export function clientLinks({ facts, intent, client }: Subject): PodLink[] {
   );
 }
 
+/** Those of a pod's links or `network-status` entries that are on the Service's network. */
+export function onNetwork<Link extends { readonly attachment?: AttachmentName }>(
+  { facts, intent }: Subject,
+  links: readonly Link[],
+): Link[] {
+  return links.filter(({ attachment }) => attachment && sameNetwork(facts, attachment, intent.attachment));
+}
+
 export function addressesOn(links: readonly PodLink[]): string[] {
   return links.flatMap((link) => FAMILIES.flatMap((family) => link[family] ?? []));
 }

@@ -1,4 +1,4 @@
-import type { Check, Problem } from '../check';
+import { describeUnchecked, type Check, type Problem } from '../check';
 import { toned, wrap, type Line, type Span } from './line';
 
 export const MARK: Record<Check['verdict'], Span> = {
@@ -10,21 +10,25 @@ export const MARK: Record<Check['verdict'], Span> = {
 
 const MIN_TEXT_WIDTH = 30;
 
-/** One line for each check, with its problems beneath. */
+/** One line for each check, with its problems and what it left unchecked beneath. */
 export function drawChecks(checks: readonly Check[], columns: number): Line[] {
   const nameWidth = Math.max(...checks.map(({ name }) => name.length)) + 2;
   const indent = ' '.repeat(nameWidth + 2);
-  return checks.flatMap(({ name, verdict, summary, problems }) => [
-    [
-      MARK[verdict],
-      ' ',
-      toned('strong', name.padEnd(nameWidth)),
-      verdict === 'unknown' ? toned('faint', summary) : summary,
-    ],
-    ...problems
-      .flatMap((each) => drawProblem(each, columns - indent.length))
-      .map((line) => [indent, ...line]),
-  ]);
+  const width = Math.max(columns - indent.length, MIN_TEXT_WIDTH);
+  const faint = (text: string): Line[] => wrap(text, width).map((row) => [toned('faint', row)]);
+  return checks.flatMap(({ name, verdict, summary, problems, unchecked }) => {
+    const [first = [], ...rest] = verdict === 'unknown' ? faint(summary) : [[summary]];
+    const notes = unchecked.map(describeUnchecked).filter((text) => text !== summary);
+    const beneath = [
+      ...rest,
+      ...problems.flatMap((each) => drawProblem(each, width)),
+      ...notes.flatMap(faint),
+    ];
+    return [
+      [MARK[verdict], ' ', toned('strong', name.padEnd(nameWidth)), ...first],
+      ...beneath.map((line) => [indent, ...line]),
+    ];
+  });
 }
 
 export function drawProblem({ severity, reason, cause, cure }: Problem, columns: number): Line[] {

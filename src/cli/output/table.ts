@@ -5,7 +5,7 @@ export interface Column<Row> {
   /** Shown only with `-o wide`. */
   readonly wide?: boolean;
   /** Nothing is drawn as a dash, so that every row has as many fields as the heading. */
-  cell(row: Row): Span | number | undefined;
+  cell(row: Row, wide: boolean): Span | number | undefined;
 }
 
 const GAP = 3;
@@ -16,7 +16,7 @@ export function drawTable<Row>(columns: readonly Column<Row>[], rows: readonly R
   const shown = columns.filter((column) => wide || !column.wide);
   return align([
     shown.map(({ title }) => toned('strong', title)),
-    ...rows.map((row) => shown.map((column) => spanOf(column.cell(row)))),
+    ...rows.map((row) => shown.map((column) => spanOf(column.cell(row, wide)))),
   ]);
 }
 

@@ -1,4 +1,7 @@
+import type { Portal } from '../../model/portals';
+
 const MAX_NAMED = 3;
+export const MAX_LISTED_PORTS = 8;
 
 /** `1 pod`, `2 pods`. */
 export function count(amount: number, noun: string): string {
@@ -22,4 +25,14 @@ export function age(seconds: number): string {
 /** `192.0.2.1:80`, `[2001:db8::1]:80`. */
 export function socketAddress(address: string, port: number): string {
   return `${address.includes(':') ? `[${address}]` : address}:${port}`;
+}
+
+/** `80/TCP`, `443/TCP`, and for a long list or one that the annotation had no room for, `+2980`. */
+export function listPorts(
+  { ports, omittedPorts = 0 }: Pick<Portal, 'ports' | 'omittedPorts'>,
+  wide: boolean,
+): string[] {
+  const shown = wide ? ports : ports.slice(0, MAX_LISTED_PORTS);
+  const rest = ports.length - shown.length + omittedPorts;
+  return [...shown.map(({ port, protocol }) => `${port}/${protocol}`), ...(rest > 0 ? [`+${rest}`] : [])];
 }

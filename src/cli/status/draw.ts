@@ -5,11 +5,19 @@ import type { Canvas } from '../output/print';
 import { drawTable, type Column } from '../output/table';
 import { count, some } from '../output/words';
 import type { Status } from './judge';
-import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, SERVICES } from './tables';
+import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, REFUSED_PODS, SERVICES } from './tables';
 
-/** When the agents of a hundred nodes are down, the table says so well enough. */
+/** One broken node or switch gives these by the hundred. */
+const REPEATING_REASONS = [
+  'AgentDown',
+  'AgentBehind',
+  'PluginNotInstalled',
+  'AgentWarning',
+  'LinkDown',
+  'DuplicateAddress',
+  'NotProgrammed',
+];
 const MAX_OF_ONE_REASON = 3;
-const NODE_REASONS = ['AgentDown', 'AgentBehind', 'PluginNotInstalled'];
 
 export function drawStatus(status: Status, { wide, columns }: Canvas): Line[] {
   const { namespace, services, hidden } = status;
@@ -41,7 +49,13 @@ export function drawStatus(status: Status, { wide, columns }: Canvas): Line[] {
     namespaced(CLAIMS, status.claims),
     drawTable(BALANCERS, status.balancers, wide),
     drawTable(POOLS, status.pools, wide),
-    [...drawProblems(status.problems, columns), ...drawConditions(status), ...pointerToExplain(status)],
+    drawTable(REFUSED_PODS, status.refusedPods, wide),
+    [
+      ...drawProblems(status.problems, { wide, columns }),
+      ...drawConditions(status),
+      ...pointerToExplain(status),
+      ...primaryAddresses(status),
+    ],
     hidden.length > 0 ? [[toned('faint', `Left out, as you may not list them: ${hidden.join(', ')}.`)]] : [],
   );
 }
@@ -49,7 +63,8 @@ export function drawStatus(status: Status, { wide, columns }: Canvas): Line[] {
 function headline({ healthy, controller, nodes }: Status): Line[] {
   if (!controller) return [];
   const current = nodes.filter(({ state }) => state === 'Current').length;
-  const leader = controller.state === 'Running' ? `runs as ${controller.leader ?? ''}` : 'is down';
+  const behind = controller.state === 'Behind' ? ', and is behind' : '';
+  const leader = controller.leader === undefined ? 'is down' : `runs as ${controller.leader}${behind}`;
   return [
     [
       healthy ? MARK.ok : MARK.failed,
@@ -58,19 +73,25 @@ function headline({ healthy, controller, nodes }: Status): Line[] {
   ];
 }
 
-function drawProblems(problems: readonly Problem[], columns: number): Line[] {
-  const omitted = NODE_REASONS.flatMap((kind) =>
-    problems.filter(({ reason }) => reason === kind).slice(MAX_OF_ONE_REASON),
+function drawProblems(problems: readonly Problem[], { wide, columns }: Canvas): Line[] {
+  const omitted = new Set(
+    wide
+      ? []
+      : REPEATING_REASONS.flatMap((kind) =>
+          problems.filter(({ reason }) => reason === kind).slice(MAX_OF_ONE_REASON),
+        ),
   );
-  return problems
-    .filter((problem) => !omitted.includes(problem))
+  const lines = problems
+    .filter((problem) => !omitted.has(problem))
     .flatMap((problem) =>
-      drawProblem(problem, columns - 2).map((line, row) => [
+      drawProblem(problem, columns - 2).map((line, row): Line => [
         row > 0 ? ' ' : MARK[problem.severity === 'error' ? 'failed' : 'warning'],
         ' ',
         ...line,
       ]),
     );
+  const rest = toned('faint', `  and ${omitted.size} more like these, which -o wide shows`);
+  return omitted.size > 0 ? [...lines, [rest]] : lines;
 }
 
 function drawConditions({ networks, claims, balancers, pools }: Status): Line[] {
@@ -91,4 +112,14 @@ function pointerToExplain({ services }: Status): Line[] {
       ` Not in order: ${some(names)}. For the cause and cure, run "byway explain ${names[0] ?? ''}".`,
     ],
   ];
+}
+
+/** Their ClusterIPs work, so they are Ready all the same. */
+function primaryAddresses({ services }: Status): Line[] {
+  const names = services
+    .filter(({ problems }) => problems.some(({ reason }) => reason === 'PrimaryAddressesPublished'))
+    .map(({ namespace, name }) => `${namespace}/${name}`);
+  if (names.length === 0) return [];
+  const text = ` Kubernetes also publishes the primary addresses of ${some(names)}. For the cures, run "byway explain ${names[0] ?? ''}".`;
+  return [[MARK.warning, text]];
 }

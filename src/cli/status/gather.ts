@@ -1,9 +1,11 @@
 import type { KubeClient } from '../../kube/client';
 import type { Service } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
+import { likelyClassOf } from '../../model/exposure';
 import { readServiceIntent } from '../../model/service-intent';
 import type { Facts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
+import { misnamedClass } from '../explain/service-steps';
 import { readThickMultus, type ThickMultus } from './multus';
 
 export interface StatusFacts {
@@ -20,13 +22,20 @@ export async function gatherStatus(
   namespace: string | undefined,
   labelSelector: string | undefined,
 ): Promise<StatusFacts> {
-  const services = (await client.list(Resources.services, { namespace, labelSelector })).filter((service) => {
-    const { served, mistakes } = readServiceIntent(service);
-    return served || mistakes.length > 0;
-  });
+  const candidates = (await client.list(Resources.services, { namespace, labelSelector })).filter(
+    (service) => isMeant(service) || likelyClassOf(service) !== undefined,
+  );
   const [facts, daemonSets] = await Promise.all([
-    gatherFacts(client, namespace, services),
+    gatherFacts(client, namespace, candidates),
     ifAllowed(client.list(Resources.daemonSets)),
   ]);
+  const services = candidates.filter(
+    (service) => isMeant(service) || misnamedClass(service, facts).length > 0,
+  );
   return { namespace, services, facts, thickMultus: daemonSets?.flatMap(readThickMultus) ?? [] };
+}
+
+function isMeant(service: Service): boolean {
+  const { served, mistakes } = readServiceIntent(service);
+  return served || mistakes.length > 0;
 }

@@ -3,12 +3,14 @@ import type { Problem } from '../check';
 import {
   agentOn,
   agentProblems,
+  agentWarnings,
   controllerProblems,
   installProblems,
   type AgentState,
   type ControllerState,
 } from '../cluster/daemons';
 import type { Facts } from '../cluster/facts';
+import type { RefusedPod } from '../cluster/isolation';
 import {
   reportBalancer,
   reportClaim,
@@ -17,9 +19,11 @@ import {
   type ClaimReport,
   type PoolReport,
 } from '../cluster/outside';
+import type { PodFacts } from '../cluster/pods';
 import type { StatusFacts } from './gather';
 import { multusProblems } from './multus';
 import { reportNetworks, type NetworkReport } from './networks';
+import { podProblems, podsIn, reportRefusals } from './pods';
 import { reportService, type ServiceReport } from './services';
 
 export interface Status {
@@ -34,7 +38,9 @@ export interface Status {
   readonly pools: readonly PoolReport[];
   readonly balancers: readonly BalancerReport[];
   readonly claims: readonly ClaimReport[];
-  /** Of the installation. */
+  /** Running pods whose next start namespace isolation would refuse. */
+  readonly refusedPods: readonly RefusedPod[];
+  /** Of the installation, and of pods. */
   readonly problems: readonly Problem[];
   /** What the user may not read. */
   readonly hidden: readonly string[];
@@ -44,10 +50,13 @@ export function judgeStatus(gathered: StatusFacts): Status {
   const { namespace, services, facts, thickMultus } = gathered;
   const networks = reportNetworks(gathered);
   const nodes = nodesOf(facts);
+  const refusals = reportRefusals(facts, namespace);
   const problems = [
     ...(facts.daemons ? controllerProblems(facts.daemons.controller) : []),
-    ...nodeProblems(nodes, facts),
+    ...nodeProblems(nodes, podsIn(facts, namespace)),
     ...multusProblems(facts, thickMultus, new Set(networks.flatMap(({ attachments }) => attachments))),
+    ...refusals.problems,
+    ...podProblems(facts, namespace),
   ];
   const parts = {
     [`Leases in ${SYSTEM_NAMESPACE}`]: facts.daemons,
@@ -66,6 +75,7 @@ export function judgeStatus(gathered: StatusFacts): Status {
     pools: facts.pools?.map(reportPool) ?? [],
     balancers: facts.balancers?.map(reportBalancer) ?? [],
     claims: facts.claims?.map(reportClaim) ?? [],
+    refusedPods: refusals.refused,
     problems,
     hidden: Object.entries(parts).flatMap(([name, part]) => (part ? [] : name)),
   };
@@ -78,12 +88,10 @@ function nodesOf({ daemons, nodes }: Facts): readonly AgentState[] {
 }
 
 /** A node may be left without an agent on purpose, which matters only if a pod there has a secondary network. */
-function nodeProblems(nodes: readonly AgentState[], { pods }: Facts): Problem[] {
-  const inNeed = new Set(
-    [...pods.values()].flat().flatMap((pod) => (pod.requested.length > 0 ? (pod.nodeName ?? []) : [])),
-  );
+function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): Problem[] {
+  const inNeed = new Set(pods.flatMap((pod) => (pod.requested.length > 0 ? (pod.nodeName ?? []) : [])));
   const noneAtAll = nodes.every(({ state }) => state === 'Absent');
   return nodes
     .filter(({ node, state }) => state !== 'Absent' || noneAtAll || inNeed.has(node))
-    .flatMap((agent) => [...agentProblems(agent), ...installProblems(agent)]);
+    .flatMap((agent) => [...agentProblems(agent), ...installProblems(agent), ...agentWarnings(agent)]);
 }

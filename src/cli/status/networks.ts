@@ -1,8 +1,11 @@
 import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
 import { append } from '../../model/groups';
+import { describeMistake } from '../../model/mistake';
 import { readServiceIntent } from '../../model/service-intent';
+import { attachmentFaults } from '../cluster/attachments';
 import { healthOf, type Health } from '../cluster/outside';
 import type { StatusFacts } from './gather';
+import { podsIn } from './pods';
 
 export interface NetworkReport extends Health {
   /** A PodNetwork's name, or an attachment's `namespace/name`. */
@@ -19,9 +22,9 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
   const published = services
     .map(readServiceIntent)
     .flatMap((intent) => (intent.served ? intent.attachment : []));
-  const joined = [...facts.pods.values()]
-    .flat()
-    .map(({ running }) => running?.links.map((link) => link.attachment) ?? []);
+  const joined = podsIn(facts, namespace).map(
+    ({ running }) => running?.links.map((link) => link.attachment) ?? [],
+  );
   const own = [...attachments.keys()]
     .filter(isAttachmentName)
     .filter((name) => namespace === undefined || name.startsWith(`${namespace}/`));
@@ -31,8 +34,12 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
   );
   for (const attachment of [...new Set([...own, ...published, ...joined.flat()])].sort())
     append(members, networks.keyOf(attachment), attachment);
+  const faultAmong = (names: readonly AttachmentName[]): Health | undefined => {
+    const [fault] = names.flatMap((name) => attachmentFaults(facts, name));
+    return fault && { state: fault.reason, message: describeMistake(fault) };
+  };
   const healthOfAttachment = (name: AttachmentName): Health => {
-    if (attachments.has(name)) return { state: 'Ready' };
+    if (attachments.has(name)) return faultAmong([name]) ?? { state: 'Ready' };
     const seen = attachmentsFrom === 'all' || attachmentsFrom.has(splitAttachmentName(name).namespace);
     return { state: seen ? 'NotFound' : 'Unknown' };
   };
@@ -45,6 +52,7 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
       pods: joined.filter((links) => links.some((attachment) => names.includes(attachment))).length,
       ...(isAttachmentName(name)
         ? healthOfAttachment(name)
-        : healthOf(podNetworks.find(({ metadata }) => metadata.name === name)?.status?.conditions)),
+        : (faultAmong(names) ??
+          healthOf(podNetworks.find(({ metadata }) => metadata.name === name)?.status?.conditions))),
     }));
 }

@@ -2,7 +2,7 @@ import type { Service } from '../../kube/objects';
 import type { Portal } from '../../model/portals';
 import type { Problem } from '../check';
 import type { Facts } from '../cluster/facts';
-import { explain } from '../explain/judge';
+import { explain, mayBreakConnections } from '../explain/judge';
 import type { PathEnd } from '../explain/paths';
 
 export interface ServiceReport {
@@ -14,21 +14,24 @@ export interface ServiceReport {
   readonly ports: readonly string[];
   readonly readyBackends: number;
   readonly backends: number;
-  /** `Ready`, or the reason of its first problem. */
+  /** `Ready`, or the reason of its first problem that may break connections. */
   readonly state: string;
   readonly works: boolean;
   readonly problems: readonly Problem[];
   readonly portals: readonly Portal[];
 }
 
+/** The daemons get lines of their own, and aren't repeated for every Service. */
+const CONTROLLER_REASONS = ['ControllerDown', 'ControllerBehind'];
+
 export function reportService(service: Service, facts: Facts): ServiceReport {
-  // The daemons get lines of their own, and aren't repeated for every Service.
-  const { network, works, failure, steps, paths, waysIn } = explain(
-    { service },
-    { ...facts, daemons: undefined },
-  );
+  const { network, steps, paths, waysIn } = explain({ service }, facts);
   const { metadata, spec = {} } = service;
-  const problems = steps.flatMap((step) => step.problems);
+  const problems = steps
+    .filter(({ name }) => name !== 'Agent')
+    .flatMap((step) => step.problems)
+    .filter(({ severity, reason }) => severity === 'error' || !CONTROLLER_REASONS.includes(reason));
+  const failure = problems.find(({ severity }) => severity === 'error');
   const ends = paths.flatMap(({ backends }) => backends);
   // A pod is one backend in both families.
   const distinct = (some: readonly PathEnd[]): number =>
@@ -43,14 +46,15 @@ export function reportService(service: Service, facts: Facts): ServiceReport {
     ports: (spec.ports ?? []).map(({ port, protocol = 'TCP' }) => `${port}/${protocol}`),
     readyBackends: distinct(ends.filter(({ state }) => state === 'ready')),
     backends: distinct(ends),
-    state: (failure ?? problems[0])?.reason ?? 'Ready',
-    works,
+    state: (failure ?? problems.find(({ reason }) => mayBreakConnections(reason)))?.reason ?? 'Ready',
+    works: !failure,
     problems,
-    portals: waysIn.map(({ type, dnsNames, addresses, ports, network: on }) => ({
+    portals: waysIn.map(({ type, dnsNames, addresses, ports, omittedPorts, network: on }) => ({
       type,
       dnsNames,
       addresses,
       ports,
+      omittedPorts,
       network: on,
     })),
   };

@@ -1,9 +1,10 @@
 import type { Portal } from '../../model/portals';
 import type { AgentState } from '../cluster/daemons';
+import type { RefusedPod } from '../cluster/isolation';
 import type { BalancerReport, ClaimReport, Health, PoolReport } from '../cluster/outside';
 import { toned, type Span } from '../output/line';
 import type { Column } from '../output/table';
-import { age } from '../output/words';
+import { age, listPorts, MAX_LISTED_PORTS } from '../output/words';
 import type { NetworkReport } from './networks';
 import type { ServiceReport } from './services';
 
@@ -48,7 +49,14 @@ export const SERVICES: Column<ServiceReport>[] = [
   { title: 'TYPE', cell: ({ type }) => type },
   { title: 'NETWORK', cell: ({ network }) => network },
   { title: 'CLUSTER-IP', cell: ({ clusterIPs }) => clusterIPs.join() },
-  { title: 'PORTS', cell: ({ ports }) => ports.join() },
+  {
+    title: 'PORTS',
+    cell: ({ ports }, wide) =>
+      (wide || ports.length <= MAX_LISTED_PORTS
+        ? ports
+        : [...ports.slice(0, MAX_LISTED_PORTS), `+${ports.length - MAX_LISTED_PORTS}`]
+      ).join(),
+  },
   { title: 'READY', cell: ({ readyBackends, backends }) => `${readyBackends}/${backends}` },
   {
     title: 'STATUS',
@@ -60,7 +68,7 @@ export const PORTALS: Column<Portal & { readonly name: string }>[] = [
   { title: 'WAY INTO', cell: ({ name }) => name },
   { title: 'TYPE', cell: ({ type }) => type },
   { title: 'ADDRESSES', cell: ({ addresses }) => addresses.join() },
-  { title: 'PORTS', cell: ({ ports }) => ports.map(({ port, protocol }) => `${port}/${protocol}`).join() },
+  { title: 'PORTS', cell: (portal, wide) => listPorts(portal, wide).join() },
   { title: 'NETWORK', cell: ({ network }) => network },
   { title: 'DNS', wide: true, cell: ({ dnsNames }) => dnsNames.join() },
 ];
@@ -95,4 +103,10 @@ export const POOLS: Column<PoolReport>[] = [
   { title: 'USED', cell: ({ used }) => used },
   { title: 'FREE', cell: ({ free }) => free },
   STATE,
+];
+
+export const REFUSED_PODS: Column<RefusedPod>[] = [
+  { title: 'REFUSED-AT-NEXT-START', cell: ({ namespace, name }) => `${namespace}/${name}` },
+  { title: 'NODE', cell: ({ node }) => node },
+  { title: 'ATTACHMENT', cell: ({ attachment }) => attachment },
 ];

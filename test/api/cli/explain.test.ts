@@ -36,7 +36,12 @@ shop/p9 on n1, at 192.168.0.9 and fd00::9
 `);
   expect(stdout).toMatch(/✓ Readiness +2 of 3 ready\n/);
   expect(stdout).toMatch(/✓ Agent +n1 is current/);
-  expect(stdout).toMatch(/\nEvery step is in order.\n$/);
+  expect(stdout).toMatch(/✓ Rules +t\d+\/p9 is programmed, by net1\n/);
+  expect(stdout.split('\n').slice(-3)).toEqual([
+    'Every step that was checked is in order.',
+    'Not checked: whether the backends listen on 8080/TCP; the network between n1 and n2; firewalls in the pods.',
+    '',
+  ]);
 });
 
 test('a broken one ends at the step that fails, with cause and cure', async () => {
@@ -179,6 +184,10 @@ test.concurrent("it matches the owner's own slices to the ports by name", async 
   await t.patch('endpointslices', 'mine', { ports: [{ name: 'www', port: 81 }] });
   await expectBroken(t, ['web'], 'Route', 'PortWithoutBackends', /"http" and TCP/);
   await t.patch('endpointslices', 'mine', { ports: [{ name: 'http', port: 81 }] });
+  await t.patch('services', 'web', { spec: { ipFamilyPolicy: 'RequireDualStack' } });
+  const { steps } = await explain(t, 'web');
+  expect(steps.find(({ name }) => name === 'Route').problems[0].cure).toMatch(/slice with addressType IPv6/);
+  await t.patch('services', 'web', { spec: { ipFamilyPolicy: 'SingleStack' } });
   const backends = [{ address: '192.168.9.9', port: 81, state: 'ready', used: true }];
   expect(await explain(t, 'web')).toMatchObject({ code: 0, paths: [{ backends }] });
 });
@@ -215,17 +224,17 @@ test.concurrent(
       t.pod(1, { links: links(1) }),
       t.pod(9, { labels: {}, links: links(9) }),
     ]);
+    await Promise.all([1, 9].map((n) => scene.observe(t, n, { attachment: `${t.name}/twin` })));
     await t.expectAddresses('web', ['192.168.0.1']);
     const unknown = ({ steps }) =>
-      steps.filter(({ verdict }) => verdict !== 'ok').map(({ name, verdict }) => `${name} ${verdict}`);
-    expect(unknown(await explain(t, 'web', '--from', 'p9'))).toEqual([]);
+      steps.filter(({ verdict }) => verdict === 'unknown').map(({ name }) => name);
+    const whole = await explain(t, 'web', '--from', 'p9');
+    expect([whole.confirmed, reasonsOf(whole)]).toEqual([true, []]);
 
     const tenant = await scene.reader(t.name, ['services', 'pods', 'endpointslices']);
     const report = await eventually(() => scene.report(['explain', `${t.name}/web`, '--from', 'p9'], tenant));
-    expect([report.code, unknown(report)]).toEqual([
-      0,
-      ['Network unknown', 'Client unknown', 'Agent unknown'],
-    ]);
+    expect([report.code, reasonsOf(report)]).toEqual([0, []]);
+    expect(unknown(report)).toEqual(expect.arrayContaining(['Network', 'Client', 'Client link', 'Agent']));
   },
 );
 

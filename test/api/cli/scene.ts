@@ -1,5 +1,4 @@
 import { EXECUTABLE } from '../../../build/paths';
-import { microTime } from '../../../src/kube/elector';
 import { attempt } from '../../lab/command';
 import { eventually } from '../../support/eventually';
 import { startStage } from '../controller/stage';
@@ -22,15 +21,16 @@ export async function startScene() {
       expect(stderr).toBe('');
       return { code, ...JSON.parse(stdout) };
     },
-    async agent(node, { down = false, ...reports } = {}) {
+    /** By default its last renewal is ahead of whatever the test changes. */
+    async agent(node, { down = false, ageMs = down ? 600_000 : -600_000, ...reports } = {}) {
       const all = { version: '1.2.3', backend: 'nftables', pods: '2', placement: 'conflist', ...reports };
       const annotations = Object.fromEntries(
         Object.entries(all).map(([key, value]) => [`byway.dev/${key}`, value]),
       );
       const spec = {
         holderIdentity: node,
-        leaseDurationSeconds: down ? 40 : 3600,
-        renewTime: down ? new Date(Date.now() - 600_000).toISOString().replace('Z', '000Z') : microTime(),
+        leaseDurationSeconds: 40,
+        renewTime: new Date(Date.now() - ageMs).toISOString().replace('Z', '000Z'),
       };
       const lease = {
         apiVersion: 'coordination.k8s.io/v1',
@@ -45,7 +45,16 @@ export async function startScene() {
         'application/apply-patch+yaml',
       );
     },
-    /** A tenant with the Service `web`, its backends p1 and p2, and the client p9. */
+    /** Writes the agent's report on pod `p<n>`: by default, that its one link is as `network-status` has it. */
+    async observe(t, n, { problem = undefined, ...link } = {}) {
+      const { uid } = (await api.get(t.path('pods', `p${n}`))).metadata;
+      const { state = 'up', addresses = [`192.168.0.${n}`, `fd00::${n}`] } = link;
+      const carries = state === 'up' ? addresses.map((each) => (each.includes(':') ? 'IPv6' : 'IPv4')) : [];
+      const links = [{ attachment: `${t.name}/net`, interface: 'net1', state, addresses, carries, ...link }];
+      const annotations = { 'byway.dev/pod-status': JSON.stringify({ uid, links, problem }) };
+      await t.patch('pods', `p${n}`, { metadata: { annotations } });
+    },
+    /** A tenant with the Service `web`, its backends p1 and p2, and the client p9, all as their agents should see them. */
     async shop(service = {}, backend = {}) {
       const t = await stage.tenant();
       await Promise.all([
@@ -54,6 +63,7 @@ export async function startScene() {
         t.pod(2, { spec: { nodeName: 'n2' }, ...backend }),
         t.pod(9, { labels: {} }),
       ]);
+      await Promise.all([1, 2, 9].map((n) => scene.observe(t, n)));
       return t;
     },
     /** The kubeconfig of a user who may read these resources in one namespace, and nothing else. */

@@ -137,6 +137,35 @@ test('it names a pod that never got its Services, a damaged file and a failed AD
   ]);
 });
 
+test("it names a lost snapshot, and the runtime's pods whose records are lost", async () => {
+  const { node, doctor } = await installedNode();
+  const [lost, kept] = await Promise.all([node.pod(), node.pod()]);
+  const cache = node.site.path('/var/lib/cni/results');
+  mkdirSync(cache, { recursive: true });
+  for (const { id, netns } of [lost, kept]) {
+    const cniArgs = Object.entries({ K8S_POD_NAMESPACE: 'default', K8S_POD_NAME: id });
+    writeFileSync(join(cache, id), JSON.stringify({ containerId: id, cniArgs, netns }));
+  }
+  for (const part of [`records/${lost.id}`, 'snapshot'])
+    rmSync(join(node.stateDir, part), { recursive: true });
+  const found = await doctor();
+  rmSync(cache, { recursive: true });
+  expect(found).toEqual([
+    2,
+    line(/^Snapshot error NoSnapshot: The agent runs, but/),
+    line(`^Pods error RecordLost: .* in default/${lost.id}, but`),
+  ]);
+});
+
+test("it warns of a near miss in Byway's entry", async () => {
+  const { config, doctor } = await installedNode();
+  config('10-primary.conflist', { type: 'bridge' }, { ...ENTRY, namespaceIsolaton: false });
+  expect(await doctor()).toEqual([
+    0,
+    line(/^Conflist warning UnknownConfigKey: .*did you mean "namespaceIsolation"/),
+  ]);
+});
+
 test('it asks delegates for VERSION and STATUS, and for nothing else', async () => {
   const { node, doctor } = await installedNode();
   const VERSION = `echo '{"supportedVersions":["1.0.0","1.1.0"]}'`;

@@ -1,0 +1,53 @@
+/** Which pods have which addresses. Both indexes are made once for each gathering. */
+import { keyOf } from '../../kube/objects';
+import type { Address } from '../../model/address';
+import type { AttachmentName } from '../../model/attachment-name';
+import { addressUsesOf, duplicateAddresses, type AddressUse } from '../../model/duplicate-addresses';
+import { append } from '../../model/groups';
+import { problem, type Problem } from '../check';
+import type { Facts } from './facts';
+import type { PodFacts } from './pods';
+
+export type DuplicateUse = Omit<AddressUse<unknown>, 'pod'> & { readonly problem: Problem };
+
+interface Indexes {
+  readonly holders: Map<string, PodFacts[]>;
+  readonly duplicates: Map<string, DuplicateUse[]>;
+}
+
+const known = new WeakMap<Facts, Indexes>();
+
+/** The running pods that have this address on the attachment's network. */
+export function holdersOf(facts: Facts, attachment: AttachmentName, address: Address): PodFacts[] {
+  return indexesOf(facts).holders.get(`${facts.networks.keyOf(attachment)} ${address}`) ?? [];
+}
+
+/** The pod's addresses that another pod has too, each with an error. */
+export function duplicatesOf(facts: Facts, pod: PodFacts): DuplicateUse[] {
+  return indexesOf(facts).duplicates.get(keyOf(pod)) ?? [];
+}
+
+function indexesOf(facts: Facts): Indexes {
+  const earlier = known.get(facts);
+  if (earlier) return earlier;
+  const { networks } = facts;
+  const pods = [...facts.pods.values()].flat();
+  const indexes: Indexes = { holders: new Map(), duplicates: new Map() };
+  for (const pod of pods)
+    for (const { attachment, addresses } of pod.interfaces)
+      for (const address of addresses)
+        if (attachment) append(indexes.holders, `${networks.keyOf(attachment)} ${address}`, pod);
+  const uses = pods.flatMap(({ running }) => (running ? addressUsesOf(running) : []));
+  for (const { pod, attachment, address, mistake } of duplicateAddresses(uses, (each) =>
+    networks.keyOf(each),
+  )) {
+    const cause = `An address of ${keyOf(pod)} is given twice. ${mistake.cause}`;
+    append(indexes.duplicates, keyOf(pod), {
+      attachment,
+      address,
+      problem: problem('error', { ...mistake, cause }),
+    });
+  }
+  known.set(facts, indexes);
+  return indexes;
+}

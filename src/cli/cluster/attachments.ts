@@ -1,0 +1,20 @@
+import type { CachedAttachment } from '../../controller/caches/attachments';
+import { missingParents } from '../../model/attachment-mistakes';
+import type { AttachmentName } from '../../model/attachment-name';
+import type { Mistake } from '../../model/mistake';
+import type { Facts } from './facts';
+
+export type AttachmentFacts = Pick<CachedAttachment, 'parents' | 'invalid' | 'keyMistakes'> & {
+  readonly allowedNamespaces: readonly string[];
+};
+
+/** Why no new pod can start on the attachment. */
+export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: AttachmentName): Mistake[] {
+  const { invalid, parents = [] } = attachmentFacts?.get(name) ?? {};
+  if (invalid) return [invalid];
+  // An agent that is down hasn't looked for a link that was named since.
+  const reports = (daemons?.agents ?? []).flatMap(({ state, missingParents: missing }) =>
+    state !== 'Down' && missing ? [missing] : [],
+  );
+  return missingParents(name, parents, reports);
+}

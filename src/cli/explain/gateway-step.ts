@@ -1,0 +1,93 @@
+/** What agents see in the gateways that answer at a Service's outside addresses. */
+import { parseAddresses } from '../../model/address';
+import type { BalancerMember } from '../../model/balancer';
+import { GATEWAY_NAMESPACE } from '../../model/names';
+import { readServiceSpec } from '../../proxy/resolve';
+import { check, error, isProblem, problem, unchecked, type Check, type Result } from '../check';
+import { duplicatesOf } from '../cluster/addresses';
+import { agentOn } from '../cluster/daemons';
+import { mayListPods } from '../cluster/facts';
+import { doubtOf, observe } from '../cluster/reports';
+import { some } from '../output/words';
+import { asReported, receptionAt } from './link-faults';
+import type { WayIn } from './outside';
+import type { Subject } from './subject';
+
+const SEE_GATEWAYS = `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"`;
+
+export function checkGateways(subject: Subject, waysIn: readonly WayIn[]): Check | undefined {
+  const ways = outsideWays(waysIn);
+  const found = ways.flatMap((way) => judgeWay(subject, way));
+  const results = [...new Map(found.map((each) => [JSON.stringify(each), each])).values()];
+  // A pod that connects to the ClusterIP needs no gateway.
+  const problems = results.filter(isProblem).map((each) => problem('warning', each));
+  if (ways.length === 0 || (subject.client && problems.length === 0)) return undefined;
+  const active = ways.flatMap(({ balancer }) => balancer?.gateways.filter((each) => each.active) ?? []);
+  const names = some([...new Set(active.map(({ pod, node = '' }) => `${pod} on ${node}`))]);
+  const summary =
+    results.length === 0 ? `${names} answers, and its link is up` : `${names || 'none'} is active`;
+  return check('Gateway', subject.facts.balancers && summary, ...(subject.client ? problems : results));
+}
+
+export function checkOutsideRoute({ client, service }: Subject, waysIn: readonly WayIn[]): Check | undefined {
+  const addresses = outsideWays(waysIn).flatMap((way) => way.addresses);
+  if (client || addresses.length === 0) return undefined;
+  const ranges = unchecked(
+    "whether the outside client is in the Service's source ranges",
+    'its address is unknown',
+  );
+  return check(
+    'Outside route',
+    undefined,
+    unchecked(`the way from outside to ${some(addresses)} and back`, 'explain sends no packet'),
+    ...(readServiceSpec(service)?.sourceRanges ? [ranges] : []),
+  );
+}
+
+function outsideWays(waysIn: readonly WayIn[]): WayIn[] {
+  return waysIn.filter(({ type }) => type !== 'ClusterIP' && type !== 'Headless');
+}
+
+function judgeWay(subject: Subject, way: WayIn): Result[] {
+  const { balancers } = subject.facts;
+  if (!balancers) return [unchecked('the gateways', 'you may not list LoadBalancers')];
+  const { status } = balancers.find(({ metadata }) => metadata.name === way.balancer?.name) ?? {};
+  const active = status?.members?.find(({ name }) => name === status.active);
+  if (!active) return [error('NoActiveGateway', `No gateway holds ${some(way.addresses)}`, SEE_GATEWAYS)];
+  return [...judgePod(subject, active), ...judgeAnswers(subject, way, active)];
+}
+
+function judgePod({ facts }: Subject, { name, uid, addresses }: BalancerMember): Result[] {
+  const what = `the link of gateway ${name}`;
+  if (!mayListPods(facts, GATEWAY_NAMESPACE))
+    return [unchecked(what, `you may not list the pods in namespace ${GATEWAY_NAMESPACE}`)];
+  const pod = facts.pods.get(GATEWAY_NAMESPACE)?.find((each) => each.uid === uid);
+  if (!pod)
+    return [error('NoActiveGateway', `The active gateway ${name} is no longer running`, SEE_GATEWAYS)];
+  const observation = observe(facts.daemons, pod);
+  const unplanned = observation.report?.problem?.replace(/\.$/, '');
+  const results: Result[] = parseAddresses(addresses).flatMap((address) => {
+    const { fault, doubt } = receptionAt(facts.daemons, pod, address);
+    return [...(fault ? [fault] : []), ...(doubt === undefined ? [] : [unchecked(what, doubt)])];
+  });
+  results.push(...duplicatesOf(facts, pod).map((use) => use.problem));
+  if (unplanned === undefined) return results;
+  const cause = `The rules of gateway ${name} are not as planned: ${unplanned}`;
+  const cure = `Run "byway doctor" on ${pod.nodeName ?? ''}`;
+  return [...results, asReported(observation, 'error', { reason: 'NotProgrammed', cause, cure })];
+}
+
+function judgeAnswers(
+  { facts: { daemons }, cached }: Subject,
+  { addresses }: WayIn,
+  { name, uid, node = '' }: BalancerMember,
+): Result[] {
+  const doubt = doubtOf(daemons, node);
+  if (!daemons || doubt !== undefined) return [unchecked(`whether gateway ${name} answers`, doubt ?? '')];
+  const report = agentOn(daemons, node).gateways?.find((each) => each.uid === uid);
+  const answered = new Map(Object.entries(report?.holder ? report.answers : {}));
+  const silent = addresses.filter((address) => !answered.get(address)?.includes(cached.uid));
+  if (silent.length === 0) return [];
+  const cause = `The agent on ${node} doesn't report that gateway ${name} serves the Service at ${some(silent)}`;
+  return [error('GatewayNotAnswering', cause, SEE_GATEWAYS)];
+}
