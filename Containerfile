@@ -1,4 +1,4 @@
-# docker build -f Containerfile -t byway.dev/byway:0.1.0 .
+# docker build -f Containerfile -t registry.example/byway:0.1.0 .
 # The executable embeds the Node that builds it, so the build stage runs on the target's architecture.
 ARG NODE_IMAGE=docker.io/library/node:24-bookworm
 ARG DEBIAN_IMAGE=docker.io/library/debian:bookworm-slim

@@ -10,7 +10,15 @@ export const CHART = join(ROOT, 'conf/chart');
 export const GENERATED: Readonly<Record<string, readonly string[]>> = {
   'conf/byway.yaml': ['--include-crds'],
   'conf/uninstall.yaml': ['--set', 'uninstall=true', '--show-only', 'templates/agent.yaml'],
+  'conf/hide-primary-addresses.yaml': mutatingPolicies('v1'),
+  'conf/hide-primary-addresses-v1beta1.yaml': mutatingPolicies('v1beta1'),
 };
+
+/** A plain manifest can't ask which version the API server has, so each gets a file. */
+function mutatingPolicies(version: string): string[] {
+  const kind = `admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`;
+  return ['--api-versions', kind, '--show-only', 'templates/hide-primary-addresses.yaml'];
+}
 
 /** What `helm template` makes of the chart. */
 export function renderChart(args: readonly string[]): string {

@@ -2,12 +2,13 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { version } from '../package.json';
+import { IMAGE_REPOSITORY } from '../src/model/image';
 import { DIST, EXECUTABLE, ROOT } from './paths';
 import { CACHE } from './setup/cache';
 import { execute, say } from './setup/programs';
 import { asRoot } from './setup/root';
 
-export const IMAGE_NAME = `byway.dev/byway:${version}`;
+export const IMAGE_NAME = `${IMAGE_REPOSITORY}:${version}`;
 export const IMAGE_ARCHIVE = join(DIST, 'byway-image.tar');
 
 const CONTAINERFILE = join(ROOT, 'Containerfile');

@@ -65,3 +65,10 @@ groups:
         annotations:
           summary: Something keeps removing Byway's {{ $labels.what }} from pods on {{ $labels.instance }}
           description: The agent restores them, but connections fail until it does.
+      - alert: BywayWatchBehind
+        expr: max by (instance, resource) (byway_watch_behind) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} no longer follows {{ $labels.resource }}'
+          description: It works from what it last knew. Its log has the API server's answer.

@@ -758,7 +758,15 @@ rules:
   - apiGroups: [byway.dev]
     resources: [podnetworks, loadbalancers]
     verbs: [get, list, watch]
-  # For the network-status annotation.
+  # To tell a resource that is gone from a 404 that a proxy made up.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - network-attachment-definitions.k8s.cni.cncf.io
+      - podnetworks.byway.dev
+      - loadbalancers.byway.dev
+    verbs: [get]
+  # For the annotations network-status and byway.dev/pod-status.
   - apiGroups: ['']
     resources: [pods/status]
     verbs: [patch]
@@ -828,6 +836,16 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [network-attachment-definitions.k8s.cni.cncf.io]
     verbs: [get, patch, create]
+  # To tell a resource that is gone from a 404 that a proxy made up.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - podnetworks.byway.dev
+      - addresspools.byway.dev
+      - loadbalancerclasses.byway.dev
+      - loadbalancers.byway.dev
+      - loadbalancerclaims.byway.dev
+    verbs: [get]
   # To tell whether multus-service's controller still runs.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -975,7 +993,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: byway.dev/byway:0.1.0
+          image: byway.invalid/byway:0.1.0
           imagePullPolicy: IfNotPresent
           args:
             - agent
@@ -1077,14 +1095,14 @@ spec:
           matchLabelKeys: [pod-template-hash]
       containers:
         - name: controller
-          image: byway.dev/byway:0.1.0
+          image: byway.invalid/byway:0.1.0
           imagePullPolicy: IfNotPresent
           args:
             - controller
             - --metrics-address=:9476
             - --log-level=info
             - --cluster-domain=cluster.local
-            - --gateway-image=byway.dev/byway:0.1.0
+            - --gateway-image=byway.invalid/byway:0.1.0
             - --gateway-pull-policy=IfNotPresent
           ports:
             - { name: metrics, containerPort: 9476 }
@@ -1190,8 +1208,8 @@ spec:
         dyn(object.spec.containers) + dyn(object.spec.?initContainers.orValue([])) +
         dyn(object.spec.?ephemeralContainers.orValue([]))
   validations:
-    - expression: variables.containers.all(c, c.image == 'byway.dev/byway:0.1.0')
-      message: a gateway pod may run only the image byway.dev/byway:0.1.0
+    - expression: variables.containers.all(c, c.image == 'byway.invalid/byway:0.1.0')
+      message: a gateway pod may run only the image byway.invalid/byway:0.1.0
       reason: Forbidden
     - expression: >-
         !object.spec.?automountServiceAccountToken.orValue(true) &&

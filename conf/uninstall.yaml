@@ -35,7 +35,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: byway.dev/byway:0.1.0
+          image: byway.invalid/byway:0.1.0
           imagePullPolicy: IfNotPresent
           args:
             - uninstall

@@ -1,6 +1,6 @@
 image:
-  # No registry serves this name: import the image on each node, or push it to yours and name it here.
-  repository: byway.dev/byway
+  # No registry can serve this name: import the image on each node, or push it to yours and name it here.
+  repository: byway.invalid/byway
   # Empty: the chart's appVersion. A digest may follow, as in 0.1.0@sha256:...
   tag: ''
   pullPolicy: IfNotPresent
@@ -22,7 +22,9 @@ paths:
   cniConfDir: /etc/cni/net.d
   stateDir: /var/lib/cni/byway
 
-# More keys for Byway's entry in the conflist, such as namespaceIsolation: true.
+# More keys for Byway's entry in the conflist. By default a pod may use the attachments of its own namespace and
+# of globalNamespaces (default: [default]), and those whose annotation byway.dev/allowed-namespaces lists its
+# namespace. namespaceIsolation: false opens every attachment to every pod.
 pluginConfig: {}
 
 # For the DNS names in the annotation byway.dev/portals.
@@ -36,6 +38,10 @@ uninstall: false
 
 # Confine each agent to its own node, and gateway pods to the image.
 admissionPolicies: true
+
+# Keeps pods' primary addresses out of DNS and ingress controllers, for Byway's Services with a spec.selector.
+# It takes effect where the API server has MutatingAdmissionPolicy: from 1.36, or from 1.34 with the feature gate.
+hidePrimaryAddresses: true
 
 # Lets the agents and gateways use OpenShift's privileged SecurityContextConstraints.
 openshift: false

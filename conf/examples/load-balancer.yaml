@@ -2,6 +2,8 @@
 #   kubectl apply -f load-balancer.yaml
 #   curl http://192.0.2.130        # on any machine of that network
 #
+# Outside the namespace "default", change byway.dev/allowed-namespaces below.
+#
 # An administrator makes the first four objects, once for each network.
 apiVersion: v1
 kind: Namespace
@@ -13,6 +15,9 @@ kind: NetworkAttachmentDefinition
 metadata:
   name: vlan10
   namespace: infra
+  annotations:
+    # The namespaces whose pods may join, besides its own. The class's gateways always may.
+    byway.dev/allowed-namespaces: default
 spec:
   # Set "master" to your nodes' interface on that network; see web.yaml about host-local.
   # The pods' range must end before the pool begins.

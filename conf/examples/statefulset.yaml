@@ -16,7 +16,8 @@ spec:
     - name: sql
       port: 5432
 ---
-# A second one, with the selector as an annotation: only Byway publishes addresses for it.
+# A second one, with the selector as an annotation: only Byway publishes addresses for it. With the policy of
+# hide-primary-addresses.yaml, spec.selector does as well.
 apiVersion: v1
 kind: Service
 metadata:

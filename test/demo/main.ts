@@ -37,7 +37,9 @@ task('demo', async ([option]) => {
   step('Starting Kubernetes with two nodes, in network namespaces');
   const cluster = await startCluster();
   try {
-    step('Importing the image, and kubectl apply -f conf/byway.yaml');
+    step(
+      'Importing the image, and kubectl apply -f conf/byway.yaml -f conf/hide-primary-addresses-v1beta1.yaml',
+    );
     await installFromImage(cluster);
     console.log((await cluster.kubectl(['-n', 'byway-system', 'get', 'pods'])).trimEnd());
     await tour(cluster);

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { ROOT } from '../../build/paths';
-import { Annotation } from '../../src/model/names';
+import { KUBERNETES_SLICE_MANAGER, Label } from '../../src/model/names';
 import { API_ADDRESS } from '../lab/addresses';
 import { service } from '../lab/manifests';
 import { addressesOf, useCluster } from '../support/e2e';
@@ -67,18 +67,17 @@ describeWithTool('coredns', 'the StatefulSet example, through CoreDNS', () => {
     expect(await pods[0].exec(['nc', 'db-1.db-data', '5432'])).toBe('db-1\n');
   });
 
-  test('a headless Service with spec.selector has mixed answers until the cures in its Events are followed', async () => {
-    const secondary = await addressesOf(pods);
+  test('a headless Service with spec.selector has secondary addresses only', async () => {
     await tenant.apply(
-      service('mixed', { spec: { clusterIP: 'None', selector: { app: 'db' }, ports: [{ port: 5432 }] } }),
+      service('selected', { spec: { clusterIP: 'None', selector: { app: 'db' }, ports: [{ port: 5432 }] } }),
     );
-    await untilAnswers('a', 'mixed', [...secondary, ...pods.map(({ object }) => object.status.podIP)]);
-    expect(await tenant.warning('mixed', 'MixedDNSAnswers')).toContain(Annotation.Selector);
-
-    const cure = { metadata: { annotations: { [Annotation.Selector]: 'app=db' } }, spec: { selector: null } };
-    await tenant.kubectl('patch', 'service', 'mixed', '--type=merge', '-p', JSON.stringify(cure));
-    const [, command] = /"kubectl (.*)"/.exec(await tenant.warning('mixed', 'LeftoverEndpoints'));
-    await cluster.kubectl(command.split(' '));
-    await untilAnswers('a', 'mixed', secondary);
+    const theirs = [
+      '-l',
+      `${Label.ServiceName}=selected,${Label.SliceManagedBy}=${KUBERNETES_SLICE_MANAGER}`,
+    ];
+    await eventually(async () =>
+      expect(await tenant.kubectl('get', 'endpointslices', ...theirs)).toContain(pods[0].object.status.podIP),
+    );
+    await untilAnswers('a', 'selected', await addressesOf(pods));
   });
 });

@@ -18,7 +18,15 @@ import { askingFirst, pod, service } from '../lab/manifests';
 import { CNI_BIN_DIR, CNI_CONF_DIR, PRIMARY_CONFLIST } from '../lab/node-config';
 import { Tenant } from '../lab/tenant';
 import { seen, startLoad } from '../lab/traffic';
-import { AGENTS, CONTROLLER, installFromImage, logsOf, MANIFEST, rolledOut } from '../lab/workloads';
+import {
+  AGENTS,
+  CONTROLLER,
+  HIDE_PRIMARY_ADDRESSES,
+  installFromImage,
+  logsOf,
+  MANIFEST,
+  rolledOut,
+} from '../lab/workloads';
 import { addressesOf, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 
@@ -255,7 +263,9 @@ test("once the older pods are gone, their addresses are free and the nodes' dire
   expect(await cluster.kubectl(['get', 'podnetwork/life', '-o', 'json'])).toContain('byway.dev/in-use');
   await cluster.kubectl(['delete', 'services', '-A', '-l', `${Label.ProxyName}=${PROXY_NAME}`]);
   await cluster.kubectl(['delete', 'byway', '-A', '--all', '--timeout=60s']);
-  await cluster.kubectl(['delete', '-f', MANIFEST, '--timeout=100s']);
-  expect(await cluster.kubectl(['get', 'namespaces,crds', '-o', 'name'])).not.toContain('byway');
+  await cluster.kubectl(['delete', '-f', MANIFEST, '-f', HIDE_PRIMARY_ADDRESSES, '--timeout=100s']);
+  expect(
+    await cluster.kubectl(['get', 'namespaces,crds,mutatingadmissionpolicies', '-o', 'name']),
+  ).not.toContain('byway');
   expect(cluster.nodes.map(cniFiles)).toEqual(pristine);
 });

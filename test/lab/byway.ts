@@ -9,6 +9,7 @@ import { Daemon } from './daemon';
 import type { Machine } from './machine';
 import type { ClusterNode } from './node';
 import { CNI_BIN_DIR, PRIMARY_CONFLIST } from './node-config';
+import { HIDE_PRIMARY_ADDRESSES } from './workloads';
 
 export const PLUGIN_PATH = join(CNI_BIN_DIR, 'byway');
 export const PLUGIN_ENTRY = { type: 'byway', capabilities: { 'io.kubernetes.cri.pod-annotations': true } };
@@ -86,6 +87,7 @@ export class BywayProcesses {
   async install(): Promise<void> {
     const { cluster, controller } = this;
     await applyAccess(cluster);
+    await cluster.kubectl(['apply', '-f', HIDE_PRIMARY_ADDRESSES]);
     await this.#authorize(controller);
     await controller.run();
     await controller.waitUntil(() => cluster.get(ATTACHMENTS));

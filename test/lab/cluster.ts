@@ -1,10 +1,11 @@
-import { copyFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as plan from './addresses';
 import type { Json } from './api';
 import { ControlPlane, flags } from './control-plane';
 import { Daemon } from './daemon';
+import { startCoreDns } from './dns';
 import { Host } from './host';
 import { buildTestImage } from './image';
 import { ClusterNode, NODE_INDEXES } from './node';
@@ -38,7 +39,7 @@ export class Cluster extends ControlPlane {
 
   async bootAll(kubeProxy: boolean): Promise<void> {
     await Promise.all([
-      this.boot({ controllerManager: true }),
+      this.boot({ controllerManager: true, mutatingPolicies: true }),
       buildTestImage(this.directory),
       this.addBridge(plan.DATA_BRIDGE),
     ]);
@@ -76,20 +77,8 @@ export class Cluster extends ControlPlane {
     await Promise.all(this.nodes.map((node) => node.kubeProxy.start(['kube-proxy', ...settings])));
   }
 
-  /** Starts CoreDNS beside the API server, where every pod's resolv.conf points. */
-  async startDns(): Promise<void> {
-    const corefile = join(this.directory, 'Corefile');
-    const kubernetes = `kubernetes cluster.local {\n kubeconfig ${this.pki.kubeconfig('inside')} lab\n}`;
-    writeFileSync(corefile, `. {\n errors\n ${kubernetes}\n}\n`);
-    await this.dns.start(['coredns', '-conf', corefile]);
-    const lookUp = [
-      'busybox',
-      'nslookup',
-      '-type=a',
-      'kubernetes.default.svc.cluster.local',
-      plan.API_ADDRESS,
-    ];
-    await this.dns.waitUntil(() => this.site.run(lookUp));
+  startDns(): Promise<void> {
+    return startCoreDns(this, this.dns);
   }
 
   /** Imports an OCI archive on every node. */

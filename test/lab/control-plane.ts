@@ -8,11 +8,17 @@ import { Site } from './site';
 export interface ControlPlaneOptions {
   /** Also run kube-controller-manager: garbage collection, namespace deletion, Kubernetes' own slices. */
   controllerManager?: boolean;
+  /** Serve MutatingAdmissionPolicy, as Kubernetes does by default from 1.36. */
+  mutatingPolicies?: boolean;
   /** Further flags, such as `--watch-cache=false`. */
   apiServerFlags?: readonly string[];
 }
 
 const ETCD_URL = 'http://127.0.0.1:2379';
+const MUTATING_POLICY_FLAGS = [
+  '--feature-gates=MutatingAdmissionPolicy=true',
+  '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
+];
 
 /** Starts a real etcd and kube-apiserver, without nodes. Any number can run at once. */
 export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
@@ -33,7 +39,11 @@ export class ControlPlane extends Api {
     this.apiServer = new Daemon(site, 'kube-apiserver');
   }
 
-  async boot({ controllerManager = false, apiServerFlags = [] }: ControlPlaneOptions): Promise<void> {
+  async boot({
+    controllerManager = false,
+    mutatingPolicies = false,
+    apiServerFlags = [],
+  }: ControlPlaneOptions): Promise<void> {
     await this.site.ip(
       'link set lo up',
       // Otherwise the bridge takes a port's hardware address, and a node that is killed takes it away from the other.
@@ -54,6 +64,7 @@ export class ControlPlane extends Api {
       'kube-apiserver',
       ...this.#apiServerFlags(),
       ...admission,
+      ...(mutatingPolicies ? MUTATING_POLICY_FLAGS : []),
       ...apiServerFlags,
     ]);
     await this.startApiServer();

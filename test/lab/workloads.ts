@@ -5,13 +5,14 @@ import { SYSTEM_NAMESPACE } from '../../src/model/names';
 import type { Cluster } from './cluster';
 
 export const MANIFEST = join(ROOT, 'conf/byway.yaml');
+export const HIDE_PRIMARY_ADDRESSES = join(ROOT, 'conf/hide-primary-addresses-v1beta1.yaml');
 export const AGENTS = 'daemonset/byway-agent';
 export const CONTROLLER = 'deployment/byway-controller';
 
 /** Installs Byway as an operator does. The image must have been built. */
 export async function installFromImage(cluster: Cluster): Promise<void> {
   await cluster.importImage(IMAGE_ARCHIVE);
-  await cluster.kubectl(['apply', '-f', MANIFEST]);
+  await cluster.kubectl(['apply', '-f', MANIFEST, '-f', HIDE_PRIMARY_ADDRESSES]);
   await rolledOut(cluster, AGENTS, CONTROLLER);
   const attachments = 'crd/network-attachment-definitions.k8s.cni.cncf.io';
   for (const state of ['create', 'condition=Established']) {

@@ -55,3 +55,10 @@ variables:
   - name: nodes
     expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
 {{- end }}
+
+{{/* A match condition for what Kubernetes writes for a Service. */}}
+{{- define "byway.stillOptedIn" -}}
+# The selector also matches the update that takes the label off.
+- name: still-opted-in
+  expression: object.metadata.?labels[?'service.kubernetes.io/service-proxy-name'].orValue('') == 'multus-proxy'
+{{- end }}

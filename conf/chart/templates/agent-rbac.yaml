@@ -21,7 +21,15 @@ rules:
   - apiGroups: [byway.dev]
     resources: [podnetworks, loadbalancers]
     verbs: [get, list, watch]
-  # For the network-status annotation.
+  # To tell a resource that is gone from a 404 that a proxy made up.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - network-attachment-definitions.k8s.cni.cncf.io
+      - podnetworks.byway.dev
+      - loadbalancers.byway.dev
+    verbs: [get]
+  # For the annotations network-status and byway.dev/pod-status.
   - apiGroups: ['']
     resources: [pods/status]
     verbs: [patch]

@@ -61,6 +61,16 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [network-attachment-definitions.k8s.cni.cncf.io]
     verbs: [get, patch, create]
+  # To tell a resource that is gone from a 404 that a proxy made up.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - podnetworks.byway.dev
+      - addresspools.byway.dev
+      - loadbalancerclasses.byway.dev
+      - loadbalancers.byway.dev
+      - loadbalancerclaims.byway.dev
+    verbs: [get]
   # To tell whether multus-service's controller still runs.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -123,9 +123,11 @@ describe('a controller', () => {
       'DELETE',
       '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/byway-gateways',
     );
-    await stage.startController({ gatewayImage: { ...OPTIONS.gatewayImage, name: 'byway.dev/byway:next' } });
+    await stage.startController({
+      gatewayImage: { ...OPTIONS.gatewayImage, name: 'byway.invalid/byway:next' },
+    });
     const [fresh] = await nodes.pending(1);
-    expect(fresh.spec.containers[0].image).toBe('byway.dev/byway:next');
+    expect(fresh.spec.containers[0].image).toBe('byway.invalid/byway:next');
     expect(await nodes.terminating()).toEqual([standby.name]);
   });
 });

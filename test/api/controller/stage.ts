@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { version } from '../../../package.json';
+import { IMAGE_NAME } from '../../../build/container-image';
 import { runController } from '../../../src/controller/controller';
 import { WARNINGS } from '../../lab/api';
 import { startControlPlane } from '../../lab/control-plane';
@@ -15,7 +15,7 @@ const GRACE_MS = 1500;
 export const OPTIONS = {
   graceMs: GRACE_MS,
   clusterDomain: 'cluster.local',
-  gatewayImage: { name: `byway.dev/byway:${version}`, pullPolicy: 'IfNotPresent', pullSecrets: [] },
+  gatewayImage: { name: IMAGE_NAME, pullPolicy: 'IfNotPresent', pullSecrets: [] },
 };
 
 /** A control plane with Byway's manifest and two Node objects, and no controller yet. */
@@ -45,8 +45,8 @@ export async function startStage(options = {}) {
       return { ...daemon, stop };
     },
     /** A fresh namespace with an attachment called `net`. */
-    async tenant(labels = {}) {
-      const tenant = new Tenant(api, `t${++serial}`);
+    async tenant(labels = {}, name = `t${++serial}`) {
+      const tenant = new Tenant(api, name);
       await api.request('POST', '/api/v1/namespaces', { metadata: { name: tenant.name, labels } });
       await eventually(() => tenant.attachment('net'));
       return tenant;

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { version } from '../../../package.json';
+import { IMAGE_NAME as IMAGE } from '../../../build/container-image';
 import { ROOT } from '../../../build/paths';
 import { connect } from '../../../src/kube/client';
 import { Resources } from '../../../src/kube/resources';
@@ -9,7 +9,6 @@ import { Annotation, GATEWAY_NAMESPACE, SYSTEM_NAMESPACE } from '../../../src/mo
 import { startControlPlane } from '../../lab/control-plane';
 import { eventually } from '../../support/eventually';
 
-const IMAGE = `byway.dev/byway:${version}`;
 const PODS = '/api/v1/namespaces/default/pods';
 const GATEWAYS = `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods`;
 const STATUS = { metadata: { annotations: { [Annotation.NetworkStatus]: '[]' } } };
