@@ -61,7 +61,12 @@ export async function runController(
     leading.set(0);
   };
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
-  const elector = new Elector(daemon, { lease: LEASE, identity, timing: options.election });
+  const elector = new Elector(daemon, {
+    lease: LEASE,
+    identity,
+    timing: options.election,
+    problem: () => caches.problem,
+  });
   const campaign: Loop = async (running) => {
     // A replica that can't fill its caches mustn't keep the Lease from one that can.
     await untilAborted(running, caches.synced());

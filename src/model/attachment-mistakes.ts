@@ -5,6 +5,8 @@ import { type AttachmentName, splitAttachmentName } from './attachment-name';
 import { describeError } from './errors';
 import { type Mistake, quote } from './mistake';
 import { Annotation } from './names';
+import { unknownKeysIn } from './plugin-entry';
+import { field, objectsIn } from './typed-json';
 
 /** An empty config stands for a file on each node, which can't be judged from here. */
 export function invalidConfig(attachment: AttachmentName, config = ''): Mistake | undefined {
@@ -37,6 +39,19 @@ export function missingParents(
       cause: `No new pod can start on ${attachment}, as no node has the link ${quote(parent)} that its config names as "master"`,
       cure: 'Correct "master" to a name that "ip link" shows on the nodes, or create that link there',
     }));
+}
+
+/** For Byway's own entry in the config, which nodes with Multus run. */
+export function unknownEntryKeys(config = ''): Mistake[] {
+  try {
+    const entries = objectsIn(field(parseConfig(config), 'plugins')).filter(
+      (each) => field(each, 'type') === 'byway',
+    );
+    return entries.slice(0, 1).flatMap((entry) => unknownKeysIn(entry, 'spec.config'));
+  } catch {
+    // `invalidConfig` reports it.
+    return [];
+  }
 }
 
 /** For the value of `byway.dev/allowed-namespaces`. */

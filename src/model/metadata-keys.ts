@@ -140,15 +140,17 @@ function meantBy(key: string, kind: ObjectKind): KnownKey | undefined {
     /^(.*)\/(.*)$/.exec(key) ?? /^(byway(?:[._-]dev)?)[._-](.*)$/.exec(key) ?? [];
   if (!isNearPrefix(prefix)) return undefined;
   const candidates = [...SETTABLE_KEYS, ...SHARED_KEYS.filter((each) => each.kind === kind)];
-  return candidates.find((each) => {
-    const known = each.key.slice(each.key.indexOf('/') + 1).toLowerCase();
-    // Under another prefix the key may well be another program's, so the name must be closer.
-    if (prefix !== MANAGER) return isWithin(Math.min(MAX_TYPOS, known.length / 4), name, known);
-    return (
-      isWithin(Math.min(3, Math.max(1, known.length / 2.5)), name, known) ||
-      name.startsWith(known.slice(0, STEM_LENGTH))
+  const nameOf = (each: KnownKey): string => each.key.slice(each.key.indexOf('/') + 1).toLowerCase();
+  // Under another prefix the key may well be another program's, so the name must be closer.
+  if (prefix !== MANAGER)
+    return candidates.find((each) =>
+      isWithin(Math.min(MAX_TYPOS, nameOf(each).length / 4), name, nameOf(each)),
     );
-  });
+  return (
+    candidates.find((each) =>
+      isWithin(Math.min(MAX_TYPOS + 1, nameOf(each).length / 2.5), name, nameOf(each)),
+    ) ?? candidates.find((each) => name.startsWith(nameOf(each).slice(0, STEM_LENGTH)))
+  );
 }
 
 function isWithin(typos: number, typed: string, known: string): boolean {

@@ -1,5 +1,5 @@
 import { keyOf, type NetworkAttachmentDefinition } from '../../kube/objects';
-import { invalidAllowedNamespaces, invalidConfig } from '../../model/attachment-mistakes';
+import { invalidAllowedNamespaces, invalidConfig, unknownEntryKeys } from '../../model/attachment-mistakes';
 import type { AttachmentName } from '../../model/attachment-name';
 import { readIpam, type Ipam } from '../../model/ipam';
 import { keyMistakes } from '../../model/metadata-keys';
@@ -18,7 +18,7 @@ export interface CachedAttachment {
   readonly parents: readonly string[];
   /** Why its config can't be used, if it can't. */
   readonly invalid?: Mistake;
-  /** What is wrong with its annotations and labels. */
+  /** What is wrong with its annotations and labels, and with the keys of Byway's entry in its config. */
   readonly keyMistakes: readonly Mistake[];
 }
 
@@ -34,6 +34,10 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
     ipam: readIpam(spec?.config),
     parents: parentLinksOf(spec?.config ?? ''),
     invalid: invalidConfig(keyOf(metadata) as AttachmentName, spec?.config),
-    keyMistakes: [...keyMistakes('NetworkAttachmentDefinition', metadata), ...(badEntry ? [badEntry] : [])],
+    keyMistakes: [
+      ...keyMistakes('NetworkAttachmentDefinition', metadata),
+      ...(badEntry ? [badEntry] : []),
+      ...unknownEntryKeys(spec?.config),
+    ],
   };
 }

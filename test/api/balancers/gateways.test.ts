@@ -198,6 +198,50 @@ describe('gateway pods', () => {
     await site.expectLocks([]);
   });
 
+  test.concurrent('are replaced once when their node loses its link, preferably elsewhere', async () => {
+    const { site, nodes } = await served();
+    const [holder, standby] = await nodes.startBoth();
+    await nodes.setLink(holder, 'no-carrier');
+    await nodes.report(standby, { holder: true });
+    await nodes.setReady(holder, false);
+    const [pending] = await nodes.pending(1);
+    expect(await nodes.terminating()).toEqual([holder.name]);
+    expect(pending.spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution).toMatchObject([
+      { preference: { matchFields: [{ operator: 'NotIn', values: [holder.node] }] } },
+    ]);
+    expect(await site.expectEvent(nodes.balancer, 'GatewayLinkLost', 'default')).toContain(holder.node);
+
+    // No other node has room, and this one's link is still dead.
+    await nodes.end(holder);
+    const next = await nodes.start(pending, { on: holder.node, ready: false });
+    await nodes.setLink(next, 'no-carrier');
+    await site.tenant.outlastGrace();
+    expect(await nodes.terminating()).toEqual([]);
+    expect((await site.expect(site.balancerPath(), { active: standby.name })).why).toContain(
+      'has lost its link',
+    );
+
+    await Promise.all([nodes.setLink(next, 'up'), nodes.setReady(next, true), nodes.report(next)]);
+    await nodes.report(standby, { holder: true });
+    await site.expect(site.balancerPath(), { Degraded: 'False AllGatewaysReady' });
+    await Promise.all([nodes.setLink(next, 'no-carrier'), nodes.setReady(next, false)]);
+    await eventually(async () => expect(await nodes.terminating()).toEqual([next.name]));
+  });
+
+  test.concurrent(
+    'are replaced when their link vanishes, but not on a report that their probe belies',
+    async () => {
+      const { site, nodes } = await served();
+      const [holder, standby] = await nodes.startBoth();
+      await Promise.all([holder, standby].map((gateway) => nodes.setLink(gateway, 'removed')));
+      await nodes.setReady(standby, false);
+      await nodes.pending(1);
+      await site.tenant.outlastGrace();
+      expect(await nodes.terminating()).toEqual([standby.name]);
+      await site.expect(site.balancerPath(), { active: holder.name });
+    },
+  );
+
   test.concurrent("take the class's own addresses, and say when those run out", async () => {
     const site = await startSite(stage, { ofClass: null });
     const [a, b] = [site.v4(17), site.v4(18)].map((address) => `${address}/24`);

@@ -36,12 +36,14 @@ export class Nodes {
     return (await this.site.api.get(this.site.path('LoadBalancer', this.balancer))).status;
   }
 
-  /** Runs a pod on a new node, and resolves once it is a member with an address. */
-  async start({ metadata: { name, uid } }) {
+  /** Runs a pod, by default on a new node, and resolves once it is a member with an address. */
+  async start({ metadata: { name, uid } }, { on = undefined, ready = true } = {}) {
     const { api } = this.site;
-    const [node, host] = [`node-${name}`, this.#hosts++];
-    await api.request('POST', '/api/v1/nodes', { metadata: { name: node } });
-    await api.request('POST', LEASES, { metadata: { name: `agent-${node}` }, spec: {} });
+    const [node, host] = [on ?? `node-${name}`, this.#hosts++];
+    if (!on) {
+      await api.request('POST', '/api/v1/nodes', { metadata: { name: node } });
+      await api.request('POST', LEASES, { metadata: { name: `agent-${node}` }, spec: {} });
+    }
     await api.request('POST', `${GATEWAYS}/${name}/binding`, { metadata: { name }, target: { name: node } });
     const link = {
       name: this.site.network,
@@ -53,7 +55,7 @@ export class Nodes {
       metadata: { annotations: { [STATUS]: JSON.stringify([link]) } },
     });
     const gateway = { name, uid, node };
-    await this.setReady(gateway, true);
+    await this.setReady(gateway, ready);
     await eventually(async () => (await this.member(gateway)).addresses.length > 0);
     return gateway;
   }
@@ -67,11 +69,18 @@ export class Nodes {
     return this.site.api.request('PATCH', `${GATEWAYS}/${name}/status`, { status });
   }
 
+  /** Reports the state of the pod's link, as its agent would. */
+  setLink({ name, uid }, state) {
+    const report = { uid, links: [{ attachment: this.site.network, interface: 'net1', state }] };
+    const metadata = { annotations: { 'byway.dev/pod-status': JSON.stringify(report) } };
+    return this.site.api.request('PATCH', `${GATEWAYS}/${name}/status`, { metadata });
+  }
+
   /** Reports as an agent that has carried out the balancer's present status. */
   async report({ uid, node }, { holder = false, leaseSeconds = 600, ...overrides } = {}) {
     const { members, shares } = await this.status();
     const answers = shares.flatMap(({ addresses, ports }) =>
-      addresses.map((address) => [address, ports.map(({ service }) => service.uid)]),
+      addresses.map((address) => [address, [...new Set(ports.map(({ service }) => service.uid))]]),
     );
     const peers = members
       .filter((each) => each.uid !== uid && each.addresses.length > 0)

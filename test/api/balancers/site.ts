@@ -120,9 +120,9 @@ class Site {
   }
 
   /** Of type LoadBalancer and of this class, unless it has a `type`. */
-  service(name, { claim = undefined, port = 80, ...spec } = {}, tenant = this.tenant) {
+  service(name, { claim = undefined, port = 80, annotations = {}, ...spec } = {}, tenant = this.tenant) {
     return tenant.service(name, {
-      annotations: { [NETWORK]: this.network, ...(claim && { 'byway.dev/claim': claim }) },
+      annotations: { [NETWORK]: this.network, ...(claim && { 'byway.dev/claim': claim }), ...annotations },
       ports: [{ name: 'http', port }],
       ...(!spec.type && { type: 'LoadBalancer', loadBalancerClass: `byway.dev/${this.name}` }),
       ...spec,

@@ -37,6 +37,22 @@ test.each([
 });
 
 test.each([
+  [{ 'byway.dev/visiblity': 'namespace' }, {}, 'namespace'],
+  [{ 'byway.dev/Visibility': 'dmz' }, {}, 'namespace'],
+  [{ 'byway.io/visibility': 'namespace' }, {}, 'namespace'],
+  [{}, { 'byway.dev/visibility': 'namespace' }, 'namespace'],
+  [{ 'byway.dev/visiblity': ' cluster\n' }, {}, undefined],
+  [{ 'byway.dev/visiblity': 'namespace', 'byway.dev/visibility': 'cluster' }, {}, undefined],
+  [{ 'byway.dev/colour': 'namespace' }, {}, undefined],
+])('with annotations %j and labels %j the visibility is %s', (annotations, labels, visibility) => {
+  const intent = read(annotations, {}, { [Label.ProxyName]: 'multus-proxy', ...labels });
+  expect(intent.visibility).toBe(visibility);
+  expect(intent.mistakes.map(({ cause }) => cause.includes('own namespace'))).toEqual([
+    visibility !== undefined,
+  ]);
+});
+
+test.each([
   [{ app: 'web' }, undefined, 'spec', []],
   [{ app: 'web' }, 'app=db', 'spec', ['ConflictingSelectors']],
   [{}, 'app=db', 'annotation', []],
