@@ -4,7 +4,7 @@ import { lookUp, startCoreDns } from '../../lab/dns';
 import { HIDE_PRIMARY_ADDRESSES } from '../../lab/workloads';
 import { eventually } from '../../support/eventually';
 import { describeWithTool } from '../../support/tools';
-import { PROXY_LABEL, SELECTOR, startStage } from './stage';
+import { MANAGED_BY, PROXY_LABEL, SELECTOR, startStage } from './stage';
 
 const KUBERNETES = 'endpointslice-controller.k8s.io';
 const PRIMARY = ['10.244.0.1', '10.244.0.2'];
@@ -133,6 +133,28 @@ describeWithTool('coredns', 'primary addresses', () => {
     const before = await updates();
     await t.outlastGrace();
     expect(await updates()).toBe(before);
+  });
+
+  test('the largest slices and Endpoints are within what a policy may cost', async () => {
+    const ips = Array.from({ length: 1000 }, (_, index) => `10.244.${index >> 7}.${(index & 127) + 1}`);
+    const labels = {
+      [PROXY_LABEL]: 'multus-proxy',
+      [MANAGED_BY]: KUBERNETES,
+      'endpoints.kubernetes.io/managed-by': 'endpoint-controller',
+    };
+    const attempt = (plural, fields) =>
+      api.request('POST', `${old.path(plural)}?dryRun=All`, {
+        metadata: { name: 'large', labels },
+        ...fields,
+      });
+    const { endpoints } = await attempt('endpointslices', {
+      addressType: 'IPv4',
+      endpoints: ips.map((ip) => ({ addresses: [ip] })),
+    });
+    expect(endpoints.filter(({ conditions }) => conditions.ready === false)).toHaveLength(1000);
+    const addresses = ips.map((ip, index) => ({ ip, targetRef: { kind: 'Pod', name: `p${index}` } }));
+    const { subsets } = await attempt('endpoints', { subsets: [{ addresses, ports: [{ port: 80 }] }] });
+    expect([subsets[0].addresses, subsets[0].notReadyAddresses]).toEqual([undefined, addresses]);
   });
 
   test("other Services and users' own Endpoints are untouched, and one that opts out is ready again", async () => {
