@@ -7,6 +7,7 @@ import type { HostLink } from '../model/host-network';
 import type { BackendName } from '../proxy/backend';
 import { firstUsableBackend } from '../proxy/backends';
 import { StateLayout } from '../state/layout';
+import { Snapshot } from '../state/snapshot';
 import { Adopter } from './adoption/adopter';
 import { Locator } from './adoption/locate';
 import { AgentLock } from './agent-lock';
@@ -51,7 +52,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   try {
     const { nodeName, hostRoot } = options;
     const caches = new Caches(daemon, nodeName);
-    const catalog = new Catalog(daemon, caches, nodeName);
+    const catalog = new Catalog(daemon, caches, nodeName, new Snapshot(layout));
     const context: AgentContext = {
       ...daemon,
       nodeName,

@@ -1,21 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Daemon } from '../kube/daemon';
+import { keyOf } from '../kube/objects';
 import type { Index } from '../kube/store';
 import { WorkQueue } from '../kube/work-queue';
 import type { AttachmentName } from '../model/attachment-name';
+import { LimitTracker } from '../model/limit-tracker';
 import { Label } from '../model/names';
 import { Networks } from '../model/pod-network';
-import { resolveService } from '../proxy/resolve';
+import { resolveService, type ServiceSpec, sizeOf } from '../proxy/resolve';
 import type { ProxiedService } from '../proxy/service';
 import type { Slice } from '../proxy/slices';
 import type { ClusterView } from '../state/snapshot';
 import type { Caches } from './caches';
+import type { Balancer } from './gateways/balancer';
+import { exposuresOn } from './gateways/outside';
 
 export interface CatalogChange {
   /** The networks whose Services changed. */
   readonly networks: ReadonlySet<string>;
   /** Which attachments are one network, or which namespaces are in the DMZ, may have changed too. */
   readonly everything: boolean;
+  /** The Services that have passed a limit, or are back within it. */
+  readonly refusals: readonly string[];
   /** When the first of these changes arrived, by `performance.now()`. */
   readonly sinceMs: number;
 }
@@ -25,6 +31,10 @@ const NO_SERVICES: readonly ProxiedService[] = [];
 /** Each network's Services as this node sees them. One Service's change costs only that Service's work. */
 export class Catalog implements ClusterView {
   readonly slicesByService: Index<Slice>;
+  readonly #balancersByService: Index<Balancer>;
+  readonly #limits = new LimitTracker();
+  /** What an earlier agent wrote, by network, until the first refresh has ended. */
+  #inherited: Map<string, Map<string, ProxiedService>> | undefined = new Map();
   readonly #queue: WorkQueue;
   readonly #handlers: ((change: CatalogChange) => void)[] = [];
   readonly #placed = new Map<string, string>();
@@ -39,9 +49,16 @@ export class Catalog implements ClusterView {
     daemon: Daemon,
     private readonly caches: Caches,
     private readonly nodeName: string,
+    private readonly snapshot: Pick<ClusterView, 'servicesOn'>,
   ) {
     this.#queue = new WorkQueue(daemon, { name: 'services', concurrency: 1 });
     this.slicesByService = caches.slices.index(({ service }) => [service]);
+    this.#balancersByService = caches.balancers.index((balancer) => [...exposuresOn(balancer).keys()]);
+    caches.balancers.onChange((before, after) => {
+      const [old, next] = [before, after].map((balancer) => balancer && exposuresOn(balancer));
+      for (const key of new Set([...(old?.keys() ?? []), ...(next?.keys() ?? [])]))
+        if (!isDeepStrictEqual(old?.get(key), next?.get(key))) this.#mark(key);
+    });
     caches.services.onChange((_before, _after, key) => this.#mark(key));
     caches.slices.onChange((before, after) =>
       [before, after].forEach((slice) => slice && this.#mark(slice.service)),
@@ -70,6 +87,11 @@ export class Catalog implements ClusterView {
     return this.caches.namespaces.get(namespace)?.[Label.Dmz] === 'true';
   }
 
+  /** Whether it is past a limit. */
+  isRefused({ namespace, name }: ServiceSpec): boolean {
+    return this.#limits.refusalOf(namespace, name) !== undefined;
+  }
+
   /** Those that have Services. */
   networks(): string[] {
     return [...this.#lists.keys()];
@@ -89,17 +111,21 @@ export class Catalog implements ClusterView {
       for (const key of services.keys()) this.#dirty.add(key);
     }
     const networks = new Set<string>();
-    for (const key of this.#dirty) this.#resolve(key, networks);
+    for (const key of this.#dirty) this.#measure(key);
+    const refusals = this.#limits.settle();
+    for (const key of new Set([...this.#dirty, ...refusals])) this.#resolve(key, networks);
+    this.#inherited = undefined;
     for (const network of networks) {
       const members = this.#members.get(network);
       if (members?.size) this.#lists.set(network, [...members.values()]);
       else for (const map of [this.#lists, this.#members]) map.delete(network);
     }
-    const change = { networks, everything, sinceMs: this.#sinceMs ?? performance.now() };
+    const change = { networks, everything, refusals, sinceMs: this.#sinceMs ?? performance.now() };
     this.#dirty.clear();
     this.#everything = false;
     this.#sinceMs = undefined;
-    if (everything || networks.size > 0) for (const handler of this.#handlers) handler(change);
+    if (everything || networks.size + refusals.length > 0)
+      for (const handler of this.#handlers) handler(change);
   }
 
   #mark(service?: string): void {
@@ -107,6 +133,13 @@ export class Catalog implements ClusterView {
     else this.#dirty.add(service);
     this.#sinceMs ??= performance.now();
     this.#queue.add('changes');
+  }
+
+  #measure(key: string): void {
+    const [namespace = '', name = ''] = key.split('/');
+    const spec = this.caches.services.get(key);
+    const size = spec && sizeOf(spec, this.slicesByService.get(key));
+    this.#limits.set(namespace, name, size && { createdAt: spec.createdAt, size });
   }
 
   #resolve(key: string, changed: Set<string>): void {
@@ -122,11 +155,36 @@ export class Catalog implements ClusterView {
     if (spec === undefined || network === undefined) return;
 
     const node = { name: this.nodeName, zone: this.caches.nodes.get(this.nodeName)?.zone };
-    const service = resolveService(spec, this.slicesByService.get(key), node);
     const members = this.#members.get(network) ?? new Map<string, ProxiedService>();
+    const previous = members.get(key) ?? this.#inheritedOn(network)?.get(key);
+    const resolved = this.isRefused(spec)
+      ? resolveService({ ...spec, ports: [] }, [], node)
+      : resolveService(spec, this.slicesByService.get(key), node, previous);
+    const service = { ...resolved, outside: this.#outsideOf(spec) };
     if (isDeepStrictEqual(members.get(key), service)) return;
     this.#members.set(network, members.set(key, service));
     this.#placed.set(key, network);
     changed.add(network);
+  }
+
+  #outsideOf(spec: ServiceSpec): ProxiedService['outside'] {
+    const outside = [...this.#balancersByService.get(keyOf(spec))].flatMap((balancer) => {
+      const exposure = exposuresOn(balancer).get(keyOf(spec));
+      return exposure?.uid === spec.uid ? (exposure?.outside ?? []) : [];
+    });
+    return outside.length > 0 ? outside : undefined;
+  }
+
+  /** The pods have their backends in that order, and so needn't be written again. */
+  #inheritedOn(network: string): ReadonlyMap<string, ProxiedService> | undefined {
+    if (this.#inherited === undefined || this.#inherited.has(network)) return this.#inherited?.get(network);
+    const services = new Map<string, ProxiedService>();
+    this.#inherited.set(network, services);
+    try {
+      for (const service of this.snapshot.servicesOn(network)) services.set(keyOf(service), service);
+    } catch {
+      // The file is about to be written anew, and the pods then get their rules whole.
+    }
+    return services;
   }
 }

@@ -1,7 +1,6 @@
 import { closeSync, openSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../linux/netns';
-import { withReturnPaths } from '../proxy/balancing/return-paths';
 import { readTopology, type Topology } from '../proxy/egress';
 import { purgeStaleFlows, strandsFlows } from '../proxy/stale-flows';
 import { EMPTY_PLAN, type Plan, sameEgress } from '../proxy/plan';
@@ -161,11 +160,11 @@ export class Sandbox {
     const duty = gateway && balancers.dutyOf(gateway);
     const wanted = gateway
       ? planPost(target.netns, records, duty, plan)
-      : withReturnPaths(
-          planSandbox(records, wiring, catalog),
-          balancers.forwardersTo(records[0]?.pod, wiring),
-          plan,
-        );
+      : planSandbox(records, wiring, catalog, {
+          held: this.#programmer.heldSlots(target.lock),
+          forwarders: balancers.forwardersTo(records[0]?.pod, wiring),
+          previous: plan,
+        });
     const applied = await this.#programmer.apply(target, wanted);
     this.plan = wanted;
     const post = gateway && takePost(target.netns, duty, wanted, hostRoot);

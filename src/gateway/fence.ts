@@ -1,7 +1,3 @@
-import { execFile } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { encode, NLM_F } from '../linux/netlink/writer';
 import type { Netns } from '../linux/netns';
 import { netfilterAttributes, NFNL_SUBSYS } from '../linux/nfnetlink';
@@ -9,19 +5,17 @@ import type { Address } from '../model/address';
 import { NFT_MSG, NFTA_OBJECT_TABLE, NFTA_SET_ELEM_LIST, TABLE } from '../proxy/nftables/constants';
 import { decodeElements } from '../proxy/nftables/observed';
 import { fenceScript } from './fence-script';
+import { loadScript } from './nft';
 
 const NFPROTO_NETDEV = 5;
-const NFT_TIMEOUT_MS = 10_000;
 
 /**
  * A keepalived that is frozen or killed leaves its addresses on the link, and the kernel would answer for them
  * beside the new holder. So each advert that keepalived sends to itself renews a timed element, without which
  * ARP and NDP go unanswered. It needs no process: this one may be frozen or killed too.
  */
-export async function loadFence(directory: string, addresses: readonly Address[]): Promise<void> {
-  const file = join(directory, 'fence.nft');
-  writeFileSync(file, fenceScript(addresses));
-  await promisify(execFile)('nft', ['-f', file], { timeout: NFT_TIMEOUT_MS });
+export function loadFence(directory: string, addresses: readonly Address[]): Promise<void> {
+  return loadScript(directory, 'fence', fenceScript(addresses));
 }
 
 /** Whether keepalived is sending adverts. */

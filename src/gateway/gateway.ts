@@ -5,8 +5,10 @@ import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
 import { listLinks } from '../linux/rtnetlink/links';
 import { GATEWAY_INTERFACE } from '../model/balancer';
+import { describeError } from '../model/errors';
 import { parseOrders } from '../model/gateway-channel';
 import type { Observers } from '../telemetry/observed';
+import { loadArpProbes } from './arp-probes';
 import { Channel } from './channel';
 import { readIfThere, replaceFile } from './files';
 import { Supervisor } from './supervisor';
@@ -43,8 +45,19 @@ export async function runGateway(
   if (orders === undefined) log.info("waiting for the node's agent");
 
   const supervisor = new Supervisor(netns, directory, log);
+  let arpProbes: Promise<void> | undefined;
   try {
     while (!signal.aborted) {
+      // With orders the link has its own addresses.
+      arpProbes ??=
+        orders &&
+        loadArpProbes(netns, directory).catch((error: unknown) =>
+          log.warn(
+            { error: describeError(error) },
+            'clients in other subnets of the link may ignore our ARP requests',
+          ),
+        );
+      await arpProbes;
       const state = orders ? await supervisor.tend(orders) : {};
       readiness.set('keepalived', state.orders !== undefined);
       const link = listLinks(netns).find(({ name }) => name === GATEWAY_INTERFACE);

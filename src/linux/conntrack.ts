@@ -6,10 +6,13 @@ import type { Netns } from './netns';
 import { beginNetfilterMessage, netfilterAttributes, NFNL_SUBSYS } from './nfnetlink';
 
 const IPCTNL_MSG_CT = { GET: 1, DELETE: 2, GET_STATS: 5 } as const;
-const CTA = { TUPLE_ORIG: 1, TUPLE_REPLY: 2, MARK: 8, ID: 12, ZONE: 18 } as const;
+const CTA = { TUPLE_ORIG: 1, TUPLE_REPLY: 2, PROTOINFO: 4, MARK: 8, ID: 12, ZONE: 18 } as const;
 const CTA_TUPLE = { IP: 1, PROTO: 2 } as const;
 const CTA_IP = { V4_SRC: 1, V4_DST: 2, V6_SRC: 3, V6_DST: 4 } as const;
 const CTA_PROTO = { NUM: 1, SRC_PORT: 2, DST_PORT: 3 } as const;
+const CTA_PROTOINFO_TCP = 1;
+const CTA_PROTOINFO_TCP_STATE = 1;
+const TCP_CONNTRACK = { TIME_WAIT: 7, CLOSE: 8 } as const;
 const CTA_STATS_GLOBAL_ENTRIES = 1;
 
 /** A tracked connection of a protocol with ports. */
@@ -22,30 +25,36 @@ export interface Flow {
   /** Who answers: the same, unless the connection was translated. */
   readonly replyAddress: Address;
   readonly replyPort: number;
+  /** A TCP connection that both ends have closed, or one has reset. */
+  readonly hasEnded: boolean;
 }
 
 /** Deletes the namespace's tracked connections for which `isStale` holds, and counts them. */
 export async function deleteFlows(netns: Netns, isStale: (flow: Flow) => boolean): Promise<number> {
+  const deletions = await findFlows(netns, (flow, entry) =>
+    isStale(flow) ? encode((writer) => writeDelete(writer, familyOf(flow.address), entry)) : undefined,
+  );
+  for (const deletion of deletions) netns.netfilter.execute('delete a connection', deletion, ['ENOENT']);
+  return deletions.length;
+}
+
+/** What `pick` makes of the namespace's tracked connections. The entry's bytes are valid during that call only. */
+export async function findFlows<T>(
+  netns: Netns,
+  pick: (flow: Flow, entry: Buffer) => T | undefined,
+): Promise<T[]> {
   // A dump walks the whole machine's table, about 10 ms, however few entries are this namespace's.
   const [entries] = netns.netfilter.query('count connections', request(IPCTNL_MSG_CT.GET_STATS, 0), (body) =>
     netfilterAttributes(body).be32(CTA_STATS_GLOBAL_ENTRIES),
   );
-  if (entries === 0) return 0;
+  if (entries === 0) return [];
 
   const socket = netns.inside(() => new NetlinkSocket(NETLINK_NETFILTER));
   try {
-    const deletions = await socket.slowDump(
-      'list connections',
-      request(IPCTNL_MSG_CT.GET, NLM_F.DUMP),
-      (body) => {
-        const flow = decodeFlow(body);
-        return flow && isStale(flow)
-          ? encode((writer) => writeDelete(writer, familyOf(flow.address), body))
-          : undefined;
-      },
-    );
-    for (const deletion of deletions) socket.execute('delete a connection', deletion, ['ENOENT']);
-    return deletions.length;
+    return await socket.slowDump('list connections', request(IPCTNL_MSG_CT.GET, NLM_F.DUMP), (body) => {
+      const flow = decodeFlow(body);
+      return flow && pick(flow, body);
+    });
   } finally {
     await socket.close();
   }
@@ -73,8 +82,10 @@ export function decodeFlow(body: Buffer): Flow | undefined {
   const original = decodeTuple(attributes.nested(CTA.TUPLE_ORIG), 'DST');
   const reply = decodeTuple(attributes.nested(CTA.TUPLE_REPLY), 'SRC');
   if (original === undefined || reply === undefined) return undefined;
+  const state = attributes.nested(CTA.PROTOINFO)?.nested(CTA_PROTOINFO_TCP)?.u8(CTA_PROTOINFO_TCP_STATE);
   return {
     ...original,
+    hasEnded: state === TCP_CONNTRACK.TIME_WAIT || state === TCP_CONNTRACK.CLOSE,
     mark: attributes.be32(CTA.MARK) ?? 0,
     replyAddress: reply.address,
     replyPort: reply.port,

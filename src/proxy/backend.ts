@@ -31,6 +31,15 @@ export interface Backend {
    */
   apply(netns: Netns, before: Plan | undefined, wanted: Plan, options?: ApplyOptions): Promise<number>;
 
+  /** False if `wanted` has grown too much to follow `before` by difference. */
+  hasRoom?(before: Plan, wanted: Plan): boolean;
+
+  /**
+   * Where the kernel can't tell that a remembered backend has left: corrects what a packet that was under way
+   * during an `apply` may have remembered. Gives how far that advanced `generation`.
+   */
+  checkAffinity?(netns: Netns, plan: Plan): number;
+
   /** What `readDigest` gives once this plan is applied. */
   digestOf(plan: Plan): Digest;
 

@@ -1,6 +1,6 @@
 import type { Address } from '../model/address';
 import { Memo } from './memo';
-import type { Front, Port } from './service';
+import { byProtocolAndPort, type Front, type Port } from './service';
 
 export const NO_FRONTS: readonly Front[] = [];
 
@@ -10,12 +10,21 @@ export interface PortChange {
   readonly after: Port | undefined;
 }
 
+export interface FrontChange {
+  readonly before: Front | undefined;
+  readonly after: Front | undefined;
+}
+
 export interface Difference {
-  readonly added: readonly Address[];
-  readonly removed: readonly Address[];
+  readonly added: readonly Front[];
+  readonly removed: readonly Front[];
+  /** Those that were added or removed, or have a port that changed. */
+  readonly fronts: readonly FrontChange[];
   /** Includes the ports of added and removed fronts. */
   readonly ports: readonly PortChange[];
 }
+
+type Draft = { [Key in keyof Difference]: Difference[Key][number][] };
 
 /** Remembers what was made of a pair of fronts, so that all pods that take the same step share the work. */
 export class StepMemo<Result> {
@@ -34,7 +43,7 @@ const differences = new StepMemo<Difference>();
 /** What differs between two sorted lists of fronts. Fronts that kept their identity cost one comparison. */
 export function difference(before: readonly Front[], after: readonly Front[]): Difference {
   return differences.get(before, after, 0, () => {
-    const result = { added: [] as Address[], removed: [] as Address[], ports: [] as PortChange[] };
+    const result: Draft = { added: [], removed: [], fronts: [], ports: [] };
     for (let i = 0, j = 0; i < before.length || j < after.length;) {
       let old = before[i];
       let next = after[j];
@@ -50,28 +59,24 @@ export function difference(before: readonly Front[], after: readonly Front[]): D
   });
 }
 
-function noteChange(
-  result: { added: Address[]; removed: Address[]; ports: PortChange[] },
-  old: Front | undefined,
-  next: Front | undefined,
-): void {
-  if (next) {
-    if (!old) result.added.push(next.address);
-    for (const after of next.ports) {
-      const before = counterpart(after, old);
-      if (!before || !samePort(before, after)) result.ports.push({ address: next.address, before, after });
-    }
-  }
-  if (old) {
-    if (!next) result.removed.push(old.address);
-    for (const before of old.ports) {
-      if (!counterpart(before, next)) result.ports.push({ address: old.address, before, after: undefined });
-    }
-  }
+function noteChange(result: Draft, before: Front | undefined, after: Front | undefined): void {
+  const isReplaced = !before || !after || before.outside !== after.outside;
+  if (isReplaced && before) result.removed.push(before);
+  if (isReplaced && after) result.added.push(after);
+  const known = result.ports.length;
+  const address = (before ?? after)?.address;
+  if (address !== undefined) notePorts(result, address, before?.ports ?? [], after?.ports ?? []);
+  if (isReplaced || result.ports.length > known) result.fronts.push({ before, after });
 }
 
-function counterpart({ protocol, port }: Port, front: Front | undefined): Port | undefined {
-  return front?.ports.find((other) => other.protocol === protocol && other.port === port);
+function notePorts(result: Draft, address: Address, old: readonly Port[], next: readonly Port[]): void {
+  for (let i = 0, j = 0; i < old.length || j < next.length;) {
+    const [a, b] = [old[i], next[j]];
+    const order = a && b ? byProtocolAndPort(a, b) : a ? -1 : 1;
+    const before = order <= 0 ? old[i++] : undefined;
+    const after = order >= 0 ? next[j++] : undefined;
+    if (!before || !after || !samePort(before, after)) result.ports.push({ address, before, after });
+  }
 }
 
 function samePort(a: Port, b: Port): boolean {

@@ -39,7 +39,41 @@ export function egressOf(topology: Topology, interfaces: readonly Interface[], f
     links: usable.map(({ name, index }) => ({ name, index })),
     sources: [...new Set(usable.flatMap(({ addresses }) => addresses.map(({ address }) => address)))],
     nextHops: nextHopsOf(topology.routes, usable, family),
+    lacksDefault:
+      usable.length > 0 && !topology.routes.some((route) => isDefault(route, family)) ? true : undefined,
   };
+}
+
+/** The same, without the links that have lost their carrier, unless all have: a new link's may be yet to come. */
+export function liveEgressOf(topology: Topology, interfaces: readonly Interface[], family: Family): Egress {
+  const live = interfaces.filter(({ name }) =>
+    topology.links.some((link) => link.name === name && link.hasCarrier !== false),
+  );
+  const egress = egressOf(topology, live, family);
+  return egress.links.length > 0 || live.length === interfaces.length
+    ? egress
+    : egressOf(topology, interfaces, family);
+}
+
+/** As much of it as `egressOf` needs for these interfaces. */
+export function narrowTopology(
+  { links, addresses, routes }: Topology,
+  interfaces: readonly Interface[],
+): Topology {
+  const own = links.filter((link) => interfaces.some(({ name }) => name === link.name));
+  const isOwn = ({ linkIndex }: { linkIndex: number }): boolean =>
+    own.some(({ index }) => index === linkIndex);
+  return {
+    links: own,
+    addresses: addresses.filter(isOwn),
+    routes: routes.filter(
+      (route) => route.protocol !== ROUTE_PROTOCOL && (isOwn(route) || route.destination.length === 0),
+    ),
+  };
+}
+
+function isDefault({ table, destination }: Route, family: Family): boolean {
+  return destination.length === 0 && table === MAIN_TABLE && familyOf(destination.address) === family;
 }
 
 /** Whether an interface's only addresses of some family are still under duplicate address detection. */
@@ -93,9 +127,9 @@ function lastResort(
         familyOf(address) === family &&
         (isLinkLocal(address) || direct.some((hop) => prefixContains(hop.destination, address))),
     );
-    if (gateway !== undefined) return [{ destination, linkIndex: index, gateway }];
+    if (gateway !== undefined) return [{ destination, linkIndex: index, gateway, isLastResort: true }];
   }
-  return links.slice(0, 1).map(({ index }) => ({ destination, linkIndex: index }));
+  return links.slice(0, 1).map(({ index }) => ({ destination, linkIndex: index, isLastResort: true }));
 }
 
 function isLinkLocal(address: Address): boolean {

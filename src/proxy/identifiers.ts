@@ -3,6 +3,7 @@
 export const ROUTE_PROTOCOL = 98;
 /** Not the default, so that a pod's own route to the same address is never the twin of ours. */
 export const ROUTE_METRIC = 98;
+export const RETIRED_ROUTE_METRIC = 9800;
 export const POLICY_PRIORITY = 980;
 
 /** The bits of the packet and connection marks that are Byway's. Meshes use the low ones. */
@@ -11,10 +12,15 @@ const MARK_STEP = 0x01000000;
 const FIRST_MARK = 0x80000000;
 const FIRST_TABLE = 9800;
 export const SLOT_COUNT = 128;
+/** A pod's networks take their slots from the bottom. */
+export const FIRST_RETURN_SLOT = SLOT_COUNT / 2;
 
 export function markOf(slot: number): number {
-  if (slot >= SLOT_COUNT) throw new RangeError(`a pod can have Services on ${SLOT_COUNT} networks at most`);
   return FIRST_MARK + slot * MARK_STEP;
+}
+
+export function slotOfMark(mark: number): number {
+  return Math.floor((mark - FIRST_MARK) / MARK_STEP);
 }
 
 export function isOurMark(mark: number): boolean {

@@ -1,7 +1,13 @@
 import { type Address, FAMILIES, type Family, familyOf, type Prefix } from '../model/address';
 import type { Role } from './balancing/role';
 import { Memo } from './memo';
-import type { Front, ProxiedService } from './service';
+import {
+  byProtocolAndPort,
+  type Endpoints,
+  type Front,
+  type PortNumber,
+  type ProxiedService,
+} from './service';
 
 export interface Link {
   readonly name: string;
@@ -15,6 +21,8 @@ export interface NextHop {
   readonly gateway?: Address;
   /** The gateway is taken to be on the link although no route says so. */
   readonly onlink?: boolean;
+  /** A default route that the pod itself doesn't have. */
+  readonly isLastResort?: true;
 }
 
 /** How packets of one family leave a pod by one network. All its lists are empty if they can't. */
@@ -24,15 +32,21 @@ export interface Egress {
   /** The pod's addresses on them. The first is the one that a socket is given. */
   readonly sources: readonly Address[];
   readonly nextHops: readonly NextHop[];
+  /** The pod has no default route of this family, by any link. */
+  readonly lacksDefault?: true;
 }
 
 /** One network's Services in one family, for one pod. */
 export interface Path {
   readonly family: Family;
-  /** The network's position among the pod's networks. It selects the path's mark and routing table. */
+  /** Selects the path's mark and routing table. */
   readonly slot: number;
+  /** The interfaces that the slot stays with. Absent on a gateway. */
+  readonly interfaces?: readonly string[];
+  /** It has no fronts, and is kept only for the connections that still carry its mark. */
+  readonly retired?: true;
   readonly egress: Egress;
-  /** Sorted by address, and never empty for a client. Pods with the same view share this very array. */
+  /** Sorted by address. Pods with the same view share this very array. */
   readonly fronts: readonly Front[];
   /** Absent: the pod is a client of the fronts. */
   readonly role?: Role;
@@ -54,23 +68,23 @@ export interface Client {
 
 export interface AttachedNetwork {
   readonly services: readonly ProxiedService[];
+  /** All the pod's interfaces on it, usable or not. */
+  readonly interfaces?: readonly string[];
   readonly egress: Readonly<Record<Family, Egress>>;
   /** Its links are being made. Until then the Services are translated, and their packets dropped. */
   readonly isComing?: boolean;
 }
 
-/** Decides what a pod's namespace should hold. Pure. */
+/** Decides what a pod's namespace should hold. Pure. Each slot is its network's position, as for a new pod. */
 export function plan(client: Client, networks: readonly AttachedNetwork[]): Plan {
   const paths: Path[] = [];
   for (const family of FAMILIES) {
-    networks.forEach(({ services, egress, isComing = false }, slot) => {
+    networks.forEach(({ services, interfaces: all = [], egress: ways, isComing = false }, slot) => {
+      const egress = ways[family];
+      const interfaces = egress.links.length > 0 ? egress.links.map(({ name }) => name) : all;
       // Without a way out the Services are refused: left alone, their packets would take the default route.
-      const fronts = frontsFor(
-        services,
-        family,
-        isComing || egress[family].links.length > 0 ? client : undefined,
-      );
-      if (fronts.length > 0) paths.push({ family, slot, egress: egress[family], fronts });
+      const fronts = frontsFor(services, family, isComing || egress.links.length > 0 ? client : undefined);
+      if (fronts.length > 0) paths.push({ family, slot, interfaces, egress, fronts });
     });
   }
   return { paths };
@@ -103,11 +117,19 @@ function frontsFor(
 ): readonly Front[] {
   return views.get(services, `${family} ${viewName(services, client)}`, () => {
     const fronts: Front[] = [];
+    const outside = new Map<Address, (readonly PortNumber[])[]>();
     for (const service of services) {
       const front = service.fronts.find(({ address }) => familyOf(address) === family);
       if (front === undefined) continue;
-      fronts.push(client && reaches(client, service) ? front : refused(front));
+      const isOpen = client && reaches(client, service);
+      fronts.push(isOpen ? front : refused(front));
+      for (const { address, ports } of service.outside ?? []) {
+        if (familyOf(address) !== family) continue;
+        if (!outside.has(address)) outside.set(address, []);
+        if (!isOpen) outside.get(address)?.push(ports);
+      }
     }
+    for (const [address, lists] of outside) fronts.push(outsideFront(address, lists));
     fronts.sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
     return fronts.filter((front, index) => index === 0 || front.address !== fronts[index - 1]?.address);
   });
@@ -134,4 +156,18 @@ export function reaches(client: Client, service: Pick<ProxiedService, 'namespace
 
 function refused(front: Front): Front {
   return refusals.get(front, 0, () => ({ address: front.address, ports: [] }));
+}
+
+const outsideFronts = new Memo<readonly PortNumber[], { lists: readonly unknown[]; front: Front }>();
+
+/** `lists` are the ports to refuse, by Service. The same lists give the same object, which spares later steps. */
+function outsideFront(address: Address, lists: readonly (readonly PortNumber[])[]): Front {
+  const build = (): { lists: readonly unknown[]; front: Front } => {
+    const ports = lists.flat().map(({ protocol, port }) => ({ protocol, port, backends: '' as Endpoints }));
+    return { lists, front: { address, outside: true, ports: ports.sort(byProtocolAndPort) } };
+  };
+  if (lists[0] === undefined) return build().front;
+  const known = outsideFronts.get(lists[0], `${address} ${lists.length}`, build);
+  if (known.lists.some((list, index) => list !== lists[index])) Object.assign(known, build());
+  return known.front;
 }

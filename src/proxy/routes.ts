@@ -8,8 +8,9 @@ import {
   writeDeleteMarkRule,
 } from '../linux/rtnetlink/policy';
 import { listRoutes, type Route, writeAddRoute, writeDeleteRoute } from '../linux/rtnetlink/routes';
-import { difference, NO_FRONTS } from './difference';
+import { type Difference, difference, NO_FRONTS } from './difference';
 import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from './digest';
+import { frontAt } from './front-index';
 import { frontRoute, matchFrontRoutes, writeFrontRoutes } from './front-routes';
 import {
   isOurTable,
@@ -22,26 +23,35 @@ import {
 } from './identifiers';
 import { Memo } from './memo';
 import { type Egress, type Path, type Plan, sameEgress } from './plan';
+import { isRetired, retiredRoutesFor } from './retired-routes';
 import type { Front } from './service';
 
 const ALREADY_SO = ['EEXIST', 'ESRCH', 'ENOENT'];
 
 /** Takes the routes from one plan to another of the same layout. */
 export function updateRoutes(netns: Netns, before: Plan, wanted: Plan): void {
-  if (sameEgress(before, wanted)) updateFrontRoutes(netns, before, wanted);
-  else replaceRoutes(netns, wanted);
+  const steps = wanted.paths.map((path, index) => ({
+    path,
+    ...difference(before.paths[index]?.fronts ?? NO_FRONTS, path.fronts),
+  }));
+  // Two paths may have the very same route for a Service that moves between them.
+  const leaving = new Set(steps.flatMap(({ removed }) => removed.map(({ address }) => address)));
+  const hasMove = steps.some(({ added }) => added.some(({ address }) => leaving.has(address)));
+  if (hasMove || !sameEgress(before, wanted)) replaceRoutes(netns, wanted);
+  else for (const step of steps) updateFrontRoutes(netns, step.path, step);
 }
 
-function updateFrontRoutes(netns: Netns, before: Plan, wanted: Plan): void {
-  wanted.paths.forEach((path, index) => {
-    const { added, removed } = difference(before.paths[index]?.fronts ?? NO_FRONTS, path.fronts);
-    if (added.length + removed.length === 0 || !isRouted(path)) return;
-    const requests = encode((writer) => {
-      for (const address of removed) writeDeleteRoute(writer, frontRoute(path, address));
-      writeFrontRoutes(writer, path, added);
-    });
-    netns.route.execute('change routes', requests, ALREADY_SO);
+function updateFrontRoutes(netns: Netns, path: Path, { added, removed }: Difference): void {
+  if (added.length + removed.length === 0 || !isRouted(path)) return;
+  const surplus = removed.map((front) => frontRoute(path, front));
+  const needsRetired = surplus.length > 0 && path.egress.lacksDefault && !path.role;
+  const retired = needsRetired ? retiredRoutesFor(surplus, listRoutes(netns)) : [];
+  const requests = encode((writer) => {
+    for (const route of retired) writeAddRoute(writer, route);
+    for (const route of surplus) writeDeleteRoute(writer, route);
+    writeFrontRoutes(writer, path, added);
   });
+  netns.route.execute('change routes', requests, ALREADY_SO);
 }
 
 /** Makes Byway's routes and policy rules those of the plan, whatever is there. Says whether any differed. */
@@ -51,7 +61,11 @@ export function replaceRoutes(
   present: readonly Route[] = listRoutes(netns),
 ): boolean {
   const paths = wanted.paths.filter(isRouted);
-  let others = present.filter(isOurs);
+  const clientLinks = paths.flatMap(({ role, egress }) =>
+    role ? [] : egress.links.map(({ index }) => index),
+  );
+  const isClients = ({ linkIndex }: Route): boolean => clientLinks.includes(linkIndex);
+  let others = present.filter((route) => isOurs(route) && !(isRetired(route) && isClients(route)));
   const fronts = paths.map((path) => {
     const { missing, rest } = matchFrontRoutes(path, others);
     others = rest;
@@ -59,7 +73,11 @@ export function replaceRoutes(
   });
   const routes = compare(others, paths.flatMap(steeringRoutes), routeFact);
   const rules = compare(listMarkRules(netns).filter(isOurs), paths.map(markRule), ruleFact);
+  const gone = routes.surplus.filter(
+    (route) => isClients(route) && !paths.some(({ fronts }) => frontAt(fronts, route.destination.address)),
+  );
   const requests = encode((writer) => {
+    for (const route of retiredRoutesFor(gone, present)) writeAddRoute(writer, route);
     for (const route of routes.surplus) writeDeleteRoute(writer, route);
     for (const route of routes.missing) writeAddRoute(writer, route);
     for (const { path, missing } of fronts) writeFrontRoutes(writer, path, missing);
@@ -95,7 +113,7 @@ export function routesDigestOf(plan: Plan): Digest {
 
 /** A front's route counts in any table, since a later plugin such as `sbr` may have moved it. */
 export function readRoutesDigest(netns: Netns): Digest {
-  const routes = listRoutes(netns).filter(isOurs);
+  const routes = listRoutes(netns).filter((route) => isOurs(route) && !isRetired(route));
   return digestOfAll([
     ...new Set(
       routes.map((route) => (isOurTable(route.table) ? routeFact(route) : route.destination.address)),

@@ -9,7 +9,7 @@ export interface Endpoint {
 }
 
 /**
- * Sorted, distinct endpoints of one family: each an address's hex and four hex digits of port, back to
+ * Distinct endpoints of one family: each an address's hex and four hex digits of port, back to
  * back. A plugin that has just started reads ten thousand of these, and can't afford an object for each.
  */
 export type Endpoints = string & { readonly brand: 'Endpoints' };
@@ -26,11 +26,21 @@ export interface Port {
   readonly affinitySeconds?: number;
 }
 
+export type PortNumber = Pick<Port, 'protocol' | 'port'>;
+
 /** An address that clients connect to. Any port that it doesn't list is refused. */
 export interface Front {
   readonly address: Address;
   /** Sorted by protocol, then port. */
   readonly ports: readonly Port[];
+  /** A balancer's address, to which a pod translates nothing. The listed ports are refused, and all others pass. */
+  readonly outside?: true;
+}
+
+/** The ports that a Service has at one of a balancer's addresses, which other Services may share. */
+export interface OutsideAddress {
+  readonly address: Address;
+  readonly ports: readonly PortNumber[];
 }
 
 /** A Service as one node sees it. Immutable: caches rely on an unchanged one keeping its identity. */
@@ -41,6 +51,7 @@ export interface ProxiedService {
   readonly visibility?: 'namespace' | 'dmz';
   /** One for each ClusterIP. */
   readonly fronts: readonly Front[];
+  readonly outside?: readonly OutsideAddress[];
 }
 
 const PORT_DIGITS = 4;
@@ -49,9 +60,51 @@ export function endpointDigits(family: Family): number {
   return ADDRESS_BYTES[family] * 2 + PORT_DIGITS;
 }
 
+export function portName({ protocol, port }: PortNumber): string {
+  return `${protocol} ${port}`;
+}
+
+export function byProtocolAndPort(a: PortNumber, b: PortNumber): number {
+  return PROTOCOL_NUMBER[a.protocol] - PROTOCOL_NUMBER[b.protocol] || a.port - b.port;
+}
+
+export function packEndpoint({ address, port }: { readonly address: string; readonly port: number }): string {
+  return address + port.toString(16).padStart(PORT_DIGITS, '0');
+}
+
+/** Sorts them. */
 export function packEndpoints(endpoints: readonly Endpoint[]): Endpoints {
-  const packed = endpoints.map(({ address, port }) => address + port.toString(16).padStart(PORT_DIGITS, '0'));
-  return [...new Set(packed)].sort().join('') as Endpoints;
+  return [...new Set(endpoints.map(packEndpoint))].sort().join('') as Endpoints;
+}
+
+/** These distinct addresses, in this order, each with the same port. */
+export function onPort(addresses: readonly string[], port: number): Endpoints {
+  const digits = packEndpoint({ address: '', port });
+  return (addresses.length > 0 ? addresses.join(digits) + digits : '') as Endpoints;
+}
+
+/** Each as `packEndpoint` spells it. */
+export function splitEndpoints(endpoints: Endpoints, family: Family): string[] {
+  const digits = endpointDigits(family);
+  return Array.from({ length: endpoints.length / digits }, (_, index) =>
+    endpoints.slice(index * digits, (index + 1) * digits),
+  );
+}
+
+export function addressesOf(endpoints: Endpoints, family: Family): Address[] {
+  return splitEndpoints(endpoints, family).map((each) => each.slice(0, -PORT_DIGITS) as Address);
+}
+
+/** The port of the last of them, of which there is at least one. */
+export function lastPortOf(endpoints: string): number {
+  return parseInt(endpoints.slice(-PORT_DIGITS), 16);
+}
+
+/** `endpoint` is as `packEndpoint` spells it. */
+export function hasEndpoint(endpoints: Endpoints, endpoint: string): boolean {
+  for (let at = endpoints.indexOf(endpoint); at >= 0; at = endpoints.indexOf(endpoint, at + 1))
+    if (at % endpoint.length === 0) return true;
+  return false;
 }
 
 export function countEndpoints(endpoints: Endpoints, family: Family): number {
@@ -59,12 +112,8 @@ export function countEndpoints(endpoints: Endpoints, family: Family): number {
 }
 
 export function unpackEndpoints(endpoints: Endpoints, family: Family): Endpoint[] {
-  const digits = endpointDigits(family);
-  return Array.from({ length: endpoints.length / digits }, (_, index) => {
-    const end = (index + 1) * digits;
-    return {
-      address: endpoints.slice(end - digits, end - PORT_DIGITS) as Address,
-      port: parseInt(endpoints.slice(end - PORT_DIGITS, end), 16),
-    };
-  });
+  return splitEndpoints(endpoints, family).map((each) => ({
+    address: each.slice(0, -PORT_DIGITS) as Address,
+    port: lastPortOf(each),
+  }));
 }

@@ -1,11 +1,11 @@
 import { deleteFlows, type Flow } from '../linux/conntrack';
 import type { Netns } from '../linux/netns';
-import { type Address, familyOf } from '../model/address';
+import { familyOf } from '../model/address';
 import { difference, NO_FRONTS, type PortChange, StepMemo } from './difference';
-import { positionsIn } from './front-index';
+import { frontAt, portAt } from './front-index';
 import { isOurMark } from './identifiers';
 import type { Plan } from './plan';
-import { type Endpoint, type Front, type Port, PROTOCOL_NUMBER, unpackEndpoints } from './service';
+import { endpointDigits, type Endpoints, hasEndpoint, packEndpoint, PROTOCOL_NUMBER } from './service';
 
 const strandings = new StepMemo<boolean>();
 
@@ -32,8 +32,21 @@ export function purgeStaleFlows(netns: Netns, current: () => Plan): Promise<numb
 function strands({ address, before, after }: PortChange): boolean {
   if ((before ?? after)?.protocol === 'TCP') return false;
   if (before === undefined || after === undefined) return true;
-  const kept = new Set(serving(address, after).map(endpointKey));
-  return serving(address, before).some((endpoint) => !kept.has(endpointKey(endpoint)));
+  const digits = endpointDigits(familyOf(address));
+  const lists = ['backends', 'draining'] as const;
+  const arrived = new Set(lists.flatMap((list) => notAsIn(before[list], after[list], digits)));
+  return lists.some((list) => notAsIn(after[list], before[list], digits).some((each) => !arrived.has(each)));
+}
+
+/** The endpoints that `other` doesn't have at the same position. Nearly all keep theirs. */
+function notAsIn(other: Endpoints | undefined, endpoints: Endpoints | undefined, digits: number): string[] {
+  const moved: string[] = [];
+  for (let start = 0; endpoints !== undefined && endpoints !== other && start < endpoints.length;) {
+    const endpoint = endpoints.slice(start, start + digits);
+    if (!other?.startsWith(endpoint, start)) moved.push(endpoint);
+    start += digits;
+  }
+  return moved;
 }
 
 function isStale(flow: Flow, plan: Plan): boolean {
@@ -42,22 +55,8 @@ function isStale(flow: Flow, plan: Plan): boolean {
   if (/^7f.{6}$|^0{31}1$/.test(flow.replyAddress)) return false;
   const front = plan.paths.map(({ fronts }) => frontAt(fronts, flow.address)).find(Boolean);
   if (front === undefined) return isOurMark(flow.mark) && flow.replyAddress !== flow.address;
-  const port = front.ports.find(
-    ({ protocol, port }) => PROTOCOL_NUMBER[protocol] === flow.protocol && port === flow.port,
-  );
-  const endpoints = port === undefined ? [] : serving(front.address, port);
-  return !endpoints.some(({ address, port }) => address === flow.replyAddress && port === flow.replyPort);
-}
-
-function frontAt(fronts: readonly Front[], address: Address): Front | undefined {
-  const position = positionsIn(fronts).get(address);
-  return position === undefined ? undefined : fronts[position];
-}
-
-function serving(front: Address, { backends, draining }: Port): Endpoint[] {
-  return [backends, draining].flatMap((list) => (list ? unpackEndpoints(list, familyOf(front)) : []));
-}
-
-function endpointKey({ address, port }: Endpoint): string {
-  return `${address}:${port}`;
+  const port = portAt(front, flow.protocol, flow.port);
+  if (port === undefined) return !front.outside;
+  const backend = packEndpoint({ address: flow.replyAddress, port: flow.replyPort });
+  return ![port.backends, port.draining].some((list) => list && hasEndpoint(list, backend));
 }

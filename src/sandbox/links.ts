@@ -1,6 +1,17 @@
-import { parseAddresses } from '../model/address';
-import { egressOf, type Interface, isSettling, type Topology } from '../proxy/egress';
-import { type AttachedNetwork, type Client, plan, type Plan } from '../proxy/plan';
+import { type Family, parseAddresses } from '../model/address';
+import { type Forwarder, returnPaths } from '../proxy/balancing/return-paths';
+import {
+  egressOf,
+  type Interface,
+  isSettling,
+  liveEgressOf,
+  narrowTopology,
+  type Topology,
+} from '../proxy/egress';
+import { Memo } from '../proxy/memo';
+import { type AttachedNetwork, type Client, type Egress, plan, type Plan } from '../proxy/plan';
+import { withRetiredPaths } from '../proxy/retired';
+import type { HeldSlot } from '../proxy/slots';
 import type { StoredRecord } from '../state/record';
 import type { SandboxRecord } from '../state/sandbox-record';
 import type { ClusterView } from '../state/snapshot';
@@ -12,7 +23,13 @@ const NO_EGRESS = {
 
 /** A sandbox's networks in the order of attachment, each with the ways out to it. */
 export interface Wiring {
-  readonly networks: readonly { readonly network: string; readonly egress: AttachedNetwork['egress'] }[];
+  readonly networks: readonly {
+    readonly network: string;
+    readonly interfaces: readonly Interface[];
+    readonly egress: AttachedNetwork['egress'];
+  }[];
+  /** The part that concerns those interfaces. */
+  readonly topology: Topology;
   /** Duplicate address detection is under way, so there will soon be more. */
   readonly settling: boolean;
 }
@@ -32,34 +49,74 @@ export function interfacesOf(records: readonly SandboxRecord[], view: ClusterVie
   return networks;
 }
 
-export function wiringOf(interfaces: ReadonlyMap<string, readonly Interface[]>, topology: Topology): Wiring {
+export function wiringOf(interfaces: ReadonlyMap<string, readonly Interface[]>, whole: Topology): Wiring {
+  const all = [...interfaces.values()].flat();
+  const topology = narrowTopology(whole, all);
   return {
     networks: [...interfaces].map(([network, own]) => ({
       network,
-      egress: { IPv4: egressOf(topology, own, 'IPv4'), IPv6: egressOf(topology, own, 'IPv6') },
+      interfaces: own,
+      egress: { IPv4: liveEgressOf(topology, own, 'IPv4'), IPv6: liveEgressOf(topology, own, 'IPv6') },
     })),
-    settling: isSettling(topology, [...interfaces.values()].flat()),
+    topology,
+    settling: isSettling(topology, all),
   };
 }
 
-export function planSandbox(records: readonly SandboxRecord[], wiring: Wiring, view: ClusterView): Plan {
-  return plan(
+/** What a sandbox's plan depends on besides its records, its links and the cluster. */
+export interface Circumstances {
+  readonly held?: readonly HeldSlot[];
+  readonly forwarders?: readonly Forwarder[];
+  /** Whatever is as in this plan keeps its identity, so that it can follow by difference. */
+  readonly previous?: Plan;
+}
+
+export function planSandbox(
+  records: readonly SandboxRecord[],
+  wiring: Wiring,
+  view: ClusterView,
+  { held = [], forwarders = [], previous }: Circumstances = {},
+): Plan {
+  const { paths } = plan(
     clientOf(records, view),
-    wiring.networks.map(({ network, egress }) => ({ services: view.servicesOn(network), egress })),
+    wiring.networks.map(({ network, interfaces, egress }) => ({
+      services: view.servicesOn(network),
+      interfaces: interfaces.map(({ name }) => name),
+      egress,
+    })),
   );
+  const wanted = [...paths, ...returnPaths(forwarders)];
+  return withRetiredPaths(wanted, held, (names, family) => egressBy(wiring, names, family), previous);
+}
+
+const egresses = new Memo<Wiring, Egress>();
+
+/** By these interfaces, whichever networks they are on now. */
+function egressBy(wiring: Wiring, names: readonly string[], family: Family): Egress {
+  return egresses.get(wiring, [family, ...names].join(' '), () => {
+    const all = wiring.networks.flatMap(({ interfaces }) => interfaces);
+    const own = names.flatMap((name) => all.find((each) => each.name === name) ?? []);
+    return egressOf(wiring.topology, own, family);
+  });
 }
 
 /** For a sandbox whose links are being made. Its plan will most likely differ from this in the ways out alone. */
 export function planAhead(record: StoredRecord, view: ClusterView): Plan {
-  const networks = new Set(record.delegates?.delegations.map(({ attachment }) => view.networkOf(attachment)));
-  return plan(
+  const networks = new Map<string, string[]>();
+  for (const { attachment, ifname } of record.delegates?.delegations ?? []) {
+    const network = view.networkOf(attachment);
+    networks.set(network, [...(networks.get(network) ?? []), ifname]);
+  }
+  const { paths } = plan(
     clientOf([record], view),
-    [...networks].map((network) => ({
+    [...networks].map(([network, interfaces]) => ({
       services: view.servicesOn(network),
+      interfaces,
       egress: NO_EGRESS,
       isComing: true,
     })),
   );
+  return withRetiredPaths(paths, [], (_names, family) => NO_EGRESS[family]);
 }
 
 function clientOf(records: readonly SandboxRecord[], view: ClusterView): Client {

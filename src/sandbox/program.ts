@@ -4,11 +4,13 @@ import { backendNamed, firstUsableBackend } from '../proxy/backends';
 import { readTopology } from '../proxy/egress';
 import { EMPTY_PLAN } from '../proxy/plan';
 import { readRoutesDigest } from '../proxy/routes';
+import { readHeldSlots } from '../state/held-slots';
 import type { FileLock } from '../state/lock';
 import type { SandboxRecord } from '../state/sandbox-record';
 import type { Snapshot } from '../state/snapshot';
 import { parseStamp, readStampText, writeStampText, stampText } from '../state/stamp';
-import { interfacesOf, planSandbox, wiringOf } from './links';
+import { withPresentNames } from './kernel-links';
+import { interfacesOf, planSandbox, type Wiring, wiringOf } from './links';
 import { Programmer } from './programmer';
 
 /** Duplicate address detection takes up to two seconds by default. */
@@ -25,18 +27,22 @@ export async function programSandbox(
   records: readonly SandboxRecord[],
   snapshot: Snapshot,
 ): Promise<void> {
-  const interfaces = interfacesOf(records, snapshot);
-  let wiring = wiringOf(interfaces, readTopology(netns));
-  let wanted = planSandbox(records, wiring, snapshot);
+  const readWiring = (): Wiring => {
+    const topology = readTopology(netns);
+    return wiringOf(interfacesOf(withPresentNames(records, topology), snapshot), topology);
+  };
+  let wiring = readWiring();
+  const held = readHeldSlots(lock);
+  let wanted = planSandbox(records, wiring, snapshot, { held });
   if (wanted.paths.length === 0) return unprogramSandbox(netns, lock);
 
   // A route can't name a tentative address as its source.
   if (wiring.settling && wanted.paths.some(({ family }) => family === 'IPv6')) {
     for (let waitedMs = 0; wiring.settling && waitedMs < SETTLE_TIMEOUT_MS; waitedMs += SETTLE_POLL_MS) {
       await new Promise((resolve) => setTimeout(resolve, SETTLE_POLL_MS));
-      wiring = wiringOf(interfaces, readTopology(netns));
+      wiring = readWiring();
     }
-    wanted = planSandbox(records, wiring, snapshot);
+    wanted = planSandbox(records, wiring, snapshot, { held });
   }
 
   // The agent has programs of its own, and this node may lack them. Any back end gets the first packet

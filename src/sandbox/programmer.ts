@@ -1,9 +1,13 @@
 import type { Netns } from '../linux/netns';
-import type { Route } from '../linux/rtnetlink/routes';
+import { listRoutes, type Route } from '../linux/rtnetlink/routes';
 import type { ApplyOptions, Backend, BackendName } from '../proxy/backend';
 import { backendNamed } from '../proxy/backends';
 import { EMPTY_PLAN, type Plan, sameLayout } from '../proxy/plan';
+import { readUsage } from '../proxy/retired';
+import { isRetired, releaseRoutes } from '../proxy/retired-routes';
 import { replaceRoutes, routesDigestOf, updateRoutes } from '../proxy/routes';
+import { type HeldSlot, heldSlotsOf } from '../proxy/slots';
+import { heldSlotsText, readHeldSlots, writeHeldSlots } from '../state/held-slots';
 import type { FileLock } from '../state/lock';
 import { parseStamp, readStampText, stampText, writeStampText } from '../state/stamp';
 
@@ -25,12 +29,20 @@ export class Programmer {
   #last: { plan: Plan; stamp: string; remnants: readonly BackendName[] } | undefined;
   /** The back end's generation if nobody else has changed any rule since ours were last known to be right. */
   #generation: number | undefined;
+  /** As last written, which outlives a lock file that is lost. */
+  #slots: { held: readonly HeldSlot[]; text?: string } = { held: [] };
+  #isAffinityChecked = false;
 
   constructor(private readonly backend: Backend) {}
 
   /** Whether the last plan that anyone applied to the sandbox is still ours. */
-  wroteLast(lock: FileLock): boolean {
+  wroteLast(lock: Target['lock']): boolean {
     return this.#last?.stamp === readStampText(lock);
+  }
+
+  /** The slots that the next plan must respect. */
+  heldSlots(lock: Target['lock']): readonly HeldSlot[] {
+    return (this.wroteLast(lock) ? undefined : readHeldSlots(lock)) ?? this.#slots.held;
   }
 
   async apply(target: Target, wanted: Plan): Promise<Applied> {
@@ -38,6 +50,11 @@ export class Programmer {
     this.#last = undefined; // Stays unknown if anything throws, which makes the next apply whole.
     const present = readStampText(target.lock);
     let remnants = last?.remnants ?? [];
+    // First, so that no connection ever carries a mark that the file doesn't list.
+    const held = heldSlotsOf(wanted);
+    const text = heldSlotsText(held);
+    if (text !== this.#slots.text || last?.stamp !== present) writeHeldSlots(target.lock, text);
+    this.#slots = { held, text };
 
     let applied: Applied;
     if (
@@ -54,13 +71,36 @@ export class Programmer {
       applied = { how: 'whole' };
     }
     const stamp = this.#stampOf(wanted, remnants);
-    if (applied.how === 'whole' || stamp !== present) writeStampText(target.lock, stamp);
+    if (applied.how === 'whole' || stamp !== present) {
+      writeStampText(target.lock, stamp);
+      this.#isAffinityChecked = false;
+    }
     this.#last = { plan: wanted, stamp, remnants };
     return applied;
   }
 
-  /** Compares the kernel with the plan last applied, and mends it. Says what had been changed. */
+  /**
+   * Compares the kernel with the plan last applied, and mends it. Says what had been changed. Also takes out
+   * the retired paths and routes that no connection uses any more.
+   */
   async repair(target: Target, presentRoutes?: readonly Route[]): Promise<('rules' | 'routes')[]> {
+    if (this.#last === undefined) return [];
+    const routes = presentRoutes ?? listRoutes(target.netns);
+    const repaired = await this.#mend(target, routes);
+    await this.#release(target, routes);
+    return repaired;
+  }
+
+  async #release(target: Target, routes: readonly Route[]): Promise<void> {
+    const paths = this.#last?.plan.paths ?? [];
+    if (!paths.some(({ retired }) => retired) && !routes.some(isRetired)) return;
+    const { hasPath, addresses } = await readUsage(target.netns);
+    releaseRoutes(target.netns, routes, addresses);
+    const kept = paths.filter((path) => !path.retired || hasPath(path));
+    if (kept.length < paths.length) await this.apply(target, { paths: kept });
+  }
+
+  async #mend(target: Target, routes: readonly Route[]): Promise<('rules' | 'routes')[]> {
     const last = this.#last;
     if (last === undefined) return [];
     const { backend } = this;
@@ -75,7 +115,12 @@ export class Programmer {
       }
       this.#generation = generation;
     }
-    return replaceRoutes(target.netns, last.plan, presentRoutes) ? ['routes'] : [];
+    if (!this.#isAffinityChecked) {
+      const commits = backend.checkAffinity?.(target.netns, last.plan) ?? 0;
+      if (this.#generation !== undefined) this.#generation += commits;
+      this.#isAffinityChecked = true;
+    }
+    return replaceRoutes(target.netns, last.plan, routes) ? ['routes'] : [];
   }
 
   #stampOf(plan: Plan, remnants: readonly BackendName[]): string {
@@ -85,6 +130,7 @@ export class Programmer {
   }
 
   async #tryDifference({ netns }: Target, before: Plan, wanted: Plan): Promise<boolean> {
+    if (this.backend.hasRoom?.(before, wanted) === false) return false;
     try {
       const commits = await this.backend.apply(netns, before, wanted);
       if (this.#generation !== undefined) this.#generation += commits;

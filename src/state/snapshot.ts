@@ -3,9 +3,16 @@ import { join } from 'node:path';
 import { isAddress, familyOf, type Family } from '../model/address';
 import type { AttachmentAccess } from '../model/attachment-access';
 import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
-import { isJsonObject, isListOf, isString } from '../model/typed-json';
+import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { type BackendName, isBackendName } from '../proxy/backend';
-import { endpointDigits, type Front, PROTOCOL_NUMBER, type ProxiedService } from '../proxy/service';
+import {
+  endpointDigits,
+  type Front,
+  type OutsideAddress,
+  type PortNumber,
+  PROTOCOL_NUMBER,
+  type ProxiedService,
+} from '../proxy/service';
 import { readVersioned, UnusableFile } from './files';
 import type { StateLayout } from './layout';
 
@@ -140,8 +147,13 @@ function isService(value: unknown): value is ProxiedService {
     isString(value.namespace) &&
     isString(value.name) &&
     (value.visibility === undefined || value.visibility === 'namespace' || value.visibility === 'dmz') &&
-    isListOf(value.fronts, isFront)
+    isListOf(value.fronts, isFront) &&
+    isListOf(value.outside ?? [], isOutside)
   );
+}
+
+function isOutside(value: unknown): value is OutsideAddress {
+  return isJsonObject(value) && isAddress(value.address) && isListOf(value.ports, isPortNumber);
 }
 
 function isFront(value: unknown): value is Front {
@@ -150,13 +162,19 @@ function isFront(value: unknown): value is Front {
   return value.ports.every((port) => isPort(port, family));
 }
 
-function isPort(value: unknown, family: Family): boolean {
+function isPortNumber(value: unknown): value is JsonObject & PortNumber {
   return (
     isJsonObject(value) &&
     isString(value.protocol) &&
     Object.hasOwn(PROTOCOL_NUMBER, value.protocol) &&
     typeof value.port === 'number' &&
-    value.port === (value.port & 0xffff) &&
+    value.port === (value.port & 0xffff)
+  );
+}
+
+function isPort(value: unknown, family: Family): boolean {
+  return (
+    isPortNumber(value) &&
     isAffinity(value.affinitySeconds ?? 0) &&
     isEndpoints(value.backends, family) &&
     isEndpoints(value.draining ?? '', family)

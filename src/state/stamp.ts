@@ -17,7 +17,7 @@ export interface Stamp {
   readonly routes?: Digest;
 }
 
-const STAMP_BYTES = 256;
+export const STAMP_BYTES = 256;
 const buffer = Buffer.alloc(STAMP_BYTES);
 
 /** Equal stamps have equal texts. All have one length, so a write needs no truncation and no new block. */

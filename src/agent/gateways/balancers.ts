@@ -1,5 +1,4 @@
 import { keyOf } from '../../kube/objects';
-import { Resources } from '../../kube/resources';
 import type { Store } from '../../kube/store';
 import type { SharePort } from '../../model/balancer';
 import type { Forwarder } from '../../proxy/balancing/return-paths';
@@ -7,8 +6,9 @@ import type { Wiring } from '../../sandbox/links';
 import type { PodReference } from '../../state/sandbox-record';
 import type { Caches } from '../caches';
 import type { Catalog } from '../catalog';
-import { type Balancer, readBalancer } from './balancer';
+import type { Balancer } from './balancer';
 import { type Duty, resolveDuty, type Served } from './duty';
+import { byService, exposuresOn } from './outside';
 
 const NONE: readonly never[] = [];
 
@@ -16,7 +16,8 @@ const NONE: readonly never[] = [];
 export class Balancers {
   readonly #store: Store<Balancer>;
   readonly #handlers: (() => void)[] = [];
-  readonly #duties = new Map<string, Duty>();
+  /** By member. One that is not `isCurrent` serves only to keep the order of backends. */
+  readonly #duties = new Map<string, { readonly duty: Duty; isCurrent: boolean }>();
   #returning: Map<string, Set<Balancer>> | undefined;
 
   constructor(
@@ -24,14 +25,13 @@ export class Balancers {
     private readonly catalog: Catalog,
     private readonly nodeName: string,
   ) {
-    this.#store = caches.watch({ resource: Resources.balancers, optional: true, trim: readBalancer });
-    const byService = this.#store.index(({ shares }) =>
-      shares.flatMap(({ ports }) => ports.map(({ service }) => keyOf(service))),
-    );
+    this.#store = caches.balancers;
+    const byKey = this.#store.index((balancer) => [...exposuresOn(balancer).keys()]);
     const touch = (...services: (string | undefined)[]): void => {
-      if (services.some((key) => key !== undefined && byService.get(key).size > 0)) this.#changed();
+      if (services.some((key) => key !== undefined && byKey.get(key).size > 0)) this.#changed();
     };
     this.#store.onChange(() => this.#changed());
+    catalog.onChange(({ refusals }) => touch(...refusals));
     caches.nodes.onChange(() => this.#changed());
     caches.attachments.onChange(() => this.#changed());
     caches.services.onChange((_before, _after, key) => touch(key));
@@ -49,10 +49,16 @@ export class Balancers {
       const member = balancer.members.find((each) => each.name === name && each.uid === (uid ?? each.uid));
       if (member === undefined) continue;
       const node = { name: this.nodeName, zone: this.caches.nodes.get(this.nodeName)?.zone };
-      const duty =
-        this.#duties.get(member.uid) ??
-        resolveDuty(balancer, member, node, (service) => this.#lookUp(balancer, service));
-      this.#duties.set(member.uid, duty);
+      const known = this.#duties.get(member.uid);
+      if (known?.isCurrent) return known.duty;
+      const duty = resolveDuty(
+        balancer,
+        member,
+        node,
+        (service) => this.#lookUp(balancer, service),
+        known?.duty,
+      );
+      this.#duties.set(member.uid, { duty, isCurrent: true });
       return duty;
     }
     return undefined;
@@ -66,7 +72,7 @@ export class Balancers {
     if (this.#returning) return this.#returning;
     const returning = new Map<string, Set<Balancer>>();
     for (const balancer of this.#store.values()) {
-      for (const { service } of balancer.shares.flatMap(({ ports }) => ports)) {
+      for (const { service } of byService(balancer.shares.flatMap(({ ports }) => ports))) {
         if (!this.#lookUp(balancer, service)?.keepsClient) continue;
         returning.set(
           service.namespace,
@@ -89,7 +95,7 @@ export class Balancers {
 
   #lookUp({ network }: Balancer, service: SharePort['service']): Served | undefined {
     const spec = this.caches.services.get(keyOf(service));
-    if (spec?.uid !== service.uid) return undefined;
+    if (spec?.uid !== service.uid || this.catalog.isRefused(spec)) return undefined;
     // The pods of a node share one hardware address there, so a backend can't tell the gateway from the rest.
     const isIpvlan = /"type"\s*:\s*"ipvlan"/.test(this.caches.attachments.get(network)?.config ?? '');
     return {
@@ -101,7 +107,13 @@ export class Balancers {
   }
 
   #changed(): void {
-    this.#duties.clear();
+    const members = new Set(
+      this.#store.values().flatMap((balancer) => balancer.members.map(({ uid }) => uid)),
+    );
+    for (const [uid, known] of this.#duties) {
+      if (members.has(uid)) known.isCurrent = false;
+      else this.#duties.delete(uid);
+    }
     this.#returning = undefined;
     for (const handler of this.#handlers) handler();
   }

@@ -1,16 +1,12 @@
 import { type Address, familyOf } from '../../model/address';
 import type { SharePort } from '../../model/balancer';
 import type { GatewayPort, GatewayShare } from '../../proxy/balancing/share';
-import {
-  candidatesFor,
-  type NodePlace,
-  resolvePort,
-  type ServiceSpec,
-  slicesInUse,
-} from '../../proxy/resolve';
-import { PROTOCOL_NUMBER } from '../../proxy/service';
+import { type NodePlace, resolvePorts } from '../../proxy/ports';
+import { type ServiceSpec, slicesInUse } from '../../proxy/resolve';
+import { byProtocolAndPort, type Front, portName } from '../../proxy/service';
 import type { Slice } from '../../proxy/slices';
 import type { Balancer, Member } from './balancer';
+import { byService } from './outside';
 
 /** What one gateway pod is to do. */
 export interface Duty {
@@ -29,44 +25,59 @@ export interface Served {
   readonly keepsClient: boolean;
 }
 
-/** Joins a balancer's shares with their Services, and chooses the backends for a gateway on one node. Pure. */
+/**
+ * Joins a balancer's shares with their Services, and chooses the backends for a gateway on one node. Pure.
+ * Backends keep the positions that they had in `previous`.
+ */
 export function resolveDuty(
   balancer: Balancer,
   member: Member,
   node: NodePlace,
   lookUp: (service: SharePort['service']) => Served | undefined,
+  previous?: Duty,
 ): Duty {
+  const earlier = new Map(
+    previous?.shares.flatMap(({ fronts }) => fronts.map((front) => [front.address, front] as const)),
+  );
   const services = new Map<Address, readonly string[]>();
   const shares = balancer.shares.map(({ id, bandwidth, addresses, ports }) => ({
     name: id,
     bitsPerSecond: bandwidth,
     fronts: addresses.map((address) => {
-      const uids = new Set<string>();
-      const resolved = ports.flatMap((port) => {
-        const served = lookUp(port.service);
-        const found = served && gatewayPort(address, port, served, node);
-        if (found) uids.add(port.service.uid);
-        return found ? { ...found, keepsClient: served.keepsClient && member.mac !== undefined } : [];
+      const uids: string[] = [];
+      const resolved = byService(ports).flatMap(({ service, own }): GatewayPort[] => {
+        const served = lookUp(service);
+        if (served === undefined) return [];
+        const keepsClient = served.keepsClient && member.mac !== undefined;
+        const found = gatewayPorts(address, own, served, node, earlier.get(address));
+        if (found.length > 0) uids.push(service.uid);
+        return found.map((port) => ({ ...port, keepsClient }));
       });
-      services.set(address, [...uids].sort());
-      resolved.sort((a, b) => PROTOCOL_NUMBER[a.protocol] - PROTOCOL_NUMBER[b.protocol] || a.port - b.port);
-      return { address, ports: resolved };
+      services.set(address, uids.sort());
+      return { address, ports: resolved.sort(byProtocolAndPort) };
     }),
   }));
   return { balancer, member, shares, services };
 }
 
-function gatewayPort(
+function gatewayPorts(
   address: Address,
-  { protocol, port, service }: SharePort,
+  listed: readonly SharePort[],
   { spec, slices }: Served,
   node: NodePlace,
-): GatewayPort | undefined {
+  previous: Front | undefined,
+): GatewayPort[] {
   const family = familyOf(address);
-  const own = spec.ports.find((each) => each.protocol === protocol && each.port === service.port);
-  if (own === undefined || !spec.clusterIPs.some((each) => familyOf(each) === family)) return undefined;
-  const candidates = candidatesFor(own, family, slicesInUse(spec, [...slices]));
+  if (!spec.clusterIPs.some((each) => familyOf(each) === family)) return [];
+  const byNumber = new Map(spec.ports.map((port) => [portName(port), port]));
+  const ports = listed.flatMap(({ protocol, port, service }) => {
+    const own = byNumber.get(portName({ protocol, port: service.port }));
+    return own ? { ...own, port } : [];
+  });
+  const inputs = { family, slices: slicesInUse(spec, [...slices]), node, previous };
   // `internalTrafficPolicy` is not for these clients, and a gateway reaches every node's pods alike.
-  const chosen = resolvePort({ ...spec, local: false }, { ...own, port }, candidates, node);
-  return { ...chosen, sourceRanges: spec.sourceRanges };
+  return resolvePorts({ ...spec, local: false }, ports, inputs).map((port) => ({
+    ...port,
+    sourceRanges: spec.sourceRanges,
+  }));
 }

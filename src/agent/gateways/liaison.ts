@@ -15,6 +15,7 @@ import { Channel } from './channel';
 import { gatewayPodOf, type Post } from './post';
 
 const RECONNECT_MS = 200;
+const ROUTER_RETRY_MS = { first: 10, longest: 3000 };
 /** The queue's one key that is no container's ID. */
 const REPLAN = '';
 
@@ -27,6 +28,7 @@ interface Gateway {
 export class Liaison {
   readonly #queue: WorkQueue;
   readonly #warnings: WorkQueue;
+  readonly #routers: WorkQueue;
   readonly #gateways = new Map<string, Gateway>();
   #returning = new Map<string, unknown>();
 
@@ -37,12 +39,14 @@ export class Liaison {
   ) {
     this.#queue = new WorkQueue(context, { name: 'gateways', concurrency: 1 });
     this.#warnings = new WorkQueue(context, { name: 'gateway-events', concurrency: 1 });
+    this.#routers = new WorkQueue(context, { name: 'routers', concurrency: 1 });
     context.balancers.onChange(() => this.#queue.add(REPLAN));
     fleet.onChange((sandbox, gone) => {
       const key = sandbox.containerId;
       if (sandbox.post && sandbox.records.length > 0 && !gone) {
         if (!this.#gateways.has(key)) this.#gateways.set(key, { sandbox });
         if (sandbox.post.unshaped) this.#warnings.add(key);
+        this.#routers.addAfter(key, ROUTER_RETRY_MS.first);
       } else {
         this.#gateways.get(key)?.channel?.close();
         if (!this.#gateways.delete(key)) return;
@@ -55,6 +59,7 @@ export class Liaison {
     await runTogether(signal, [
       (running) => this.#queue.run((key) => (key === REPLAN ? this.#replan() : this.#attend(key)), running),
       (running) => this.#warnings.run((key) => this.#warn(key, running), running),
+      (running) => this.#routers.run((key) => this.#askRouterAgain(key), running),
     ]);
     for (const { channel } of this.#gateways.values()) channel?.close();
   }
@@ -73,6 +78,15 @@ export class Liaison {
       const isRerouted = !isDeepStrictEqual(before.get(namespace), this.#returning.get(namespace));
       if (isRerouted || gatewayPodOf(sandbox.records)) this.fleet.update(sandbox);
     }
+  }
+
+  #askRouterAgain(key: string): void {
+    const sandbox = this.#gateways.get(key)?.sandbox;
+    const sinceMs = sandbox?.post?.awaitsRouterSinceMs;
+    if (sandbox === undefined || sinceMs === undefined) return;
+    this.fleet.update(sandbox);
+    const { first, longest } = ROUTER_RETRY_MS;
+    this.#routers.addAfter(key, Math.min(Math.max((performance.now() - sinceMs) / 2, first), longest));
   }
 
   async #attend(key: string): Promise<void> {

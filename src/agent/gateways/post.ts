@@ -8,8 +8,10 @@ import type { GatewayOrders } from '../../model/gateway-channel';
 import { GATEWAY_NAMESPACE } from '../../model/names';
 import { enableForwarding } from '../../proxy/balancing/forwarding';
 import { planGateway } from '../../proxy/balancing/plan';
+import { Routers } from '../../proxy/balancing/routers';
 import { shapeLink } from '../../proxy/balancing/shaping';
 import { readTopology } from '../../proxy/egress';
+import { Memo } from '../../proxy/memo';
 import type { Plan } from '../../proxy/plan';
 import type { PodReference, SandboxRecord } from '../../state/sandbox-record';
 import type { Duty } from './duty';
@@ -24,6 +26,14 @@ export interface Post {
   readonly orders?: GatewayOrders;
   /** Why the claims' bandwidth isn't enforced. */
   readonly unshaped?: string;
+  /** Set while a router has yet to answer. Each new plan asks it again. */
+  readonly awaitsRouterSinceMs?: number;
+}
+
+const routers = new Memo<Netns, Routers>();
+
+function routersOf(netns: Netns): Routers {
+  return routers.get(netns, 0, () => new Routers());
 }
 
 /** Every pod there gets a gateway's rules, so one whose balancer is gone is never left as an open router. */
@@ -47,7 +57,10 @@ export function planPost(
     .flatMap(({ links = [] }) => links.filter(({ ifname }) => ifname === GATEWAY_INTERFACE))
     .flatMap(({ gateways }) => parseAddresses(gateways));
   const link = { name: GATEWAY_INTERFACE, gateways: [...(duty?.balancer.routers ?? []), ...fromIpam] };
-  return planGateway(duty?.shares ?? [], readTopology(netns), link, previous);
+  const topology = readTopology(netns);
+  return planGateway(duty?.shares ?? [], topology, link, previous, (linkIndex, router) =>
+    routersOf(netns).isUsable(netns, linkIndex, router, topology.routes),
+  );
 }
 
 /** Does the rest, once the plan is applied. */
@@ -80,5 +93,6 @@ export function takePost(netns: Netns, duty: Duty | undefined, plan: Plan, hostR
     member.admitted && canSend
       ? { routerID: balancer.routerID, own, peers: [...peers.keys()].sort(), addresses }
       : undefined;
-  return { duty: { member, services }, peers, orders, unshaped };
+  const awaitsRouterSinceMs = routersOf(netns).waitingSinceMs;
+  return { duty: { member, services }, peers, orders, unshaped, awaitsRouterSinceMs };
 }

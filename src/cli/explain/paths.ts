@@ -1,6 +1,7 @@
 import type { SliceEndpoint } from '../../kube/objects';
 import { familyOf, formatAddress, parseAddress, type Family } from '../../model/address';
-import { candidatesFor, readServiceSpec, resolvePort, type ServicePort } from '../../proxy/resolve';
+import { resolvePorts, type ServicePort } from '../../proxy/ports';
+import { readServiceSpec } from '../../proxy/resolve';
 import { unpackEndpoints } from '../../proxy/service';
 import { askedPorts } from './service-steps';
 import type { Subject, UsedSlice } from './subject';
@@ -43,9 +44,9 @@ export function pathsOf(subject: Subject): Path[] {
       .map((port): Path => {
         // Without a client, every backend counts that some node would use.
         const policy = { local: spec.local && client !== undefined };
-        const resolved = resolvePort(policy, port, candidatesFor(port, family, slices), node);
+        const [resolved] = resolvePorts(policy, [port], { family, slices, node });
         const chosen = new Set(
-          unpackEndpoints(resolved.backends, family).map(
+          (resolved ? unpackEndpoints(resolved.backends, family) : []).map(
             (each) => `${formatAddress(each.address)} ${each.port}`,
           ),
         );
@@ -55,7 +56,7 @@ export function pathsOf(subject: Subject): Path[] {
           port: port.port,
           protocol: port.protocol,
           portName: port.name || undefined,
-          fate: chosen.size > 0 ? 'forwarded' : resolved.drop ? 'dropped' : 'refused',
+          fate: chosen.size > 0 ? 'forwarded' : resolved?.drop ? 'dropped' : 'refused',
           backends: endsOf(slices, family, port).map((end) => ({
             ...end,
             used: chosen.has(`${end.address} ${end.port ?? ''}`),

@@ -25,6 +25,9 @@ export function enableForwarding(netns: Netns, plan: Plan, hostRoot = '/'): void
       set('ipv4/fwmark_reflect', 1);
       // A shared address in an ARP request would draw that address's traffic, also to a fenced gateway.
       set(`ipv4/conf/${ipv4}/arp_announce`, 2);
+      // A strict filter would ignore ARP requests from a subnet that the pod's main table doesn't put on the link.
+      const filter = Math.max(get('ipv4/conf/all/rp_filter'), get(`ipv4/conf/${ipv4}/rp_filter`));
+      if (filter === 1) set(`ipv4/conf/${ipv4}/rp_filter`, 2);
       // The rules drop redirects, but each would still use up the client's ration of ICMP errors.
       for (const link of ['all', ipv4]) set(`ipv4/conf/${link}/send_redirects`, 0);
     }

@@ -5,29 +5,38 @@ import {
   type Family,
   familyOf,
   hostPrefix,
+  type Prefix,
   prefixContains,
 } from '../../model/address';
 import type { KernelAddress } from '../../linux/rtnetlink/links';
 import { egressOf, type Interface, type Topology } from '../egress';
-import type { Egress, Path, Plan } from '../plan';
-import { unpackEndpoints } from '../service';
-import type { GatewayRole } from './role';
+import type { Egress, NextHop, Path, Plan } from '../plan';
+import { addressesOf, lastPortOf, onPort } from '../service';
+import type { GatewayRole, Listener, Restriction } from './role';
 import { classesOf } from './shaping';
 import type { GatewayFront, GatewayShare } from './share';
 
 /**
  * Decides what a gateway's namespace should hold. Pure. Whatever is as in `previous` keeps its identity,
- * so that a change of backends is applied as a difference.
+ * so that a change of backends is applied as a difference. Where the link's default router isn't usable, all
+ * other subnets are taken to be on the link.
  */
 export function planGateway(
   shares: readonly GatewayShare[],
   topology: Topology,
   link: Interface,
   previous?: Plan,
+  isUsable: (linkIndex: number, router: Address) => boolean = () => true,
 ): Plan {
   const paths = FAMILIES.flatMap((family): Path[] => {
-    const egress = egressOf(lasting(topology, link), [link], family);
-    if (egress.links.length === 0) return [];
+    const { links, sources, nextHops } = egressOf(lasting(topology, link), [link], family);
+    if (links.length === 0) return [];
+    const hops = nextHops.map((hop): NextHop => {
+      const { destination, linkIndex, gateway } = hop;
+      const isSilent = destination.length === 0 && gateway !== undefined && !isUsable(linkIndex, gateway);
+      return isSilent ? { destination, linkIndex, isLastResort: true } : hop;
+    });
+    const egress = { links, sources, nextHops: hops };
     const fronts = shares
       .flatMap((share) => share.fronts.filter(({ address }) => familyOf(address) === family))
       .sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
@@ -43,7 +52,7 @@ export function keepingLayout(paths: readonly Path[], previous: Plan | undefined
     paths: paths.map((path) => {
       const old = previous?.paths.find(({ family, slot }) => family === path.family && slot === path.slot);
       const isSame = old && isDeepStrictEqual([old.egress, old.role], [path.egress, path.role]);
-      return isSame && path.role ? { ...path, egress: old.egress, role: old.role } : path;
+      return isSame ? { ...path, egress: old.egress, role: old.role } : path;
     }),
   };
 }
@@ -73,24 +82,44 @@ export function isOnLink({ nextHops }: Egress, address: Address): boolean {
 }
 
 function roleOf(fronts: readonly GatewayFront[], egress: Egress): Omit<GatewayRole, 'shaped'> {
-  const ports = fronts.flatMap(({ address, ports }) =>
-    ports.map((port) => ({ ...port, listener: { address, protocol: port.protocol, port: port.port } })),
+  const transparent = fronts.flatMap(({ address, ports }) =>
+    ports.flatMap(({ protocol, port, keepsClient }) => (keepsClient ? { address, protocol, port } : [])),
   );
-  const returning = ports.flatMap(({ listener, backends, keepsClient }) =>
-    unpackEndpoints(backends, familyOf(listener.address))
-      .map(({ address }) => address)
-      // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
-      .filter((address) => keepsClient && isOnLink(egress, address)),
+  // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
+  const returning = [...new Set(fronts.flatMap(backendsKeepingClient))].filter((address) =>
+    isOnLink(egress, address),
   );
-  return {
-    kind: 'gateway',
-    restricted: ports.flatMap(({ listener, sourceRanges }) => {
-      const sources = sourceRanges?.filter(({ address }) => familyOf(address) === familyOf(listener.address));
-      return sources ? [{ ...listener, sources }] : [];
-    }),
-    transparent: ports.flatMap(({ listener, keepsClient }) => (keepsClient ? [listener] : [])),
-    returning: [...new Set(returning)].sort(),
-  };
+  return { kind: 'gateway', restricted: restrictionsOf(fronts), transparent, returning: returning.sort() };
+}
+
+function backendsKeepingClient(front: GatewayFront): Address[] {
+  const lists: Address[][] = [];
+  for (const { backends, keepsClient } of front.ports) {
+    // A Service's ports nearly always lead to the same addresses.
+    if (keepsClient && backends !== onPort(lists.at(-1) ?? [], lastPortOf(backends)))
+      lists.push(addressesOf(backends, familyOf(front.address)));
+  }
+  return lists.flat();
+}
+
+function restrictionsOf(fronts: readonly GatewayFront[]): Restriction[] {
+  const byText = new Map<string, Restriction & { listeners: Listener[] }>();
+  // A Service's ports have the very same list.
+  const byList = new Map<readonly Prefix[], Listener[]>();
+  for (const { address, ports } of fronts) {
+    for (const { protocol, port, sourceRanges } of ports) {
+      if (sourceRanges === undefined) continue;
+      if (!byList.has(sourceRanges)) {
+        const sources = sourceRanges.filter((range) => familyOf(range.address) === familyOf(address));
+        const text = JSON.stringify(sources);
+        const restriction = byText.get(text) ?? { listeners: [], sources };
+        byText.set(text, restriction);
+        byList.set(sourceRanges, restriction.listeners);
+      }
+      byList.get(sourceRanges)?.push({ address, protocol, port });
+    }
+  }
+  return [...byText.values()];
 }
 
 function shapedIn(shares: readonly GatewayShare[], family: Family): GatewayRole['shaped'] {

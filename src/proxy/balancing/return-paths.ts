@@ -1,66 +1,57 @@
 import { type Address, familyOf } from '../../model/address';
 import { NO_FRONTS } from '../difference';
-import { SLOT_COUNT } from '../identifiers';
-import type { AttachedNetwork, Path, Plan } from '../plan';
-import { numberKeys } from './numbering';
-import { isOnLink, keepingLayout } from './plan';
+import { digestOf } from '../digest';
+import { FIRST_RETURN_SLOT, SLOT_COUNT } from '../identifiers';
+import type { AttachedNetwork, Egress, Link, Path } from '../plan';
+import { isOnLink } from './plan';
+import type { ReturnRole } from './role';
 
 /** A gateway that forwards to a pod with the client's address, and the pod's way to its network. */
 export interface Forwarder {
   /** As hex. */
   readonly mac: string;
-  /** The gateway's own. */
+  /** The gateway's own, one of each family at most. */
   readonly addresses: readonly Address[];
   readonly egress: AttachedNetwork['egress'];
 }
 
-/** A pod's networks take their slots from the bottom. */
-const FIRST_RETURN_SLOT = SLOT_COUNT / 2;
-
 /**
- * Adds to a backend's plan a way back through each of these gateways. Pure. Give the oldest first: an agent
- * that has just started has no `previous`, and a newcomer must not take a slot from them even then.
+ * A backend's ways back through these gateways, one for each of its links. Pure. The slots come from the
+ * gateways' hardware addresses, and may collide: they are for `assignSlots` to settle.
  */
-export function withReturnPaths(plan: Plan, forwarders: readonly Forwarder[], previous?: Plan): Plan {
-  if (forwarders.length === 0) return plan;
-  const first = Math.max(FIRST_RETURN_SLOT, ...plan.paths.map(({ slot }) => slot + 1));
-  // Connections carry the slot in their mark, so the holder's must not move when the standby is replaced.
-  const numbers = numberKeys(
-    forwarders.map(({ mac }) => mac),
-    SLOT_COUNT - first,
-    new Map(
-      previous?.paths.flatMap(({ role, slot }) =>
-        role?.kind === 'return' ? [[role.mac, slot - first]] : [],
-      ),
-    ),
-  );
-  const paths = [...plan.paths];
-  for (const { mac, addresses, egress: ways } of forwarders) {
-    const number = numbers.get(mac);
-    if (number === undefined) continue;
-    const slot = first + number;
-    for (const gateway of addresses) {
-      const family = familyOf(gateway);
-      const isDone = paths.some((path) => path.family === family && path.slot === slot);
-      if (!isDone) paths.push(...returnPath(slot, mac, gateway, ways[family]));
-    }
-  }
-  paths.sort((a, b) => a.family.localeCompare(b.family) || a.slot - b.slot);
-  return keepingLayout(paths, previous);
+export function returnPaths(forwarders: readonly Forwarder[]): Path[] {
+  return forwarders.flatMap(({ mac, addresses, egress: ways }) => {
+    const slot = FIRST_RETURN_SLOT + (digestOf(mac) % (SLOT_COUNT - FIRST_RETURN_SLOT));
+    return addresses.flatMap((address) => {
+      const egress = ways[familyOf(address)];
+      if (!isOnLink(egress, address)) return [];
+      return egress.links.map((link) => returnPath(slot, { kind: 'return', mac, address }, egress, link));
+    });
+  });
 }
 
-function returnPath(slot: number, mac: string, gateway: Address, egress: Path['egress']): Path[] {
-  const [link] = egress.links;
-  if (link === undefined || !isOnLink(egress, gateway)) return [];
-  const destination = { address: '0'.repeat(gateway.length) as Address, length: 0 };
-  return [
-    {
-      family: familyOf(gateway),
-      slot,
-      // Also for a client on the link: it expects the reply from the shared address.
-      egress: { ...egress, nextHops: [{ destination, linkIndex: link.index, gateway }] },
-      fronts: NO_FRONTS,
-      role: { kind: 'return', mac },
-    },
-  ];
+/** Without a `link` the replies are dropped. */
+export function returnPath(
+  slot: number,
+  role: ReturnRole,
+  { sources }: Egress,
+  link: Link | undefined,
+): Path {
+  const links = link ? [link] : [];
+  const destination = { address: '0'.repeat(role.address.length) as Address, length: 0 };
+  // Also for a client on the link: it expects the reply from the shared address.
+  const nextHops = links.map(({ index }) => ({
+    destination,
+    linkIndex: index,
+    gateway: role.address,
+    onlink: true,
+  }));
+  return {
+    family: familyOf(role.address),
+    slot,
+    interfaces: links.map(({ name }) => name),
+    egress: { links, sources, nextHops },
+    fronts: NO_FRONTS,
+    role,
+  };
 }

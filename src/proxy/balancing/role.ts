@@ -14,11 +14,17 @@ export interface Classes {
   readonly toClient: number;
 }
 
+/** Ports that take connections from these sources only. With no source, from nobody. */
+export interface Restriction {
+  readonly listeners: readonly Listener[];
+  readonly sources: readonly Prefix[];
+}
+
 /** The path's fronts are shared addresses, and it forwards other machines' connections to them. */
 export interface GatewayRole {
   readonly kind: 'gateway';
-  /** These take connections from their sources only. With no source, from nobody. */
-  readonly restricted: readonly (Listener & { readonly sources: readonly Prefix[] })[];
+  /** One for each distinct list of sources. */
+  readonly restricted: readonly Restriction[];
   /** These keep the client's address, towards the backends that are `returning`. */
   readonly transparent: readonly Listener[];
   /** The backends that send their replies back through the gateway. */
@@ -31,6 +37,8 @@ export interface ReturnRole {
   readonly kind: 'return';
   /** The gateway's hardware address, as hex. */
   readonly mac: string;
+  /** The gateway's own. */
+  readonly address: Address;
 }
 
 export type Role = GatewayRole | ReturnRole;

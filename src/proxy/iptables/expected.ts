@@ -40,15 +40,23 @@ export function rulesetDigest({ chains, jumps }: Ruleset): Digest {
 function viewChains(slot: number, fronts: readonly Front[]): Chain[] {
   const all = fronts.map((front) => frontRules.get(front, slot, () => rulesOf(slot, front)));
   const dispatch = all.map((front) => front.dispatch).filter(({ rules }) => rules.length > 0);
-  const screen = all.map((front) => front.screen);
+  const screen = all.map((front) => front.screen).filter(({ rules }) => rules.length > 0);
+  const outside = fronts
+    .filter((front) => front.outside)
+    .map(({ address }) => ({ address, rules: [`-d ${host(address)} -g ${chainNames(slot).leave}`] }));
   return [
     ...all.flatMap(({ ports }) => ports),
     ...tree('nat', chainNames(slot).services, dispatch),
     ...tree('filter', chainNames(slot).fronts, screen),
+    ...tree('mangle', chainNames(slot).outside, outside),
   ];
 }
 
-function rulesOf(slot: number, { address, ports }: Front): FrontRules {
+function rulesOf(slot: number, { address, ports, outside }: Front): FrontRules {
+  if (outside) {
+    const rules = ports.map((port) => `${portMatch(address, port)} -m conntrack --ctstate NEW -g ${REFUSE}`);
+    return { ports: [], dispatch: { address, rules: [] }, screen: { address, rules } };
+  }
   const served = ports
     .filter(({ backends }) => backends !== '')
     .map((port) => ({ port, chain: portChain(slot, address, port) }));

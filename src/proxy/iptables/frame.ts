@@ -18,10 +18,13 @@ export const FRAME_JUMPS: readonly Jump[] = [
 
 const UNREACHABLE = { IPv4: 'icmp-port-unreachable', IPv6: 'icmp6-port-unreachable' } as const;
 
-export function chainNames(slot: number): Record<'services' | 'fronts' | 'tie' | 'leave' | 'source', string> {
+export function chainNames(
+  slot: number,
+): Record<'services' | 'fronts' | 'outside' | 'tie' | 'leave' | 'source', string> {
   return {
     services: `BYWAY-SERVICES-${slot}`,
     fronts: `BYWAY-FRONTS-${slot}`,
+    outside: `BYWAY-OUTSIDE-${slot}`,
     tie: `BYWAY-TIE-${slot}`,
     leave: `BYWAY-LEAVE-${slot}`,
     source: `BYWAY-SOURCE-${slot}`,
@@ -56,7 +59,10 @@ export function guardChains(family: Family, paths: readonly Path[]): Chain[] {
     new Chain(
       'mangle',
       'BYWAY-GUARD',
-      paths.map(({ slot }) => `${isOn(slot)} -g ${chainNames(slot).leave}`),
+      paths.flatMap(({ slot }) => [
+        `${isOn(slot)} -g ${chainNames(slot).leave}`,
+        `-j ${chainNames(slot).outside}`,
+      ]),
     ),
     new Chain('filter', REFUSE, [
       '-m conntrack --ctstate INVALID -j DROP',

@@ -40,7 +40,7 @@ export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
       'BYWAY-SHARED',
       fronts.map(({ address }) => ({ address, rules: [`-d ${host(address)} ${tie}`] })),
     ),
-    admit(role),
+    ...admit(role),
     classify(role),
     new Chain('nat', 'BYWAY-BALANCE', [`${isOn(slot)} -j ${chainNames(slot).services}`]),
     ...source(path, role),
@@ -58,16 +58,19 @@ export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
   ];
 }
 
-function admit({ restricted }: GatewayRole): Chain {
-  const rules = restricted.flatMap((listener) => {
-    const match = portMatch(listener.address, listener);
-    // iptables-save leaves out a range that holds everything.
-    const ranges = listener.sources.map((range) =>
-      range.length ? `-s ${formatPrefix(networkOf(range))} ` : '',
-    );
-    return [...ranges.map((range) => `${range}${match} -j RETURN`), `${match} -j DROP`];
-  });
-  return new Chain('mangle', 'BYWAY-ADMIT', rules);
+function admit({ restricted }: GatewayRole): Chain[] {
+  const name = (index: number): string => `BYWAY-ADMIT-${index}`;
+  const jumps = restricted.flatMap(({ listeners }, index) =>
+    listeners.map((listener) => `${portMatch(listener.address, listener)} -g ${name(index)}`),
+  );
+  return [
+    new Chain('mangle', 'BYWAY-ADMIT', jumps),
+    ...restricted.map(({ sources }, index) => {
+      // iptables-save leaves out a range that holds everything.
+      const ranges = sources.map((range) => (range.length ? `-s ${formatPrefix(networkOf(range))} ` : ''));
+      return new Chain('mangle', name(index), [...ranges.map((range) => `${range}-j RETURN`), '-j DROP']);
+    }),
+  ];
 }
 
 function classify({ shaped }: GatewayRole): Chain {

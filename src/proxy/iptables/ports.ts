@@ -22,9 +22,10 @@ export function portChain(slot: number, address: Address, port: Port): Chain {
     [`-p ${PROTOCOL_NAME[port.protocol]}`, ...matches, `-j DNAT --to-destination ${target(backend)}`].join(
       ' ',
     );
-  // The kernel keeps a list of clients for as long as some rule names it, so it outlives a rewrite of the chain.
+  // The kernel keeps a list of clients for as long as some rule names it, so it outlives the chain and its slot.
+  const list = seconds ? hashedName('SEEN', `${address} ${port.protocol} ${port.port}`) : '';
   const recent = (backend: Endpoint, action: string): string =>
-    `-m recent ${action} --name ${name}-${backend.address}-${backend.port} --mask ${WHOLE_MASK[familyOf(address)]} --rsource`;
+    `-m recent ${action} --name ${list}-${backend.address}-${backend.port} --mask ${WHOLE_MASK[familyOf(address)]} --rsource`;
 
   return new Chain('nat', name, [
     `-j ${chainNames(slot).tie}`,

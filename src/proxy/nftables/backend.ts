@@ -2,15 +2,14 @@ import type { Netns } from '../../linux/netns';
 import { FAMILIES, type Family } from '../../model/address';
 import { hasCode } from '../../model/errors';
 import type { Backend } from '../backend';
-import { NO_FRONTS } from '../difference';
 import { addDigests } from '../digest';
-import { type Path, type Plan, sameEgress } from '../plan';
+import type { Path, Plan } from '../plan';
 import { tableDigestOf } from './expected';
 import { readGeneration, readTableContents } from './listing';
 import { batch, inPieces } from './messages';
 import { readTableDigest } from './observed';
-import { encodeStep } from './step';
-import { encodeNewFrame, encodeTable } from './table';
+import { moveStaleClients } from './stale-affinity';
+import { encodeDifference, encodeTable, hasAffinity, outgrows } from './table';
 
 /** Writes nftables transactions straight to netlink. No process is started. */
 export const nftables: Backend = {
@@ -27,22 +26,30 @@ export const nftables: Backend = {
   },
 
   apply(netns, before, wanted, options) {
-    const parts = before
-      ? wanted.paths.map((path, index) =>
-          encodeStep(path, before.paths[index]?.fronts ?? NO_FRONTS, path.fronts),
-        )
-      : FAMILIES.map((family) =>
-          encodeTable(family, pathsIn(wanted, family), readTableContents(netns, family)),
-        );
-    const frames =
-      before && !sameEgress(before, wanted)
-        ? FAMILIES.map((family) => encodeNewFrame(family, pathsIn(wanted, family)))
-        : [];
-    const changes = [...frames, ...parts.flatMap<Buffer>((part) => part.changes)];
-    const leftovers = parts.flatMap<Buffer>((part) => part.leftovers);
-    const transactions = [...(options?.piecemeal ? inPieces(changes) : [changes]), leftovers];
-    return Promise.resolve(transactions.reduce((commits, each) => commits + commit(netns, each), 0));
+    const parts = FAMILIES.map((family) => {
+      const paths = pathsIn(wanted, family);
+      const change = before
+        ? encodeDifference(family, pathsIn(before, family), paths)
+        : encodeTable(family, paths, readTableContents(netns, family));
+      return { ...change, family, paths };
+    });
+    const changes = parts.flatMap((part) => part.changes);
+    const leftovers = parts.flatMap((part) => part.leftovers);
+    let commits = 0;
+    for (const each of options?.piecemeal ? inPieces(changes) : [changes]) commits += commit(netns, each);
+    for (const { endsAffinity, family, paths } of parts)
+      if (endsAffinity) commits += moveStaleClients(netns, family, paths);
+    return Promise.resolve(commits + commit(netns, leftovers));
   },
+
+  // A transaction that fails costs as much as one that doesn't, and a wait for its undoing besides.
+  hasRoom: (before, wanted) => !outgrows(before.paths, wanted.paths),
+
+  checkAffinity: (netns, plan) =>
+    FAMILIES.reduce((commits, family) => {
+      const paths = pathsIn(plan, family);
+      return commits + (hasAffinity(paths) ? moveStaleClients(netns, family, paths) : 0);
+    }, 0),
 
   digestOf: (plan) =>
     FAMILIES.map((family) => tableDigestOf(family, pathsIn(plan, family))).reduce(addDigests),

@@ -41,9 +41,10 @@ export const NFTA_SET = {
   ID: 10,
 } as const;
 export const NFTA_SET_DESC_SIZE = 1;
-export const NFT_SET = { MAP: 0x8, TIMEOUT: 0x10, EVAL: 0x20 } as const;
+export const NFT_SET = { INTERVAL: 0x4, MAP: 0x8, TIMEOUT: 0x10, EVAL: 0x20 } as const;
 export const NFTA_SET_ELEM_LIST = { SET: 2, ELEMENTS: 3 } as const;
-export const NFTA_SET_ELEM = { KEY: 1, DATA: 2 } as const;
+export const NFTA_SET_ELEM = { KEY: 1, DATA: 2, FLAGS: 3, TIMEOUT: 4 } as const;
+export const NFT_SET_ELEM_INTERVAL_END = 0x1;
 export const NFTA_DATA = { VALUE: 1, VERDICT: 2 } as const;
 export const NFTA_VERDICT = { CODE: 1, CHAIN: 2 } as const;
 export const NFT_DATA_VERDICT = 0xffffff00;
@@ -61,4 +62,4 @@ export const NFTA_IMMEDIATE = { DREG: 1, DATA: 2 } as const;
 export const NFTA_NG = { DREG: 1, MODULUS: 2, TYPE: 3 } as const;
 export const NFTA_NAT = { TYPE: 1, FAMILY: 2, REG_ADDR_MIN: 3, REG_PROTO_MIN: 5 } as const;
 export const NFTA_REJECT = { TYPE: 1, ICMP_CODE: 2 } as const;
-export const NFTA_DYNSET = { SET_NAME: 1, OP: 3, SREG_KEY: 4, TIMEOUT: 6 } as const;
+export const NFTA_DYNSET = { SET_NAME: 1, OP: 3, SREG_KEY: 4, SREG_DATA: 5, TIMEOUT: 6 } as const;

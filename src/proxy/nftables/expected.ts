@@ -5,18 +5,19 @@ import { addDigests, type Digest, digestOf, digestOfAll, EMPTY_DIGEST } from '..
 import { Memo } from '../memo';
 import type { Egress, Path } from '../plan';
 import type { Front } from '../service';
+import { census } from './census';
 import { NFT_MSG } from './constants';
-import { ChainFacts, dataText, elementFact } from './facts';
+import { entriesOf } from './entries';
+import { ChainFacts, dataText, elementFact, INTERVAL_END } from './facts';
 import { frameChains, frameSets } from './frame';
 import { Changes } from './messages';
-import type { Chain } from './objects';
-import { affinityOf, pickChain, type Place, portKey, portVerdict, setNames } from './ports';
-import { census } from './step';
+import type { Chain, FilledSet } from './objects';
+import { type Place, setName } from './ports';
 
 const frames = new Memo<Egress, { layout: readonly unknown[]; digest: Digest }>();
 const views = new Memo<readonly Front[], Digest>();
 const fronts = new Memo<Front, Digest>();
-const picks = new Map<string, Digest>();
+const chains = new Map<string, Digest>();
 
 /** The digest that `readTableDigest` gives for the table of these paths. */
 export function tableDigestOf(family: Family, paths: readonly Path[]): Digest {
@@ -33,9 +34,7 @@ function frameDigest(family: Family, paths: readonly Path[]): Digest {
   if (paths[0] === undefined) return EMPTY_DIGEST;
   const layout = paths.flatMap(({ egress, role }) => [egress, role]);
   const compute = (): { layout: readonly unknown[]; digest: Digest } => {
-    const elements = paths
-      .flatMap(frameSets)
-      .flatMap(({ name, elements }) => elements.map(([key, value]) => elementFact(name, key, value)));
+    const elements = paths.flatMap(frameSets).flatMap(setFacts);
     return {
       layout,
       digest: addDigests(chainsDigest(family, frameChains(family, paths)), digestOfAll(elements)),
@@ -46,9 +45,20 @@ function frameDigest(family: Family, paths: readonly Path[]): Digest {
   return known.digest;
 }
 
+function setFacts({ name, kind, elements }: FilledSet): string[] {
+  return elements.flatMap(([key, value = '']) => {
+    if (kind !== 'intervals') return elementFact(name, key, dataText(value));
+    return [elementFact(name, key), ...(value ? [elementFact(name, dataText(value), INTERVAL_END)] : [])];
+  });
+}
+
 function viewDigest(path: Path): Digest {
   let digest = EMPTY_DIGEST;
-  for (const count of census(path, path.fronts).counts) digest = addDigests(digest, pickDigest(path, count));
+  for (const [name, chain] of census(path, path.fronts).chains) {
+    const key = `${path.family} ${name}`;
+    if (!chains.has(key)) chains.set(key, chainsDigest(path.family, [chain()]));
+    digest = addDigests(digest, chains.get(key) ?? EMPTY_DIGEST);
+  }
   for (const front of path.fronts)
     digest = addDigests(
       digest,
@@ -57,31 +67,17 @@ function viewDigest(path: Path): Digest {
   return digest;
 }
 
-function pickDigest(place: Place, count: number): Digest {
-  const key = `${place.family} ${place.slot} ${count}`;
-  let digest = picks.get(key);
-  if (digest === undefined) picks.set(key, (digest = chainsDigest(place.family, [pickChain(place, count)])));
-  return digest;
-}
-
-function frontDigest(place: Place, { address, ports }: Front): Digest {
-  const names = setNames(place.slot);
-  let digest = digestOf(elementFact(names.fronts, address));
-  for (const port of ports) {
-    const key = portKey(address, port);
-    const verdict = portVerdict(place, address, port);
-    const affinity = affinityOf(place, address, port);
-    if (verdict) digest = addDigests(digest, digestOf(elementFact(names.services, key, dataText(verdict))));
-    if (port.backends) digest = addDigests(digest, digestOf(elementFact(names.backends, key, port.backends)));
-    if (affinity) digest = addDigests(digest, chainsDigest(place.family, [affinity.chain]));
-  }
+function frontDigest(place: Place, front: Front): Digest {
+  let digest = EMPTY_DIGEST;
+  for (const { set, key, value = '' } of entriesOf(place, front))
+    digest = addDigests(digest, digestOf(elementFact(setName(set, place), key, dataText(value))));
   return digest;
 }
 
 /** Encodes the chains and reads them back, as the kernel's listing will be read. */
-function chainsDigest(family: Family, chains: readonly Chain[]): Digest {
+function chainsDigest(family: Family, list: readonly Chain[]): Digest {
   const changes = new Changes(family);
-  changes.addChains(chains);
+  changes.addChains(list);
   const facts = new ChainFacts();
   return digestOfAll(
     readMessages(changes.writer.bytes).map(({ type, body }) =>

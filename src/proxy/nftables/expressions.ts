@@ -23,7 +23,8 @@ const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer v
 const PAYLOAD_BASE = { link: 0, network: 1, transport: 2 } as const;
 const META_KEY = { priority: 2, mark: 3, iif: 4, oif: 5, l4proto: 16 } as const;
 const CT_KEY = { state: 0, direction: 1, status: 2, mark: 3 } as const;
-const CT_DESTINATION_KEY = { port: 12, IPv4: 20, IPv6: 22 } as const;
+const CT_ADDRESS_KEY = { IPv4: { saddr: 19, daddr: 20 }, IPv6: { saddr: 21, daddr: 22 } } as const;
+const CT_DESTINATION_PORT_KEY = 12;
 const CMP = { EQ: 0, NEQ: 1 } as const;
 const NAT_TYPE = { snat: 0, dnat: 1 } as const;
 const REJECT = { ICMP_UNREACH: 0, TCP_RST: 1 } as const;
@@ -97,9 +98,9 @@ export function ct(key: keyof typeof CT_KEY): Mark {
   return keyed('ct', NFTA_CT, CT_KEY[key]);
 }
 
-/** Where the connection went before it was translated. */
-export function ctOriginal(family: Family, field: 'daddr' | 'port'): Operand {
-  const key = CT_DESTINATION_KEY[field === 'port' ? field : family];
+/** A field of the connection's first packet, before it was translated. */
+export function ctOriginal(family: Family, field: 'saddr' | 'daddr' | 'port'): Operand {
+  const key = field === 'port' ? CT_DESTINATION_PORT_KEY : CT_ADDRESS_KEY[family][field];
   return {
     words: field === 'port' ? 1 : ADDRESS_BYTES[family] / 4,
     load: (writer, register) =>
@@ -146,8 +147,12 @@ export function equals(operand: Operand, value: string): Step {
   return compare(operand, CMP.EQ, value);
 }
 
+export function differs(operand: Operand, value: string): Step {
+  return compare(operand, CMP.NEQ, value);
+}
+
 export function hasAnyBit(operand: Operand, bits: string): Step {
-  return compare(masked(operand, bits), CMP.NEQ, '0'.repeat(bits.length));
+  return differs(masked(operand, bits), '0'.repeat(bits.length));
 }
 
 /** Sets the bits of `mask` to those of `value`, and keeps the others. */
@@ -158,18 +163,25 @@ export function setBits(mark: Mark, mask: number, value: number): Step {
   };
 }
 
-function loadKey(writer: Writer, key: readonly Operand[]): void {
-  let register = FIRST_REGISTER;
-  for (const operand of key) {
+/** Returns the first register that is still free. */
+function loadAll(writer: Writer, operands: readonly Operand[], first: number): number {
+  let register = first;
+  for (const operand of operands) {
     operand.load(writer, register);
     register += operand.words;
   }
+  return register;
 }
 
-function lookup(key: readonly Operand[], set: string, more: Record<number, number> = {}): Step {
+function lookup(
+  key: readonly Operand[],
+  set: string,
+  more: Record<number, number> = {},
+  register = FIRST_REGISTER,
+): Step {
   return (writer) => {
-    loadKey(writer, key);
-    const numbers = { [NFTA_LOOKUP.SREG]: FIRST_REGISTER, ...more };
+    loadAll(writer, key, register);
+    const numbers = { [NFTA_LOOKUP.SREG]: register, ...more };
     expression(writer, 'lookup', numbers, () => writer.string(NFTA_LOOKUP.SET, set));
   };
 }
@@ -193,19 +205,22 @@ export function setFrom(mark: Mark, key: readonly Operand[], map: string): Step 
   };
 }
 
-/** Adds the key to a timed set, or restarts its timer. */
-export function remember(key: readonly Operand[], set: string, seconds: number): Step {
+/** Adds the key to a timed map. If it is there, only its timer starts anew. */
+export function remember(
+  key: readonly Operand[],
+  value: readonly Operand[],
+  map: string,
+  seconds: number,
+): Step {
+  const { OP, SREG_KEY, SREG_DATA } = NFTA_DYNSET;
   return (writer) => {
-    loadKey(writer, key);
-    expression(
-      writer,
-      'dynset',
-      { [NFTA_DYNSET.OP]: NFT_DYNSET_OP_UPDATE, [NFTA_DYNSET.SREG_KEY]: FIRST_REGISTER },
-      () => {
-        writer.string(NFTA_DYNSET.SET_NAME, set);
-        writer.be64(NFTA_DYNSET.TIMEOUT, seconds * 1000);
-      },
-    );
+    const valueRegister = loadAll(writer, key, FIRST_REGISTER);
+    loadAll(writer, value, valueRegister);
+    const numbers = { [OP]: NFT_DYNSET_OP_UPDATE, [SREG_KEY]: FIRST_REGISTER, [SREG_DATA]: valueRegister };
+    expression(writer, 'dynset', numbers, () => {
+      writer.string(NFTA_DYNSET.SET_NAME, map);
+      writer.be64(NFTA_DYNSET.TIMEOUT, seconds * 1000);
+    });
   };
 }
 
@@ -239,11 +254,25 @@ export function dnatFrom(family: Family, key: readonly Operand[], map: string): 
   };
 }
 
-export function natTo(type: keyof typeof NAT_TYPE, family: Family, address: string, port?: string): Step {
+interface MapLookup {
+  readonly key: readonly Operand[];
+  readonly map: string;
+}
+
+/** Takes the address from one map, and the port from another. */
+export function dnatFromTwo(family: Family, address: MapLookup, port: MapLookup): Step {
+  const register = portRegister(family);
+  return (writer) => {
+    lookup(address.key, address.map, { [NFTA_LOOKUP.DREG]: FIRST_REGISTER })(writer);
+    lookup(port.key, port.map, { [NFTA_LOOKUP.DREG]: register }, register)(writer);
+    translate(writer, 'dnat', family, true);
+  };
+}
+
+export function snatTo(family: Family, address: string): Step {
   return (writer) => {
     immediate(writer, FIRST_REGISTER, address);
-    if (port !== undefined) immediate(writer, portRegister(family), port);
-    translate(writer, type, family, port !== undefined);
+    translate(writer, 'snat', family, false);
   };
 }
 

@@ -83,6 +83,9 @@ export function dataText(data: Data): string {
   return typeof data === 'string' ? data : `${VERDICT[data.code]}${'chain' in data ? data.chain : ''}`;
 }
 
+/** Stands for the value of an element that ends a range. */
+export const INTERVAL_END = 'end';
+
 export function elementFact(set: string, key: string, value = ''): string {
   return `${set} ${key} ${value}`;
 }

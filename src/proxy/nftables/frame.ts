@@ -11,10 +11,10 @@ import {
   isIn,
   isNotIn,
   meta,
-  natTo,
   rejectAsUnreachable,
   rejectWithReset,
   setBits,
+  snatTo,
   sourceMac,
   tcpFlags,
   verdict,
@@ -32,7 +32,7 @@ import {
   PRIORITY,
 } from './matches';
 import { type Chain, Field, type FilledSet, hostWord, type Rule } from './objects';
-import { setNames } from './ports';
+import { setName } from './ports';
 
 const TCP_RST = '04';
 
@@ -54,7 +54,11 @@ export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
 /** The sets that the frame's rules name, and that are the same whatever Services there are. */
 export function frameSets({ family, slot, egress, role }: Path): FilledSet[] {
   return [
-    { name: setNames(slot).sources, key: [Field[family]], elements: egress.sources.map((own) => [own]) },
+    {
+      name: setName('sources', { slot }),
+      key: [Field[family]],
+      elements: egress.sources.map((own) => [own]),
+    },
     ...(role?.kind === 'gateway' ? gatewaySets(family, role) : []),
   ];
 }
@@ -105,7 +109,7 @@ function tieToGateway({ slot, egress, role }: Path): Rule[] {
 }
 
 function screen(path: Path): Rule[] {
-  const isFromNetwork = isIn([ip(path.family, 'saddr')], setNames(path.slot).sources);
+  const isFromNetwork = isIn([ip(path.family, 'saddr')], setName('sources', path));
   return [
     {
       steps: [isToFront(path), verdict({ code: 'goto', chain: 'refuse' })],
@@ -157,8 +161,8 @@ function source(path: Path): Rule[] {
   return egress.sources.slice(0, 1).map((address) => ({
     steps: [
       isOn(path),
-      isNotIn([ip(family, 'saddr')], setNames(slot).sources),
-      natTo('snat', family, address),
+      isNotIn([ip(family, 'saddr')], setName('sources', { slot })),
+      snatTo(family, address),
     ],
     comment: "never from another network's address",
   }));

@@ -1,8 +1,7 @@
-import { type Address, type Family, networkOf, type Prefix } from '../../model/address';
+import type { Family } from '../../model/address';
 import type { GatewayRole } from '../balancing/role';
 import { MARK_MASK, markOf } from '../identifiers';
 import type { Path } from '../plan';
-import { PROTOCOL_NUMBER } from '../service';
 import {
   ct,
   CT_DIRECTION,
@@ -13,11 +12,10 @@ import {
   ip,
   isIn,
   isNotIn,
-  masked,
   meta,
-  natTo,
   setBits,
   setFrom,
+  snatTo,
   verdict,
 } from './expressions';
 import {
@@ -31,8 +29,9 @@ import {
   markPackets,
   PRIORITY,
 } from './matches';
-import { type Chain, Field, type FilledSet, hexOf, hostWord, type Rule, type Step } from './objects';
-import { portKey, portOperands } from './ports';
+import { type Chain, Field, type FilledSet, hostWord, type Rule, type Step } from './objects';
+import { originalPortOperands, portFields, portKey } from './ports';
+import { sourceRangeChains, sourceRangeRule, sourceRangeSets } from './source-ranges';
 
 const ICMP = { IPv4: { protocol: '01', redirect: '05' }, IPv6: { protocol: '3a', redirect: '89' } } as const;
 const IPS_DST_NAT = 0x20;
@@ -41,9 +40,9 @@ const accept = verdict({ code: 'accept' });
 /** The sets that `gatewayChains` name, besides those of every path. */
 export function gatewaySets(family: Family, role: GatewayRole): FilledSet[] {
   const address = Field[family];
-  const key = [address, Field.protocol, Field.port];
+  const key = portFields(family);
   return [
-    { name: 'restricted', key, elements: role.restricted.map((port) => [portKey(port.address, port)]) },
+    ...sourceRangeSets(family, role.restricted),
     { name: 'transparent', key, elements: role.transparent.map((port) => [portKey(port.address, port)]) },
     // A rule can't compare two fields of a packet, but it can look for them in a set of pairs.
     { name: 'returning', key: [address, address], elements: role.returning.map((item) => [item + item]) },
@@ -70,7 +69,7 @@ export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
       base: { type: 'filter', hook: 'prerouting', priority: PRIORITY.mangle },
       rules: arrive(path),
     },
-    { name: 'admit', rules: admit(family, role) },
+    ...sourceRangeChains(family, role.restricted),
     ...dispatchChains(
       'prerouting',
       dispatch(path).map(({ steps }) => ({ steps: [isOn(path), ...steps] })),
@@ -105,26 +104,11 @@ function isFromLink({ egress }: Path): Step {
 
 function arrive(path: Path): Rule[] {
   const tie = setBits(ct('mark'), MARK_MASK, markOf(path.slot));
-  const isRestricted = isIn(portOperands(path.family), 'restricted');
   return [
     { steps: [inState('new'), isFromLink(path), isToFront(path), tie], comment: 'only from the network' },
     ...markPackets(path),
-    { steps: [inState('new'), isRestricted, verdict({ code: 'goto', chain: 'admit' })] },
+    sourceRangeRule(path.family),
   ];
-}
-
-function admit(family: Family, { restricted }: GatewayRole): Rule[] {
-  const rules = restricted.flatMap(({ address, protocol, port, sources }) => {
-    const fields = [address, hexOf(PROTOCOL_NUMBER[protocol], 1), hexOf(port, 2)];
-    const isToPort = portOperands(family).map((operand, index) => equals(operand, fields[index] ?? ''));
-    return sources.map((range) => ({ steps: [...isToPort, isFrom(family, range), accept] }));
-  });
-  return [...rules, { steps: [drop], comment: 'outside loadBalancerSourceRanges' }];
-}
-
-function isFrom(family: Family, range: Prefix): Step {
-  const mask = networkOf({ ...range, address: 'f'.repeat(range.address.length) as Address });
-  return equals(masked(ip(family, 'saddr'), mask.address), networkOf(range).address);
 }
 
 function screen(path: Path): Rule[] {
@@ -155,17 +139,16 @@ function forward(path: Path): Rule[] {
 function source(path: Path): Rule[] {
   const { family, egress } = path;
   const [client, backend] = [ip(family, 'saddr'), ip(family, 'daddr')];
-  const listener = [ctOriginal(family, 'daddr'), meta('l4proto'), ctOriginal(family, 'port')];
   return [
     {
       steps: [
-        isIn(listener, 'transparent'),
+        isIn(originalPortOperands(family), 'transparent'),
         isIn([backend, backend], 'returning'),
         isNotIn([client, backend], 'returning'),
         accept,
       ],
       comment: "keep the client's address, unless it is the backend's own",
     },
-    ...egress.sources.slice(0, 1).map((own) => ({ steps: [isOn(path), natTo('snat', family, own)] })),
+    ...egress.sources.slice(0, 1).map((own) => ({ steps: [isOn(path), snatTo(family, own)] })),
   ];
 }

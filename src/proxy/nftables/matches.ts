@@ -15,25 +15,26 @@ import {
   verdictFrom,
 } from './expressions';
 import { type Chain, hexOf, hostWord, type Rule, type Step } from './objects';
-import { portOperands, setNames } from './ports';
+import { type Place, portOperands, setName } from './ports';
 
 export const PRIORITY = {
   mangle: -150,
   /** After the usual -100, so that a mesh sidecar's REDIRECT wins whichever was installed first. */
   dispatch: -90,
   filter: 0,
+  afterFilter: 1,
   snat: 100,
 } as const;
 
 export const isTcp = equals(meta('l4proto'), hexOf(PROTOCOL_NUMBER.TCP, 1));
 export const drop = verdict({ code: 'drop' });
 
-export function isOn({ slot }: Path): Step {
+export function isOn({ slot }: Place): Step {
   return equals(masked(ct('mark'), hostWord(MARK_MASK)), hostWord(markOf(slot)));
 }
 
-export function isToFront({ family, slot }: Path): Step {
-  return isIn([ip(family, 'daddr')], setNames(slot).fronts);
+export function isToFront(path: Path): Step {
+  return isIn([ip(path.family, 'daddr')], setName('fronts', path));
 }
 
 export function inState(state: keyof typeof CT_STATE): Step {
@@ -57,6 +58,6 @@ export function dispatchChains(hook: 'output' | 'prerouting', rules: readonly Ru
   }));
 }
 
-export function dispatch({ family, slot }: Path): Rule[] {
-  return [{ steps: [verdictFrom(portOperands(family), setNames(slot).services)] }];
+export function dispatch(path: Path): Rule[] {
+  return [{ steps: [verdictFrom(portOperands(path.family), setName('services', path))] }];
 }

@@ -19,6 +19,7 @@ import type { Chain, FieldType, NamedSet } from './objects';
 
 const NFNL_MSG_BATCH = { BEGIN: 16, END: 17 } as const;
 const RULE_USERDATA_COMMENT = 0;
+const SET_FLAGS = { timed: NFT_SET.TIMEOUT | NFT_SET.EVAL, intervals: NFT_SET.INTERVAL } as const;
 const TYPE_BITS = 6;
 const PIECE_BYTES = 16 * 1024;
 
@@ -44,15 +45,12 @@ export class Changes {
   }
 
   /** Leaves one that exists as it is, elements included. */
-  addSet({ name, key, value, capacity }: NamedSet): void {
+  addSet({ name, key, value, kind, capacity }: NamedSet): void {
     const { writer } = this;
     this.#message(NFT_MSG.NEWSET, NLM_F.CREATE, () => {
       writer.string(NFTA_SET.NAME, name);
       writer.be32(NFTA_SET.ID, 0);
-      writer.be32(
-        NFTA_SET.FLAGS,
-        (value ? NFT_SET.MAP : 0) | (capacity ? 0 : NFT_SET.TIMEOUT | NFT_SET.EVAL),
-      );
+      writer.be32(NFTA_SET.FLAGS, (value ? NFT_SET.MAP : 0) | (kind ? SET_FLAGS[kind] : 0));
       writer.be32(NFTA_SET.KEY_TYPE, typeNumber(key));
       writer.be32(NFTA_SET.KEY_LEN, typeBytes(key));
       if (value) writer.be32(NFTA_SET.DATA_TYPE, value === 'verdict' ? NFT_DATA_VERDICT : typeNumber(value));
@@ -67,8 +65,12 @@ export class Changes {
 
   /** Makes all the chains before any rule, so that they may name one another. */
   addChains(chains: readonly Chain[]): void {
-    for (const chain of chains) this.#declareChain(chain);
+    this.declareChains(chains);
     this.addRules(chains);
+  }
+
+  declareChains(chains: readonly Chain[]): void {
+    for (const chain of chains) this.#declareChain(chain);
   }
 
   /** To chains that exist. */
@@ -127,8 +129,9 @@ function typeNumber(fields: readonly FieldType[]): number {
   return fields.reduce((number, field) => (number << TYPE_BITS) | field.number, 0);
 }
 
+/** Only the fields of a concatenation are padded. */
 function typeBytes(fields: readonly FieldType[]): number {
-  return fields.reduce((bytes, field) => bytes + aligned(field.bytes), 0);
+  return fields.reduce((sum, { bytes }) => sum + (fields.length > 1 ? aligned(bytes) : bytes), 0);
 }
 
 function batchMarker(type: number): Buffer {

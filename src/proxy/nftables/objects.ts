@@ -41,13 +41,16 @@ export interface NamedSet {
   readonly name: string;
   readonly key: readonly FieldType[];
   readonly value?: readonly FieldType[] | 'verdict';
-  /** A hard cap, for which a set loads four times faster. Without one, rules add elements that time out. */
+  /** `timed`: rules add its elements, which expire. `intervals`: its elements are ranges. */
+  readonly kind?: 'timed' | 'intervals';
+  /** A hard cap, for which a set loads four times faster. */
   readonly capacity?: number;
 }
 
-/** A set whose elements change only with a whole apply. */
+/** A set whose elements change only with the frame. */
 export interface FilledSet extends NamedSet {
-  readonly elements: readonly (readonly [key: string, value?: string])[];
+  /** A range's `value` is the first key after it, unless it reaches the end. */
+  readonly elements: readonly (readonly [key: string, value?: Data])[];
 }
 
 export type Verdict =

@@ -2,14 +2,14 @@ import type { Attributes } from '../../linux/netlink/reader';
 import type { Netns } from '../../linux/netns';
 import type { Family } from '../../model/address';
 import { type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
+import { AFFINITY_MAP } from './affinity';
 import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './constants';
-import { ChainFacts, elementFact, readData } from './facts';
+import { itemDigits } from './entries';
+import { ChainFacts, elementFact, INTERVAL_END, readData } from './facts';
 import { list, readTableContents } from './listing';
 import { hostWord } from './objects';
-import { AFFINITY_PREFIX } from './ports';
 
 const INDEX_DIGITS = 8;
-const PORT_PADDING_DIGITS = 4;
 
 type Element = readonly [key: string, value: string];
 
@@ -22,15 +22,14 @@ export function readTableDigest(netns: Netns, family: Family): Digest {
     ...(table.flags === 0 && table.chains.length > 0 ? [] : ['dormant or empty']),
     ...list(netns, family, NFT_MSG.GETCHAIN, (chain) => facts.chain(chain)),
     ...list(netns, family, NFT_MSG.GETRULE, (rule) => facts.rule(rule)),
-    ...table.sets
-      .filter((set) => !set.startsWith(AFFINITY_PREFIX))
-      .flatMap((set) => setFacts(netns, family, set)),
+    ...table.sets.filter((set) => set !== AFFINITY_MAP).flatMap((set) => setFacts(netns, family, set)),
   ]);
 }
 
 function setFacts(netns: Netns, family: Family, set: string): string[] {
   const elements = list(netns, family, NFT_MSG.GETSETELEM, decodeElements, { set }).flat();
-  return (set.startsWith('backends-') ? byPort(elements) : elements).map(([key, value]) =>
+  const digits = itemDigits(set.replace(/-\d+$/, ''), family);
+  return (digits === undefined ? elements : joined(elements, digits)).map(([key, value]) =>
     elementFact(set, key, value),
   );
 }
@@ -38,12 +37,12 @@ function setFacts(netns: Netns, family: Family, set: string): string[] {
 export function decodeElements(message: Attributes): Element[] {
   return (message.nested(NFTA_SET_ELEM_LIST.ELEMENTS)?.list() ?? []).map((element) => [
     readData(element.nested(NFTA_SET_ELEM.KEY)),
-    readData(element.nested(NFTA_SET_ELEM.DATA)),
+    element.be32(NFTA_SET_ELEM.FLAGS) ? INTERVAL_END : readData(element.nested(NFTA_SET_ELEM.DATA)),
   ]);
 }
 
-/** Joins each port's numbered backends into the one string that a plan has for them. A gap shows as `?`. */
-function byPort(elements: readonly Element[]): Element[] {
+/** Joins a numbered map's items into the one string that a plan has for each key. A gap shows as `?`. */
+function joined(elements: readonly Element[], digits: number): Element[] {
   const values = new Map(elements);
   const counts = new Map<string, number>();
   for (const key of values.keys()) {
@@ -52,9 +51,8 @@ function byPort(elements: readonly Element[]): Element[] {
   }
   return [...counts].map(([port, length]) => [
     port,
-    Array.from(
-      { length },
-      (_, index) => values.get(port + hostWord(index))?.slice(0, -PORT_PADDING_DIGITS) ?? '?',
-    ).join(''),
+    Array.from({ length }, (_, index) => values.get(port + hostWord(index))?.slice(0, digits) ?? '?').join(
+      '',
+    ),
   ]);
 }

@@ -1,36 +1,53 @@
 import type { Family } from '../../model/address';
 import { NO_FRONTS } from '../difference';
-import type { Path } from '../plan';
+import { type Path, sameEgress } from '../plan';
+import { AFFINITY_MAP, affinityMap } from './affinity';
+import { census } from './census';
 import { writeElements } from './elements';
 import { frameChains, frameSets } from './frame';
 import type { TableContents } from './listing';
 import { Changes } from './messages';
 import { Field, type NamedSet } from './objects';
-import { AFFINITY_PREFIX, setNames } from './ports';
-import { census, encodeStep } from './step';
+import { portFields, setName } from './ports';
+import { encodeStep } from './step';
 
 const MIN_CAPACITY = 256;
 
-/** The messages that make one family's table right, whatever is there now. */
+/** The messages of one change to one family's table. */
+export interface TableChange {
+  readonly changes: readonly Buffer[];
+  /** For a second transaction. */
+  readonly leftovers: readonly Buffer[];
+  /** Some client may now be remembered with a backend that it should no longer reach. */
+  readonly endsAffinity: boolean;
+}
+
+export function hasAffinity(paths: readonly Path[]): boolean {
+  return paths.some((path) => census(path, path.fronts).hasAffinity);
+}
+
+/** Makes one family's table right, whatever is there now. */
 export function encodeTable(
   family: Family,
   paths: readonly Path[],
   present: TableContents | undefined,
-): { changes: Buffer[]; leftovers: Buffer[] } {
-  const steps = paths.map((path) => encodeStep(path, NO_FRONTS, path.fronts));
-  const isDeclared = (name: string): boolean => steps.some(({ declared }) => declared.has(name));
-  const isKept = (set: string): boolean => set.startsWith(AFFINITY_PREFIX) && isDeclared(set);
+): TableChange {
   const changes = new Changes(family);
   const leftovers = new Changes(family);
   const frame = frameChains(family, paths);
+  const keepsAffinity = present?.flags === 0 && present.sets.includes(AFFINITY_MAP) && hasAffinity(paths);
 
-  if (present?.flags === 0 && present.sets.some(isKept)) {
-    // Clients' affinity lives in sets, and would go with the table. So empty it around them.
+  if (keepsAffinity) {
+    // Clients' affinity lives in a map, and would go with the table. So empty it around that.
+    const wanted = new Set([
+      ...frame.map(({ name }) => name),
+      ...paths.flatMap((path) => [...census(path, path.fronts).chains.keys()]),
+    ]);
     changes.flush();
-    for (const set of present.sets) if (!isKept(set)) changes.deleteSet(set);
+    for (const set of present.sets) if (set !== AFFINITY_MAP) changes.deleteSet(set);
     for (const { name, isBase } of present.chains) {
       if (isBase) changes.deleteChain(name);
-      else if (!isDeclared(name) && !frame.some((chain) => chain.name === name)) leftovers.deleteChain(name);
+      else if (!wanted.has(name)) leftovers.deleteChain(name);
     }
   } else if (present) {
     changes.deleteTable();
@@ -38,20 +55,52 @@ export function encodeTable(
 
   if (paths.length > 0) {
     changes.addTable();
+    if (!keepsAffinity && hasAffinity(paths)) changes.addSet(affinityMap(family));
     for (const set of paths.flatMap(setsOf)) changes.addSet(set);
+    changes.declareChains(frame);
     addFrameSets(changes, paths);
-    changes.addChains(frame);
+    changes.addRules(frame);
   }
   return {
-    changes: [changes.writer.bytes, ...steps.map((step) => step.changes)],
+    changes: [changes.writer.bytes, ...paths.map((path) => encodeStep(path, NO_FRONTS, path.fronts).changes)],
     leftovers: [leftovers.writer.bytes],
+    endsAffinity: keepsAffinity,
   };
 }
 
+/** Takes one family's table from some paths to others of the same layout. */
+export function encodeDifference(
+  family: Family,
+  before: readonly Path[],
+  paths: readonly Path[],
+): TableChange {
+  const steps = paths.map((path, index) => encodeStep(path, before[index]?.fronts ?? NO_FRONTS, path.fronts));
+  const changes = steps.map((step) => step.changes);
+  const leftovers = steps.map((step) => step.leftovers);
+  const [had, needs] = [hasAffinity(before), hasAffinity(paths)];
+  if (had !== needs) {
+    const map = new Changes(family);
+    if (needs) map.addSet(affinityMap(family));
+    else map.deleteSet(AFFINITY_MAP);
+    if (needs) changes.unshift(map.writer.bytes);
+    else leftovers.push(map.writer.bytes);
+  }
+  if (!sameEgress({ paths: before }, { paths })) changes.unshift(encodeNewFrame(family, paths));
+  return { changes, leftovers, endsAffinity: needs && steps.some((step) => step.endsAffinity) };
+}
+
+/** Whether a set more than doubles, and so would most likely overflow. */
+export function outgrows(before: readonly Path[], paths: readonly Path[]): boolean {
+  return paths.some((path, index) => {
+    const old = sizesOf(before[index] ?? path);
+    return sizesOf(path).some((size, set) => size > roomFor(old[set] ?? 0));
+  });
+}
+
 /** The messages that give a table of the same layout other ways out, and leave its Services as they are. */
-export function encodeNewFrame(family: Family, paths: readonly Path[]): Buffer {
+function encodeNewFrame(family: Family, paths: readonly Path[]): Buffer {
   const changes = new Changes(family);
-  const frame = paths.length > 0 ? frameChains(family, paths) : [];
+  const frame = frameChains(family, paths);
   for (const { name } of frame) changes.flush(name);
   for (const { name } of paths.flatMap(frameSets)) changes.deleteSet(name);
   addFrameSets(changes, paths);
@@ -61,28 +110,39 @@ export function encodeNewFrame(family: Family, paths: readonly Path[]): Buffer {
 
 function addFrameSets(changes: Changes, paths: readonly Path[]): void {
   for (const { elements, ...set } of paths.flatMap(frameSets)) {
-    changes.addSet({ ...set, capacity: Math.max(1, elements.length) });
+    const isIntervals = set.kind === 'intervals';
+    changes.addSet(isIntervals ? set : { ...set, capacity: Math.max(1, elements.length) });
     writeElements(changes, 'add', set.name, (list) => {
-      for (const [key, value] of elements) list.element(key, value);
+      for (const [key, value] of elements) {
+        if (isIntervals) list.interval(key, value);
+        else list.element(key, value);
+      }
     });
   }
 }
 
 /** Each has room to double. The step that overflows one fails, and the next whole apply sizes it anew. */
 function setsOf(path: Path): NamedSet[] {
-  const names = setNames(path.slot);
   const address = Field[path.family];
-  const port = [address, Field.protocol, Field.port];
-  const { ports, backends } = census(path, path.fronts);
-  const roomFor = (count: number): number => Math.max(MIN_CAPACITY, count * 2);
+  const port = portFields(path.family);
+  const [fronts, services, backends] = sizesOf(path).map(roomFor);
   return [
-    { name: names.fronts, key: [address], capacity: roomFor(path.fronts.length) },
-    { name: names.services, key: port, value: 'verdict', capacity: roomFor(ports) },
+    { name: setName('fronts', path), key: [address], capacity: fronts },
+    { name: setName('services', path), key: port, value: 'verdict', capacity: services },
     {
-      name: names.backends,
+      name: setName('backends', path),
       key: [...port, Field.index],
       value: [address, Field.port],
-      capacity: roomFor(backends),
+      capacity: backends,
     },
   ];
+}
+
+function sizesOf(path: Path): number[] {
+  const { ports, backends } = census(path, path.fronts);
+  return [path.fronts.length, ports, backends];
+}
+
+function roomFor(count: number): number {
+  return Math.max(MIN_CAPACITY, count * 2);
 }

@@ -3,8 +3,7 @@ import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
 import { type Backend, BACKEND_NAMES } from '../../../src/proxy/backend';
 import { backendNamed } from '../../../src/proxy/backends';
 import { egressOf, readTopology } from '../../../src/proxy/egress';
-import { withReturnPaths } from '../../../src/proxy/balancing/return-paths';
-import { EMPTY_PLAN } from '../../../src/proxy/plan';
+import { returnPaths } from '../../../src/proxy/balancing/return-paths';
 import { Daemon } from '../../lab/daemon';
 import type { Host } from '../../lab/host';
 import { ask, seen, startLoad } from '../../lab/traffic';
@@ -13,6 +12,12 @@ import { far, near, parsed, type Pod, primary, Rig, share, TARGET, VERSIONS } fr
 const [GATEWAY, CLIENT, OTHER_CLIENT] = [10, 30, 31];
 const [WEB, LOCAL, SLOW, FAST, SPARE] = [101, 102, 103, 104, 105];
 const SILENCE = { timeoutMs: 150 };
+/** Some touch, hold or repeat others, and one reaches the last address. `OTHER_CLIENT` is in a gap. */
+const MANY_RANGES = [
+  ...Array.from({ length: 950 }, (_, index) => `2001:db8:${index * 2}::/48`),
+  ...['224.0.0.0/3', 'ff00::/8', '10.2.0.0/16', '10.2.0.0/24', '10.2.0.0/16', 'fd00:2::/32', 'fd00:2::/64'],
+  ...[29, CLIENT, 32].flatMap((host) => VERSIONS.map((version) => near(host, version))),
+].map((text) => parsePrefix(text)!);
 
 let rig: Rig;
 let gateway: Pod, one: Pod, two: Pod;
@@ -59,6 +64,7 @@ function shares(to = [one, two]) {
         sourceRanges: ranges(near(CLIENT, 4), near(CLIENT, 6), `${far(9, 4)}/24`, `${far(9, 6)}/64`),
       },
       { port: 84, to, sourceRanges: ranges('0.0.0.0/0') },
+      ...Array.from({ length: 100 }, (_, index) => ({ port: 1000 + index, to, sourceRanges: MANY_RANGES })),
     ]),
     share(LOCAL, each(80, { keepsClient: true, to: [one, two] })),
     share(SLOW, pour, 20e6),
@@ -78,9 +84,7 @@ describe.each(BACKEND_NAMES)('a gateway on %s', (name) => {
       await pod.program(backend, (netns) => {
         const by = (family: 'IPv4' | 'IPv6') =>
           egressOf(readTopology(netns), [{ name: GATEWAY_INTERFACE, gateways: [] }], family);
-        return withReturnPaths(EMPTY_PLAN, [
-          { mac, addresses, egress: { IPv4: by('IPv4'), IPv6: by('IPv6') } },
-        ]);
+        return { paths: returnPaths([{ mac, addresses, egress: { IPv4: by('IPv4'), IPv6: by('IPv6') } }]) };
       });
     }
   });
@@ -132,6 +136,13 @@ describe.each(BACKEND_NAMES)('a gateway on %s', (name) => {
       expect(await failures(client, version === 4 ? web(84) : { ...web(84), ...SILENCE })).toHaveLength(
         version === 4 ? 0 : 1,
       );
+    });
+
+    test('drops sources between many ranges, on each of many ports', async () => {
+      for (const port of [1000, 1099]) {
+        expect([await failures(client, web(port)), await failures(farClient, web(port))]).toEqual([[], []]);
+        expect(await failures(otherClient, { ...web(port), ...SILENCE })).toEqual(['Connection timed out']);
+      }
     });
 
     test('forwards nothing else, and nothing from its primary network', async () => {

@@ -112,9 +112,14 @@ export function untilOneHolds(members: readonly Member[]): Promise<Member> {
 }
 
 /** Tells the members of one another, and which hosts' addresses to hold. */
-export function order(members: readonly Member[], hosts: readonly number[], version: Version = 4) {
+export function order(
+  members: readonly Member[],
+  hosts: readonly number[],
+  version: Version = 4,
+  subnet = near,
+) {
   const own = ({ pod }: Member) => parsed(near(pod.number, version));
-  const addresses = hosts.flatMap((host) => VERSIONS.map((each) => parsed(near(host, each))));
+  const addresses = hosts.flatMap((host) => VERSIONS.map((each) => parsed(subnet(host, each))));
   return Promise.all(
     members.map((member) => {
       const peers = members.filter((other) => other !== member).map(own);

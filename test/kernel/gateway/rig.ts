@@ -1,13 +1,14 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { Netns } from '../../../src/linux/netns';
-import { parseAddress } from '../../../src/model/address';
+import { type Address, parseAddress } from '../../../src/model/address';
 import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
 import type { Backend } from '../../../src/proxy/backend';
 import type { GatewayPort, GatewayShare } from '../../../src/proxy/balancing/share';
 import { readTopology } from '../../../src/proxy/egress';
 import { enableForwarding } from '../../../src/proxy/balancing/forwarding';
 import { planGateway } from '../../../src/proxy/balancing/plan';
+import type { Routers } from '../../../src/proxy/balancing/routers';
 import { shapeLink } from '../../../src/proxy/balancing/shaping';
 import type { Plan } from '../../../src/proxy/plan';
 import { packEndpoints } from '../../../src/proxy/service';
@@ -30,8 +31,13 @@ const address = (subnet: number) => (host: number, version: Version) =>
   version === 4 ? `10.${subnet}.0.${host}` : `fd00:${subnet}::${host}`;
 /** The secondary network, the one behind its router, and the pods' primary one. */
 export const [near, far, primary] = [address(1), address(2), address(3)];
+/** Another subnet on the link of `near`. */
+export const second = address(4);
 
-const onSubnet = (subnet: typeof near, host: number) => [`${subnet(host, 4)}/24`, `${subnet(host, 6)}/64`];
+export const onSubnet = (subnet: typeof near, host: number) => [
+  `${subnet(host, 4)}/24`,
+  `${subnet(host, 6)}/64`,
+];
 export const parsed = (text: string) => parseAddress(text)!;
 
 /** A machine with the links of a pod, which Byway's data plane can program. */
@@ -71,14 +77,24 @@ export class Pod extends Host {
   }
 
   /** Makes it a gateway, as the agent does. */
-  balance(backend: Backend, shares: readonly GatewayShare[]) {
+  balance(
+    backend: Backend,
+    shares: readonly GatewayShare[],
+    { router = ROUTER, routers }: { router?: number; routers?: Routers } = {},
+  ) {
     const link = {
       name: GATEWAY_INTERFACE,
-      gateways: VERSIONS.map((version) => parsed(near(ROUTER, version))),
+      gateways: VERSIONS.map((version) => parsed(near(router, version))),
     };
     return this.program(
       backend,
-      (netns, last) => planGateway(shares, readTopology(netns), link, last),
+      (netns, last) => {
+        const topology = readTopology(netns);
+        const isUsable =
+          routers &&
+          ((index: number, address: Address) => routers.isUsable(netns, index, address, topology.routes));
+        return planGateway(shares, topology, link, last, isUsable);
+      },
       (netns, plan) => {
         enableForwarding(netns, plan);
         shapeLink(netns, plan.paths[0]!.egress.links[0]!.index, shares);
@@ -90,9 +106,14 @@ export class Pod extends Host {
 export type PortSketch = Partial<GatewayPort> & { port: number; to: readonly Pod[]; target?: number };
 
 /** A share of one address in each family. */
-export function share(host: number, ports: readonly PortSketch[], bitsPerSecond?: number): GatewayShare {
+export function share(
+  host: number,
+  ports: readonly PortSketch[],
+  bitsPerSecond?: number,
+  subnet = near,
+): GatewayShare {
   const fronts = VERSIONS.map((version) => ({
-    address: parsed(near(host, version)),
+    address: parsed(subnet(host, version)),
     ports: ports.map(({ to, target = TARGET.probe, ...port }) => ({
       protocol: 'TCP' as const,
       backends: packEndpoints(

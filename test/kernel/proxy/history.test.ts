@@ -5,7 +5,7 @@ import { backendNamed } from '../../../src/proxy/backends';
 import { egressOf, readTopology } from '../../../src/proxy/egress';
 import { plan, sameLayout } from '../../../src/proxy/plan';
 import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes';
-import { packEndpoints } from '../../../src/proxy/service';
+import { packEndpoint } from '../../../src/proxy/service';
 import { Programmer } from '../../../src/sandbox/programmer';
 import { FileLock } from '../../../src/state/lock';
 import { describeEachBackend } from './rig/matrix';
@@ -18,18 +18,27 @@ const SLOTS = [0, 1];
 const PORTS = [
   ['TCP', 80],
   ['TCP', 443],
+  ['TCP', 444],
   ['UDP', 80],
+  ['UDP', 81],
   ['SCTP', 65535],
 ] as const;
 
 // Few values of each kind, so that one plan often changes what another made.
 const anyPort = fc.record({
-  hosts: fc.subarray([1, 2, 3, 4, 5]),
+  hosts: fc.shuffledSubarray([1, 2, 3, 4, 5]),
   target: fc.constantFrom(80, 8080),
   drop: fc.constantFrom(undefined, true),
   affinitySeconds: fc.constantFrom(undefined, undefined, 60, 86_400),
 });
-const anyService = fc.tuple(...PORTS.map(() => fc.option(anyPort, { nil: undefined, freq: 2 })));
+const anyService = fc
+  .tuple(fc.tuple(...PORTS.map(() => fc.option(anyPort, { nil: undefined, freq: 4 }))), fc.boolean())
+  // Half of them have ports that share their addresses, but for the first.
+  .map(([ports, isShared]) =>
+    ports.map(
+      (port, index) => port && { ...port, hosts: (isShared && index > 1 && ports[1]?.hosts) || port.hosts },
+    ),
+  );
 const anyNetwork = fc.record({
   services: fc.array(anyService, { maxLength: 3 }),
   /** Plain Services besides, enough for iptables' dispatch to branch. */
@@ -49,10 +58,16 @@ function serviceOf(slot: number, index: number, ports) {
       if (ports[position] === undefined) return [];
       const { hosts, target, ...rest } = ports[position];
       const endpoints = hosts.map((host) => ({ address: parseAddress(backend(family, host)), port: target }));
-      return { protocol, port, backends: packEndpoints(endpoints), ...rest };
+      return { protocol, port, backends: endpoints.map(packEndpoint).join(''), ...rest };
     }),
   }));
-  return { namespace: 'default', name: `s${index}`, fronts };
+  // The second and third have an outside address, at which the third is refused.
+  const outside = fronts.map((front, position) => ({
+    address: parseAddress(addressIn(11 + slot, FAMILIES[position], 130)),
+    ports: front.ports.map(({ protocol, port }) => ({ protocol, port: port - index * 10 })),
+  }));
+  const more = [{}, { outside }, { outside, namespace: 'other', visibility: 'namespace' }][index];
+  return { namespace: 'default', name: `s${index}`, fronts, ...more };
 }
 
 /** Applies plans to a new pod, checks each step, and gives the state that they end in. */
@@ -96,6 +111,8 @@ async function stateAfter(name, history, steps: string[] = []) {
     steps.push(how);
     before = wanted;
   }
+  // This also takes out the routes that were kept for connections, of which there are none.
+  expect(await programmer.repair({ netns, lock })).toEqual([]);
   const state = await kernelState(namespace);
   lock.release();
   await namespace.close();

@@ -179,6 +179,7 @@ describeEachDataPlane((currentNode, family, backend) => {
   test('a headless Service has no rules', async () => {
     const pod = await node.pod();
     await node.publish(web.service({ clusterIP: 'None', clusterIPs: ['None'] }));
+    expect(await pod.repair()).toEqual([]);
     expect(
       await pod.namespace.sh('nft list ruleset; iptables-legacy-save; ip6tables-legacy-save'),
     ).not.toMatch(/byway/i);

@@ -1,3 +1,4 @@
+import { eventually } from '../../support/eventually';
 import type { BywayNode, Pod } from './rig/byway';
 import { answer, fate } from './rig/fate';
 import { describeEachDataPlane } from './rig/matrix';
@@ -119,7 +120,10 @@ describeEachDataPlane((currentNode, family, backend) => {
     expect(await pod.repair()).toEqual(['routes']);
     expect(await answer(pod.namespace, web)).toMatchObject({ address: b });
     await node.withdraw(web.service());
-    expect(await own()).toEqual(before);
+    await eventually(async () => {
+      expect(await pod.repair()).toEqual([]);
+      expect(await own()).toEqual(before);
+    });
     expect(await pod.namespace.sh(`${iptables} -t mangle -S FORWARD`)).toContain('DROP');
   });
 });

@@ -68,7 +68,7 @@ test('a difference names exactly the fronts and ports that differ', () => {
   fc.assert(
     fc.property(anyFronts, anyFronts, (old, next) => {
       const { added, removed, ports } = difference(old, next);
-      expect([added, removed]).toEqual([only(next, old), only(old, next)]);
+      expect([only(added, []), only(removed, [])]).toEqual([only(next, old), only(old, next)]);
       const patched = table(old);
       for (const { address, before, after } of ports) {
         const key = `${address} ${(before ?? after)!.port}`;

@@ -36,7 +36,12 @@ export class BywayNode implements Proxy {
     return new BywayNode(backend, primary, secondary);
   }
 
-  networkOf = (attachment: string) => attachment;
+  /** Attachments that a PodNetwork joins, each with its name. */
+  groups: Json = {};
+  /** Each Service's places on balancers, by its name. */
+  outside: Json = {};
+
+  networkOf = (attachment: string) => this.groups[attachment] ?? attachment;
   servicesOn = (network: string) => this.#services.get(network) ?? [];
   isDmz = (namespace: string) => namespace === 'dmz';
 
@@ -79,6 +84,7 @@ export class BywayNode implements Proxy {
   async reset() {
     this.#objects.clear();
     this.#services.clear();
+    [this.groups, this.outside] = [{}, {}];
     await Promise.all(this.pods.splice(0).map((pod) => pod.close()));
   }
 
@@ -92,12 +98,20 @@ export class BywayNode implements Proxy {
   async #sync() {
     const ofKind = (wanted: string) => [...this.#objects.values()].filter(({ kind }) => kind === wanted);
     const slices = ofKind('EndpointSlice').flatMap((slice) => readSlice(slice) ?? []);
+    const previous = [...this.#services.values()].flat();
     this.#services = new Map();
     for (const spec of ofKind('Service').flatMap((service) => readServiceSpec(service) ?? [])) {
       const own = slices.filter(({ service }) => service === `${spec.namespace}/${spec.name}`);
-      this.#services.set(spec.attachment, [
-        ...this.servicesOn(spec.attachment),
-        resolveService(spec, own, NODE),
+      const network = this.networkOf(spec.attachment);
+      const service = resolveService(
+        spec,
+        own,
+        NODE,
+        previous.find(({ name }) => name === spec.name),
+      );
+      this.#services.set(network, [
+        ...this.servicesOn(network),
+        { ...service, outside: this.outside[spec.name] },
       ]);
     }
     await Promise.all(this.pods.map((pod) => pod.sync()));
@@ -117,6 +131,7 @@ export class Pod {
   how?: string;
   #programmer!: Programmer;
   #wiring: Json;
+  #plan: Json;
 
   constructor(
     private readonly node: BywayNode,
@@ -148,7 +163,10 @@ export class Pod {
     const { netns } = this.namespace;
     const wiring = wiringOf(interfacesOf(this.records, this.node), readTopology(netns));
     if (!isDeepStrictEqual(wiring, this.#wiring)) this.#wiring = wiring;
-    const wanted = planSandbox(this.records, this.#wiring, this.node);
+    const wanted = (this.#plan = planSandbox(this.records, this.#wiring, this.node, {
+      held: this.#programmer.heldSlots(this.lock),
+      previous: this.#plan,
+    }));
     const { how, before } = await this.#programmer.apply(this.target, wanted);
     this.how = how;
     if (strandsFlows(before, wanted)) await purgeStaleFlows(netns, () => wanted);

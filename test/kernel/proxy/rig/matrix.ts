@@ -15,12 +15,13 @@ function runsHere(backend: BackendName) {
 /** The back ends that this kernel can't run. In CI none may be missing. */
 export const MISSING = process.env.CI === 'true' ? [] : BACKEND_NAMES.filter((name) => !runsHere(name));
 
+export function describeOneBackend(backend: BackendName, body: () => void) {
+  if (MISSING.includes(backend)) describe.skip(`${backend} (needs root, and a kernel that has it)`, body);
+  else describe(backend, body);
+}
+
 export function describeEachBackend(body: (backend: BackendName) => void) {
-  for (const backend of BACKEND_NAMES) {
-    if (MISSING.includes(backend))
-      describe.skip(`${backend} (needs root, and a kernel that has it)`, () => body(backend));
-    else describe(backend, () => body(backend));
-  }
+  for (const backend of BACKEND_NAMES) describeOneBackend(backend, () => body(backend));
 }
 
 /** Runs the tests on every back end and in both families. Each test starts with no pod and no Service. */

@@ -71,6 +71,14 @@ export class Network {
     return { IPv4: addressIn(this.subnet, 'IPv4', host), IPv6: addressIn(this.subnet, 'IPv6', host) };
   }
 
+  /** The switch's end of another namespace's link. */
+  async portOf(guest: Namespace, ifname: string) {
+    const [{ link_index: index }] = JSON.parse(await guest.run(['ip', '-json', 'link', 'show', ifname]));
+    return JSON.parse(await this.namespace.run(['ip', '-json', 'link'])).find(
+      ({ ifindex }) => ifindex === index,
+    ).ifname;
+  }
+
   /** The distinct packets that have arrived since the last call. A reset's `port` is its sender's. */
   async arrivals(family: Family, kind: 'packets' | 'resets' = 'packets') {
     const set = `inet capture ${kind}-${family}`;

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { Socket } from 'node:net';
 import { syscalls } from '../../../../src/linux/addon';
 import { FAMILY_NUMBER } from '../../../../src/linux/family';
@@ -42,11 +43,12 @@ export async function connect(namespace: Namespace, { address, port }: End, loca
   const domain = FAMILY_NUMBER[familyOf(parseAddress(address)!)];
   const fd = namespace.netns.inside(() => syscalls().socket(domain, SOCK_STREAM_CLOEXEC, 0));
   const socket = new Socket({ fd, manualStart: true } as object).unref();
-  const next = (event: string) =>
-    new Promise<unknown>((resolve, reject) => {
-      socket.once(event, resolve).once('error', reject);
-      socket.setTimeout(5000, () => socket.destroy(new Error('timed out')));
-    }).finally(() => socket.setTimeout(0));
+  socket.on('timeout', () => socket.destroy(new Error('timed out'))).on('error', () => {});
+  const next = async (event: string) => {
+    socket.setTimeout(5000);
+    const [value] = await once(socket, event).finally(() => socket.setTimeout(0));
+    return value;
+  };
   socket.connect({ host: address, port, localAddress });
   await next('connect');
   return {

@@ -1,0 +1,143 @@
+/** Choosing each port's backends among a Service's endpoints, for clients on one node. Pure. */
+import type { Family } from '../model/address';
+import { keepPositions } from './backend-order';
+import { portAt } from './front-index';
+import {
+  addressesOf,
+  type Endpoints,
+  type Front,
+  onPort,
+  packEndpoint,
+  packEndpoints,
+  type Port,
+  type Protocol,
+  PROTOCOL_NUMBER,
+  splitEndpoints,
+} from './service';
+import type { Slice, SliceMember } from './slices';
+
+export interface ServicePort {
+  readonly name: string;
+  readonly protocol: Protocol;
+  readonly port: number;
+}
+
+/** Where the clients are. */
+export interface NodePlace {
+  readonly name: string;
+  readonly zone?: string;
+}
+
+export interface TrafficPolicy {
+  /** `internalTrafficPolicy: Local`. */
+  readonly local: boolean;
+  readonly affinitySeconds?: number;
+}
+
+export interface PortInputs {
+  readonly family: Family;
+  readonly slices: readonly Slice[];
+  readonly node: NodePlace;
+  /** The last result for this address, whose backends keep their positions. */
+  readonly previous?: Front;
+}
+
+interface Choice<T> {
+  readonly chosen: readonly T[];
+  /** They get no new connection, but keep their UDP and SCTP flows. */
+  readonly draining: readonly T[];
+  readonly drop: boolean;
+}
+
+/** Ports that lead to the same endpoints share one choice, so the work grows with ports plus endpoints. */
+export function resolvePorts(
+  { local, affinitySeconds }: TrafficPolicy,
+  ports: readonly ServicePort[],
+  { family, slices, node, previous }: PortInputs,
+): Port[] {
+  const own = slices.filter((slice) => slice.family === family);
+  const targetsBySlice = own.map(
+    (slice) => new Map(slice.ports.map(({ name, protocol, port }) => [`${protocol} ${name}`, port])),
+  );
+  const choices = new Map<string, Choice<string>>();
+
+  return ports.map(({ name, protocol, port }) => {
+    const targets = targetsBySlice.map((each) => each.get(`${protocol} ${name}`));
+    const before =
+      (previous && portAt(previous, PROTOCOL_NUMBER[protocol], port)?.backends) ?? ('' as Endpoints);
+    const finish = (backends: Endpoints, draining: () => Endpoints, drop: boolean): Port => ({
+      protocol,
+      port,
+      backends,
+      draining: (protocol !== 'TCP' && draining()) || undefined,
+      drop: drop || undefined,
+      affinitySeconds,
+    });
+
+    const target = targets.find((each) => each !== undefined) ?? 0;
+    if (targets.some((each) => each !== undefined && each !== target)) {
+      const candidates = own.flatMap(({ members }, index) => {
+        const number = targets[index];
+        return number === undefined ? [] : members.map((member) => ({ ...member, port: number }));
+      });
+      const { chosen, draining, drop } = choose(local, candidates, node);
+      const backends = keepPositions(splitEndpoints(before, family), chosen.map(packEndpoint));
+      return finish(backends.join('') as Endpoints, () => packEndpoints(draining), drop);
+    }
+
+    const key = targets.map((each) => Number(each !== undefined)).join('');
+    let choice = choices.get(key);
+    if (choice === undefined) {
+      const members = own.flatMap((slice, index) => (targets[index] === undefined ? [] : slice.members));
+      choices.set(key, (choice = chooseAddresses(local, members, node, addressesOf(before, family))));
+    }
+    const { chosen, draining, drop } = choice;
+    return finish(onPort(chosen, target), () => onPort(draining, target), drop);
+  });
+}
+
+function chooseAddresses(
+  local: boolean,
+  members: readonly SliceMember[],
+  node: NodePlace,
+  previous: readonly string[],
+): Choice<string> {
+  const { chosen, draining, drop } = choose(local, members, node);
+  const addresses = (some: readonly SliceMember[]): string[] => some.map(({ address }) => address);
+  return {
+    chosen: keepPositions(previous, addresses(chosen)),
+    draining: keepPositions([], addresses(draining)),
+    drop,
+  };
+}
+
+function choose<T extends SliceMember>(local: boolean, candidates: readonly T[], node: NodePlace): Choice<T> {
+  const chosen = local
+    ? usable(candidates.filter((candidate) => candidate.node === node.name))
+    : nearest(usable(candidates), node);
+  const picked = new Set(chosen);
+  return {
+    chosen,
+    draining: candidates.filter((candidate) => !picked.has(candidate)),
+    drop: chosen.length === 0 && usable(candidates).length > 0,
+  };
+}
+
+function usable<T extends SliceMember>(candidates: readonly T[]): T[] {
+  const ready = candidates.filter(({ state }) => state === 'ready');
+  return ready.length > 0 ? ready : candidates.filter(({ state }) => state === 'leaving');
+}
+
+/** A level of hints counts only if every ready endpoint has one and some name this place. */
+function nearest<T extends SliceMember>(candidates: T[], node: NodePlace): T[] {
+  for (const [level, place] of [
+    ['forNodes', node.name],
+    ['forZones', node.zone],
+  ] as const) {
+    if (place === undefined || !candidates.every((each) => each.state === 'ready' && each[level]?.length))
+      continue;
+    const near = candidates.filter((each) => each[level]?.includes(place));
+    if (near.length > 0) return near;
+  }
+  return candidates;
+}

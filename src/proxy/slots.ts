@@ -1,0 +1,76 @@
+/**
+ * A slot is a path's connection mark and routing table. Connections carry the mark, so a slot stays with the
+ * same links for as long as any connection may use it, whatever becomes of networks and Services. Pure.
+ */
+import type { Address, Family } from '../model/address';
+import { FIRST_RETURN_SLOT, SLOT_COUNT } from './identifiers';
+import type { Path, Plan } from './plan';
+
+/** What a slot was given for. */
+export interface HeldSlot {
+  readonly family: Family;
+  readonly slot: number;
+  readonly interfaces: readonly string[];
+  /** For a return path. */
+  readonly gateway?: { readonly mac: string; readonly address: Address };
+}
+
+/** A gateway's own path has none: it never changes. */
+export function heldSlotsOf({ paths }: Plan): HeldSlot[] {
+  return paths.flatMap((path) => (path.role?.kind === 'gateway' ? [] : heldSlotOf(path)));
+}
+
+function heldSlotOf({ family, slot, interfaces = [], role }: Path): HeldSlot {
+  const gateway = role?.kind === 'return' ? { mac: role.mac, address: role.address } : undefined;
+  return { family, slot, interfaces, gateway };
+}
+
+/**
+ * Gives each path the slot that it held. A new one gets the first that is free, from the one that it has. Those
+ * that are `retired` are given away only when there is no other; a return path for which none is left is dropped.
+ */
+export function assignSlots(
+  wanted: readonly Path[],
+  held: readonly HeldSlot[],
+): { paths: Path[]; retired: HeldSlot[] } {
+  const retired = [...held];
+  const claim = (test: (candidate: HeldSlot) => boolean): number | undefined => {
+    const index = retired.findIndex(test);
+    return index < 0 ? undefined : retired.splice(index, 1)[0]?.slot;
+  };
+  const kept = wanted.map((path) => claim((candidate) => isFor(candidate, path)));
+  const taken = new Set(held.map(({ family, slot }) => `${family} ${slot}`));
+
+  const paths = wanted.flatMap((path, index) => {
+    const { family, role } = path;
+    const first = role ? FIRST_RETURN_SLOT : 0;
+    const slot =
+      kept[index] ??
+      firstFree(first, path.slot, (each) => taken.has(`${family} ${each}`)) ??
+      claim((candidate) => candidate.family === family && candidate.slot >= first);
+    if (slot === undefined && role) return [];
+    if (slot === undefined) throw new RangeError(`a pod can have Services on ${SLOT_COUNT} networks at most`);
+    taken.add(`${family} ${slot}`);
+    return slot === path.slot ? path : { ...path, slot };
+  });
+  return { paths, retired };
+}
+
+function isFor({ family, interfaces, gateway }: HeldSlot, path: Path): boolean {
+  const other = heldSlotOf(path);
+  return (
+    family === other.family &&
+    gateway?.mac === other.gateway?.mac &&
+    interfaces.length === other.interfaces.length &&
+    interfaces.every((name, index) => name === other.interfaces[index])
+  );
+}
+
+function firstFree(first: number, from: number, isTaken: (slot: number) => boolean): number | undefined {
+  const count = SLOT_COUNT - first;
+  for (let step = 0; step < count; step++) {
+    const slot = first + ((from - first + step) % count);
+    if (!isTaken(slot)) return slot;
+  }
+  return undefined;
+}
