@@ -1,11 +1,14 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
 import { EXECUTABLE } from '../../build/paths';
+import { DEFAULT_STATE_DIR } from '../../src/model/names';
 import { PLUGIN_PATH } from '../lab/byway';
 import { run } from '../lab/command';
 import { BACKEND_PORT, pod, service } from '../lab/manifests';
 import { addressesOf, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 
-const { cluster, newTenant } = useCluster();
+const { cluster, byway, newTenant } = useCluster();
 
 let tenant, addresses;
 
@@ -40,4 +43,25 @@ test("doctor finds a node's agent and pods in order", async () => {
   const text = await cluster.node('n1').run([PLUGIN_PATH, 'doctor']);
   expect(text).toMatch(/✓ Agent +answers\n/);
   expect(text).toMatch(/ Pods +([1-9]\d*) of \1 as planned\n/);
+});
+
+test("doctor names a running pod whose record is lost, by the runtime's own list", async () => {
+  const node = cluster.node('n1');
+  const { containerId } = node
+    .records()
+    .find((record) => record.pod?.name === 'client' && record.pod.namespace === tenant.namespace);
+  const directory = node.path(join(DEFAULT_STATE_DIR, 'records', containerId));
+  const aside = node.path(join(DEFAULT_STATE_DIR, 'aside'));
+  await byway.agents[0].stop();
+  renameSync(directory, aside);
+  try {
+    const { code, stdout } = await node.attempt([PLUGIN_PATH, 'doctor']);
+    expect([code, stdout.match(/RecordLost: .*, but/g)]).toEqual([
+      2,
+      [expect.stringContaining(`${tenant.namespace}/client`)],
+    ]);
+  } finally {
+    renameSync(aside, directory);
+    await byway.startAll();
+  }
 });
