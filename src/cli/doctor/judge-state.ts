@@ -82,11 +82,11 @@ export function checkPods({ pods: { live, findings }, unrecorded, state }: NodeF
           : "Start the agent, or recreate the pod if that doesn't help",
       ),
     ),
-    ...findings.map(findingProblem),
+    ...findings.map((finding) => findingProblem(finding, state.agent === 'answers')),
   );
 }
 
-function findingProblem(finding: Finding): Problem {
+function findingProblem(finding: Finding, agentRuns: boolean): Problem {
   const cause = `The record of ${describeFinding(finding)}`;
   switch (finding.outcome) {
     case 'unseen':
@@ -98,7 +98,11 @@ function findingProblem(finding: Finding): Problem {
     case 'newer':
       return warning('NewerRecord', cause, "Use the agent's release of byway");
     case 'damaged':
-      return warning('DamagedRecord', cause, 'Run "byway cleanup", which sets it aside');
+      return warning(
+        'DamagedRecord',
+        cause,
+        agentRuns ? AGENT_WRITES : 'Start the agent, or if the pod is gone run "byway cleanup"',
+      );
     default:
       return warning('Garbage', cause, 'The agent collects it, or run "byway cleanup"');
   }
