@@ -13,6 +13,7 @@ const REPEATING_REASONS = [
   'AgentBehind',
   'PluginNotInstalled',
   'AgentWarning',
+  'AgentSilent',
   'LinkDown',
   'DuplicateAddress',
   'NotProgrammed',

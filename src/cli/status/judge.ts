@@ -1,5 +1,5 @@
 import { SYSTEM_NAMESPACE } from '../../model/names';
-import type { Problem } from '../check';
+import { warning, type Problem } from '../check';
 import {
   agentOn,
   agentProblems,
@@ -20,6 +20,7 @@ import {
   type PoolReport,
 } from '../cluster/outside';
 import type { PodFacts } from '../cluster/pods';
+import { age } from '../output/words';
 import type { StatusFacts } from './gather';
 import { multusProblems } from './multus';
 import { reportNetworks, type NetworkReport } from './networks';
@@ -93,5 +94,22 @@ function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): 
   const noneAtAll = nodes.every(({ state }) => state === 'Absent');
   return nodes
     .filter(({ node, state }) => state !== 'Absent' || noneAtAll || inNeed.has(node))
-    .flatMap((agent) => [...agentProblems(agent), ...installProblems(agent), ...agentWarnings(agent)]);
+    .flatMap((agent) => [
+      ...agentProblems(agent),
+      ...installProblems(agent),
+      ...agentWarnings(agent),
+      ...silence(agent),
+    ]);
+}
+
+function silence({ node, overdue, secondsSinceSeen = 0 }: AgentState): Problem[] {
+  if (!overdue) return [];
+  const cause = `The agent on ${node} has been silent for ${age(secondsSinceSeen)}, so its reports on pods don't count`;
+  return [
+    warning(
+      'AgentSilent',
+      cause,
+      "If it isn't down when its Lease runs out, check that node's clock and yours",
+    ),
+  ];
 }

@@ -350,12 +350,13 @@ describe('with the agents changed', () => {
     const t = await shop();
     await scene.observe(t, 9, { state: 'no-carrier' });
     await scene.agent('n1', { warnings: '["--host-network names no link. Create it."]' });
-    await scene.agent('n2', { problem: "it can't follow services: forbidden" });
+    await scene.agent('n2', { problem: "it can't follow services: forbidden", ageMs: 16_000 });
     const { code, problems } = await status(t);
     expect([code, ...problems.map(say)]).toEqual([
       2,
       'warning AgentWarning: On n1: --host-network names no link. Create it',
       line(/^error AgentBehind: The agent on n2 reports that it can't follow services/),
+      line(/^warning AgentSilent: The agent on n2/),
       line(/^warning LinkDown: .*p9.* has no carrier/),
     ]);
   });
