@@ -6,7 +6,6 @@ import { Netns } from '../linux/netns';
 import type { HostLink } from '../model/host-network';
 import type { BackendName } from '../proxy/backend';
 import { firstUsableBackend } from '../proxy/backends';
-import { StateLayout } from '../state/layout';
 import { Snapshot } from '../state/snapshot';
 import { Adopter } from './adoption/adopter';
 import { Locator } from './adoption/locate';
@@ -31,6 +30,7 @@ import { MissingRecords } from './missing-records';
 import { checkSocketPath, PluginSocket } from './plugin-socket';
 import { PodAnnotations } from './pod-annotations';
 import { Publisher } from './publisher';
+import { stateLayoutOf } from './state-path';
 import { takeOver } from './takeover';
 
 export interface AgentOptions extends InstallationOptions {
@@ -43,7 +43,7 @@ export interface AgentOptions extends InstallationOptions {
 /** Stopping it changes nothing in any pod. */
 export async function runAgent(daemon: Daemon, options: AgentOptions, signal: AbortSignal): Promise<void> {
   for (const condition of ['snapshot', 'socket']) daemon.readiness.set(condition, false);
-  const layout = new StateLayout(options.stateDir);
+  const layout = stateLayoutOf(options);
   checkSocketPath(layout);
   offerAddonDirectory(layout.root);
   const own = Netns.open('/proc/self/ns/net');

@@ -18,7 +18,7 @@ export class Collector {
 
   constructor(
     private readonly context: AgentContext,
-    fleet: Fleet,
+    private readonly fleet: Fleet,
   ) {
     this.#queue = new WorkQueue(context, { name: 'garbage', concurrency: 1 });
     this.#findings = context.metrics.counter('garbage_total', 'Records that garbage collection dealt with.', [
@@ -42,6 +42,8 @@ export class Collector {
     for (const finding of findings) {
       const { outcome } = finding;
       this.#findings.inc({ outcome });
+      // Its record was replaced, and the new one must be in memory before it can be lost.
+      if (outcome === 'failed') this.fleet.notice(finding.containerId);
       log[outcome === 'collected' || outcome === 'busy' ? 'info' : 'warn'](
         { outcome },
         `garbage: ${describeFinding(finding)}`,

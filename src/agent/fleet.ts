@@ -92,9 +92,11 @@ export class Fleet {
 
   /** Oldest first. A pod whose sandbox was made again may still have records of the old one. */
   recordsOf(pod: LocalPod): StoredRecord[] {
-    return this.sandboxes()
-      .flatMap(({ records }) => records.filter((record) => isSamePod(record.pod, pod)))
-      .sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
+    const found: StoredRecord[] = [];
+    for (const { records } of this.#sandboxes.values()) {
+      for (const record of records) if (isSamePod(record.pod, pod)) found.push(record);
+    }
+    return found.sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
   }
 
   /** Called when a visit finds other records, another post or another status than the last, or finds the namespace gone. */
@@ -164,11 +166,11 @@ export class Fleet {
   }
 
   /** Says that its links or their addresses changed. */
-  recheck(sandbox: Sandbox): void {
+  recheck(sandbox: Sandbox, delayMs: number): void {
     sandbox.stale = true;
-    this.#updates.add(sandbox.containerId);
+    this.#updates.addAfter(sandbox.containerId, delayMs);
     // A link that was down for a moment looks as before, but the kernel has dropped its routes.
-    this.#audits.addAfter(sandbox.containerId, FIRST_AUDIT_MS);
+    this.#audits.addAfter(sandbox.containerId, 2 * delayMs + FIRST_AUDIT_MS);
   }
 
   async run(signal: AbortSignal): Promise<void> {

@@ -24,7 +24,8 @@ interface Known {
   readonly record: StoredRecord;
   /** The file as it was read, on which a DEL leaves its mark. The host's record gets no DEL. */
   readonly fd: number | undefined;
-  readonly version: string;
+  readonly path: string;
+  readonly version: string | undefined;
   /** Which `records/` it was in. */
   readonly directory: string;
 }
@@ -49,8 +50,8 @@ export class RecordFiles {
 
   /** Whether the files are as they were read. Needs no lock. */
   get areIntact(): boolean {
-    const isIntact = ({ record, version }: Known): boolean =>
-      versionOf(recordPath(this.context.layout, record)) === version;
+    const isIntact = ({ path, version }: Known): boolean =>
+      version !== undefined && versionOf(path) === version;
     return this.problem === undefined && this.#known.every(isIntact);
   }
 
@@ -123,7 +124,7 @@ export class RecordFiles {
     this.#remember([]);
   }
 
-  #isLost({ record, fd, directory }: Known): boolean {
+  #isLost({ record, fd, path, directory }: Known): boolean {
     if (fd !== undefined && isMarkedForDeletion(fd)) return false;
     const { layout } = this.context;
     // Removing that one container's directory is how an operator gives up on a DEL.
@@ -131,7 +132,7 @@ export class RecordFiles {
       record.phase === 'deleting' &&
       this.problem === undefined &&
       identityOf(layout.records) === directory &&
-      identityOf(dirname(recordPath(layout, record))) === undefined;
+      identityOf(dirname(path)) === undefined;
     return !isGivenUp;
   }
 
@@ -162,16 +163,16 @@ export class RecordFiles {
       .map((record) => {
         const path = recordPath(layout, record);
         const fd = record.origin === 'host' ? undefined : unlessAbsent(() => openSync(path, 'r'));
-        return { record, fd, version: versionOf(path), directory: identityOf(layout.records) ?? '' };
+        return { record, fd, path, version: versionOf(path), directory: identityOf(layout.records) ?? '' };
       });
     for (const { fd } of before) if (fd !== undefined) closeSync(fd);
   }
 }
 
 /** Changes with any write to the file, and when another takes its place. */
-function versionOf(path: string): string {
+function versionOf(path: string): string | undefined {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return stats ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : 'absent';
+  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
 }
 
 function identityOf(path: string): string | undefined {

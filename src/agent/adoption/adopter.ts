@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
@@ -39,7 +40,7 @@ export class Adopter {
   constructor(
     private readonly context: AgentContext,
     private readonly fleet: Fleet,
-    watcher: LinkWatcher,
+    private readonly watcher: LinkWatcher,
     private readonly locator: Locator,
   ) {
     this.#queue = new WorkQueue(context, {
@@ -86,8 +87,10 @@ export class Adopter {
     const pod = this.context.caches.pods.get(key);
     if (pod === undefined || pod.ending) return;
     const known = this.fleet.recordsOf(pod);
-    const attached = known.findLast(({ origin }) => origin === 'attached');
-    if (attached) return this.#noteIdentities(key, attached);
+    if (known.some(({ origin }) => origin === 'attached')) {
+      this.#noteIdentities(pod);
+      return;
+    }
 
     const status = parseNetworkStatus(pod.networkStatus, pod.namespace, pod.addresses);
     if (status.kind !== 'current') return;
@@ -124,17 +127,20 @@ export class Adopter {
   }
 
   /** For a link that was made anew, or whose record doesn't say which of the kernel's it is. */
-  async #noteIdentities(key: string, attached: StoredRecord): Promise<void> {
-    await withNamespaceAt(attached, this.context.hostRoot, (netns) => {
-      const kernel = readLinks(netns);
-      if (!attached.links?.some((link) => withIdentity(link, kernel) !== link)) return;
-      const ran = this.fleet.amend(attached.containerId, (records) =>
-        records
-          .filter(({ phase, createdAt }) => phase === 'ready' && createdAt === attached.createdAt)
-          .map((record) => ({ ...record, links: record.links?.map((link) => withIdentity(link, kernel)) })),
-      );
-      if (!ran) this.#queue.addAfter(key, LOCK_RETRY_MS);
-    });
+  #noteIdentities(pod: LocalPod): void {
+    const sandbox = this.fleet.sandboxOf(pod);
+    const kernel = sandbox && this.watcher.kernelOf(sandbox);
+    if (sandbox === undefined || kernel === undefined) return;
+    const due = sandbox.records.filter(({ links }) =>
+      links?.some((link) => withIdentity(link, kernel) !== link),
+    );
+    if (due.length === 0) return;
+    const ran = this.fleet.amend(sandbox.containerId, (records) =>
+      due
+        .filter((record) => records.some((present) => isDeepStrictEqual(present, record)))
+        .map((record) => ({ ...record, links: record.links?.map((link) => withIdentity(link, kernel)) })),
+    );
+    if (!ran) this.#queue.addAfter(keyOf(pod), LOCK_RETRY_MS);
   }
 
   async #record(pod: LocalPod, place: Place, entries: readonly NetworkStatusEntry[]): Promise<void> {

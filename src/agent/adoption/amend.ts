@@ -51,7 +51,9 @@ export function amendments(records: readonly StoredRecord[], adoption: Adoption)
     netns: record === holder ? place.netns : record.netns,
   }));
   if (holder || rest.length === 0) return amended;
-  const delegatesLost = records.length === 0 ? parsePodReport(pod.report, pod.uid)?.attached : undefined;
+  // The pod's owner can write the report, and could otherwise make the node look ill.
+  const attached = !place.attachedByOther && parsePodReport(pod.report, pod.uid)?.attached;
+  const delegatesLost = (records.length === 0 && attached) || undefined;
   // Without any of its links it has had its DEL, and nothing was lost.
   if (delegatesLost && rest.every(({ identity }) => identity?.index === undefined)) return [];
   const adopted: StoredRecord = {

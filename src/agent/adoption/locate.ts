@@ -5,6 +5,7 @@ import { namesIn } from '../../linux/absence';
 import { Netns, type NetnsIdentity } from '../../linux/netns';
 import { listAddresses } from '../../linux/rtnetlink/links';
 import { hasCode } from '../../model/errors';
+import { objectInJson, objectsIn } from '../../model/typed-json';
 import { type ContainerId, isContainerId } from '../../state/layout';
 import type { LocalPod } from '../pods';
 
@@ -15,6 +16,8 @@ export interface Place {
   readonly netns: NetnsIdentity & { readonly path: string };
   /** Known only from the runtime's cache. */
   readonly containerId?: ContainerId;
+  /** The runtime's cache shows that it was made by a conflist in which Byway attaches nothing. */
+  readonly attachedByOther?: boolean;
 }
 
 export type Location = ({ readonly kind: 'found' } & Place) | { readonly kind: 'absent' | 'ambiguous' };
@@ -68,21 +71,20 @@ interface CacheEntry {
   readonly leads: readonly Lead[];
 }
 
-interface Lead {
+interface Lead extends Omit<Place, 'netns'> {
   readonly path: string;
-  readonly containerId?: ContainerId;
 }
 
 async function holdersOf({ addresses }: LocalPod, leads: readonly Lead[], root: string): Promise<Place[]> {
   const seen = new Set<number>();
   const places: Place[] = [];
-  for (const { path, containerId } of leads) {
+  for (const { path, ...known } of leads) {
     const netns = orNothing(() => Netns.open(join(root, path)));
     try {
       if (netns === undefined || netns.isOwn || seen.has(netns.inode)) continue;
       seen.add(netns.inode);
       if (listAddresses(netns).some(({ address }) => address === addresses[0])) {
-        places.push({ netns: { path, ...netns.identity() }, containerId });
+        places.push({ netns: { path, ...netns.identity() }, ...known });
       }
     } finally {
       await netns?.close();
@@ -94,12 +96,15 @@ async function holdersOf({ addresses }: LocalPod, leads: readonly Lead[], root: 
 function readCacheEntry(file: string): CacheEntry | undefined {
   const add = orNothing(() => readCachedAdd(file));
   if (add === undefined) return undefined;
-  const { containerId, args, netns = '', sandboxes } = add;
+  const { containerId, config, args, netns = '', sandboxes } = add;
   if (!isContainerId(containerId)) return undefined;
+  const plugins = objectsIn(objectInJson(config)?.plugins);
+  const attachedByOther =
+    plugins.length > 0 && !plugins.some(({ type, attach }) => type === 'byway' && attach !== false);
   const leads = [netns, ...sandboxes]
     .filter((path) => path.startsWith('/'))
     // /var/run is an absolute link, which under another root would lead back into our own.
-    .map((path) => ({ path: path.replace(/^\/var\/run\//, '/run/'), containerId }));
+    .map((path) => ({ path: path.replace(/^\/var\/run\//, '/run/'), containerId, attachedByOther }));
   return { uid: args.get('K8S_POD_UID'), leads };
 }
 

@@ -19,6 +19,8 @@ const READ_PERIOD_MS = 500;
 const READ_BURST = 10;
 /** A read that takes longer, of a pod with thousands of links or addresses, counts as several. */
 const USUAL_READ_MS = 10;
+/** When many pods change at once their reports go first: planning them anew waits this long for each. */
+const REPORT_MS = 4;
 
 interface Watched {
   readonly reads: TokenBucket;
@@ -63,6 +65,11 @@ export class LinkWatcher {
     return this.#watched.get(sandbox)?.links;
   }
 
+  /** The kernel's links as last read. */
+  kernelOf(sandbox: Sandbox): KernelLinks | undefined {
+    return this.#watched.get(sandbox)?.kernel;
+  }
+
   /** Reads the node's links before it first waits, and so before any sandbox's. */
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
@@ -76,12 +83,13 @@ export class LinkWatcher {
     for (const [sandbox, watched] of this.#watched)
       if (sandbox.netns) sources.push([watched, sandbox.netns, sandbox]);
     const pending = LinkNotifications.pending(sources.map(([, netns]) => netns.subscribeToLinks()));
+    const delayMs = pending.filter(Boolean).length * REPORT_MS;
     sources.forEach(([watched, netns, sandbox], index) => {
       if (!(pending[index] || watched.due) || watched.reads.waitMs > 0) return;
       const startedAtMs = performance.now();
       this.#attempt(watched, () => {
         const changed = netns.subscribeToLinks().take();
-        if (sandbox) this.#follow(sandbox, watched, watched.due ? 'all' : changed);
+        if (sandbox) this.#follow(sandbox, watched, watched.due ? 'all' : changed, delayMs);
         else if (this.nodeLinks.read()) for (const [each, its] of this.#watched) this.#judge(each, its);
       });
       // The node's own links are no tenant's doing.
@@ -100,14 +108,14 @@ export class LinkWatcher {
     }
   }
 
-  #follow(sandbox: Sandbox, watched: Watched, changed: ReadonlySet<number> | 'all'): void {
+  #follow(sandbox: Sandbox, watched: Watched, changed: ReadonlySet<number> | 'all', delayMs: number): void {
     const before = watched.kernel;
     this.#read(sandbox, watched);
     const isOurs = (kernel: KernelLinks | undefined): boolean =>
       kernel === undefined ||
       changed === 'all' ||
       readyLinksOf(sandbox.records).some((link) => changed.has(kernelLinkOf(link, kernel)?.index ?? 0));
-    if (isOurs(before) || isOurs(watched.kernel)) this.fleet.recheck(sandbox);
+    if (isOurs(before) || isOurs(watched.kernel)) this.fleet.recheck(sandbox, delayMs);
   }
 
   #read(sandbox: Sandbox, watched: Watched): void {

@@ -2,6 +2,7 @@
 import { existsSync, readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { recordPath } from '../../../src/state/records';
+import { METRICS_ADDRESS } from '../../lab/byway';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service, userSlice } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
@@ -165,4 +166,28 @@ test('a record that is lost while no agent runs is replaced by adoption, and the
   await pod.destroy();
   await api.request('DELETE', `/api/v1/namespaces/default/pods/${pod.id}?gracePeriodSeconds=0`);
   await eventually(async () => expect(await problem()).toBeUndefined());
+});
+
+test("an agent in a container follows the node's directory when that is removed from under its mount", async () => {
+  const inContainer = `mkdir -p /run/host; mount --rbind / /run/host; mount -t tmpfs own ${node.directory}
+    mkdir ${node.stateDir}; mount --bind /run/host${node.stateDir} ${node.stateDir}; exec "$@"`;
+  await node.agent.stop();
+  await node.agent.start([
+    ...['unshare', '--mount', 'sh', '-ec', inContainer, 'sh', node.executable, 'agent', '--node-name', 'n1'],
+    ...[
+      '--state-dir',
+      node.stateDir,
+      '--host-root',
+      '/run/host',
+      '--kubeconfig',
+      api.pki.kubeconfig('inside'),
+      '--metrics-address',
+      METRICS_ADDRESS,
+      ...HOST,
+    ],
+  ]);
+  await node.agent.waitUntil(() => node.fetch('/readyz'));
+  await untilFollows((command) => node.site.run(['sh', '-c', command]));
+  await whileFrozen(() => remove(node.layout.root));
+  await eventually(() => recordsOf('host').length === 1 && existsSync(node.layout.agentSocket));
 });

@@ -141,7 +141,7 @@ test.concurrent(
 
     await writeStatus(pod);
     await eventually(async () => expect((await reportOf(pod)).links).toEqual([]));
-    expect(await pod.run('nft list tables')).toBe('');
+    await untilWays(pod, 'eth0', 'eth0');
   },
 );
 

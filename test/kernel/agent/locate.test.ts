@@ -43,3 +43,15 @@ test('an entry that was caught half-written is read again', async () => {
   cache(text);
   expect(await locate()).toMatchObject({ kind: 'found', containerId: own.id });
 });
+
+test.each([
+  [[{ type: 'bridge' }, { type: 'byway' }], '10.244.1.4', false],
+  [[{ type: 'multus' }, { type: 'byway', attach: false }], '10.244.1.5', true],
+])(
+  'the conflist %j in an entry tells who attached the networks',
+  async (plugins, address, attachedByOther) => {
+    const { own, cache, entry, locate } = await scene(address);
+    cache(entry({ netns: own.netns, config: btoa(JSON.stringify({ plugins })) }));
+    expect(await locate()).toMatchObject({ kind: 'found', attachedByOther });
+  },
+);
