@@ -1,6 +1,9 @@
+import { WITHOUT_AFFINITY } from './experiments/add-affinity';
+import type { SHAPES } from './stage/large';
 import { KUBE_PROXIES } from './stage/proxies';
 
-export type ExperimentName = 'add-nothing' | 'add' | 'ready' | 'change' | 'connect' | 'start' | 'failover';
+export type ExperimentName =
+  'add-nothing' | 'add' | 'add-affinity' | 'delay' | 'ready' | 'change' | 'connect' | 'start' | 'failover';
 
 /** One quantity that an experiment measures, at whatever scale. */
 export interface Kind {
@@ -47,6 +50,27 @@ export const ADD_MULTUS: Kind = {
   work: 'ADD under Multus',
   quantity: 'multus-time',
 };
+export const ADD_AFFINITY: Kind = {
+  name: 'add-affinity',
+  work: 'Own share of ADD with affinity',
+  experiment: 'add-affinity',
+  ...timed,
+  peers: [WITHOUT_AFFINITY],
+};
+export const DELAYS = Object.entries({
+  ports: '1,000 ports × 3 backends with affinity',
+  backends: '5,000 backends with affinity',
+  ranges: '100 ports × 300 source ranges',
+  pairs: '100 ports × 1,000 endpoints',
+  services: '400 Services with affinity',
+} satisfies Record<keyof typeof SHAPES, string>).map(([shape, words]): Kind => ({
+  name: `delay-${shape}`,
+  work: `Slowest change beside ${words}`,
+  experiment: 'delay',
+  quantity: shape,
+  unit: 'ms',
+  peers: [],
+}));
 export const ADD_NOTHING: Kind = {
   name: 'add-nothing',
   work: 'ADD that asks for nothing',

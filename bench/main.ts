@@ -4,9 +4,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { task } from '../build/task';
 import { describeError } from '../src/model/errors';
 import { add } from './experiments/add';
+import { addAffinity } from './experiments/add-affinity';
 import { addNothing } from './experiments/add-nothing';
 import { change } from './experiments/change';
 import { connect } from './experiments/connect';
+import { delay } from './experiments/delay';
 import { failover } from './experiments/failover';
 import { ready } from './experiments/ready';
 import { start } from './experiments/start';
@@ -23,6 +25,8 @@ import { type Experiment, Samples, Session } from './session';
 const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   'add-nothing': addNothing,
   add,
+  'add-affinity': addAffinity,
+  delay,
   ready,
   change,
   connect,

@@ -25,6 +25,12 @@ export interface CallOptions {
   readonly charged?: boolean;
 }
 
+export interface PodName {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+}
+
 let serial = 0;
 
 /** A Pod object and a bare network namespace, for which the benchmark is the kubelet and the runtime. */
@@ -34,10 +40,9 @@ export class BarePod {
 
   private constructor(
     private readonly node: BenchNode,
-    private readonly name: string,
-    private readonly uid: string,
+    private readonly pod: PodName,
   ) {
-    this.netns = `/run/netns/${name}`;
+    this.netns = `/run/netns/${pod.name}`;
   }
 
   /** One that has its primary network, and nothing else yet. */
@@ -45,18 +50,23 @@ export class BarePod {
     const name = `client-${++serial}`;
     const manifest: unknown = pod(name, { node: NODE_NAME });
     const { metadata } = (await node.stage.api.request('POST', PODS, manifest)) as {
-      metadata: { uid: string };
+      metadata: PodName;
     };
-    const created = new BarePod(node, name, metadata.uid);
+    return BarePod.start(node, metadata);
+  }
+
+  /** The same for a Pod object that exists. */
+  static async start(node: BenchNode, object: PodName): Promise<BarePod> {
+    const created = new BarePod(node, object);
     await node.run(['sh', '-ec', 'touch $0; unshare --net=$0 ip link set lo up', created.netns]);
     created.#results.set('eth0', JSON.parse(await created.#exec(PRIMARY, {})) as CniResult);
     return created;
   }
 
   /** A running client of the node's proxy. */
-  static async client(node: BenchNode): Promise<BarePod> {
+  static async client(node: BenchNode, attaching = BYWAY_ATTACHING): Promise<BarePod> {
     const created = await BarePod.create(node);
-    if (node.proxy.side === 'byway') await created.call(BYWAY_ATTACHING, { charged: true });
+    if (node.proxy.side === 'byway') await created.call(attaching, { charged: true });
     await created.reportRunning();
     return created;
   }
@@ -70,7 +80,7 @@ export class BarePod {
 
   async reportRunning(annotations: Record<string, string> = {}): Promise<void> {
     const status = { phase: 'Running', podIP: this.#primaryAddress, podIPs: [{ ip: this.#primaryAddress }] };
-    await this.node.stage.api.request('PATCH', `${PODS}/${this.name}/status`, {
+    await this.node.stage.api.request('PATCH', `${this.#path}/status`, {
       metadata: { annotations },
       status,
     });
@@ -79,13 +89,17 @@ export class BarePod {
   /** Runs a chained plugin, and returns what its process cost from exec to exit. */
   async call(plugin: Plugin, options: CallOptions = {}): Promise<Cost> {
     await this.#exec(plugin, options);
-    const [ns, kib] = readFileSync(this.node.path(`/run/${this.name}.call`), 'utf8').split(' ');
+    const [ns, kib] = readFileSync(this.node.path(`/run/${this.pod.name}.call`), 'utf8').split(' ');
     return { ms: Number(ns) / 1e6, peakMib: Number(kib) / 1024 };
   }
 
   async remove(): Promise<void> {
     await this.node.run(['sh', '-ec', 'umount -l $0; rm $0', this.netns]);
-    await this.node.stage.api.request('DELETE', `${PODS}/${this.name}?gracePeriodSeconds=0`);
+    await this.node.stage.api.request('DELETE', `${this.#path}?gracePeriodSeconds=0`);
+  }
+
+  get #path(): string {
+    return `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}`;
   }
 
   get #primaryAddress(): string {
@@ -93,7 +107,8 @@ export class BarePod {
   }
 
   #exec(plugin: Plugin, { verb = 'ADD', ifname = 'eth0', program, charged }: CallOptions): Promise<string> {
-    const { node, name } = this;
+    const { node } = this;
+    const { namespace, name, uid } = this.pod;
     const path = program ?? (plugin.type === 'byway' ? EXECUTABLE : join(CNI_PLUGINS, plugin.type));
     const argv = [node.meter.path, 'time', `/run/${name}.call`, path];
     return run(charged ? node.enterForGood(argv) : node.enter(argv), {
@@ -104,7 +119,7 @@ export class BarePod {
         CNI_NETNS: this.netns,
         CNI_IFNAME: ifname,
         CNI_PATH: CNI_PLUGINS,
-        CNI_ARGS: `IgnoreUnknown=1;K8S_POD_NAMESPACE=default;K8S_POD_NAME=${name};K8S_POD_UID=${this.uid}`,
+        CNI_ARGS: `IgnoreUnknown=1;K8S_POD_NAMESPACE=${namespace};K8S_POD_NAME=${name};K8S_POD_UID=${uid}`,
       },
     });
   }

@@ -60,6 +60,17 @@ export class Stage {
     await this.api.request('PUT', path, work.sliceObject(index, scale, moved));
   }
 
+  /** On all Services. */
+  async setAffinity(isOn: boolean): Promise<void> {
+    const spec = isOn
+      ? { sessionAffinity: 'ClientIP' }
+      : { sessionAffinity: 'None', sessionAffinityConfig: null };
+    await inParallel(work.range(this.#filled.services), 16, (index) =>
+      this.api.request('PATCH', `${work.SERVICES}/${work.serviceName(index)}`, { spec }),
+    );
+    await untilIdle(() => processorMsOf(this.api.apiServer.procPath), 500, 120_000);
+  }
+
   async deletePods(): Promise<void> {
     await this.api.request('DELETE', `${work.PODS}?gracePeriodSeconds=0`);
   }

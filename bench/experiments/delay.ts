@@ -1,0 +1,105 @@
+import { Annotation } from '../../src/model/names';
+import { NETWORK } from '../../test/lab/manifests';
+import { inParallel, repeat } from '../repeat';
+import type { Experiment } from '../session';
+import { bywayAttaching } from '../stage/cni';
+import { createLarge, deleteLarge, OTHER_NETWORK, type Shape, SHAPES, shrinkLarge } from '../stage/large';
+import { BenchNode } from '../stage/node';
+import { addOtherNetwork, deleteGateways, startGateway } from '../stage/other-network';
+import { BarePod } from '../stage/pod';
+import { BYWAY } from '../stage/proxies';
+import { directly, endpointsOf, range, type Scale, throughService } from '../stage/workload';
+
+const PACE = { attemptMs: 50, pauseUs: 500, limitMs: 60_000 };
+/** The agent hears of a write after the writer does, and writes its snapshot 200 ms later. */
+const AFTERMATH_MS = 400;
+
+/** How long one Service's changes take while large Services on another network come, change and go. */
+export const delay: Experiment = async (session, scale, samples) => {
+  const stage = await session.stage('byway', scale);
+  await addOtherNetwork(stage);
+  await BenchNode.use(stage, BYWAY, async (node) => {
+    await node.runProxy();
+    const attaching = bywayAttaching({ [Annotation.Networks]: `${NETWORK},${OTHER_NETWORK}` });
+    const pods = await inParallel(range(scale.pods), 3, () => BarePod.client(node, attaching));
+    const slowestDuring = await changer(node, pods, scale);
+    const plan = session.repeats({ warmUp: 0, least: 3, most: 10, budgetMs: 10_000 });
+
+    for (const [name, shape] of Object.entries<Shape>(SHAPES)) {
+      const isInKernel = shape.sourceRanges
+        ? await gatewayCheck(node, shape)
+        : clientCheck(node, pods, shape);
+      const times = await repeat(name, plan, async () => [
+        await slowestDuring(() => createLarge(stage, shape)),
+        await isInKernel().then(() => slowestDuring(() => shrinkLarge(stage, shape))),
+        await slowestDuring(() => deleteLarge(stage)),
+      ]);
+      samples.add(
+        name,
+        BYWAY.name,
+        times.map((each) => Math.max(...each)),
+      );
+    }
+    await stage.writeSlice(0, scale);
+  }).finally(() => deleteGateways(stage));
+};
+
+/** Gives a function that moves the first Service to and fro without a pause during some work, and gives the slowest move. */
+async function changer(
+  { meter, stage, accounting }: BenchNode,
+  pods: readonly BarePod[],
+  scale: Scale,
+): Promise<(work: () => Promise<void>) => Promise<number>> {
+  const backends = [false, true].flatMap((moved) => endpointsOf(0, scale, moved));
+  await meter.confirm(pods.flatMap(({ netns }) => backends.map((address) => directly(netns, address))));
+  let moved = false;
+  return async (work) => {
+    await accounting.rest();
+    let [slowestMs, endMs] = [0, Infinity];
+    const working = work().finally(() => (endMs = performance.now() + AFTERMATH_MS));
+    const moving = async (): Promise<void> => {
+      while (performance.now() < endMs) {
+        moved = !moved;
+        const targets = pods.map(({ netns }) => throughService(netns, 0, scale, moved));
+        const ms = await meter.timeUntil(targets, PACE, () => stage.writeSlice(0, scale, moved));
+        slowestMs = Math.max(slowestMs, ms);
+      }
+    };
+    await Promise.all([working, moving()]);
+    return slowestMs;
+  };
+}
+
+/** The figure would mean nothing if the agent had skipped the work. */
+function check(
+  node: BenchNode,
+  { netns }: BarePod,
+  object: string,
+  text: string,
+  count: number,
+): Promise<void> {
+  return node.daemon.waitUntil(async () => {
+    const listing = await node.run(['nsenter', `--net=${netns}`, 'nft', 'list', ...object.split(' ')]);
+    return listing.split(text).length - 1 === count;
+  });
+}
+
+function clientCheck(node: BenchNode, pods: readonly BarePod[], shape: Shape): () => Promise<void> {
+  return async () => {
+    for (const pod of pods.slice(-1))
+      await check(
+        node,
+        pod,
+        'map ip byway services-1',
+        `pick-1-${shape.endpoints}`,
+        shape.services * shape.ports,
+      );
+  };
+}
+
+async function gatewayCheck(node: BenchNode, shape: Shape): Promise<() => Promise<void>> {
+  await createLarge(node.stage, shape);
+  const gateway = await startGateway(node);
+  await deleteLarge(node.stage);
+  return () => check(node, gateway, 'set ip byway admit-0', '/24', shape.sourceRanges ?? 0);
+}
