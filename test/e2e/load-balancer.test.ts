@@ -13,7 +13,7 @@ import { addressesOf, sample, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 import { describeWithTool } from '../support/tools';
 
-const { cluster, byway } = useCluster();
+const { cluster, byway, newTenant } = useCluster();
 const tenant = new Tenant(cluster, 'outside');
 const gatewayPods = new Tenant(cluster, GATEWAY_NAMESPACE);
 
@@ -154,6 +154,28 @@ describe('ways in', () => {
     expect((await ask(host, { address, port: 80 })).failures).toEqual([]);
   });
 
+  test('a pod that may not see a Service is refused at each of its addresses, and a host is not', async () => {
+    const stranger = await newTenant('stranger');
+    const path = `/apis/k8s.cni.cncf.io/v1/namespaces/outside/network-attachment-definitions/${NETWORK}`;
+    await cluster.request('PATCH', path, {
+      metadata: { annotations: { [Annotation.AllowedNamespaces]: stranger.namespace } },
+    });
+    const hidden = balanced('hidden', 'shared', { externalIPs: [near(141)], ...onPort(90) });
+    hidden.metadata.annotations[Annotation.Visibility] = 'namespace';
+    await tenant.apply(hidden);
+    await published('hidden');
+    const questions = [shared[4], near(141)].map((address) => ({ address, port: 90 }));
+    for (const from of [host, backends[0]])
+      for (const question of questions) await untilReaches(from, question, await addressesOf(backends));
+
+    await stranger.apply(pod('client', { networks: `outside/${NETWORK}` }));
+    const client = await stranger.pod('client');
+    for (const question of [...questions, await tenant.front('hidden')])
+      expect((await ask(client, question)).failures).toEqual(['Connection refused']);
+    expect((await ask(client, { address: shared[4], port: 80 })).failures).toEqual([]);
+    await tenant.kubectl('delete', 'service', 'hidden');
+  });
+
   test('both hosts reach every backend at a public port and an external IP', async () => {
     await tenant.apply(onNetwork('public', { type: 'NodePort', externalIPs: [EXTERNAL_IP], ...onPort(80) }));
     const { nodePort } = (await tenant.get('services/public')).spec.ports[0];
@@ -286,6 +308,33 @@ test("without IPAM a gateway takes its address and router from the class, and se
   ]);
 });
 
+test('a pool in a second subnet of a link without a router answers hosts and pods', async () => {
+  const own = await newTenant('second');
+  const second = (number) => `172.31.1.${number}`;
+  const client = await cluster.addHost('lb-second', [`${second(10)}/24`], DATA_BRIDGE);
+  const object = (kind, spec) => ({
+    apiVersion: 'byway.dev/v1alpha1',
+    kind,
+    metadata: { name: 'second' },
+    spec: { network: `${own.namespace}/data`, ...spec },
+  });
+  await own.apply(
+    own.network(),
+    object('AddressPool', { cidrs: [`${second(128)}/26`] }),
+    object('LoadBalancerClass', { gateway: { replicas: 1 } }),
+    service('web', { spec: { type: 'LoadBalancer', loadBalancerClass: 'byway.dev/second' } }),
+    pod('web', { app: 'web' }),
+    pod('client'),
+  );
+  const [web, inside] = await Promise.all([own.pod('web'), own.pod('client')]);
+  const address = await eventually(
+    async () => (await own.get('services/web')).status.loadBalancer.ingress?.[0].ip ?? false,
+    { timeoutMs: 60_000 },
+  );
+  for (const from of [client, inside]) await untilReaches(from, { address, port: 80 }, [await web.address()]);
+  await client.kill();
+});
+
 describeWithTool('coredns', 'the examples', () => {
   beforeAll(async () => {
     const images = {
@@ -372,8 +421,20 @@ describe('failover', () => {
 
   const DISASTERS = {
     async 'its link is cut'(holder, check) {
+      const port = 81 + NODES.indexOf(holder.node.name);
+      const untilFails = (failures) =>
+        eventually(async () => {
+          for (const family of FAMILIES)
+            expect((await ask(host, { address: shared[family], port, timeoutMs: 200 })).failures).toEqual(
+              failures,
+            );
+        });
       await holder.node.ip('link set data0 down');
-      await check().finally(() => holder.node.ip('link set data0 up'));
+      // That node's backend leaves its Service, and returns with the link.
+      await check()
+        .then(() => untilFails(['Connection refused']))
+        .finally(() => holder.node.ip('link set data0 up'));
+      await untilFails([]);
     },
     async 'its keepalived is frozen'(holder, check) {
       const inPod = `ip netns pids "$(basename ${holder.netnsOnNode})"`;

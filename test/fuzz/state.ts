@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import type { AttachmentName } from '../../src/model/attachment-name';
 import { BACKEND_NAMES } from '../../src/proxy/backend';
 import { UnusableFile } from '../../src/state/files';
+import { heldSlotsText, parseHeldSlots } from '../../src/state/held-slots';
 import { StateLayout } from '../../src/state/layout';
 import { readAllRecords } from '../../src/state/records';
 import { Snapshot } from '../../src/state/snapshot';
@@ -66,6 +67,25 @@ export const STATE_TARGETS = {
       }
     }
   }),
+
+  slots: ofText(
+    [
+      heldSlotsText([
+        {
+          family: 'IPv4',
+          slot: 64,
+          interfaces: ['net1'],
+          gateway: { mac: '020000000001', address: 'c0000202' },
+        },
+      ]),
+    ],
+    (text) => {
+      for (const { slot, gateway } of parseHeldSlots(text) ?? []) {
+        assert(Number.isInteger(slot) && slot >= 0 && slot < 128, 'not a slot');
+        if (gateway) assert.match(gateway.mac + gateway.address, /^[0-9a-f]+$/);
+      }
+    },
+  ),
 
   stamp: ofText([stampText({ backends: ['nftables'], rules: 1, routes: 2 })], (text) => {
     const { backends, rules, routes } = parseStamp(text);

@@ -36,6 +36,13 @@ export function draftGateway(
   };
 }
 
+/** Puts `*` for the random part of the names that `draftGateway` gives. */
+export function withoutGatewayNames(text: string, { name }: CachedBalancer): string {
+  return text.replace(/[a-z0-9.-]+-[0-9a-f]{6}\b/g, (word) =>
+    word.slice(0, -7) === name ? `${name}-*` : word,
+  );
+}
+
 /** Only a preference: where there is no other node, the pod waits on one of these for its link. */
 function avoiding(spec: NonNullable<Pod['spec']>, nodes: readonly string[]): Pod['spec'] {
   if (nodes.length === 0) return spec;

@@ -9,7 +9,13 @@ import { Warnings } from '../warnings';
 import type { BalancerContext } from './caches';
 import { attachmentNotFound, classNotFound, findingsOf, writeRefused, type Fault } from '../faults';
 import { hostOf, type CachedGateway } from './gateway-cache';
-import { draftBudget, draftGateway, minAvailableOf, revisionOf } from './gateway-objects';
+import {
+  draftBudget,
+  draftGateway,
+  minAvailableOf,
+  revisionOf,
+  withoutGatewayNames,
+} from './gateway-objects';
 import { gatewayPodSpec, type GatewayImage } from './gateway-pod';
 import {
   describeHealth,
@@ -90,7 +96,9 @@ export class GatewaysReconciler {
         : classNotFound(balancer.spec.className);
       if (ofClass) await this.#keepBudget(balancer, ofClass.spec.gateway.replicas, signal);
     } catch (error) {
-      obstacle = writeRefused(error);
+      const refusal = writeRefused(error);
+      // With each try's random name in it the status would change, and so bring the next try at once.
+      obstacle = refusal && { ...refusal, cause: withoutGatewayNames(refusal.cause, balancer) };
       throw error;
     } finally {
       const faults = [obstacle, overcommitted(balancer, ofClass), gatewayLinkLost(health.gateways)];

@@ -267,11 +267,18 @@ describe('gateway pods', () => {
     });
     await site.bound('c');
     await site.expect(site.balancerPath(), { Ready: 'False WriteRefused' });
-    expect(await site.expectEvent(`${site.name}-1`, 'WriteRefused', 'default')).toMatch(
-      /cannot create.*quantities/,
-    );
+    const message = await site.expectEvent(`${site.name}-1`, 'WriteRefused', 'default');
+    expect(message).toMatch(/cannot create.*quantities/);
     await site.patch(site.path('LoadBalancerClass', site.name), { gateway: { resources: null } });
     await new Nodes(site).pending(2);
+  });
+
+  test.concurrent('that are refused by name leave the status as it is from one try to the next', async () => {
+    const site = await startSite(stage, { ofClass: { gateway: { nodeSelector: { rack: 'not a label' } } } });
+    await site.bound('c');
+    expect(await site.expectEvent(`${site.name}-1`, 'WriteRefused', 'default')).toContain(
+      `"${site.name}-1-*" is invalid`,
+    );
   });
 
   test.concurrent('are made again when one is evicted by its kubelet', async () => {
