@@ -21,15 +21,15 @@ const NOTIFIED = { timeoutMs: 10_000 };
 
 /** A network on a parent link of its own, whose other end is `<name>-far`. */
 async function network(config = (name) => ({ ...node.macvlan, master: name })) {
-  const name = `lan${++serial}`;
+  const [name, subnet] = [`lan${++serial}`, `172.20.${serial}`];
   await node.site.ip(`link add ${name} up type veth peer name ${name}-far`, `link set ${name}-far up`);
-  const ipam = { ...node.ipam, ranges: [[{ subnet: `172.20.${serial}.0/24` }]] };
+  const ipam = { ...node.ipam, ranges: [[{ subnet: `${subnet}.0/24` }]] };
   await api.apply([
     attachment(name, { ...config(name), ipam }),
     service(name, { network: name, spec: { selector: undefined } }),
   ]);
   const front = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
-  return { name, front, subnet: `172.20.${serial}` };
+  return { name, front, subnet };
 }
 
 const statesOf = async (pod) => (await reportOf(pod)).links.map(({ state }) => state);
@@ -80,6 +80,23 @@ test.concurrent.each([
   await set('up');
   await until(pod, 'up');
   await eventually(async () => expect((await pod.programmed(front)).route).toBe(true), NOTIFIED);
+});
+
+test.concurrent('a client that is on a network twice moves to the link that lives', async () => {
+  const [first, second] = [await network(), await network()];
+  const spec = { attachments: [first, second].map(({ name }) => `default/${name}`) };
+  await api.apply([
+    { apiVersion: 'byway.dev/v1alpha1', kind: 'PodNetwork', metadata: { name: first.name }, spec },
+  ]);
+  const pod = await upPod(`${first.name},${second.name}`);
+  const untilBy = (link) =>
+    eventually(
+      async () => expect(await pod.run(`ip route show ${second.front}`)).toContain(`dev ${link}`),
+      NOTIFIED,
+    );
+  await untilBy('net1');
+  await node.site.ip(`link set ${first.name} down`);
+  await untilBy('net2');
 });
 
 test.concurrent('a veth is dead while its other end or its bridge is down', async () => {

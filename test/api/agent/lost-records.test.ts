@@ -7,7 +7,7 @@ import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service, userSlice } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
-import { agentReport, attachedPod, reportOf } from '../../support/pod-reports';
+import { agentReport, attachedPod, reportOf, runningPod } from '../../support/pod-reports';
 
 let api,
   node,
@@ -166,6 +166,16 @@ test('a record that is lost while no agent runs is replaced by adoption, and the
   await pod.destroy();
   await api.request('DELETE', `/api/v1/namespaces/default/pods/${pod.id}?gracePeriodSeconds=0`);
   await eventually(async () => expect(await problem()).toBeUndefined());
+});
+
+test('a pod that has neither a record nor a network-status is not told that it started too early', async () => {
+  await node.agent.stop();
+  const [pod, early] = [await attachedPod(node, 'data'), await runningPod(node, 'data')];
+  remove(pathOf(pod));
+  await node.startAgent(...HOST);
+  await eventually(async () => expect(await node.warnings(pod.id)).toEqual(['RecordLost']));
+  await eventually(async () => expect(await node.warnings(early.id)).toEqual(['NetworksNotAttached']));
+  await eventually(async () => expect(await problem()).toContain(`lost of default/${pod.id}, whose`));
 });
 
 test("an agent in a container follows the node's directory when that is removed from under its mount", async () => {
