@@ -3,12 +3,13 @@ import type { Daemon } from '../kube/daemon';
 import { keyOf } from '../kube/objects';
 import type { Index } from '../kube/store';
 import { WorkQueue } from '../kube/work-queue';
+import { familyOf } from '../model/address';
 import type { AttachmentName } from '../model/attachment-name';
 import { LimitTracker } from '../model/limit-tracker';
 import { Label } from '../model/names';
 import { Networks } from '../model/pod-network';
 import { resolveService, type ServiceSpec, sizeOf } from '../proxy/resolve';
-import type { ProxiedService } from '../proxy/service';
+import { countEndpoints, type ProxiedService } from '../proxy/service';
 import type { Slice } from '../proxy/slices';
 import type { ClusterView } from '../state/snapshot';
 import type { Caches } from './caches';
@@ -18,6 +19,11 @@ import { exposuresOn } from './gateways/outside';
 export interface CatalogChange {
   /** The networks whose Services changed. */
   readonly networks: ReadonlySet<string>;
+  /**
+   * Those of them whose change is large, each with the Services that it had before. Absent if a Service has moved
+   * between networks: with one of them behind the other, a pod could have it on neither.
+   */
+  readonly large?: ReadonlyMap<string, readonly ProxiedService[]>;
   /** Which attachments are one network, or which namespaces are in the DMZ, may have changed too. */
   readonly everything: boolean;
   /** The Services that have passed a limit, or are back within it. */
@@ -27,6 +33,8 @@ export interface CatalogChange {
 }
 
 const NO_SERVICES: readonly ProxiedService[] = [];
+/** Ports and backends of the Services that changed. So many may keep each pod's kernel busy for milliseconds. */
+const LARGE_CHANGE = 1000;
 
 /** Each network's Services as this node sees them. One Service's change costs only that Service's work. */
 export class Catalog implements ClusterView {
@@ -110,17 +118,31 @@ export class Catalog implements ClusterView {
       this.#networks = new Networks(podNetworks.values(), (name) => namespaces.get(name));
       for (const key of services.keys()) this.#dirty.add(key);
     }
-    const networks = new Set<string>();
+    const weights = new Map<string, number>();
     for (const key of this.#dirty) this.#measure(key);
     const refusals = this.#limits.settle();
-    for (const key of new Set([...this.#dirty, ...refusals])) this.#resolve(key, networks);
+    let hasMove = false;
+    for (const key of new Set([...this.#dirty, ...refusals])) {
+      const was = this.#placed.get(key);
+      this.#resolve(key, weights);
+      hasMove ||= was !== undefined && was !== (this.#placed.get(key) ?? was);
+    }
     this.#inherited = undefined;
-    for (const network of networks) {
+    const networks = new Set(weights.keys());
+    const large = new Map<string, readonly ProxiedService[]>();
+    for (const [network, weight] of weights) {
+      if (weight >= LARGE_CHANGE) large.set(network, this.servicesOn(network));
       const members = this.#members.get(network);
       if (members?.size) this.#lists.set(network, [...members.values()]);
       else for (const map of [this.#lists, this.#members]) map.delete(network);
     }
-    const change = { networks, everything, refusals, sinceMs: this.#sinceMs ?? performance.now() };
+    const change = {
+      networks,
+      large: hasMove ? undefined : large,
+      everything,
+      refusals,
+      sinceMs: this.#sinceMs ?? performance.now(),
+    };
     this.#dirty.clear();
     this.#everything = false;
     this.#sinceMs = undefined;
@@ -142,15 +164,18 @@ export class Catalog implements ClusterView {
     this.#limits.set(namespace, name, size && { createdAt: spec.createdAt, size });
   }
 
-  #resolve(key: string, changed: Set<string>): void {
+  /** Adds the size of what changes to its network's weight. */
+  #resolve(key: string, weights: Map<string, number>): void {
+    const weigh = (network: string, ...versions: (ProxiedService | undefined)[]): void =>
+      void weights.set(network, (weights.get(network) ?? 0) + Math.max(...versions.map(weightOf)));
     const spec = this.caches.services.get(key);
     const allowed = spec !== undefined && this.#networks.mayPublish(spec.attachment, spec.namespace);
     const was = this.#placed.get(key);
     const network = allowed ? this.networkOf(spec.attachment) : undefined;
     if (was !== undefined && was !== network) {
+      weigh(was, this.#members.get(was)?.get(key));
       this.#members.get(was)?.delete(key);
       this.#placed.delete(key);
-      changed.add(was);
     }
     if (spec === undefined || network === undefined) return;
 
@@ -162,9 +187,9 @@ export class Catalog implements ClusterView {
       : resolveService(spec, this.slicesByService.get(key), node, previous);
     const service = { ...resolved, outside: this.#outsideOf(spec) };
     if (isDeepStrictEqual(members.get(key), service)) return;
+    weigh(network, members.get(key), service);
     this.#members.set(network, members.set(key, service));
     this.#placed.set(key, network);
-    changed.add(network);
   }
 
   #outsideOf(spec: ServiceSpec): ProxiedService['outside'] {
@@ -187,4 +212,11 @@ export class Catalog implements ClusterView {
     }
     return services;
   }
+}
+
+function weightOf(service: ProxiedService | undefined): number {
+  let weight = 0;
+  for (const { address, ports } of service?.fronts ?? [])
+    for (const { backends } of ports) weight += 1 + countEndpoints(backends, familyOf(address));
+  return weight;
 }

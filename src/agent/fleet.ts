@@ -13,6 +13,7 @@ import type { AgentContext } from './context';
 import { FleetMetrics } from './fleet-metrics';
 import { isSamePod, type LocalPod } from './pods';
 import { Sandbox, type Visit } from './sandbox';
+import { noteBusy, noteCurrent, noteFailure } from './sandbox-status';
 import { TimeSlices } from './time-slices';
 
 /** Whatever is removed from a pod is back within this, and the time that the audits before it take. */
@@ -20,13 +21,8 @@ const AUDIT_MS = 20_000;
 /** A new pod is looked at sooner, as later plugins, a mesh and router advertisements are still changing it. */
 const FIRST_AUDIT_MS = 250;
 const BUSY_RETRY_MS = 20;
-/** A visit that races with a link's removal fails, and the next one succeeds. */
-const FAILURE_GRACE_MS = 200;
-/** An ADD has the lock while its delegates run, and an agent's visit waits for that. */
-const BUSY_GRACE_MS = 10_000;
 const PATH_CHECK_MS = 1000;
 const RESCAN_MS = 5000;
-const CURRENT = {};
 
 /** Looks at a sandbox after each audit, while its lock is held. */
 export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
@@ -39,12 +35,12 @@ type ChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRe
 export class Fleet {
   readonly #sandboxes = new Map<string, Sandbox>();
   readonly #failures = new Map<string, string>();
-  readonly #behindSinceMs = new WeakMap<Sandbox, number>();
   readonly #changedAtMs = new Map<string, number>();
   readonly #handlers: ChangeHandler[] = [];
   readonly #inspectors: Inspector[] = [];
   readonly #preparers: Preparer[] = [];
   readonly #updates: WorkQueue;
+  readonly #largeUpdates: WorkQueue;
   readonly #audits: WorkQueue;
   readonly #purges: WorkQueue;
   readonly #scans: WorkQueue;
@@ -54,6 +50,7 @@ export class Fleet {
   constructor(private readonly context: AgentContext) {
     const backoff = { firstMs: 50, maxMs: 5000 };
     this.#updates = new WorkQueue(context, { name: 'pods', concurrency: 4, backoff });
+    this.#largeUpdates = new WorkQueue(context, { name: 'large-changes', concurrency: 4, backoff });
     this.#audits = new WorkQueue(context, { name: 'audits', concurrency: 1, backoff });
     this.#purges = new WorkQueue(context, { name: 'flows', concurrency: 2, backoff });
     this.#scans = new WorkQueue(context, { name: 'records', concurrency: 1, backoff });
@@ -155,6 +152,7 @@ export class Fleet {
     for (const prepare of this.#preparers) await prepare(containerId);
     const sandbox = this.#sandboxFor(containerId);
     sandbox.stale = true;
+    sandbox.view.catchUp();
     const visit = await this.#visit(containerId, false);
     const applied = visit !== undefined && ['found', 'whole', 'difference'].includes(visit.outcome);
     return applied && sandbox.wiring?.settling === false;
@@ -176,6 +174,7 @@ export class Fleet {
   async run(signal: AbortSignal): Promise<void> {
     await runTogether(signal, [
       (running) => this.#updates.run((key) => this.#visitInTurn(key, false), running),
+      (running) => this.#largeUpdates.run((key) => this.#catchUp(key), running),
       (running) => this.#audits.run((key) => this.#visitInTurn(key, true), running),
       (running) =>
         this.#purges.run(
@@ -195,13 +194,26 @@ export class Fleet {
     return sandbox;
   }
 
-  #follow({ networks, everything, sinceMs }: CatalogChange): void {
+  #follow({ networks, large, everything, sinceMs }: CatalogChange): void {
     for (const [key, sandbox] of this.#sandboxes) {
+      const changed = sandbox.wiring?.networks.filter(({ network }) => networks.has(network)) ?? [];
       if (everything) sandbox.stale = true;
-      else if (!sandbox.wiring?.networks.some(({ network }) => networks.has(network))) continue;
+      else if (changed.length === 0) continue;
       if (!this.#changedAtMs.has(key)) this.#changedAtMs.set(key, sinceMs);
-      this.#updates.add(key);
+      if (large === undefined) sandbox.view.catchUp();
+      for (const { network } of changed) {
+        const earlier = large?.get(network);
+        if (earlier) sandbox.view.defer(network, earlier);
+        (sandbox.view.isDeferred(network) ? this.#largeUpdates : this.#updates).add(key);
+      }
+      if (everything) this.#updates.add(key);
     }
+  }
+
+  async #catchUp(key: string): Promise<void> {
+    await this.#slices.alone();
+    this.#sandboxes.get(key)?.view.catchUp();
+    await this.#visit(key, false);
   }
 
   async #visitInTurn(key: string, audit: boolean): Promise<void> {
@@ -219,12 +231,11 @@ export class Fleet {
       visit = await sandbox.visit(
         audit ? (netns, topology) => this.#inspect(sandbox, netns, topology) : undefined,
       );
-      if (visit.outcome === 'busy')
-        this.#noteBehind(sandbox, 'another process holds its lock', BUSY_GRACE_MS);
-      else this.#noteCurrent(sandbox);
+      if (visit.outcome === 'busy') noteBusy(sandbox);
+      else noteCurrent(sandbox);
     } catch (error) {
       this.#failures.set(key, describeError(error));
-      this.#noteBehind(sandbox, describeError(error), FAILURE_GRACE_MS);
+      noteFailure(sandbox, describeError(error));
       throw error;
     } finally {
       const gone = visit?.outcome === 'gone';
@@ -236,18 +247,6 @@ export class Fleet {
     if (visit.outcome === 'busy') (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
     else this.#conclude(sandbox, visit, changedAtMs);
     return visit;
-  }
-
-  #noteBehind(sandbox: Sandbox, why: string, graceMs: number): void {
-    const sinceMs = this.#behindSinceMs.get(sandbox) ?? performance.now();
-    this.#behindSinceMs.set(sandbox, sinceMs);
-    if (performance.now() - sinceMs >= graceMs && sandbox.status?.problem !== why)
-      sandbox.status = { problem: why };
-  }
-
-  #noteCurrent(sandbox: Sandbox): void {
-    this.#behindSinceMs.delete(sandbox);
-    sandbox.status = CURRENT;
   }
 
   #conclude(

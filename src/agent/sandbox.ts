@@ -13,6 +13,7 @@ import { FileLock } from '../state/lock';
 import type { StoredRecord } from '../state/record';
 import { releaseContainer } from '../state/records';
 import type { AgentContext } from './context';
+import { DeferredView } from './deferred-view';
 import { gatewayPodOf, planPost, type Post, takePost } from './gateways/post';
 import { RecordFiles } from './record-files';
 
@@ -40,6 +41,7 @@ export class Sandbox {
   /** Has the next visit read the records, and the links too if the records have changed. */
   noticed = false;
   readonly files: RecordFiles;
+  readonly view: DeferredView;
   #programmer: Programmer;
   #netns: Netns | undefined;
   #visiting = false;
@@ -48,6 +50,7 @@ export class Sandbox {
     private readonly context: AgentContext,
     readonly containerId: ContainerId,
   ) {
+    this.view = new DeferredView(context.catalog);
     this.files = new RecordFiles(context, containerId);
     this.#programmer = new Programmer(context.backend);
   }
@@ -155,12 +158,12 @@ export class Sandbox {
 
   async #apply(target: Target, wiring: Wiring): Promise<Applied> {
     const { records, plan } = this;
-    const { catalog, balancers, hostRoot } = this.context;
+    const { balancers, hostRoot } = this.context;
     const gateway = gatewayPodOf(records);
     const duty = gateway && balancers.dutyOf(gateway);
     const wanted = gateway
       ? planPost(target.netns, records, duty, plan)
-      : planSandbox(records, wiring, catalog, {
+      : planSandbox(records, wiring, this.view, {
           held: this.#programmer.heldSlots(target.lock),
           forwarders: balancers.forwardersTo(records[0]?.pod, wiring),
           previous: plan,

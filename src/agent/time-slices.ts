@@ -5,6 +5,12 @@ const SLICE_MS = 50;
 /** Programming is synchronous, so a long round must stop now and then to let a plugin be answered. */
 export class TimeSlices {
   #current: { readonly startedAtMs: number; readonly ended: Promise<unknown> } | undefined;
+  #lastTurn: Promise<unknown> = Promise.resolve();
+
+  /** For long work: resolves in a turn of the event loop that no other such work has, after what has arrived. */
+  async alone(): Promise<void> {
+    await (this.#lastTurn = this.#lastTurn.then(() => setImmediate()));
+  }
 
   /** Resolves at once, unless the event loop has been kept waiting for a whole slice. */
   async next(): Promise<void> {
