@@ -118,15 +118,9 @@ export class Catalog implements ClusterView {
       this.#networks = new Networks(podNetworks.values(), (name) => namespaces.get(name));
       for (const key of services.keys()) this.#dirty.add(key);
     }
-    const weights = new Map<string, number>();
     for (const key of this.#dirty) this.#measure(key);
     const refusals = this.#limits.settle();
-    let hasMove = false;
-    for (const key of new Set([...this.#dirty, ...refusals])) {
-      const was = this.#placed.get(key);
-      this.#resolve(key, weights);
-      hasMove ||= was !== undefined && was !== (this.#placed.get(key) ?? was);
-    }
+    const { weights, hasMove } = this.#resolveAll(new Set([...this.#dirty, ...refusals]));
     this.#inherited = undefined;
     const networks = new Set(weights.keys());
     const large = new Map<string, readonly ProxiedService[]>();
@@ -162,6 +156,17 @@ export class Catalog implements ClusterView {
     const spec = this.caches.services.get(key);
     const size = spec && sizeOf(spec, this.slicesByService.get(key));
     this.#limits.set(namespace, name, size && { createdAt: spec.createdAt, size });
+  }
+
+  #resolveAll(keys: Iterable<string>): { weights: Map<string, number>; hasMove: boolean } {
+    const weights = new Map<string, number>();
+    let hasMove = false;
+    for (const key of keys) {
+      const was = this.#placed.get(key);
+      this.#resolve(key, weights);
+      hasMove ||= was !== undefined && was !== (this.#placed.get(key) ?? was);
+    }
+    return { weights, hasMove };
   }
 
   /** Adds the size of what changes to its network's weight. */

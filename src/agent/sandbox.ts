@@ -164,7 +164,7 @@ export class Sandbox {
     const wanted = gateway
       ? planPost(target.netns, records, duty, plan)
       : planSandbox(records, wiring, this.view, {
-          held: this.#programmer.heldSlots(target.lock),
+          held: this.#programmer.heldSlots(target),
           forwarders: balancers.forwardersTo(records[0]?.pod, wiring),
           previous: plan,
         });

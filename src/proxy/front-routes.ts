@@ -3,7 +3,7 @@ import type { Writer } from '../linux/netlink/writer';
 import { MAIN_TABLE, type Route, writeAddRoute } from '../linux/rtnetlink/routes';
 import { type Address, hostPrefix, prefixContains } from '../model/address';
 import { positionsIn } from './front-index';
-import { ROUTE_METRIC, ROUTE_PROTOCOL } from './identifiers';
+import { OUTSIDE_ROUTE_METRIC, ROUTE_METRIC, ROUTE_PROTOCOL } from './identifiers';
 import type { Egress, NextHop, Path } from './plan';
 import type { Front } from './service';
 
@@ -18,7 +18,7 @@ export function frontRoute(
     protocol: ROUTE_PROTOCOL,
     destination: hostPrefix(address),
     linkIndex: hop?.linkIndex ?? egress.links[0]?.index ?? 0,
-    metric: ROUTE_METRIC,
+    metric: outside ? OUTSIDE_ROUTE_METRIC : ROUTE_METRIC,
     source: hop && hop.linkIndex !== egress.links[0]?.index ? undefined : egress.sources[0],
     gateway: hop?.gateway,
     // The route to the gateway may be in another table, as after `sbr`.

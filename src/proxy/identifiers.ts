@@ -3,7 +3,9 @@
 export const ROUTE_PROTOCOL = 98;
 /** Not the default, so that a pod's own route to the same address is never the twin of ours. */
 export const ROUTE_METRIC = 98;
-export const RETIRED_ROUTE_METRIC = 9800;
+export const OUTSIDE_ROUTE_METRIC = 99;
+/** A retired route has this many times the metric that it had. */
+export const RETIRED_METRIC_FACTOR = 100;
 export const POLICY_PRIORITY = 980;
 
 /** The bits of the packet and connection marks that are Byway's. Meshes use the low ones. */

@@ -164,7 +164,11 @@ const outsideFronts = new Memo<readonly PortNumber[], { lists: readonly unknown[
 function outsideFront(address: Address, lists: readonly (readonly PortNumber[])[]): Front {
   const build = (): { lists: readonly unknown[]; front: Front } => {
     const ports = lists.flat().map(({ protocol, port }) => ({ protocol, port, backends: '' as Endpoints }));
-    return { lists, front: { address, outside: true, ports: ports.sort(byProtocolAndPort) } };
+    // While a claim moves, two balancers list its ports.
+    const distinct = ports
+      .sort(byProtocolAndPort)
+      .filter((port, index) => index === 0 || byProtocolAndPort(port, ports[index - 1] ?? port) !== 0);
+    return { lists, front: { address, outside: true, ports: distinct } };
   };
   if (lists[0] === undefined) return build().front;
   const known = outsideFronts.get(lists[0], `${address} ${lists.length}`, build);

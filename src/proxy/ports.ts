@@ -55,14 +55,11 @@ export function resolvePorts(
   ports: readonly ServicePort[],
   { family, slices, node, previous }: PortInputs,
 ): Port[] {
-  const own = slices.filter((slice) => slice.family === family);
-  const targetsBySlice = own.map(
-    (slice) => new Map(slice.ports.map(({ name, protocol, port }) => [`${protocol} ${name}`, port])),
-  );
+  const targetsByPort = indexTargets(slices.filter((slice) => slice.family === family));
   const choices = new Map<string, Choice<string>>();
 
   return ports.map(({ name, protocol, port }) => {
-    const targets = targetsBySlice.map((each) => each.get(`${protocol} ${name}`));
+    const targets = targetsByPort.get(`${protocol} ${name}`) ?? [];
     const before =
       (previous && portAt(previous, PROTOCOL_NUMBER[protocol], port)?.backends) ?? ('' as Endpoints);
     const finish = (backends: Endpoints, draining: () => Endpoints, drop: boolean): Port => ({
@@ -74,26 +71,45 @@ export function resolvePorts(
       affinitySeconds,
     });
 
-    const target = targets.find((each) => each !== undefined) ?? 0;
-    if (targets.some((each) => each !== undefined && each !== target)) {
-      const candidates = own.flatMap(({ members }, index) => {
-        const number = targets[index];
-        return number === undefined ? [] : members.map((member) => ({ ...member, port: number }));
-      });
+    const target = targets[0]?.port ?? 0;
+    if (targets.some((each) => each.port !== target)) {
+      const candidates = targets.flatMap((each) =>
+        each.members.map((member) => ({ ...member, port: each.port })),
+      );
       const { chosen, draining, drop } = choose(local, candidates, node);
       const backends = keepPositions(splitEndpoints(before, family), chosen.map(packEndpoint));
       return finish(backends.join('') as Endpoints, () => packEndpoints(draining), drop);
     }
 
-    const key = targets.map((each) => Number(each !== undefined)).join('');
+    const key = targets.map(({ slice }) => slice).join();
     let choice = choices.get(key);
     if (choice === undefined) {
-      const members = own.flatMap((slice, index) => (targets[index] === undefined ? [] : slice.members));
+      const members = targets.flatMap((each) => each.members);
       choices.set(key, (choice = chooseAddresses(local, members, node, addressesOf(before, family))));
     }
     const { chosen, draining, drop } = choice;
     return finish(onPort(chosen, target), () => onPort(draining, target), drop);
   });
+}
+
+/** A port of one slice, which is given by its position. */
+interface SlicePort {
+  readonly slice: number;
+  readonly port: number;
+  readonly members: readonly SliceMember[];
+}
+
+/** By the port's protocol and name. */
+function indexTargets(slices: readonly Slice[]): Map<string, SlicePort[]> {
+  const index = new Map<string, SlicePort[]>();
+  slices.forEach(({ ports, members }, slice) => {
+    // An empty slice's port numbers make no difference to anyone.
+    for (const { name, protocol, port } of members.length > 0 ? ports : []) {
+      const [key, target] = [`${protocol} ${name}`, { slice, port, members }];
+      if (!index.get(key)?.push(target)) index.set(key, [target]);
+    }
+  });
+  return index;
 }
 
 function chooseAddresses(

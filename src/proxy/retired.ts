@@ -1,11 +1,13 @@
 /** What a pod keeps for the sake of connections that outlive their Service, their network or their gateway. */
 import { findFlows } from '../linux/conntrack';
 import type { Netns } from '../linux/netns';
-import { type Address, type Family, familyOf } from '../model/address';
+import { listLinks } from '../linux/rtnetlink/links';
+import { listRoutes } from '../linux/rtnetlink/routes';
+import { type Address, FAMILIES, type Family, familyOf } from '../model/address';
 import { keepingLayout } from './balancing/plan';
 import { returnPath } from './balancing/return-paths';
 import { NO_FRONTS } from './difference';
-import { isOurMark, slotOfMark } from './identifiers';
+import { FIRST_RETURN_SLOT, isOurMark, isOurTable, ROUTE_PROTOCOL, slotOfMark, tableOf } from './identifiers';
 import type { Egress, Path, Plan } from './plan';
 import { assignSlots, type HeldSlot } from './slots';
 
@@ -28,6 +30,27 @@ export function withRetiredPaths(
   return keepingLayout(paths, previous);
 }
 
+/** For a sandbox whose list of slots is lost: its networks' slots, as its routing tables show them. */
+export function readSlotsInKernel(netns: Netns): HeldSlot[] {
+  const routes = listRoutes(netns).filter(
+    ({ protocol, table }) =>
+      protocol === ROUTE_PROTOCOL && isOurTable(table) && table < tableOf(FIRST_RETURN_SLOT),
+  );
+  const links = routes.length > 0 ? listLinks(netns) : [];
+  return FAMILIES.flatMap((family) => {
+    const own = routes.filter(({ destination }) => familyOf(destination.address) === family);
+    return [...new Set(own.map(({ table }) => table))].map((table) => {
+      // The link that has the default route came first.
+      const indexes = own
+        .filter((route) => route.table === table)
+        .sort((a, b) => a.destination.length - b.destination.length)
+        .map(({ linkIndex }) => linkIndex);
+      const used = [...new Set(indexes)].flatMap((index) => links.find((link) => link.index === index) ?? []);
+      return { family, slot: table - tableOf(0), interfaces: used.map(({ name }) => name) };
+    });
+  });
+}
+
 /** What a namespace's open connections still use. */
 export interface Usage {
   readonly hasPath: (path: Path) => boolean;
@@ -38,8 +61,8 @@ export interface Usage {
 export async function readUsage(netns: Netns): Promise<Usage> {
   const [slots, addresses] = [new Set<string>(), new Set<Address>()];
   await findFlows(netns, ({ mark, address, hasEnded }) => {
-    if (!isOurMark(mark) || hasEnded) return undefined;
-    slots.add(`${familyOf(address)} ${slotOfMark(mark)}`);
+    if (hasEnded) return undefined;
+    if (isOurMark(mark)) slots.add(`${familyOf(address)} ${slotOfMark(mark)}`);
     addresses.add(address);
     return undefined;
   });

@@ -44,7 +44,7 @@ export function updateRoutes(netns: Netns, before: Plan, wanted: Plan): void {
 function updateFrontRoutes(netns: Netns, path: Path, { added, removed }: Difference): void {
   if (added.length + removed.length === 0 || !isRouted(path)) return;
   const surplus = removed.map((front) => frontRoute(path, front));
-  const needsRetired = surplus.length > 0 && path.egress.lacksDefault && !path.role;
+  const needsRetired = !path.role && removed.some(({ outside }) => outside ?? path.egress.lacksDefault);
   const retired = needsRetired ? retiredRoutesFor(surplus, listRoutes(netns)) : [];
   const requests = encode((writer) => {
     for (const route of retired) writeAddRoute(writer, route);

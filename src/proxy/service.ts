@@ -100,13 +100,6 @@ export function lastPortOf(endpoints: string): number {
   return parseInt(endpoints.slice(-PORT_DIGITS), 16);
 }
 
-/** `endpoint` is as `packEndpoint` spells it. */
-export function hasEndpoint(endpoints: Endpoints, endpoint: string): boolean {
-  for (let at = endpoints.indexOf(endpoint); at >= 0; at = endpoints.indexOf(endpoint, at + 1))
-    if (at % endpoint.length === 0) return true;
-  return false;
-}
-
 export function countEndpoints(endpoints: Endpoints, family: Family): number {
   return endpoints.length / endpointDigits(family);
 }

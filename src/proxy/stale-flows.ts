@@ -4,9 +4,18 @@ import { familyOf } from '../model/address';
 import { difference, NO_FRONTS, type PortChange, StepMemo } from './difference';
 import { frontAt, portAt } from './front-index';
 import { isOurMark } from './identifiers';
+import { Memo } from './memo';
 import type { Plan } from './plan';
-import { endpointDigits, type Endpoints, hasEndpoint, packEndpoint, PROTOCOL_NUMBER } from './service';
+import {
+  endpointDigits,
+  type Endpoints,
+  packEndpoint,
+  type Port,
+  PROTOCOL_NUMBER,
+  splitEndpoints,
+} from './service';
 
+const servingSets = new Memo<Port, Set<string>>();
 const strandings = new StepMemo<boolean>();
 
 /**
@@ -57,6 +66,12 @@ function isStale(flow: Flow, plan: Plan): boolean {
   if (front === undefined) return isOurMark(flow.mark) && flow.replyAddress !== flow.address;
   const port = portAt(front, flow.protocol, flow.port);
   if (port === undefined) return !front.outside;
-  const backend = packEndpoint({ address: flow.replyAddress, port: flow.replyPort });
-  return ![port.backends, port.draining].some((list) => list && hasEndpoint(list, backend));
+  const family = familyOf(flow.address);
+  const serving = servingSets.get(
+    port,
+    0,
+    () =>
+      new Set([port.backends, port.draining].flatMap((list) => (list ? splitEndpoints(list, family) : []))),
+  );
+  return !serving.has(packEndpoint({ address: flow.replyAddress, port: flow.replyPort }));
 }

@@ -3,6 +3,7 @@ import { BACKEND_NAMES } from '../proxy/backend';
 import { backendNamed, firstUsableBackend } from '../proxy/backends';
 import { readTopology } from '../proxy/egress';
 import { EMPTY_PLAN } from '../proxy/plan';
+import { readSlotsInKernel } from '../proxy/retired';
 import { readRoutesDigest } from '../proxy/routes';
 import { readHeldSlots } from '../state/held-slots';
 import type { FileLock } from '../state/lock';
@@ -32,7 +33,7 @@ export async function programSandbox(
     return wiringOf(interfacesOf(withPresentNames(records, topology), snapshot), topology);
   };
   let wiring = readWiring();
-  const held = readHeldSlots(lock);
+  const held = readHeldSlots(lock) ?? readSlotsInKernel(netns);
   let wanted = planSandbox(records, wiring, snapshot, { held });
   if (wanted.paths.length === 0) return unprogramSandbox(netns, lock);
 

@@ -1,9 +1,10 @@
 import type { Netns } from '../linux/netns';
 import { listRoutes, type Route } from '../linux/rtnetlink/routes';
+import { familyOf } from '../model/address';
 import type { ApplyOptions, Backend, BackendName } from '../proxy/backend';
 import { backendNamed } from '../proxy/backends';
-import { EMPTY_PLAN, type Plan, sameLayout } from '../proxy/plan';
-import { readUsage } from '../proxy/retired';
+import { EMPTY_PLAN, type Path, type Plan, sameLayout } from '../proxy/plan';
+import { readSlotsInKernel, readUsage } from '../proxy/retired';
 import { isRetired, releaseRoutes } from '../proxy/retired-routes';
 import { replaceRoutes, routesDigestOf, updateRoutes } from '../proxy/routes';
 import { type HeldSlot, heldSlotsOf } from '../proxy/slots';
@@ -30,8 +31,7 @@ export class Programmer {
   /** The back end's generation if nobody else has changed any rule since ours were last known to be right. */
   #generation: number | undefined;
   /** As last written, which outlives a lock file that is lost. */
-  #slots: { held: readonly HeldSlot[]; text?: string } = { held: [] };
-  #isAffinityChecked = false;
+  #slots: { held: readonly HeldSlot[]; text: string } | undefined;
 
   constructor(private readonly backend: Backend) {}
 
@@ -41,8 +41,9 @@ export class Programmer {
   }
 
   /** The slots that the next plan must respect. */
-  heldSlots(lock: Target['lock']): readonly HeldSlot[] {
-    return (this.wroteLast(lock) ? undefined : readHeldSlots(lock)) ?? this.#slots.held;
+  heldSlots({ netns, lock }: Target): readonly HeldSlot[] {
+    const listed = this.wroteLast(lock) ? undefined : readHeldSlots(lock);
+    return listed ?? this.#slots?.held ?? readSlotsInKernel(netns);
   }
 
   async apply(target: Target, wanted: Plan): Promise<Applied> {
@@ -53,7 +54,7 @@ export class Programmer {
     // First, so that no connection ever carries a mark that the file doesn't list.
     const held = heldSlotsOf(wanted);
     const text = heldSlotsText(held);
-    if (text !== this.#slots.text || last?.stamp !== present) writeHeldSlots(target.lock, text);
+    if (text !== this.#slots?.text || last?.stamp !== present) writeHeldSlots(target.lock, text);
     this.#slots = { held, text };
 
     let applied: Applied;
@@ -71,10 +72,7 @@ export class Programmer {
       applied = { how: 'whole' };
     }
     const stamp = this.#stampOf(wanted, remnants);
-    if (applied.how === 'whole' || stamp !== present) {
-      writeStampText(target.lock, stamp);
-      this.#isAffinityChecked = false;
-    }
+    if (applied.how === 'whole' || stamp !== present) writeStampText(target.lock, stamp);
     this.#last = { plan: wanted, stamp, remnants };
     return applied;
   }
@@ -95,8 +93,13 @@ export class Programmer {
     const paths = this.#last?.plan.paths ?? [];
     if (!paths.some(({ retired }) => retired) && !routes.some(isRetired)) return;
     const { hasPath, addresses } = await readUsage(target.netns);
-    releaseRoutes(target.netns, routes, addresses);
-    const kept = paths.filter((path) => !path.retired || hasPath(path));
+    const needed = releaseRoutes(target.netns, routes, addresses);
+    const hasRoute = ({ family, egress }: Path): boolean =>
+      needed.some(
+        ({ destination, linkIndex }) =>
+          familyOf(destination.address) === family && egress.links.some(({ index }) => index === linkIndex),
+      );
+    const kept = paths.filter((path) => !path.retired || hasPath(path) || hasRoute(path));
     if (kept.length < paths.length) await this.apply(target, { paths: kept });
   }
 
@@ -115,11 +118,8 @@ export class Programmer {
       }
       this.#generation = generation;
     }
-    if (!this.#isAffinityChecked) {
-      const commits = backend.checkAffinity?.(target.netns, last.plan) ?? 0;
-      if (this.#generation !== undefined) this.#generation += commits;
-      this.#isAffinityChecked = true;
-    }
+    const commits = backend.checkAffinity?.(target.netns, last.plan) ?? 0;
+    if (this.#generation !== undefined) this.#generation += commits;
     return replaceRoutes(target.netns, last.plan, routes) ? ['routes'] : [];
   }
 

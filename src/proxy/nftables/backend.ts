@@ -11,6 +11,9 @@ import { readTableDigest } from './observed';
 import { moveStaleClients } from './stale-affinity';
 import { encodeDifference, encodeTable, hasAffinity, outgrows } from './table';
 
+/** Those in which a backend with affinity has left since the last `checkAffinity`. */
+const unchecked = new WeakSet<Netns>();
+
 /** Writes nftables transactions straight to netlink. No process is started. */
 export const nftables: Backend = {
   name: 'nftables',
@@ -37,8 +40,10 @@ export const nftables: Backend = {
     const leftovers = parts.flatMap((part) => part.leftovers);
     let commits = 0;
     for (const each of options?.piecemeal ? inPieces(changes) : [changes]) commits += commit(netns, each);
-    for (const { endsAffinity, family, paths } of parts)
-      if (endsAffinity) commits += moveStaleClients(netns, family, paths);
+    for (const { family, paths } of parts.filter(({ endsAffinity }) => endsAffinity)) {
+      commits += moveStaleClients(netns, family, paths);
+      unchecked.add(netns);
+    }
     return Promise.resolve(commits + commit(netns, leftovers));
   },
 
@@ -46,7 +51,7 @@ export const nftables: Backend = {
   hasRoom: (before, wanted) => !outgrows(before.paths, wanted.paths),
 
   checkAffinity: (netns, plan) =>
-    FAMILIES.reduce((commits, family) => {
+    (unchecked.delete(netns) ? FAMILIES : []).reduce((commits, family) => {
       const paths = pathsIn(plan, family);
       return commits + (hasAffinity(paths) ? moveStaleClients(netns, family, paths) : 0);
     }, 0),

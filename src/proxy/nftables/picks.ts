@@ -24,7 +24,7 @@ export interface Sharing {
 const NO_SHARING: Sharing = { addresses: '', ports: new Set() };
 const sharings = new Memo<Front, Sharing>();
 
-/** The largest such group among the front's ports. */
+/** Of such groups among the front's ports, the one that saves the most. */
 export function sharingOf(front: Front): Sharing {
   if (front.ports.length < MIN_SHARING_PORTS) return NO_SHARING;
   return sharings.get(front, 0, () => {
@@ -41,8 +41,12 @@ export function sharingOf(front: Front): Sharing {
       }
       last.ports.add(port);
     }
-    const [addresses = '', ports] = [...groups].sort(([, a], [, b]) => b.size - a.size)[0] ?? [];
-    return ports && ports.size >= MIN_SHARING_PORTS ? { addresses, ports } : NO_SHARING;
+    const saving = ({ addresses, ports }: Sharing): number => addresses.length * ports.size;
+    const [best = NO_SHARING] = [...groups]
+      .map(([addresses, ports]) => ({ addresses, ports }))
+      .filter(({ ports }) => ports.size >= MIN_SHARING_PORTS)
+      .sort((a, b) => saving(b) - saving(a));
+    return best;
   });
 }
 

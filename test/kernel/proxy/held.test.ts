@@ -1,3 +1,4 @@
+import { ftruncateSync } from 'node:fs';
 import fc from 'fast-check';
 import { Annotation } from '../../../src/model/names';
 import { programSandbox } from '../../../src/sandbox/program';
@@ -11,7 +12,7 @@ import { kernelState } from './rig/state';
 
 describeEachDataPlane((currentNode, family, backend) => {
   let node: BywayNode, pod: Pod, networks: Network[];
-  let held: { connection; first }[];
+  const held: { connection; first }[] = [];
 
   beforeAll(async () => void (networks = [currentNode().secondary, await Network.create(12)]));
   afterEach(() => held.forEach(({ connection }) => connection.close()));
@@ -19,7 +20,7 @@ describeEachDataPlane((currentNode, family, backend) => {
   /** A pod on both networks, which reaches what is behind their routers only by IPAM's gateways. */
   async function start({ hasDefault = true } = {}) {
     node = currentNode();
-    held = [];
+    for (const { connection } of held.splice(0)) connection.close();
     pod = await node.barePod();
     if (!hasDefault) await pod.namespace.sh(`ip -${family.at(-1)} route delete default`);
     for (const [index, network] of networks.entries())
@@ -83,11 +84,27 @@ describeEachDataPlane((currentNode, family, backend) => {
     },
   );
 
+  test('an agent that finds no list of slots takes them from the kernel', async () => {
+    await start();
+    const services = networks.map(() => new TestService(family));
+    await node.publish(...services.flatMap((web, index) => objectsOn(web, networks[index])));
+    for (const web of services) await hold(web);
+    ftruncateSync(pod.lock.fd);
+    await pod.useBackend(backend);
+    pod.links.reverse();
+    await node.withdraw(services[0].service());
+    await expectAllHeld();
+    await expectNoStrayPacket();
+  });
+
   const anyIndex = fc.constantFrom(0, 1);
   const anyChange = fc.oneof(
     { weight: 3, arbitrary: fc.record({ publish: anyIndex, on: anyIndex }) },
     { weight: 2, arbitrary: fc.record({ withdraw: anyIndex }) },
-    { weight: 4, arbitrary: fc.constantFrom('regroup', 'reorder', 'restart', 'plugin', 'audit') },
+    {
+      weight: 4,
+      arbitrary: fc.constantFrom('regroup', 'reorder', 'restart', 'lose state', 'plugin', 'audit'),
+    },
   );
 
   test('no history of Services, groups and orders moves or ends a connection', async () => {
@@ -125,7 +142,8 @@ describeEachDataPlane((currentNode, family, backend) => {
   async function apply(change, services: TestService[], places: Map<TestService, Network>) {
     if (change === 'plugin') return programSandbox(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
     if (change === 'audit') return pod.sync().then(async () => expect(await pod.repair()).toEqual([]));
-    if (change === 'restart') await pod.useBackend(backend);
+    if (change === 'lose state') ftruncateSync(pod.lock.fd);
+    if (change === 'restart' || change === 'lose state') await pod.useBackend(backend);
     if (change === 'reorder') pod.links.reverse();
     if (change === 'regroup')
       node.groups = node.groups[networks[0].name]

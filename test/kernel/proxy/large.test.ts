@@ -20,7 +20,12 @@ describeOneBackend('nftables', () => {
     const far = (count: number) => numbers(count).map((host) => node.secondary.far(family, host));
     const ports = (count: number) =>
       numbers(count).map((port) => ({ name: `p${port}`, protocol: 'TCP', port }));
-    const slice = (addresses: string[], count: number, more = {}, target = (_port: number) => TARGET_PORT) =>
+    const slice = (
+      addresses: string[],
+      count: number,
+      more = {},
+      target: (port: number) => number = () => TARGET_PORT,
+    ) =>
       web.slice(addresses, {
         ports: ports(count).map((port) => ({ ...port, port: target(port.port) })),
         ...more,

@@ -1,11 +1,14 @@
 import { parseAddress } from '../../../src/model/address';
 import { Annotation } from '../../../src/model/names';
 import { ask } from '../../lab/traffic';
+import { eventually } from '../../support/eventually';
 import type { BywayNode } from './rig/byway';
 import { answer, fate, NOT_SENT, REFUSED } from './rig/fate';
 import { describeEachDataPlane } from './rig/matrix';
 import { addressIn, cidrOf, OTHER_TARGET_PORT, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
+import { connect } from './rig/packets';
+import { kernelState } from './rig/state';
 
 // A server on the network stands for the balancer: a pod translates nothing on the way to it.
 describeEachDataPlane((currentNode, family) => {
@@ -25,6 +28,8 @@ describeEachDataPlane((currentNode, family) => {
     const [own, dmz, stranger] = [await node.pod('shop'), await node.pod('dmz'), await node.pod('blog')];
     const hidden = expose(address, TARGET_PORT, visible('namespace'));
     const shown = expose(address, OTHER_TARGET_PORT, visible('dmz'));
+    // As while its claim moves to another balancer.
+    node.outside[hidden.name].push(...node.outside[hidden.name]);
     await node.publish(hidden.service(), shown.service());
     const fates = (port: number, more = {}) =>
       Promise.all([own, dmz, stranger].map((pod) => fate(pod.namespace, { address, port }, more, 1)));
@@ -54,6 +59,29 @@ describeEachDataPlane((currentNode, family) => {
     await pod.sync();
     expect(await fate(pod.namespace, question)).toEqual(REFUSED);
     expect(await node.primary.arrivals(family)).toEqual([]);
+  });
+
+  test('a connection to one stays on the network after its Service has gone, and then nothing stays', async () => {
+    const question = { address: addressIn(33, family, 131), port: TARGET_PORT };
+    await node.secondary.namespace.ip(`address replace ${question.address} dev switch nodad`);
+    const pod = await node.pod();
+    const untouched = await kernelState(pod.namespace);
+    const web = expose(question.address, TARGET_PORT);
+    await node.publish(web.service());
+    await node.primary.arrivals(family);
+    const connection = await connect(pod.namespace, question);
+    const first = await connection.ask();
+
+    await node.withdraw(web.service());
+    expect(await connection.ask()).toEqual(first);
+    expect([await pod.check(), await pod.repair(), await pod.repair()]).toEqual([[], [], []]);
+    expect(await connection.ask()).toEqual(first);
+    expect(await node.primary.arrivals(family)).toEqual([]);
+    connection.close();
+    await eventually(async () => {
+      await pod.repair();
+      expect(await kernelState(pod.namespace)).toEqual(untouched);
+    });
   });
 
   test("one that is behind a router is reached by the pod's own route", async () => {

@@ -4,6 +4,7 @@ import { netfilterAttributes } from '../../../src/linux/nfnetlink';
 import { keepPositions } from '../../../src/proxy/backend-order';
 import { NFT_MSG } from '../../../src/proxy/nftables/constants';
 import { decodeElements } from '../../../src/proxy/nftables/observed';
+import { sharingOf } from '../../../src/proxy/nftables/picks';
 import { encodeStep } from '../../../src/proxy/nftables/step';
 import { resolveService } from '../../../src/proxy/resolve';
 import { address } from './samples';
@@ -66,4 +67,12 @@ test('the order holds exactly what is wanted, and moves only what would stand pa
     }),
     { seed: 1 },
   );
+});
+
+test('of two lists on one address, the one that saves more elements is shared', () => {
+  const [few, many] = [resolved(101, [1], false), resolved(100, ALL, false)].map(
+    ({ fronts }) => fronts[0].ports,
+  );
+  const { ports } = sharingOf({ address: address('192.0.2.1'), ports: [...few, ...many] });
+  expect(ports).toEqual(new Set(many));
 });

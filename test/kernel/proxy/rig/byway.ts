@@ -164,7 +164,7 @@ export class Pod {
     const wiring = wiringOf(interfacesOf(this.records, this.node), readTopology(netns));
     if (!isDeepStrictEqual(wiring, this.#wiring)) this.#wiring = wiring;
     const wanted = (this.#plan = planSandbox(this.records, this.#wiring, this.node, {
-      held: this.#programmer.heldSlots(this.lock),
+      held: this.#programmer.heldSlots(this.target),
       previous: this.#plan,
     }));
     const { how, before } = await this.#programmer.apply(this.target, wanted);
