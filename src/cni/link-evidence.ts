@@ -40,11 +40,14 @@ export function identifyLinks(
       .filter(({ name }) => positionOf(name) && !requests.some(({ ifname }) => ifname === name))
       .map((link) => [link.name, addressesOn(link, kernel)]),
   );
-  const defaults = countDefaultNetworks(requests, callIfname, [...numbered.keys()]);
+  const names = [...numbered.keys()];
+  const certain = countDefaultNetworks(requests, callIfname, names);
+  const defaults = certain ?? (areAsPredicted(requests, names) ? 0 : undefined);
   const subnets = new Subnets(attachments);
   const links = requests.map(({ attachment, ifname }, index): RecordedLink => {
     if (ifname !== undefined) return { attachment, ifname };
     const counted = defaults === undefined ? UNIDENTIFIED : `net${defaults + index + 1}`;
+    if (certain !== undefined) return { attachment, ifname: counted };
     const addresses = numbered.get(counted);
     if (addresses && !subnets.contradict(attachment, addresses)) return { attachment, ifname: counted };
     const twins = requests.flatMap((each, at) => (each.attachment === attachment && !each.ifname ? at : []));
@@ -71,11 +74,12 @@ function countDefaultNetworks(
 ): number | undefined {
   // The auxiliary chain is numbered as one more delegate, which makes no link.
   const own = numbered.includes(callIfname) ? undefined : positionOf(callIfname);
-  if (own !== undefined && own > requests.length) return own - 1 - requests.length;
+  return own !== undefined && own > requests.length ? own - 1 - requests.length : undefined;
+}
+
+function areAsPredicted(requests: readonly Request[], numbered: readonly string[]): boolean {
   const predicted = requests.flatMap(({ ifname }, index) => (ifname ? [] : `net${index + 1}`));
-  return predicted.length === numbered.length && predicted.every((name) => numbered.includes(name))
-    ? 0
-    : undefined;
+  return predicted.length === numbered.length && predicted.every((name) => numbered.includes(name));
 }
 
 /** A call of Byway's entry inside an attachment. */
@@ -132,9 +136,13 @@ class Subnets {
     return this.#rangesOf(attachment).some((range) => addresses.some((address) => contains(range, address)));
   }
 
-  /** Whether they come from another attachment's ranges, and not from this one's. */
+  /** Whether they come from another attachment's ranges, and not from this one's. Without ranges it may give any. */
   contradict(attachment: AttachmentName, addresses: readonly Address[]): boolean {
-    return !this.hold(attachment, addresses) && this.#holdersOf(addresses).length > 0;
+    return (
+      this.#rangesOf(attachment).length > 0 &&
+      !this.hold(attachment, addresses) &&
+      this.#holdersOf(addresses).length > 0
+    );
   }
 
   /** The networks that a link may be on. It is sure only if no other attachment could have given the addresses. */
