@@ -1,7 +1,9 @@
 import { chmodSync, fstatSync, mkdirSync } from 'node:fs';
+import { pause, runTogether } from '../kube/loops';
 import { describeError } from '../model/errors';
 import type { StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
+import { removeObstacles } from '../state/obstacles';
 import type { Logger } from '../telemetry/log';
 import type { Heartbeat } from './heartbeat';
 import { restoreWhenLost } from './lost-file';
@@ -10,6 +12,7 @@ import { restoreWhenLost } from './lost-file';
 const LOCK_WAIT_MS = 15_000;
 /** Longer than `byway doctor` holds the lock to see whether it is free. */
 const RETAKE_WAIT_MS = 1000;
+const OBSTACLE_CHECK_MS = 500;
 
 /** The agent's hold on the state directory, which outlasts the removal of the lock's file or of the directory. */
 export class AgentLock {
@@ -18,7 +21,8 @@ export class AgentLock {
     private lock: FileLock,
   ) {}
 
-  static async take(layout: StateLayout): Promise<AgentLock> {
+  static async take(layout: StateLayout, log: Logger): Promise<AgentLock> {
+    clearTheWay(layout, log);
     const lock = await FileLock.take(layout.agentLock, LOCK_WAIT_MS);
     if (lock === undefined) throw inUse(layout);
     return new AgentLock(layout, lock);
@@ -44,11 +48,31 @@ export class AgentLock {
     };
     // It may also come back by itself, as when something that was mounted over it goes.
     const onFound = (): void => heartbeat.setProblem('agent-lock', undefined);
-    return restoreWhenLost(layout.agentLock, () => fstatSync(this.lock.fd), restore, signal, onFound);
+    const keepClear = async (running: AbortSignal): Promise<void> => {
+      while (!running.aborted) {
+        clearTheWay(layout, log);
+        await pause(OBSTACLE_CHECK_MS, running);
+      }
+    };
+    return runTogether(signal, [
+      (running) =>
+        restoreWhenLost(layout.agentLock, () => fstatSync(this.lock.fd), restore, running, onFound),
+      keepClear,
+    ]);
   }
 
   release(): void {
     this.lock.release();
+  }
+}
+
+function clearTheWay(layout: StateLayout, log: Logger): void {
+  try {
+    for (const path of removeObstacles(layout))
+      log.warn({ path }, 'removed what was in the way of a state file');
+  } catch (error) {
+    // Whatever then fails to write there reports it.
+    log.debug({ error: describeError(error) }, "can't clear the state directory");
   }
 }
 

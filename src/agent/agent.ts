@@ -48,7 +48,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   offerAddonDirectory(layout.root);
   const own = Netns.open('/proc/self/ns/net');
   if (own === undefined) throw new Error('/proc is not mounted');
-  const lock = await AgentLock.take(layout);
+  const lock = await AgentLock.take(layout, daemon.log);
   try {
     const { nodeName, hostRoot } = options;
     const caches = new Caches(daemon, nodeName);

@@ -61,9 +61,10 @@ export class PluginSocket {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { layout, readiness } = this.context;
-    await this.#listen();
-    readiness.set('socket', true);
+    const { layout, log } = this.context;
+    await this.#listen().catch((error: unknown) => {
+      log.warn({ error: describeError(error) }, "can't listen for the plugin; will retry");
+    });
     await restoreWhenLost(
       layout.agentSocket,
       () => this.#listening?.file,
@@ -89,6 +90,7 @@ export class PluginSocket {
     this.#listening = { server };
     chmodSync(path, 0o600);
     this.#listening = { server, file: statSync(path) };
+    this.context.readiness.set('socket', true);
   }
 
   async #restore(): Promise<void> {

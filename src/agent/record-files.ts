@@ -171,11 +171,15 @@ export class RecordFiles {
 
 /** Changes with any write to the file, and when another takes its place. */
 function versionOf(path: string): string | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+  try {
+    const { ino, size, ctimeMs } = statSync(path);
+    return `${ino} ${size} ${ctimeMs}`;
+  } catch {
+    return undefined; // The visit that follows reports the fault.
+  }
 }
 
 function identityOf(path: string): string | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false });
+  const stats = unlessAbsent(() => statSync(path));
   return stats && `${stats.ino} ${stats.birthtimeMs}`;
 }
