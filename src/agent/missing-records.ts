@@ -6,8 +6,7 @@ import { formatAddress } from '../model/address';
 import type { Mistake } from '../model/mistake';
 import { parseNetworksAnnotation } from '../model/networks-annotation';
 import { parseNetworkStatus } from '../model/network-status';
-import { ROUTE_PROTOCOL } from '../proxy/identifiers';
-import { readTopology } from '../proxy/egress';
+import { readLinks } from '../sandbox/kernel-links';
 import type { StoredRecord } from '../state/record';
 import { type Locator, withNamespaceAt } from './adoption/locate';
 import type { AgentContext } from './context';
@@ -75,7 +74,7 @@ export class MissingRecords {
   async #judge(pod: LocalPod): Promise<{ mistake?: Mistake; isLost?: boolean }> {
     const known = this.fleet.recordsOf(pod);
     const adopted = known.find(({ delegatesLost }) => delegatesLost);
-    if (adopted) return { mistake: cannotRelease(adopted), isLost: true };
+    if (adopted) return { mistake: cannotRelease(adopted), isLost: this.#hadRecord(pod) };
     if (known.length > 0 || !isUnattached(pod)) return {};
 
     const sinceMs = this.#unattachedSinceMs.get(pod.uid) ?? performance.now();
@@ -86,14 +85,16 @@ export class MissingRecords {
       return {};
     }
     const place = await this.locator.locate(pod);
-    const topology =
-      place.kind === 'found' ? await withNamespaceAt(place, this.context.hostRoot, readTopology) : undefined;
+    const kernel =
+      place.kind === 'found' ? await withNamespaceAt(place, this.context.hostRoot, readLinks) : undefined;
     const asked = interfacesAskedFor(pod);
-    if (!topology?.links.some(({ name }) => asked.includes(name))) return { mistake: STARTED_TOO_EARLY };
-    return {
-      mistake: NOTHING_TO_ADOPT_BY,
-      isLost: topology.routes.some(({ protocol }) => protocol === ROUTE_PROTOCOL),
-    };
+    if (!kernel?.links.some(({ name }) => asked.includes(name))) return { mistake: STARTED_TOO_EARLY };
+    return { mistake: NOTHING_TO_ADOPT_BY, isLost: this.#hadRecord(pod) };
+  }
+
+  /** Goes by what only root writes. A pod's owner can forge its annotations, and its links and routes too. */
+  #hadRecord(pod: LocalPod): boolean {
+    return interfacesAskedFor({ ...pod, networks: this.locator.networksAttachedTo(pod) }).length > 0;
   }
 }
 

@@ -2,9 +2,12 @@ import { isApiError } from '../kube/api-error';
 import { keyOf } from '../kube/objects';
 import { Resources } from '../kube/resources';
 import { WorkQueue } from '../kube/work-queue';
+import type { Address } from '../model/address';
 import { describeError } from '../model/errors';
+import type { Mistake } from '../model/mistake';
 import { Annotation } from '../model/names';
 import { formatPodReport, type PodReport } from '../model/pod-report';
+import { primaryAddressesOf } from '../sandbox/kernel-links';
 import type { AgentContext } from './context';
 import type { Fleet } from './fleet';
 import type { Heartbeat } from './heartbeat';
@@ -19,6 +22,8 @@ const WRITE_PERIOD_MS = 5000;
 const WRITE_BURST = 20;
 const REFUSED_RETRY_MS = 10_000;
 const MAX_PROBLEM_LENGTH = 512;
+/** How RBAC and Byway's own admission policy refuse. Any other refusal may be the doing of the pod's owner. */
+const LACKS_RIGHT = /cannot patch resource "pods\/status"|ValidatingAdmissionPolicy 'byway-agent-pods'/;
 
 interface Written {
   readonly writes: TokenBucket;
@@ -35,6 +40,8 @@ export class PodAnnotations {
   readonly #written = new Map<string, Written>();
   /** When the API server refused a pod's last report, by the pod's UID. */
   readonly #refusedAtMs = new Map<string, number>();
+  /** The UIDs of those that it refused for a fault of the installation. */
+  readonly #forbidden = new Set<string>();
 
   constructor(
     private readonly context: AgentContext,
@@ -58,7 +65,9 @@ export class PodAnnotations {
         this.#clearRefusal(before);
       }
       const fields = ['uid', 'networkStatus', 'report'] as const;
-      if (after && fields.some((field) => before?.[field] !== after[field])) this.#queue.add(key);
+      const hasMoved = before?.addresses.join() !== after?.addresses.join();
+      if (after && (hasMoved || fields.some((field) => before?.[field] !== after[field])))
+        this.#queue.add(key);
     });
   }
 
@@ -75,6 +84,7 @@ export class PodAnnotations {
 
     const status = this.#statusDue(pod);
     const report = this.#reportDue(pod, sandbox, written);
+    let mistake: Mistake | undefined;
     if (report) {
       try {
         await this.#patch(
@@ -89,25 +99,35 @@ export class PodAnnotations {
       } catch (error) {
         // An admission policy from before the report refuses the whole patch.
         if (!isApiError(error, 400, 403, 422)) throw error;
-        this.#noteRefusal(pod, describeError(error));
+        const why = describeError(error);
+        const isForbidden = isApiError(error, 403, 422) && LACKS_RIGHT.test(why);
+        this.#noteRefusal(pod, isForbidden ? why : undefined);
+        if (!isForbidden) mistake = reportRefused(why);
         this.#queue.addAfter(key, REFUSED_RETRY_MS);
       }
     }
-    if (status) await this.#patch(pod, status, signal);
+    await Promise.all([
+      status && this.#patch(pod, status, signal),
+      mistake && this.context.events.warn(Resources.pods, pod, mistake, signal),
+    ]);
   }
 
-  #noteRefusal(pod: LocalPod, why: string): void {
+  /** `why` is given only if the fault is the node's. */
+  #noteRefusal(pod: LocalPod, why: string | undefined): void {
     if (this.context.caches.pods.get(keyOf(pod))?.uid !== pod.uid) return;
-    if (this.#refusedAtMs.size === 0) {
+    if (why === undefined) this.#clearRefusal(pod);
+    else if (this.#forbidden.size === 0) {
       const problem = `it may not write ${Annotation.PodStatus}, so backends with a dead link stay in their Services (apply this release's manifest): ${why}`;
       this.context.log.warn({ pod: keyOf(pod) }, problem);
       this.heartbeat.setProblem('pod-status', problem);
     }
+    if (why !== undefined) this.#forbidden.add(pod.uid);
     this.#refusedAtMs.set(pod.uid, performance.now());
   }
 
   #clearRefusal({ uid }: LocalPod): void {
-    if (this.#refusedAtMs.delete(uid) && this.#refusedAtMs.size === 0)
+    this.#refusedAtMs.delete(uid);
+    if (this.#forbidden.delete(uid) && this.#forbidden.size === 0)
       this.heartbeat.setProblem('pod-status', undefined);
   }
 
@@ -122,7 +142,7 @@ export class PodAnnotations {
   }
 
   #reportDue(pod: LocalPod, sandbox: Sandbox, written: Written): PodReport | undefined {
-    const report = this.#reportOf(sandbox);
+    const report = this.#reportOf(pod, sandbox);
     if (report === undefined || (report.links.length === 0 && pod.report === undefined)) return undefined;
     if (formatPodReport(pod.uid, report) === pod.report) {
       written.report = report;
@@ -138,7 +158,7 @@ export class PodAnnotations {
     return formatPodReport(pod.uid, urgent) === formatPodReport(pod.uid, written.report) ? undefined : urgent;
   }
 
-  #reportOf(sandbox: Sandbox): PodReport | undefined {
+  #reportOf(pod: LocalPod, sandbox: Sandbox): PodReport | undefined {
     const links = this.watcher.linksOf(sandbox);
     // What an earlier agent wrote stands until this one knows as much.
     const isKnown = sandbox.records.every((record) => record.phase !== 'ready' || record.links !== undefined);
@@ -147,10 +167,18 @@ export class PodAnnotations {
       ({ origin, delegatesLost }) => origin === 'attached' || delegatesLost,
     );
     return {
+      podIP: this.#podIPOf(pod, sandbox),
       links,
       problem: sandbox.status.problem?.slice(0, MAX_PROBLEM_LENGTH),
       attached: attached || undefined,
     };
+  }
+
+  /** The kernel knows it before the kubelet has said, which saves a second write. */
+  #podIPOf({ addresses }: LocalPod, sandbox: Sandbox): Address | undefined {
+    const kernel = this.watcher.kernelOf(sandbox);
+    const [own] = (kernel && primaryAddressesOf(kernel)) ?? [];
+    return own !== undefined && addresses.includes(own) ? own : (addresses[0] ?? own);
   }
 
   async #patch(
@@ -165,4 +193,13 @@ export class PodAnnotations {
       if (!isApiError(error, 'NotFound')) throw error;
     }
   }
+}
+
+function reportRefused(why: string): Mistake {
+  return {
+    reason: 'ReportRefused',
+    cause: `The node's agent can't write ${Annotation.PodStatus}, so the pod's Services don't follow the state of its links: ${why}`,
+    cure: "Make room in the pod's annotations, or have the admission rule that refuses it allow this one",
+    subject: 'report',
+  };
 }

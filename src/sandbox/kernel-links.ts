@@ -1,7 +1,7 @@
 /** Which of the kernel's links a recorded one is now, and how it stands. */
 import type { Netns } from '../linux/netns';
 import { type KernelLink, listAddresses, listLinks } from '../linux/rtnetlink/links';
-import type { Address } from '../model/address';
+import { type Address, familyOf } from '../model/address';
 import type { LinkState } from '../model/pod-report';
 import type { Topology } from '../proxy/egress';
 import {
@@ -14,6 +14,9 @@ import {
 /** A pod with NET_ADMIN, or a gateway, can have any number. */
 export const MAX_LISTED_ADDRESSES = 16;
 
+/** What every runtime calls the primary interface. */
+export const PRIMARY = 'eth0';
+
 export type KernelLinks = Pick<Topology, 'links' | 'addresses'>;
 
 export function readLinks(netns: Netns): KernelLinks {
@@ -22,6 +25,12 @@ export function readLinks(netns: Netns): KernelLinks {
 
 export function addressesOn({ index }: KernelLink, kernel: KernelLinks): Address[] {
   return kernel.addresses.flatMap(({ linkIndex, address }) => (linkIndex === index ? address : []));
+}
+
+/** Absent if there is no primary interface. Empty if a runtime such as gVisor has taken every link's addresses. */
+export function primaryAddressesOf(kernel: KernelLinks): Address[] | undefined {
+  const primary = kernel.links.find(({ name }) => name === PRIMARY);
+  return primary && addressesOn(primary, kernel);
 }
 
 /** Whether the link has this hardware address, or one of these addresses. */
@@ -77,7 +86,18 @@ export function stateOf(recorded: RecordedLink, kernel: KernelLinks): LinkState 
     !link.up &&
     kernel.links.some(({ bridge, kind }) => bridge !== undefined && kind !== 'tun');
   if (link.bridge !== undefined || isPlaceholder) return 'bridged';
-  return link.up ? 'up' : 'down';
+  if (!link.up) return 'down';
+  return hasLostIPv6(recorded, link, kernel) ? 'no-address' : 'up';
+}
+
+/** The kernel drops IPv6 addresses when a link is set down, however briefly. It keeps IPv4 ones. */
+function hasLostIPv6({ identity }: RecordedLink, link: KernelLink, kernel: KernelLinks): boolean {
+  const given = identity?.addresses ?? [];
+  if (given.length === 0 || given.some((address) => familyOf(address) === 'IPv4')) return false;
+  const mayHaveGuest =
+    primaryAddressesOf(kernel)?.length === 0 ||
+    kernel.links.some(({ kind }) => kind === 'tun' || kind === 'bridge');
+  return !mayHaveGuest && addressesOn(link, kernel).length === 0;
 }
 
 /** The records as planning needs them: each link under the name that it has now, or under none. */

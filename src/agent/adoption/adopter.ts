@@ -6,7 +6,7 @@ import type { NetnsIdentity } from '../../linux/netns';
 import { describeError } from '../../model/errors';
 import type { Mistake } from '../../model/mistake';
 import { type NetworkStatusEntry, parseNetworkStatus } from '../../model/network-status';
-import { readLinks, withIdentity } from '../../sandbox/kernel-links';
+import { PRIMARY, readLinks, withIdentity } from '../../sandbox/kernel-links';
 import { MultusResults } from '../../sandbox/multus-cache';
 import { presenceOf } from '../../sandbox/presence';
 import type { ContainerId } from '../../state/layout';
@@ -17,7 +17,7 @@ import type { Fleet } from '../fleet';
 import type { LinkWatcher } from '../links/watcher';
 import { isSamePod, type LocalPod, readPod } from '../pods';
 import { amendments, LISTING_MS } from './amend';
-import { isOfAnotherSandbox, PRIMARY, secondaryEntriesOf } from './bind';
+import { isOfAnotherSandbox, secondaryEntriesOf } from './bind';
 import { type Locator, type Place, withNamespaceAt } from './locate';
 
 const LOOK_AGAIN_MS = 5000;

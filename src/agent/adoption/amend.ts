@@ -9,6 +9,7 @@ import { kernelLinkOf, type KernelLinks } from '../../sandbox/kernel-links';
 import type { ContainerId } from '../../state/layout';
 import type { StoredRecord } from '../../state/record';
 import { type RecordedLink, UNIDENTIFIED } from '../../state/sandbox-record';
+import { keyOfLink } from '../links/report';
 import { isSamePod, type LocalPod } from '../pods';
 import { bind, type SecondaryEntry } from './bind';
 import type { Place } from './locate';
@@ -51,7 +52,7 @@ export function amendments(records: readonly StoredRecord[], adoption: Adoption)
     netns: record === holder ? place.netns : record.netns,
   }));
   if (holder || rest.length === 0) return amended;
-  // The pod's owner can write the report, and could otherwise make the node look ill.
+  // The pod's owner can write the report, so this alone must not make the node look ill.
   const attached = !place.attachedByOther && parsePodReport(pod.report, pod.uid)?.attached;
   const delegatesLost = (records.length === 0 && attached) || undefined;
   // Without any of its links it has had its DEL, and nothing was lost.
@@ -72,12 +73,14 @@ export function amendments(records: readonly StoredRecord[], adoption: Adoption)
 
 function listedLinks(records: readonly StoredRecord[], adoption: Adoption): RecordedLink[] {
   const { pod, entries, kernel } = adoption;
+  const recorded = records.flatMap(({ links = [] }) => links);
+  const reported = parsePodReport(pod.report, pod.uid, pod.addresses)?.links ?? [];
   const evidence = {
     kernel,
     podAddresses: pod.addresses,
-    // Newest first.
-    recorded: records.flatMap(({ links = [] }) => links).reverse(),
-    reported: parsePodReport(pod.report, pod.uid)?.links ?? [],
+    // The newest counts.
+    recorded: new Map(recorded.map((link) => [keyOfLink({ ...link, interface: link.ifname }), link])),
+    reported: new Map(reported.map((link) => [keyOfLink(link), link])),
   };
   const links = new Map<string, RecordedLink>();
   for (const entry of entries) {

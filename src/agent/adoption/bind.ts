@@ -2,7 +2,9 @@
 import { type KernelLink, LOOPBACK_INDEX } from '../../linux/rtnetlink/links';
 import type { Address } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
+import { isInterfaceName } from '../../model/interface-name';
 import type { NetworkStatusEntry } from '../../model/network-status';
+import { MAX_NETWORKS } from '../../model/networks-annotation';
 import type { LinkReport } from '../../model/pod-report';
 import {
   addressesOn,
@@ -11,13 +13,13 @@ import {
   kernelLinkOf,
   type KernelLinks,
   MAX_LISTED_ADDRESSES,
+  PRIMARY,
+  primaryAddressesOf,
   resembles,
   withIdentity,
 } from '../../sandbox/kernel-links';
 import { type LinkIdentity, type RecordedLink, UNIDENTIFIED } from '../../state/sandbox-record';
-
-/** What every runtime calls the primary interface. */
-export const PRIMARY = 'eth0';
+import { keyOfLink } from '../links/report';
 
 export type SecondaryEntry = NetworkStatusEntry & { readonly attachment: AttachmentName };
 
@@ -25,29 +27,33 @@ export interface Evidence {
   readonly kernel: KernelLinks;
   /** `status.podIPs`, which the pod's owner can't write. */
   readonly podAddresses: readonly Address[];
-  /** What the records hold so far. */
-  readonly recorded: readonly RecordedLink[];
-  /** What an agent last said of the pod. */
-  readonly reported: readonly LinkReport[];
+  /** What the records hold so far, by `keyOfLink`. */
+  readonly recorded: ReadonlyMap<string, RecordedLink>;
+  /** What an agent last said of the pod, by `keyOfLink`. */
+  readonly reported: ReadonlyMap<string, LinkReport>;
 }
 
-/** Going by the names alone. One that is the default may be a secondary link that has the default route. */
+/**
+ * Going by the names alone. One that is the default may be a secondary link that has the default route.
+ * The pod's owner can write any number, so there are at most as many as a pod may have.
+ */
 export function secondaryEntriesOf(entries: readonly NetworkStatusEntry[]): SecondaryEntry[] {
-  return entries.filter(
-    (entry): entry is SecondaryEntry =>
-      entry.attachment !== undefined &&
-      (entry.interface === undefined
-        ? !entry.isDefault
-        : entry.interface !== PRIMARY && entry.interface !== 'lo'),
-  );
+  return entries
+    .filter(
+      (entry): entry is SecondaryEntry =>
+        entry.attachment !== undefined &&
+        (entry.interface === undefined
+          ? !entry.isDefault
+          : isInterfaceName(entry.interface) && entry.interface !== PRIMARY && entry.interface !== 'lo'),
+    )
+    .slice(0, MAX_NETWORKS);
 }
 
 /** While a sandbox is made again, `network-status` and `status.podIPs` both describe the one before. */
 export function isOfAnotherSandbox(entries: readonly NetworkStatusEntry[], kernel: KernelLinks): boolean {
-  const claimed = entries.flatMap(({ isDefault, addresses }) => (isDefault ? addresses : []));
-  const primary = kernel.links.find(({ name }) => name === PRIMARY);
-  const canTell = claimed.length > 0 && primary !== undefined && addressesOn(primary, kernel).length > 0;
-  return canTell && !kernel.addresses.some(({ address }) => claimed.includes(address));
+  const claimed = new Set(entries.flatMap(({ isDefault, addresses }) => (isDefault ? addresses : [])));
+  const canTell = claimed.size > 0 && Boolean(primaryAddressesOf(kernel)?.length);
+  return canTell && !kernel.addresses.some(({ address }) => claimed.has(address));
 }
 
 /** Gives nothing for an entry that stands for the primary interface, or for nothing at all. */
@@ -59,14 +65,12 @@ export function bind(entry: SecondaryEntry, evidence: Evidence): RecordedLink | 
     addresses: entry.addresses.slice(0, MAX_LISTED_ADDRESSES),
   };
   const named = kernel.links.find(({ name }) => name === entry.interface);
-  const holder = kernel.links.find((link) => resembles(link, { addresses: claimed.addresses }, kernel));
+  const held = kernel.addresses.find(({ address }) => claimed.addresses.includes(address));
+  const holder = held && kernel.links.find(({ index }) => index === held.linkIndex);
   const ifname = entry.interface ?? holder?.name;
   if (ifname === undefined) return undefined;
 
-  const known = recorded.find((link) => link.attachment === attachment && link.ifname === ifname) ?? {
-    attachment,
-    ifname,
-  };
+  const known = recorded.get(keyOfLink({ attachment, interface: ifname })) ?? { attachment, ifname };
   const wasSeen = known.identity !== undefined;
   const same = wasSeen ? kernelLinkOf(known, kernel) : undefined;
   const link = same ?? guestPortOf(ifname, kernel) ?? choose({ named, holder }, claimed, wasSeen, kernel);
@@ -83,10 +87,8 @@ function withoutLink(
   { reported }: Evidence,
 ): RecordedLink {
   const { attachment, ifname } = known;
-  const wasThere = reported.some(
-    (each) => each.attachment === attachment && each.interface === ifname && each.state !== 'none',
-  );
-  if (wasThere) return { ...known, identity: claimed };
+  const state = reported.get(keyOfLink({ attachment, interface: ifname }))?.state ?? 'none';
+  if (state !== 'none') return { ...known, identity: claimed };
   return isNameTaken ? { attachment, ifname: UNIDENTIFIED } : known;
 }
 

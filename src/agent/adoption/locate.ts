@@ -1,11 +1,13 @@
 /** Finding a running pod's namespace from sources that the pod's owner can't write. */
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readCachedAdd, RUNTIME_CACHE } from '../../install/libcni-cache';
+import { parseCachedAdd, RUNTIME_CACHE } from '../../install/libcni-cache';
 import { namesIn } from '../../linux/absence';
 import { Netns, type NetnsIdentity } from '../../linux/netns';
 import { listAddresses } from '../../linux/rtnetlink/links';
 import { hasCode } from '../../model/errors';
-import { objectInJson, objectsIn } from '../../model/typed-json';
+import { Annotation, POD_ANNOTATIONS } from '../../model/names';
+import { isJsonObject, isString, objectInJson, objectsIn } from '../../model/typed-json';
 import { type ContainerId, isContainerId } from '../../state/layout';
 import type { LocalPod } from '../pods';
 
@@ -45,7 +47,11 @@ export class Locator {
 
   async locate(pod: LocalPod): Promise<Location> {
     // An entry can outlive its sandbox, and its path can then be another's. So the address is checked too.
-    let places = await holdersOf(pod, this.#cachedSandboxes(pod.runtimeUid), this.root);
+    let places = await holdersOf(
+      pod,
+      this.#entriesOf(pod.runtimeUid).flatMap(({ leads }) => leads),
+      this.root,
+    );
     if (places.length === 0) places = await holdersOf(pod, allNamespaces(this.root), this.root);
     const [place] = places;
     // A pod with NET_ADMIN can give itself another's address, and so make two.
@@ -54,7 +60,13 @@ export class Locator {
       : { kind: place ? 'ambiguous' : 'absent' };
   }
 
-  #cachedSandboxes(uid: string): Lead[] {
+  /** The networks annotation with which the runtime had Byway attach the pod's networks, if its cache shows that. */
+  networksAttachedTo({ runtimeUid, namespace, name }: LocalPod): string | undefined {
+    return this.#entriesOf(runtimeUid).find((entry) => entry.pod === `${namespace}/${name}` && entry.networks)
+      ?.networks;
+  }
+
+  #entriesOf(uid: string): CacheEntry[] {
     const directory = join(this.root, RUNTIME_CACHE);
     this.#entries = new Map(
       namesIn(directory).map((name) => [
@@ -62,12 +74,16 @@ export class Locator {
         this.#entries.get(name) ?? readCacheEntry(join(directory, name)),
       ]),
     );
-    return [...this.#entries.values()].flatMap((entry) => (entry?.uid === uid ? entry.leads : []));
+    return [...this.#entries.values()].flatMap((entry) => (entry?.uid === uid ? entry : []));
   }
 }
 
 interface CacheEntry {
   readonly uid: string | undefined;
+  /** `namespace/name`. */
+  readonly pod: string;
+  /** The pod's networks annotation at that ADD. Absent unless it was Byway's to attach. */
+  readonly networks: string | undefined;
   readonly leads: readonly Lead[];
 }
 
@@ -94,18 +110,30 @@ async function holdersOf({ addresses }: LocalPod, leads: readonly Lead[], root: 
 }
 
 function readCacheEntry(file: string): CacheEntry | undefined {
-  const add = orNothing(() => readCachedAdd(file));
+  const text = orNothing(() => readFileSync(file, 'utf8')) ?? '';
+  const add = parseCachedAdd(text);
   if (add === undefined) return undefined;
   const { containerId, config, args, netns = '', sandboxes } = add;
   if (!isContainerId(containerId)) return undefined;
   const plugins = objectsIn(objectInJson(config)?.plugins);
-  const attachedByOther =
-    plugins.length > 0 && !plugins.some(({ type, attach }) => type === 'byway' && attach !== false);
+  const attaches = plugins.some(({ type, attach }) => type === 'byway' && attach !== false);
+  const attachedByOther = plugins.length > 0 && !attaches;
   const leads = [netns, ...sandboxes]
     .filter((path) => path.startsWith('/'))
     // /var/run is an absolute link, which under another root would lead back into our own.
     .map((path) => ({ path: path.replace(/^\/var\/run\//, '/run/'), containerId, attachedByOther }));
-  return { uid: args.get('K8S_POD_UID'), leads };
+  return {
+    uid: args.get('K8S_POD_UID'),
+    pod: ['NAMESPACE', 'NAME'].map((key) => args.get(`K8S_POD_${key}`)).join('/'),
+    networks: attaches ? networksIn(objectInJson(text)?.capabilityArgs) : undefined,
+    leads,
+  };
+}
+
+function networksIn(capabilityArgs: unknown): string | undefined {
+  const annotations = isJsonObject(capabilityArgs) ? capabilityArgs[POD_ANNOTATIONS] : undefined;
+  const text = isJsonObject(annotations) ? annotations[Annotation.Networks] : undefined;
+  return isString(text) ? text : undefined;
 }
 
 /** Named ones first: their paths last as long as the sandbox, and a process's may not. */

@@ -18,7 +18,7 @@ const UNPLUG_MS = 3000;
 /** Keeps the Event in view. */
 const REPEAT_MS = 60_000;
 
-/** Tells a pod's owner of a link that has lost its carrier, is down or is gone. */
+/** Tells a pod's owner of a link that has lost its carrier, is down, is gone or has lost its addresses. */
 export class DeadLinkWarnings {
   readonly #queue: WorkQueue;
   readonly #deadSinceMs = new WeakMap<Sandbox, ReadonlyMap<string, number>>();
@@ -68,6 +68,8 @@ export class DeadLinkWarnings {
     const deadForMs = performance.now() - (this.#deadSinceMs.get(sandbox)?.get(keyOfLink(link)) ?? 0);
     const newest = sandbox.records.at(-1);
     if (link.state === 'down') return RENAME_MS - deadForMs;
+    if (link.state === 'no-address')
+      return (newest?.origin === 'attached' ? RENAME_MS : UNPLUG_MS) - deadForMs;
     if (link.state === 'removed') return newest?.origin === 'attached' ? 0 : UNPLUG_MS - deadForMs;
     return YOUNG_POD_MS - (Date.now() - Date.parse(newest?.createdAt ?? '')) || 0;
   }
@@ -82,10 +84,15 @@ function mistakeOf({ attachment, interface: ifname, state }: LinkReport, node: s
         ]
       : state === 'down'
         ? ['is down', 'Set it up again in the pod, or delete the pod']
-        : [
-            'is gone',
-            `Check that the attachment's parent link exists on the node ${node}, and delete the pod`,
-          ];
+        : state === 'no-address'
+          ? [
+              'has lost its addresses, as happens to IPv6 ones when a link is set down',
+              'Delete the pod, or give the interface its addresses again',
+            ]
+          : [
+              'is gone',
+              `Check that the attachment's parent link exists on the node ${node}, and delete the pod`,
+            ];
   const effect = "so the pod neither backs nor reaches that network's Services by it";
   return {
     reason: 'InterfaceDown',

@@ -21,10 +21,8 @@ export function reportNodeLinks(
 ): void {
   const parents = caches.attachments.index(({ config }) => parentLinksOf(config));
   let isDue = false;
-  const reportParents = (): void => {
-    isDue = false;
-    if (node.kernel === undefined) return;
-    const present = new Set(node.kernel.links.flatMap(({ name, altNames = [] }) => [name, ...altNames]));
+  const reportParents = (kernel: KernelLinks): void => {
+    const present = new Set(kernel.links.flatMap(({ name, altNames = [] }) => [name, ...altNames]));
     const missing = [...parents.terms()].filter(
       (name) => !present.has(name) && name.length <= MAX_NAME_LENGTH,
     );
@@ -33,17 +31,17 @@ export function reportNodeLinks(
       JSON.stringify(missing.sort().slice(0, MAX_MISSING_PARENTS)),
     );
   };
-  caches.attachments.onChange(() => {
-    // Once for a whole list.
-    if (!isDue) queueMicrotask(reportParents);
-    isDue = true;
-  });
 
   const causes = new Map<HostLink, string | undefined>();
-  node.onChange(() => {
-    reportParents();
+  const report = (): void => {
+    isDue = false;
+    // It is first read once the caches are full.
+    const { kernel } = node;
+    if (kernel === undefined) return;
+    reportParents(kernel);
     for (const link of hostLinks) {
-      const mistake = node.kernel && hostLinkMistake(link, node.kernel);
+      const isKnown = caches.attachments.get(link.attachment) !== undefined;
+      const mistake = hostLinkMistake(link, kernel) ?? (isKnown ? undefined : unknownAttachment(link));
       const sentence = mistake && describeMistake(mistake);
       heartbeat.setWarning(`host-network ${link.attachment}:${link.ifname}`, sentence);
       if (mistake?.cause === causes.get(link)) continue;
@@ -51,7 +49,21 @@ export function reportNodeLinks(
       if (sentence) log.warn(sentence);
       else log.info(link, "the host's link is usable");
     }
+  };
+  node.onChange(report);
+  caches.attachments.onChange(() => {
+    // Once for a whole list.
+    if (!isDue) queueMicrotask(report);
+    isDue = true;
   });
+}
+
+function unknownAttachment({ attachment, ifname }: HostLink): Mistake {
+  return {
+    reason: 'HostLinkUnusable',
+    cause: `--host-network names the attachment ${attachment}, which does not exist, so the host reaches no Service by ${quote(ifname)}`,
+    cure: 'Create the attachment, or correct the flag',
+  };
 }
 
 function hostLinkMistake({ attachment, ifname }: HostLink, kernel: KernelLinks): Mistake | undefined {

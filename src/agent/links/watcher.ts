@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { pause } from '../../kube/loops';
+import { keyOf } from '../../kube/objects';
 import { LinkNotifications } from '../../linux/netlink/link-notifications';
 import type { Netns } from '../../linux/netns';
 import { describeError } from '../../model/errors';
-import type { LinkReport } from '../../model/pod-report';
+import { type LinkReport, parsePodReport } from '../../model/pod-report';
 import { kernelLinkOf, type KernelLinks, readLinks } from '../../sandbox/kernel-links';
 import type { AgentContext } from '../context';
 import type { Fleet } from '../fleet';
+import { isSamePod } from '../pods';
 import type { Sandbox } from '../sandbox';
 import type { NodeLinks } from './node-links';
 import { readyLinksOf, reportLinks } from './report';
@@ -82,10 +84,19 @@ export class LinkWatcher {
     const sources: [Watched, Netns, Sandbox?][] = [[this.#node, this.nodeLinks.netns]];
     for (const [sandbox, watched] of this.#watched)
       if (sandbox.netns) sources.push([watched, sandbox.netns, sandbox]);
-    const pending = LinkNotifications.pending(sources.map(([, netns]) => netns.subscribeToLinks()));
-    const delayMs = pending.filter(Boolean).length * REPORT_MS;
-    sources.forEach(([watched, netns, sandbox], index) => {
-      if (!(pending[index] || watched.due) || watched.reads.waitMs > 0) return;
+    const subscribed = sources.flatMap(([watched, netns]) => {
+      try {
+        return { watched, notifications: netns.subscribeToLinks() };
+      } catch (error) {
+        this.#noteFailure(watched, error);
+        return [];
+      }
+    });
+    const isPending = LinkNotifications.pending(subscribed.map(({ notifications }) => notifications));
+    const pending = new Set(subscribed.flatMap(({ watched }, index) => (isPending[index] ? watched : [])));
+    const delayMs = pending.size * REPORT_MS;
+    sources.forEach(([watched, netns, sandbox]) => {
+      if (!(pending.has(watched) || watched.due) || watched.reads.waitMs > 0) return;
       const startedAtMs = performance.now();
       this.#attempt(watched, () => {
         const changed = netns.subscribeToLinks().take();
@@ -102,10 +113,21 @@ export class LinkWatcher {
       read();
       watched.due = false;
     } catch (error) {
-      if (!watched.due)
-        this.context.log.warn({ error: describeError(error) }, "can't read links; will retry");
-      watched.due = true;
+      this.#noteFailure(watched, error);
     }
+  }
+
+  #noteFailure(watched: Watched, error: unknown): void {
+    if (!watched.due) this.context.log.warn({ error: describeError(error) }, "can't read links; will retry");
+    watched.due = true;
+  }
+
+  /** What the agent before this one wrote. */
+  #lastReportOn({ records }: Sandbox): readonly LinkReport[] {
+    const reference = records[0]?.pod;
+    const pod = reference && this.context.caches.pods.get(keyOf(reference));
+    if (pod === undefined || !isSamePod(reference, pod)) return [];
+    return parsePodReport(pod.report, pod.uid, pod.addresses)?.links ?? [];
   }
 
   #follow(sandbox: Sandbox, watched: Watched, changed: ReadonlySet<number> | 'all', delayMs: number): void {
@@ -129,7 +151,8 @@ export class LinkWatcher {
     const { netns, records } = sandbox;
     const { kernel, links } = watched;
     if (netns === undefined || kernel === undefined) return;
-    watched.links = reportLinks(records, kernel, (link) => this.nodeLinks.cutsOff(link, netns));
+    const earlier = links ?? this.#lastReportOn(sandbox);
+    watched.links = reportLinks(records, kernel, (link) => this.nodeLinks.cutsOff(link, netns), earlier);
     if (always || !isDeepStrictEqual(links, watched.links))
       for (const handler of this.#handlers) handler(sandbox);
   }

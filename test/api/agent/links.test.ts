@@ -4,7 +4,7 @@ import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
-import { agentReport, annotationsOf, attachedPod, reportOf } from '../../support/pod-reports';
+import { agentReport, annotationsOf, attachedPod, reportOf, runningPod } from '../../support/pod-reports';
 
 let api,
   node,
@@ -20,10 +20,10 @@ afterAll(() => api?.stop());
 const NOTIFIED = { timeoutMs: 10_000 };
 
 /** A network on a parent link of its own, whose other end is `<name>-far`. */
-async function network(config = (name) => ({ ...node.macvlan, master: name })) {
+async function network(config = (name) => ({ ...node.macvlan, master: name }), range = undefined) {
   const [name, subnet] = [`lan${++serial}`, `172.20.${serial}`];
   await node.site.ip(`link add ${name} up type veth peer name ${name}-far`, `link set ${name}-far up`);
-  const ipam = { ...node.ipam, ranges: [[{ subnet: `${subnet}.0/24` }]] };
+  const ipam = { ...node.ipam, ranges: [[{ subnet: range ?? `${subnet}.0/24` }]] };
   await api.apply([
     attachment(name, { ...config(name), ipam }),
     service(name, { network: name, spec: { selector: undefined } }),
@@ -56,7 +56,7 @@ test('the report names each link, and is restored if it is edited', async () => 
     addresses: [`${subnet}.2`],
     carries: ['IPv4'],
   };
-  expect(await reportOf(pod)).toEqual({ uid: pod.uid, links: [link], attached: true });
+  expect(await reportOf(pod)).toEqual({ uid: pod.uid, podIP: pod.address, links: [link], attached: true });
 
   await pod.run('ip address add fd20::2/64 dev net1 nodad');
   const both = { ...link, addresses: [`${subnet}.2`, 'fd20::2'], carries: ['IPv4', 'IPv6'] };
@@ -165,6 +165,50 @@ test('a restart changes no report, and tells a link that went meanwhile from one
   expect(await node.warnings(linkless.id)).toEqual([]);
 });
 
+test('a link that comes back without its addresses stays dead until it has one, also after a restart', async () => {
+  const [four, six] = [await network(), await network(undefined, 'fd21::/64')];
+  const [bounced, flushed, userSpace] = [
+    await upPod(six.name),
+    await upPod(four.name),
+    await upPod(four.name),
+  ];
+  await userSpace.run('ip address flush dev net1');
+  await eventually(async () => expect((await reportOf(userSpace)).links[0].addresses).toEqual([]));
+  await flushed.run('ip link set net1 down; ip address flush dev net1');
+  await userSpace.run('ip link set net1 down');
+  await eventually(async () => expect((await reportOf(flushed)).links[0].addressLost).toBe(true));
+  await until(userSpace, 'down');
+
+  await node.agent.stop();
+  for (const pod of [bounced, flushed, userSpace])
+    await pod.run('ip link set net1 down; ip link set net1 up');
+  await node.startAgent();
+  await Promise.all([until(bounced, 'no-address'), until(flushed, 'no-address'), until(userSpace, 'up')]);
+  await eventually(async () =>
+    expect(
+      await api.kubectl(['get', 'events', '--field-selector', `involvedObject.name=${bounced.id}`]),
+    ).toContain('has lost its addresses'),
+  );
+  await bounced.run('ip address add fd21::2/64 dev net1 nodad');
+  await flushed.run(`ip address add ${four.subnet}.2/24 dev net1`);
+  await Promise.all([until(bounced, 'up'), until(flushed, 'up')]);
+});
+
+test("a pod with no room for its report gets an Event, and is not the node's problem", async () => {
+  const pod = await runningPod(node, (await network()).name);
+  const used = Object.entries(await annotationsOf(pod))
+    .flat()
+    .join('').length;
+  await api.request('PATCH', `/api/v1/namespaces/default/pods/${pod.id}`, {
+    metadata: { annotations: { pad: 'x'.repeat(256 * 1024 - used - 'pad'.length) } },
+  });
+  expect(await pod.call('ADD')).toMatchObject({ code: 0 });
+  await eventually(async () => expect(await node.warnings(pod.id)).toContain('ReportRefused'));
+  expect(node.agent.logs()).not.toContain('it may not write');
+  expect((await agentReport(node))['byway.dev/problem']).toBeUndefined();
+  await api.request('DELETE', `/api/v1/namespaces/default/pods/${pod.id}?gracePeriodSeconds=0`);
+});
+
 test('a pod that floods its notifications is still followed, and so are the others', async () => {
   const { name, front } = await network();
   const [noisy, quiet] = [await upPod(name), await upPod(name)];
@@ -193,7 +237,7 @@ test('a pod that is being deleted gets no Event, and its namespace is let go', a
 });
 
 test("the Lease names missing parents and the host's unusable links until they come", async () => {
-  await node.startAgent('--host-network', 'default/lan1:dta0');
+  await node.startAgent('--host-network', 'default/typo:dta0');
   const untilReports = (warning, parents) =>
     eventually(async () => {
       const report = await agentReport(node);
@@ -209,6 +253,8 @@ test("the Lease names missing parents and the host's unusable links until they c
   await node.site.ip('link set dta0 up', 'link set dta1 up');
   await untilReports('has no address', []);
   await node.site.ip('address add 172.20.1.200/24 dev dta0');
+  await untilReports('the attachment default/typo, which does not exist', []);
+  await api.apply([attachment('typo', node.macvlan)]);
   await untilReports(undefined, []);
   await node.site.ip('link delete dta0');
   await untilReports('does not exist', ['dta0', 'uplink']);
@@ -216,12 +262,15 @@ test("the Lease names missing parents and the host's unusable links until they c
 
 test('a policy that refuses the report lets network-status through, and the Lease says so', async () => {
   const { name } = await network();
-  const metadata = { name: 'older' };
+  const metadata = { name: 'byway-agent-pods' };
   const apiVersion = 'admissionregistration.k8s.io/v1';
   const resourceRules = [
     { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['pods/status'] },
   ];
-  const validations = [{ expression: `!('${Annotation.PodStatus}' in object.metadata.annotations)` }];
+  const validations = [
+    { expression: `!('${Annotation.PodStatus}' in object.metadata.?annotations.orValue({}))` },
+  ];
+  await node.podObject('trial', { address: '10.244.1.2' });
   await api.apply([
     {
       apiVersion,
@@ -233,10 +282,9 @@ test('a policy that refuses the report lets network-status through, and the Leas
       apiVersion,
       kind: 'ValidatingAdmissionPolicyBinding',
       metadata,
-      spec: { policyName: 'older', validationActions: ['Deny'] },
+      spec: { policyName: metadata.name, validationActions: ['Deny'] },
     },
   ]);
-  await node.podObject('trial', { address: '10.244.1.2' });
   const trial = { metadata: { annotations: { [Annotation.PodStatus]: '' } } };
   await eventually(() =>
     expect(
@@ -249,7 +297,7 @@ test('a policy that refuses the report lets network-status through, and the Leas
   await eventually(async () =>
     expect((await agentReport(node))['byway.dev/problem']).toContain(Annotation.PodStatus),
   );
-  await api.kubectl(['delete', 'validatingadmissionpolicybinding', 'older']);
+  await api.kubectl(['delete', 'validatingadmissionpolicybinding', metadata.name]);
   await eventually(async () => expect(await statesOf(pod)).toEqual(['up']));
   await eventually(async () => expect((await agentReport(node))['byway.dev/problem']).toBeUndefined());
 });

@@ -1,6 +1,15 @@
 /** Records that go or are damaged under running pods. */
-import { existsSync, readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
+import { Annotation, POD_ANNOTATIONS } from '../../../src/model/names';
 import { recordPath } from '../../../src/state/records';
 import { METRICS_ADDRESS } from '../../lab/byway';
 import { startControlPlane } from '../../lab/control-plane';
@@ -33,6 +42,25 @@ async function knownPod(network = 'data') {
   return Object.assign(pod, { lease: address });
 }
 
+/** Leaves what libcni does in a runtime. */
+function cacheAdd(pod, networks = 'data') {
+  const directory = node.site.path('/var/lib/cni/results');
+  mkdirSync(directory, { recursive: true });
+  const entry = {
+    containerId: pod.id,
+    netns: pod.netns,
+    config: btoa(JSON.stringify({ plugins: [{ type: 'bridge' }, { type: 'byway' }] })),
+    cniArgs: Object.entries({ K8S_POD_NAMESPACE: 'default', K8S_POD_NAME: pod.id, K8S_POD_UID: pod.uid }),
+    capabilityArgs: { [POD_ANNOTATIONS]: { [Annotation.Networks]: networks } },
+  };
+  writeFileSync(join(directory, `cluster-${pod.id}-eth0`), JSON.stringify(entry));
+}
+
+function replace(path, make = (at) => writeFileSync(at, '')) {
+  remove(path);
+  make(path);
+}
+
 async function untilFollows(...runners) {
   const address = `${node.subnet}.${++backend}`;
   await api.apply([userSlice('web', [address])]);
@@ -55,6 +83,16 @@ test.each([
   ['a record is garbled', (pod) => writeFileSync(pathOf(pod), '{"version": 1, "phase": 7}')],
   ['records/ is removed', () => remove(node.layout.records)],
   ['locks/ is removed', () => remove(node.layout.locks)],
+  ['records/ becomes a file', () => replace(node.layout.records)],
+  ["a container's directory becomes a file", (pod) => replace(dirname(pathOf(pod)))],
+  [
+    'locks/ becomes a file, agent.lock a directory, and a record goes',
+    (pod) => {
+      replace(node.layout.locks);
+      replace(node.layout.agentLock, (path) => mkdirSync(join(path, 'inner'), { recursive: true }));
+      remove(pathOf(pod));
+    },
+  ],
   [
     'the directory is emptied',
     () => readdirSync(node.layout.root).forEach((name) => remove(join(node.layout.root, name))),
@@ -145,6 +183,16 @@ test('while a record cannot be written again the pod goes on, and the Lease says
   await pod.call('DEL');
 });
 
+test('the agent outlives a record that it cannot look at', async () => {
+  const pod = await knownPod();
+  await whileFrozen(() => replace(pathOf(pod), (path) => symlinkSync('eth0.json', path)));
+  await eventually(async () => expect(await problem()).toContain('ELOOP'));
+  remove(pathOf(pod));
+  await eventually(() => expect(recordsOf(pod.id)).toHaveLength(1));
+  await eventually(async () => expect(await problem()).toBeUndefined());
+  await pod.call('DEL');
+});
+
 test('an agent that stops right after a loss mends it first', async () => {
   const pod = await knownPod();
   remove(pathOf(pod));
@@ -158,7 +206,20 @@ test('a record that is lost while no agent runs is replaced by adoption, and the
   const pod = await knownPod();
   await node.agent.stop();
   truncateSync(pathOf(pod), 0);
+  cacheAdd(pod);
+  // Its owner claims the same of a pod that asked for no network.
+  const forger = await runningPod(node, undefined, [{ name: 'default/data', interface: 'far-eth0' }]);
+  cacheAdd(forger, '');
+  const report = JSON.stringify({ uid: forger.uid, links: [], attached: true });
+  await api.kubectl([
+    'annotate',
+    'pod',
+    forger.id,
+    `${Annotation.PodStatus}=${report}`,
+    `${Annotation.Networks}=data`,
+  ]);
   await node.startAgent(...HOST);
+  await eventually(async () => expect(await node.warnings(forger.id)).toContain('RecordLost'));
   await untilFollows(pod.run.bind(pod));
   await eventually(async () => expect(await node.warnings(pod.id)).toEqual(['RecordLost']));
   await eventually(async () => expect(await problem()).toContain(`lost of default/${pod.id}, whose`));
@@ -171,6 +232,7 @@ test('a record that is lost while no agent runs is replaced by adoption, and the
 test('a pod that has neither a record nor a network-status is not told that it started too early', async () => {
   await node.agent.stop();
   const [pod, early] = [await attachedPod(node, 'data'), await runningPod(node, 'data')];
+  cacheAdd(pod);
   remove(pathOf(pod));
   await node.startAgent(...HOST);
   await eventually(async () => expect(await node.warnings(pod.id)).toEqual(['RecordLost']));

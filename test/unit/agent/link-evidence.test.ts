@@ -1,10 +1,11 @@
 /** Which link is on which network: as ADD tells it without Multus's list, and as the agent does by network-status. */
 import { bind, isOfAnotherSandbox, secondaryEntriesOf } from '../../../src/agent/adoption/bind';
-import { withNewlyDead } from '../../../src/agent/links/report';
+import { reportLinks, withNewlyDead } from '../../../src/agent/links/report';
 import { TokenBucket } from '../../../src/agent/links/token-bucket';
 import { identifyLinks, identifyOwnLink } from '../../../src/cni/link-evidence';
 import { parseAddress, parseAddresses } from '../../../src/model/address';
 import { parseNetworkStatus } from '../../../src/model/network-status';
+import { formatPodReport, parsePodReport } from '../../../src/model/pod-report';
 import { stateOf } from '../../../src/sandbox/kernel-links';
 
 /** Each link is an address, or its fields. Indexes count from 2. */
@@ -43,6 +44,15 @@ test.each([
   ],
   ['so it does for a device without a link', 'data', 'net3', { net1: MGMT }, DHCP, 'data@net2'],
   ['a link too many leaves it unsure', 'data', 'eth0', { net1: MGMT, net2: DATA }, DHCP, 'data@'],
+  [
+    "DHCP gives an address in another's range",
+    'data',
+    'eth0',
+    { net1: MGMT },
+    { ...RANGED, data: {} },
+    'data@net1',
+  ],
+  ["the auxiliary chain's count outweighs subnets", 'data', 'net2', { net1: MGMT }, RANGED, 'data@net1'],
   ['subnets tell', 'data', 'eth0', { net1: MGMT, net2: DATA }, RANGED, 'mgmt@net1 data@net2'],
   ['subnets contradict the prediction', 'data', 'eth0', { net1: MGMT }, RANGED, 'mgmt@net1 data@'],
   [
@@ -92,6 +102,7 @@ const withEntry = (config) => ({ plugins: [config, { type: 'byway', network: 'ns
 
 test.each([
   ['its key is right', { data: withEntry(RANGED.data) }, 'data', DATA, 'data@net1'],
+  ["DHCP gives an address in another's range", { ...RANGED, data: withEntry({}) }, 'data', MGMT, 'data@net1'],
   ['nothing is known of the attachment', {}, 'data', DATA, 'data@net1'],
   ['its key was copied', { data: withEntry({}), mgmt: withEntry({}) }, 'mgmt', MGMT, 'mgmt@net1'],
   [
@@ -109,6 +120,7 @@ test.each([
 
 const PRIMARY = '10.244.1.2';
 const entriesOf = (...entries) => parseNetworkStatus(JSON.stringify(entries), 'ns', []).entries;
+const byKey = (link) => new Map([['ns/data net1', link]]);
 const SEEN = {
   attachment: 'ns/data',
   ifname: 'net1',
@@ -127,12 +139,18 @@ test.each([
     ['net1', 3, 'up'],
   ],
   ["names another network's link", {}, { net1: MGMT }, {}, ['', undefined, 'none']],
-  ['names a link that another has replaced', {}, { net1: {} }, { recorded: [SEEN] }, ['net1', 9, 'removed']],
+  [
+    'names a link that another has replaced',
+    {},
+    { net1: {} },
+    { recorded: byKey(SEEN) },
+    ['net1', 9, 'removed'],
+  ],
   [
     'names a link that was plugged in again',
     { ips: [OTHER] },
     { net1: OTHER },
-    { recorded: [SEEN] },
+    { recorded: byKey(SEEN) },
     ['net1', 3, 'up'],
   ],
   ['names no link', {}, {}, {}, ['net1', undefined, 'none']],
@@ -140,7 +158,7 @@ test.each([
     'names a link that an agent once saw',
     {},
     {},
-    { reported: [{ attachment: 'ns/data', interface: 'net1', state: 'up' }] },
+    { reported: byKey({ state: 'up' }) },
     ['net1', undefined, 'removed'],
   ],
   [
@@ -155,7 +173,13 @@ test.each([
   ['names a link that has the primary address', { ips: [] }, { net1: PRIMARY }, {}, undefined],
 ])('an entry of network-status that %s', (_, fields, links, known, expected) => {
   const kernel = kernelOf({ eth0: PRIMARY, ...links });
-  const evidence = { kernel, podAddresses: parseAddresses([PRIMARY]), recorded: [], reported: [], ...known };
+  const evidence = {
+    kernel,
+    podAddresses: parseAddresses([PRIMARY]),
+    recorded: new Map(),
+    reported: new Map(),
+    ...known,
+  };
   const entries = secondaryEntriesOf(
     entriesOf({ name: 'ns/data', interface: 'net1', ips: [DATA], ...fields }),
   );
@@ -179,4 +203,47 @@ test('past its burst of writes a report takes only deaths, so flapping two links
   expect(withNewlyDead(report('down', 'up', 'down'), report('up', 'down', 'removed'))).toEqual(
     report('down', 'down', 'down'),
   );
+});
+
+test('no more entries are taken than a pod may have networks, and none with an invalid name', () => {
+  const names = ['a/b', 'x'.repeat(16), ...Array.from({ length: 5000 }, (_, at) => `net${at}`)];
+  const entries = secondaryEntriesOf(
+    entriesOf(...names.map((name) => ({ name: 'ns/data', interface: name }))),
+  );
+  expect(entries.map((entry) => entry.interface)).toEqual(names.slice(2, 258));
+});
+
+test("an earlier sandbox's report is not used", () => {
+  const text = formatPodReport('u1', { podIP: parseAddress(PRIMARY), links: [] });
+  const isUsed = (...podIPs) => parsePodReport(text, 'u1', parseAddresses(podIPs)) !== undefined;
+  expect([isUsed('fd00::2', PRIMARY), isUsed(), isUsed('10.244.1.3')]).toEqual([true, true, false]);
+});
+
+const ready = (link, more = {}) => [
+  { phase: 'ready', links: [{ attachment: 'ns/data', ifname: 'net1', ...link }], ...more },
+];
+const given = (address) => ready({ identity: { index: 3, addresses: parseAddresses([address]) } });
+const madeBy = (type) => {
+  const delegation = {
+    ifname: 'net1',
+    chain: { plugins: [{ type }] },
+    result: { ips: [{ address: `${DATA}/24` }] },
+  };
+  return ready({}, { delegates: { delegations: [delegation] } });
+};
+
+test.each([
+  ['has lost its IPv6 address', given('fd00::2'), { net1: {} }, 'no-address'],
+  ['gave it to gVisor', given('fd00::2'), { eth0: {}, net1: {} }, 'up'],
+  ['may have given it to a guest', given('fd00::2'), { net1: {}, tap0: { kind: 'tun' } }, 'up'],
+  ['gave its IPv4 address to user space', given(DATA), { net1: {} }, 'up'],
+  ['went down with its parent', given(DATA), { net1: { ip: DATA, up: false, lower: {} } }, 'no-carrier'],
+  ['has no identity, and is gone', madeBy('macvlan'), {}, 'removed'],
+  ['has no identity, and was renamed', madeBy('macvlan'), { storage: DATA }, 'none'],
+  ['has no identity, and may never have been there', madeBy('sriov'), {}, 'none'],
+])('the state of a link that %s', (_, records, links, state) => {
+  const isCutOff = ({ lower }) => lower !== undefined;
+  expect(reportLinks(records, kernelOf({ eth0: PRIMARY, ...links }), isCutOff, [])).toMatchObject([
+    { state },
+  ]);
 });
