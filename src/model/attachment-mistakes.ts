@@ -23,6 +23,22 @@ export function invalidConfig(attachment: AttachmentName, config = ''): Mistake 
   }
 }
 
+export const INVALID_JSON = 'InvalidJSON';
+
+/** For a config that `invalidConfig` passes, which takes more than JSON allows. */
+export function invalidJson(attachment: AttachmentName, config = ''): Mistake | undefined {
+  try {
+    if (config.trim() !== '') JSON.parse(config);
+    return undefined;
+  } catch {
+    return {
+      reason: INVALID_JSON,
+      cause: `The spec.config of ${attachment} is not valid JSON. Byway reads it, but Multus doesn't, so no new pod can start on it where Multus attaches`,
+      cure: 'Remove the trailing comma, or the byte order mark or other invisible character around the config',
+    };
+  }
+}
+
 /**
  * `parents` is the config's `parentLinksOf`, and `reports` has the list of missing links from each node that has
  * checked. A link that only some nodes have is no mistake.

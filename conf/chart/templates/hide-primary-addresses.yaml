@@ -4,7 +4,8 @@
 {{- $version = . }}
 {{- end }}
 {{- end }}
-{{- if and .Values.hidePrimaryAddresses $version (not .Values.uninstall) }}
+{{- /* With --reuse-values from a release that lacked the value, it is nil. */}}
+{{- if and (ne (toString .Values.hidePrimaryAddresses) "false") $version (not .Values.uninstall) }}
 # Kubernetes publishes the primary addresses of the pods that a Service's spec.selector picks. For Byway's
 # Services this marks them as not ready, so DNS and ingress controllers use the secondary addresses alone.
 apiVersion: admissionregistration.k8s.io/{{ $version }}

@@ -2,13 +2,18 @@
 import { keyOf } from '../../kube/objects';
 import type { Address } from '../../model/address';
 import type { AttachmentName } from '../../model/attachment-name';
-import { addressUsesOf, duplicateAddresses, type AddressUse } from '../../model/duplicate-addresses';
+import {
+  addressGivenTwice,
+  addressUsesOf,
+  duplicateAddresses,
+  type AddressUse,
+} from '../../model/duplicate-addresses';
 import { append } from '../../model/groups';
 import { problem, type Problem } from '../check';
 import type { Facts } from './facts';
 import type { PodFacts } from './pods';
 
-export type DuplicateUse = Omit<AddressUse<unknown>, 'pod'> & { readonly problem: Problem };
+export type DuplicateUse = AddressUse & { readonly problem: Problem };
 
 interface Indexes {
   readonly holders: Map<string, PodFacts[]>;
@@ -38,9 +43,14 @@ function indexesOf(facts: Facts): Indexes {
       for (const address of addresses)
         if (attachment) append(indexes.holders, `${networks.keyOf(attachment)} ${address}`, pod);
   const uses = pods.flatMap(({ running }) => (running ? addressUsesOf(running) : []));
-  for (const { pod, attachment, address, mistake } of duplicateAddresses(uses, (each) =>
-    networks.keyOf(each),
-  )) {
+  const duplicates = duplicateAddresses(uses, {
+    networkOf: (attachment) => networks.keyOf(attachment),
+    attachment: (name) => facts.attachmentFacts?.get(name),
+    globalNamespacesOn: (node) => facts.daemons?.byNode.get(node)?.globalNamespaces,
+  });
+  for (const duplicate of duplicates) {
+    const { pod, attachment, address } = duplicate;
+    const mistake = addressGivenTwice(duplicate);
     const cause = `An address of ${keyOf(pod)} is given twice. ${mistake.cause}`;
     append(indexes.duplicates, keyOf(pod), {
       attachment,

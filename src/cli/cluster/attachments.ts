@@ -1,12 +1,7 @@
-import type { CachedAttachment } from '../../controller/caches/attachments';
 import { missingParents } from '../../model/attachment-mistakes';
 import type { AttachmentName } from '../../model/attachment-name';
 import type { Mistake } from '../../model/mistake';
 import type { Facts } from './facts';
-
-export type AttachmentFacts = Pick<CachedAttachment, 'parents' | 'invalid' | 'keyMistakes'> & {
-  readonly allowedNamespaces: readonly string[];
-};
 
 /** Why no new pod can start on the attachment. */
 export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: AttachmentName): Mistake[] {
@@ -17,4 +12,9 @@ export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: Atta
     state !== 'Down' && missing ? [missing] : [],
   );
   return missingParents(name, parents, reports);
+}
+
+/** Whether an agent reports Multus: on this node, or without one on any. */
+export function hasMultus({ daemons }: Facts, node?: string): boolean {
+  return (daemons?.agents ?? []).some((agent) => agent.multus && agent.node === (node ?? agent.node));
 }

@@ -17,6 +17,8 @@ export const NO_LEASES = `you may not list the Leases in namespace ${SYSTEM_NAME
 
 const RENEWALS_PER_LEASE = 4;
 export const RENEWAL_SECONDS = AGENT_LEASE_SECONDS / RENEWALS_PER_LEASE;
+/** How late a renewal may be. */
+const LATE_SECONDS = 2;
 
 export interface AgentState {
   readonly node: string;
@@ -91,7 +93,8 @@ function readAgent(lease: Lease, nowMs: number): AgentState {
     state: held ? (problem ? 'Behind' : 'Current') : 'Down',
     secondsSinceSeen,
     renewedAt: lease.spec?.renewTime,
-    overdue: held && (secondsSinceSeen ?? 0) > 1.5 * intervalSeconds,
+    overdue:
+      held && nowMs - Date.parse(lease.spec?.renewTime ?? '') > (intervalSeconds + LATE_SECONDS) * 1000,
     version: annotations[AgentReport.Version],
     backend: annotations[AgentReport.Backend],
     pods: Number.isInteger(pods) ? pods : undefined,

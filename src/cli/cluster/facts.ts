@@ -1,3 +1,4 @@
+import type { CachedAttachment } from '../../controller/caches/attachments';
 import type {
   AddressPool,
   EndpointSlice,
@@ -9,7 +10,6 @@ import type { LimitTracker } from '../../model/limit-tracker';
 import type { Mistake } from '../../model/mistake';
 import type { Networks } from '../../model/pod-network';
 import type { Labels } from '../../model/selector';
-import type { AttachmentFacts } from './attachments';
 import type { Daemons } from './daemons';
 import type { PodFacts } from './pods';
 
@@ -24,7 +24,7 @@ export interface Facts {
   /** Each attachment's config, by `namespace/name`. */
   readonly attachments: ReadonlyMap<string, string>;
   /** What Byway reads in each of them. */
-  readonly attachmentFacts?: ReadonlyMap<string, AttachmentFacts>;
+  readonly attachmentFacts?: ReadonlyMap<string, CachedAttachment>;
   /** The namespaces whose attachments those are. */
   readonly attachmentsFrom: 'all' | ReadonlySet<string>;
   /** Where `podNetworks` is absent, this takes each attachment for a network of its own. */

@@ -10,14 +10,12 @@ import {
   type Service,
 } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { parseAllowedNamespaces } from '../../model/attachment-access';
 import { splitAttachmentName } from '../../model/attachment-name';
 import { append } from '../../model/groups';
 import { keyMistakes } from '../../model/metadata-keys';
-import { Annotation, Label, PROXY_NAME, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
+import { Label, PROXY_NAME, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
 import { Networks, readPodNetwork } from '../../model/pod-network';
 import { readServiceIntent } from '../../model/service-intent';
-import type { AttachmentFacts } from './attachments';
 import { readDaemons } from './daemons';
 import type { Facts } from './facts';
 import { judgeLimits } from './limits';
@@ -34,26 +32,28 @@ export async function gatherFacts(
 ): Promise<Facts> {
   const slices = new Map<string, EndpointSlice[]>();
   const metadataOnly = { metadataOnly: true };
-  const [attachments, podNetworks, namespaces, nodes, leases, outside, pods, neighbours] = await Promise.all([
-    gatherAttachments(client, namespace, services),
-    ifAllowed(client.list(Resources.podNetworks).catch(withoutCrd(null))),
-    ifAllowed(client.list(Resources.namespaces, metadataOnly)),
-    ifAllowed(client.list(Resources.nodes, metadataOnly)),
-    ifAllowed(client.list(Resources.leases, { namespace: SYSTEM_NAMESPACE })),
-    gatherOutside(client, namespace),
-    gatherPods(client, namespace),
-    client.list(Resources.services, { namespace, labelSelector: `${Label.ProxyName}=${PROXY_NAME}` }),
-    client.listEach(Resources.slices, { namespace, labelSelector: Label.ServiceName }, (slice) =>
-      append(
-        slices,
-        `${slice.metadata.namespace}/${slice.metadata.labels?.[Label.ServiceName] ?? ''}`,
-        slice,
+  const [attachments, podNetworks, namespaces, nodes, daemons, outside, pods, neighbours] = await Promise.all(
+    [
+      gatherAttachments(client, namespace, services),
+      ifAllowed(client.list(Resources.podNetworks).catch(withoutCrd(null))),
+      ifAllowed(client.list(Resources.namespaces, metadataOnly)),
+      ifAllowed(client.list(Resources.nodes, metadataOnly)),
+      gatherDaemons(client),
+      gatherOutside(client, namespace),
+      gatherPods(client, namespace),
+      client.list(Resources.services, { namespace, labelSelector: `${Label.ProxyName}=${PROXY_NAME}` }),
+      client.listEach(Resources.slices, { namespace, labelSelector: Label.ServiceName }, (slice) =>
+        append(
+          slices,
+          `${slice.metadata.namespace}/${slice.metadata.labels?.[Label.ServiceName] ?? ''}`,
+          slice,
+        ),
       ),
-    ),
-  ]);
+    ],
+  );
   // The daemons run without Byway's CRDs too.
-  if (podNetworks === null && !leases?.length)
-    throw notInstalled('its CustomResourceDefinitions are missing');
+  const hasRun = daemons && (daemons.agents.length > 0 || daemons.controller.state !== 'Absent');
+  if (podNetworks === null && !hasRun) throw notInstalled('its CustomResourceDefinitions are missing');
   const labels =
     namespaces && new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels ?? {}]));
   // PodNetworks select by the labels of namespaces.
@@ -76,8 +76,15 @@ export async function gatherFacts(
     ),
     nodes:
       nodes && new Map(nodes.map(({ metadata }) => [metadata.name, { zone: metadata.labels?.[ZONE_LABEL] }])),
-    daemons: leases && readDaemons(leases, Date.now()),
+    daemons,
   };
+}
+
+/** The Leases' age is taken as of the request, so that a slow list doesn't make an agent look silent. */
+async function gatherDaemons(client: KubeClient): Promise<Facts['daemons']> {
+  const nowMs = Date.now();
+  const leases = await ifAllowed(client.list(Resources.leases, { namespace: SYSTEM_NAMESPACE }));
+  return leases && readDaemons(leases, nowMs);
 }
 
 /** A pod of any namespace may have a backend's address, or be a gateway. */
@@ -129,7 +136,7 @@ async function gatherAttachments(
   };
   const read = (objects: NetworkAttachmentDefinition[]): Pick<Facts, 'attachments' | 'attachmentFacts'> => ({
     attachments: new Map(objects.map(({ metadata, spec }) => [keyOf(metadata), spec?.config ?? ''])),
-    attachmentFacts: new Map(objects.map((object) => [keyOf(object.metadata), readAttachment(object)])),
+    attachmentFacts: new Map(objects.map((object) => [keyOf(object.metadata), trimAttachment(object)])),
   });
   const all = await list();
   if (all) return { ...read(all), attachmentsFrom: 'all' };
@@ -143,11 +150,6 @@ async function gatherAttachments(
     ...read(lists.flatMap((objects) => objects ?? [])),
     attachmentsFrom: new Set(namespaces.filter((_, index) => lists[index])),
   };
-}
-
-function readAttachment(object: NetworkAttachmentDefinition): AttachmentFacts {
-  const allowed = object.metadata.annotations?.[Annotation.AllowedNamespaces];
-  return { ...trimAttachment(object), allowedNamespaces: parseAllowedNamespaces(allowed) };
 }
 
 /** Resolves to `undefined` if the user may not. */

@@ -17,18 +17,13 @@ import type { Subject } from './subject';
 
 /** Whether the controller has published what the pods call for. */
 export function checkController({ facts, members, slices, cached }: Subject): Check {
-  const fingerprint = ({ addresses, conditions }: SliceEndpoint, portsKey: string): string =>
-    [addresses, conditions?.ready, portsKey].join();
-  const keyOfPorts = (ports: readonly SlicePort[]): string =>
-    ports
-      .map(({ name, protocol, port }) => [name, protocol, port].join())
-      .sort()
-      .join();
-  const published = slices.flatMap(({ endpoints, ports }) => {
-    const key = keyOfPorts(ports);
-    return endpoints.map((endpoint) => fingerprint(endpoint, key));
-  });
-  const wanted = members.map(({ endpoint, ports }) => fingerprint(endpoint, keyOfPorts(ports.list)));
+  const numberOf = portListNumbers();
+  const fingerprint = ({ addresses, conditions }: SliceEndpoint, ports: readonly SlicePort[]): string =>
+    [addresses, conditions?.ready, numberOf(ports)].join();
+  const published = slices.flatMap(({ endpoints, ports }) =>
+    endpoints.map((each) => fingerprint(each, ports)),
+  );
+  const wanted = members.map(({ endpoint, ports }) => fingerprint(endpoint, ports.list));
   const current = isDeepStrictEqual(published.sort(), wanted.sort());
   const problems = facts.daemons ? controllerProblems(facts.daemons.controller) : [];
   if (current) {
@@ -41,6 +36,24 @@ export function checkController({ facts, members, slices, cached }: Subject): Ch
     cure: `If that lasts, read the Events in "kubectl -n ${cached.namespace} describe service ${cached.name}" and the controller's log`,
   });
   return check('Controller', 'is behind', problems[0] ?? behind);
+}
+
+/** Gives equal lists one number. Thousands of endpoints may share a list of thousands, which is read only once. */
+function portListNumbers(): (ports: readonly SlicePort[]) => number {
+  const byList = new Map<readonly SlicePort[], number>();
+  const byText = new Map<string, number>();
+  return (ports) => {
+    const known = byList.get(ports);
+    if (known !== undefined) return known;
+    const text = ports
+      .map(({ name, protocol, port }) => [name, protocol, port].join())
+      .sort()
+      .join();
+    const number = byText.get(text) ?? byText.size;
+    byText.set(text, number);
+    byList.set(ports, number);
+    return number;
+  };
 }
 
 /** For a Service without a selector, whose owner writes the slices. */

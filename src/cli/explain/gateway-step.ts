@@ -1,9 +1,16 @@
 /** What agents see in the gateways that answer at a Service's outside addresses. */
-import { parseAddresses } from '../../model/address';
+import {
+  FAMILIES,
+  formatAddress,
+  ofFamily,
+  parseAddresses,
+  prefixContains,
+  type Prefix,
+} from '../../model/address';
 import type { BalancerMember } from '../../model/balancer';
 import { GATEWAY_NAMESPACE } from '../../model/names';
 import { readServiceSpec } from '../../proxy/resolve';
-import { check, error, isProblem, problem, unchecked, type Check, type Result } from '../check';
+import { check, error, isProblem, problem, unchecked, warning, type Check, type Result } from '../check';
 import { duplicatesOf } from '../cluster/addresses';
 import { agentOn } from '../cluster/daemons';
 import { mayListPods } from '../cluster/facts';
@@ -11,7 +18,7 @@ import { doubtOf, observe } from '../cluster/reports';
 import { some } from '../output/words';
 import { asReported, receptionAt } from './link-faults';
 import type { WayIn } from './outside';
-import type { Subject } from './subject';
+import { addressesOn, clientLinks, type Subject } from './subject';
 
 const SEE_GATEWAYS = `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"`;
 
@@ -29,19 +36,34 @@ export function checkGateways(subject: Subject, waysIn: readonly WayIn[]): Check
   return check('Gateway', subject.facts.balancers && summary, ...(subject.client ? problems : results));
 }
 
-export function checkOutsideRoute({ client, service }: Subject, waysIn: readonly WayIn[]): Check | undefined {
-  const addresses = outsideWays(waysIn).flatMap((way) => way.addresses);
-  if (client || addresses.length === 0) return undefined;
-  const ranges = unchecked(
-    "whether the outside client is in the Service's source ranges",
-    'its address is unknown',
-  );
-  return check(
-    'Outside route',
-    undefined,
-    unchecked(`the way from outside to ${some(addresses)} and back`, 'explain sends no packet'),
-    ...(readServiceSpec(service)?.sourceRanges ? [ranges] : []),
-  );
+export function checkOutsideRoute(subject: Subject, waysIn: readonly WayIn[]): Check | undefined {
+  const { client, service } = subject;
+  const addresses = [...new Set(outsideWays(waysIn).flatMap((way) => way.addresses))];
+  if (addresses.length === 0) return undefined;
+  const ranges = readServiceSpec(service)?.sourceRanges;
+  const way = `the way from ${client ? 'the client' : 'outside'} to ${some(addresses)} and back`;
+  const results: Result[] = [unchecked(way, 'explain sends no packet')];
+  if (ranges && client) results.push(...excludedClient(subject, addresses, ranges));
+  else if (ranges)
+    results.push(
+      unchecked("whether the outside client is in the Service's source ranges", 'its address is unknown'),
+    );
+  return check('Outside route', undefined, ...results);
+}
+
+/** Only a warning, as the ranges don't apply at the ClusterIP. */
+function excludedClient(subject: Subject, addresses: readonly string[], ranges: readonly Prefix[]): Result[] {
+  const fronts = parseAddresses(addresses);
+  const sources = parseAddresses(addressesOn(clientLinks(subject)));
+  return FAMILIES.flatMap((family) => {
+    const [front, source] = [ofFamily(fronts, family), ofFamily(sources, family)];
+    if (!front || !source || ranges.some((range) => prefixContains(range, source))) return [];
+    return warning(
+      'ClientNotInSourceRanges',
+      `The Service's loadBalancerSourceRanges exclude the client's address ${formatAddress(source)}, so it can't connect to ${formatAddress(front)}`,
+      'Connect to the ClusterIP, or add a range that has the address',
+    );
+  });
 }
 
 function outsideWays(waysIn: readonly WayIn[]): WayIn[] {

@@ -1,4 +1,5 @@
 import { keyOf } from '../../kube/objects';
+import { INVALID_JSON } from '../../model/attachment-mistakes';
 import type { Check, Problem } from '../check';
 import type { Facts } from '../cluster/facts';
 import { checkAddresses } from './address-step';
@@ -14,7 +15,7 @@ import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './po
 import { checkRoute } from './route-step';
 import { checkNetwork, checkPort, checkService, checkUnserved } from './service-steps';
 import { addressesOn, clientLinks, type Question, type Subject, subjectOf } from './subject';
-import { checkUnseen } from './unseen-steps';
+import { checkChanges, checkUnseen } from './unseen-steps';
 import { checkVisibility } from './visibility-step';
 
 export interface Explanation {
@@ -38,7 +39,7 @@ export interface Explanation {
 
 /** Whether a warning bears on connections to the Service's own addresses, as they are made now. */
 export function mayBreakConnections(reason: string): boolean {
-  return reason !== 'NextStartRefused' && reason !== 'PrimaryAddressesPublished';
+  return !['NextStartRefused', 'PrimaryAddressesPublished', INVALID_JSON].includes(reason);
 }
 
 export function explain(question: Question, facts: Facts): Explanation {
@@ -92,7 +93,11 @@ function stepsOf(
     checkRules(subject),
     checkAgents(subject),
   ];
-  const unseen = [...checkUnseen(subject, used), checkOutsideRoute(subject, waysIn)];
+  const unseen = [
+    ...checkUnseen(subject, used),
+    checkOutsideRoute(subject, waysIn),
+    checkChanges(subject, used, waysIn),
+  ];
   return {
     seen: seen.filter((step) => step !== undefined),
     unseen: unseen.filter((step) => step !== undefined),

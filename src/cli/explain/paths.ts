@@ -1,5 +1,5 @@
 import type { SliceEndpoint } from '../../kube/objects';
-import { familyOf, formatAddress, parseAddress, type Family } from '../../model/address';
+import { familyOf, formatAddress, parseAddress, type Address, type Family } from '../../model/address';
 import { resolvePorts, type ServicePort } from '../../proxy/ports';
 import { readServiceSpec } from '../../proxy/resolve';
 import { unpackEndpoints } from '../../proxy/service';
@@ -37,66 +37,97 @@ export function pathsOf(subject: Subject): Path[] {
   const node = { name, zone: facts.nodes?.get(name)?.zone };
   const asked = new Set(askedPorts(subject).map((port) => port.name ?? ''));
   const slices = facts.limits?.refusalOf(spec.namespace, spec.name) ? [] : subject.slices;
+  const ports = spec.ports.filter((port) => asked.has(port.name));
+  // Without a client, every backend counts that some node would use.
+  const policy = { local: spec.local && client !== undefined };
   return spec.clusterIPs.flatMap((address) => {
     const family = familyOf(address);
-    return spec.ports
-      .filter((port) => asked.has(port.name))
-      .map((port): Path => {
-        // Without a client, every backend counts that some node would use.
-        const policy = { local: spec.local && client !== undefined };
-        const [resolved] = resolvePorts(policy, [port], { family, slices, node });
-        const chosen = new Set(
-          (resolved ? unpackEndpoints(resolved.backends, family) : []).map(
-            (each) => `${formatAddress(each.address)} ${each.port}`,
-          ),
-        );
-        return {
-          address: formatAddress(address),
-          family,
-          port: port.port,
-          protocol: port.protocol,
-          portName: port.name || undefined,
-          fate: chosen.size > 0 ? 'forwarded' : resolved?.drop ? 'dropped' : 'refused',
-          backends: endsOf(slices, family, port).map((end) => ({
-            ...end,
-            used: chosen.has(`${end.address} ${end.port ?? ''}`),
-          })),
-        };
-      });
+    const listed = listEndpoints(slices, family);
+    const resolved = resolvePorts(policy, ports, { family, slices, node });
+    return ports.map((port, index): Path => {
+      const { backends, drop } = resolved[index] ?? {};
+      const chosen = new Set(
+        (backends ? unpackEndpoints(backends, family) : []).map((each) => `${each.address} ${each.port}`),
+      );
+      return {
+        address: formatAddress(address),
+        family,
+        port: port.port,
+        protocol: port.protocol,
+        portName: port.name || undefined,
+        fate: chosen.size > 0 ? 'forwarded' : drop ? 'dropped' : 'refused',
+        backends: endsOf(listed, port, chosen),
+      };
+    });
   });
 }
 
 function headlessPaths({ cached, slices }: Subject): Path[] {
-  const paths = cached.families.map((family): Path => ({
-    address: `${cached.name}.${cached.namespace}.svc`,
-    family,
-    fate: 'direct',
-    backends: endsOf(slices, family).map((end) => ({ ...end, used: end.state === 'ready' })),
-  }));
+  const paths = cached.families.map((family): Path => {
+    const ends = new Map(listEndpoints(slices, family).map(({ address, end }) => [address, end]));
+    return {
+      address: `${cached.name}.${cached.namespace}.svc`,
+      family,
+      fate: 'direct',
+      backends: [...ends.values()].map((end) => ({ ...end, used: end.state === 'ready' })),
+    };
+  });
   return paths.filter(({ backends }) => backends.length > 0);
 }
 
-function endsOf(slices: readonly UsedSlice[], family: Family, port?: ServicePort): Omit<PathEnd, 'used'>[] {
-  const ends = slices.flatMap((slice) => {
-    const target = slice.ports.find(
-      ({ name, protocol }) => name === port?.name && protocol === port.protocol,
-    );
-    if (slice.family !== family || (port && !target)) return [];
-    return slice.endpoints.flatMap((endpoint) => {
-      const address = parseAddress(endpoint.addresses[0] ?? '');
-      return address ? { address, endpoint, port: target?.port } : [];
+interface ListedEndpoint {
+  readonly address: Address;
+  /** Its slice's port numbers, by `portKey`. */
+  readonly targets: ReadonlyMap<string, number>;
+  readonly end: Omit<PathEnd, 'port' | 'used'>;
+}
+
+/** In the order of their addresses. An endpoint that is moving between slices is listed twice. */
+function listEndpoints(slices: readonly UsedSlice[], family: Family): ListedEndpoint[] {
+  return slices
+    .filter((slice) => slice.family === family)
+    .flatMap(({ ports, endpoints }) => {
+      const targets = new Map(ports.map((each) => [portKey(each), each.port]));
+      return endpoints.flatMap((endpoint) => {
+        const address = parseAddress(endpoint.addresses[0] ?? '');
+        if (!address) return [];
+        const end = {
+          address: formatAddress(address),
+          pod: endpoint.targetRef?.name,
+          node: endpoint.nodeName,
+          state: stateOf(endpoint),
+        };
+        return { address, targets, end };
+      });
+    })
+    .sort((a, b) => Number(a.address > b.address) - Number(a.address < b.address));
+}
+
+function endsOf(
+  listed: readonly ListedEndpoint[],
+  front: ServicePort,
+  chosen: ReadonlySet<string>,
+): PathEnd[] {
+  const name = portKey(front);
+  const ends = new Map<string, PathEnd>();
+  for (const { address, targets, end } of listed) {
+    const port = targets.get(name);
+    if (port === undefined) continue;
+    const key = `${address} ${port}`;
+    ends.set(key, {
+      address: end.address,
+      port,
+      pod: end.pod,
+      node: end.node,
+      state: end.state,
+      used: chosen.has(key),
     });
-  });
-  // An endpoint that is moving between slices is in both.
-  return [...new Map(ends.map((end) => [`${end.address} ${end.port ?? ''}`, end]))]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, { address, endpoint, port: number }]) => ({
-      address: formatAddress(address),
-      port: number,
-      pod: endpoint.targetRef?.name,
-      node: endpoint.nodeName,
-      state: stateOf(endpoint),
-    }));
+  }
+  return [...ends.values()];
+}
+
+function portKey({ protocol, name }: { readonly protocol: string; readonly name: string }): string {
+  return `${protocol} ${name}`;
 }
 
 function stateOf({ conditions: { ready = true, terminating } = {} }: SliceEndpoint): PathEnd['state'] {

@@ -131,9 +131,9 @@ export function checkTargetPorts(subject: Subject): Check | undefined {
   const asked = askedPorts(subject);
   if (asked.length === 0) return undefined;
   const declared = [...new Set(selected.flatMap((pod) => pod.declaredPorts))];
-  const unresolved = asked.filter(
-    ({ name = '' }) => !members.some(({ ports }) => ports.list.some((each) => each.name === name)),
-  );
+  const lists = new Set(members.map(({ ports }) => ports.list));
+  const resolved = new Set([...lists].flatMap((list) => list.map(({ name }) => name)));
+  const unresolved = asked.filter(({ name = '' }) => !resolved.has(name));
   const named = unresolved.map(({ port, protocol = 'TCP', targetPort = port }) =>
     problem(unresolved.length === asked.length ? 'error' : 'warning', {
       reason: 'WrongTargetPort',

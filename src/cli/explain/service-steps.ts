@@ -8,7 +8,7 @@ import { Annotation, Label, PROXY_NAME } from '../../model/names';
 import { primaryAddressMistakes } from '../../model/primary-addresses';
 import { readServiceIntent } from '../../model/service-intent';
 import { check, error, problem, unchecked, type Check, type Problem } from '../check';
-import { attachmentFaults } from '../cluster/attachments';
+import { attachmentFaults, hasMultus } from '../cluster/attachments';
 import type { Facts } from '../cluster/facts';
 import { likelyMeant } from '../cluster/names';
 import { some } from '../output/words';
@@ -103,9 +103,12 @@ function attachmentProblems({ facts, intent, client }: Subject, inUse: boolean):
     const isFatal = client?.requested.includes(name)
       ? !client.running
       : !inUse && intent.backends.from !== 'slices';
+    const { invalidJson, keyMistakes = [] } = facts.attachmentFacts?.get(name) ?? {};
+    const isRefused = isFatal && hasMultus(facts, client?.nodeName);
     return [
       ...attachmentFaults(facts, name).map((mistake) => problem(isFatal ? 'error' : 'warning', mistake)),
-      ...(facts.attachmentFacts?.get(name)?.keyMistakes ?? []).map((mistake) =>
+      ...(invalidJson ? [problem(isRefused ? 'error' : 'warning', invalidJson)] : []),
+      ...keyMistakes.map((mistake) =>
         problem('warning', { ...mistake, cause: `In attachment ${name}: ${mistake.cause}` }),
       ),
     ];

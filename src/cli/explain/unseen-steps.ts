@@ -2,6 +2,7 @@
 import { check, unchecked, warning, type Check } from '../check';
 import { some } from '../output/words';
 import type { UsedBackend } from './backends';
+import type { WayIn } from './outside';
 import { askedPorts } from './service-steps';
 import type { Subject } from './subject';
 
@@ -13,8 +14,32 @@ export function checkUnseen(subject: Subject, backends: readonly UsedBackend[]):
     ...(subject.cached.headless ? [check('DNS', undefined, dns)] : []),
     checkListeners(subject, backends),
     check('Underlay', undefined, unchecked(underlayOf(subject, backends), NO_PACKETS)),
-    check('Firewalls', undefined, unchecked('firewalls in the pods', 'Byway reads only its own rules')),
+    check(
+      'Firewalls',
+      undefined,
+      unchecked("the pods' own firewalls, routes and policy rules", 'Byway reads only its own rules'),
+    ),
   ];
+}
+
+/** An agent that was killed or frozen a moment ago looks like one that has nothing new to report. */
+export function checkChanges(
+  { client, facts }: Subject,
+  backends: readonly UsedBackend[],
+  waysIn: readonly WayIn[],
+): Check {
+  const gateways = client
+    ? []
+    : waysIn.flatMap(({ balancer }) => balancer?.gateways.filter(({ active }) => active) ?? []);
+  const nodes = new Set([client?.nodeName, ...[...backends, ...gateways].map(({ node }) => node)]);
+  const ages = [...nodes].flatMap((node) => facts.daemons?.byNode.get(node ?? '')?.secondsSinceSeen ?? []);
+  const oldest = ages.length > 0 ? ` (${Math.max(...ages)}s ago)` : '';
+  return check(
+    'Changes',
+    undefined,
+    unchecked(`changes since the agents were last heard${oldest}`, 'explain reads their last reports'),
+    unchecked("changes to Byway's rules since the last audit", 'only an audit finds them'),
+  );
 }
 
 /** A readiness probe that passes shows a listener, though only at the pod's primary address. */

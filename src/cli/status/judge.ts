@@ -23,7 +23,7 @@ import type { PodFacts } from '../cluster/pods';
 import { age } from '../output/words';
 import type { StatusFacts } from './gather';
 import { multusProblems } from './multus';
-import { reportNetworks, type NetworkReport } from './networks';
+import { networkWarnings, reportNetworks, type NetworkReport } from './networks';
 import { podProblems, podsIn, reportRefusals } from './pods';
 import { reportService, type ServiceReport } from './services';
 
@@ -56,6 +56,7 @@ export function judgeStatus(gathered: StatusFacts): Status {
     ...(facts.daemons ? controllerProblems(facts.daemons.controller) : []),
     ...nodeProblems(nodes, podsIn(facts, namespace)),
     ...multusProblems(facts, thickMultus, new Set(networks.flatMap(({ attachments }) => attachments))),
+    ...networkWarnings(facts, networks),
     ...refusals.problems,
     ...podProblems(facts, namespace),
   ];

@@ -1,8 +1,10 @@
 import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
 import { append } from '../../model/groups';
-import { describeMistake } from '../../model/mistake';
+import { describeMistake, type Mistake } from '../../model/mistake';
 import { readServiceIntent } from '../../model/service-intent';
-import { attachmentFaults } from '../cluster/attachments';
+import { problem, type Problem } from '../check';
+import { attachmentFaults, hasMultus } from '../cluster/attachments';
+import type { Facts } from '../cluster/facts';
 import { healthOf, type Health } from '../cluster/outside';
 import type { StatusFacts } from './gather';
 import { podsIn } from './pods';
@@ -35,7 +37,10 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
   for (const attachment of [...new Set([...own, ...published, ...joined.flat()])].sort())
     append(members, networks.keyOf(attachment), attachment);
   const faultAmong = (names: readonly AttachmentName[]): Health | undefined => {
-    const [fault] = names.flatMap((name) => attachmentFaults(facts, name));
+    const [fault] = [
+      ...names.flatMap((name) => attachmentFaults(facts, name)),
+      ...(hasMultus(facts) ? invalidJsonAmong(facts, names) : []),
+    ];
     return fault && { state: fault.reason, message: describeMistake(fault) };
   };
   const healthOfAttachment = (name: AttachmentName): Health => {
@@ -55,4 +60,15 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
         : (faultAmong(names) ??
           healthOf(podNetworks.find(({ metadata }) => metadata.name === name)?.status?.conditions))),
     }));
+}
+
+/** Without Multus, a config that only Byway can read leaves its network Ready. */
+export function networkWarnings(facts: Facts, networks: readonly NetworkReport[]): Problem[] {
+  if (hasMultus(facts)) return [];
+  const names = networks.flatMap(({ attachments }) => attachments);
+  return invalidJsonAmong(facts, names).map((mistake) => problem('warning', mistake));
+}
+
+function invalidJsonAmong({ attachmentFacts }: Facts, names: readonly string[]): Mistake[] {
+  return names.flatMap((name) => attachmentFacts?.get(name)?.invalidJson ?? []);
 }

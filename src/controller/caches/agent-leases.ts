@@ -1,5 +1,10 @@
 import type { Lease } from '../../kube/objects';
-import { AGENT_LEASE_PREFIX, AGENT_LEASE_SECONDS, missingParentsIn } from '../../model/agent-lease';
+import {
+  AGENT_LEASE_PREFIX,
+  AGENT_LEASE_SECONDS,
+  globalNamespacesIn,
+  missingParentsIn,
+} from '../../model/agent-lease';
 import { parseGatewayReports, type GatewayReport } from '../../model/gateway-report';
 import { Annotation } from '../../model/names';
 
@@ -10,6 +15,8 @@ export interface AgentLease {
   readonly reports: readonly GatewayReport[];
   /** The links that attachments name and the node lacks. Absent until its agent has checked. */
   readonly missingParents?: readonly string[];
+  /** Absent where Byway attaches no pods, or does so without isolation. */
+  readonly globalNamespaces?: readonly string[];
 }
 
 export function trimAgentLease({ metadata, spec }: Lease): AgentLease | undefined {
@@ -21,5 +28,6 @@ export function trimAgentLease({ metadata, spec }: Lease): AgentLease | undefine
     durationMs: (spec?.leaseDurationSeconds ?? AGENT_LEASE_SECONDS) * 1000,
     reports: parseGatewayReports(annotations[Annotation.Gateways]),
     missingParents: missingParentsIn(annotations),
+    globalNamespaces: globalNamespacesIn(annotations),
   };
 }

@@ -1,11 +1,17 @@
 import { keyOf, type NetworkAttachmentDefinition } from '../../kube/objects';
-import { invalidAllowedNamespaces, invalidConfig, unknownEntryKeys } from '../../model/attachment-mistakes';
+import { parseAllowedNamespaces } from '../../model/attachment-access';
+import {
+  invalidAllowedNamespaces,
+  invalidConfig,
+  invalidJson,
+  unknownEntryKeys,
+} from '../../model/attachment-mistakes';
 import type { AttachmentName } from '../../model/attachment-name';
 import { readIpam, type Ipam } from '../../model/ipam';
 import { keyMistakes } from '../../model/metadata-keys';
 import type { Mistake } from '../../model/mistake';
 import { Annotation } from '../../model/names';
-import { parentLinksOf } from '../../model/parent-links';
+import { parentLinksOf, sharedLinkOf } from '../../model/parent-links';
 
 export interface CachedAttachment {
   readonly namespace: string;
@@ -16,8 +22,13 @@ export interface CachedAttachment {
   readonly ipam: Ipam;
   /** The nodes' links that its config names. */
   readonly parents: readonly string[];
+  /** The nodes' link that its pods share with those of any other attachment that names it. */
+  readonly sharedLink?: string;
+  readonly allowedNamespaces: readonly string[];
   /** Why its config can't be used, if it can't. */
   readonly invalid?: Mistake;
+  /** Why only Byway can use it, and not Multus. */
+  readonly invalidJson?: Mistake;
   /** What is wrong with its annotations and labels, and with the keys of Byway's entry in its config. */
   readonly keyMistakes: readonly Mistake[];
 }
@@ -26,6 +37,8 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
   const { namespace, name, uid, annotations = {} } = metadata;
   const resourceName = annotations[Annotation.ResourceName]?.trim();
   const badEntry = invalidAllowedNamespaces(annotations[Annotation.AllowedNamespaces]);
+  const key = keyOf(metadata) as AttachmentName;
+  const invalid = invalidConfig(key, spec?.config);
   return {
     namespace,
     name,
@@ -33,7 +46,10 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
     resourceName: resourceName === '' ? undefined : resourceName,
     ipam: readIpam(spec?.config),
     parents: parentLinksOf(spec?.config ?? ''),
-    invalid: invalidConfig(keyOf(metadata) as AttachmentName, spec?.config),
+    sharedLink: sharedLinkOf(spec?.config ?? ''),
+    allowedNamespaces: parseAllowedNamespaces(annotations[Annotation.AllowedNamespaces]),
+    invalid,
+    invalidJson: invalid ? undefined : invalidJson(key, spec?.config),
     keyMistakes: [
       ...keyMistakes('NetworkAttachmentDefinition', metadata),
       ...(badEntry ? [badEntry] : []),

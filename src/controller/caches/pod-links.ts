@@ -20,6 +20,10 @@ export interface PodLink extends Partial<Readonly<Record<Family, string>>> {
   readonly attachment: AttachmentName;
   /** All the usable addresses that it holds. */
   readonly addresses: readonly Address[];
+  /** Those that its node's agent sees on it, and `network-status` lacks. Absent if there are none. */
+  readonly unlisted?: readonly Address[];
+  /** Whether its node's agent bears the entry out. Absent if the agent's report can't tell. */
+  readonly confirmed?: boolean;
   /** For each family in which its node's agent says that nothing can reach it, why. */
   readonly failures?: Partial<Readonly<Record<Family, LinkFailure>>>;
 }
@@ -58,9 +62,29 @@ export function linksOf(entry: NetworkStatusEntry, report: PodReport | undefined
       IPv4: first('IPv4'),
       IPv6: first('IPv6'),
       addresses: held,
+      unlisted: unlistedOn(seen, published),
+      confirmed: isConfirmed(report, seen, held),
       failures: failures.length > 0 ? Object.fromEntries(failures) : undefined,
     },
   ];
+}
+
+function unlistedOn(seen: LinkReport | undefined, published: readonly Address[]): Address[] | undefined {
+  if (seen?.state !== 'up') return undefined;
+  const listed = new Set(published);
+  const unlisted = seen.addresses.filter((address) => !listed.has(address) && isUsable(address));
+  return unlisted.length > 0 ? unlisted : undefined;
+}
+
+/** Under Multus the agent takes a link's attachment from `network-status`, so only the kernel's addresses are evidence. */
+function isConfirmed(
+  report: PodReport | undefined,
+  seen: LinkReport | undefined,
+  held: readonly Address[],
+): boolean | undefined {
+  if (report?.attached) return seen !== undefined;
+  const inKernel = new Set(seen?.addresses);
+  return (inKernel.size > 0 && held.every((address) => inKernel.has(address))) || undefined;
 }
 
 /** An entry that names no interface may be any link on its attachment. */

@@ -13,7 +13,7 @@ import { type Findings, Warnings } from '../warnings';
 /** Every node reports the same change at about the same time, and each look reads all their reports. */
 const GATHER_MS = 200;
 
-/** Reports an attachment on which no pod can start, there and on each of its Services. */
+/** Reports an attachment on which no pod can start, or none under Multus, there and on each of its Services. */
 export class AttachmentsCheck {
   readonly #queue: WorkQueue;
   readonly #onAttachments: Warnings;
@@ -63,7 +63,7 @@ export class AttachmentsCheck {
     const { attachments, servicesByAttachment } = this.context.caches;
     const object = attachments.get(key);
     const findings = {
-      mistakes: object?.invalid ? [object.invalid] : [],
+      mistakes: [object?.invalid, object?.invalidJson].filter((each) => each !== undefined),
       suspicions: object?.parents.length ? this.#missingParents(key, object.parents) : [],
     };
     this.#onAttachments.set(key, object && { object, ...findings });

@@ -1,9 +1,17 @@
+import { isDeepStrictEqual } from 'node:util';
 import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { Index } from '../../kube/store';
 import { WorkQueue } from '../../kube/work-queue';
-import { addressUsesOf, duplicateAddresses } from '../../model/duplicate-addresses';
+import { agentLeaseName } from '../../model/agent-lease';
+import {
+  addressGivenTwice,
+  addressUsesOf,
+  type ClusterView,
+  duplicateAddresses,
+} from '../../model/duplicate-addresses';
+import { SYSTEM_NAMESPACE } from '../../model/names';
 import type { CachedPod } from '../caches/pods';
 import type { Context } from '../context';
 import { Warnings } from '../warnings';
@@ -16,16 +24,34 @@ export class DuplicatesCheck {
   readonly #queue: WorkQueue;
   readonly #warnings: Warnings;
   readonly #podsByAddress: Index<CachedPod>;
+  readonly #cluster: ClusterView;
   /** For each address that is given twice, the keys of its warnings. */
   readonly #reported = new Map<string, ReadonlySet<string>>();
 
-  constructor(private readonly context: Context) {
+  constructor(context: Context) {
     const { caches } = context;
     this.#queue = new WorkQueue(context, { name: 'duplicates', concurrency: 1 });
     this.#warnings = new Warnings(context, 'duplicate-events', Resources.pods);
     this.#podsByAddress = caches.pods.index(addressesOf);
     caches.pods.onChange((before, after) => this.#mark([...addressesOf(before), ...addressesOf(after)]));
     caches.onNetworksChange(() => this.#mark(this.#podsByAddress.terms()));
+    caches.attachments.onChange((_before, _after, key) => {
+      for (const pod of caches.podsByAttachment.get(key)) this.#mark(addressesOf(pod));
+    });
+    const podsByNode = caches.pods.index(({ nodeName, links }) =>
+      nodeName && links.length > 0 ? [nodeName] : [],
+    );
+    caches.agentLeases.onChange((before, after) => {
+      if (isDeepStrictEqual(before?.globalNamespaces, after?.globalNamespaces)) return;
+      for (const pod of podsByNode.get((after ?? before)?.node ?? '')) this.#mark(addressesOf(pod));
+    });
+    this.#cluster = {
+      networkOf: (attachment) => caches.networks.keyOf(attachment),
+      attachment: (name) => caches.attachments.get(name),
+      globalNamespacesOn: (node) =>
+        caches.agentLeases.get(keyOf({ namespace: SYSTEM_NAMESPACE, name: agentLeaseName(node) }))
+          ?.globalNamespaces,
+    };
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -45,12 +71,13 @@ export class DuplicatesCheck {
   }
 
   #check(address: string): void {
-    const { networks } = this.context.caches;
     const uses = [...this.#podsByAddress.get(address)].flatMap((pod) =>
       addressUsesOf(pod).filter((use) => use.address === address),
     );
     const keys = new Set<string>();
-    for (const { pod, attachment, mistake } of duplicateAddresses(uses, (each) => networks.keyOf(each))) {
+    for (const duplicate of duplicateAddresses(uses, this.#cluster)) {
+      const { pod, attachment } = duplicate;
+      const mistake = addressGivenTwice(duplicate, pod.namespace);
       const key = `${keyOf(pod)} ${attachment} ${address}`;
       keys.add(key);
       // The news that one pod has gone may come after that of its address's next holder.

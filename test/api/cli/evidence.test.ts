@@ -6,7 +6,7 @@ import { LEASES, NETWORKS, startScene } from './scene';
 
 const BOTH = ['192.168.0.1', '192.168.0.2'];
 const FROM = ['--from', 'p9'];
-const NEVER_SEEN = ['Listeners', 'Underlay', 'Firewalls'];
+const NEVER_SEEN = ['Listeners', 'Underlay', 'Firewalls', 'Changes'];
 
 let scene;
 beforeAll(async () => (scene = await startScene()));
@@ -138,7 +138,11 @@ test.concurrent("a tenant who can't read the Leases gets the last report as a wa
 test.concurrent('an address that is given twice breaks the Service, also across namespaces', async () => {
   const t = await shop();
   const other = await scene.tenant();
-  await other.pod(7, { links: [{ name: `${t.name}/net`, ips: ['192.168.0.2'] }] });
+  const links = [{ name: `${t.name}/net`, ips: ['192.168.0.2'] }];
+  const annotations = { [NETWORKS]: `${t.name}/net` };
+  await other.pod(7, { links });
+  expect(problemsOf(await explain(t))).toEqual([]);
+  await other.patch('pods', 'p7', { metadata: { annotations } });
   const { code, failure } = await explain(t);
   expect([code, say(failure)]).toEqual([
     2,
@@ -149,7 +153,7 @@ test.concurrent('an address that is given twice breaks the Service, also across 
     problems: [{ reason: 'DuplicateAddress' }],
   });
   await other.delete('pods', 'p7');
-  await other.pod(7, { links: [{ name: `${t.name}/net`, ips: ['192.168.0.9'] }] });
+  await other.pod(7, { annotations, links: [{ name: `${t.name}/net`, ips: ['192.168.0.9'] }] });
   expect(say((await explain(t)).failure)).toMatch(/DuplicateAddress: .*\/p9 .*192.168.0.9 /);
 });
 
@@ -189,6 +193,33 @@ test.concurrent('a Service past a limit is refused, in a few lines', async () =>
 
 const annotate = (plural, name, annotations) => (t) => t.patch(plural, name, { metadata: { annotations } });
 const configure = (config) => (t) => t.patch('network-attachment-definitions', 'net', { spec: { config } });
+
+test.concurrent('an address is given twice on two attachments with one master', async () => {
+  const [t, other] = await Promise.all([shop(), scene.tenant()]);
+  await Promise.all([t, other].map(configure('{"type": "macvlan", "master": "shared0"}')));
+  await other.pod(2, { annotations: { [NETWORKS]: 'net' } });
+  expect(say((await explain(t)).failure)).toMatch(
+    new RegExp(`DuplicateAddress: .*${other.name}/p2 also has`),
+  );
+});
+
+test.concurrent.each([
+  [3000, 3],
+  [100, 1000],
+  [1, 5000],
+])('both commands follow %d ports to %d endpoints', async (portCount, endpointCount) => {
+  const ports = Array.from({ length: portCount }, (_, index) => ({ name: `p${index}`, port: index + 1 }));
+  const t = await scene.shop({ selector: null, ports });
+  const endpoints = Array.from({ length: endpointCount }, (_, n) => ({
+    addresses: [`172.16.${n >> 8}.${n & 255}`],
+  }));
+  for (let start = 0; start < endpointCount; start += 1000) {
+    await t.foreignSlice(`s${start}`, 'web', 'me');
+    await t.patch('endpointslices', `s${start}`, { ports, endpoints: endpoints.slice(start, start + 1000) });
+  }
+  expect(await text(t)).toMatch(new RegExp(`✓ Route +to ${endpointCount} backends\n`));
+  expect((await status(t)).services).toMatchObject([{ readyBackends: endpointCount }]);
+});
 
 test.concurrent.each([
   [
@@ -269,6 +300,21 @@ describe('for a load balancer', () => {
     expect(await gateway()).toMatchObject({ verdict: 'failed', problems: [{ reason: 'AddressNotOnLink' }] });
   });
 
+  test("a client's way to the outside address is unchecked, and source ranges that exclude it are a warning", async () => {
+    await t.pod(9, { labels: {}, links: [{ name: site.network, ips: [site.v4(9)] }] });
+    const stepWith = async (loadBalancerSourceRanges) => {
+      await t.patch('services', 'web', { spec: { loadBalancerSourceRanges } });
+      return (await explain(t)).steps.find(({ name }) => name === 'Outside route');
+    };
+    const unchecked = [{ what: line(/^the way from the client to /) }];
+    expect(await stepWith(['203.0.113.0/24'])).toMatchObject({
+      verdict: 'warning',
+      problems: [{ reason: 'ClientNotInSourceRanges', cause: line(site.v4(9)) }],
+      unchecked,
+    });
+    expect(await stepWith([`${site.v4(9)}/32`])).toMatchObject({ verdict: 'unknown', unchecked });
+  });
+
   test('a client that may not see it is refused at all its addresses, and told the narrowest cure first', async () => {
     await t.patch('services', 'web', { metadata: { annotations: { 'byway.dev/visibility': 'namespace' } } });
     const other = await scene.tenant();
@@ -287,7 +333,7 @@ describe('with the agents changed', () => {
   test.each([
     ['down', { down: true }, 'is down'],
     ['behind', { problem: "it can't follow pods" }, 'is behind'],
-    ['silent', { ageMs: 20_000 }, 'has been silent for 2'],
+    ['silent', { ageMs: 12_100 }, 'has been silent for'],
   ])("a backend's report doesn't count while its agent is %s", async (_, agent, words) => {
     const t = await shop();
     await scene.agent('n2', agent);
@@ -300,11 +346,40 @@ describe('with the agents changed', () => {
     });
   });
 
+  test('it says how old the oldest report on the path is', async () => {
+    const t = await shop();
+    await scene.agent('n2', { ageMs: 5000 });
+    expect((await explain(t)).unchecked).toContainEqual(
+      line(/^changes since the agents were last heard \(([5-9]|\d\d)s ago\)$/),
+    );
+  });
+
+  test('a config that only Byway can read is a warning, and stops a pod only under Multus', async () => {
+    const t = await shop();
+    await configure('{"type": "macvlan",}')(t);
+    await t.pod(8, { labels: {}, started: false, annotations: { [NETWORKS]: 'net' } });
+    const failure = async () => (await explain(t, ['--from', 'p8'])).failure.reason;
+    const report = await explain(t);
+    expect([report.code, ...problemsOf(report)]).toEqual([
+      0,
+      line(/^warning InvalidJSON: .*not valid JSON.*Multus doesn't/),
+    ]);
+    expect(await status(t)).toMatchObject({
+      networks: [{ state: 'Ready' }],
+      services: [{ state: 'Ready' }],
+      problems: [{ severity: 'warning', reason: 'InvalidJSON' }],
+    });
+    expect(await failure()).not.toBe('InvalidJSON');
+    await scene.agent('n1', { multus: 'thin' });
+    expect(await failure()).toBe('InvalidJSON');
+    expect((await status(t)).networks).toMatchObject([{ state: 'InvalidJSON' }]);
+  });
+
   test("an agent that hasn't been heard since the last change confirms nothing", async () => {
     await scene.agent('n1', { ageMs: 0 });
     const report = await explain(await shop());
     expect(report.confirmed).toBe(false);
-    expect(report.unchecked).toContain("whether the client has the Service's last change");
+    expect(report.unchecked).toContain('whether the agent still runs');
   });
 
   test('both commands name the pods that isolation will refuse, until the command has been run', async () => {

@@ -39,7 +39,7 @@ shop/p9 on n1, at 192.168.0.9 and fd00::9
   expect(stdout).toMatch(/✓ Rules +t\d+\/p9 is programmed, by net1\n/);
   expect(stdout.split('\n').slice(-3)).toEqual([
     'Every step that was checked is in order.',
-    'Not checked: whether the backends listen on 8080/TCP; the network between n1 and n2; firewalls in the pods.',
+    "Not checked: whether the backends listen on 8080/TCP; the network between n1 and n2; the pods' own firewalls, routes and policy rules; changes since the agents were last heard (0s ago); changes to Byway's rules since the last audit.",
     '',
   ]);
 });

@@ -17,6 +17,10 @@ afterAll(() => stage?.stop());
 const it = (name, scenario) => test.concurrent(name, async () => scenario(await stage.tenant()));
 const own = (kind, metadata, spec) => ({ apiVersion: 'byway.dev/v1alpha1', kind, metadata, spec });
 const on = (name, ...ips) => ({ links: [{ name, ips }] });
+const asking = (name, ...ips) => ({
+  ...on(name, ...ips),
+  annotations: { 'k8s.v1.cni.cncf.io/networks': name },
+});
 const clusterWarning = (name) =>
   eventually(async () => {
     const path = `/api/v1/namespaces/default/events?fieldSelector=involvedObject.name=${name}`;
@@ -98,13 +102,53 @@ describe('an address that two pods have', () => {
 
   it('counts on two attachments only once a PodNetwork joins them', async (t) => {
     const other = await stage.tenant();
-    await Promise.all([t.pod(1, on('net', '192.168.0.1')), other.pod(1, on('net', '192.168.0.1'))]);
+    await Promise.all([t, other].map((each) => each.pod(1, asking('net', '192.168.0.1'))));
     await t.outlastGrace();
     await t.expectWarnings('p1');
     const attachments = [t, other].map(({ name }) => `${name}/net`);
     await api.request('POST', `${BYWAY}/podnetworks`, own('PodNetwork', { name: t.name }, { attachments }));
-    expect(await t.expectWarnings('p1', 'DuplicateAddress')).toContain(`${other.name}/p1`);
-    expect(await other.expectWarnings('p1', 'DuplicateAddress')).toContain(`${t.name}/p1`);
+    expect(await t.expectWarnings('p1', 'DuplicateAddress')).toContain(
+      `A pod of namespace ${other.name} on node n1 also has the address 192.168.0.1 `,
+    );
+    expect(await other.expectWarnings('p1', 'DuplicateAddress')).not.toContain(`${t.name}/p1`);
+  });
+
+  it('counts on two attachments once they have one master', async (t) => {
+    const other = await stage.tenant();
+    const configure = (tenant, type, master) =>
+      tenant.patch(ATTACHMENTS, 'net', { spec: { config: JSON.stringify({ type, master }) } });
+    await Promise.all([configure(t, 'macvlan', 'one0'), configure(other, 'macvlan', 'two0')]);
+    await Promise.all([t, other].map((each) => each.pod(1, asking('net', '192.168.0.1'))));
+    await t.outlastGrace();
+    await t.expectWarnings('p1');
+    await configure(other, 'ipvlan', 'one0');
+    for (const each of [t, other])
+      expect(await each.expectWarnings('p1', 'DuplicateAddress')).toContain('192.168.0.1 ');
+  });
+
+  it("doesn't count for another namespace's pod until it can be on the network", async (t) => {
+    const other = await stage.tenant();
+    const node = `agent-${t.name}`;
+    const annotations = { [AgentReport.Isolation]: '[]' };
+    await api.request('POST', LEASES, { metadata: { name: node, annotations } });
+    await Promise.all([1, 2].map((n) => t.pod(n, asking('net', `192.168.0.${n}`))));
+    await other.pod(1, on(`${t.name}/net`, '192.168.0.1'));
+    await other.pod(2, { ...asking(`${t.name}/net`, '192.168.0.2'), spec: { nodeName: t.name } });
+    await t.outlastGrace();
+    for (const each of [t, other]) for (const name of ['p1', 'p2']) await each.expectWarnings(name);
+    await other.report(1, [{ attachment: `${t.name}/net`, state: 'up', addresses: ['192.168.0.1'] }]);
+    await api.request('DELETE', `${LEASES}/${node}`);
+    for (const name of ['p1', 'p2']) await t.expectWarnings(name, 'DuplicateAddress');
+  });
+
+  it('counts if a pod added it by hand, unless all that have it did', async (t) => {
+    for (const n of [1, 2, 3]) await t.pod(n, on('net', `192.168.0.${n}`));
+    await t.report(2, [{ state: 'up', addresses: ['192.168.0.2', '192.168.0.100', '192.168.0.1'] }]);
+    await t.report(3, [{ state: 'up', addresses: ['192.168.0.3', '192.168.0.100'] }]);
+    await t.outlastGrace();
+    for (const name of ['p1', 'p2'])
+      expect(await t.expectWarnings(name, 'DuplicateAddress')).toContain('192.168.0.1 ');
+    await t.expectWarnings('p3');
   });
 
   it("is no mistake when it is handed on, or is a migrating virtual machine's", async (t) => {
@@ -199,6 +243,20 @@ describe('an attachment and its Services are told', () => {
       await t.service('after');
       for (const name of ['before', 'after'])
         expect(await t.expectWarnings(name, 'InvalidNetworkConfig')).toContain(`${t.name}/net`);
+    });
+  }
+
+  for (const [flaw, config] of [
+    ['a trailing comma', '{"type": "macvlan",}'],
+    ['a byte order mark', '\uFEFF{"type": "macvlan"}'],
+  ]) {
+    it(`of ${flaw}, which Multus refuses`, async (t) => {
+      await t.service('web');
+      await t.patch(ATTACHMENTS, 'net', { spec: { config } });
+      for (const name of ['net', 'web'])
+        expect(await t.expectWarnings(name, 'InvalidJSON')).toContain(
+          "not valid JSON. Byway reads it, but Multus doesn't",
+        );
     });
   }
 

@@ -108,6 +108,7 @@ describeWithTool('helm', 'the chart', () => {
     [['v1beta1'], [], ['v1beta1']],
     [['v1beta1', 'v1'], [], ['v1']],
     [['v1'], ['--set', 'hidePrimaryAddresses=false'], []],
+    [['v1'], ['--set', 'hidePrimaryAddresses=null'], ['v1']],
   ])(
     'where the API server has mutating policies in %j, with %j they come in %j',
     (served, args, expected) => {
