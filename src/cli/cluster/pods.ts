@@ -55,7 +55,13 @@ export function readPod(pod: Pod): PodFacts {
     ...defaultNetworkOf(pod),
     running,
     interfaces: running && !spec?.hostNetwork ? interfacesOf(pod) : [],
-    report: running && parsePodReport(metadata.annotations?.[Annotation.PodStatus], metadata.uid),
+    report:
+      running &&
+      parsePodReport(
+        metadata.annotations?.[Annotation.PodStatus],
+        metadata.uid,
+        parseAddresses(status?.podIPs?.map(({ ip }) => ip)),
+      ),
   };
 }
 

@@ -47,6 +47,8 @@ export function deadLink(pod: PodFacts, link: LinkReport): Mistake | undefined {
     return fault('has no carrier', `Check the link that it depends on, with "ip link" on ${node}`);
   if (link.state === 'down')
     return fault('is down', `Find what set it down in the pod or on ${node}, or recreate the pod`);
+  if (link.state === 'no-address')
+    return fault('has lost its addresses', 'Recreate the pod, or give the interface its addresses again');
   return fault(
     'has been removed',
     `Check that ${node} still has the link that it depends on, and recreate the pod`,

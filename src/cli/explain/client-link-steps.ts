@@ -19,6 +19,7 @@ const STATE_WORDS = {
   down: 'is down',
   'no-carrier': 'has no carrier',
   removed: 'is gone',
+  'no-address': 'has lost its addresses',
   bridged: 'is bridged',
   none: 'is no kernel link',
 };

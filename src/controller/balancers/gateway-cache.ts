@@ -59,14 +59,18 @@ export function trimGateway({ metadata, spec, status = {} }: Pod): CachedGateway
     addresses: link ? firstOfEachFamily([...staticAddresses.flatMap(hostOf), ...link.addresses]) : [],
     staticAddresses,
     mac: link?.mac,
-    deadLink: deadLinkIn(annotations[Annotation.PodStatus], uid),
+    deadLink: deadLinkIn(annotations[Annotation.PodStatus], uid, primary),
     ...stateOf(status),
     terminating: metadata.deletionTimestamp !== undefined,
   };
 }
 
-function deadLinkIn(report: string | undefined, uid: string): LinkState | undefined {
-  const links = parsePodReport(report, uid)?.links;
+function deadLinkIn(
+  report: string | undefined,
+  uid: string,
+  primary: readonly Address[],
+): LinkState | undefined {
+  const links = parsePodReport(report, uid, primary)?.links;
   return links?.find((link) => link.interface === GATEWAY_INTERFACE && isDead(link.state))?.state;
 }
 

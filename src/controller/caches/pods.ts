@@ -68,7 +68,7 @@ function networksOf(
   const networks = parseNetworkStatus(annotations[Annotation.NetworkStatus], namespace, primary);
   if (networks.kind === 'garbled') return { links: [], garbled: networks.problem };
   if (networks.kind !== 'current') return { links: [] };
-  const report = parsePodReport(annotations[Annotation.PodStatus], uid);
+  const report = parsePodReport(annotations[Annotation.PodStatus], uid, primary);
   return { links: networks.entries.flatMap((entry) => linksOf(entry, report)) };
 }
 
