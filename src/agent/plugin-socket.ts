@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { chmodSync, rmSync, type Stats, statSync } from 'node:fs';
+import { chmodSync, mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Counter, Histogram } from 'prom-client';
 import { isAttachmentName } from '../model/attachment-name';
@@ -82,6 +82,7 @@ export class PluginSocket {
     checkSocketPath(layout);
     const path = layout.agentSocket;
     const server = createServer((socket) => this.#serve(socket));
+    mkdirSync(layout.root, { recursive: true, mode: 0o700 });
     // We hold the agent's lock, so one that is there was left by an agent that died.
     rmSync(path, { force: true, recursive: true });
     await once(server.listen(path), 'listening');

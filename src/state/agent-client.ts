@@ -5,7 +5,7 @@ import type { AttachmentName } from '../model/attachment-name';
 import { isJsonObject } from '../model/typed-json';
 import type { ContainerId, StateLayout } from './layout';
 import type { PodReference } from './sandbox-record';
-import { nodePath } from './snapshot';
+import { attachmentPath, nodePath } from './snapshot';
 
 /** Asks the agent to bring the snapshot's files up to date. */
 export interface PrepareRequest {
@@ -84,7 +84,7 @@ const silent = new WeakSet<StateLayout>();
 
 /** Gives `undefined` if no agent answers in time. The snapshot is then as the last agent left it. */
 export function prepare(layout: StateLayout, request: Omit<PrepareRequest, 'op'>): PrepareReply | undefined {
-  awaitLostSocket(layout);
+  awaitLostSocket(layout, request.attachments);
   const reply = call(layout, { op: 'prepare', ...request }, PREPARE_TIMEOUT_MS);
   return isJsonObject(reply) && Array.isArray(reply.missing) ? (reply as unknown as PrepareReply) : undefined;
 }
@@ -127,9 +127,14 @@ export async function whilePreloading<T>(
   }
 }
 
-/** With neither socket nor snapshot there is nothing to work from, and the directory may just have been emptied. */
-function awaitLostSocket(layout: StateLayout): void {
-  if (silent.has(layout) || existsSync(layout.agentSocket) || existsSync(nodePath(layout))) return;
+/**
+ * With neither socket nor snapshot there is nothing to work from, and the directory may just have been emptied.
+ * Its agent may by now have written some files again, but not all.
+ */
+function awaitLostSocket(layout: StateLayout, attachments: PrepareRequest['attachments']): void {
+  if (silent.has(layout) || existsSync(layout.agentSocket)) return;
+  const files = [nodePath(layout), ...attachments.map((name) => attachmentPath(layout, name))];
+  if (files.every((file) => existsSync(file))) return;
   const deadlineMs = nowMs() + SOCKET_WAIT_MS;
   while (!existsSync(layout.agentSocket) && nowMs() < deadlineMs)
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, SOCKET_POLL_MS);

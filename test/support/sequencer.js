@@ -1,7 +1,7 @@
 const { default: Sequencer } = require('@jest/test-sequencer');
 
 /** Small files that take long. With no timings yet jest starts the largest first, and these would end the run alone. */
-const SLOW = /(proxy\/(services|kube-proxy)|packaging|hand-over|scale)\.test\.ts$/;
+const SLOW = /(proxy\/(services|kube-proxy|held)|packaging|hand-over|scale|lost-records)\.test\.ts$/;
 
 module.exports = class extends Sequencer {
   async sort(tests) {
