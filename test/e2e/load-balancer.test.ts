@@ -421,20 +421,8 @@ describe('failover', () => {
 
   const DISASTERS = {
     async 'its link is cut'(holder, check) {
-      const port = 81 + NODES.indexOf(holder.node.name);
-      const untilFails = (failures) =>
-        eventually(async () => {
-          for (const family of FAMILIES)
-            expect((await ask(host, { address: shared[family], port, timeoutMs: 200 })).failures).toEqual(
-              failures,
-            );
-        });
       await holder.node.ip('link set data0 down');
-      // That node's backend leaves its Service, and returns with the link.
-      await check()
-        .then(() => untilFails(['Connection refused']))
-        .finally(() => holder.node.ip('link set data0 up'));
-      await untilFails([]);
+      await check().finally(() => holder.node.ip('link set data0 up'));
     },
     async 'its keepalived is frozen'(holder, check) {
       const inPod = `ip netns pids "$(basename ${holder.netnsOnNode})"`;
@@ -446,9 +434,26 @@ describe('failover', () => {
     },
   };
 
-  test.each(Object.keys(DISASTERS))('the standby takes over when %s', async (disaster) => {
+  test("the standby takes over when its link is cut, and that node's backend leaves until it is back", async () => {
     const { holder, standby } = await gateways();
-    await DISASTERS[disaster](holder, () => expectTakeoverBy(standby));
+    const port = 81 + NODES.indexOf(holder.node.name);
+    const untilFails = (failures) =>
+      eventually(async () => {
+        for (const family of FAMILIES)
+          expect((await ask(host, { address: shared[family], port, timeoutMs: 200 })).failures).toEqual(
+            failures,
+          );
+      });
+    await DISASTERS['its link is cut'](holder, async () => {
+      await expectTakeoverBy(standby);
+      await untilFails(['Connection refused']);
+    });
+    await untilFails([]);
+  });
+
+  test('the standby takes over when its keepalived is frozen', async () => {
+    const { holder, standby } = await gateways();
+    await DISASTERS['its keepalived is frozen'](holder, () => expectTakeoverBy(standby));
   });
 
   test("the standby takes over when the holder's pod is deleted, and its replacement stands by", async () => {
