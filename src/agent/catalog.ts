@@ -3,18 +3,18 @@ import type { Daemon } from '../kube/daemon';
 import { keyOf } from '../kube/objects';
 import type { Index } from '../kube/store';
 import { WorkQueue } from '../kube/work-queue';
-import { familyOf } from '../model/address';
 import type { AttachmentName } from '../model/attachment-name';
 import { LimitTracker } from '../model/limit-tracker';
 import { Label } from '../model/names';
 import { Networks } from '../model/pod-network';
 import { resolveService, type ServiceSpec, sizeOf } from '../proxy/resolve';
-import { countEndpoints, type ProxiedService } from '../proxy/service';
+import type { ProxiedService } from '../proxy/service';
 import type { Slice } from '../proxy/slices';
 import type { ClusterView } from '../state/snapshot';
 import type { Caches } from './caches';
 import type { Balancer } from './gateways/balancer';
 import { exposuresOn } from './gateways/outside';
+import { isLarge, type ServiceChange } from './large-change';
 
 export interface CatalogChange {
   /** The networks whose Services changed. */
@@ -33,8 +33,6 @@ export interface CatalogChange {
 }
 
 const NO_SERVICES: readonly ProxiedService[] = [];
-/** Ports and backends of the Services that changed. So many may keep each pod's kernel busy for milliseconds. */
-const LARGE_CHANGE = 1000;
 
 /** Each network's Services as this node sees them. One Service's change costs only that Service's work. */
 export class Catalog implements ClusterView {
@@ -120,12 +118,13 @@ export class Catalog implements ClusterView {
     }
     for (const key of this.#dirty) this.#measure(key);
     const refusals = this.#limits.settle();
-    const { weights, hasMove } = this.#resolveAll(new Set([...this.#dirty, ...refusals]));
+    const { changes, hasMove } = this.#resolveAll(new Set([...this.#dirty, ...refusals]));
     this.#inherited = undefined;
-    const networks = new Set(weights.keys());
+    const networks = new Set(changes.keys());
     const large = new Map<string, readonly ProxiedService[]>();
-    for (const [network, weight] of weights) {
-      if (weight >= LARGE_CHANGE) large.set(network, this.servicesOn(network));
+    for (const [network, versions] of changes) {
+      const earlier = this.servicesOn(network);
+      if (isLarge(versions, earlier)) large.set(network, earlier);
       const members = this.#members.get(network);
       if (members?.size) this.#lists.set(network, [...members.values()]);
       else for (const map of [this.#lists, this.#members]) map.delete(network);
@@ -158,27 +157,28 @@ export class Catalog implements ClusterView {
     this.#limits.set(namespace, name, size && { createdAt: spec.createdAt, size });
   }
 
-  #resolveAll(keys: Iterable<string>): { weights: Map<string, number>; hasMove: boolean } {
-    const weights = new Map<string, number>();
+  #resolveAll(keys: Iterable<string>): { changes: Map<string, ServiceChange[]>; hasMove: boolean } {
+    const changes = new Map<string, ServiceChange[]>();
     let hasMove = false;
     for (const key of keys) {
       const was = this.#placed.get(key);
-      this.#resolve(key, weights);
+      this.#resolve(key, changes);
       hasMove ||= was !== undefined && was !== (this.#placed.get(key) ?? was);
     }
-    return { weights, hasMove };
+    return { changes, hasMove };
   }
 
-  /** Adds the size of what changes to its network's weight. */
-  #resolve(key: string, weights: Map<string, number>): void {
-    const weigh = (network: string, ...versions: (ProxiedService | undefined)[]): void =>
-      void weights.set(network, (weights.get(network) ?? 0) + Math.max(...versions.map(weightOf)));
+  /** Adds what changes to its network's list. */
+  #resolve(key: string, changes: Map<string, ServiceChange[]>): void {
+    const note = (network: string, change: ServiceChange): void => {
+      if (!changes.get(network)?.push(change)) changes.set(network, [change]);
+    };
     const spec = this.caches.services.get(key);
     const allowed = spec !== undefined && this.#networks.mayPublish(spec.attachment, spec.namespace);
     const was = this.#placed.get(key);
     const network = allowed ? this.networkOf(spec.attachment) : undefined;
     if (was !== undefined && was !== network) {
-      weigh(was, this.#members.get(was)?.get(key));
+      note(was, { before: this.#members.get(was)?.get(key) });
       this.#members.get(was)?.delete(key);
       this.#placed.delete(key);
     }
@@ -192,7 +192,7 @@ export class Catalog implements ClusterView {
       : resolveService(spec, this.slicesByService.get(key), node, previous);
     const service = { ...resolved, outside: this.#outsideOf(spec) };
     if (isDeepStrictEqual(members.get(key), service)) return;
-    weigh(network, members.get(key), service);
+    note(network, { before: members.get(key), after: service });
     this.#members.set(network, members.set(key, service));
     this.#placed.set(key, network);
   }
@@ -217,11 +217,4 @@ export class Catalog implements ClusterView {
     }
     return services;
   }
-}
-
-function weightOf(service: ProxiedService | undefined): number {
-  let weight = 0;
-  for (const { address, ports } of service?.fronts ?? [])
-    for (const { backends } of ports) weight += 1 + countEndpoints(backends, familyOf(address));
-  return weight;
 }
