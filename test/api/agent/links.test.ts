@@ -248,9 +248,14 @@ test("the Lease names missing parents and the host's unusable links until they c
   expect(node.agent.logs()).toMatch(/"warn".*--host-network names the link \\"dta0/);
   await api.apply(['dta0', 'uplink'].map((master) => attachment(master, { ...node.macvlan, master })));
   await untilReports('does not exist', ['dta0', 'uplink']);
-  await node.site.ip('link add dta0 type veth peer name dta1', 'link property add dev dta1 altname uplink');
+  // The kernel tells of a new name only if the link is up.
+  await node.site.ip(
+    'link add dta0 type veth peer name dta1',
+    'link set dta1 up',
+    'link property add dev dta1 altname uplink',
+  );
   await untilReports('is down', []);
-  await node.site.ip('link set dta0 up', 'link set dta1 up');
+  await node.site.ip('link set dta0 up');
   await untilReports('has no address', []);
   await node.site.ip('address add 172.20.1.200/24 dev dta0');
   await untilReports('the attachment default/typo, which does not exist', []);

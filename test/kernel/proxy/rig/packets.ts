@@ -38,7 +38,12 @@ export function sendStraySegments(namespace: Namespace, from: End, to: End) {
 }
 
 /** A TCP connection to a `probe serve`, for tests that choose its source or need its port. */
-export async function connect(namespace: Namespace, { address, port }: End, localAddress?: string) {
+export async function connect(
+  namespace: Namespace,
+  { address, port }: End,
+  localAddress?: string,
+  localPort?: number,
+) {
   // Node would make the socket later, and so in the machine's own namespace.
   const domain = FAMILY_NUMBER[familyOf(parseAddress(address)!)];
   const fd = namespace.netns.inside(() => syscalls().socket(domain, SOCK_STREAM_CLOEXEC, 0));
@@ -49,7 +54,7 @@ export async function connect(namespace: Namespace, { address, port }: End, loca
     const [value] = await once(socket, event).finally(() => socket.setTimeout(0));
     return value;
   };
-  socket.connect({ host: address, port, localAddress });
+  socket.connect({ host: address, port, localAddress, localPort });
   await next('connect');
   return {
     localPort: socket.localPort!,

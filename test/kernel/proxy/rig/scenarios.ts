@@ -408,7 +408,9 @@ export function serviceScenarios(family: Family, stage: () => Stage, departures:
 
     test('a reply out of the window resets nothing', async () => {
       await proxy.publish(...web.objects([a]));
-      const connection = await connect(client, web);
+      // Below the ephemeral range. With the port of an earlier test's connection to this backend, NAT would give it
+      // another, and the segments would belong to that earlier connection.
+      const connection = await connect(client, web, source, 20_000);
       await connection.ask();
       await network.arrivals(family, 'resets');
       const clientEnd = { address: source, port: connection.localPort };
