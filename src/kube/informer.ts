@@ -139,9 +139,18 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
       this.contact.heard();
       this.#replaceAll(new Map());
     } else if (!expired) this.contact.failed(error);
-    // The server also says "not now" while it starts the cache of a resource that nobody has watched yet.
-    const level = expired || absent ? 'debug' : isApiError(error, 429) ? 'info' : 'warn';
+    const level = expired || absent ? 'debug' : this.#isRoutine(error) ? 'info' : 'warn';
     this.#log[level]({ error: describeError(error) }, 'watch interrupted');
+  }
+
+  /**
+   * The server says "not now" while it starts the cache of a resource that nobody has watched yet, and 404 while it
+   * takes up a new CRD. If either lasts, the daemon reports that it is behind.
+   */
+  #isRoutine(error: unknown): boolean {
+    return (
+      isApiError(error, 429) || (this.#options.optional === true && this.size === 0 && isApiError(error, 404))
+    );
   }
 
   /** A resource that isn't served may still have objects: its version is turned off, or the server is starting. */

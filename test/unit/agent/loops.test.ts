@@ -1,5 +1,5 @@
 /** Faults that must not end one of the agent's loops, and with it the agent. */
-import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
+import { mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { LinkWatcher } from '../../../src/agent/links/watcher';
@@ -29,8 +29,9 @@ test('a subscription to links that fails is tried again', async () => {
   );
 });
 
-test('a socket whose directory is missing at first is made once that is back', async () => {
+test('a socket that can't be made at first is made once it can', async () => {
   const layout = new StateLayout(join(scratch, 'state'));
+  writeFileSync(layout.root, '');
   const context = {
     layout,
     log: { warn: jest.fn() },
@@ -42,7 +43,7 @@ test('a socket whose directory is missing at first is made once that is back', a
   await whileRunning(socket, async () => {
     await eventually(() => expect(context.log.warn).toHaveBeenCalled());
     expect(context.readiness.get('socket')).toBeUndefined();
-    mkdirSync(layout.root);
+    rmSync(layout.root);
     await eventually(() => expect(context.readiness.get('socket')).toBe(true));
     expect(statSync(layout.agentSocket).isSocket()).toBe(true);
   });
