@@ -29,7 +29,7 @@ test('a subscription to links that fails is tried again', async () => {
   );
 });
 
-test('a socket that can't be made at first is made once it can', async () => {
+test("a socket that can't be made at first is made once it can", async () => {
   const layout = new StateLayout(join(scratch, 'state'));
   writeFileSync(layout.root, '');
   const context = {
