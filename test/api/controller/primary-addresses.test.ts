@@ -129,10 +129,13 @@ describeWithTool('coredns', 'primary addresses', () => {
     await t.setReady(3, true);
     await t.delete('pods', 'p1');
     await expectEndpoints(t, 'web', [], ['10.244.0.2', '10.244.0.3']);
-    await t.outlastGrace();
-    const before = await updates();
-    await t.outlastGrace();
-    expect(await updates()).toBe(before);
+    // Nothing says when Kubernetes' controllers have emptied their queues. In a loop they would never be quiet.
+    await eventually(async () => {
+      const before = await updates();
+      await t.outlastGrace();
+      await t.outlastGrace();
+      expect(await updates()).toBe(before);
+    });
   });
 
   test('the largest slices and Endpoints are within what a policy may cost', async () => {
