@@ -12,11 +12,13 @@ import { readData } from './facts';
 import { list } from './listing';
 import { batch, Changes } from './messages';
 
-const ATTEMPTS = 3;
+const PASSES = 10;
 const PORT_PADDING = '0000';
 
 interface Entry {
   readonly key: string;
+  /** How often the map holds the key. */
+  readonly copies: number;
   /** Absent: its port has no backend or no affinity any more. */
   readonly replacement?: { readonly backend: string; readonly seconds: number };
 }
@@ -24,58 +26,77 @@ interface Entry {
 /**
  * Gives each client whose backend has left another one, picked at random. Deleting its entry wouldn't do: a
  * packet that had just read the entry would write it again. Returns the number of transactions.
+ *
+ * While a transaction is open, the kernel lets a packet read the entries that it touches but hides them from
+ * that packet's write, which then adds a copy with the old backend. So the map is read again until it is right.
  */
 export function moveStaleClients(netns: Netns, family: Family, paths: readonly Path[]): number {
-  for (let attempt = 1; ; attempt++) {
+  let commits = 0;
+  for (let pass = 1; pass <= PASSES; pass++) {
     const stale = staleEntries(netns, family, paths);
-    if (stale.length === 0) return 0;
-    const changes = new Changes(family);
-    writeElements(changes, 'delete', AFFINITY_MAP, (elements) =>
-      stale.forEach(({ key }) => elements.element(key)),
-    );
-    writeElements(changes, 'add', AFFINITY_MAP, (elements) => {
-      for (const { key, replacement } of stale)
-        if (replacement) elements.element(key, replacement.backend + PORT_PADDING, replacement.seconds);
-    });
+    if (stale.length === 0) break;
     try {
-      netns.netfilter.execute("move departed backends' clients", batch([changes.writer.bytes]));
-      return 1;
+      netns.netfilter.execute("move departed backends' clients", batch([encodeMoves(family, stale)]));
+      commits++;
     } catch (error) {
-      // One expired after it was listed.
-      if (attempt === ATTEMPTS || !hasCode(error, 'ENOENT')) throw error;
+      // An entry expired or was listed twice, or a packet added a copy between its deletion and its replacement.
+      if (pass === PASSES || !hasCode(error, 'ENOENT', 'EEXIST', 'EBUSY')) throw error;
     }
   }
+  return commits;
+}
+
+/** Each replacement directly follows its deletion, as a packet between the two fails the whole transaction. */
+function encodeMoves(family: Family, stale: readonly Entry[]): Buffer {
+  const changes = new Changes(family);
+  for (const { key, copies, replacement } of stale) {
+    writeElements(changes, 'delete', AFFINITY_MAP, (elements) => {
+      for (let copy = 0; copy < copies; copy++) elements.element(key);
+    });
+    if (replacement)
+      writeElements(changes, 'add', AFFINITY_MAP, (elements) =>
+        elements.element(key, replacement.backend + PORT_PADDING, replacement.seconds),
+      );
+  }
+  return changes.writer.bytes;
 }
 
 function staleEntries(netns: Netns, family: Family, paths: readonly Path[]): Entry[] {
   const known = new Map<Port, { list: string[]; set: Set<string> }>();
-  const judge = (key: string, backend: string): Entry[] => {
+  const judge = (key: string, remembered: readonly string[]): Entry[] => {
+    const copies = remembered.length;
     const port = portOf(key, family, paths);
-    if (!port?.affinitySeconds || port.backends === '') return [{ key }];
+    if (!port?.affinitySeconds || port.backends === '') return [{ key, copies }];
     let backends = known.get(port);
     if (backends === undefined) {
       const all = splitEndpoints(port.backends, family);
       known.set(port, (backends = { list: all, set: new Set(all) }));
     }
-    if (backends.set.has(backend)) return [];
-    const other = backends.list[Math.floor(Math.random() * backends.list.length)] ?? '';
-    return [{ key, replacement: { backend: other, seconds: port.affinitySeconds } }];
+    const { list: all, set } = backends;
+    const serving = remembered.filter((backend) => set.has(backend));
+    if (serving.length === copies) return [];
+    const backend = serving[0] ?? all[Math.floor(Math.random() * all.length)] ?? '';
+    return [{ key, copies, replacement: { backend, seconds: port.affinitySeconds } }];
   };
+  return [...readClients(netns, family)].flatMap(([key, remembered]) => judge(key, remembered));
+}
+
+/** For each key in the map, the backend of each of its copies. */
+function readClients(netns: Netns, family: Family): Map<string, string[]> {
   const entries = list(
     netns,
     family,
     NFT_MSG.GETSETELEM,
     (message) =>
-      (message.nested(NFTA_SET_ELEM_LIST.ELEMENTS)?.list() ?? []).flatMap((element) =>
-        judge(
-          readData(element.nested(NFTA_SET_ELEM.KEY)),
-          readData(element.nested(NFTA_SET_ELEM.DATA)).slice(0, -PORT_PADDING.length),
-        ),
-      ),
+      (message.nested(NFTA_SET_ELEM_LIST.ELEMENTS)?.list() ?? []).map((element) => ({
+        key: readData(element.nested(NFTA_SET_ELEM.KEY)),
+        backend: readData(element.nested(NFTA_SET_ELEM.DATA)).slice(0, -PORT_PADDING.length),
+      })),
     { set: AFFINITY_MAP },
   ).flat();
-  // A map that grows while it is listed can show an entry twice.
-  return [...new Map(entries.map((entry) => [entry.key, entry])).values()];
+  const clients = new Map<string, string[]>();
+  for (const { key, backend } of entries) clients.set(key, [...(clients.get(key) ?? []), backend]);
+  return clients;
 }
 
 /** The key is the client's address, followed by what `portKey` gives. */

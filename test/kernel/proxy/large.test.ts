@@ -85,10 +85,10 @@ describeOneBackend('nftables', () => {
     });
 
     test('a client that connects without pause leaves each backend that goes', async () => {
-      let addresses = far(20);
+      let addresses = far(45);
       await node.publish(...web.objects(addresses, AFFINITY));
       const load = startLoad(pod.namespace, { ...web, intervalMs: 0 });
-      for (let round = 0; round < 15; round++) {
+      for (let round = 0; round < 40; round++) {
         await load.advance(3);
         const { address } = await answer(pod.namespace, web);
         addresses = addresses.filter((each) => each !== address);
