@@ -1,4 +1,5 @@
 import { type Family, parseAddresses } from '../model/address';
+import { append } from '../model/groups';
 import { type Forwarder, returnPaths } from '../proxy/balancing/return-paths';
 import {
   egressOf,
@@ -105,7 +106,7 @@ export function planAhead(record: StoredRecord, view: ClusterView): Plan {
   const networks = new Map<string, string[]>();
   for (const { attachment, ifname } of record.delegates?.delegations ?? []) {
     const network = view.networkOf(attachment);
-    networks.set(network, [...(networks.get(network) ?? []), ifname]);
+    append(networks, network, ifname);
   }
   const { paths } = plan(
     clientOf([record], view),

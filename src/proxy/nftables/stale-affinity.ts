@@ -2,6 +2,7 @@
 import type { Netns } from '../../linux/netns';
 import { type Address, ADDRESS_BYTES, type Family } from '../../model/address';
 import { hasCode } from '../../model/errors';
+import { append } from '../../model/groups';
 import { frontAt, portAt } from '../front-index';
 import type { Path } from '../plan';
 import { type Port, splitEndpoints } from '../service';
@@ -95,7 +96,7 @@ function readClients(netns: Netns, family: Family): Map<string, string[]> {
     { set: AFFINITY_MAP },
   ).flat();
   const clients = new Map<string, string[]>();
-  for (const { key, backend } of entries) clients.set(key, [...(clients.get(key) ?? []), backend]);
+  for (const { key, backend } of entries) append(clients, key, backend);
   return clients;
 }
 
