@@ -1,0 +1,106 @@
+/** What the agent says of a pod's links. Pure. */
+import type { KernelLink } from '../../../linux/rtnetlink/links';
+import { FAMILIES, familyOf } from '../../../model/net/address';
+import { isDead, type LinkReport, type LinkState, type PodReport } from '../../../model/api/pod-report';
+import { reportedLink } from '../../../attach/cni-result';
+import {
+  addressesOn,
+  kernelLinkOf,
+  type KernelLinks,
+  MAX_LISTED_ADDRESSES,
+  primaryAddressesOf,
+  resembles,
+  stateOf,
+} from '../../../proxy/links/identity';
+import type { StoredRecord } from '../../../state/record-format';
+import type { RecordedLink, SandboxRecord } from '../../../model/sandbox-record';
+
+/** The plugins that always give the pod a link in the kernel. */
+const LINK_MAKERS = ['macvlan', 'ipvlan', 'bridge', 'vlan', 'ptp'];
+
+type LinkName = Pick<LinkReport, 'attachment' | 'interface'>;
+
+export function keyOfLink({ attachment, interface: ifname }: LinkName): string {
+  return `${attachment} ${ifname}`;
+}
+
+/** Byway may stand both inside an attachment and after Multus, and so record one link twice. The newer counts. */
+export function readyLinksOf(records: readonly SandboxRecord[]): RecordedLink[] {
+  const all = records.flatMap(({ phase, links = [] }) => (phase === 'ready' ? links : []));
+  const keyed = all.map((link) => [keyOfLink({ ...link, interface: link.ifname }), link] as const);
+  return [...new Map(keyed).values()];
+}
+
+/** `earlier` is what was last said of these links, by this agent or the one before. */
+export function reportLinks(
+  records: readonly StoredRecord[],
+  kernel: KernelLinks,
+  isCutOff: (link: KernelLink) => boolean,
+  earlier: readonly LinkReport[],
+): LinkReport[] {
+  const earlierOf = new Map(earlier.map((link) => [keyOfLink(link), link]));
+  return readyLinksOf(records).map((recorded) => {
+    const link = kernelLinkOf(recorded, kernel);
+    let seen = stateOf(recorded, kernel);
+    // A VLAN goes down with its parent, and can't be set up without it.
+    if (link && isCutOff(link)) seen = 'no-carrier';
+    if (seen === 'none' && hasVanished(recorded, records, kernel)) seen = 'removed';
+    const before = earlierOf.get(keyOfLink({ ...recorded, interface: recorded.ifname }));
+    const addressLost =
+      seen !== 'bridged' &&
+      isBare(recorded, link, kernel) &&
+      before !== undefined &&
+      lostWhileDead(before, seen);
+    const state = addressLost && seen === 'up' ? 'no-address' : seen;
+    const usable = kernel.addresses.flatMap((each) =>
+      each.linkIndex === link?.index && each.state === 'usable' ? each.address : [],
+    );
+    // Those that it was given come first, so that they are never the ones left out.
+    const given = recorded.identity?.addresses.filter((address) => usable.includes(address)) ?? [];
+    return {
+      attachment: recorded.attachment,
+      interface: recorded.ifname,
+      state,
+      addresses: [...new Set([...given, ...usable])].slice(0, MAX_LISTED_ADDRESSES),
+      carries: FAMILIES.filter((family) => state === 'up' && usable.some((own) => familyOf(own) === family)),
+      addressLost: addressLost || undefined,
+    };
+  });
+}
+
+/** Whether a link that was given addresses has none, and not because the runtime took every link's. */
+function isBare({ identity }: RecordedLink, link: KernelLink | undefined, kernel: KernelLinks): boolean {
+  return (
+    Boolean(identity?.addresses.length) &&
+    (link === undefined || addressesOn(link, kernel).length === 0) &&
+    primaryAddressesOf(kernel)?.length !== 0
+  );
+}
+
+/** For a link that has no address now. Those that went while it worked may have been taken into user space. */
+function lostWhileDead(before: LinkReport, now: LinkState): boolean {
+  return before.addressLost ?? (before.addresses.length > 0 && (isDead(before.state) || isDead(now)));
+}
+
+/** For a link that is recorded without an identity, and whose name no link has. It may only have been renamed. */
+function hasVanished(
+  { ifname }: RecordedLink,
+  records: readonly StoredRecord[],
+  kernel: KernelLinks,
+): boolean {
+  const delegation = records
+    .flatMap(({ delegates }) => delegates?.delegations ?? [])
+    .find((each) => each.ifname === ifname);
+  if (!delegation || !LINK_MAKERS.some((type) => type === delegation.chain.plugins[0]?.type)) return false;
+  const { mac, addresses } = reportedLink(delegation.result ?? {}, ifname);
+  return !kernel.links.some((link) => resembles(link, { mac: mac?.replaceAll(':', ''), addresses }, kernel));
+}
+
+/** The earlier report, changed only where a link has died since. */
+export function withNewlyDead(earlier: PodReport, now: PodReport): PodReport {
+  const dead = new Map(now.links.filter(({ state }) => isDead(state)).map((link) => [keyOfLink(link), link]));
+  return {
+    ...earlier,
+    links: earlier.links.map((link) => (isDead(link.state) ? link : (dead.get(keyOfLink(link)) ?? link))),
+  };
+}

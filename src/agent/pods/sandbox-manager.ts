@@ -1,0 +1,307 @@
+import { existsSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { pause, runTogether } from '../../kube/loops';
+import { WorkQueue } from '../../kube/work-queue';
+import type { Netns } from '../../linux/netns';
+import { describeError } from '../../model/errors';
+import type { Topology } from '../../proxy/links/uplink';
+import type { ContainerId } from '../../state/layout';
+import type { StoredRecord } from '../../state/record-format';
+import { listContainers } from '../../state/records';
+import type { CatalogChange } from '../view/service-cache';
+import type { AgentContext } from '../context';
+import { FleetMetrics } from './sandbox-metrics';
+import { isSamePod, type LocalPod } from '../view/local-pod';
+import { Sandbox, type Visit } from './sandbox';
+import { noteBusy, noteCurrent, noteFailure } from './sandbox-status';
+import { TimeSlices } from './time-slices';
+
+/** Whatever is removed from a pod is back within this, and the time that the audits before it take. */
+const AUDIT_MS = 20_000;
+/** A new pod is looked at sooner, as later plugins, a mesh and router advertisements are still changing it. */
+const FIRST_AUDIT_MS = 250;
+const BUSY_RETRY_MS = 20;
+const PATH_CHECK_MS = 1000;
+const RESCAN_MS = 5000;
+
+/** Looks at a sandbox after each audit, while its lock is held. */
+export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
+
+type Preparer = (containerId: ContainerId) => Promise<void>;
+
+type ChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRecord[]) => void;
+
+/** Keeps every sandbox of the node current. */
+export class Fleet {
+  readonly #sandboxes = new Map<string, Sandbox>();
+  readonly #failures = new Map<string, string>();
+  readonly #changedAtMs = new Map<string, number>();
+  readonly #handlers: ChangeHandler[] = [];
+  readonly #inspectors: Inspector[] = [];
+  readonly #preparers: Preparer[] = [];
+  readonly #updates: WorkQueue;
+  readonly #largeUpdates: WorkQueue;
+  readonly #audits: WorkQueue;
+  readonly #purges: WorkQueue;
+  readonly #scans: WorkQueue;
+  readonly #metrics: FleetMetrics;
+  readonly #slices = new TimeSlices();
+
+  constructor(private readonly context: AgentContext) {
+    const backoff = { firstMs: 50, maxMs: 5000 };
+    this.#updates = new WorkQueue(context, { name: 'pods', concurrency: 4, backoff });
+    this.#largeUpdates = new WorkQueue(context, { name: 'large-changes', concurrency: 4, backoff });
+    this.#audits = new WorkQueue(context, { name: 'audits', concurrency: 1, backoff });
+    this.#purges = new WorkQueue(context, { name: 'flows', concurrency: 2, backoff });
+    this.#scans = new WorkQueue(context, { name: 'records', concurrency: 1, backoff });
+    this.#scans.add('all');
+    this.#metrics = new FleetMetrics(context.metrics);
+    context.catalog.onChange((change) => this.#follow(change));
+    context.caches.pods.onChange((before, after) => {
+      // Its namespace may be gone without a DEL, or a mesh may have just added rules.
+      const notable =
+        before &&
+        (before.uid !== after?.uid || before.finishedInitContainers !== after.finishedInitContainers);
+      if (notable) for (const { containerId } of this.recordsOf(before)) this.#audits.add(containerId);
+    });
+  }
+
+  /** Why some pod is out of date, if one is. */
+  get problem(): string | undefined {
+    const [first] = this.#failures.values();
+    if (first)
+      return `${this.#failures.size} of ${this.#sandboxes.size} pods can't be brought up to date: ${first}`;
+    const unwritten = this.sandboxes().flatMap(({ files }) => files.problem ?? []);
+    return (
+      unwritten[0] && `the lost records of ${unwritten.length} pods can't be written again: ${unwritten[0]}`
+    );
+  }
+
+  sandboxes(): Sandbox[] {
+    return [...this.#sandboxes.values()];
+  }
+
+  /** The newest of the pod's that is ready. */
+  sandboxOf(pod: LocalPod): Sandbox | undefined {
+    const newest = this.recordsOf(pod).findLast(({ phase }) => phase === 'ready');
+    return newest && this.#sandboxes.get(newest.containerId);
+  }
+
+  /** Oldest first. A pod whose sandbox was made again may still have records of the old one. */
+  recordsOf(pod: LocalPod): StoredRecord[] {
+    const found: StoredRecord[] = [];
+    for (const { records } of this.#sandboxes.values()) {
+      for (const record of records) if (isSamePod(record.pod, pod)) found.push(record);
+    }
+    return found.sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
+  }
+
+  /** Called when a visit finds other records, another post or another status than the last, or finds the namespace gone. */
+  onChange(handler: ChangeHandler): void {
+    this.#handlers.push(handler);
+  }
+
+  onAudit(inspector: Inspector): void {
+    this.#inspectors.push(inspector);
+  }
+
+  /** Awaited before the Services of an ADD are installed. */
+  beforeProgramming(preparer: Preparer): void {
+    this.#preparers.push(preparer);
+  }
+
+  /** Says that the container's records may have changed, and by which call of the plugin. */
+  notice(containerId: ContainerId, verb?: 'ADD' | 'DEL'): void {
+    const sandbox = this.#sandboxFor(containerId);
+    sandbox.noticed = true;
+    if (verb) sandbox.files.lastCall = verb;
+    this.#updates.add(containerId);
+  }
+
+  /** Writes the records that `change` gives. Says whether it ran, which it doesn't while another has the lock. */
+  amend(
+    containerId: ContainerId,
+    change: (records: readonly StoredRecord[]) => readonly StoredRecord[],
+  ): boolean {
+    const sandbox = this.#sandboxFor(containerId);
+    try {
+      return sandbox.files.amend(change);
+    } finally {
+      if (!isDeepStrictEqual(sandbox.files.records, sandbox.records) || sandbox.records.length === 0)
+        this.notice(containerId);
+    }
+  }
+
+  /** For a plugin whose delegates are running. */
+  async preload(containerId: ContainerId): Promise<boolean> {
+    // With iptables the second apply would cost as much as is gained.
+    if (this.context.backend.name !== 'nftables') return false;
+    const sandbox = this.#sandboxFor(containerId);
+    try {
+      const loaded = await sandbox.preload();
+      if (loaded) this.#metrics.visited({ outcome: 'whole' }, undefined, this.#sandboxes.size);
+      return loaded;
+    } finally {
+      // Its container may be gone by now, and no visit would come to forget it.
+      if (sandbox.records.length === 0) this.#updates.addAfter(containerId, RESCAN_MS);
+    }
+  }
+
+  /** For a plugin that waits: goes ahead of the queue, and says whether the pod now has all its Services. */
+  async programNow(containerId: ContainerId): Promise<boolean> {
+    for (const prepare of this.#preparers) await prepare(containerId);
+    const sandbox = this.#sandboxFor(containerId);
+    sandbox.stale = true;
+    sandbox.view.catchUp();
+    const visit = await this.#visit(containerId, false);
+    const applied = visit !== undefined && ['found', 'whole', 'difference'].includes(visit.outcome);
+    return applied && sandbox.wiring?.settling === false;
+  }
+
+  /** Plans the sandbox anew. */
+  update({ containerId }: Sandbox): void {
+    this.#updates.add(containerId);
+  }
+
+  /** Says that its links or their addresses changed. */
+  recheck(sandbox: Sandbox, delayMs: number): void {
+    sandbox.stale = true;
+    this.#updates.addAfter(sandbox.containerId, delayMs);
+    // A link that was down for a moment looks as before, but the kernel has dropped its routes.
+    this.#audits.addAfter(sandbox.containerId, 2 * delayMs + FIRST_AUDIT_MS);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await runTogether(signal, [
+      (running) => this.#updates.run((key) => this.#visitInTurn(key, false), running),
+      (running) => this.#largeUpdates.run((key) => this.#catchUp(key), running),
+      (running) => this.#audits.run((key) => this.#visitInTurn(key, true), running),
+      (running) =>
+        this.#purges.run(
+          async (key) => this.#metrics.purged((await this.#sandboxes.get(key)?.purge()) ?? 0),
+          running,
+        ),
+      (running) => this.#scans.run(() => this.#rescan(), running),
+      (running) => this.#watchPaths(running),
+    ]);
+    for (const { files } of this.sandboxes()) files.close();
+    await Promise.all(this.sandboxes().map((sandbox) => sandbox.closeUnlessBusy()));
+  }
+
+  #sandboxFor(containerId: ContainerId): Sandbox {
+    const sandbox = this.#sandboxes.get(containerId) ?? new Sandbox(this.context, containerId);
+    this.#sandboxes.set(containerId, sandbox);
+    return sandbox;
+  }
+
+  #follow({ networks, large, everything, sinceMs }: CatalogChange): void {
+    for (const [key, sandbox] of this.#sandboxes) {
+      const changed = sandbox.wiring?.networks.filter(({ network }) => networks.has(network)) ?? [];
+      if (everything) sandbox.stale = true;
+      else if (changed.length === 0) continue;
+      if (!this.#changedAtMs.has(key)) this.#changedAtMs.set(key, sinceMs);
+      if (large === undefined) sandbox.view.catchUp();
+      for (const { network } of changed) {
+        const earlier = large?.get(network);
+        if (earlier) sandbox.view.defer(network, earlier);
+        (sandbox.view.isDeferred(network) ? this.#largeUpdates : this.#updates).add(key);
+      }
+      if (everything) this.#updates.add(key);
+    }
+  }
+
+  async #catchUp(key: string): Promise<void> {
+    await this.#slices.alone();
+    this.#sandboxes.get(key)?.view.catchUp();
+    await this.#visit(key, false);
+  }
+
+  async #visitInTurn(key: string, audit: boolean): Promise<void> {
+    await this.#slices.next();
+    await this.#visit(key, audit);
+  }
+
+  async #visit(key: string, audit: boolean): Promise<Visit | undefined> {
+    const sandbox = this.#sandboxes.get(key);
+    if (sandbox === undefined) return undefined;
+    const { records, wiring, post, status } = sandbox;
+    const changedAtMs = this.#changedAtMs.get(key);
+    let visit: Visit | undefined;
+    try {
+      visit = await sandbox.visit(
+        audit ? (netns, topology) => this.#inspect(sandbox, netns, topology) : undefined,
+      );
+      if (visit.outcome === 'busy') noteBusy(sandbox);
+      else noteCurrent(sandbox);
+    } catch (error) {
+      this.#failures.set(key, describeError(error));
+      noteFailure(sandbox, describeError(error));
+      throw error;
+    } finally {
+      const gone = visit?.outcome === 'gone';
+      const changed = sandbox.records !== records || sandbox.post !== post || sandbox.status !== status;
+      if (changed || gone) for (const handler of this.#handlers) handler(sandbox, gone, records);
+      if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
+        this.#scheduleAudit(sandbox, audit);
+    }
+    if (visit.outcome === 'busy') (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
+    else this.#conclude(sandbox, visit, changedAtMs);
+    return visit;
+  }
+
+  #conclude(
+    { containerId, records, stale, noticed }: Sandbox,
+    visit: Visit,
+    changedAtMs: number | undefined,
+  ): void {
+    this.#failures.delete(containerId);
+    this.#changedAtMs.delete(containerId);
+    if (visit.repaired?.length) {
+      this.context.log.warn(
+        { container: containerId, pod: records[0]?.pod },
+        `restored the ${visit.repaired.join()}`,
+      );
+    }
+    if (visit.stranded) this.#purges.add(containerId);
+    if (records.length === 0 && !stale && !noticed) this.#sandboxes.delete(containerId);
+    this.#metrics.visited(visit, changedAtMs, this.#sandboxes.size);
+  }
+
+  async #inspect(sandbox: Sandbox, netns: Netns, topology: Topology): Promise<void> {
+    for (const inspector of this.#inspectors) await inspector(sandbox, netns, topology);
+  }
+
+  #scheduleAudit({ containerId, records, wiring }: Sandbox, audited: boolean): void {
+    const ageMs = Date.now() - Date.parse(records.at(-1)?.createdAt ?? '');
+    // An agent that starts among old pods spreads their audits out, and they stay so.
+    const usualMs = audited ? AUDIT_MS : AUDIT_MS * Math.random();
+    const delayMs = wiring?.settling
+      ? FIRST_AUDIT_MS
+      : Math.min(Math.max(ageMs || 0, FIRST_AUDIT_MS), usualMs);
+    if (records.length > 0) this.#audits.addAfter(containerId, delayMs);
+  }
+
+  /** Finds the records of which no plugin told us. */
+  #rescan(): void {
+    for (const id of listContainers(this.context.layout)) {
+      if (this.#sandboxes.get(id)?.wiring === undefined) this.notice(id);
+    }
+    // A lock's file says what was applied, which CHECK and DEL go by.
+    for (const { containerId, wiring } of this.sandboxes()) {
+      if (wiring && !existsSync(this.context.layout.lock(containerId))) this.notice(containerId);
+    }
+    this.#scans.addAfter('all', RESCAN_MS);
+  }
+
+  /** Finds lost records, and lets go of namespaces that went without a DEL: not by a visit, which needs the lock. */
+  async #watchPaths(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await pause(PATH_CHECK_MS, signal);
+      for (const { containerId, files } of this.sandboxes()) if (!files.areIntact) this.notice(containerId);
+      for (const sandbox of this.sandboxes().filter(({ isDetached }) => isDetached)) {
+        await sandbox.closeUnlessBusy();
+        this.notice(sandbox.containerId);
+      }
+    }
+  }
+}

@@ -1,0 +1,41 @@
+import type { Counter, Gauge, Histogram } from 'prom-client';
+import type { Metrics } from '../../telemetry/metrics';
+import type { Visit } from './sandbox';
+
+export class FleetMetrics {
+  readonly #delay: Histogram;
+  readonly #applies: Counter<'how'>;
+  readonly #repairs: Counter<'what'>;
+  readonly #flows: Counter;
+  readonly #pods: Gauge;
+
+  constructor(metrics: Metrics) {
+    this.#delay = metrics.histogram(
+      'programming_duration_seconds',
+      "Time from the news of a slice's or Service's change until a pod has it.",
+    );
+    this.#applies = metrics.counter('applies_total', 'Plans applied to pods, whole or by difference.', [
+      'how',
+    ]);
+    this.#repairs = metrics.counter('repairs_total', 'Times that rules or routes had to be restored.', [
+      'what',
+    ]);
+    this.#flows = metrics.counter(
+      'flows_purged_total',
+      'UDP and SCTP flows forgotten because their backend left.',
+    );
+    this.#pods = metrics.gauge('pods', 'Sandboxes that the agent keeps.');
+  }
+
+  visited({ outcome, repaired }: Visit, changedAtMs: number | undefined, pods: number): void {
+    this.#pods.set(pods);
+    if (changedAtMs !== undefined) this.#delay.observe((performance.now() - changedAtMs) / 1000);
+    if (outcome === 'whole' || (outcome === 'difference' && changedAtMs !== undefined))
+      this.#applies.inc({ how: outcome });
+    for (const what of repaired ?? []) this.#repairs.inc({ what });
+  }
+
+  purged(flows: number): void {
+    this.#flows.inc(flows);
+  }
+}

@@ -1,0 +1,153 @@
+import { once } from 'node:events';
+import { chmodSync, mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
+import { createServer, type Server, type Socket } from 'node:net';
+import type { Counter, Histogram } from 'prom-client';
+import { isAttachmentName } from '../../model/npwg/attachment-name';
+import { describeError } from '../../model/errors';
+import {
+  type AgentRequest,
+  type NotifyRequest,
+  PREPARE_TIMEOUT_MS,
+  type PrepareReply,
+  type PrepareRequest,
+  type ProgramReply,
+  STATUS_TIMEOUT_MS,
+  type StatusReply,
+} from './client';
+import { isContainerId, type StateLayout } from '../../state/layout';
+import type { AgentContext } from '../context';
+import type { Fleet } from '../pods/sandbox-manager';
+import type { Heartbeat } from '../lease';
+import { restoreWhenLost } from '../lost-file';
+import { PluginLookups } from './lookups';
+import type { Publisher } from '../view/snapshot-writer';
+
+const MAX_REQUEST_LENGTH = 1 << 20;
+/** `sun_path`, less its final NUL. */
+const MAX_SOCKET_PATH_BYTES = 107;
+
+/** Node would cut a longer path short and listen there, where no plugin looks. */
+export function checkSocketPath({ agentSocket }: StateLayout): void {
+  const bytes = Buffer.byteLength(agentSocket);
+  if (bytes <= MAX_SOCKET_PATH_BYTES) return;
+  throw new Error(
+    `--state-dir is too long: the socket ${agentSocket} has ${bytes} bytes, and the kernel takes ${MAX_SOCKET_PATH_BYTES}`,
+  );
+}
+
+/** Answers the plugin on a Unix socket that only root can reach. */
+export class PluginSocket {
+  readonly #duration: Histogram<'verb'>;
+  readonly #failures: Counter<'verb'>;
+  readonly #lookups: PluginLookups;
+  #listening: { readonly server: Server; readonly file?: Stats } | undefined;
+
+  constructor(
+    private readonly context: AgentContext,
+    private readonly fleet: Fleet,
+    private readonly publisher: Publisher,
+    private readonly heartbeat: Heartbeat,
+  ) {
+    this.#lookups = new PluginLookups(context);
+    this.#duration = context.metrics.histogram(
+      'plugin_duration_seconds',
+      'Time of ADD and DEL, delegates included.',
+      ['verb'],
+    );
+    this.#failures = context.metrics.counter('plugin_failures_total', 'ADD and DEL calls that failed.', [
+      'verb',
+    ]);
+    for (const verb of ['ADD', 'DEL']) this.#failures.inc({ verb }, 0);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { layout, log } = this.context;
+    await this.#listen().catch((error: unknown) => {
+      log.warn({ error: describeError(error) }, "can't listen for the plugin; will retry");
+    });
+    await restoreWhenLost(
+      layout.agentSocket,
+      () => this.#listening?.file,
+      () => this.#restore(),
+      signal,
+    );
+    if (this.#listening) await once(this.#listening.server.close(), 'close');
+  }
+
+  async #listen(): Promise<void> {
+    const { layout, log } = this.context;
+    // Closing removes whatever has the path, so it comes first. Calls under way go on.
+    this.#listening?.server.close();
+    this.#listening = undefined;
+    checkSocketPath(layout);
+    const path = layout.agentSocket;
+    const server = createServer((socket) => this.#serve(socket));
+    mkdirSync(layout.root, { recursive: true, mode: 0o700 });
+    // We hold the agent's lock, so one that is there was left by an agent that died.
+    rmSync(path, { force: true, recursive: true });
+    await once(server.listen(path), 'listening');
+    // Such as a failed accept, which would otherwise end the process.
+    server.on('error', (error) => log.warn({ error: describeError(error) }, "can't hear a plugin"));
+    this.#listening = { server };
+    chmodSync(path, 0o600);
+    this.#listening = { server, file: statSync(path) };
+    this.context.readiness.set('socket', true);
+  }
+
+  async #restore(): Promise<void> {
+    try {
+      await this.#listen();
+      this.context.log.warn("restored the plugin's socket, which was removed");
+      this.heartbeat.setProblem('socket', undefined);
+      this.publisher.tryFlush();
+    } catch (error) {
+      this.heartbeat.setProblem('socket', `the plugin can't reach it: ${describeError(error)}`);
+    }
+  }
+
+  #serve(socket: Socket): void {
+    let received = '';
+    socket.setEncoding('utf8').setTimeout(PREPARE_TIMEOUT_MS, () => socket.destroy());
+    socket.on('error', () => socket.destroy());
+    socket.on('data', (chunk: string) => {
+      received += chunk;
+      if (received.length > MAX_REQUEST_LENGTH) socket.destroy();
+      if (!received.endsWith('\n')) return;
+      socket.setTimeout(STATUS_TIMEOUT_MS);
+      this.#answer(received).then(
+        (reply) => (reply ? socket.end(`${JSON.stringify(reply)}\n`) : socket.destroy()),
+        (error: unknown) => {
+          this.context.log.warn({ error: describeError(error) }, "can't answer the plugin");
+          socket.destroy();
+        },
+      );
+    });
+  }
+
+  async #answer(line: string): Promise<PrepareReply | ProgramReply | StatusReply | undefined> {
+    const request = JSON.parse(line) as AgentRequest;
+    if (request.op === 'prepare') return this.#prepare(request);
+    if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
+    if (request.op === 'preload') return { programmed: await this.fleet.preload(request.containerId) };
+    if (request.op === 'program') return { programmed: await this.fleet.programNow(request.containerId) };
+    if (request.op === 'status') {
+      if (request.addresses.length > 0) this.fleet.notice(request.containerId);
+      return this.#lookups.awaitStatus(request);
+    }
+    this.#notified(request);
+    return undefined;
+  }
+
+  #notified({ containerId, call }: NotifyRequest): void {
+    this.fleet.notice(containerId, call?.verb);
+    if (call === undefined) return;
+    this.#duration.observe({ verb: call.verb }, call.durationMs / 1000);
+    if (call.failed) this.#failures.inc({ verb: call.verb });
+  }
+
+  async #prepare(request: PrepareRequest): Promise<PrepareReply> {
+    const reply = await this.#lookups.prepare(request);
+    this.publisher.tryFlush(request.attachments.filter(isAttachmentName));
+    return reply;
+  }
+}

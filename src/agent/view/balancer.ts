@@ -1,0 +1,47 @@
+import type { LoadBalancer } from '../../kube/objects';
+import { type Address, parseAddresses, parsePrefixes, type Prefix } from '../../model/net/address';
+import { type AttachmentName, isAttachmentName } from '../../model/npwg/attachment-name';
+import type { BalancerMember, Share } from '../../model/api/balancer';
+
+export interface Member extends Pick<BalancerMember, 'name' | 'uid' | 'admitted'> {
+  readonly addresses: readonly Address[];
+  /** As hex. */
+  readonly mac: string | undefined;
+  readonly staticAddresses: readonly Prefix[];
+}
+
+/** What an agent needs of a LoadBalancer. A failover changes none of it. */
+export interface Balancer {
+  readonly network: AttachmentName;
+  readonly routerID: number;
+  readonly routers: readonly Address[];
+  readonly members: readonly Member[];
+  readonly shares: readonly (Pick<Share, 'id' | 'bandwidth' | 'ports'> & {
+    readonly addresses: readonly Address[];
+  })[];
+}
+
+/** Gives `undefined` for one that the controller has yet to take up. */
+export function readBalancer({ status = {} }: LoadBalancer): Balancer | undefined {
+  const { network = '', routerID, routers, members = [], shares = [] } = status;
+  if (!isAttachmentName(network) || routerID === undefined) return undefined;
+  return {
+    network,
+    routerID,
+    routers: parseAddresses(routers),
+    members: members.map(({ name, uid, admitted, addresses, mac = '', staticAddresses }) => ({
+      name,
+      uid,
+      admitted,
+      addresses: parseAddresses(addresses),
+      mac: /^([0-9a-f]{2}:){5}[0-9a-f]{2}$/.test(mac) ? mac.replaceAll(':', '') : undefined,
+      staticAddresses: parsePrefixes(staticAddresses),
+    })),
+    shares: shares.map(({ id, bandwidth, addresses, ports }: Partial<Share> & Pick<Share, 'id'>) => ({
+      id,
+      bandwidth: bandwidth ?? 0,
+      addresses: parseAddresses(addresses),
+      ports: ports ?? [],
+    })),
+  };
+}

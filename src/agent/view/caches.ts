@@ -1,0 +1,81 @@
+import type { Daemon } from '../../kube/daemon';
+import type { Informer } from '../../kube/informer';
+import { InformerGroup } from '../../kube/informer-group';
+import type { LoadBalancer, NetworkAttachmentDefinition } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import type { Store } from '../../kube/store';
+import { parseAllowedNamespaces } from '../../model/npwg/attachment-access';
+import { Annotation, KUBERNETES_SLICE_MANAGER, Label, PROXY_NAME, ZONE_LABEL } from '../../model/api/names';
+import { type PodNetwork, readPodNetwork } from '../../model/api/pod-network';
+import type { Labels } from '../../model/selector';
+import { readServiceSpec, type ServiceSpec } from '../../proxy/services/resolve';
+import { readSlice, type Slice } from '../../proxy/services/endpoint-slices';
+import { type Balancer, readBalancer } from './balancer';
+import { type LocalPod, readPod } from './local-pod';
+
+export interface Attachment {
+  readonly config: string;
+  readonly resourceName?: string;
+  readonly allowedNamespaces: readonly string[];
+}
+
+/** What one node's agent watches. */
+export class Caches extends InformerGroup {
+  readonly services: Store<ServiceSpec>;
+  readonly slices: Store<Slice>;
+  readonly attachments: Informer<Attachment, NetworkAttachmentDefinition>;
+  readonly balancers: Informer<Balancer, LoadBalancer>;
+  readonly podNetworks: Store<PodNetwork>;
+  readonly namespaces: Store<Labels>;
+  /** This node alone. */
+  readonly nodes: Store<{ uid: string; zone: string | undefined }>;
+  /** This node's pods. */
+  readonly pods: Store<LocalPod>;
+
+  constructor(daemon: Daemon, nodeName: string) {
+    super(daemon);
+    this.services = this.watch({
+      resource: Resources.services,
+      labelSelector: `${Label.ProxyName}=${PROXY_NAME}`,
+      trim: readServiceSpec,
+    });
+    this.slices = this.watch({
+      resource: Resources.slices,
+      // A slice that a user wrote may carry no label but its Service's name.
+      labelSelector: `${Label.ServiceName},${Label.SliceManagedBy}!=${KUBERNETES_SLICE_MANAGER}`,
+      trim: readSlice,
+    });
+    this.attachments = this.watch({
+      resource: Resources.attachments,
+      optional: true,
+      trim: ({ metadata, spec }): Attachment => ({
+        config: spec?.config ?? '',
+        resourceName: metadata.annotations?.[Annotation.ResourceName]?.trim(),
+        allowedNamespaces: parseAllowedNamespaces(metadata.annotations?.[Annotation.AllowedNamespaces]),
+      }),
+    });
+    this.balancers = this.watch({ resource: Resources.balancers, optional: true, trim: readBalancer });
+    this.podNetworks = this.watch({ resource: Resources.podNetworks, optional: true, trim: readPodNetwork });
+    this.namespaces = this.watch({
+      resource: Resources.namespaces,
+      metadataOnly: true,
+      trim: ({ metadata }) => metadata.labels ?? {},
+    });
+    this.nodes = this.watch({
+      resource: Resources.nodes,
+      fieldSelector: `metadata.name=${nodeName}`,
+      metadataOnly: true,
+      trim: ({ metadata }) => ({ uid: metadata.uid, zone: metadata.labels?.[ZONE_LABEL] }),
+    });
+    this.pods = this.watch({
+      resource: Resources.pods,
+      fieldSelector: `spec.nodeName=${nodeName}`,
+      trim: readPod,
+    });
+  }
+
+  /** The names of the balancers whose gateways join an attachment. */
+  balancersOn(attachment: string): string[] {
+    return this.balancers.entries().flatMap(([name, { network }]) => (network === attachment ? name : []));
+  }
+}

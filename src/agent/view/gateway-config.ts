@@ -1,0 +1,83 @@
+import { type Address, familyOf } from '../../model/net/address';
+import type { SharePort } from '../../model/api/balancer';
+import type { GatewayPort, GatewayShare } from '../../proxy/gateway/config';
+import { type NodePlace, resolvePorts } from '../../proxy/services/choose-backends';
+import { type ServiceSpec, slicesInUse } from '../../proxy/services/resolve';
+import { byProtocolAndPort, type Front, portName } from '../../proxy/services/service';
+import type { Slice } from '../../proxy/services/endpoint-slices';
+import type { Balancer, Member } from './balancer';
+import { byService } from './outside-addresses';
+
+/** What one gateway pod is to do. */
+export interface Duty {
+  readonly balancer: Balancer;
+  readonly member: Member;
+  readonly shares: readonly GatewayShare[];
+  /** The UIDs of the Services that have ports at each address. */
+  readonly services: ReadonlyMap<Address, readonly string[]>;
+}
+
+/** A Service that a balancer serves. */
+export interface Served {
+  readonly spec: ServiceSpec;
+  readonly slices: Iterable<Slice>;
+  /** Its backends get a return path. */
+  readonly keepsClient: boolean;
+}
+
+/**
+ * Joins a balancer's shares with their Services, and chooses the backends for a gateway on one node. Pure.
+ * Backends keep the positions that they had in `previous`.
+ */
+export function resolveDuty(
+  balancer: Balancer,
+  member: Member,
+  node: NodePlace,
+  lookUp: (service: SharePort['service']) => Served | undefined,
+  previous?: Duty,
+): Duty {
+  const earlier = new Map(
+    previous?.shares.flatMap(({ fronts }) => fronts.map((front) => [front.address, front] as const)),
+  );
+  const services = new Map<Address, readonly string[]>();
+  const shares = balancer.shares.map(({ id, bandwidth, addresses, ports }) => ({
+    name: id,
+    bitsPerSecond: bandwidth,
+    fronts: addresses.map((address) => {
+      const uids: string[] = [];
+      const resolved = byService(ports).flatMap(({ service, own }): GatewayPort[] => {
+        const served = lookUp(service);
+        if (served === undefined) return [];
+        const keepsClient = served.keepsClient && member.mac !== undefined;
+        const found = gatewayPorts(address, own, served, node, earlier.get(address));
+        if (found.length > 0) uids.push(service.uid);
+        return found.map((port) => ({ ...port, keepsClient }));
+      });
+      services.set(address, uids.sort());
+      return { address, ports: resolved.sort(byProtocolAndPort) };
+    }),
+  }));
+  return { balancer, member, shares, services };
+}
+
+function gatewayPorts(
+  address: Address,
+  listed: readonly SharePort[],
+  { spec, slices }: Served,
+  node: NodePlace,
+  previous: Front | undefined,
+): GatewayPort[] {
+  const family = familyOf(address);
+  if (!spec.clusterIPs.some((each) => familyOf(each) === family)) return [];
+  const byNumber = new Map(spec.ports.map((port) => [portName(port), port]));
+  const ports = listed.flatMap(({ protocol, port, service }) => {
+    const own = byNumber.get(portName({ protocol, port: service.port }));
+    return own ? { ...own, port } : [];
+  });
+  const inputs = { family, slices: slicesInUse(spec, [...slices]), node, previous };
+  // `internalTrafficPolicy` is not for these clients, and a gateway reaches every node's pods alike.
+  return resolvePorts({ ...spec, local: false }, ports, inputs).map((port) => ({
+    ...port,
+    sourceRanges: spec.sourceRanges,
+  }));
+}

@@ -1,0 +1,234 @@
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { WorkQueue } from '../../kube/work-queue';
+import { type AttachmentName, isAttachmentName } from '../../model/npwg/attachment-name';
+import { describeError } from '../../model/errors';
+import type { ProxiedService } from '../../proxy/services/service';
+import {
+  attachmentPath,
+  type AttachmentSnapshot,
+  networkPath,
+  nodePath,
+  type NodeSnapshot,
+} from '../../state/snapshot';
+import type { AgentContext } from '../context';
+import { WrittenFiles } from './written-files';
+
+/** Running pods are served from memory, and ADD asks for a flush, so the files may lag by this much. */
+const LAG_MS = 200;
+/** An audit costs one `lstat` for each file, however many Services it holds. */
+const AUDIT_MS = 5000;
+
+/** Keeps the snapshot's files, from which the plugin works. */
+export class Publisher {
+  #problem: string | undefined;
+  #onProblemChange = (): void => undefined;
+  #onWritten = (): void => undefined;
+  /** Resolves once the files have been written whole. */
+  readonly written = new Promise<void>((resolve) => (this.#onWritten = resolve));
+  readonly #queue: WorkQueue;
+  readonly #files: WrittenFiles;
+  /** What is due to be written. */
+  readonly #networks = new Set<string>();
+  readonly #attachments = new Set<AttachmentName>();
+  /** The network that each attachment's file names. */
+  readonly #networkOf = new Map<AttachmentName, string>();
+  /** Networks whose file goes if they have neither Services nor attachments. */
+  readonly #maybeUnused = new Set<string>();
+  #everything = true;
+  #nodeIsDue = true;
+  #currentAt = new Date();
+
+  constructor(private readonly context: AgentContext) {
+    const { catalog, caches, layout } = context;
+    this.#files = new WrittenFiles(layout.snapshot);
+    this.#queue = new WorkQueue(context, {
+      name: 'snapshot',
+      concurrency: 1,
+      backoff: { firstMs: 200, maxMs: 2000 },
+    });
+    catalog.onChange(({ networks, everything }) => {
+      for (const network of networks) this.#networks.add(network);
+      this.#everything ||= everything;
+      this.#soon();
+    });
+    caches.attachments.onChange((_before, _after, key) => this.#mark(key));
+    caches.balancers.onChange((before, after) => {
+      if (before?.network !== after?.network) for (const each of [before, after]) this.#mark(each?.network);
+    });
+  }
+
+  /** Why the files are out of date, if they are. */
+  get problem(): string | undefined {
+    return this.#problem;
+  }
+
+  onProblemChange(handler: () => void): void {
+    this.#onProblemChange = handler;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    this.#queue.add('files');
+    this.#queue.addAfter('audit', AUDIT_MS);
+    await this.#queue.run((key) => {
+      if (key === 'audit') {
+        this.#queue.addAfter('audit', AUDIT_MS);
+        this.#audit();
+      }
+      this.#flush();
+    }, signal);
+    // Until the next agent is up, ADD has only the files.
+    this.#audit();
+    this.tryFlush();
+  }
+
+  /**
+   * For a caller that is better off with an older snapshot than with a failure, which `problem` reports.
+   * It also restores the files that an ADD of these attachments reads.
+   */
+  tryFlush(attachments: readonly AttachmentName[] = []): void {
+    const { layout } = this.context;
+    const paths = attachments.flatMap((name) => {
+      const network = this.#networkOf.get(name);
+      return network === undefined ? [] : [attachmentPath(layout, name), networkPath(layout, network)];
+    });
+    if (![nodePath(layout), ...paths].every((path) => this.#files.isIntact(path))) this.#audit();
+    try {
+      this.#flush();
+    } catch {
+      this.#soon();
+    }
+  }
+
+  /** Notes that every cache followed the API server just now. */
+  confirm(): void {
+    this.#currentAt = new Date();
+    this.#nodeIsDue = true;
+    this.#soon();
+  }
+
+  /** Makes due again what something else has removed or changed. */
+  #audit(): void {
+    const { catalog, layout, log } = this.context;
+    const isLost = (path: string): boolean => !this.#files.isIntact(path);
+    const countDue = (): number => this.#networks.size + this.#attachments.size + Number(this.#nodeIsDue);
+    const before = countDue();
+    for (const network of new Set([...catalog.networks(), ...this.#networkOf.values()]))
+      if (isLost(networkPath(layout, network))) this.#networks.add(network);
+    for (const name of this.#networkOf.keys())
+      if (isLost(attachmentPath(layout, name))) this.#attachments.add(name);
+    this.#nodeIsDue ||= isLost(nodePath(layout));
+    const files = countDue() - before;
+    if (files > 0) log.warn({ files }, 'restoring files of the snapshot that were removed or changed');
+  }
+
+  /** Writes what has changed. What a failure leaves unwritten stays due. */
+  #flush(): void {
+    try {
+      this.context.catalog.refresh();
+      this.#write();
+      this.#setProblem(undefined);
+      this.context.readiness.set('snapshot', true);
+      this.#onWritten();
+    } catch (error) {
+      this.#setProblem(`the snapshot is out of date: ${describeError(error)}`);
+      throw error;
+    }
+  }
+
+  #setProblem(problem: string | undefined): void {
+    if (problem === this.#problem) return;
+    this.#problem = problem;
+    this.#onProblemChange();
+  }
+
+  #mark(attachment: string | undefined): void {
+    if (isAttachmentName(attachment)) this.#attachments.add(attachment);
+    this.#soon();
+  }
+
+  #soon(): void {
+    this.#queue.addAfter('files', LAG_MS);
+  }
+
+  // A network's file comes before that of any attachment which names it, and goes after.
+  #write(): void {
+    const { catalog, caches, layout, backend } = this.context;
+    if (this.#everything) {
+      for (const network of catalog.networks()) this.#networks.add(network);
+      for (const key of caches.attachments.keys().filter(isAttachmentName)) this.#attachments.add(key);
+      this.#nodeIsDue = true;
+    }
+    for (const network of this.#networks) this.#writeNetwork(network);
+    for (const name of this.#attachments) this.#writeAttachment(name);
+    if (this.#nodeIsDue) {
+      const dmzNamespaces = caches.namespaces.keys().filter((name) => catalog.isDmz(name));
+      const node: NodeSnapshot = {
+        backend: backend.name,
+        currentAt: this.#currentAt.toISOString(),
+        dmzNamespaces,
+      };
+      this.#files.write(nodePath(layout), node);
+      this.#nodeIsDue = false;
+    }
+    this.#removeUnusedNetworks();
+    if (this.#everything) this.#removeStrays();
+    this.#everything = false;
+  }
+
+  #writeNetwork(network: string): void {
+    const { catalog, layout } = this.context;
+    const services = byAddress(catalog.servicesOn(network));
+    this.#files.write(networkPath(layout, network), { services });
+    if (services.length === 0) this.#maybeUnused.add(network);
+    this.#networks.delete(network);
+  }
+
+  #writeAttachment(name: AttachmentName): void {
+    const { catalog, caches, layout } = this.context;
+    const [attachment, network] = [caches.attachments.get(name), catalog.networkOf(name)];
+    const earlier = this.#networkOf.get(name);
+    if (attachment) {
+      if (!this.#files.isIntact(networkPath(layout, network))) this.#writeNetwork(network);
+      const balancers = caches.balancersOn(name);
+      const content: AttachmentSnapshot = { network, hasNetworkFile: true, ...attachment, balancers };
+      this.#files.write(attachmentPath(layout, name), content);
+      this.#networkOf.set(name, network);
+    } else {
+      this.#files.remove(attachmentPath(layout, name));
+      this.#networkOf.delete(name);
+    }
+    if (earlier !== undefined && earlier !== this.#networkOf.get(name)) this.#maybeUnused.add(earlier);
+    this.#attachments.delete(name);
+  }
+
+  #removeUnusedNetworks(): void {
+    if (this.#maybeUnused.size === 0) return;
+    const { catalog, layout } = this.context;
+    const named = new Set(this.#networkOf.values());
+    for (const network of this.#maybeUnused) {
+      if (!named.has(network) && catalog.servicesOn(network).length === 0)
+        this.#files.remove(networkPath(layout, network));
+      this.#maybeUnused.delete(network);
+    }
+  }
+
+  /** Those of objects that went while no agent ran. */
+  #removeStrays(): void {
+    const { catalog, layout } = this.context;
+    const wanted = new Set([
+      nodePath(layout),
+      ...[...catalog.networks(), ...this.#networkOf.values()].map((network) => networkPath(layout, network)),
+      ...[...this.#networkOf.keys()].map((name) => attachmentPath(layout, name)),
+    ]);
+    for (const name of readdirSync(layout.snapshot, { recursive: true, encoding: 'utf8' })) {
+      const path = join(layout.snapshot, name);
+      if (/\.(json|tmp)$/.test(name) && !wanted.has(path)) rmSync(path, { force: true, recursive: true });
+    }
+  }
+}
+
+/** Spares every plugin call most of its own sort. */
+function byAddress(services: readonly ProxiedService[]): ProxiedService[] {
+  return services.toSorted((a, b) => ((a.fronts[0]?.address ?? '') < (b.fronts[0]?.address ?? '') ? -1 : 1));
+}

@@ -1,0 +1,30 @@
+import { isJsonObject, objectsInJson, stringsIn } from '../typed-json';
+
+/** What an agent says of one gateway pod on its node. Its Lease's `byway.dev/gateways` is a JSON list of these. */
+export interface GatewayReport {
+  /** The pod's. */
+  readonly uid: string;
+  /** It has won the election, and has the balancer's addresses. */
+  readonly holder: boolean;
+  /** The UIDs of the other members that its keepalived has been told of. */
+  readonly peers: readonly string[];
+  /**
+   * Each address that it answers for, or as a standby would, spelled as in the share, with the UIDs of the
+   * Services whose ports there are programmed.
+   */
+  readonly answers: Readonly<Record<string, readonly string[]>>;
+}
+
+/** Leaves out whatever makes no sense, as an agent of another version may have written it. */
+export function parseGatewayReports(text: string | undefined): GatewayReport[] {
+  return objectsInJson(text).flatMap(({ uid, holder, peers, answers }) => {
+    if (typeof uid !== 'string') return [];
+    const entries = Object.entries(isJsonObject(answers) ? answers : {});
+    return {
+      uid,
+      holder: holder === true,
+      peers: stringsIn(peers),
+      answers: Object.fromEntries(entries.map(([address, services]) => [address, stringsIn(services)])),
+    };
+  });
+}

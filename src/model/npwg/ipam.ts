@@ -1,0 +1,115 @@
+import { type Address, hostPrefix, parseAddress, parsePrefix, type Prefix } from '../net/address';
+import { addressAt, contains, hostsOf, numberOf, rangeOf, without, type AddressRange } from '../net/address-range';
+import {
+  field,
+  isJsonObject,
+  isList,
+  objectsIn,
+  parseTypedJson,
+  stringsIn,
+  type JsonObject,
+} from '../typed-json';
+
+/** What an attachment's config says of the addresses on its network. */
+export interface Ipam {
+  /** What pods may be given. */
+  readonly ranges: readonly (AddressRange & { readonly plugin: string })[];
+  readonly gateways: readonly Address[];
+}
+
+interface Part {
+  readonly ranges: readonly AddressRange[];
+  readonly gateway?: Address;
+}
+
+const READERS = new Map([
+  ['host-local', hostLocal],
+  ['whereabouts', (ipam: JsonObject) => [...whereabouts(ipam), ...staticAddresses(ipam)]],
+  ['static', staticAddresses],
+]);
+
+/** Finds nothing in a config that can't be read, with which no pod gets an address either. */
+export function readIpam(configText: string | undefined): Ipam {
+  try {
+    const config = parseTypedJson(configText ?? '');
+    const plugins = isJsonObject(config) ? [config, ...objectsIn(field(config, 'plugins'))] : [];
+    const read = objectsIn(plugins.map((plugin) => field(plugin, 'ipam'))).map(readSection);
+    return { ranges: read.flatMap((each) => each.ranges), gateways: read.flatMap((each) => each.gateways) };
+  } catch {
+    return { ranges: [], gateways: [] };
+  }
+}
+
+function readSection(ipam: JsonObject): Ipam {
+  const plugin = textIn(ipam, 'type');
+  const parts = READERS.get(plugin)?.(ipam) ?? [];
+  const defaultRoutes = objectsIn(field(ipam, 'routes')).filter(
+    (route) => prefixIn(route, 'dst')?.length === 0,
+  );
+  return {
+    ranges: parts.flatMap(({ ranges }) => ranges.map((range) => ({ ...range, plugin }))),
+    gateways: [
+      ...defaultRoutes.map((route) => addressIn(route, 'gw')),
+      ...parts.map((part) => part.gateway),
+    ].filter((gateway) => gateway !== undefined),
+  };
+}
+
+function hostLocal(ipam: JsonObject): Part[] {
+  const sets = field(ipam, 'ranges');
+  return [ipam, ...(isList(sets) ? sets.flatMap(objectsIn) : [])].flatMap((entry) => {
+    const subnet = prefixIn(entry, 'subnet');
+    if (!subnet) return [];
+    const { family, first } = hostsOf(rangeOf(subnet));
+    return {
+      ranges: [between(subnet, addressIn(entry, 'rangeStart'), addressIn(entry, 'rangeEnd'))],
+      gateway: addressIn(entry, 'gateway') ?? addressAt(family, first),
+    };
+  });
+}
+
+function whereabouts(ipam: JsonObject): Part[] {
+  return [ipam, ...objectsIn(field(ipam, 'ipRanges'))].map((entry) => {
+    const gateway = addressIn(entry, 'gateway');
+    // Either a subnet, or first-last/length.
+    const [subnetText = '', firstText] = textIn(entry, 'range').split('-').reverse();
+    const subnet = parsePrefix(subnetText.trim());
+    if (!subnet) return { ranges: [], gateway };
+    const range =
+      firstText === undefined
+        ? between(subnet, addressIn(entry, 'range_start'), addressIn(entry, 'range_end'))
+        : between(subnet, parseAddress(firstText.trim()), subnet.address);
+    const excluded = stringsIn(field(entry, 'exclude')).flatMap((text) => parsePrefix(text.trim()) ?? []);
+    return { ranges: without(range, excluded.map(rangeOf)), gateway };
+  });
+}
+
+function staticAddresses(ipam: JsonObject): Part[] {
+  return objectsIn(field(ipam, 'addresses')).map((entry) => {
+    const own = prefixIn(entry, 'address');
+    return {
+      ranges: own ? [rangeOf(hostPrefix(own.address))] : [],
+      gateway: addressIn(entry, 'gateway'),
+    };
+  });
+}
+
+/** whereabouts ignores a bound outside the subnet, and an end before the start. host-local refuses them. */
+function between(subnet: Prefix, start: Address | undefined, end: Address | undefined): AddressRange {
+  const hosts = hostsOf(rangeOf(subnet));
+  const rest = start && contains(hosts, start) ? { ...hosts, first: numberOf(start) } : hosts;
+  return end && contains(rest, end) ? { ...rest, last: numberOf(end) } : rest;
+}
+
+function textIn(object: JsonObject, key: string): string {
+  const value = field(object, key);
+  return typeof value === 'string' ? value.trim() : '';
+}
+
+function addressIn(object: JsonObject, key: string): Address | undefined {
+  return parseAddress(textIn(object, key));
+}
+
+function prefixIn(object: JsonObject, key: string): Prefix | undefined {
+  return parsePrefix(textIn(object, key));
+}

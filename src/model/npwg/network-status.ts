@@ -1,0 +1,77 @@
+import { familyOf, parseAddress, parsePrefix, type Address } from '../net/address';
+import { stringsIn } from '../typed-json';
+import { parseAttachmentName, type AttachmentName } from './attachment-name';
+
+/** One entry of a pod's `network-status` annotation. */
+export interface NetworkStatusEntry {
+  /** Absent where the name is empty, or is that of the primary network's config. */
+  readonly attachment?: AttachmentName;
+  readonly interface?: string;
+  readonly addresses: readonly Address[];
+  /** Lower case, with colons. */
+  readonly mac?: string;
+  readonly isDefault: boolean;
+  /** The next hops of its default routes. Absent if it names none. */
+  readonly gateways?: readonly Address[];
+}
+
+export type NetworkStatus =
+  | { readonly kind: 'current'; readonly entries: readonly NetworkStatusEntry[] }
+  /** Not written yet, or left over from an earlier sandbox. */
+  | { readonly kind: 'absent' | 'stale' }
+  | { readonly kind: 'garbled'; readonly problem: string };
+
+/**
+ * Reads the annotation of a pod in `namespace` whose `status.podIPs` are `podAddresses`. Whoever may edit
+ * the pod may have written it, so a part that makes no sense is skipped and nothing throws.
+ */
+export function parseNetworkStatus(
+  text: string | undefined,
+  namespace: string,
+  podAddresses: readonly Address[],
+): NetworkStatus {
+  if (!text?.trim()) return { kind: 'absent' };
+  let list: unknown;
+  try {
+    list = JSON.parse(text.trim());
+  } catch {
+    return { kind: 'garbled', problem: 'it is not JSON' };
+  }
+  if (!Array.isArray(list)) return { kind: 'garbled', problem: 'it is not a JSON array' };
+  const entries = list.flatMap((entry: unknown) =>
+    typeof entry === 'object' && entry !== null ? [readEntry(entry, namespace)] : [],
+  );
+  return isStale(entries, podAddresses) ? { kind: 'stale' } : { kind: 'current', entries };
+}
+
+function readEntry(entry: object, namespace: string): NetworkStatusEntry {
+  // Go, in which the other readers are written, takes keys in any letter case.
+  const fields = new Map<string, unknown>(
+    Object.entries(entry).map(([key, value]) => [key.toLowerCase(), value]),
+  );
+  const [name, link, ips, mac] = ['name', 'interface', 'ips', 'mac'].map((key) => fields.get(key));
+  const isDefault = fields.get('default') === true;
+  // Early releases of Multus left the namespace out.
+  const named = typeof name === 'string' && (name.includes('/') || !isDefault);
+  const texts = Array.isArray(ips) ? ips.filter((ip) => typeof ip === 'string') : [];
+  const gateways = stringsIn([fields.get('gateway')].flat()).flatMap(
+    (text) => parseAddress(text.trim()) ?? [],
+  );
+  return {
+    attachment: named ? parseAttachmentName(name, namespace) : undefined,
+    interface: typeof link === 'string' && link !== '' ? link : undefined,
+    addresses: texts.flatMap((ip) => parsePrefix(ip.trim())?.address ?? []),
+    mac: typeof mac === 'string' && /^[0-9a-f]{2}(:[0-9a-f]{2})+$/i.test(mac) ? mac.toLowerCase() : undefined,
+    isDefault,
+    gateways: gateways.length > 0 ? gateways : undefined,
+  };
+}
+
+/** Compared by family, as a single-stack cluster reports only one of a dual-stack interface's addresses. */
+function isStale(entries: readonly NetworkStatusEntry[], podAddresses: readonly Address[]): boolean {
+  const reported = entries.flatMap((entry) => (entry.isDefault ? entry.addresses : []));
+  return podAddresses.some(
+    (address) =>
+      !reported.includes(address) && reported.some((other) => familyOf(other) === familyOf(address)),
+  );
+}

@@ -1,0 +1,130 @@
+import { parseAttachmentName, type AttachmentName } from '../npwg/attachment-name';
+import { classNameOf, exposureMistakes } from './exposure';
+import { keyMistakes, misplacedValues } from '../api/metadata-keys';
+import { quote, type Mistake } from '../problem';
+import { Annotation, Label, PROXY_NAME } from '../api/names';
+import { fromLabelSelector, parseSelector, type Selector } from '../selector';
+import type { ServiceFields } from './fields';
+
+/** With `slices` the backends are in the user's EndpointSlices. With any other they are in ours alone. */
+export type BackendSource =
+  | { readonly from: 'spec' | 'annotation'; readonly selector: Selector }
+  | { readonly from: 'unreadable-annotation' }
+  | { readonly from: 'slices' };
+
+export interface ServedIntent {
+  readonly served: true;
+  readonly attachment: AttachmentName;
+  readonly backends: BackendSource;
+  /** Absent: every client on the network reaches it. */
+  readonly visibility?: 'namespace' | 'dmz';
+  readonly mistakes: readonly Mistake[];
+}
+
+/** Not served: it hasn't opted in, names no usable network, or is an ExternalName. */
+export type ServiceIntent = ServedIntent | { readonly served: false; readonly mistakes: readonly Mistake[] };
+
+const OPT_IN_ANNOTATIONS = [
+  Annotation.ServiceNetwork,
+  Annotation.Selector,
+  Annotation.Visibility,
+  Annotation.Claim,
+];
+const TOPOLOGY_ANNOTATIONS = [
+  'service.kubernetes.io/topology-mode',
+  'service.kubernetes.io/topology-aware-hints',
+];
+
+export function readServiceIntent(service: ServiceFields): ServiceIntent {
+  const intent = readKnownFields(service);
+  return { ...intent, mistakes: [...intent.mistakes, ...keyMistakes('Service', service.metadata)] };
+}
+
+function readKnownFields(service: ServiceFields): ServiceIntent {
+  const { namespace, labels = {}, annotations = {} } = service.metadata;
+  if (labels[Label.ProxyName] !== PROXY_NAME) {
+    const stray = OPT_IN_ANNOTATIONS.find((name) => name in annotations);
+    if (stray === undefined && classNameOf(service) === undefined) return { served: false, mistakes: [] };
+    return unserved(
+      'MissingProxyLabel',
+      `${stray === undefined ? 'spec.loadBalancerClass' : `The annotation ${stray}`} has no effect, as the Service hasn't opted in`,
+      `Add the label ${Label.ProxyName}: ${PROXY_NAME}`,
+    );
+  }
+  if (service.spec?.type === 'ExternalName') return { served: false, mistakes: [] };
+  const network = annotations[Annotation.ServiceNetwork];
+  if (network === undefined) {
+    return unserved(
+      'MissingNetworkAnnotation',
+      `The label ${Label.ProxyName} turns kube-proxy off for this Service, but it names no network`,
+      `Add the annotation ${Annotation.ServiceNetwork}: [namespace/]name, or remove the label`,
+    );
+  }
+  const attachment = parseAttachmentName(network, namespace);
+  if (attachment === undefined) {
+    return unserved(
+      'InvalidNetworkName',
+      `The annotation ${Annotation.ServiceNetwork} is ${quote(network)}, which is no attachment's name`,
+      'Name one NetworkAttachmentDefinition, as name or namespace/name',
+    );
+  }
+  const mistakes = [...unsupportedFields(service), ...exposureMistakes(service)];
+  const backends = readBackends(service, mistakes);
+  const visibility = readVisibility(service, mistakes);
+  return { served: true, attachment, backends, visibility, mistakes };
+}
+
+function unserved(reason: string, cause: string, cure: string): ServiceIntent {
+  return { served: false, mistakes: [{ reason, cause, cure }] };
+}
+
+function readBackends({ metadata, spec = {} }: ServiceFields, mistakes: Mistake[]): BackendSource {
+  const text = metadata.annotations?.[Annotation.Selector];
+  const selector = fromLabelSelector({ matchLabels: spec.selector });
+  if (selector.length > 0) {
+    if (text !== undefined) {
+      mistakes.push({
+        reason: 'ConflictingSelectors',
+        cause: `The annotation ${Annotation.Selector} is ignored, as the Service also has spec.selector`,
+        cure: 'Remove one of the two',
+      });
+    }
+    return { from: 'spec', selector };
+  }
+  if (text === undefined) return { from: 'slices' };
+  const parsed = parseSelector(text);
+  if (parsed.kind === 'parsed') return { from: 'annotation', selector: parsed.selector };
+  mistakes.push({
+    reason: 'InvalidSelector',
+    cause: `No pod is added to the Service, as the annotation ${Annotation.Selector} can't be read: ${parsed.problem}`,
+    cure: 'Write it as for kubectl -l, such as app=web,tier in (a,b)',
+  });
+  return { from: 'unreadable-annotation' };
+}
+
+function readVisibility({ metadata }: ServiceFields, mistakes: Mistake[]): ServedIntent['visibility'] {
+  const value = metadata.annotations?.[Annotation.Visibility]?.trim();
+  if (value === undefined) {
+    // A slip in the key mustn't open a Service that its owner meant to close.
+    const attempts = misplacedValues('Service', metadata, Annotation.Visibility);
+    return attempts.some((each) => each.trim() !== 'cluster') ? 'namespace' : undefined;
+  }
+  if (value === 'cluster') return undefined;
+  if (value === 'namespace' || value === 'dmz') return value;
+  mistakes.push({
+    reason: 'InvalidVisibility',
+    cause: `The annotation ${Annotation.Visibility} is ${quote(value)}, so only the Service's own namespace reaches it`,
+    cure: 'Set it to namespace, dmz or cluster',
+  });
+  return 'namespace';
+}
+
+function unsupportedFields({ metadata }: ServiceFields): Mistake[] {
+  return TOPOLOGY_ANNOTATIONS.filter(
+    (name) => metadata.annotations?.[name]?.trim().toLowerCase() === 'auto',
+  ).map((name) => ({
+    reason: 'UnsupportedField',
+    cause: `The annotation ${name} has no effect on a secondary network`,
+    cure: 'Use spec.trafficDistribution instead',
+  }));
+}

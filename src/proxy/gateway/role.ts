@@ -1,0 +1,44 @@
+import type { Address, Prefix } from '../../model/net/address';
+import type { Protocol } from '../services/service';
+
+/** One port of a balancer's shared address. */
+export interface Listener {
+  readonly address: Address;
+  readonly protocol: Protocol;
+  readonly port: number;
+}
+
+/** The traffic classes of one claim: a packet's priority names its class. */
+export interface Classes {
+  readonly toBackend: number;
+  readonly toClient: number;
+}
+
+/** Ports that take connections from these sources only. With no source, from nobody. */
+export interface Restriction {
+  readonly listeners: readonly Listener[];
+  readonly sources: readonly Prefix[];
+}
+
+/** The path's fronts are shared addresses, and it forwards other machines' connections to them. */
+export interface GatewayRole {
+  readonly kind: 'gateway';
+  /** One for each distinct list of sources. */
+  readonly restricted: readonly Restriction[];
+  /** These keep the client's address, towards the backends that are `returning`. */
+  readonly transparent: readonly Listener[];
+  /** The backends that send their replies back through the gateway. */
+  readonly returning: readonly Address[];
+  readonly shaped: readonly (Classes & { readonly address: Address })[];
+}
+
+/** The path has no fronts. It carries the replies to what one gateway forwarded with the client's address. */
+export interface ReturnRole {
+  readonly kind: 'return';
+  /** The gateway's hardware address, as hex. */
+  readonly mac: string;
+  /** The gateway's own. */
+  readonly address: Address;
+}
+
+export type Role = GatewayRole | ReturnRole;

@@ -1,0 +1,137 @@
+import type { Netns } from '../../linux/netns';
+import { type KernelAddress, type KernelLink, listAddresses, listLinks } from '../../linux/rtnetlink/links';
+import { listRoutes, MAIN_TABLE, type Route } from '../../linux/rtnetlink/routes';
+import { type Address, ADDRESS_BYTES, type Family, familyOf, prefixContains } from '../../model/net/address';
+import { ROUTE_PROTOCOL } from '../marks';
+import type { Egress, NextHop } from '../services/plan';
+
+/** A namespace's links, addresses and routes at one moment. */
+export interface Topology {
+  readonly links: readonly KernelLink[];
+  readonly addresses: readonly KernelAddress[];
+  readonly routes: readonly Route[];
+}
+
+/** A pod's interface on a network, and the routers that IPAM named for it. */
+export interface Interface {
+  readonly name: string;
+  readonly gateways: readonly Address[];
+}
+
+export function readTopology(netns: Netns): Topology {
+  return { links: listLinks(netns), addresses: listAddresses(netns), routes: listRoutes(netns) };
+}
+
+/** How a pod with these interfaces on one network can send to it. Pure. */
+export function egressOf(topology: Topology, interfaces: readonly Interface[], family: Family): Egress {
+  const usable = interfaces.flatMap(({ name, gateways }) => {
+    const link = topology.links.find((candidate) => candidate.name === name && candidate.up);
+    const addresses = topology.addresses.filter(
+      (item) =>
+        item.linkIndex === link?.index && item.state === 'usable' && familyOf(item.address) === family,
+    );
+    // The kernel lists IPv6 addresses newest first. The one that IPAM gave is the oldest.
+    if (family === 'IPv6') addresses.reverse();
+    addresses.sort((a, b) => Number(b.primary) - Number(a.primary));
+    return link && addresses.length > 0 ? [{ name, index: link.index, gateways, addresses }] : [];
+  });
+  return {
+    links: usable.map(({ name, index }) => ({ name, index })),
+    sources: [...new Set(usable.flatMap(({ addresses }) => addresses.map(({ address }) => address)))],
+    nextHops: nextHopsOf(topology.routes, usable, family),
+    lacksDefault:
+      usable.length > 0 && !topology.routes.some((route) => isDefault(route, family)) ? true : undefined,
+  };
+}
+
+/** The same, without the links that have lost their carrier, unless all have: a new link's may be yet to come. */
+export function liveEgressOf(topology: Topology, interfaces: readonly Interface[], family: Family): Egress {
+  const live = interfaces.filter(({ name }) =>
+    topology.links.some((link) => link.name === name && link.hasCarrier !== false),
+  );
+  const egress = egressOf(topology, live, family);
+  return egress.links.length > 0 || live.length === interfaces.length
+    ? egress
+    : egressOf(topology, interfaces, family);
+}
+
+/** As much of it as `egressOf` needs for these interfaces. */
+export function narrowTopology(
+  { links, addresses, routes }: Topology,
+  interfaces: readonly Interface[],
+): Topology {
+  const own = links.filter((link) => interfaces.some(({ name }) => name === link.name));
+  const isOwn = ({ linkIndex }: { linkIndex: number }): boolean =>
+    own.some(({ index }) => index === linkIndex);
+  return {
+    links: own,
+    addresses: addresses.filter(isOwn),
+    routes: routes.filter(
+      (route) => route.protocol !== ROUTE_PROTOCOL && (isOwn(route) || route.destination.length === 0),
+    ),
+  };
+}
+
+function isDefault({ table, destination }: Route, family: Family): boolean {
+  return destination.length === 0 && table === MAIN_TABLE && familyOf(destination.address) === family;
+}
+
+/** Whether an interface's only addresses of some family are still under duplicate address detection. */
+export function isSettling(topology: Topology, interfaces: readonly Interface[]): boolean {
+  return interfaces.some(({ name }) => {
+    const link = topology.links.find((candidate) => candidate.name === name && candidate.up);
+    const own = topology.addresses.filter(
+      (item) => item.linkIndex === link?.index && familyOf(item.address) === 'IPv6',
+    );
+    return own.some(({ state }) => state === 'tentative') && !own.some(({ state }) => state === 'usable');
+  });
+}
+
+/** The pod's own routes by these links, from whichever table they are in now, and a default of last resort. */
+function nextHopsOf(
+  routes: readonly Route[],
+  links: readonly { index: number; gateways: readonly Address[] }[],
+  family: Family,
+): NextHop[] {
+  const hops = new Map<string, NextHop>();
+  for (const { index } of links) {
+    const own = routes
+      .filter((route) => route.linkIndex === index && route.protocol !== ROUTE_PROTOCOL)
+      .filter(
+        ({ destination }) => familyOf(destination.address) === family && !isLinkLocal(destination.address),
+      )
+      .sort((a, b) => Number(b.table === MAIN_TABLE) - Number(a.table === MAIN_TABLE) || a.metric - b.metric);
+    for (const { destination, linkIndex, gateway, onlink } of own) {
+      const key = `${destination.address}/${destination.length}`;
+      if (!hops.has(key)) hops.set(key, { destination, linkIndex, gateway, onlink });
+    }
+  }
+  const found = [...hops.keys()].sort().flatMap((key) => hops.get(key) ?? []);
+  const hasDefault = found.some(({ destination }) => destination.length === 0);
+  const all = hasDefault ? found : [...found, ...lastResort(found, links, family)];
+  // The kernel accepts a gateway only once there is a route to it.
+  return all.sort((a, b) => Number(a.gateway !== undefined) - Number(b.gateway !== undefined));
+}
+
+/** By IPAM's router if it is on the link. Otherwise every backend is taken to be on the link itself. */
+function lastResort(
+  hops: readonly NextHop[],
+  links: readonly { index: number; gateways: readonly Address[] }[],
+  family: Family,
+): NextHop[] {
+  const destination = { address: '00'.repeat(ADDRESS_BYTES[family]) as Address, length: 0 };
+  for (const { index, gateways } of links) {
+    const direct = hops.filter((hop) => hop.linkIndex === index && hop.gateway === undefined);
+    const gateway = gateways.find(
+      (address) =>
+        familyOf(address) === family &&
+        (isLinkLocal(address) || direct.some((hop) => prefixContains(hop.destination, address))),
+    );
+    if (gateway !== undefined) return [{ destination, linkIndex: index, gateway, isLastResort: true }];
+  }
+  return links.slice(0, 1).map(({ index }) => ({ destination, linkIndex: index, isLastResort: true }));
+}
+
+function isLinkLocal(address: Address): boolean {
+  return familyOf(address) === 'IPv6' && address.startsWith('fe80');
+}

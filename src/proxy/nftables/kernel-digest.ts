@@ -1,0 +1,58 @@
+import type { Attributes } from '../../linux/netlink/reader';
+import type { Netns } from '../../linux/netns';
+import type { Family } from '../../model/net/address';
+import { type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
+import { AFFINITY_MAP } from './affinity';
+import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './netlink/constants';
+import { itemDigits } from './service-elements';
+import { ChainFacts, elementFact, INTERVAL_END, readData } from './digest-text';
+import { list, readTableContents } from './netlink/listing';
+import { hostWord } from './netlink/objects';
+
+const INDEX_DIGITS = 8;
+
+type Element = readonly [key: string, value: string];
+
+/** The digest of every chain, rule and element in the table, less the clients that affinity remembers. */
+export function readTableDigest(netns: Netns, family: Family): Digest {
+  const table = readTableContents(netns, family);
+  if (table === undefined) return EMPTY_DIGEST;
+  const facts = new ChainFacts();
+  return digestOfAll([
+    ...(table.flags === 0 && table.chains.length > 0 ? [] : ['dormant or empty']),
+    ...list(netns, family, NFT_MSG.GETCHAIN, (chain) => facts.chain(chain)),
+    ...list(netns, family, NFT_MSG.GETRULE, (rule) => facts.rule(rule)),
+    ...table.sets.filter((set) => set !== AFFINITY_MAP).flatMap((set) => setFacts(netns, family, set)),
+  ]);
+}
+
+function setFacts(netns: Netns, family: Family, set: string): string[] {
+  const elements = list(netns, family, NFT_MSG.GETSETELEM, decodeElements, { set }).flat();
+  const digits = itemDigits(set.replace(/-\d+$/, ''), family);
+  return (digits === undefined ? elements : joined(elements, digits)).map(([key, value]) =>
+    elementFact(set, key, value),
+  );
+}
+
+export function decodeElements(message: Attributes): Element[] {
+  return (message.nested(NFTA_SET_ELEM_LIST.ELEMENTS)?.list() ?? []).map((element) => [
+    readData(element.nested(NFTA_SET_ELEM.KEY)),
+    element.be32(NFTA_SET_ELEM.FLAGS) ? INTERVAL_END : readData(element.nested(NFTA_SET_ELEM.DATA)),
+  ]);
+}
+
+/** Joins a numbered map's items into the one string that a plan has for each key. A gap shows as `?`. */
+function joined(elements: readonly Element[], digits: number): Element[] {
+  const values = new Map(elements);
+  const counts = new Map<string, number>();
+  for (const key of values.keys()) {
+    const port = key.slice(0, -INDEX_DIGITS);
+    counts.set(port, (counts.get(port) ?? 0) + 1);
+  }
+  return [...counts].map(([port, length]) => [
+    port,
+    Array.from({ length }, (_, index) => values.get(port + hostWord(index))?.slice(0, digits) ?? '?').join(
+      '',
+    ),
+  ]);
+}

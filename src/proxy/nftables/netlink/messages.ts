@@ -1,0 +1,171 @@
+import { aligned, encode, NLM_F, Writer } from '../../../linux/netlink/writer';
+import { beginNetfilterMessage, NFNL_SUBSYS } from '../../../linux/nfnetlink';
+import type { Family } from '../../../model/net/address';
+import {
+  HOOK,
+  NFT_DATA_VERDICT,
+  NFT_MSG,
+  NFT_SET,
+  NFTA_CHAIN,
+  NFTA_HOOK,
+  NFTA_OBJECT_TABLE,
+  NFTA_RULE,
+  NFTA_SET,
+  NFTA_SET_DESC_SIZE,
+  TABLE,
+  VERDICT,
+} from './constants';
+import type { Chain, FieldType, NamedSet } from './objects';
+
+const NFNL_MSG_BATCH = { BEGIN: 16, END: 17 } as const;
+const RULE_USERDATA_COMMENT = 0;
+const SET_FLAGS = { timed: NFT_SET.TIMEOUT | NFT_SET.EVAL, intervals: NFT_SET.INTERVAL } as const;
+const TYPE_BITS = 6;
+const PIECE_BYTES = 16 * 1024;
+
+/** Starts a request about Byway's table in one family, for `writer.endMessage` to finish. */
+export function beginTableMessage(writer: Writer, family: Family, type: number, flags: number): number {
+  const start = beginNetfilterMessage(writer, NFNL_SUBSYS.NFTABLES, type, flags, family);
+  writer.string(NFTA_OBJECT_TABLE, TABLE);
+  return start;
+}
+
+/** Changes to one family's table, in the order in which they are made. */
+export class Changes {
+  readonly writer = new Writer();
+
+  constructor(readonly family: Family) {}
+
+  addTable(): void {
+    this.#message(NFT_MSG.NEWTABLE, NLM_F.CREATE);
+  }
+
+  deleteTable(): void {
+    this.#message(NFT_MSG.DELTABLE, 0);
+  }
+
+  /** Leaves one that exists as it is, elements included. */
+  addSet({ name, key, value, kind, capacity }: NamedSet): void {
+    const { writer } = this;
+    this.#message(NFT_MSG.NEWSET, NLM_F.CREATE, () => {
+      writer.string(NFTA_SET.NAME, name);
+      writer.be32(NFTA_SET.ID, 0);
+      writer.be32(NFTA_SET.FLAGS, (value ? NFT_SET.MAP : 0) | (kind ? SET_FLAGS[kind] : 0));
+      writer.be32(NFTA_SET.KEY_TYPE, typeNumber(key));
+      writer.be32(NFTA_SET.KEY_LEN, typeBytes(key));
+      if (value) writer.be32(NFTA_SET.DATA_TYPE, value === 'verdict' ? NFT_DATA_VERDICT : typeNumber(value));
+      if (value && value !== 'verdict') writer.be32(NFTA_SET.DATA_LEN, typeBytes(value));
+      if (capacity) writer.nested(NFTA_SET.DESC, () => writer.be32(NFTA_SET_DESC_SIZE, capacity));
+    });
+  }
+
+  deleteSet(name: string): void {
+    this.#message(NFT_MSG.DELSET, 0, () => this.writer.string(NFTA_SET.NAME, name));
+  }
+
+  /** Makes all the chains before any rule, so that they may name one another. */
+  addChains(chains: readonly Chain[]): void {
+    this.declareChains(chains);
+    this.addRules(chains);
+  }
+
+  declareChains(chains: readonly Chain[]): void {
+    for (const chain of chains) this.#declareChain(chain);
+  }
+
+  /** To chains that exist. */
+  addRules(chains: readonly Chain[]): void {
+    for (const chain of chains) this.#addRulesOf(chain);
+  }
+
+  /** Deletes a chain's rules, or without a name those of every chain. */
+  flush(chain?: string): void {
+    this.#message(
+      NFT_MSG.DELRULE,
+      0,
+      () => chain !== undefined && this.writer.string(NFTA_RULE.CHAIN, chain),
+    );
+  }
+
+  deleteChain(name: string): void {
+    this.#message(NFT_MSG.DELCHAIN, 0, () => this.writer.string(NFTA_CHAIN.NAME, name));
+  }
+
+  #declareChain({ name, base }: Chain): void {
+    const { writer } = this;
+    this.#message(NFT_MSG.NEWCHAIN, NLM_F.CREATE, () => {
+      writer.string(NFTA_CHAIN.NAME, name);
+      if (base === undefined) return;
+      writer.string(NFTA_CHAIN.TYPE, base.type);
+      writer.be32(NFTA_CHAIN.POLICY, VERDICT.accept);
+      writer.nested(NFTA_CHAIN.HOOK, () => {
+        writer.be32(NFTA_HOOK.HOOKNUM, HOOK[base.hook]);
+        writer.be32(NFTA_HOOK.PRIORITY, base.priority);
+      });
+    });
+  }
+
+  #addRulesOf({ name, rules }: Chain): void {
+    const { writer } = this;
+    for (const { steps, comment } of rules) {
+      this.#message(NFT_MSG.NEWRULE, NLM_F.CREATE | NLM_F.APPEND, () => {
+        writer.string(NFTA_RULE.CHAIN, name);
+        writer.nested(NFTA_RULE.EXPRESSIONS, () => steps.forEach((step) => step(writer)));
+        if (comment === undefined) return;
+        const header = String.fromCharCode(RULE_USERDATA_COMMENT, comment.length + 1);
+        writer.string(NFTA_RULE.USERDATA, header + comment);
+      });
+    }
+  }
+
+  #message(type: number, flags: number, body?: () => unknown): void {
+    const start = beginTableMessage(this.writer, this.family, type, flags);
+    body?.();
+    this.writer.endMessage(start);
+  }
+}
+
+function typeNumber(fields: readonly FieldType[]): number {
+  return fields.reduce((number, field) => (number << TYPE_BITS) | field.number, 0);
+}
+
+/** Only the fields of a concatenation are padded. */
+function typeBytes(fields: readonly FieldType[]): number {
+  return fields.reduce((sum, { bytes }) => sum + (fields.length > 1 ? aligned(bytes) : bytes), 0);
+}
+
+function batchMarker(type: number): Buffer {
+  return encode((writer) => writer.message(type, 0, () => writer.raw([0, 0, 0, NFNL_SUBSYS.NFTABLES])));
+}
+
+const BATCH_BEGIN = batchMarker(NFNL_MSG_BATCH.BEGIN);
+const BATCH_END = batchMarker(NFNL_MSG_BATCH.END);
+
+let joined = Buffer.alloc(0);
+
+/**
+ * One transaction: the kernel applies all of it or none. It is valid until the next call, since a new
+ * half megabyte for each pod would stay in the agent's resident memory long after.
+ */
+export function batch(parts: readonly Buffer[]): Buffer {
+  const all = [BATCH_BEGIN, ...parts, BATCH_END];
+  const length = all.reduce((sum, part) => sum + part.length, 0);
+  if (length > joined.length) joined = Buffer.allocUnsafeSlow(length * 2);
+  let offset = 0;
+  for (const part of all) offset += part.copy(joined, offset);
+  return joined.subarray(0, length);
+}
+
+/** The same messages in the same order, as transactions that keep the kernel busy for a few milliseconds each. */
+export function inPieces(parts: readonly Buffer[]): Buffer[][] {
+  return parts.flatMap((part) => {
+    const pieces: Buffer[][] = [];
+    for (let start = 0, end = 0; end < part.length;) {
+      end += aligned(part.readUInt32LE(end));
+      if (end - start < PIECE_BYTES && end < part.length) continue;
+      pieces.push([part.subarray(start, end)]);
+      start = end;
+    }
+    return pieces;
+  });
+}

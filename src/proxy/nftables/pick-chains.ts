@@ -1,0 +1,79 @@
+/** The chains that pick a port's backend. Each serves all ports that have as many, kept in the same way. */
+import { familyOf } from '../../model/net/address';
+import { Memo } from '../memo';
+import { addressesOf, countEndpoints, type Front, lastPortOf, onPort, type Port } from '../services/service';
+import { recallRule } from './affinity';
+import { dnatFrom, dnatFromTwo, ip, random } from './netlink/expressions';
+import type { Chain } from './netlink/objects';
+import { type Place, portOperands, setName } from './set-keys';
+
+/** With fewer, one map for both address and port costs little more, and is one lookup. */
+const MIN_SHARING_PORTS = 4;
+
+/** A number of backends and two flags, as one number: a census of thousands of ports then makes no object. */
+export type Pick = number;
+const [SHARED, AFFINITY, FLAGS] = [1, 2, 4];
+
+/** Ports that lead to the same addresses, each on one port. The kernel holds those addresses once for all. */
+export interface Sharing {
+  /** As hex, back to back. */
+  readonly addresses: string;
+  readonly ports: ReadonlySet<Port>;
+}
+
+const NO_SHARING: Sharing = { addresses: '', ports: new Set() };
+const sharings = new Memo<Front, Sharing>();
+
+/** Of such groups among the front's ports, the one that saves the most. */
+export function sharingOf(front: Front): Sharing {
+  if (front.ports.length < MIN_SHARING_PORTS) return NO_SHARING;
+  return sharings.get(front, 0, () => {
+    const groups = new Map<string, Set<Port>>();
+    let last: { list: string[]; ports: Set<Port> } | undefined;
+    for (const port of front.ports.filter(({ backends }) => backends !== '')) {
+      const isOn = (list: readonly string[]): boolean =>
+        onPort(list, lastPortOf(port.backends)) === port.backends;
+      if (last === undefined || !isOn(last.list)) {
+        const list = addressesOf(port.backends, familyOf(front.address));
+        if (!isOn(list)) continue;
+        last = { list, ports: groups.get(list.join('')) ?? new Set() };
+        groups.set(list.join(''), last.ports);
+      }
+      last.ports.add(port);
+    }
+    const saving = ({ addresses, ports }: Sharing): number => addresses.length * ports.size;
+    const [best = NO_SHARING] = [...groups]
+      .map(([addresses, ports]) => ({ addresses, ports }))
+      .filter(({ ports }) => ports.size >= MIN_SHARING_PORTS)
+      .sort((a, b) => saving(b) - saving(a));
+    return best;
+  });
+}
+
+/** For a port that has backends. */
+export function pickOf({ family }: Place, port: Port, isShared: boolean): Pick {
+  const flags = (isShared ? SHARED : 0) + (port.affinitySeconds ? AFFINITY : 0);
+  return countEndpoints(port.backends, family) * FLAGS + flags;
+}
+
+export function pickName({ slot }: Place, pick: Pick): string {
+  const variant = `${pick & SHARED ? '-shared' : ''}${pick & AFFINITY ? '-affinity' : ''}`;
+  return `pick-${slot}-${Math.floor(pick / FLAGS)}${variant}`;
+}
+
+export function pickChain(place: Place, pick: Pick): Chain {
+  const { family } = place;
+  const index = random(Math.floor(pick / FLAGS));
+  const translate =
+    pick & SHARED
+      ? dnatFromTwo(
+          family,
+          { key: [ip(family, 'daddr'), index], map: setName('addresses', place) },
+          { key: portOperands(family), map: setName('targets', place) },
+        )
+      : dnatFrom(family, [...portOperands(family), index], setName('backends', place));
+  return {
+    name: pickName(place, pick),
+    rules: [...(pick & AFFINITY ? [recallRule(family)] : []), { steps: [translate] }],
+  };
+}

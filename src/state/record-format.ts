@@ -1,0 +1,125 @@
+import { isAddress } from '../model/net/address';
+import { type Chain, isPluginType } from '../model/npwg/attachment-config';
+import { isAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
+import { isInterfaceName } from '../model/net/interface-name';
+import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
+import { isContainerId } from './layout';
+import type { LinkIdentity, RecordedLink, SandboxRecord } from '../model/sandbox-record';
+
+export type { Chain };
+
+/** One interface that Byway has other plugins make, and all that their DEL needs. */
+export interface Delegation {
+  readonly attachment: AttachmentName;
+  readonly ifname: string;
+  /** Once a DEL has failed, only the plugins that are still owed one. */
+  readonly chain: Chain;
+  /** `CNI_ARGS`. */
+  readonly args: string;
+  /** What goes in `runtimeConfig`, by the capability that a plugin must declare to get it. */
+  readonly capabilityArgs: JsonObject;
+  readonly cniArgs?: JsonObject;
+  /** The ID of the device that the kubelet gave the pod. */
+  readonly allocatedDevice?: string;
+  readonly deviceInfoFile?: string;
+  /** Absent until the chain's ADD has finished. */
+  readonly result?: JsonObject;
+}
+
+/** How the record's writer saw the namespace's path, so that a reader can tell whether it sees the same. */
+export interface Vantage {
+  /** Its mount namespace and root directory. */
+  readonly mounts: string;
+  /** The device and inode of the directory that holds the path. */
+  readonly directory: string;
+}
+
+/** A whole record. Those that the agent writes need none of these additions. */
+export interface StoredRecord extends SandboxRecord {
+  /** The `name` of the config that the plugin was called with. */
+  readonly configName?: string;
+  readonly vantage?: Vantage;
+  readonly delegates?: {
+    readonly cniPath: string;
+    readonly timeoutSeconds: number;
+    readonly delegations: readonly Delegation[];
+  };
+  /** Byway attached the links, but the record of that was lost, and with it the way to release their addresses. */
+  readonly delegatesLost?: true;
+  /** The default routes that `default-route` replaces, as the hex of their rtnetlink messages. */
+  readonly replacedRoutes?: readonly string[];
+}
+
+type Check = (value: unknown) => boolean;
+
+const isNumber: Check = (value) => typeof value === 'number';
+const isPositive: Check = (value) => typeof value === 'number' && value > 0;
+const isIfname: Check = (value) => isString(value) && isInterfaceName(value);
+
+function optional(check: Check): Check {
+  return (value) => value === undefined || check(value);
+}
+
+function listOf(check: Check): Check {
+  return (value) => Array.isArray(value) && value.every(check);
+}
+
+function oneOf(...choices: readonly unknown[]): Check {
+  return (value) => choices.includes(value);
+}
+
+/** Has the compiler insist on a check for each field. Unknown fields pass, so a later release may add some. */
+function shape<T>(checks: Record<keyof T, Check>): (value: unknown) => value is T {
+  const entries = Object.entries<Check>(checks);
+  return (value): value is T => isJsonObject(value) && entries.every(([key, check]) => check(value[key]));
+}
+
+const isDelegation = shape<Delegation>({
+  attachment: isAttachmentName,
+  ifname: isIfname,
+  chain: shape<Chain>({
+    name: isString,
+    cniVersion: isString,
+    plugins: listOf(shape({ type: isPluginType })),
+    disableCheck: oneOf(undefined, true, false),
+    disableGC: oneOf(undefined, true, false),
+  }),
+  args: isString,
+  capabilityArgs: isJsonObject,
+  cniArgs: optional(isJsonObject),
+  allocatedDevice: optional(isString),
+  deviceInfoFile: optional(isString),
+  result: optional(isJsonObject),
+});
+
+const isLink = shape<RecordedLink>({
+  attachment: isAttachmentName,
+  ifname: isString,
+  gateways: optional(listOf(isString)),
+  identity: optional(
+    shape<LinkIdentity>({
+      index: optional(isPositive),
+      mac: optional(isString),
+      addresses: listOf(isAddress),
+    }),
+  ),
+});
+
+export const isStoredRecord = shape<StoredRecord>({
+  containerId: isContainerId,
+  ifname: isIfname,
+  origin: oneOf('attached', 'observed', 'adopted', 'host'),
+  phase: oneOf('adding', 'ready', 'deleting'),
+  createdAt: isString,
+  pod: optional(shape({ namespace: isString, name: isString, uid: optional(isString) })),
+  netns: shape({ path: isString, bootId: isString, inode: isNumber, cookie: optional(isString) }),
+  links: optional(listOf(isLink)),
+  networkStatus: optional((value) => isListOf(value, isJsonObject)),
+  configName: optional(isString),
+  vantage: optional(shape<Vantage>({ mounts: isString, directory: isString })),
+  delegates: optional(
+    shape({ cniPath: isString, timeoutSeconds: isPositive, delegations: listOf(isDelegation) }),
+  ),
+  delegatesLost: oneOf(undefined, true),
+  replacedRoutes: optional(listOf(isString)),
+});
