@@ -14,7 +14,7 @@ export interface Options {
 
 const GROUPS: Readonly<Record<string, readonly Row[]>> = { table: HEADLINES, growth: GROWTH_ROWS };
 
-/** Exits on a mistake or `--help`. */
+/** Exits on a problem or `--help`. */
 export function parseOptions(args: readonly string[]): Options {
   const command = new Command('npm run bench --')
     .description('Measures Byway and its peers, and merges the results into docs/performance.*')

@@ -4,7 +4,7 @@ import { asRoot } from './setup/root';
 import { handOver, prepare, script, task } from './task';
 
 task('bench', async (args) => {
-  // A mistake should show before the build, not after it.
+  // A problem should show before the build, not after it.
   parseOptions(args);
   await prepare(CLUSTER, { ...TESTS, conda: {} });
   await handOver(asRoot(script('bench/main.ts', ...args)));

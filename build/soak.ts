@@ -5,7 +5,7 @@ import { asRoot } from './setup/root';
 import { handOver, prepare, script, task } from './task';
 
 task('soak', async (args) => {
-  soakOptions(args); // A mistake shouldn't wait for the build.
+  soakOptions(args); // A problem shouldn't wait for the build.
   await prepare(CLUSTER, IMAGE);
   await buildImage(); // For the gateways.
   await handOver(asRoot(script('test/soak/main.ts', ...args)));

@@ -1,4 +1,4 @@
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import { NETWORK } from '../../test/lab/manifests';
 import { inParallel, repeat } from '../repeat';
 import type { Experiment } from '../session';

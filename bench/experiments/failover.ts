@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nowMs } from '../../src/linux/clock';
-import type { Backend } from '../../src/proxy/backend';
-import { iptables } from '../../src/proxy/iptables/backend';
-import { nftables } from '../../src/proxy/nftables/backend';
+import type { Dataplane } from '../../src/proxy/dataplane';
+import { iptables } from '../../src/proxy/iptables/dataplane';
+import { nftables } from '../../src/proxy/nftables/dataplane';
 import { Member, order, portOf, untilOneHolds } from '../../test/kernel/gateway/member';
 import { near, Rig, share } from '../../test/kernel/gateway/rig';
 import { Daemon } from '../../test/lab/daemon';
@@ -11,7 +11,7 @@ import { repeat } from '../repeat';
 import type { Experiment, Session } from '../session';
 import { Meter } from '../stage/meter';
 
-const Host = { gateways: [10, 11], backend: 21, client: 30, front: 101 };
+const Host = { gateways: [10, 11], backend: 21, client: 30, vip: 101 };
 const PACE = { attemptMs: 10, pauseUs: 0, limitMs: 30_000 };
 /** For the gateway whose link is back to become the standby. */
 const RECOVERY_MS = 1000;
@@ -31,7 +31,7 @@ export const failover: Experiment = async (session, _scale, samples) => {
   }
 };
 
-async function timeCuts(session: Session, rig: Rig, rules: Backend): Promise<number[]> {
+async function timeCuts(session: Session, rig: Rig, rules: Dataplane): Promise<number[]> {
   const meter = new Meter(await rig.host('near', Host.client), await Meter.compile(rig.site.directory));
   const backend = await rig.pod(Host.backend);
   await new Daemon(backend, 'meter').start([meter.path, 'serve', `${BACKEND_PORT}`]);
@@ -39,17 +39,17 @@ async function timeCuts(session: Session, rig: Rig, rules: Backend): Promise<num
     Host.gateways.map(async (number) => {
       const pod = await rig.pod(number);
       await pod.balance(rules, [
-        share(Host.front, [{ port: SERVICE_PORT, to: [backend], target: BACKEND_PORT }]),
+        share(Host.vip, [{ port: SERVICE_PORT, to: [backend], target: BACKEND_PORT }]),
       ]);
       const member = await Member.create(pod);
       await member.start();
       return member;
     }),
   );
-  await order(members, [Host.front]);
+  await order(members, [Host.vip]);
 
-  const front = { address: near(Host.front, 4), port: SERVICE_PORT };
-  const targets = [{ netns: '/proc/self/ns/net', ...front, backends: [near(Host.backend, 4)] }];
+  const vip = { address: near(Host.vip, 4), port: SERVICE_PORT };
+  const targets = [{ netns: '/proc/self/ns/net', ...vip, backends: [near(Host.backend, 4)] }];
   const plan = session.repeats({ warmUp: 1, least: 10, most: 10, budgetMs: 0 });
   return repeat('cutting', plan, async (run) => {
     await sleep(RECOVERY_MS + run * SHIFT_MS);

@@ -5,7 +5,7 @@ import { get } from 'node:https';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nowMs } from '../../src/linux/clock';
-import { Label } from '../../src/model/names';
+import { Label } from '../../src/model/api/names';
 import { pod } from '../../test/lab/manifests';
 import { inTurn, repeat } from '../repeat';
 import type { Experiment } from '../session';

@@ -1,5 +1,5 @@
 /** Services that are large in one way each, on a second network. */
-import { Annotation, CLASS_PREFIX, Label, PROXY_NAME } from '../../src/model/names';
+import { Annotation, CLASS_PREFIX, Label, PROXY_NAME } from '../../src/model/api/names';
 import { BACKEND_PORT } from '../../test/lab/manifests';
 import { inParallel } from '../repeat';
 import type { Stage } from './stage';

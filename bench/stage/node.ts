@@ -1,5 +1,5 @@
 import { existsSync, rmSync } from 'node:fs';
-import { DEFAULT_STATE_DIR } from '../../src/model/names';
+import { DEFAULT_STATE_DIR } from '../../src/model/api/names';
 import { StateLayout } from '../../src/state/layout';
 import * as plan from '../../test/lab/addresses';
 import { inCgroups } from '../../test/lab/cgroups';

@@ -1,4 +1,4 @@
-import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/names';
+import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import { attachment } from '../../test/lab/manifests';
 import { bywayAttaching, MACVLAN } from './cni';
 import { OTHER_NETWORK, OTHER_POOL, OTHER_SUBNET } from './large';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXECUTABLE } from '../../build/paths';
 import { CNI_PLUGINS } from '../../build/setup/requirements';
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import { run } from '../../test/lab/command';
 import { NETWORK, pod } from '../../test/lab/manifests';
 import { addressIn, bywayAttaching, type CniResult, MACVLAN, type Plugin, PRIMARY } from './cni';

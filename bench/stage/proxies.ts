@@ -1,5 +1,5 @@
 import { EXECUTABLE } from '../../build/paths';
-import { SYSTEM_NAMESPACE } from '../../src/model/names';
+import { SYSTEM_NAMESPACE } from '../../src/model/api/names';
 import { API_URL } from '../../test/lab/addresses';
 import { flags } from '../../test/lab/control-plane';
 import type { Stage } from './stage';

@@ -1,6 +1,6 @@
 import { copyFileSync } from 'node:fs';
 import { EXECUTABLE } from '../../build/paths';
-import { SYSTEM_NAMESPACE } from '../../src/model/names';
+import { SYSTEM_NAMESPACE } from '../../src/model/api/names';
 import { DATA_BRIDGE, nodeNetworks, SERVICE_CIDRS } from '../../test/lab/addresses';
 import { applyAccess, ATTACHMENTS, BywayDaemon } from '../../test/lab/byway';
 import { type ControlPlane, flags, startControlPlane } from '../../test/lab/control-plane';

@@ -1,4 +1,4 @@
-import { Annotation, Label, PROXY_NAME } from '../../src/model/names';
+import { Annotation, Label, PROXY_NAME } from '../../src/model/api/names';
 import { BACKEND_PORT, NETWORK, SERVICE_PORT } from '../../test/lab/manifests';
 import type { Target } from './meter';
 

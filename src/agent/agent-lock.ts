@@ -5,7 +5,7 @@ import type { StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
 import { removeObstacles } from '../state/obstacles';
 import type { Logger } from '../telemetry/log';
-import type { Heartbeat } from './heartbeat';
+import type { LeaseWriter } from './lease';
 import { restoreWhenLost } from './lost-file';
 
 /** Long enough for `byway cleanup --all` to finish, or for the agent before us to stop. */
@@ -29,7 +29,7 @@ export class AgentLock {
   }
 
   /** Fails if the file was removed and another agent has made the next. */
-  keep(log: Logger, heartbeat: Heartbeat, signal: AbortSignal): Promise<void> {
+  keep(log: Logger, leaseWriter: LeaseWriter, signal: AbortSignal): Promise<void> {
     const { layout } = this;
     const restore = async (): Promise<void> => {
       let lock: FileLock | undefined;
@@ -38,7 +38,7 @@ export class AgentLock {
         chmodSync(layout.root, 0o700);
         lock = await FileLock.take(layout.agentLock, RETAKE_WAIT_MS);
       } catch (error) {
-        heartbeat.setProblem('agent-lock', `it has lost its state directory: ${describeError(error)}`);
+        leaseWriter.setProblem('agent-lock', `it has lost its state directory: ${describeError(error)}`);
         return;
       }
       if (lock === undefined) throw inUse(layout);
@@ -47,7 +47,7 @@ export class AgentLock {
       log.warn("restored the agent's lock, which was removed");
     };
     // It may also come back by itself, as when something that was mounted over it goes.
-    const onFound = (): void => heartbeat.setProblem('agent-lock', undefined);
+    const onFound = (): void => leaseWriter.setProblem('agent-lock', undefined);
     const keepClear = async (running: AbortSignal): Promise<void> => {
       while (!running.aborted) {
         clearTheWay(layout, log);

@@ -3,41 +3,41 @@ import { EventRecorder } from '../kube/events';
 import { type Loop, runTogether, untilAborted } from '../kube/loops';
 import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
-import type { HostLink } from '../model/host-network';
-import type { BackendName } from '../proxy/backend';
-import { firstUsableBackend } from '../proxy/backends';
+import type { HostLink } from '../model/npwg/host-network';
+import type { DataplaneName } from '../proxy/dataplane';
+import { firstUsableDataplane } from '../proxy/select-dataplane';
 import { Snapshot } from '../state/snapshot';
-import { Adopter } from './adoption/adopter';
-import { Locator } from './adoption/locate';
+import { Adopter } from './pods/adoption/adopter';
+import { Locator } from './pods/adoption/locate-netns';
 import { AgentLock } from './agent-lock';
-import { Caches } from './caches';
-import { Catalog } from './catalog';
-import { Collector } from './collector';
+import { AgentCaches } from './view/caches';
+import { ServiceCache } from './view/service-cache';
+import { GarbageCollector } from './pods/garbage-collector';
 import type { AgentContext } from './context';
-import { DefaultNetworkWarnings } from './default-network-warnings';
-import { Fleet } from './fleet';
-import { Balancers } from './gateways/balancers';
-import { Liaison } from './gateways/liaison';
-import { Heartbeat } from './heartbeat';
-import { recordHostLinks } from './host-clients';
+import { DefaultNetworkWarnings } from './pods/default-network-warnings';
+import { SandboxManager } from './pods/sandbox-manager';
+import { BalancerCache } from './view/balancer-cache';
+import { GatewayManager } from './gateways/gateway-manager';
+import { LeaseWriter } from './lease';
+import { recordHostLinks } from './pods/host-clients';
 import { Installation, type InstallationOptions } from './installation';
-import { LinkWarnings } from './link-warnings';
-import { DeadLinkWarnings } from './links/dead-links';
-import { NodeLinks } from './links/node-links';
-import { reportNodeLinks } from './links/node-report';
-import { LinkWatcher } from './links/watcher';
-import { MissingRecords } from './missing-records';
-import { checkSocketPath, PluginSocket } from './plugin-socket';
-import { PodAnnotations } from './pod-annotations';
-import { Publisher } from './publisher';
+import { LinkWarnings } from './pods/link-warnings';
+import { DeadLinkWarnings } from './pods/links/dead-links';
+import { NodeLinks } from './pods/links/node-links';
+import { reportNodeLinks } from './pods/links/node-report';
+import { LinkWatcher } from './pods/links/watcher';
+import { MissingRecords } from './pods/missing-records';
+import { checkSocketPath, PluginSocket } from './socket/server';
+import { PodAnnotations } from './pods/pod-annotations';
+import { SnapshotWriter } from './view/snapshot-writer';
 import { stateLayoutOf } from './state-path';
-import { takeOver } from './takeover';
+import { takeOver } from '../migration/take-over';
 
 export interface AgentOptions extends InstallationOptions {
   readonly nodeName: string;
   readonly hostNetwork: readonly HostLink[];
   /** The first of these that works is used. */
-  readonly backends: readonly BackendName[];
+  readonly dataplanes: readonly DataplaneName[];
 }
 
 /** Stopping it changes nothing in any pod. */
@@ -51,17 +51,17 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   const lock = await AgentLock.take(layout, daemon.log);
   try {
     const { nodeName, hostRoot } = options;
-    const caches = new Caches(daemon, nodeName);
-    const catalog = new Catalog(daemon, caches, nodeName, new Snapshot(layout));
+    const caches = new AgentCaches(daemon, nodeName);
+    const serviceCache = new ServiceCache(daemon, caches, nodeName, new Snapshot(layout));
     const context: AgentContext = {
       ...daemon,
       nodeName,
       hostRoot,
       layout,
       caches,
-      backend: await firstUsableBackend(own, options.backends),
-      catalog,
-      balancers: new Balancers(caches, catalog, nodeName),
+      dataplane: await firstUsableDataplane(own, options.dataplanes),
+      serviceCache,
+      balancers: new BalancerCache(caches, serviceCache, nodeName),
       events: new EventRecorder(daemon, 'byway-agent'),
     };
     await recordHostLinks(context, own, options.hostNetwork);
@@ -78,39 +78,39 @@ async function serve(
   options: AgentOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const { caches, catalog, log } = context;
-  const fleet = new Fleet(context);
-  fleet.onAudit(takeOver(context));
-  const publisher = new Publisher(context);
-  const collector = new Collector(context, fleet);
-  const heartbeat = new Heartbeat(context, fleet, publisher);
-  const installation = new Installation(context, heartbeat, publisher, options);
+  const { caches, serviceCache, log } = context;
+  const sandboxManager = new SandboxManager(context);
+  sandboxManager.onAudit(takeOver(context));
+  const snapshotWriter = new SnapshotWriter(context);
+  const collector = new GarbageCollector(context, sandboxManager);
+  const leaseWriter = new LeaseWriter(context, sandboxManager, snapshotWriter);
+  const installation = new Installation(context, leaseWriter, snapshotWriter, options);
   const nodeLinks = new NodeLinks(own);
-  const links = new LinkWatcher(context, fleet, nodeLinks);
-  reportNodeLinks(context, nodeLinks, heartbeat, options.hostNetwork);
+  const links = new LinkWatcher(context, sandboxManager, nodeLinks);
+  reportNodeLinks(context, nodeLinks, leaseWriter, options.hostNetwork);
   const locator = new Locator(context.hostRoot);
   const parts: { readonly run: Loop }[] = [
-    catalog,
+    serviceCache,
     links,
-    fleet,
-    publisher,
-    heartbeat,
-    new PluginSocket(context, fleet, publisher, heartbeat),
-    new PodAnnotations(context, fleet, links, heartbeat),
-    new DeadLinkWarnings(context, fleet, links),
-    new Adopter(context, fleet, links, locator),
-    new MissingRecords(context, fleet, heartbeat, locator),
-    new LinkWarnings(context, fleet),
+    sandboxManager,
+    snapshotWriter,
+    leaseWriter,
+    new PluginSocket(context, sandboxManager, snapshotWriter, leaseWriter),
+    new PodAnnotations(context, sandboxManager, links, leaseWriter),
+    new DeadLinkWarnings(context, sandboxManager, links),
+    new Adopter(context, sandboxManager, links, locator),
+    new MissingRecords(context, sandboxManager, leaseWriter, locator),
+    new LinkWarnings(context, sandboxManager),
     new DefaultNetworkWarnings(context, installation),
-    new Liaison(context, fleet, heartbeat),
+    new GatewayManager(context, sandboxManager, leaseWriter),
   ];
 
   const onceSynced: Loop = async (running) => {
     // Until then pods keep their rules and the plugin the old snapshot: an empty cache means nothing.
     await untilAborted(running, caches.synced());
     if (running.aborted) return;
-    catalog.refresh();
-    log.info({ backend: context.backend.name, services: caches.services.size }, 'caches are synced');
+    serviceCache.refresh();
+    log.info({ dataplane: context.dataplane.name, services: caches.services.size }, 'caches are synced');
     await runTogether(
       running,
       parts.map((part) => part.run.bind(part)),
@@ -120,8 +120,8 @@ async function serve(
     (running) => caches.run(running),
     (running) => collector.run(running),
     (running) => installation.run(running),
-    (running) => lock.keep(log, heartbeat, running),
-    (running) => heartbeat.reportUntilSynced(running),
+    (running) => lock.keep(log, leaseWriter, running),
+    (running) => leaseWriter.reportUntilSynced(running),
     onceSynced,
   ]);
 }

@@ -1,10 +1,10 @@
 import type { Daemon } from '../kube/daemon';
 import type { EventRecorder } from '../kube/events';
-import type { Backend } from '../proxy/backend';
+import type { Dataplane } from '../proxy/dataplane';
 import type { StateLayout } from '../state/layout';
-import type { Caches } from './caches';
-import type { Catalog } from './catalog';
-import type { Balancers } from './gateways/balancers';
+import type { AgentCaches } from './view/caches';
+import type { ServiceCache } from './view/service-cache';
+import type { BalancerCache } from './view/balancer-cache';
 
 /** What the agent's parts share. */
 export interface AgentContext extends Daemon {
@@ -12,9 +12,9 @@ export interface AgentContext extends Daemon {
   /** Where the host's root is mounted. */
   readonly hostRoot: string;
   readonly layout: StateLayout;
-  readonly backend: Backend;
-  readonly caches: Caches;
-  readonly catalog: Catalog;
-  readonly balancers: Balancers;
+  readonly dataplane: Dataplane;
+  readonly caches: AgentCaches;
+  readonly serviceCache: ServiceCache;
+  readonly balancers: BalancerCache;
   readonly events: EventRecorder;
 }

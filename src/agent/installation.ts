@@ -5,12 +5,12 @@ import { Follower } from '../install/follow';
 import { Installer, type InstallOutcome } from '../install/installer';
 import type { InstallSettings } from '../install/plan';
 import { placementIn, type Survey, surveyNode } from '../install/survey';
-import { AgentReport } from '../model/agent-lease';
+import { AgentReport } from '../model/api/agent-lease';
 import { describeError } from '../model/errors';
 import type { AgentContext } from './context';
-import type { Heartbeat } from './heartbeat';
-import { Neighbours } from './neighbours';
-import type { Publisher } from './publisher';
+import type { LeaseWriter } from './lease';
+import { OtherCnis } from './other-cnis';
+import type { SnapshotWriter } from './view/snapshot-writer';
 
 export interface InstallationOptions extends InstallSettings {
   /** What to install. Without it the agent only reports what it finds. */
@@ -22,7 +22,7 @@ export class Installation {
   readonly #follower: Follower;
   readonly #installing?: {
     readonly installer: Installer;
-    readonly neighbours: Neighbours;
+    readonly otherCnis: OtherCnis;
     readonly inPlace: Gauge;
   };
   /** Whether the caches are synced and the snapshot is written. No new conflist appears before. */
@@ -34,17 +34,17 @@ export class Installation {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly heartbeat: Heartbeat,
-    publisher: Publisher,
+    private readonly leaseWriter: LeaseWriter,
+    snapshotWriter: SnapshotWriter,
     private readonly options: InstallationOptions,
   ) {
     this.#follower = new Follower(options, (signal) => this.#sync(signal));
     if (options.executable === undefined) return;
-    const neighbours = new Neighbours(context, this.#follower.wake);
+    const otherCnis = new OtherCnis(context, this.#follower.wake);
     const inPlace = context.metrics.gauge('plugin_in_place', 'Whether the plugin is where it should be.');
-    this.#installing = { installer: new Installer(options.executable, options), neighbours, inPlace };
+    this.#installing = { installer: new Installer(options.executable, options), otherCnis, inPlace };
     context.readiness.set('plugin', false);
-    void publisher.written.then(() => {
+    void snapshotWriter.written.then(() => {
       this.#isCurrent = true;
       this.#follower.wake();
     });
@@ -84,20 +84,20 @@ export class Installation {
     if (problem !== undefined && problem !== this.#problem)
       log.error({ problem }, 'the plugin is not in place');
     this.#problem = problem;
-    this.heartbeat.report(AgentReport.InstallProblem, problem);
+    this.leaseWriter.report(AgentReport.InstallProblem, problem);
     this.#installing.inPlace.set(problem === undefined ? 1 : 0);
     readiness.set('plugin', isCurrent && problem === undefined);
   }
 
   #report(survey: Survey): void {
-    const { heartbeat } = this;
+    const { leaseWriter } = this;
     const { attaches, globalNamespaces, warnings } = entriesInForce(survey);
-    heartbeat.report(AgentReport.Placement, placementIn(survey));
-    heartbeat.report(AgentReport.Multus, survey.multus && (survey.multus.thick ? 'thick' : 'thin'));
-    heartbeat.report(AgentReport.Isolation, globalNamespaces && JSON.stringify(globalNamespaces));
+    leaseWriter.report(AgentReport.Placement, placementIn(survey));
+    leaseWriter.report(AgentReport.Multus, survey.multus && (survey.multus.thick ? 'thick' : 'thin'));
+    leaseWriter.report(AgentReport.Isolation, globalNamespaces && JSON.stringify(globalNamespaces));
     this.#warningCount = Math.max(this.#warningCount, warnings.length);
     for (let index = 0; index < this.#warningCount; index++)
-      heartbeat.setWarning(`entry-${index}`, warnings[index]);
+      leaseWriter.setWarning(`entry-${index}`, warnings[index]);
     if (attaches === this.#attaches) return;
     this.#attaches = attaches;
     this.#onAttachesChange();
@@ -107,7 +107,7 @@ export class Installation {
     const survey = surveyNode(this.options);
     if (!this.#installing) return { survey, done: [] };
     if (!this.#isCurrent && !survey.own) return undefined;
-    const { installer, neighbours } = this.#installing;
-    return installer.sync(await neighbours.hints(survey, signal));
+    const { installer, otherCnis } = this.#installing;
+    return installer.sync(await otherCnis.hints(survey, signal));
   }
 }

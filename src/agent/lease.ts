@@ -8,8 +8,8 @@ import { AGENT_LEASE_SECONDS, agentLeaseName, AgentReport } from '../model/api/a
 import { describeError } from '../model/errors';
 import { Annotation, SYSTEM_NAMESPACE } from '../model/api/names';
 import type { AgentContext } from './context';
-import type { Fleet } from './pods/sandbox-manager';
-import type { Publisher } from './view/snapshot-writer';
+import type { SandboxManager } from './pods/sandbox-manager';
+import type { SnapshotWriter } from './view/snapshot-writer';
 
 const RENEW_MS = (AGENT_LEASE_SECONDS * 1000) / 4;
 const RELEASE_MS = 1000;
@@ -19,7 +19,7 @@ const MAX_SENTENCES = 32;
 const MAX_SENTENCE_LENGTH = 1024;
 
 /** Renews the agent's Lease, from which `byway status` tells whether this node is current. */
-export class Heartbeat {
+export class LeaseWriter {
   readonly #queue: WorkQueue;
   readonly #reports = new Map<string, string | undefined>();
   readonly #warnings = new Map<string, string>();
@@ -28,8 +28,8 @@ export class Heartbeat {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
-    private readonly publisher: Publisher,
+    private readonly sandboxManager: SandboxManager,
+    private readonly snapshotWriter: SnapshotWriter,
   ) {
     this.#queue = new WorkQueue(context, {
       name: 'lease',
@@ -37,7 +37,7 @@ export class Heartbeat {
       backoff: { firstMs: 200, maxMs: RENEW_MS },
     });
     context.caches.onProblemChange(() => this.#queue.add('lease'));
-    publisher.onProblemChange(() => this.#queue.add('lease'));
+    snapshotWriter.onProblemChange(() => this.#queue.add('lease'));
   }
 
   /** Sets one more annotation, or with `undefined` removes it. A change is written at once. */
@@ -109,9 +109,13 @@ export class Heartbeat {
 
   async #renew(signal: AbortSignal): Promise<void> {
     const { caches } = this.context;
-    const reports = { [AgentReport.Pods]: String(this.fleet.sandboxes().length) };
-    await this.#write(reports, [caches.problem, this.publisher.problem, this.fleet.problem], signal);
-    if (caches.isFollowing) this.publisher.confirm();
+    const reports = { [AgentReport.Pods]: String(this.sandboxManager.sandboxes().length) };
+    await this.#write(
+      reports,
+      [caches.problem, this.snapshotWriter.problem, this.sandboxManager.problem],
+      signal,
+    );
+    if (caches.isFollowing) this.snapshotWriter.confirm();
     this.#queue.addAfter('lease', RENEW_MS);
   }
 
@@ -121,13 +125,13 @@ export class Heartbeat {
     signal: AbortSignal,
     earlierOwners?: Metadata['ownerReferences'],
   ): Promise<void> {
-    const { client, caches, nodeName, backend } = this.context;
+    const { client, caches, nodeName, dataplane } = this.context;
     const node = caches.nodes.get(nodeName);
     const problems = bounded([...reasons, ...this.#problems.values()]);
     const warnings = bounded([...this.#warnings.values()].sort());
     const reports = {
       [AgentReport.Version]: version,
-      [AgentReport.Backend]: backend.name,
+      [AgentReport.Backend]: dataplane.name,
       [AgentReport.Problem]: problems.length > 0 ? problems.join(', and that ') : undefined,
       [AgentReport.Warnings]: warnings.length > 0 ? JSON.stringify(warnings) : undefined,
       ...more,

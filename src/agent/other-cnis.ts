@@ -15,7 +15,7 @@ const CILIUM_MEMORY_MS = 60_000;
 const CILIUM_TIMEOUT_MS = 3000;
 
 /** What the cluster says of the other programs that write to this node's CNI directory. */
-export class Neighbours {
+export class OtherCnis {
   readonly #multusPods: Store<object>;
   #multusLeftAtMs = -Infinity;
   #cilium: { readonly askedAtMs: number; readonly exclusive?: boolean } = { askedAtMs: -Infinity };

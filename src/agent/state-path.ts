@@ -1,7 +1,7 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { onHost } from '../install/paths';
 import { StateLayout } from '../state/layout';
-import { checkSocketPath } from './plugin-socket';
+import { checkSocketPath } from './socket/server';
 
 /**
  * In its pod the agent has the state directory as a mount of its own. That mount would stay on the old directory if

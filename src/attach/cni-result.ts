@@ -1,4 +1,11 @@
-import { familyOf, ofFamily, parseAddress, parsePrefix, type Address, type Family } from '../model/net/address';
+import {
+  familyOf,
+  ofFamily,
+  parseAddress,
+  parsePrefix,
+  type Address,
+  type Family,
+} from '../model/net/address';
 import { isJsonObject, isList, objectsIn, type JsonObject } from '../model/typed-json';
 import { isAtLeast } from './cni-version';
 

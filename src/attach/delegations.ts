@@ -21,7 +21,7 @@ export interface AttachSettings {
   readonly deviceInfoDir: string;
 }
 
-export interface Wish extends AttachmentSnapshot {
+export interface LinkRequest extends AttachmentSnapshot {
   readonly request: NetworkRequest;
 }
 
@@ -42,12 +42,12 @@ export interface PlannedLink {
 }
 
 export async function planLinks(
-  wishes: readonly Wish[],
+  links: readonly LinkRequest[],
   caller: Caller,
   settings: AttachSettings,
 ): Promise<PlannedLink[]> {
-  const chained = wishes.map((wish) => ({ ...wish, chain: chainOf(wish, caller.cniPath, settings.confDir) }));
-  const devices = caller.pod ? await allocateDevices(wishes, caller.pod, settings.podResourcesSocket) : [];
+  const chained = links.map((link) => ({ ...link, chain: chainOf(link, caller.cniPath, settings.confDir) }));
+  const devices = caller.pod ? await allocateDevices(links, caller.pod, settings.podResourcesSocket) : [];
   return chained.map(({ request, resourceName, chain }, index) => {
     const allocatedDevice = devices[index];
     const infoFile = attachmentInfoFile(settings.deviceInfoDir, caller.containerId, request.interface);
@@ -74,7 +74,7 @@ export async function planLinks(
   });
 }
 
-function chainOf({ request: { attachment }, config }: Wish, cniPath: string, confDir: string): Chain {
+function chainOf({ request: { attachment }, config }: LinkRequest, cniPath: string, confDir: string): Chain {
   const chain = step(CniCode.InvalidAttachment, `read attachment ${attachment}`, () =>
     loadAttachmentConfig(config, splitAttachmentName(attachment).name, confDir),
   );

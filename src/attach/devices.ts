@@ -2,33 +2,33 @@ import type { NetworkRequest } from '../model/npwg/networks-annotation';
 import { quote } from '../model/problem';
 import { CniCode, CniError } from './cni-error';
 
-export interface DeviceWish {
+export interface DeviceRequest {
   readonly request: NetworkRequest;
   /** The attachment's `resourceName`. */
   readonly resourceName?: string | undefined;
 }
 
-/** For each wish, the device that it gets of those that the kubelet gave the pod. */
+/** For each link, the device that it gets of those that the kubelet gave the pod. */
 export async function allocateDevices(
-  wishes: readonly DeviceWish[],
+  links: readonly DeviceRequest[],
   pod: { readonly namespace: string; readonly name: string },
   socketPath: string,
 ): Promise<(string | undefined)[]> {
-  if (wishes.every(({ resourceName }) => !resourceName)) return [];
+  if (links.every(({ resourceName }) => !resourceName)) return [];
   const { podDevices } = await import('./pod-resources');
   const owned = await podDevices(socketPath, pod).catch((cause: unknown) => {
     const action = `ask the kubelet at ${socketPath} for the pod's devices`;
     throw new CniError(CniCode.DeviceUnavailable, action, { cause });
   });
-  return pickDevices(wishes, owned);
+  return pickDevices(links, owned);
 }
 
 export function pickDevices(
-  wishes: readonly DeviceWish[],
+  links: readonly DeviceRequest[],
   owned: ReadonlyMap<string, readonly string[]>,
 ): (string | undefined)[] {
   const free = new Map([...owned].map(([resource, ids]) => [resource, new Set(ids)]));
-  const take = ({ request, resourceName }: DeviceWish): string | undefined => {
+  const take = ({ request, resourceName }: DeviceRequest): string | undefined => {
     if (!resourceName) return undefined;
     const pool = free.get(resourceName);
     // A resource without a device plugin only steers scheduling, as KubeVirt's bridge markers do.
@@ -44,6 +44,6 @@ export function pickDevices(
     );
   };
   // Entries that name their device choose first.
-  const named = wishes.map((wish) => (wish.request.deviceID === undefined ? undefined : take(wish)));
-  return wishes.map((wish, index) => named[index] ?? take(wish));
+  const named = links.map((link) => (link.request.deviceID === undefined ? undefined : take(link)));
+  return links.map((link, index) => named[index] ?? take(link));
 }

@@ -3,25 +3,25 @@ import type { InstallSettings } from '../install/plan';
 import type { DaemonFlags } from '../kube/daemon';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
-import { type HostLink, parseHostNetworks } from '../model/host-network';
-import { BACKEND_NAMES, type BackendName } from '../proxy/backend';
+import { type HostLink, parseHostNetworks } from '../model/npwg/host-network';
+import { DATAPLANE_NAMES, type DataplaneName } from '../proxy/dataplane';
 import { withDaemonFlags } from './flags';
 import { ownExecutable } from './install';
 import { withInstallFlags } from './install-flags';
 
-const BACKENDS = {
-  auto: BACKEND_NAMES,
+const DATAPLANES = {
+  auto: DATAPLANE_NAMES,
   nftables: ['nftables'],
   iptables: ['iptables-nft', 'iptables-legacy'],
   'iptables-nft': ['iptables-nft'],
   'iptables-legacy': ['iptables-legacy'],
-} as const satisfies Record<string, readonly BackendName[]>;
+} as const satisfies Record<string, readonly DataplaneName[]>;
 
 interface AgentFlags extends DaemonFlags, InstallSettings {
   readonly nodeName: string;
   readonly install?: true;
   readonly hostNetwork: readonly HostLink[];
-  readonly backend: keyof typeof BACKENDS;
+  readonly backend: keyof typeof DATAPLANES;
 }
 
 export function addAgentCommand(program: Command, host: Host): void {
@@ -37,7 +37,7 @@ export function addAgentCommand(program: Command, host: Host): void {
     )
     .addOption(
       new Option('--backend <name>', 'the kind of rules to write')
-        .choices(Object.keys(BACKENDS))
+        .choices(Object.keys(DATAPLANES))
         .default('auto'),
     )
     .action(async (flags: AgentFlags) => {
@@ -46,7 +46,7 @@ export function addAgentCommand(program: Command, host: Host): void {
       const options = {
         ...flags,
         executable: flags.install && ownExecutable(host),
-        backends: BACKENDS[flags.backend],
+        dataplanes: DATAPLANES[flags.backend],
       };
       await runDaemon(host, flags, (daemon, signal) => runAgent(daemon, options, signal));
     });

@@ -1,7 +1,7 @@
-import type { Mistake } from '../model/mistake';
+import type { Problem } from '../model/problem';
 
 /** An `error` keeps something from working. A `warning` may, or does in part. */
-export interface Problem extends Omit<Mistake, 'subject'> {
+export interface RatedProblem extends Omit<Problem, 'subject'> {
   readonly severity: 'error' | 'warning';
 }
 
@@ -19,19 +19,19 @@ export interface Check {
   readonly verdict: 'ok' | 'warning' | 'failed' | 'unknown';
   readonly summary: string;
   /** Errors first. */
-  readonly problems: readonly Problem[];
+  readonly problems: readonly RatedProblem[];
   readonly unchecked: readonly Unchecked[];
 }
 
-export function problem(severity: Problem['severity'], { reason, cause, cure }: Mistake): Problem {
+export function rated(severity: RatedProblem['severity'], { reason, cause, cure }: Problem): RatedProblem {
   return { severity, reason, cause, cure };
 }
 
-export function error(reason: string, cause: string, cure: string): Problem {
+export function error(reason: string, cause: string, cure: string): RatedProblem {
   return { severity: 'error', reason, cause, cure };
 }
 
-export function warning(reason: string, cause: string, cure: string): Problem {
+export function warning(reason: string, cause: string, cure: string): RatedProblem {
   return { severity: 'warning', reason, cause, cure };
 }
 
@@ -39,7 +39,7 @@ export function unchecked(what: string, why: string): Unchecked {
   return { what, why };
 }
 
-export type Result = Problem | Unchecked;
+export type Result = RatedProblem | Unchecked;
 
 /** Without a summary, the step checked nothing. */
 export function check(name: string, summary: string | undefined, ...results: readonly Result[]): Check {
@@ -59,6 +59,6 @@ export function describeUnchecked({ what, why }: Unchecked): string {
   return `not checked: ${what}, as ${why}`;
 }
 
-export function isProblem(result: Result): result is Problem {
+export function isProblem(result: Result): result is RatedProblem {
   return 'severity' in result;
 }

@@ -1,9 +1,9 @@
 import { Option, type Command } from 'commander';
 import { CLEAN_ENVIRONMENT } from '../linux/programs';
 import type { Host } from '../model/host';
-import { printable } from '../model/mistake';
+import { printable } from '../model/problem';
 import { cleanUp } from '../sandbox/clean-up';
-import { describeFinding, type Finding } from '../sandbox/finding';
+import { describeFinding, type Finding } from '../sandbox/garbage-finding';
 import { StateLayout } from '../state/layout';
 import { withStateFlags } from './install-flags';
 

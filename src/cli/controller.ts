@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { version } from '../../package.json';
 import type { DaemonFlags } from '../kube/daemon';
-import { isDnsSubdomain } from '../model/dns-name';
+import { isDnsSubdomain } from '../model/net/dns-name';
 import type { Host } from '../model/host';
 import { IMAGE_REPOSITORY } from '../model/image';
 import { withDaemonFlags } from './flags';

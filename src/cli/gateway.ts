@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { GATEWAY_STATE_DIR } from '../model/balancer';
+import { GATEWAY_STATE_DIR } from '../model/api/balancer';
 import type { Host } from '../model/host';
 import type { ObservedFlags } from '../telemetry/observed';
 import { withObservedFlags } from './flags';

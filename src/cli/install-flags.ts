@@ -3,7 +3,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DEFAULT_CNI_BIN_DIR, DEFAULT_CNI_CONF_DIR } from '../install/paths';
 import { PLACEMENT_CHOICES } from '../install/plan';
 import { describeError } from '../model/errors';
-import { DEFAULT_STATE_DIR } from '../model/names';
+import { DEFAULT_STATE_DIR } from '../model/api/names';
 import { field, isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-json';
 import { parseConfig } from '../cni/config';
 

@@ -7,8 +7,8 @@ import { onHost } from '../install/paths';
 import type { InstallSettings } from '../install/plan';
 import { placementIn, type Placement } from '../install/survey';
 import type { Host } from '../model/host';
-import { describeMistake } from '../model/mistake';
-import { unknownKeysIn } from '../model/plugin-entry';
+import { describeProblem } from '../model/problem';
+import { unknownKeysIn } from '../model/npwg/plugin-entry';
 import { StateLayout } from '../state/layout';
 import { nodePath } from '../state/snapshot';
 import { withInstallFlags } from './install-flags';
@@ -29,7 +29,7 @@ export function addInstallCommand(program: Command, host: Host): void {
       const unknown = unknownKeysIn(flags.pluginConfig ?? {}, '--plugin-config');
       say(
         host,
-        unknown.map((mistake) => `Warning: ${describeMistake(mistake)}`),
+        unknown.map((problem) => `Warning: ${describeProblem(problem)}`),
       );
       return (flags.watch ? follow : installOnce)(host, flags);
     });

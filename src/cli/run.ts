@@ -2,7 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { basename } from 'node:path';
 import { describeError } from '../model/errors';
 import type { Host } from '../model/host';
-import { printable } from '../model/mistake';
+import { printable } from '../model/problem';
 import { addAgentCommand } from './agent';
 import { addCleanupCommand } from './cleanup';
 import { addControllerCommand } from './controller';

@@ -1,19 +1,19 @@
-import type { NetworkRequest } from '../model/networks-annotation';
+import type { NetworkRequest } from '../model/npwg/networks-annotation';
 import type { JsonObject } from '../model/typed-json';
-import { admit } from '../sandbox/admit';
+import { setUp } from '../sandbox/set-up';
 import { attachPod } from '../sandbox/attach-pod';
-import type { CniArgs } from '../sandbox/cni-args';
-import { withContainer } from '../sandbox/container';
-import { planLinks } from '../sandbox/delegations';
-import type { PodReference } from '../state/sandbox-record';
-import { tellingAgent, tellingAgentOfRefusal } from './agent';
+import type { CniArgs } from '../attach/cni-args';
+import { withContainer } from '../sandbox/container-lock';
+import { planLinks } from '../attach/delegations';
+import type { PodReference } from '../model/sandbox-record';
+import { tellingAgent, tellingAgentOfRefusal } from './notify-agent';
 import type { Call } from './call';
-import { required, type Target } from './environment';
+import { required, type ContainerInterface } from './environment';
 import { linksMadeByMultus } from './multus-links';
-import { podOf, requestsToAttach, wishesFor } from './requests';
+import { podOf, requestsToAttach, linkRequestsFor } from './requests';
 import { guardingWhereabouts } from './whereabouts';
 
-interface Sandbox extends Target {
+interface Sandbox extends ContainerInterface {
   readonly netnsPath: string;
   readonly args: CniArgs;
 }
@@ -36,7 +36,7 @@ export async function addNetworks(call: Call, sandbox: Sandbox, prevResult: Json
   const draft = { origin: 'observed', ifname, configName: call.config.name, pod, links } as const;
   return tellingAgent(call, 'ADD', containerId, () =>
     withContainer(call, containerId, (held) =>
-      admit(held, netnsPath, draft, () => Promise.resolve(prevResult)),
+      setUp(held, netnsPath, draft, () => Promise.resolve(prevResult)),
     ),
   );
 }
@@ -50,7 +50,7 @@ async function attach(
 ): Promise<JsonObject> {
   const { config } = call;
   const cniPath = required(call.env, 'CNI_PATH');
-  const links = await planLinks(wishesFor(call, requests), { containerId, pod, args, cniPath }, config);
+  const links = await planLinks(linkRequestsFor(call, requests), { containerId, pod, args, cniPath }, config);
   const primary = { name: config.name, ifname, result };
   const timeoutSeconds = config.delegateTimeoutSeconds;
   return guardingWhereabouts(call, { containerId, ifname, netnsPath, pod, links }, () =>

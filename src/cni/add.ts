@@ -1,14 +1,14 @@
-import { describeMistake } from '../model/mistake';
-import { unknownKeysIn } from '../model/plugin-entry';
+import { describeProblem } from '../model/problem';
+import { unknownKeysIn } from '../model/npwg/plugin-entry';
 import type { JsonObject } from '../model/typed-json';
 import type { Call } from './call';
-import { argsOf, required, targetOf } from './environment';
+import { argsOf, required, containerInterfaceOf } from './environment';
 
 /** Most pods ask for no network. They get their answer here, with no file, socket or addon touched. */
 export async function add(call: Call): Promise<JsonObject> {
   const { env, config, cniVersion } = call;
-  for (const mistake of unknownKeysIn(call.raw)) call.warn(describeMistake(mistake));
-  const pod = { ...targetOf(env), netnsPath: required(env, 'CNI_NETNS'), args: argsOf(env) };
+  for (const problem of unknownKeysIn(call.raw)) call.warn(describeProblem(problem));
+  const pod = { ...containerInterfaceOf(env), netnsPath: required(env, 'CNI_NETNS'), args: argsOf(env) };
   const prevResult = config.prevResult ?? { cniVersion };
   // Multus may have given it `defaultNetworks`.
   if (config.attach && config.networksAnnotation === '') return prevResult;

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../model/typed-json';
-import type { NodeAccess } from '../sandbox/container';
+import type { NodeAccess } from '../sandbox/container-lock';
 import type { PluginConfig } from './config';
 import type { Environment } from './environment';
 

@@ -1,17 +1,17 @@
 import { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
-import { parseNetworksAnnotation } from '../model/networks-annotation';
-import { checkChain } from '../sandbox/chain';
-import { CniCode, CniError, step } from '../sandbox/cni-error';
-import { podCall, usableRecords, withContainer, type Container } from '../sandbox/container';
+import { parseNetworksAnnotation } from '../model/npwg/networks-annotation';
+import { checkChain } from '../attach/chain';
+import { CniCode, CniError, step } from '../attach/cni-error';
+import { podCall, usableRecords, withContainer, type Container } from '../sandbox/container-lock';
 import { checkSandbox } from '../sandbox/program';
-import type { StoredRecord } from '../state/record';
+import type { StoredRecord } from '../state/record-format';
 import { readRecords } from '../state/records';
 import type { Call } from './call';
-import { required, targetOf } from './environment';
+import { required, containerInterfaceOf } from './environment';
 
 export async function check(call: Call): Promise<void> {
-  const { containerId, ifname } = targetOf(call.env);
+  const { containerId, ifname } = containerInterfaceOf(call.env);
   const netnsPath = required(call.env, 'CNI_NETNS');
   const unknown = new CniError(
     CniCode.UnknownContainer,

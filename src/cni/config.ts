@@ -1,10 +1,10 @@
 import { isAbsolute } from 'node:path';
-import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
-import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/names';
-import { quote } from '../model/mistake';
-import { attachesBy, isolationOf } from '../model/plugin-entry';
+import { isAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
+import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/names';
+import { quote } from '../model/problem';
+import { attachesBy, isolationOf } from '../model/npwg/plugin-entry';
 import { numberField, objectField, stringField, type JsonObject } from '../model/typed-json';
-import type { AttachSettings } from '../sandbox/delegations';
+import type { AttachSettings } from '../attach/delegations';
 
 export const DEFAULT_ATTACHMENT_CONF_DIR = '/etc/cni/multus/net.d';
 const MAX_TIMEOUT_SECONDS = 3600;

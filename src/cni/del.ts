@@ -1,12 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeError } from '../model/errors';
-import type { NodeAccess } from '../sandbox/container';
-import { tellingAgent } from './agent';
-import type { Target } from './environment';
+import type { NodeAccess } from '../sandbox/container-lock';
+import { tellingAgent } from './notify-agent';
+import type { ContainerInterface } from './environment';
 
 /** Never fails: the runtime would then skip the primary's DEL. What is left over is garbage collection's. */
-export async function del(node: NodeAccess, target: Target, netnsPath: string | undefined): Promise<void> {
+export async function del(
+  node: NodeAccess,
+  target: ContainerInterface,
+  netnsPath: string | undefined,
+): Promise<void> {
   const { layout } = node;
   const { containerId, ifname } = target;
   if (!existsSync(join(layout.records, containerId)) && !existsSync(layout.lock(containerId))) return;

@@ -1,13 +1,13 @@
-import { INTERFACE_NAME_RULE, isInterfaceName } from '../model/interface-name';
-import { quote } from '../model/mistake';
-import { parseCniArgs, type CniArgs } from '../sandbox/cni-args';
-import { CniCode, CniError, step } from '../sandbox/cni-error';
+import { INTERFACE_NAME_RULE, isInterfaceName } from '../model/net/interface-name';
+import { quote } from '../model/problem';
+import { parseCniArgs, type CniArgs } from '../attach/cni-args';
+import { CniCode, CniError, step } from '../attach/cni-error';
 import { isContainerId, type ContainerId } from '../state/layout';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The attachment that a call is about, in the runtime's terms. */
-export interface Target {
+export interface ContainerInterface {
   readonly containerId: ContainerId;
   readonly ifname: string;
 }
@@ -18,7 +18,7 @@ export function required(env: Environment, name: string): string {
   throw new CniError(CniCode.InvalidEnvironment, `${name} is not set`);
 }
 
-export function targetOf(env: Environment): Target {
+export function containerInterfaceOf(env: Environment): ContainerInterface {
   const containerId = required(env, 'CNI_CONTAINERID');
   const ifname = required(env, 'CNI_IFNAME');
   if (!isContainerId(containerId)) {

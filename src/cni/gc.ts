@@ -1,8 +1,8 @@
 import { objectsField, stringField, type JsonObject } from '../model/typed-json';
-import { CniCode, CniError, step } from '../sandbox/cni-error';
-import { describeFinding } from '../sandbox/finding';
+import { CniCode, CniError, step } from '../attach/cni-error';
+import { describeFinding } from '../sandbox/garbage-finding';
 import { forwardGc } from '../sandbox/forward-gc';
-import { collectGarbage } from '../sandbox/garbage';
+import { collectGarbage } from '../sandbox/garbage-collection';
 import { readAllRecords } from '../state/records';
 import type { Call } from './call';
 import { required } from './environment';

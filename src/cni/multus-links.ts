@@ -1,20 +1,20 @@
 /** Finding out at ADD which links Multus has made, before any `network-status` says so. */
 import { Netns } from '../linux/netns';
-import { formatAddress } from '../model/address';
-import type { AttachmentName } from '../model/attachment-name';
+import { formatAddress } from '../model/net/address';
+import type { AttachmentName } from '../model/npwg/attachment-name';
 import { describeError } from '../model/errors';
-import { readIpam } from '../model/ipam';
-import { namedEntriesOf, parseNetworksAnnotation } from '../model/networks-annotation';
+import { readIpam } from '../model/npwg/ipam';
+import { namedEntriesOf, parseNetworksAnnotation } from '../model/npwg/networks-annotation';
 import type { JsonObject } from '../model/typed-json';
-import { reportedLink } from '../sandbox/cni-result';
-import { addressesOn, type KernelLinks, readLinks } from '../sandbox/kernel-links';
+import { reportedLink } from '../attach/cni-result';
+import { addressesOn, type KernelLinks, readLinks } from '../proxy/links/identity';
 import { multusDelegatesOf, MultusResults } from '../sandbox/multus-cache';
-import { prepare } from '../state/agent-client';
+import { prepare } from '../agent/socket/client';
 import { UnusableFile } from '../state/files';
-import type { PodReference, RecordedLink } from '../state/sandbox-record';
+import type { PodReference, RecordedLink } from '../model/sandbox-record';
 import { Snapshot } from '../state/snapshot';
 import type { Call } from './call';
-import type { Target } from './environment';
+import type { ContainerInterface } from './environment';
 import {
   type Attachments,
   identifyLinks,
@@ -22,10 +22,10 @@ import {
   isSourceOf,
   positionOf,
   type Request,
-} from './link-evidence';
+} from './identify-links';
 import { annotationOf, namespaceOf } from './requests';
 
-interface Sandbox extends Target {
+interface Sandbox extends ContainerInterface {
   readonly netnsPath: string;
   readonly pod: PodReference | undefined;
   readonly prevResult: JsonObject;

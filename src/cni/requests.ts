@@ -6,15 +6,15 @@ import {
   commandToOpen,
   describeRefusal,
   mayAttach,
-} from '../model/attachment-access';
-import type { AttachmentName } from '../model/attachment-name';
-import { POD_ANNOTATIONS } from '../model/names';
-import { parseNetworksAnnotation, type NetworkRequest } from '../model/networks-annotation';
-import type { CniArgs } from '../sandbox/cni-args';
-import { CniCode, CniError, step } from '../sandbox/cni-error';
-import type { Wish } from '../sandbox/delegations';
-import { prepare } from '../state/agent-client';
-import type { PodReference } from '../state/sandbox-record';
+} from '../model/npwg/attachment-access';
+import type { AttachmentName } from '../model/npwg/attachment-name';
+import { POD_ANNOTATIONS } from '../model/api/names';
+import { parseNetworksAnnotation, type NetworkRequest } from '../model/npwg/networks-annotation';
+import type { CniArgs } from '../attach/cni-args';
+import { CniCode, CniError, step } from '../attach/cni-error';
+import type { LinkRequest } from '../attach/delegations';
+import { prepare } from '../agent/socket/client';
+import type { PodReference } from '../model/sandbox-record';
 import { Snapshot } from '../state/snapshot';
 import type { Call } from './call';
 import { argsOf } from './environment';
@@ -57,7 +57,10 @@ export function requestsToAttach(
  * Looks up each request's attachment, in a snapshot that the agent, if it runs, has just brought up to date.
  * Refuses what the pod may not have.
  */
-export function wishesFor({ layout, config, env }: Call, requests: readonly NetworkRequest[]): Wish[] {
+export function linkRequestsFor(
+  { layout, config, env }: Call,
+  requests: readonly NetworkRequest[],
+): LinkRequest[] {
   const pod = podOf(argsOf(env));
   const user: AttachingPod = { namespace: namespaceOf(pod), name: pod?.name };
   const { globalNamespaces } = config;

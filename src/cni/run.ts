@@ -1,15 +1,15 @@
 import { offerAddonDirectory } from '../linux/addon';
 import { describeError } from '../model/errors';
-import { quote } from '../model/mistake';
+import { quote } from '../model/problem';
 import { isJsonObject, parseTypedJson, stringField, type JsonObject } from '../model/typed-json';
-import { CniCode, CniError, step } from '../sandbox/cni-error';
-import { isAtLeast, LATEST_VERSION, SUPPORTED_VERSIONS, VERB_SINCE, type Verb } from '../sandbox/cni-version';
+import { CniCode, CniError, step } from '../attach/cni-error';
+import { isAtLeast, LATEST_VERSION, SUPPORTED_VERSIONS, VERB_SINCE, type Verb } from '../attach/cni-version';
 import { StateLayout } from '../state/layout';
 import { add } from './add';
 import type { Call } from './call';
 import { parseConfig, stateDirOf } from './config';
-import { required, targetOf, type Environment } from './environment';
-import { logProblems } from './problems';
+import { required, containerInterfaceOf, type Environment } from './environment';
+import { logProblems } from './log';
 
 /** A pod's annotations come to 256 KiB at most, and escaping can make that six times as long. */
 export const MAX_INPUT_BYTES = 2 * 1024 * 1024;
@@ -85,7 +85,7 @@ async function dispatch(
   offerAddonDirectory(layout.root);
   if (verb === 'DEL') {
     const { del } = await import('./del');
-    await del({ layout, host: { env }, warn }, targetOf(env), env.CNI_NETNS);
+    await del({ layout, host: { env }, warn }, containerInterfaceOf(env), env.CNI_NETNS);
     return undefined;
   }
   const cniVersion = agreedVersion(verb, raw);

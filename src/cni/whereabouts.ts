@@ -4,15 +4,15 @@
  */
 import { describeError } from '../model/errors';
 import { isJsonObject, isList, objectsIn, stringsIn } from '../model/typed-json';
-import { CniCode, CniError } from '../sandbox/cni-error';
-import type { PlannedLink } from '../sandbox/delegations';
-import { awaitStatus } from '../state/agent-client';
+import { CniCode, CniError } from '../attach/cni-error';
+import type { PlannedLink } from '../attach/delegations';
+import { awaitStatus } from '../agent/socket/client';
 import { readRecords } from '../state/records';
-import type { PodReference } from '../state/sandbox-record';
+import type { PodReference } from '../model/sandbox-record';
 import type { Call } from './call';
-import type { Target } from './environment';
+import type { ContainerInterface } from './environment';
 
-interface Addition extends Target {
+interface Addition extends ContainerInterface {
   readonly netnsPath: string;
   readonly pod: PodReference | undefined;
   readonly links: readonly PlannedLink[];

@@ -4,7 +4,7 @@ import type { Daemon } from '../kube/daemon';
 import { Elector, type ElectionTiming } from '../kube/elector';
 import { runTogether, untilAborted, type Loop } from '../kube/loops';
 import { Resources } from '../kube/resources';
-import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/names';
+import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/api/names';
 import { LoadBalancing, type BalancingOptions } from './load-balancing';
 import { Caches } from './caches/caches';
 import { AttachmentsCheck } from './checks/attachments';

@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client';
 import { nextConditions, type ConditionState } from '../kube/conditions';
 import type { Informer } from '../kube/informer';
 import type { Resource, Target } from '../kube/resources';
-import { describeMistake, type Mistake } from '../model/mistake';
+import { describeProblem, type Problem } from '../model/problem';
 import type { AnyCustom, Cached } from './caches/custom';
 
 const FINALIZER = 'byway.dev/in-use';
@@ -18,12 +18,12 @@ export interface Update<T extends AnyCustom> {
 }
 
 /** A condition that holds unless there is a fault. */
-export function unlessFault(type: string, reason: string, fault: Mistake | undefined): ConditionState {
+export function unlessFault(type: string, reason: string, fault: Problem | undefined): ConditionState {
   return {
     type,
     holds: !fault,
     reason: fault?.reason ?? reason,
-    message: fault ? describeMistake(fault) : '',
+    message: fault ? describeProblem(fault) : '',
   };
 }
 

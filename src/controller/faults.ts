@@ -1,9 +1,9 @@
 import { isApiError } from '../kube/api-error';
-import type { AttachmentName } from '../model/attachment-name';
-import type { Mistake } from '../model/mistake';
+import type { AttachmentName } from '../model/npwg/attachment-name';
+import type { Problem } from '../model/problem';
 import type { Findings } from './warnings';
 
-export interface Fault extends Mistake {
+export interface Fault extends Problem {
   /** An object that was applied along with this one may be about to mend it, so its Event waits. */
   readonly mayBeTiming?: boolean;
 }
@@ -12,7 +12,7 @@ export function findingsOf(object: Findings['object'], faults: readonly (Fault |
   const all = faults.filter((fault) => fault !== undefined);
   return {
     object,
-    mistakes: all.filter((fault) => !fault.mayBeTiming),
+    problems: all.filter((fault) => !fault.mayBeTiming),
     suspicions: all.filter((fault) => fault.mayBeTiming),
   };
 }

@@ -2,18 +2,18 @@ import { EVENT_REFRESH_MS, EventRecorder } from '../kube/events';
 import type { ObjectName } from '../kube/objects';
 import type { Resource } from '../kube/resources';
 import { WorkQueue } from '../kube/work-queue';
-import type { Mistake } from '../model/mistake';
+import type { Problem } from '../model/problem';
 import type { Context } from './context';
 
 export interface Findings {
   readonly object: ObjectName & { readonly uid: string };
   /** Reported at once. */
-  readonly mistakes: readonly Mistake[];
+  readonly problems: readonly Problem[];
   /** Reported if they outlast the grace period, as objects applied together arrive in any order. */
-  readonly suspicions: readonly Mistake[];
+  readonly suspicions: readonly Problem[];
 }
 
-type Pending = ReadonlyMap<string, { readonly mistake: Mistake; readonly dueAtMs: number }>;
+type Pending = ReadonlyMap<string, { readonly problem: Problem; readonly dueAtMs: number }>;
 
 /** Turns a reconciler's findings into Events, on a queue of its own so that they never hold up its real work. */
 export class Warnings {
@@ -32,18 +32,18 @@ export class Warnings {
 
   /** Replaces all that is known to be wrong with the object at `key`. */
   set(key: string, findings: Findings | undefined): void {
-    if (!findings || findings.mistakes.length + findings.suspicions.length === 0) {
+    if (!findings || findings.problems.length + findings.suspicions.length === 0) {
       this.#standing.delete(key);
       return;
     }
-    const { object, mistakes, suspicions } = findings;
+    const { object, problems, suspicions } = findings;
     const earlier = this.#standing.get(key)?.pending;
-    const entries = [...mistakes, ...suspicions].map((mistake, index) => {
-      const identity = `${object.uid} ${mistake.cause}`;
-      const waitMs = index < mistakes.length ? 0 : this.#graceMs;
+    const entries = [...problems, ...suspicions].map((problem, index) => {
+      const identity = `${object.uid} ${problem.cause}`;
+      const waitMs = index < problems.length ? 0 : this.#graceMs;
       return [
         identity,
-        { mistake, dueAtMs: earlier?.get(identity)?.dueAtMs ?? performance.now() + waitMs },
+        { problem, dueAtMs: earlier?.get(identity)?.dueAtMs ?? performance.now() + waitMs },
       ] as const;
     });
     this.#standing.set(key, { object, pending: new Map(entries) });
@@ -58,9 +58,9 @@ export class Warnings {
   async #report(key: string, signal: AbortSignal): Promise<void> {
     const standing = this.#standing.get(key);
     if (!standing) return;
-    for (const { mistake, dueAtMs } of standing.pending.values()) {
+    for (const { problem, dueAtMs } of standing.pending.values()) {
       const waitMs = dueAtMs - performance.now();
-      if (waitMs <= 0) await this.#recorder.warn(this.#resource, standing.object, mistake, signal);
+      if (waitMs <= 0) await this.#recorder.warn(this.#resource, standing.object, problem, signal);
       this.#queue.addAfter(key, waitMs > 0 ? Math.ceil(waitMs) : EVENT_REFRESH_MS);
     }
   }

@@ -3,13 +3,13 @@ import { parseAllowedNamespaces } from '../model/npwg/attachment-access';
 import { chainOf, parseConfig } from '../model/npwg/attachment-config';
 import { type AttachmentName, splitAttachmentName } from '../model/npwg/attachment-name';
 import { describeError } from '../model/errors';
-import { type Mistake, quote } from '../model/problem';
+import { type Problem, quote } from '../model/problem';
 import { Annotation } from '../model/api/names';
 import { unknownKeysIn } from '../model/npwg/plugin-entry';
 import { field, objectsIn } from '../model/typed-json';
 
 /** An empty config stands for a file on each node, which can't be judged from here. */
-export function invalidConfig(attachment: AttachmentName, config = ''): Mistake | undefined {
+export function invalidConfig(attachment: AttachmentName, config = ''): Problem | undefined {
   try {
     if (config.trim() !== '') chainOf(parseConfig(config), splitAttachmentName(attachment).name);
     return undefined;
@@ -26,7 +26,7 @@ export function invalidConfig(attachment: AttachmentName, config = ''): Mistake 
 export const INVALID_JSON = 'InvalidJSON';
 
 /** For a config that `invalidConfig` passes, which takes more than JSON allows. */
-export function invalidJson(attachment: AttachmentName, config = ''): Mistake | undefined {
+export function invalidJson(attachment: AttachmentName, config = ''): Problem | undefined {
   try {
     if (config.trim() !== '') JSON.parse(config);
     return undefined;
@@ -41,13 +41,13 @@ export function invalidJson(attachment: AttachmentName, config = ''): Mistake | 
 
 /**
  * `parents` is the config's `parentLinksOf`, and `reports` has the list of missing links from each node that has
- * checked. A link that only some nodes have is no mistake.
+ * checked. A link that only some nodes have is no problem.
  */
 export function missingParents(
   attachment: AttachmentName,
   parents: readonly string[],
   reports: readonly (readonly string[])[],
-): Mistake[] {
+): Problem[] {
   return [...new Set(parents)]
     .filter((parent) => reports.length > 0 && reports.every((missing) => missing.includes(parent)))
     .map((parent) => ({
@@ -58,7 +58,7 @@ export function missingParents(
 }
 
 /** For Byway's own entry in the config, which nodes with Multus run. */
-export function unknownEntryKeys(config = ''): Mistake[] {
+export function unknownEntryKeys(config = ''): Problem[] {
   try {
     const entries = objectsIn(field(parseConfig(config), 'plugins')).filter(
       (each) => field(each, 'type') === 'byway',
@@ -71,7 +71,7 @@ export function unknownEntryKeys(config = ''): Mistake[] {
 }
 
 /** For the value of `byway.dev/allowed-namespaces`. */
-export function invalidAllowedNamespaces(text = ''): Mistake | undefined {
+export function invalidAllowedNamespaces(text = ''): Problem | undefined {
   const valid = new Set(parseAllowedNamespaces(text));
   const invalid = text.split(/[\s,]+/).find((entry) => entry !== '' && !valid.has(entry));
   if (invalid === undefined) return undefined;

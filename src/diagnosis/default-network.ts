@@ -1,4 +1,4 @@
-import { type Mistake, quote } from '../model/problem';
+import { type Problem, quote } from '../model/problem';
 import { Annotation } from '../model/api/names';
 import { objectsInJson } from '../model/typed-json';
 
@@ -6,7 +6,7 @@ import { objectsInJson } from '../model/typed-json';
 export function defaultNetworkIgnored(
   annotation: string | undefined,
   networkStatus: string | undefined,
-): Mistake | undefined {
+): Problem | undefined {
   const wanted = annotation?.trim();
   if (!wanted || wasAttachedByMultus(networkStatus)) return undefined;
   return {

@@ -3,7 +3,7 @@ import { type Address, formatAddress } from '../model/net/address';
 import { balancerOfGateway, mayAttach } from '../model/npwg/attachment-access';
 import type { AttachmentName } from '../model/npwg/attachment-name';
 import { append } from '../model/groups';
-import type { Mistake } from '../model/problem';
+import type { Problem } from '../model/problem';
 import type { Labels } from '../model/selector';
 
 /** KubeVirt gives a launcher pod the UID of its virtual machine. */
@@ -143,7 +143,7 @@ function fullName({ namespace, name }: AddressedPod): string {
 export function addressGivenTwice(
   { attachment, address, listed, other }: Duplicate,
   readable?: string,
-): Mistake {
+): Problem {
   const text = formatAddress(address);
   const { namespace, nodeName = '' } = other.pod;
   const isNamed = readable === undefined || readable === namespace;

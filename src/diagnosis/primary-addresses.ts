@@ -1,5 +1,5 @@
 /** Kubernetes publishes the primary addresses of the pods that `spec.selector` picks, unless a policy hides them. */
-import type { Mistake } from '../model/problem';
+import type { Problem } from '../model/problem';
 import { Annotation, KUBERNETES_SLICE_MANAGER } from '../model/api/names';
 import type { ServiceIntent } from '../model/service/intent';
 
@@ -16,10 +16,10 @@ export function showsPrimaryAddresses({ manager, isLive }: SliceSummary): boolea
 }
 
 /** Goes by the Service's slices, and so needs no right to read admission policies. */
-export function primaryAddressMistakes(
+export function primaryAddressProblems(
   { intent, headless }: { readonly intent: ServiceIntent; readonly headless: boolean },
   slices: readonly SliceSummary[],
-): Mistake[] {
+): Problem[] {
   if (!intent.served || intent.backends.from !== 'spec' || !slices.some(showsPrimaryAddresses)) return [];
   const effect = headless
     ? "this headless Service's DNS answers mix primary and secondary addresses"

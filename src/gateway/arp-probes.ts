@@ -1,9 +1,9 @@
 import type { Netns } from '../linux/netns';
 import { listAddresses, listLinks } from '../linux/rtnetlink/links';
-import { familyOf, formatAddress, formatPrefix, networkOf } from '../model/address';
-import { GATEWAY_INTERFACE } from '../model/balancer';
-import { isShared } from '../proxy/balancing/plan';
-import { TABLE } from '../proxy/nftables/constants';
+import { familyOf, formatAddress, formatPrefix, networkOf } from '../model/net/address';
+import { GATEWAY_INTERFACE } from '../model/api/balancer';
+import { isShared } from '../proxy/gateway/plan';
+import { TABLE } from '../proxy/nftables/netlink/constants';
 import { loadScript } from './nft';
 
 /**

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
-import { GATEWAY_SOCKET, type GatewayState } from '../model/gateway-channel';
+import { GATEWAY_SOCKET, type VrrpState } from '../model/gateway-channel';
 
 /** The gateway's end of the socket. An agent that was replaced may still be connected beside the new one. */
 export class Channel {
@@ -19,7 +19,7 @@ export class Channel {
     }
   }
 
-  tell(state: GatewayState): void {
+  tell(state: VrrpState): void {
     const line = `${JSON.stringify(state)}\n`;
     if (line !== this.#said) for (const agent of this.#agents) agent.write(line);
     this.#said = line;

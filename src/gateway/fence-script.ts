@@ -1,7 +1,7 @@
 /** The gateway's own nftables rules, which tell from keepalived's adverts whether it is the holder. */
-import { type Address, familyOf, formatAddress } from '../model/address';
-import { GATEWAY_INTERFACE } from '../model/balancer';
-import { TABLE } from '../proxy/nftables/constants';
+import { type Address, familyOf, formatAddress } from '../model/net/address';
+import { GATEWAY_INTERFACE } from '../model/api/balancer';
+import { TABLE } from '../proxy/nftables/netlink/constants';
 import { ADVERT_MS, PROBATION_MS } from './keepalived-config';
 
 /** Just short of the time after which a standby takes over. */

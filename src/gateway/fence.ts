@@ -1,9 +1,9 @@
 import { encode, NLM_F } from '../linux/netlink/writer';
 import type { Netns } from '../linux/netns';
 import { netfilterAttributes, NFNL_SUBSYS } from '../linux/nfnetlink';
-import type { Address } from '../model/address';
-import { NFT_MSG, NFTA_OBJECT_TABLE, NFTA_SET_ELEM_LIST, TABLE } from '../proxy/nftables/constants';
-import { decodeElements } from '../proxy/nftables/observed';
+import type { Address } from '../model/net/address';
+import { NFT_MSG, NFTA_OBJECT_TABLE, NFTA_SET_ELEM_LIST, TABLE } from '../proxy/nftables/netlink/constants';
+import { decodeElements } from '../proxy/nftables/kernel-digest';
 import { fenceScript } from './fence-script';
 import { loadScript } from './nft';
 

@@ -4,9 +4,9 @@ import { setTimeout } from 'node:timers/promises';
 import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
 import { listLinks } from '../linux/rtnetlink/links';
-import { GATEWAY_INTERFACE } from '../model/balancer';
+import { GATEWAY_INTERFACE } from '../model/api/balancer';
 import { describeError } from '../model/errors';
-import { parseOrders } from '../model/gateway-channel';
+import { parseVrrpConfig } from '../model/gateway-channel';
 import type { Observers } from '../telemetry/observed';
 import { loadArpProbes } from './arp-probes';
 import { Channel } from './channel';
@@ -31,9 +31,9 @@ export async function runGateway(
   // The directory outlives a sandbox, and the next one has other addresses and no rules yet.
   const { bootId, inode, cookie = inode } = netns.identity();
   const file = join(directory, `orders-${bootId}-${cookie}.json`);
-  let orders = parseOrders(readIfThere(file));
+  let orders = parseVrrpConfig(readIfThere(file));
   const channel = new Channel((line) => {
-    const next = parseOrders(line);
+    const next = parseVrrpConfig(line);
     if (next === undefined) {
       log.error("ignoring the agent's orders, which make no sense");
       return;

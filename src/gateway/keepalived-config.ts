@@ -5,9 +5,9 @@ import {
   formatAddress,
   formatPrefix,
   hostPrefix,
-} from '../model/address';
-import { GATEWAY_INTERFACE } from '../model/balancer';
-import type { GatewayOrders } from '../model/gateway-channel';
+} from '../model/net/address';
+import { GATEWAY_INTERFACE } from '../model/api/balancer';
+import type { VrrpConfig } from '../model/gateway-channel';
 
 export const ADVERT_MS = 100;
 /** A standby waits for three adverts and (256 - priority) / 256 of a fourth. */
@@ -26,7 +26,7 @@ export const TOKEN = {
 
 /** Made of numbers and addresses alone, so no object's text can reach it. */
 export function keepalivedConfig(
-  { routerID, own, peers, addresses }: GatewayOrders,
+  { routerID, own, peers, addresses }: VrrpConfig,
   { hasFence, isEstablished }: { hasFence: boolean; isEstablished: boolean },
 ): string {
   // The adverts to itself are the fence's pulse.

@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../linux/netns';
 import { deleteAddress } from '../linux/rtnetlink/addresses';
 import { type KernelAddress, listAddresses, listLinks, LOOPBACK_INDEX } from '../linux/rtnetlink/links';
-import type { Address } from '../model/address';
-import { GATEWAY_INTERFACE } from '../model/balancer';
+import type { Address } from '../model/net/address';
+import { GATEWAY_INTERFACE } from '../model/api/balancer';
 import { describeError } from '../model/errors';
-import type { GatewayOrders, GatewayState } from '../model/gateway-channel';
-import { isShared } from '../proxy/balancing/plan';
+import type { VrrpConfig, VrrpState } from '../model/gateway-channel';
+import { isShared } from '../proxy/gateway/plan';
 import type { Logger } from '../telemetry/log';
 import { hasPulse, loadFence } from './fence';
 import { Keepalived } from './keepalived';
@@ -40,7 +40,7 @@ export class Supervisor {
   ) {}
 
   /** Takes the next step towards the orders, and says how things stand. */
-  async tend(orders: GatewayOrders): Promise<GatewayState> {
+  async tend(orders: VrrpConfig): Promise<VrrpState> {
     await this.#coverByFence(orders.addresses);
     const isEstablished = performance.now() - this.#holdsSinceMs > PROBATION_MS;
     const config = keepalivedConfig(orders, { hasFence: this.#hasFence, isEstablished });

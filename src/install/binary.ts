@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { CLEAN_ENVIRONMENT } from '../linux/programs';
-import { commandLine } from '../sandbox/delegate';
+import { commandLine } from '../attach/delegate';
 import { locate, unfinishedName } from './own-files';
 import { PLUGIN_TYPE, type NodePaths } from './paths';
 

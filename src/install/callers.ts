@@ -1,7 +1,7 @@
 /** Who would still call the plugin, and fail if its binary were gone. */
 import { statSync } from 'node:fs';
 import { uptime } from 'node:os';
-import type { AttachmentName } from '../model/attachment-name';
+import type { AttachmentName } from '../model/npwg/attachment-name';
 import { UnusableFile } from '../state/files';
 import type { Snapshot } from '../state/snapshot';
 import { callsByway, isByway } from './cni-file';

@@ -1,7 +1,7 @@
 /** What Byway's entries in a node's CNI files say, whoever wrote them. Pure. */
 import { describeError } from '../model/errors';
-import { describeMistake, printable } from '../model/mistake';
-import { attachesBy, isolationOf, unknownKeysIn } from '../model/plugin-entry';
+import { describeProblem, printable } from '../model/problem';
+import { attachesBy, isolationOf, unknownKeysIn } from '../model/npwg/plugin-entry';
 import { isByway } from './cni-file';
 import { placementIn, type Survey } from './survey';
 
@@ -19,7 +19,7 @@ export function entriesInForce(survey: Survey): EntriesInForce {
   const entries = [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])].flatMap(
     ({ path, plugins }) => plugins.filter(isByway).map((entry) => ({ path: printable(path), entry })),
   );
-  const warnings = entries.flatMap(({ path, entry }) => unknownKeysIn(entry, path).map(describeMistake));
+  const warnings = entries.flatMap(({ path, entry }) => unknownKeysIn(entry, path).map(describeProblem));
   const [first] = entries;
   try {
     if (!first || placementIn(survey) !== 'conflist' || !attachesBy(first.entry))

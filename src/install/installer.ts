@@ -1,5 +1,5 @@
 import { describeError } from '../model/errors';
-import { describeMistake, printable } from '../model/mistake';
+import { describeProblem, printable } from '../model/problem';
 import { binaryPath, PluginBinary } from './binary';
 import { keepOnly } from './own-files';
 import { existsOnHost } from './paths';
@@ -40,7 +40,7 @@ export class Installer {
       survey = surveyNode(settings);
       plan = existsOnHost(settings.hostRoot, binaryPath(settings)) ? this.#plan(survey, hints) : {};
     }
-    if (plan.problem) problems.push(describeMistake(plan.problem));
+    if (plan.problem) problems.push(describeProblem(plan.problem));
     try {
       done.push(...keepOnly(plan.file, survey, settings));
     } catch (error) {

@@ -1,9 +1,9 @@
 /** Decides which file Byway keeps in a node's CNI directories. Pure. */
 import { basename, dirname, join } from 'node:path';
-import { quote, type Mistake } from '../model/mistake';
-import { DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/names';
+import { quote, type Problem } from '../model/problem';
+import { DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/names';
 import type { JsonObject } from '../model/typed-json';
-import { SUPPORTED_VERSIONS } from '../sandbox/cni-version';
+import { SUPPORTED_VERSIONS } from '../attach/cni-version';
 import { isByway, type CniFile } from './cni-file';
 import { PLUGIN_TYPE, type NodePaths } from './paths';
 import { OWN_AUXILIARY, OWN_CONFLISTS, type Multus, type Survey } from './survey';
@@ -27,7 +27,7 @@ export interface ClusterHints {
 export interface InstallPlan {
   /** The one file that Byway should have, if any. `keep` leaves what is there. */
   readonly file?: { readonly path: string; readonly content: JsonObject } | 'keep';
-  readonly problem?: Mistake;
+  readonly problem?: Problem;
 }
 
 /** `plugins` has the names in the plugin directory. */

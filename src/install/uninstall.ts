@@ -1,10 +1,10 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { CLEAN_ENVIRONMENT } from '../linux/programs';
-import { withContainer, type NodeAccess } from '../sandbox/container';
-import { describeFinding } from '../sandbox/finding';
-import { collectGarbage } from '../sandbox/garbage';
-import { tearDown } from '../sandbox/teardown';
+import { withContainer, type NodeAccess } from '../sandbox/container-lock';
+import { describeFinding } from '../sandbox/garbage-finding';
+import { collectGarbage } from '../sandbox/garbage-collection';
+import { tearDown } from '../sandbox/tear-down';
 import { StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
 import { pluginLogFiles } from '../state/plugin-log';

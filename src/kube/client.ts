@@ -1,6 +1,6 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { Host } from '../model/host';
-import { MANAGER } from '../model/names';
+import { MANAGER } from '../model/api/names';
 import { objectInJson } from '../model/typed-json';
 import { ApiError, isApiError, type Status } from './api-error';
 import { Caller, type Call } from './caller';

@@ -1,4 +1,4 @@
-import { CONTROLLER_PROBLEM } from '../model/agent-lease';
+import { CONTROLLER_PROBLEM } from '../model/api/agent-lease';
 import { describeError } from '../model/errors';
 import type { Logger } from '../telemetry/log';
 import { isApiError } from './api-error';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { describeMistake, type Mistake } from '../model/mistake';
+import { describeProblem, type Problem } from '../model/problem';
 import type { Logger } from '../telemetry/log';
 import { isApiError, isNamespaceGone } from './api-error';
 import type { KubeClient } from './client';
@@ -11,7 +11,7 @@ export const EVENT_REFRESH_MS = 30 * 60_000;
 const MAX_MESSAGE_LENGTH = 1024;
 
 /**
- * Writes one Warning for each object and mistake. The Event's name is derived from both, so a restarted
+ * Writes one Warning for each object and problem. The Event's name is derived from both, so a restarted
  * process, a new leader and every node's agent all arrive at the same one.
  */
 export class EventRecorder {
@@ -31,11 +31,11 @@ export class EventRecorder {
   async warn(
     { apiVersion, kind }: Resource,
     object: ObjectName & { readonly uid: string },
-    mistake: Mistake,
+    problem: Problem,
     signal?: AbortSignal,
   ): Promise<void> {
     const { namespace, name, uid } = object;
-    const identity = `${uid} ${mistake.reason} ${mistake.subject ?? mistake.cause}`;
+    const identity = `${uid} ${problem.reason} ${problem.subject ?? problem.cause}`;
     this.#forgetOld();
     if (this.#writtenAtMs.has(identity)) return;
 
@@ -44,13 +44,13 @@ export class EventRecorder {
       namespace: namespace ?? 'default',
       name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${digest}`,
     };
-    const message = describeMistake(mistake).slice(0, MAX_MESSAGE_LENGTH);
+    const message = describeProblem(problem).slice(0, MAX_MESSAGE_LENGTH);
     const lastTimestamp = new Date().toISOString();
     const event = {
       metadata,
       involvedObject: { apiVersion, kind, namespace, name, uid },
       type: 'Warning',
-      reason: mistake.reason,
+      reason: problem.reason,
       message,
       source: { component: this.#component },
       reportingComponent: this.#component,
@@ -60,7 +60,7 @@ export class EventRecorder {
     };
     try {
       await this.#client.create(Resources.events, event, signal);
-      this.#log.info({ kind, object: keyOf(object), reason: mistake.reason }, message);
+      this.#log.info({ kind, object: keyOf(object), reason: problem.reason }, message);
     } catch (error) {
       if (isApiError(error, 'AlreadyExists'))
         await this.#client.patch(Resources.events, metadata, { message, lastTimestamp }, signal);

@@ -1,5 +1,5 @@
 import type { Gauge } from 'prom-client';
-import { printable } from '../model/mistake';
+import { printable } from '../model/problem';
 import type { Daemon } from './daemon';
 import { Informer, type InformerOptions } from './informer';
 import { pause, runTogether } from './loops';

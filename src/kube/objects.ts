@@ -1,7 +1,7 @@
 import type * as Api from '@kubernetes/client-node';
-import type { BalancerStatus } from '../model/balancer';
-import type { BalancerSpec, ClaimSpec, ClaimStatus, ClassSpec, PoolSpec } from '../model/balancer-specs';
-import type { PodNetworkSpec } from '../model/pod-network';
+import type { BalancerStatus } from '../model/api/balancer';
+import type { BalancerSpec, ClaimSpec, ClaimStatus, ClassSpec, PoolSpec } from '../model/api/balancer-specs';
+import type { PodNetworkSpec } from '../model/api/pod-network';
 
 /** A generated type as it is on the wire, where times are strings. */
 type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;

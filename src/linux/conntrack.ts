@@ -1,4 +1,4 @@
-import { type Address, type Family, familyOf, isAddress } from '../model/address';
+import { type Address, type Family, familyOf, isAddress } from '../model/net/address';
 import type { Attributes } from './netlink/reader';
 import { NETLINK_NETFILTER, NetlinkSocket } from './netlink/socket';
 import { encode, NLA_F_NESTED, NLM_F, type Writer } from './netlink/writer';

@@ -1,4 +1,4 @@
-import { type Address, ADDRESS_BYTES, type Family } from '../model/address';
+import { type Address, ADDRESS_BYTES, type Family } from '../model/net/address';
 import { MalformedMessage } from './netlink/reader';
 
 /** AF_INET and AF_INET6, which netfilter's NFPROTO_IPV4 and NFPROTO_IPV6 equal. */

@@ -1,4 +1,4 @@
-import type { Family } from '../model/address';
+import type { Family } from '../model/net/address';
 import { FAMILY_NUMBER } from './family';
 import { Attributes } from './netlink/reader';
 import type { Writer } from './netlink/writer';

@@ -14,14 +14,14 @@ import type { Plan } from '../proxy/services/plan';
 const TOP_CHAIN = 'MULTUS-SERVICES';
 const CHAIN = /^:(MULTUS-(?:SERVICES|(?:SVC|SEP)-[A-Z0-9]+)) /gm;
 const JUMP = /^-A (OUTPUT (?:-m comment --comment "[\w ]*" )?-j MULTUS-SERVICES)$/gm;
-const FRONT = /^-A MULTUS-SERVICES -d ([\d.]+)\/32 /gm;
+const VIP = /^-A MULTUS-SERVICES -d ([\d.]+)\/32 /gm;
 
 /** Its routes to the addresses that this plan serves: the cheap sign that it has been here. */
 export function oldRoutesTo(plan: Plan, routes: readonly Route[]): Route[] {
   return routes.filter(
     (route) =>
       isOldRoute(route) &&
-      plan.paths.some(({ fronts }) => fronts.some(({ address }) => address === route.destination.address)),
+      plan.paths.some(({ vips }) => vips.some(({ address }) => address === route.destination.address)),
   );
 }
 
@@ -41,7 +41,7 @@ export async function removeMultusService(
 
   // Its chains also name Services that are gone by now. So routes go first, while that can still be read.
   const named = new Set<Address | undefined>(
-    listings.flatMap(({ text }) => captures(text, FRONT).map(parseAddress)),
+    listings.flatMap(({ text }) => captures(text, VIP).map(parseAddress)),
   );
   const old = new Set([
     ...oldRoutesTo(plan, routes),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Address, familyOf, isAddress } from './address';
+import { type Address, familyOf, isAddress } from './net/address';
 
 /**
  * A gateway has no token, so its node's agent tells it what to do. They exchange lines of JSON on this
@@ -28,15 +28,15 @@ const state = z.object({
 });
 
 /** From the agent, at each change. */
-export type GatewayOrders = z.infer<typeof orders>;
+export type VrrpConfig = z.infer<typeof orders>;
 /** From the gateway, on connecting and at each change. */
-export type GatewayState = z.infer<typeof state>;
+export type VrrpState = z.infer<typeof state>;
 
-export function parseOrders(line: string): GatewayOrders | undefined {
+export function parseVrrpConfig(line: string): VrrpConfig | undefined {
   return parseLine(orders, line);
 }
 
-export function parseGatewayState(line: string): GatewayState | undefined {
+export function parseVrrpState(line: string): VrrpState | undefined {
   return parseLine(state, line);
 }
 

@@ -1,15 +1,15 @@
 /** Something wrong with an object, in the words that its owner reads in an Event. */
-export interface Mistake {
+export interface Problem {
   /** The Event's reason. docs/events.md lists them. */
   readonly reason: string;
   /** A sentence without its full stop, as is `cure`. */
   readonly cause: string;
   readonly cure: string;
-  /** What makes two mistakes of one reason the same, where `cause` has details that drift. */
+  /** What makes two problems of one reason the same, where `cause` has details that drift. */
   readonly subject?: string;
 }
 
-export function describeMistake({ cause, cure }: Mistake): string {
+export function describeProblem({ cause, cure }: Problem): string {
   return `${cause}. ${cure}.`;
 }
 

@@ -1,5 +1,5 @@
-import { isDnsSubdomain } from './dns-name';
-import { quote } from './mistake';
+import { isDnsSubdomain } from './net/dns-name';
+import { quote } from './problem';
 
 export type Labels = Readonly<Record<string, string>>;
 

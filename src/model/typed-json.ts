@@ -1,6 +1,6 @@
 /** Reading JSON that people type and that Go programs write. */
 import { describeError } from './errors';
-import { printable, quote } from './mistake';
+import { printable, quote } from './problem';
 
 export type JsonObject = Readonly<Record<string, unknown>>;
 

@@ -2,11 +2,11 @@ import type { Netns } from '../linux/netns';
 import type { Digest } from './digest';
 import type { Plan } from './services/plan';
 
-export const BACKEND_NAMES = ['nftables', 'iptables-nft', 'iptables-legacy'] as const;
-export type BackendName = (typeof BACKEND_NAMES)[number];
+export const DATAPLANE_NAMES = ['nftables', 'iptables-nft', 'iptables-legacy'] as const;
+export type DataplaneName = (typeof DATAPLANE_NAMES)[number];
 
-export function isBackendName(value: unknown): value is BackendName {
-  return BACKEND_NAMES.some((name) => name === value);
+export function isDataplaneName(value: unknown): value is DataplaneName {
+  return DATAPLANE_NAMES.some((name) => name === value);
 }
 
 export interface ApplyOptions {
@@ -18,8 +18,8 @@ export interface ApplyOptions {
 }
 
 /** Turns plans into one kind of packet filter rules. Routes and connection tracking are not its job. */
-export interface Backend {
-  readonly name: BackendName;
+export interface Dataplane {
+  readonly name: DataplaneName;
 
   /** Whether this kernel, and the programs on this process's path, can run it. */
   isUsable(netns: Netns): Promise<boolean>;

@@ -2,22 +2,22 @@ import { type Family, parseAddresses } from '../model/net/address';
 import { append } from '../model/groups';
 import { type Forwarder, returnPaths } from './gateway/return-paths';
 import {
-  egressOf,
+  uplinkOf,
   type Interface,
   isSettling,
-  liveEgressOf,
+  liveUplinkOf,
   narrowTopology,
   type Topology,
 } from './links/uplink';
 import { Memo } from './memo';
-import { type AttachedNetwork, type Client, type Egress, plan, type Plan } from './services/plan';
+import { type AttachedNetwork, type Client, type Uplink, plan, type Plan } from './services/plan';
 import { withRetiredPaths } from './retired-slots';
 import type { HeldSlot } from './slots';
 import type { StoredRecord } from '../state/record-format';
 import type { SandboxRecord } from '../model/sandbox-record';
 import type { ClusterView } from '../state/snapshot';
 
-const NO_EGRESS = {
+const NO_UPLINK = {
   IPv4: { links: [], sources: [], nextHops: [] },
   IPv6: { links: [], sources: [], nextHops: [] },
 };
@@ -27,7 +27,7 @@ export interface Wiring {
   readonly networks: readonly {
     readonly network: string;
     readonly interfaces: readonly Interface[];
-    readonly egress: AttachedNetwork['egress'];
+    readonly uplink: AttachedNetwork['uplink'];
   }[];
   /** The part that concerns those interfaces. */
   readonly topology: Topology;
@@ -57,7 +57,7 @@ export function wiringOf(interfaces: ReadonlyMap<string, readonly Interface[]>, 
     networks: [...interfaces].map(([network, own]) => ({
       network,
       interfaces: own,
-      egress: { IPv4: liveEgressOf(topology, own, 'IPv4'), IPv6: liveEgressOf(topology, own, 'IPv6') },
+      uplink: { IPv4: liveUplinkOf(topology, own, 'IPv4'), IPv6: liveUplinkOf(topology, own, 'IPv6') },
     })),
     topology,
     settling: isSettling(topology, all),
@@ -80,24 +80,24 @@ export function planSandbox(
 ): Plan {
   const { paths } = plan(
     clientOf(records, view),
-    wiring.networks.map(({ network, interfaces, egress }) => ({
+    wiring.networks.map(({ network, interfaces, uplink }) => ({
       services: view.servicesOn(network),
       interfaces: interfaces.map(({ name }) => name),
-      egress,
+      uplink,
     })),
   );
   const wanted = [...paths, ...returnPaths(forwarders)];
-  return withRetiredPaths(wanted, held, (names, family) => egressBy(wiring, names, family), previous);
+  return withRetiredPaths(wanted, held, (names, family) => uplinkBy(wiring, names, family), previous);
 }
 
-const egresses = new Memo<Wiring, Egress>();
+const uplinks = new Memo<Wiring, Uplink>();
 
 /** By these interfaces, whichever networks they are on now. */
-function egressBy(wiring: Wiring, names: readonly string[], family: Family): Egress {
-  return egresses.get(wiring, [family, ...names].join(' '), () => {
+function uplinkBy(wiring: Wiring, names: readonly string[], family: Family): Uplink {
+  return uplinks.get(wiring, [family, ...names].join(' '), () => {
     const all = wiring.networks.flatMap(({ interfaces }) => interfaces);
     const own = names.flatMap((name) => all.find((each) => each.name === name) ?? []);
-    return egressOf(wiring.topology, own, family);
+    return uplinkOf(wiring.topology, own, family);
   });
 }
 
@@ -113,11 +113,11 @@ export function planAhead(record: StoredRecord, view: ClusterView): Plan {
     [...networks].map(([network, interfaces]) => ({
       services: view.servicesOn(network),
       interfaces,
-      egress: NO_EGRESS,
+      uplink: NO_UPLINK,
       isComing: true,
     })),
   );
-  return withRetiredPaths(paths, [], (_names, family) => NO_EGRESS[family]);
+  return withRetiredPaths(paths, [], (_names, family) => NO_UPLINK[family]);
 }
 
 function clientOf(records: readonly SandboxRecord[], view: ClusterView): Client {

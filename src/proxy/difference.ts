@@ -1,8 +1,8 @@
-import type { Address } from '../model/address';
+import type { Address } from '../model/net/address';
 import { Memo } from './memo';
-import { byProtocolAndPort, type Front, type Port } from './service';
+import { byProtocolAndPort, type ServiceAddress, type Port } from './services/service';
 
-export const NO_FRONTS: readonly Front[] = [];
+export const NO_VIPS: readonly ServiceAddress[] = [];
 
 export interface PortChange {
   readonly address: Address;
@@ -10,27 +10,32 @@ export interface PortChange {
   readonly after: Port | undefined;
 }
 
-export interface FrontChange {
-  readonly before: Front | undefined;
-  readonly after: Front | undefined;
+export interface VipChange {
+  readonly before: ServiceAddress | undefined;
+  readonly after: ServiceAddress | undefined;
 }
 
 export interface Difference {
-  readonly added: readonly Front[];
-  readonly removed: readonly Front[];
+  readonly added: readonly ServiceAddress[];
+  readonly removed: readonly ServiceAddress[];
   /** Those that were added or removed, or have a port that changed. */
-  readonly fronts: readonly FrontChange[];
-  /** Includes the ports of added and removed fronts. */
+  readonly vips: readonly VipChange[];
+  /** Includes the ports of added and removed VIPs. */
   readonly ports: readonly PortChange[];
 }
 
 type Draft = { [Key in keyof Difference]: Difference[Key][number][] };
 
-/** Remembers what was made of a pair of fronts, so that all pods that take the same step share the work. */
+/** Remembers what was made of a pair of VIPs, so that all pods that take the same step share the work. */
 export class StepMemo<Result> {
-  readonly #steps = new Memo<readonly Front[], WeakMap<readonly Front[], Result>>();
+  readonly #steps = new Memo<readonly ServiceAddress[], WeakMap<readonly ServiceAddress[], Result>>();
 
-  get(before: readonly Front[], after: readonly Front[], variant: number, compute: () => Result): Result {
+  get(
+    before: readonly ServiceAddress[],
+    after: readonly ServiceAddress[],
+    variant: number,
+    compute: () => Result,
+  ): Result {
     const results = this.#steps.get(after, variant, () => new WeakMap());
     let result = results.get(before);
     if (result === undefined) results.set(before, (result = compute()));
@@ -40,10 +45,10 @@ export class StepMemo<Result> {
 
 const differences = new StepMemo<Difference>();
 
-/** What differs between two sorted lists of fronts. Fronts that kept their identity cost one comparison. */
-export function difference(before: readonly Front[], after: readonly Front[]): Difference {
+/** What differs between two sorted lists of VIPs. Vips that kept their identity cost one comparison. */
+export function difference(before: readonly ServiceAddress[], after: readonly ServiceAddress[]): Difference {
   return differences.get(before, after, 0, () => {
-    const result: Draft = { added: [], removed: [], fronts: [], ports: [] };
+    const result: Draft = { added: [], removed: [], vips: [], ports: [] };
     for (let i = 0, j = 0; i < before.length || j < after.length;) {
       let old = before[i];
       let next = after[j];
@@ -59,14 +64,18 @@ export function difference(before: readonly Front[], after: readonly Front[]): D
   });
 }
 
-function noteChange(result: Draft, before: Front | undefined, after: Front | undefined): void {
+function noteChange(
+  result: Draft,
+  before: ServiceAddress | undefined,
+  after: ServiceAddress | undefined,
+): void {
   const isReplaced = !before || !after || before.outside !== after.outside;
   if (isReplaced && before) result.removed.push(before);
   if (isReplaced && after) result.added.push(after);
   const known = result.ports.length;
   const address = (before ?? after)?.address;
   if (address !== undefined) notePorts(result, address, before?.ports ?? [], after?.ports ?? []);
-  if (isReplaced || result.ports.length > known) result.fronts.push({ before, after });
+  if (isReplaced || result.ports.length > known) result.vips.push({ before, after });
 }
 
 function notePorts(result: Draft, address: Address, old: readonly Port[], next: readonly Port[]): void {

@@ -1,9 +1,9 @@
 import type { Netns } from '../linux/netns';
 import { listRoutes, type Route } from '../linux/rtnetlink/routes';
 import { familyOf } from '../model/net/address';
-import type { ApplyOptions, Backend, BackendName } from './dataplane';
-import { backendNamed } from './select-dataplane';
-import { EMPTY_PLAN, type Path, type Plan, sameLayout } from './services/plan';
+import type { ApplyOptions, Dataplane, DataplaneName } from './dataplane';
+import { dataplaneNamed } from './select-dataplane';
+import { EMPTY_PLAN, type NetworkPlan, type Plan, sameLayout } from './services/plan';
 import { readSlotsInKernel, readUsage } from './retired-slots';
 import { isRetired, releaseRoutes } from './routes/retired-routes';
 import { replaceRoutes, routesDigestOf, updateRoutes } from './routes/apply';
@@ -27,13 +27,13 @@ export interface Applied {
 
 /** Applies plans to one sandbox, by difference for as long as nobody else writes to it. */
 export class Programmer {
-  #last: { plan: Plan; stamp: string; remnants: readonly BackendName[] } | undefined;
+  #last: { plan: Plan; stamp: string; remnants: readonly DataplaneName[] } | undefined;
   /** The back end's generation if nobody else has changed any rule since ours were last known to be right. */
   #generation: number | undefined;
   /** As last written, which outlives a lock file that is lost. */
   #slots: { held: readonly HeldSlot[]; text: string } | undefined;
 
-  constructor(private readonly backend: Backend) {}
+  constructor(private readonly dataplane: Dataplane) {}
 
   /** Whether the last plan that anyone applied to the sandbox is still ours. */
   wroteLast(lock: Target['lock']): boolean {
@@ -94,10 +94,10 @@ export class Programmer {
     if (!paths.some(({ retired }) => retired) && !routes.some(isRetired)) return;
     const { hasPath, addresses } = await readUsage(target.netns);
     const needed = releaseRoutes(target.netns, routes, addresses);
-    const hasRoute = ({ family, egress }: Path): boolean =>
+    const hasRoute = ({ family, uplink }: NetworkPlan): boolean =>
       needed.some(
         ({ destination, linkIndex }) =>
-          familyOf(destination.address) === family && egress.links.some(({ index }) => index === linkIndex),
+          familyOf(destination.address) === family && uplink.links.some(({ index }) => index === linkIndex),
       );
     const kept = paths.filter((path) => !path.retired || hasPath(path) || hasRoute(path));
     if (kept.length < paths.length) await this.apply(target, { paths: kept });
@@ -106,10 +106,10 @@ export class Programmer {
   async #mend(target: Target, routes: readonly Route[]): Promise<('rules' | 'routes')[]> {
     const last = this.#last;
     if (last === undefined) return [];
-    const { backend } = this;
-    const generation = backend.generation?.(target.netns);
+    const { dataplane } = this;
+    const generation = dataplane.generation?.(target.netns);
     if (generation === undefined || generation !== this.#generation) {
-      if ((await backend.readDigest(target.netns, { inPlace: true })) !== backend.digestOf(last.plan)) {
+      if ((await dataplane.readDigest(target.netns, { inPlace: true })) !== dataplane.digestOf(last.plan)) {
         this.#last = undefined;
         await this.#applyWhole(target, last.plan);
         writeStampText(target.lock, last.stamp);
@@ -118,21 +118,21 @@ export class Programmer {
       }
       this.#generation = generation;
     }
-    const commits = backend.checkAffinity?.(target.netns, last.plan) ?? 0;
+    const commits = dataplane.checkAffinity?.(target.netns, last.plan) ?? 0;
     if (this.#generation !== undefined) this.#generation += commits;
     return replaceRoutes(target.netns, last.plan, routes) ? ['routes'] : [];
   }
 
-  #stampOf(plan: Plan, remnants: readonly BackendName[]): string {
-    const { backend } = this;
-    const backends = [backend.name, ...remnants];
-    return stampText({ backends, rules: backend.digestOf(plan), routes: routesDigestOf(plan) });
+  #stampOf(plan: Plan, remnants: readonly DataplaneName[]): string {
+    const { dataplane } = this;
+    const dataplanes = [dataplane.name, ...remnants];
+    return stampText({ dataplanes, rules: dataplane.digestOf(plan), routes: routesDigestOf(plan) });
   }
 
   async #tryDifference({ netns }: Target, before: Plan, wanted: Plan): Promise<boolean> {
-    if (this.backend.hasRoom?.(before, wanted) === false) return false;
+    if (this.dataplane.hasRoom?.(before, wanted) === false) return false;
     try {
-      const commits = await this.backend.apply(netns, before, wanted);
+      const commits = await this.dataplane.apply(netns, before, wanted);
       if (this.#generation !== undefined) this.#generation += commits;
       updateRoutes(netns, before, wanted);
       return true;
@@ -143,19 +143,19 @@ export class Programmer {
   }
 
   /** Gives the earlier back ends whose rules stay, for a writer that has their programs to remove. */
-  async #applyWhole({ netns, lock, piecemeal }: Target, wanted: Plan): Promise<BackendName[]> {
-    const { backend } = this;
-    const others = parseStamp(readStampText(lock)).backends.filter((name) => name !== backend.name);
-    writeStampText(lock, stampText({ backends: [backend.name, ...others] }));
-    const generation = backend.generation?.(netns);
+  async #applyWhole({ netns, lock, piecemeal }: Target, wanted: Plan): Promise<DataplaneName[]> {
+    const { dataplane } = this;
+    const others = parseStamp(readStampText(lock)).dataplanes.filter((name) => name !== dataplane.name);
+    writeStampText(lock, stampText({ dataplanes: [dataplane.name, ...others] }));
+    const generation = dataplane.generation?.(netns);
     this.#generation = undefined;
 
     // Rules before routes, or a packet could be tracked untranslated. New rules before the old ones go,
     // or connections would lose their translation in between.
-    const commits = await backend.apply(netns, undefined, wanted, { piecemeal });
-    const remnants: BackendName[] = [];
+    const commits = await dataplane.apply(netns, undefined, wanted, { piecemeal });
+    const remnants: DataplaneName[] = [];
     for (const name of others) {
-      const other = await backendNamed(name);
+      const other = await dataplaneNamed(name);
       if (await other.isUsable(netns)) await other.apply(netns, undefined, EMPTY_PLAN);
       else remnants.push(name);
     }

@@ -6,24 +6,24 @@ import { listRoutes } from '../linux/rtnetlink/routes';
 import { type Address, FAMILIES, type Family, familyOf } from '../model/net/address';
 import { keepingLayout } from './gateway/plan';
 import { returnPath } from './gateway/return-paths';
-import { NO_FRONTS } from './difference';
+import { NO_VIPS } from './difference';
 import { FIRST_RETURN_SLOT, isOurMark, isOurTable, ROUTE_PROTOCOL, slotOfMark, tableOf } from './marks';
-import type { Egress, Path, Plan } from './services/plan';
+import type { Uplink, NetworkPlan, Plan } from './services/plan';
 import { assignSlots, type HeldSlot } from './slots';
 
 /** Settles the slots of the wanted paths, and adds a retired path for each other slot that is held. Pure. */
 export function withRetiredPaths(
-  wanted: readonly Path[],
+  wanted: readonly NetworkPlan[],
   held: readonly HeldSlot[],
-  egressBy: (interfaces: readonly string[], family: Family) => Egress,
+  uplinkBy: (interfaces: readonly string[], family: Family) => Uplink,
   previous?: Plan,
 ): Plan {
   const { paths, retired } = assignSlots(wanted, held);
   for (const { family, slot, interfaces, gateway } of retired) {
-    const egress = egressBy(interfaces, family);
+    const uplink = uplinkBy(interfaces, family);
     const path = gateway
-      ? returnPath(slot, { kind: 'return', ...gateway }, egress, egress.links[0])
-      : { family, slot, egress, fronts: NO_FRONTS };
+      ? returnPath(slot, { kind: 'return', ...gateway }, uplink, uplink.links[0])
+      : { family, slot, uplink, vips: NO_VIPS };
     paths.push({ ...path, interfaces, retired: true });
   }
   paths.sort((a, b) => (a.family === b.family ? a.slot - b.slot : a.family < b.family ? -1 : 1));
@@ -53,7 +53,7 @@ export function readSlotsInKernel(netns: Netns): HeldSlot[] {
 
 /** What a namespace's open connections still use. */
 export interface Usage {
-  readonly hasPath: (path: Path) => boolean;
+  readonly hasPath: (path: NetworkPlan) => boolean;
   /** The addresses that they were made to. */
   readonly addresses: ReadonlySet<Address>;
 }

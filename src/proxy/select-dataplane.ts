@@ -1,20 +1,20 @@
 import type { Netns } from '../linux/netns';
-import { type Backend, BACKEND_NAMES, type BackendName } from './dataplane';
+import { type Dataplane, DATAPLANE_NAMES, type DataplaneName } from './dataplane';
 
 /** Loads only the one asked for: the plugin starts anew for every pod. */
-export async function backendNamed(name: BackendName): Promise<Backend> {
+export async function dataplaneNamed(name: DataplaneName): Promise<Dataplane> {
   if (name === 'nftables') return (await import('./nftables/dataplane')).nftables;
   return (await import('./iptables/dataplane')).iptables(name === 'iptables-nft' ? 'nft' : 'legacy');
 }
 
 /** The first of these that works here. */
-export async function firstUsableBackend(
+export async function firstUsableDataplane(
   netns: Netns,
-  names: readonly BackendName[] = BACKEND_NAMES,
-): Promise<Backend> {
+  names: readonly DataplaneName[] = DATAPLANE_NAMES,
+): Promise<Dataplane> {
   for (const name of new Set(names)) {
-    const backend = await backendNamed(name);
-    if (await backend.isUsable(netns)) return backend;
+    const dataplane = await dataplaneNamed(name);
+    if (await dataplane.isUsable(netns)) return dataplane;
   }
   throw new Error(`this node's kernel and programs support none of these back ends: ${names.join(', ')}`);
 }

@@ -2,9 +2,9 @@
  * A slot is a path's connection mark and routing table. Connections carry the mark, so a slot stays with the
  * same links for as long as any connection may use it, whatever becomes of networks and Services. Pure.
  */
-import type { Address, Family } from '../model/address';
-import { FIRST_RETURN_SLOT, SLOT_COUNT } from './identifiers';
-import type { Path, Plan } from './plan';
+import type { Address, Family } from '../model/net/address';
+import { FIRST_RETURN_SLOT, SLOT_COUNT } from './marks';
+import type { NetworkPlan, Plan } from './services/plan';
 
 /** What a slot was given for. */
 export interface HeldSlot {
@@ -20,7 +20,7 @@ export function heldSlotsOf({ paths }: Plan): HeldSlot[] {
   return paths.flatMap((path) => (path.role?.kind === 'gateway' ? [] : heldSlotOf(path)));
 }
 
-function heldSlotOf({ family, slot, interfaces = [], role }: Path): HeldSlot {
+function heldSlotOf({ family, slot, interfaces = [], role }: NetworkPlan): HeldSlot {
   const gateway = role?.kind === 'return' ? { mac: role.mac, address: role.address } : undefined;
   return { family, slot, interfaces, gateway };
 }
@@ -30,9 +30,9 @@ function heldSlotOf({ family, slot, interfaces = [], role }: Path): HeldSlot {
  * that are `retired` are given away only when there is no other; a return path for which none is left is dropped.
  */
 export function assignSlots(
-  wanted: readonly Path[],
+  wanted: readonly NetworkPlan[],
   held: readonly HeldSlot[],
-): { paths: Path[]; retired: HeldSlot[] } {
+): { paths: NetworkPlan[]; retired: HeldSlot[] } {
   const retired = [...held];
   const claim = (test: (candidate: HeldSlot) => boolean): number | undefined => {
     const index = retired.findIndex(test);
@@ -56,7 +56,7 @@ export function assignSlots(
   return { paths, retired };
 }
 
-function isFor({ family, interfaces, gateway }: HeldSlot, path: Path): boolean {
+function isFor({ family, interfaces, gateway }: HeldSlot, path: NetworkPlan): boolean {
   const other = heldSlotOf(path);
   return (
     family === other.family &&

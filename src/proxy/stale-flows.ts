@@ -1,11 +1,11 @@
 import { deleteFlows, type Flow } from '../linux/conntrack';
 import type { Netns } from '../linux/netns';
-import { familyOf } from '../model/address';
-import { difference, NO_FRONTS, type PortChange, StepMemo } from './difference';
-import { frontAt, portAt } from './front-index';
-import { isOurMark } from './identifiers';
+import { familyOf } from '../model/net/address';
+import { difference, NO_VIPS, type PortChange, StepMemo } from './difference';
+import { vipAt, portAt } from './services/vip-index';
+import { isOurMark } from './marks';
 import { Memo } from './memo';
-import type { Plan } from './plan';
+import type { Plan } from './services/plan';
 import {
   endpointDigits,
   type Endpoints,
@@ -13,7 +13,7 @@ import {
   type Port,
   PROTOCOL_NUMBER,
   splitEndpoints,
-} from './service';
+} from './services/service';
 
 const servingSets = new Memo<Port, Set<string>>();
 const strandings = new StepMemo<boolean>();
@@ -24,9 +24,9 @@ const strandings = new StepMemo<boolean>();
  */
 export function strandsFlows(before: Plan | undefined, wanted: Plan): boolean {
   if (before === undefined) return true;
-  return wanted.paths.some(({ fronts }, index) => {
-    const old = before.paths[index]?.fronts ?? NO_FRONTS;
-    return strandings.get(old, fronts, 0, () => difference(old, fronts).ports.some(strands));
+  return wanted.paths.some(({ vips }, index) => {
+    const old = before.paths[index]?.vips ?? NO_VIPS;
+    return strandings.get(old, vips, 0, () => difference(old, vips).ports.some(strands));
   });
 }
 
@@ -62,10 +62,10 @@ function isStale(flow: Flow, plan: Plan): boolean {
   if (flow.protocol !== PROTOCOL_NUMBER.UDP && flow.protocol !== PROTOCOL_NUMBER.SCTP) return false;
   // A sidecar's REDIRECT took this one.
   if (/^7f.{6}$|^0{31}1$/.test(flow.replyAddress)) return false;
-  const front = plan.paths.map(({ fronts }) => frontAt(fronts, flow.address)).find(Boolean);
-  if (front === undefined) return isOurMark(flow.mark) && flow.replyAddress !== flow.address;
-  const port = portAt(front, flow.protocol, flow.port);
-  if (port === undefined) return !front.outside;
+  const vip = plan.paths.map(({ vips }) => vipAt(vips, flow.address)).find(Boolean);
+  if (vip === undefined) return isOurMark(flow.mark) && flow.replyAddress !== flow.address;
+  const port = portAt(vip, flow.protocol, flow.port);
+  if (port === undefined) return !vip.outside;
   const family = familyOf(flow.address);
   const serving = servingSets.get(
     port,

@@ -1,17 +1,17 @@
 import { existsSync } from 'node:fs';
-import { familyOf, formatAddress, type Address, type Family } from '../model/address';
+import { familyOf, formatAddress, type Address, type Family } from '../model/net/address';
 import type { JsonObject } from '../model/typed-json';
-import type { Delegation } from '../state/record';
-import type { PodReference } from '../state/sandbox-record';
-import { admit, type Admission } from './admit';
-import { attachLink, type AttachedLink } from './attach';
-import { CniCode, CniError, step } from './cni-error';
-import { reportedLink, withoutDefaultRoutes } from './cni-result';
-import { podCall, type Container } from './container';
-import { defaultRoutes, replaceDefaultRoutes } from './default-route';
-import type { PlannedLink } from './delegations';
-import { waitForLock } from './overdue';
-import { statusEntry } from './status-entry';
+import type { Delegation } from '../state/record-format';
+import type { PodReference } from '../model/sandbox-record';
+import { setUp, type SetUpSteps } from './set-up';
+import { attachLink, type AttachedLink } from '../attach/attach-link';
+import { CniCode, CniError, step } from '../attach/cni-error';
+import { reportedLink, withoutDefaultRoutes } from '../attach/cni-result';
+import { podCall, type Container } from './container-lock';
+import { defaultRoutes, replaceDefaultRoutes } from '../attach/default-route';
+import type { PlannedLink } from '../attach/delegations';
+import { waitForLock } from './overdue-delegates';
+import { statusEntry } from '../attach/network-status-entry';
 
 export interface PodAttachment {
   readonly netnsPath: string;
@@ -34,10 +34,10 @@ export function attachPod(container: Container, attachment: PodAttachment): Prom
     pod,
     delegates,
   } as const;
-  return admit(container, netnsPath, draft, async (admission) => {
+  return setUp(container, netnsPath, draft, async (steps) => {
     // The stored record lists every plugin, in case we are killed. A failure undoes only those that ran.
     const owe = (delegations: Delegation[]): void =>
-      admission.amend({ delegates: { ...delegates, delegations } });
+      steps.amend({ delegates: { ...delegates, delegations } });
     const attached: AttachedLink[] = [];
     owe([]);
     await awaitDelegatesGc(container, timeoutSeconds);
@@ -47,12 +47,12 @@ export function attachPod(container: Container, attachment: PodAttachment): Prom
       attached.push(await attachLink(link, call, (delegation) => owe([...before, delegation])));
     }
 
-    const gateways = takeDefaultRoute(admission, attached);
+    const gateways = takeDefaultRoute(steps, attached);
     const families = gateways.map(familyOf);
     const final = attached.map((link) => afterRouting(link, gateways, families));
     const result = withoutDefaultRoutes(primary.result, families);
     owe(final.map(({ delegation }) => delegation));
-    admission.amend({
+    steps.amend({
       links: final.map(({ delegation: { attachment, ifname }, reported }) => ({
         attachment,
         ifname,
@@ -79,7 +79,7 @@ async function awaitDelegatesGc({ layout }: Container, timeoutSeconds: number): 
 
 /** Honours `default-route`, and returns the gateways that the pod now has. */
 function takeDefaultRoute(
-  { netns, amend, save }: Admission,
+  { netns, amend, save }: SetUpSteps,
   links: readonly AttachedLink[],
 ): readonly Address[] {
   const link = links.find(({ request }) => request.defaultRoute !== undefined);

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { offerAddonDirectory } from '../linux/addon';
 import { FileLock } from '../state/lock';
-import type { NodeAccess } from './container';
-import type { Finding } from './finding';
-import { collectGarbage } from './garbage';
+import type { NodeAccess } from './container-lock';
+import type { Finding } from './garbage-finding';
+import { collectGarbage } from './garbage-collection';
 import { unprogramAll } from './unprogram-all';
 
 /** `byway cleanup`: collects garbage and, with `all`, also takes Byway out of live pods. */

@@ -1,9 +1,9 @@
 import { Netns } from '../linux/netns';
 import type { ContainerId } from '../state/layout';
-import type { StoredRecord } from '../state/record';
-import { usableRecords, withContainer, type NodeAccess } from './container';
-import { presenceOf } from './presence';
-import { tearDown } from './teardown';
+import type { StoredRecord } from '../state/record-format';
+import { usableRecords, withContainer, type NodeAccess } from './container-lock';
+import { presenceOf } from './netns-presence';
+import { tearDown } from './tear-down';
 
 /** The runtime's DEL of one record. Throws if any of it remains. */
 export function deleteSandbox(

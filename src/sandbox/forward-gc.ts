@@ -1,11 +1,11 @@
 import { describeError } from '../model/errors';
 import { FileLock } from '../state/lock';
-import type { Delegation, StoredRecord } from '../state/record';
+import type { Delegation, StoredRecord } from '../state/record-format';
 import { readAllRecords } from '../state/records';
-import { isAtLeast, VERB_SINCE } from './cni-version';
-import type { NodeAccess } from './container';
-import { runDelegate } from './delegate';
-import { networkInput } from './delegate-input';
+import { isAtLeast, VERB_SINCE } from '../attach/cni-version';
+import type { NodeAccess } from './container-lock';
+import { runDelegate } from '../attach/delegate';
+import { networkInput } from '../attach/delegate-input';
 
 /**
  * Sends GC to the plugins of the networks that these records attached, and returns what failed. The

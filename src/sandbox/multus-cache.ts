@@ -2,12 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { namesIn, unlessAbsent } from '../linux/absence';
-import type { Address } from '../model/address';
-import { type AttachmentName, isAttachmentName } from '../model/attachment-name';
-import { isInterfaceName } from '../model/interface-name';
+import type { Address } from '../model/net/address';
+import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
+import { isInterfaceName } from '../model/net/interface-name';
 import { isJsonObject, isString, objectInJson, objectsInJson } from '../model/typed-json';
 import type { ContainerId } from '../state/layout';
-import { reportedLink } from './cni-result';
+import { reportedLink } from '../attach/cni-result';
 
 /** Its default `cniDir`. */
 const DIRECTORY = '/var/lib/cni/multus';

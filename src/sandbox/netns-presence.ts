@@ -3,7 +3,7 @@ import { lstatSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { currentBootId, Netns } from '../linux/netns';
 import { hasCode } from '../model/errors';
-import type { StoredRecord, Vantage } from '../state/record-format';
+import type { StoredRecord, MountView } from '../state/record-format';
 
 /** `unseen`: it isn't at its path, but from here it wouldn't be even if it were alive. */
 export type Presence = 'live' | 'gone' | 'unseen';
@@ -21,7 +21,7 @@ export async function presenceOf(record: StoredRecord, root = '/'): Promise<Pres
 }
 
 /** What to record, so that later readers can prove that the namespace at `path` is gone. */
-export function vantageOn(path: string): Vantage {
+export function mountViewOf(path: string): MountView {
   return { mounts: ownMounts(), directory: fileId(directoryOf(path)) };
 }
 

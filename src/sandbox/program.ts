@@ -1,18 +1,18 @@
 import type { Netns } from '../linux/netns';
-import { BACKEND_NAMES } from '../proxy/backend';
-import { backendNamed, firstUsableBackend } from '../proxy/backends';
-import { readTopology } from '../proxy/egress';
-import { EMPTY_PLAN } from '../proxy/plan';
-import { readSlotsInKernel } from '../proxy/retired';
-import { readRoutesDigest } from '../proxy/routes';
+import { DATAPLANE_NAMES } from '../proxy/dataplane';
+import { dataplaneNamed, firstUsableDataplane } from '../proxy/select-dataplane';
+import { readTopology } from '../proxy/links/uplink';
+import { EMPTY_PLAN } from '../proxy/services/plan';
+import { readSlotsInKernel } from '../proxy/retired-slots';
+import { readRoutesDigest } from '../proxy/routes/apply';
 import { readHeldSlots } from '../state/held-slots';
 import type { FileLock } from '../state/lock';
-import type { SandboxRecord } from '../state/sandbox-record';
+import type { SandboxRecord } from '../model/sandbox-record';
 import type { Snapshot } from '../state/snapshot';
-import { parseStamp, readStampText, writeStampText, stampText } from '../state/stamp';
-import { withPresentNames } from './kernel-links';
-import { interfacesOf, planSandbox, type Wiring, wiringOf } from './links';
-import { Programmer } from './programmer';
+import { parseStamp, readStampText, writeStampText, stampText } from '../state/last-applied';
+import { withPresentNames } from '../proxy/links/identity';
+import { interfacesOf, planSandbox, type Wiring, wiringOf } from '../proxy/desired-state';
+import { Programmer } from '../proxy/programmer';
 
 /** Duplicate address detection takes up to two seconds by default. */
 const SETTLE_TIMEOUT_MS = 4000;
@@ -48,31 +48,34 @@ export async function programSandbox(
 
   // The agent has programs of its own, and this node may lack them. Any back end gets the first packet
   // through, and the agent then moves the pod to its own.
-  const backend = await firstUsableBackend(netns, [snapshot.node?.backend ?? 'nftables', ...BACKEND_NAMES]);
-  await new Programmer(backend).apply({ netns, lock }, wanted);
+  const dataplane = await firstUsableDataplane(netns, [
+    snapshot.node?.backend ?? 'nftables',
+    ...DATAPLANE_NAMES,
+  ]);
+  await new Programmer(dataplane).apply({ netns, lock }, wanted);
 }
 
 /** Removes Byway's rules and routes from a live namespace. */
 export async function unprogramSandbox(netns: Netns, lock: FileLock): Promise<void> {
-  const { backends } = parseStamp(readStampText(lock));
-  if (backends.length === 0) return;
-  const backend = await firstUsableBackend(netns, [...backends, ...BACKEND_NAMES]);
-  await new Programmer(backend).apply({ netns, lock }, EMPTY_PLAN);
+  const { dataplanes } = parseStamp(readStampText(lock));
+  if (dataplanes.length === 0) return;
+  const dataplane = await firstUsableDataplane(netns, [...dataplanes, ...DATAPLANE_NAMES]);
+  await new Programmer(dataplane).apply({ netns, lock }, EMPTY_PLAN);
   // Rules of a flavour whose programs this node lacks stay in the stamp, for the agent to remove.
-  if (parseStamp(readStampText(lock)).backends.length === 1)
-    writeStampText(lock, stampText({ backends: [] }));
+  if (parseStamp(readStampText(lock)).dataplanes.length === 1)
+    writeStampText(lock, stampText({ dataplanes: [] }));
 }
 
 /** How the namespace differs from what was last applied to it, as sentences. Empty if it doesn't. */
 export async function checkSandbox(netns: Netns, lock: Pick<FileLock, 'fd'>): Promise<string[]> {
-  const { backends, rules, routes } = parseStamp(readStampText(lock));
-  if (backends[0] === undefined) return [];
+  const { dataplanes, rules, routes } = parseStamp(readStampText(lock));
+  if (dataplanes[0] === undefined) return [];
   if (rules === undefined) return ["the last change to the Services' rules did not finish"];
-  const backend = await backendNamed(backends[0]);
+  const dataplane = await dataplaneNamed(dataplanes[0]);
   const problems: string[] = [];
   // Rules of the agent's flavour can't be read on a node that lacks its programs.
-  if ((await backend.isUsable(netns)) && (await backend.readDigest(netns)) !== rules) {
-    problems.push(`the Services' ${backend.name} rules were removed or changed`);
+  if ((await dataplane.isUsable(netns)) && (await dataplane.readDigest(netns)) !== rules) {
+    problems.push(`the Services' ${dataplane.name} rules were removed or changed`);
   }
   if (readRoutesDigest(netns) !== routes) problems.push("the Services' routes were removed or changed");
   return problems;

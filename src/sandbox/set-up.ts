@@ -11,7 +11,7 @@ import { Snapshot } from '../state/snapshot';
 import { CniCode, CniError, step } from '../attach/cni-error';
 import { usableRecords, type Container } from './container-lock';
 import { readLinks, withIdentity } from '../proxy/links/identity';
-import { presenceOf, vantageOn } from './netns-presence';
+import { presenceOf, mountViewOf } from './netns-presence';
 import { tearDown } from './tear-down';
 
 /** An agent holds a lock for milliseconds, or with iptables for a second or two. */
@@ -20,7 +20,7 @@ const RECLAIM_MS = 5000;
 export type Draft = Omit<StoredRecord, 'containerId' | 'phase' | 'createdAt' | 'netns' | 'vantage'>;
 
 /** An ADD under way. */
-export interface Admission {
+export interface SetUpSteps {
   readonly netns: Netns;
   /** Changes the record that will be stored, or that a failure will be undone from. */
   readonly amend: (changes: Partial<StoredRecord>) => void;
@@ -29,11 +29,11 @@ export interface Admission {
 }
 
 /** Records the intent, lets `work` make the links, and installs the Services. A failure undoes it all. */
-export async function admit<T>(
+export async function setUp<T>(
   container: Container,
   netnsPath: string,
   draft: Draft,
-  work: (admission: Admission) => Promise<T>,
+  work: (steps: SetUpSteps) => Promise<T>,
 ): Promise<T> {
   const netns = openPodNetns(netnsPath);
   try {
@@ -44,7 +44,7 @@ export async function admit<T>(
       phase: 'adding',
       createdAt: new Date().toISOString(),
       netns: { path, ...netns.identity() },
-      vantage: vantageOn(path),
+      vantage: mountViewOf(path),
       ...draft,
     };
     const amend = (changes: Partial<StoredRecord>): void => void (record = { ...record, ...changes });

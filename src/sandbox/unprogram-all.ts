@@ -1,12 +1,12 @@
 import { describeError } from '../model/errors';
-import { GATEWAY_NAMESPACE } from '../model/names';
-import { enableForwarding } from '../proxy/balancing/forwarding';
-import { EMPTY_PLAN } from '../proxy/plan';
-import type { StoredRecord } from '../state/record';
+import { GATEWAY_NAMESPACE } from '../model/api/names';
+import { enableForwarding } from '../proxy/routes/forwarding';
+import { EMPTY_PLAN } from '../proxy/services/plan';
+import type { StoredRecord } from '../state/record-format';
 import { listContainers, readRecords, removeRecord } from '../state/records';
-import { withContainer, type Container, type NodeAccess } from './container';
-import { findingFor, type Finding } from './finding';
-import { presenceOf, reopenNetns } from './presence';
+import { withContainer, type Container, type NodeAccess } from './container-lock';
+import { findingFor, type Finding } from './garbage-finding';
+import { presenceOf, reopenNetns } from './netns-presence';
 import { unprogramSandbox } from './program';
 
 /**

@@ -1,11 +1,11 @@
 /** A sandbox's slots, as one line of JSON after the stamp in its lock file. */
 import { readSync, writeSync } from 'node:fs';
-import { FAMILIES, familyOf, isAddress } from '../model/address';
+import { FAMILIES, familyOf, isAddress } from '../model/net/address';
 import { isJsonObject, isListOf, isString, objectInJson } from '../model/typed-json';
-import { SLOT_COUNT } from '../proxy/identifiers';
+import { SLOT_COUNT } from '../proxy/marks';
 import type { HeldSlot } from '../proxy/slots';
 import type { FileLock } from './lock';
-import { STAMP_BYTES } from './stamp';
+import { STAMP_BYTES } from './last-applied';
 
 /** More than every slot of both families takes. */
 const MAX_BYTES = 64 * 1024;

@@ -1,6 +1,6 @@
 import { readSync, writeSync } from 'node:fs';
 import { isJsonObject, isListOf } from '../model/typed-json';
-import { type BackendName, isBackendName } from '../proxy/dataplane';
+import { type DataplaneName, isDataplaneName } from '../proxy/dataplane';
 import type { Digest } from '../proxy/digest';
 import { STATE_VERSION } from './files';
 import type { FileLock } from './lock';
@@ -11,7 +11,7 @@ import type { FileLock } from './lock';
  */
 export interface Stamp {
   /** Every back end that may have rules in the namespace. */
-  readonly backends: readonly BackendName[];
+  readonly dataplanes: readonly DataplaneName[];
   /** Both are absent while an apply is under way, and after one that failed. */
   readonly rules?: Digest;
   readonly routes?: Digest;
@@ -21,7 +21,7 @@ export const STAMP_BYTES = 256;
 const buffer = Buffer.alloc(STAMP_BYTES);
 
 /** Equal stamps have equal texts. All have one length, so a write needs no truncation and no new block. */
-export function stampText({ backends, rules, routes }: Stamp): string {
+export function stampText({ dataplanes: backends, rules, routes }: Stamp): string {
   return `${JSON.stringify({ version: STATE_VERSION, backends, rules, routes }).padEnd(STAMP_BYTES - 1)}\n`;
 }
 
@@ -39,15 +39,17 @@ export function parseStamp(text: string): Stamp {
   try {
     content = JSON.parse(text);
   } catch {
-    return { backends: [] };
+    return { dataplanes: [] };
   }
   if (
     !isJsonObject(content) ||
     content.version !== STATE_VERSION ||
-    !isListOf(content.backends, isBackendName)
+    !isListOf(content.backends, isDataplaneName)
   ) {
-    return { backends: [] };
+    return { dataplanes: [] };
   }
   const { backends, rules, routes } = content;
-  return typeof rules === 'number' && typeof routes === 'number' ? { backends, rules, routes } : { backends };
+  return typeof rules === 'number' && typeof routes === 'number'
+    ? { dataplanes: backends, rules, routes }
+    : { dataplanes: backends };
 }

@@ -27,7 +27,7 @@ export interface Delegation {
 }
 
 /** How the record's writer saw the namespace's path, so that a reader can tell whether it sees the same. */
-export interface Vantage {
+export interface MountView {
   /** Its mount namespace and root directory. */
   readonly mounts: string;
   /** The device and inode of the directory that holds the path. */
@@ -38,7 +38,7 @@ export interface Vantage {
 export interface StoredRecord extends SandboxRecord {
   /** The `name` of the config that the plugin was called with. */
   readonly configName?: string;
-  readonly vantage?: Vantage;
+  readonly vantage?: MountView;
   readonly delegates?: {
     readonly cniPath: string;
     readonly timeoutSeconds: number;
@@ -116,7 +116,7 @@ export const isStoredRecord = shape<StoredRecord>({
   links: optional(listOf(isLink)),
   networkStatus: optional((value) => isListOf(value, isJsonObject)),
   configName: optional(isString),
-  vantage: optional(shape<Vantage>({ mounts: isString, directory: isString })),
+  vantage: optional(shape<MountView>({ mounts: isString, directory: isString })),
   delegates: optional(
     shape({ cniPath: isString, timeoutSeconds: isPositive, delegations: listOf(isDelegation) }),
   ),

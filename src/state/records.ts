@@ -5,7 +5,7 @@ import { namesIn, unlessAbsent } from '../linux/absence';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
 import { isContainerId, type ContainerId, type StateLayout } from './layout';
 import type { FileLock } from './lock';
-import { isStoredRecord, type StoredRecord } from './record';
+import { isStoredRecord, type StoredRecord } from './record-format';
 
 /** The sticky bit, which means nothing else on a file. */
 const S_ISVTX = 0o1000;

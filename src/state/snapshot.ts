@@ -1,18 +1,18 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { isAddress, familyOf, type Family } from '../model/address';
-import type { AttachmentAccess } from '../model/attachment-access';
-import { isAttachmentName, type AttachmentName } from '../model/attachment-name';
+import { isAddress, familyOf, type Family } from '../model/net/address';
+import type { AttachmentAccess } from '../model/npwg/attachment-access';
+import { isAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
-import { type BackendName, isBackendName } from '../proxy/backend';
+import { type DataplaneName, isDataplaneName } from '../proxy/dataplane';
 import {
   endpointDigits,
-  type Front,
+  type ServiceAddress,
   type OutsideAddress,
   type PortNumber,
   PROTOCOL_NUMBER,
   type ProxiedService,
-} from '../proxy/service';
+} from '../proxy/services/service';
 import { readVersioned, UnusableFile } from './files';
 import type { StateLayout } from './layout';
 
@@ -21,7 +21,7 @@ const MAX_AFFINITY_SECONDS = 86_400;
 
 /** What holds for the whole node. It is written last, so its presence means that the rest is there. */
 export interface NodeSnapshot {
-  readonly backend: BackendName;
+  readonly backend: DataplaneName;
   /** ISO time at which the agent last knew the snapshot to be current. */
   readonly currentAt: string;
   readonly dmzNamespaces: readonly string[];
@@ -38,7 +38,14 @@ export interface AttachmentSnapshot extends AttachmentAccess {
 }
 
 export interface NetworkSnapshot {
-  readonly services: readonly ProxiedService[];
+  readonly services: readonly StoredService[];
+}
+
+/** The format's name for `vips` is `fronts`. */
+type StoredService = Omit<ProxiedService, 'vips'> & { readonly fronts: ProxiedService['vips'] };
+
+export function networkSnapshotOf(services: readonly ProxiedService[]): NetworkSnapshot {
+  return { services: services.map(({ vips, ...rest }) => ({ ...rest, fronts: vips })) };
 }
 
 /** What planning a sandbox needs to know of the cluster: from files in the plugin, from memory in the agent. */
@@ -90,7 +97,13 @@ export class Snapshot implements ClusterView {
     const path = networkPath(this.layout, network);
     const content = readVersioned(path, isNetwork);
     if (!content && this.#withFile.has(network)) throw new UnusableFile(path, 'damaged', 'it is missing');
-    return content?.services ?? [];
+    return (content?.services ?? []).map(({ namespace, name, visibility, fronts, outside }) => ({
+      namespace,
+      name,
+      visibility,
+      vips: fronts,
+      outside,
+    }));
   }
 
   isDmz(namespace: string): boolean {
@@ -120,7 +133,7 @@ function fileName(key: string): string {
 function isNode(value: unknown): value is NodeSnapshot {
   return (
     isJsonObject(value) &&
-    isBackendName(value.backend) &&
+    isDataplaneName(value.backend) &&
     isString(value.currentAt) &&
     isListOf(value.dmzNamespaces, isString)
   );
@@ -141,13 +154,13 @@ function isNetwork(value: unknown): value is NetworkSnapshot {
   return isJsonObject(value) && isListOf(value.services, isService);
 }
 
-function isService(value: unknown): value is ProxiedService {
+function isService(value: unknown): value is StoredService {
   return (
     isJsonObject(value) &&
     isString(value.namespace) &&
     isString(value.name) &&
     (value.visibility === undefined || value.visibility === 'namespace' || value.visibility === 'dmz') &&
-    isListOf(value.fronts, isFront) &&
+    isListOf(value.fronts, isVip) &&
     isListOf(value.outside ?? [], isOutside)
   );
 }
@@ -156,7 +169,7 @@ function isOutside(value: unknown): value is OutsideAddress {
   return isJsonObject(value) && isAddress(value.address) && isListOf(value.ports, isPortNumber);
 }
 
-function isFront(value: unknown): value is Front {
+function isVip(value: unknown): value is ServiceAddress {
   if (!isJsonObject(value) || !isAddress(value.address) || !Array.isArray(value.ports)) return false;
   const family = familyOf(value.address);
   return value.ports.every((port) => isPort(port, family));

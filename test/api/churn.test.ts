@@ -28,7 +28,7 @@ async function startNode() {
   ]);
   await node.startAgent();
   const { agent } = node;
-  return { node, agent, front: (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP };
+  return { node, agent, vip: (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP };
 }
 
 /** When to kill a call, as a share of the time that the last whole one took. */
@@ -51,7 +51,7 @@ class Churn {
 
   constructor(
     readonly node,
-    readonly front,
+    readonly vip,
   ) {}
 
   async work(queue, slot) {
@@ -97,7 +97,7 @@ class Churn {
       expect(readFileSync(lease, 'utf8').split(/\s+/)).toEqual([pod.id, `net${index + 1}`]);
     }
     if (pod.networks.includes('data'))
-      expect(await pod.programmed(this.front)).toEqual({ rules: true, route: true });
+      expect(await pod.programmed(this.vip)).toEqual({ rules: true, route: true });
     this.tally.live++;
   }
 
@@ -129,9 +129,9 @@ class Churn {
 test(
   `${LIFECYCLES} lifecycles with kills, lost DELs, reuse, restarts and a full disk harm no live pod and leave nothing`,
   async () => {
-    const { node, agent, front } = await startNode();
+    const { node, agent, vip } = await startNode();
     const queue = fc.sample(fc.noBias(anyLifecycle), { seed: SEED, numRuns: LIFECYCLES });
-    const churn = new Churn(node, front);
+    const churn = new Churn(node, vip);
     for (let index = 0; index < LIFECYCLES; index++)
       churn.ids.push({ id: `fresh-${index}` }, { id: `slot-${index}` });
 

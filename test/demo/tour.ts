@@ -17,7 +17,7 @@ export async function tour(cluster: Cluster, tenant = new Tenant(cluster, 'defau
   step(`kubectl apply -f ${EXAMPLE}`);
   console.log((await tenant.kubectl('apply', '-f', join(ROOT, EXAMPLE))).trimEnd());
   const client = await tenant.pod('client');
-  const { address } = await tenant.front('web');
+  const { address } = await tenant.vip('web');
   const backends = await tenant.pods('web', 2);
 
   step(`The client's route to the ClusterIP: ip route get ${address}`);

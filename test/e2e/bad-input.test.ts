@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { attachment, pod, service } from '../lab/manifests';
 import { addressesOf, untilReaches, useCluster } from '../support/e2e';
@@ -79,6 +79,6 @@ test.concurrent(
 
     await tenant.apply(pod('web-2', { app: 'web' }));
     const backends = await Promise.all([tenant.pod('web-1'), tenant.pod('web-2')]);
-    await untilReaches(await tenant.pod('client'), await tenant.front('web'), await addressesOf(backends));
+    await untilReaches(await tenant.pod('client'), await tenant.vip('web'), await addressesOf(backends));
   },
 );

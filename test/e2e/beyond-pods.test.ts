@@ -1,4 +1,4 @@
-import { Label } from '../../src/model/names';
+import { Label } from '../../src/model/api/names';
 import { Daemon } from '../lab/daemon';
 import { BACKEND_PORT, NETWORK, pod, service } from '../lab/manifests';
 import { ask, seen } from '../lab/traffic';
@@ -26,11 +26,11 @@ test('a Service without a selector reaches a machine outside the cluster, as lon
     slice,
     pod('client'),
   );
-  const [client, front] = await Promise.all([tenant.pod('client'), tenant.front('nas')]);
-  expect(seen(await untilReaches(client, front, [address]), 'source')).toEqual([await client.address()]);
+  const [client, vip] = await Promise.all([tenant.pod('client'), tenant.vip('nas')]);
+  expect(seen(await untilReaches(client, vip, [address]), 'source')).toEqual([await client.address()]);
 
   await tenant.kubectl('delete', 'endpointslice', 'by-hand');
-  await eventually(async () => expect((await ask(client, front)).failures).toEqual(['Connection refused']));
+  await eventually(async () => expect((await ask(client, vip)).failures).toEqual(['Connection refused']));
   await appliance.kill();
 });
 
@@ -44,15 +44,15 @@ test('with --host-network, the node itself is a client', async () => {
     'link add host0 link data0 up type macvlan mode bridge',
     `address add ${tenant.address(200)}/24 dev host0`,
   );
-  const front = await tenant.front('web');
+  const vip = await tenant.vip('web');
   try {
     await agent.run(['--host-network', `${tenant.namespace}/${NETWORK}:host0`]);
-    const tally = await untilReaches(node, front, [await (await tenant.pod('web')).address()]);
+    const tally = await untilReaches(node, vip, [await (await tenant.pod('web')).address()]);
     expect(seen(tally, 'source')).toEqual([tenant.address(200)]);
 
     await agent.run();
     await eventually(async () => {
-      expect(await node.run(['ip', 'route', 'show', front.address])).toBe('');
+      expect(await node.run(['ip', 'route', 'show', vip.address])).toBe('');
       expect(await node.run(['nft', 'list', 'tables'])).not.toContain('byway');
     });
   } finally {

@@ -12,7 +12,7 @@ const readinessProbe = {
 };
 
 describe('an attachment, a Service and pods applied at once', () => {
-  let tenant, front, backends, clients, addresses;
+  let tenant, vip, backends, clients, addresses;
 
   beforeAll(async () => {
     tenant = await newTenant('web');
@@ -24,13 +24,13 @@ describe('an attachment, a Service and pods applied at once', () => {
       ),
       ...['n1', 'n2'].map((node) => pod(`client-${node}`, { app: 'client', node })),
     );
-    [front, backends, clients] = await Promise.all([
-      tenant.front('web'),
+    [vip, backends, clients] = await Promise.all([
+      tenant.vip('web'),
       tenant.pods('web', 3),
       tenant.pods('client', 2),
     ]);
     addresses = await addressesOf(backends);
-    for (const client of clients) await untilReaches(client, front, addresses);
+    for (const client of clients) await untilReaches(client, vip, addresses);
   });
 
   test('have no failed ADD', async () => {
@@ -41,7 +41,7 @@ describe('an attachment, a Service and pods applied at once', () => {
     '%s reaches every backend on both nodes, from and to secondary addresses',
     async (protocol) => {
       for (const client of clients) {
-        const tally = await sample(client, { ...front, protocol });
+        const tally = await sample(client, { ...vip, protocol });
         expect(tally.failures).toEqual([]);
         expect(seen(tally, 'hostname')).toEqual(['web-0', 'web-1', 'web-2']);
         expect(seen(tally, 'address')).toEqual(addresses);
@@ -52,12 +52,12 @@ describe('an attachment, a Service and pods applied at once', () => {
   );
 
   test('a backend reaches its own Service, itself included', async () => {
-    const tally = await untilReaches(backends[0], front, addresses);
+    const tally = await untilReaches(backends[0], vip, addresses);
     expect(seen(tally, 'source')).toEqual([await backends[0].address()]);
   });
 
   test("an init container's first connection succeeds, with no retry", async () => {
-    const spec = askingFirst(front);
+    const spec = askingFirst(vip);
     await tenant.apply(
       ...['n1', 'n2', 'n1', 'n2'].map((node, index) => pod(`eager-${index}`, { app: 'eager', node, spec })),
     );
@@ -75,8 +75,8 @@ describe('an attachment, a Service and pods applied at once', () => {
     await failProbes('-A');
     const remaining = await addressesOf(healthy);
     for (const client of clients) {
-      await untilReaches(client, front, remaining);
-      expect(seen(await ask(client, front, 500), 'address')).toEqual(remaining);
+      await untilReaches(client, vip, remaining);
+      expect(seen(await ask(client, vip, 500), 'address')).toEqual(remaining);
     }
     // It would have answered.
     expect((await ask(clients[0], { address: await sick.address(), port: BACKEND_PORT })).failures).toEqual(
@@ -84,7 +84,7 @@ describe('an attachment, a Service and pods applied at once', () => {
     );
 
     await failProbes('-D');
-    for (const client of clients) await untilReaches(client, front, addresses);
+    for (const client of clients) await untilReaches(client, vip, addresses);
   });
 
   test("a pod that isn't on the Service's network can't reach it", async () => {
@@ -93,10 +93,10 @@ describe('an attachment, a Service and pods applied at once', () => {
     for (const name of ['plain', 'other-network']) {
       const outsider = await elsewhere.pod(name);
       const tallies = await Promise.all(
-        ['tcp', 'udp'].map((protocol) => ask(outsider, { ...front, protocol })),
+        ['tcp', 'udp'].map((protocol) => ask(outsider, { ...vip, protocol })),
       );
       expect(tallies.map(({ answers }) => answers)).toEqual([[], []]);
-      expect(await outsider.run(['ip', 'route', 'get', front.address])).toContain('dev eth0');
+      expect(await outsider.run(['ip', 'route', 'get', vip.address])).toContain('dev eth0');
     }
   });
 });
@@ -105,16 +105,16 @@ test('a rolling update under load, with a short preStop, loses nothing', async (
   const tenant = await newTenant('rolling');
   const container = { readinessProbe, lifecycle: { preStop: { sleep: { seconds: 2 } } } };
   await tenant.apply(tenant.network(), service('web'), deployment('web', 3, { container }), pod('client'));
-  const [front, client, before] = await Promise.all([
-    tenant.front('web'),
+  const [vip, client, before] = await Promise.all([
+    tenant.vip('web'),
     tenant.pod('client'),
     tenant.pods('web', 3),
   ]);
-  await untilReaches(client, front, await addressesOf(before));
+  await untilReaches(client, vip, await addressesOf(before));
 
   // As with kube-proxy, a UDP flow stays with a backend for as long as that is reported as serving, which
   // is a moment past its exit. So it loses some datagrams, and must then move.
-  const loads = [{}, { protocol: 'udp', held: true }].map((kind) => startLoad(client, { ...front, ...kind }));
+  const loads = [{}, { protocol: 'udp', held: true }].map((kind) => startLoad(client, { ...vip, ...kind }));
   await Promise.all(loads.map((load) => load.advance()));
   await tenant.kubectl('rollout', 'restart', 'deployment/web');
   await tenant.kubectl('rollout', 'status', 'deployment/web', '--timeout=80s');

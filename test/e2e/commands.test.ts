@@ -1,7 +1,7 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXECUTABLE } from '../../build/paths';
-import { DEFAULT_STATE_DIR } from '../../src/model/names';
+import { DEFAULT_STATE_DIR } from '../../src/model/api/names';
 import { PLUGIN_PATH } from '../lab/byway';
 import { run } from '../lab/command';
 import { BACKEND_PORT, pod, service } from '../lab/manifests';
@@ -17,7 +17,7 @@ beforeAll(async () => {
   const backends = ['n1', 'n2'].map((node) => pod(`web-${node}`, { app: 'web', node }));
   await tenant.apply(tenant.network(), service('web'), ...backends, pod('client', { node: 'n1' }));
   addresses = await addressesOf(await tenant.pods('web', 2));
-  await untilReaches(await tenant.pod('client'), await tenant.front('web'), addresses);
+  await untilReaches(await tenant.pod('client'), await tenant.vip('web'), addresses);
 });
 
 const ask = (...args) =>

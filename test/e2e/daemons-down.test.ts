@@ -7,15 +7,15 @@ import { eventually } from '../support/eventually';
 const { cluster, byway, newTenant } = useCluster();
 const [agent] = byway.agents;
 
-let tenant, front, client, addresses;
+let tenant, vip, client, addresses;
 
 beforeAll(async () => {
   tenant = await newTenant('outage');
   const backends = ['n1', 'n2'].map((node) => pod(`web-${node}`, { app: 'web', node }));
   await tenant.apply(tenant.network(), service('web'), ...backends, pod('client', { node: 'n1' }));
-  [front, client] = await Promise.all([tenant.front('web'), tenant.pod('client')]);
+  [vip, client] = await Promise.all([tenant.vip('web'), tenant.pod('client')]);
   addresses = await addressesOf(await tenant.pods('web', 2));
-  await untilReaches(client, front, addresses);
+  await untilReaches(client, vip, addresses);
 });
 
 afterEach(() => byway.startAll());
@@ -23,7 +23,7 @@ afterEach(() => byway.startAll());
 /** Runs `disturb` under new and held connections of both protocols, and expects that none is lost. */
 async function expectNoLoss(disturb) {
   const kinds = ['tcp', 'udp'].flatMap((protocol) => [true, false].map((held) => ({ protocol, held })));
-  const loads = kinds.map((kind) => startLoad(client, { ...front, ...kind }));
+  const loads = kinds.map((kind) => startLoad(client, { ...vip, ...kind }));
   const flow = () => Promise.all(loads.map((load) => load.advance()));
   await flow();
   await disturb(flow);
@@ -42,10 +42,10 @@ test('with the agent down a new pod starts and has its Services, and the agent t
   await tenant.pod('early');
   await agent.kill();
 
-  const spec = askingFirst(front);
+  const spec = askingFirst(vip);
   await tenant.apply(service('late'), pod('late', { app: 'late', node: 'n1', spec }));
   const late = await tenant.pod('late');
-  expect(seen(await sample(late, front), 'address')).toEqual(addresses);
+  expect(seen(await sample(late, vip), 'address')).toEqual(addresses);
   expect(late.networkStatus).toEqual([]);
   expect(await tenant.warnings('late')).not.toContainEqual(
     expect.objectContaining({ reason: 'FailedCreatePodSandBox' }),
@@ -59,7 +59,7 @@ test('with the agent down a new pod starts and has its Services, and the agent t
       { name: `${tenant.namespace}/data`, interface: 'net1', ips: [address] },
     ]);
   });
-  for (const asker of [client, late]) await untilReaches(asker, await tenant.front('late'), [address]);
+  for (const asker of [client, late]) await untilReaches(asker, await tenant.vip('late'), [address]);
 });
 
 describe.each([
@@ -95,7 +95,7 @@ describe.each([
 
     expect(await plain.links()).toEqual(['lo', 'eth0']);
     expect(await plain.run(['nft', 'list', 'ruleset'])).toBe('');
-    expect(await plain.run(['ip', 'route', 'show', 'table', 'all'])).not.toContain(front.address);
+    expect(await plain.run(['ip', 'route', 'show', 'table', 'all'])).not.toContain(vip.address);
     expect((await tenant.pod(plain.name)).networkStatus).toEqual([]);
     expect(plain.node.records().filter((record) => record.pod?.name === plain.name)).toEqual([]);
   });
@@ -111,7 +111,7 @@ test('stopping, killing and restarting the agents and the controller under load 
     }
     // A change gets through only once the new controller leads and the new agent has synced.
     await tenant.apply(service('proof', { spec: { selector: { app: 'web' } } }));
-    await untilReaches(client, await tenant.front('proof'), addresses);
+    await untilReaches(client, await tenant.vip('proof'), addresses);
   });
 });
 

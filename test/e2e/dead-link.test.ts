@@ -1,6 +1,6 @@
 /** The tests run in order, on a load balancer with a gateway and a backend on each node. */
 import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
-import { GATEWAY_NAMESPACE } from '../../src/model/names';
+import { GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import { pod, service } from '../lab/manifests';
 import { Tenant } from '../lab/tenant';
 import { addressesOf, untilReaches, useCluster } from '../support/e2e';
@@ -45,7 +45,7 @@ beforeAll(async () => {
   [client, backends, inside] = await Promise.all([
     tenant.pod('client'),
     tenant.pods('web', 2),
-    tenant.front('web'),
+    tenant.vip('web'),
   ]);
   await untilWhole();
   const address = await eventually(

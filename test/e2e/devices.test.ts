@@ -1,6 +1,6 @@
 import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import { Daemon } from '../lab/daemon';
 import { attachment, pod } from '../lab/manifests';
 import { CNI_BIN_DIR } from '../lab/node-config';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { ROOT } from '../../build/paths';
-import { KUBERNETES_SLICE_MANAGER, Label } from '../../src/model/names';
+import { KUBERNETES_SLICE_MANAGER, Label } from '../../src/model/api/names';
 import { API_ADDRESS } from '../lab/addresses';
 import { service } from '../lab/manifests';
 import { addressesOf, useCluster } from '../support/e2e';

@@ -15,8 +15,8 @@ async function expectServed(tenant, name, families) {
   const [client, backends] = await Promise.all([tenant.pod('client'), tenant.pods('web', 2)]);
   for (const [index, family] of families.entries()) {
     for (const protocol of ['tcp', 'udp']) {
-      const front = { ...(await tenant.front(name, index)), protocol };
-      const tally = await untilReaches(client, front, await addressesOf(backends, family));
+      const vip = { ...(await tenant.vip(name, index)), protocol };
+      const tally = await untilReaches(client, vip, await addressesOf(backends, family));
       expect(seen(tally, 'source')).toEqual([await client.address('net1', family)]);
     }
   }
@@ -47,7 +47,7 @@ test.concurrent("an IPv6-only network serves an init container's first connectio
   );
   await expectServed(tenant, 'web', [6]);
 
-  await tenant.apply(pod('eager', { spec: askingFirst(await tenant.front('web')) }));
+  await tenant.apply(pod('eager', { spec: askingFirst(await tenant.vip('web')) }));
   const eager = await tenant.pod('eager');
   expect(await eager.logs('first')).toContain(`ok ${await eager.address('net1', 6)} `);
 });
@@ -62,7 +62,7 @@ test.concurrent(
       ...backendsAndClient,
     );
     await expectServed(tenant, 'web', [4]);
-    expect((await ask(await tenant.pod('client'), await tenant.front('web', 1))).answers).toEqual([]);
+    expect((await ask(await tenant.pod('client'), await tenant.vip('web', 1))).answers).toEqual([]);
     await eventually(async () => {
       expect(await tenant.warnings('web')).toContainEqual({
         reason: 'FamilyNotOnNetwork',

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
 import { ROOT } from '../../build/paths';
-import { Annotation, GATEWAY_NAMESPACE, Label } from '../../src/model/names';
+import { Annotation, GATEWAY_NAMESPACE, Label } from '../../src/model/api/names';
 import { DATA_BRIDGE } from '../lab/addresses';
 import { Daemon } from '../lab/daemon';
 import { buildProgramImage } from '../lab/image';
@@ -170,7 +170,7 @@ describe('ways in', () => {
 
     await stranger.apply(pod('client', { networks: `outside/${NETWORK}` }));
     const client = await stranger.pod('client');
-    for (const question of [...questions, await tenant.front('hidden')])
+    for (const question of [...questions, await tenant.vip('hidden')])
       expect((await ask(client, question)).failures).toEqual(['Connection refused']);
     expect((await ask(client, { address: shared[4], port: 80 })).failures).toEqual([]);
     await tenant.kubectl('delete', 'service', 'hidden');

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { Annotation, Label, LEGACY_SLICE_MANAGER, MANAGER, PROXY_NAME } from '../../src/model/names';
+import { Annotation, Label, LEGACY_SLICE_MANAGER, MANAGER, PROXY_NAME } from '../../src/model/api/names';
 import { BACKEND_PORT, NETWORK, pod, service } from '../lab/manifests';
 import { PRIMARY_CONFLIST } from '../lab/node-config';
 import { seen, startLoad } from '../lab/traffic';
@@ -33,7 +33,7 @@ afterAll(() => byway.startAll());
 test('Byway takes over from multus-service under traffic, and leaves nothing of it', async () => {
   await Promise.all([byway.controller, ...byway.agents].map((daemon) => daemon.stop()));
   await tenant.apply(service('web'));
-  const front = await tenant.front('web');
+  const vip = await tenant.vip('web');
   const backend = tenant.address(10);
   for (const [index, each] of [web, ...clients].entries()) {
     await attachAsMultus(tenant, each, tenant.address(10 + index));
@@ -41,7 +41,7 @@ test('Byway takes over from multus-service under traffic, and leaves nothing of 
   for (const [index, client] of clients.entries()) {
     const script = oldProxyScript(
       client.name,
-      [front.address, '10.96.99.99'],
+      [vip.address, '10.96.99.99'],
       backend,
       tenant.address(11 + index),
     );
@@ -71,8 +71,8 @@ test('Byway takes over from multus-service under traffic, and leaves nothing of 
   await cluster.request('POST', OLD_LEASE, { metadata: { name: 'multus-service-controller' }, spec: lease });
   const { metadata: before } = await tenant.get('services/web');
   const loads = clients.flatMap((client) => [
-    startLoad(client, front),
-    startLoad(client, { ...front, held: true }),
+    startLoad(client, vip),
+    startLoad(client, { ...vip, held: true }),
   ]);
   await Promise.all(loads.map((load) => load.advance()));
 
@@ -123,7 +123,7 @@ test("an adopted pod is known by its sandbox's ID in libcni's cache, follows cha
   });
 
   await tenant.apply(service('later', { spec: { selector: { app: 'web' } } }));
-  await untilReaches(client, await tenant.front('later'), [tenant.address(10)]);
+  await untilReaches(client, await tenant.vip('later'), [tenant.address(10)]);
 
   await tenant.kubectl('delete', 'pod', client.name, '--grace-period=1');
   await eventually(() => recordOf() === undefined, { timeoutMs: 45_000 });

@@ -1,8 +1,8 @@
 /** Real outages, and what `byway explain` says during each. */
 import { readFileSync } from 'node:fs';
 import { EXECUTABLE } from '../../build/paths';
-import { Annotation } from '../../src/model/names';
-import { SERVICE_LIMITS } from '../../src/model/service-limits';
+import { Annotation } from '../../src/model/api/names';
+import { SERVICE_LIMITS } from '../../src/model/service/limits';
 import { attempt } from '../lab/command';
 import { attachment, BACKEND_PORT, pod, service, SERVICE_PORT } from '../lab/manifests';
 import { PRIMARY_CONFLIST } from '../lab/node-config';
@@ -66,7 +66,7 @@ function explain(name, from) {
 
 async function untilWorks(name, count = 1) {
   const addresses = await addressesOf(await tenant.pods(name, count));
-  await untilReaches(await tenant.pod('client'), await tenant.front(name), addresses);
+  await untilReaches(await tenant.pod('client'), await tenant.vip(name), addresses);
 }
 
 const inPod = async (name, command) => (await tenant.pod(name)).run(command.split(' '));
@@ -232,8 +232,8 @@ test.each(OUTAGES)('when $outage, explain says so', async (row) => {
   const { name = 'web', from = 'client', ofGuest, cause, failure = /./, says } = row;
   await cause?.();
   const owner = ofGuest ? guest : tenant;
-  const [client, front] = await Promise.all([owner.pod(from), tenant.front(name)]);
-  const untilFails = () => eventually(async () => failure.test((await ask(client, front)).failures.join()));
+  const [client, vip] = await Promise.all([owner.pod(from), tenant.vip(name)]);
+  const untilFails = () => eventually(async () => failure.test((await ask(client, vip)).failures.join()));
   await untilFails();
 
   // Also before the agents' reports have arrived.

@@ -1,4 +1,4 @@
-import { Annotation, Label } from '../../src/model/names';
+import { Annotation, Label } from '../../src/model/api/names';
 import { BACKEND_PORT, NETWORK, pod, service } from '../lab/manifests';
 import { ask } from '../lab/traffic';
 import { useCluster } from '../support/e2e';
@@ -39,9 +39,9 @@ beforeAll(async () => {
 });
 
 async function untilFates(name, expected) {
-  const front = await owner.front(name);
+  const vip = await owner.vip(name);
   await eventually(async () => {
-    const tallies = await Promise.all(clients.map((client) => ask(client, front)));
+    const tallies = await Promise.all(clients.map((client) => ask(client, vip)));
     expect(tallies.map(({ answers, failures }) => answers[0]?.hostname ?? failures[0])).toEqual(expected);
   });
 }

@@ -4,19 +4,19 @@ import { readFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { parseConfig } from '../../src/cni/config';
 import { parseCachedAdd } from '../../src/install/libcni-cache';
-import { FAMILIES, isAddress } from '../../src/model/address';
+import { FAMILIES, isAddress } from '../../src/model/net/address';
 import { isJsonObject, isString, type JsonObject, parseTypedJson } from '../../src/model/typed-json';
-import { loadAttachmentConfig } from '../../src/sandbox/attachment-config';
-import { formatCniArgs, parseCniArgs } from '../../src/sandbox/cni-args';
-import { convertResult, reportedLink, withoutDefaultRoutes } from '../../src/sandbox/cni-result';
-import { DELEGATE_VERSIONS } from '../../src/sandbox/cni-version';
-import { bytesFields } from '../../src/sandbox/protobuf';
-import { ofText, type Target, unlessRefused } from './target';
+import { loadAttachmentConfig } from '../../src/attach/load-config';
+import { formatCniArgs, parseCniArgs } from '../../src/attach/cni-args';
+import { convertResult, reportedLink, withoutDefaultRoutes } from '../../src/attach/cni-result';
+import { DELEGATE_VERSIONS } from '../../src/attach/cni-version';
+import { bytesFields } from '../../src/attach/protobuf';
+import { ofText, type FuzzTarget, unlessRefused } from './target';
 
 const captured = (name: string): string =>
   readFileSync(join(__dirname, '../fixtures/captures', name), 'utf8');
 
-function ofObject(seeds: readonly string[], check: (object: JsonObject) => void): Target {
+function ofObject(seeds: readonly string[], check: (object: JsonObject) => void): FuzzTarget {
   return ofText(seeds, (text) => {
     const value = unlessRefused(() => parseTypedJson(text), Error, SyntaxError);
     if (isJsonObject(value)) check(value);
@@ -103,5 +103,5 @@ export const CNI_TARGETS = {
       const values = unlessRefused(() => bytesFields(message, 1), Error) ?? [];
       assert(values.reduce((bytes, value) => bytes + value.length + 2, 0) <= message.length);
     },
-  } satisfies Target,
+  } satisfies FuzzTarget,
 };

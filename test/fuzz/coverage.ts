@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { createInstrumenter } from 'istanbul-lib-instrument';
 import { DIST, ROOT } from '../../build/paths';
-import type { Target } from './target';
+import type { FuzzTarget } from './target';
 
 const COUNTERS = '__coverage__';
 type Counters = Record<string, { s: Record<number, number>; b: Record<number, number[]> }>;
 
 /** The targets, over a copy of src/ that counts each statement and branch. */
-export async function loadCountingTargets(): Promise<Record<string, Target>> {
+export async function loadCountingTargets(): Promise<Record<string, FuzzTarget>> {
   const instrumenter = createInstrumenter({ esModules: true, parserPlugins: ['typescript'] });
   const outfile = join(DIST, 'fuzz/targets.js');
   await build({

@@ -1,7 +1,7 @@
 import { runInNewContext } from 'node:vm';
 import type { Random } from '../support/random';
 import { mutate } from './mutate';
-import type { Target } from './target';
+import type { FuzzTarget } from './target';
 
 const BATCH = 200;
 /** A whole batch usually takes a hundredth of this. */
@@ -14,7 +14,7 @@ export interface Outcome {
 
 /** Mutates inputs until `isDone`, and keeps for further mutation each after which `grew` says so. */
 export function fuzz(
-  target: Target,
+  target: FuzzTarget,
   random: Random,
   grew: () => boolean,
   isDone: (runs: number) => boolean,

@@ -7,11 +7,11 @@ import { decodeAddress, decodeLink } from '../../src/linux/rtnetlink/links';
 import { decodeMarkRule } from '../../src/linux/rtnetlink/policy';
 import { decodeRoute, routeDecoder } from '../../src/linux/rtnetlink/routes';
 import { decodeClass } from '../../src/linux/rtnetlink/traffic-control';
-import { isAddress } from '../../src/model/address';
+import { isAddress } from '../../src/model/net/address';
 import { parseListing } from '../../src/proxy/iptables/listing';
-import { ChainFacts } from '../../src/proxy/nftables/facts';
-import { decodeElements } from '../../src/proxy/nftables/observed';
-import { ofText, type Target, unlessRefused } from './target';
+import { ChainFacts } from '../../src/proxy/nftables/digest-text';
+import { decodeElements } from '../../src/proxy/nftables/kernel-digest';
+import { ofText, type FuzzTarget, unlessRefused } from './target';
 
 /** Attributes by type: hex, or more attributes. */
 type Tree = { [type: number]: string | Tree };
@@ -34,7 +34,7 @@ function ofBody<T>(
   seeds: Buffer[],
   decode: (body: Buffer) => T | undefined,
   check: (value: T, input: Buffer) => void = () => {},
-): Target {
+): FuzzTarget {
   return {
     seeds,
     check(input) {

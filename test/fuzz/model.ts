@@ -8,13 +8,13 @@ import {
   parseAddress,
   parsePrefix,
   prefixContains,
-} from '../../src/model/address';
-import { bitsPerSecond, formatBandwidth } from '../../src/model/bandwidth';
-import { parseGatewayReports } from '../../src/model/gateway-report';
-import { parseHostNetworks } from '../../src/model/host-network';
-import { parseNetworkStatus } from '../../src/model/network-status';
-import { MAX_NETWORKS, parseNetworksAnnotation } from '../../src/model/networks-annotation';
-import { parsePortals } from '../../src/model/portals';
+} from '../../src/model/net/address';
+import { bitsPerSecond, formatBandwidth } from '../../src/model/api/bandwidth';
+import { parseGatewayReports } from '../../src/model/api/gateway-report';
+import { parseHostNetworks } from '../../src/model/npwg/host-network';
+import { parseNetworkStatus } from '../../src/model/npwg/network-status';
+import { MAX_NETWORKS, parseNetworksAnnotation } from '../../src/model/npwg/networks-annotation';
+import { parsePortals } from '../../src/model/api/portals';
 import { matches, parseSelector } from '../../src/model/selector';
 import { ofText, unlessRefused } from './target';
 

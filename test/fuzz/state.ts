@@ -2,20 +2,20 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { AttachmentName } from '../../src/model/attachment-name';
-import { BACKEND_NAMES } from '../../src/proxy/backend';
+import type { AttachmentName } from '../../src/model/npwg/attachment-name';
+import { DATAPLANE_NAMES } from '../../src/proxy/dataplane';
 import { UnusableFile } from '../../src/state/files';
 import { heldSlotsText, parseHeldSlots } from '../../src/state/held-slots';
 import { StateLayout } from '../../src/state/layout';
 import { readAllRecords } from '../../src/state/records';
 import { Snapshot } from '../../src/state/snapshot';
-import { parseStamp, stampText } from '../../src/state/stamp';
-import { ofText, type Target, unlessRefused } from './target';
+import { parseStamp, stampText } from '../../src/state/last-applied';
+import { ofText, type FuzzTarget, unlessRefused } from './target';
 
 const FIXTURE = join(__dirname, '../fixtures/state-v1');
 
 /** Reads a state directory that holds one file. */
-function ofFile(path: string, check: (snapshot: Snapshot, layout: StateLayout) => void): Target {
+function ofFile(path: string, check: (snapshot: Snapshot, layout: StateLayout) => void): FuzzTarget {
   const layout = new StateLayout(
     join(__dirname, '../../dist/fuzz', process.env.JEST_WORKER_ID ?? '', path.replaceAll('/', '-')),
   );
@@ -45,7 +45,7 @@ export const STATE_TARGETS = {
   }),
 
   'snapshot-node': ofFile('snapshot/node.json', (snapshot) => {
-    assert(BACKEND_NAMES.includes(snapshot.node!.backend));
+    assert(DATAPLANE_NAMES.includes(snapshot.node!.backend));
     snapshot.isDmz('shop');
   }),
 
@@ -55,7 +55,7 @@ export const STATE_TARGETS = {
   }),
 
   'snapshot-network': ofFile('snapshot/networks/shop_data.json', (snapshot) => {
-    for (const { address, ports } of snapshot.servicesOn('shop/data').flatMap(({ fronts }) => fronts)) {
+    for (const { address, ports } of snapshot.servicesOn('shop/data').flatMap(({ vips }) => vips)) {
       assert.match(address, /^([0-9a-f]{8}|[0-9a-f]{32})$/);
       for (const { port, backends, affinitySeconds } of ports) {
         assert(Number.isInteger(port) && port >= 0 && port < 65_536, 'not a port');
@@ -87,9 +87,9 @@ export const STATE_TARGETS = {
     },
   ),
 
-  stamp: ofText([stampText({ backends: ['nftables'], rules: 1, routes: 2 })], (text) => {
-    const { backends, rules, routes } = parseStamp(text);
-    assert(backends.every((name) => BACKEND_NAMES.includes(name)));
+  stamp: ofText([stampText({ dataplanes: ['nftables'], rules: 1, routes: 2 })], (text) => {
+    const { dataplanes, rules, routes } = parseStamp(text);
+    assert(dataplanes.every((name) => DATAPLANE_NAMES.includes(name)));
     assert.equal(typeof rules, typeof routes);
   }),
 };

@@ -1,14 +1,14 @@
 import { describeError } from '../../src/model/errors';
 
 /** One parser under the fuzzer. */
-export interface Target {
+export interface FuzzTarget {
   /** Valid inputs to start from. */
   seeds: readonly (string | Buffer)[];
   /** Throws unless the parser refuses the input as it says it does, or makes a valid value of it. */
   check(input: Buffer): void;
 }
 
-export function ofText(seeds: readonly string[], check: (text: string) => void): Target {
+export function ofText(seeds: readonly string[], check: (text: string) => void): FuzzTarget {
   return { seeds, check: (input) => check(input.toString()) };
 }
 

@@ -3,14 +3,14 @@ import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { buildImage, IMAGE_NAME } from '../../build/container-image';
 import { EXECUTABLE, ROOT } from '../../build/paths';
-import { AgentReport } from '../../src/model/agent-lease';
+import { AgentReport } from '../../src/model/api/agent-lease';
 import {
   DEFAULT_STATE_DIR,
   GATEWAY_NAMESPACE,
   Label,
   PROXY_NAME,
   SYSTEM_NAMESPACE,
-} from '../../src/model/names';
+} from '../../src/model/api/names';
 import { tour } from '../demo/tour';
 import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
@@ -35,7 +35,7 @@ const OWN_CONFLIST = join(CNI_CONF_DIR, '00-byway.conflist');
 const { cluster } = useCluster();
 const [n1] = cluster.nodes;
 
-let pristine, example, tenant, front, client, addresses;
+let pristine, example, tenant, vip, client, addresses;
 
 const read = (node, path) => fs.readFileSync(node.path(path), 'utf8');
 const cniFiles = (node) => ({
@@ -114,7 +114,7 @@ test("garbage collection from the agent's pod frees a lost lease, and spares pod
     pod('client', { node: 'n1' }),
     pod('lost', { node: 'n1' }),
   );
-  [front, client] = await Promise.all([tenant.front('web'), tenant.pod('client')]);
+  [vip, client] = await Promise.all([tenant.vip('web'), tenant.pod('client')]);
   addresses = await addressesOf(await tenant.pods('web', 2));
   const lost = await tenant.pod('lost');
   const living = [...addresses, await client.address()].sort();
@@ -125,7 +125,7 @@ test("garbage collection from the agent's pod frees a lost lease, and spares pod
   await tenant.apply(service('news'));
   await eventually(() => expect(leases(tenant.namespace)).toEqual(living), { timeoutMs: 90_000 });
   await eventually(async () => expect(await logsOf(cluster, 'agent')).toMatch(/garbage: pod life-\d+\/lost/));
-  await untilReaches(client, front, addresses);
+  await untilReaches(client, vip, addresses);
   await tenant.kubectl('delete', 'pod', 'lost', '--wait=false');
 });
 
@@ -142,7 +142,7 @@ test('when the primary rewrites its conflist, new pods get the change and their 
   fs.writeFileSync(n1.path(PRIMARY_CONFLIST), JSON.stringify(changed));
   await eventually(() => expect(read(n1, OWN_CONFLIST)).toContain('tcp_keepalive_time'));
 
-  await tenant.apply(pod('tuned', { node: 'n1', spec: askingFirst(front) }));
+  await tenant.apply(pod('tuned', { node: 'n1', spec: askingFirst(vip) }));
   const tuned = await tenant.pod('tuned');
   expect(await tuned.exec(['cat', '/proc/sys/net/ipv4/tcp_keepalive_time'])).toBe('123\n');
   n1.writeFile(PRIMARY_CONFLIST, original);
@@ -162,9 +162,7 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
 
   const kinds = ['tcp', 'udp'].flatMap((protocol) => [true, false].map((held) => ({ protocol, held })));
   // Two cores also run the rollout, so an answer may be slow. A lost datagram still shows.
-  const loads = kinds.map((kind) =>
-    startLoad(client, { ...front, ...kind, intervalMs: 20, timeoutMs: 5000 }),
-  );
+  const loads = kinds.map((kind) => startLoad(client, { ...vip, ...kind, intervalMs: 20, timeoutMs: 5000 }));
   let upgrading = true;
   const churn = cluster.nodes.map(async (node) => {
     let started = 0;
@@ -173,7 +171,7 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
       await cluster.request(
         'POST',
         `/api/v1/namespaces/${tenant.namespace}/pods`,
-        pod(name, { node: node.name, spec: askingFirst(front) }),
+        pod(name, { node: node.name, spec: askingFirst(vip) }),
       );
       await tenant.pod(name);
       await cluster.request('DELETE', `/api/v1/namespaces/${tenant.namespace}/pods/${name}`);
@@ -186,7 +184,7 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
     await rolledOut(cluster, AGENTS, CONTROLLER);
     // This gets through only once a new controller leads.
     await tenant.apply(service('proof', { spec: { selector: { app: 'web' } } }));
-    await untilReaches(client, await tenant.front('proof'), addresses);
+    await untilReaches(client, await tenant.vip('proof'), addresses);
   };
   const [, ...started] = await Promise.all([upgrade().finally(() => (upgrading = false)), ...churn]);
 
@@ -219,7 +217,7 @@ test("under the manifest's privileges and policies, a load balancer serves an ou
     async () => (await tenant.get('services/outside')).status.loadBalancer.ingress[0].ip,
     { timeoutMs: 90_000 },
   );
-  await untilReaches(host, { ...front, address }, addresses);
+  await untilReaches(host, { ...vip, address }, addresses);
 
   await tenant.kubectl('delete', 'service', 'outside');
   await eventually(
@@ -250,7 +248,7 @@ test('after the uninstall step ordinary pods start, and older pods keep their Se
     ...cluster.nodes.map(({ name }) => pod(`plain-${name}`, { app: 'plain', node: name, networks: null })),
   );
   for (const plain of await tenant.pods('plain', 2)) expect(await plain.links()).toEqual(['lo', 'eth0']);
-  await untilReaches(client, front, addresses);
+  await untilReaches(client, vip, addresses);
 });
 
 test("once the older pods are gone, their addresses are free and the nodes' directories are as before", async () => {

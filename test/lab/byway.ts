@@ -2,7 +2,7 @@ import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { EXECUTABLE, ROOT } from '../../build/paths';
-import { SYSTEM_NAMESPACE } from '../../src/model/names';
+import { SYSTEM_NAMESPACE } from '../../src/model/api/names';
 import type { Api } from './api';
 import type { Cluster } from './cluster';
 import { Daemon } from './daemon';

@@ -1,4 +1,4 @@
-import { Annotation, Label, PROXY_NAME } from '../../src/model/names';
+import { Annotation, Label, PROXY_NAME } from '../../src/model/api/names';
 import type { Json } from './api';
 import { TEST_IMAGE } from './image';
 import { askArguments, type Question } from './traffic';

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import type { Json } from './api';
 import { type Argv, run, type RunOptions } from './command';
 import type { ClusterNode } from './node';

@@ -79,7 +79,7 @@ export class Tenant {
   }
 
   /** Where to ask a Service: its first port, on its first or second ClusterIP. */
-  async front(service: string, index = 0): Promise<Question> {
+  async vip(service: string, index = 0): Promise<Question> {
     const { spec } = await this.get(`services/${service}`);
     return { address: spec.clusterIPs[index], port: spec.ports[0].port };
   }

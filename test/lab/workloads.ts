@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { IMAGE_ARCHIVE } from '../../build/container-image';
 import { ROOT } from '../../build/paths';
-import { SYSTEM_NAMESPACE } from '../../src/model/names';
+import { SYSTEM_NAMESPACE } from '../../src/model/api/names';
 import type { Cluster } from './cluster';
 
 export const MANIFEST = join(ROOT, 'conf/byway.yaml');

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../../src/model/errors';
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import type { Json } from '../lab/api';
 import { askingFirst, pod, service } from '../lab/manifests';
 import type { Random } from '../support/random';

@@ -1,6 +1,6 @@
 /** Load balancers: a pool and a class, claims that come and go, and what must hold of them. */
-import { parseAddress, parsePrefix, prefixContains } from '../../src/model/address';
-import { Annotation, Label, MANAGER } from '../../src/model/names';
+import { parseAddress, parsePrefix, prefixContains } from '../../src/model/net/address';
+import { Annotation, Label, MANAGER } from '../../src/model/api/names';
 import type { Json } from '../lab/api';
 import { NETWORK } from '../lab/manifests';
 import type { Tenant } from '../lab/tenant';

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
-import { Label, MANAGER } from '../../src/model/names';
+import { Label, MANAGER } from '../../src/model/api/names';
 import { SHARED_IPAM_DIR } from '../lab/addresses';
 import type { Json } from '../lab/api';
 import type { ClusterNode } from '../lab/node';

@@ -2,13 +2,13 @@
 import assert from 'node:assert/strict';
 import { basename } from 'node:path';
 import { Netns } from '../../src/linux/netns';
-import { familyOf, formatAddress } from '../../src/model/address';
-import { Annotation, DEFAULT_STATE_DIR } from '../../src/model/names';
-import { readTopology } from '../../src/proxy/egress';
-import { nftables } from '../../src/proxy/nftables/backend';
-import { readRoutesDigest, routesDigestOf } from '../../src/proxy/routes';
-import { unpackEndpoints } from '../../src/proxy/service';
-import { interfacesOf, planSandbox, wiringOf } from '../../src/sandbox/links';
+import { familyOf, formatAddress } from '../../src/model/net/address';
+import { Annotation, DEFAULT_STATE_DIR } from '../../src/model/api/names';
+import { readTopology } from '../../src/proxy/links/uplink';
+import { nftables } from '../../src/proxy/nftables/dataplane';
+import { readRoutesDigest, routesDigestOf } from '../../src/proxy/routes/apply';
+import { unpackEndpoints } from '../../src/proxy/services/service';
+import { interfacesOf, planSandbox, wiringOf } from '../../src/proxy/desired-state';
 import { StateLayout } from '../../src/state/layout';
 import { Snapshot } from '../../src/state/snapshot';
 import type { Json } from '../lab/api';
@@ -37,10 +37,10 @@ function expectedBackends(node: ClusterNode, services: Json[], pods: LivePod[]):
         .filter(({ object }) => object.metadata.labels?.app === spec.selector.app)
         .filter(({ object }) => spec.internalTrafficPolicy !== 'Local' || object.spec.nodeName === node.name)
         .flatMap((each) => each.addresses);
-      return spec.clusterIPs.flatMap((front: string) =>
+      return spec.clusterIPs.flatMap((vip: string) =>
         spec.ports.map(({ protocol }: Json) => [
-          `${front} ${protocol}`,
-          addresses.filter((address) => address.includes(':') === front.includes(':')).sort(),
+          `${vip} ${protocol}`,
+          addresses.filter((address) => address.includes(':') === vip.includes(':')).sort(),
         ]),
       );
     }),
@@ -48,10 +48,10 @@ function expectedBackends(node: ClusterNode, services: Json[], pods: LivePod[]):
 }
 
 export function checkSnapshot({ tenant }: Stage, node: ClusterNode, services: Json[], pods: LivePod[]): void {
-  const fronts = new Snapshot(layoutOf(node))
+  const vips = new Snapshot(layoutOf(node))
     .servicesOn(`${tenant.namespace}/${NETWORK}`)
-    .flatMap((each) => each.fronts);
-  const actual = fronts.flatMap(({ address, ports }) =>
+    .flatMap((each) => each.vips);
+  const actual = vips.flatMap(({ address, ports }) =>
     ports.map(({ protocol, backends }) => [
       `${formatAddress(address)} ${protocol}`,
       unpackEndpoints(backends, familyOf(address))

@@ -22,7 +22,7 @@ export interface Stage {
   steady: Question[];
   /** One whose backends are the pods that come and go. */
   moving: Question[];
-  /** A machine on the network, which reaches the residents through the load balancer of the Service `front`. */
+  /** A machine on the network, which reaches the residents through the load balancer of the Service `vip`. */
   outsider: Host;
 }
 
@@ -43,17 +43,17 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
     tenant.network([4, 6]),
     ...poolAndClass(tenant),
     service('steady', { spec }),
-    service('front', { spec: { ...spec, ...BALANCED } }),
+    service('vip', { spec: { ...spec, ...BALANCED } }),
     service('moving', { spec: DUAL_STACK }),
     ...cluster.nodes.map(({ name }) =>
       pod(`steady-${name}`, { app: 'steady', node: name, container: WITH_CPU }),
     ),
   );
-  const fronts = (name: string) => Promise.all([0, 1].map((index) => tenant.front(name, index)));
+  const vips = (name: string) => Promise.all([0, 1].map((index) => tenant.vip(name, index)));
   const [residents, steady, moving] = await Promise.all([
     tenant.pods('steady', 2),
-    fronts('steady'),
-    fronts('moving'),
+    vips('steady'),
+    vips('moving'),
   ]);
   return { cluster, byway, tenant, residents, steady, moving, outsider };
 }

@@ -23,7 +23,7 @@ export async function startPodsDuringFault(stage: Stage, node: ClusterNode): Pro
     ),
     journal.expect(`a pod with a network starts on ${node.name}`, () =>
       withStaticPod(stage, node, NETWORK, async (attached) => {
-        for (const front of steady) assert.deepEqual((await ask(attached, front)).failures, []);
+        for (const vip of steady) assert.deepEqual((await ask(attached, vip)).failures, []);
         journal.count('pods with a network started during a fault');
       }),
     ),

@@ -25,7 +25,7 @@ export class Traffic {
 
   async start(): Promise<void> {
     const { residents, steady, moving, outsider, tenant } = this.stage;
-    const { ingress } = (await tenant.get('services/front')).status.loadBalancer;
+    const { ingress } = (await tenant.get('services/vip')).status.loadBalancer;
     const outside = ingress.map(({ ip }: Json) => ({ address: ip, port: SERVICE_PORT }));
     await this.#addEveryKind(outsider, 'through the load balancer', outside);
     for (const [index, client] of residents.entries()) {
@@ -63,14 +63,10 @@ export class Traffic {
   }
 
   /** Each protocol is held at one of the two addresses, and fresh at the other. */
-  async #addEveryKind(
-    client: Client & { name: string },
-    way: Way,
-    fronts: readonly Question[],
-  ): Promise<void> {
-    for (const [index, front] of fronts.entries()) {
-      await this.#add(client, way, { ...front, protocol: 'tcp', held: index === 0 });
-      await this.#add(client, way, { ...front, protocol: 'udp', held: index !== 0 });
+  async #addEveryKind(client: Client & { name: string }, way: Way, vips: readonly Question[]): Promise<void> {
+    for (const [index, vip] of vips.entries()) {
+      await this.#add(client, way, { ...vip, protocol: 'tcp', held: index === 0 });
+      await this.#add(client, way, { ...vip, protocol: 'udp', held: index !== 0 });
     }
   }
 

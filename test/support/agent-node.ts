@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXECUTABLE, ROOT } from '../../build/paths';
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import { ATTACHMENTS, fetchFromDaemon, METRICS_ADDRESS } from '../lab/byway';
 import { Daemon } from '../lab/daemon';
 import { CniNode, prepareCniHost } from './cni-node';

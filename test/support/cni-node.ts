@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { EXECUTABLE } from '../../build/paths';
 import { CNI_PLUGINS } from '../../build/setup/requirements';
-import { parseAddress } from '../../src/model/address';
-import { packEndpoints } from '../../src/proxy/service';
+import { parseAddress } from '../../src/model/net/address';
+import { packEndpoints } from '../../src/proxy/services/service';
 import { writeVersioned } from '../../src/state/files';
 import { StateLayout } from '../../src/state/layout';
 import { readAllRecords } from '../../src/state/records';
@@ -65,8 +65,8 @@ export class CniNode {
   /** Puts a Service on TCP port 80 in the snapshot. */
   publish(network, backend = `${this.subnet}.250`, address = SERVICE_ADDRESS) {
     const backends = packEndpoints([{ address: parseAddress(backend), port: 8080 }]);
-    const fronts = [{ address: parseAddress(address), ports: [{ protocol: 'TCP', port: 80, backends }] }];
-    const services = [{ namespace: 'default', name: 'web', fronts }];
+    const vips = [{ address: parseAddress(address), ports: [{ protocol: 'TCP', port: 80, backends }] }];
+    const services = [{ namespace: 'default', name: 'web', fronts: vips }];
     writeVersioned(networkPath(this.layout, `default/${network}`), { services });
     return this;
   }

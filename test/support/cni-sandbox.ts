@@ -1,4 +1,4 @@
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import type { CniNode } from './cni-node';
 
 export const SERVICE_ADDRESS = '10.96.0.50';

@@ -1,5 +1,5 @@
 /** What Multus and multus-service do to a running pod, done by hand. */
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 import { BACKEND_PORT, NETWORK, SERVICE_PORT } from '../lab/manifests';
 
 /** Gives the pod `net1` on the data link, and reports it in `network-status`. */
@@ -31,15 +31,15 @@ export async function attachAsMultus(tenant, pod, address) {
 }
 
 /** Shell commands that install multus-service's chains and routes, in one flavour of iptables. */
-export function oldProxyScript(flavour, fronts, backend, source) {
+export function oldProxyScript(flavour, vips, backend, source) {
   const nat = `iptables-${flavour} -t nat`;
   return [
     ...['SERVICES', 'SVC-ABCDEFGH23456777', 'SEP-ABCDEFGH23456777'].map((name) => `${nat} -N MULTUS-${name}`),
     `${nat} -A MULTUS-SEP-ABCDEFGH23456777 -p tcp -j DNAT --to-destination ${backend}:${BACKEND_PORT}`,
     `${nat} -A MULTUS-SVC-ABCDEFGH23456777 -j MULTUS-SEP-ABCDEFGH23456777`,
-    ...fronts.flatMap((front) => [
-      `${nat} -A MULTUS-SERVICES -d ${front} -p tcp --dport ${SERVICE_PORT} -j MULTUS-SVC-ABCDEFGH23456777`,
-      `ip route add ${front} dev net1 proto kernel scope global src ${source}`,
+    ...vips.flatMap((vip) => [
+      `${nat} -A MULTUS-SERVICES -d ${vip} -p tcp --dport ${SERVICE_PORT} -j MULTUS-SVC-ABCDEFGH23456777`,
+      `ip route add ${vip} dev net1 proto kernel scope global src ${source}`,
     ]),
     `${nat} -I OUTPUT -m comment --comment 'multus service portals' -j MULTUS-SERVICES`,
   ].join('; ');

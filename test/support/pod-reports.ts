@@ -1,5 +1,5 @@
 /** Pods of an `AgentNode` that have both a sandbox and an API object, and what the agent says of them. */
-import { Annotation } from '../../src/model/names';
+import { Annotation } from '../../src/model/api/names';
 
 let serial = 0;
 

@@ -1,12 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Netns } from '../../linux/netns';
-import {
-  GATEWAY_SOCKET,
-  type GatewayOrders,
-  type GatewayState,
-  parseGatewayState,
-} from '../../model/gateway-channel';
+import { GATEWAY_SOCKET, type VrrpConfig, type VrrpState, parseVrrpState } from '../../model/gateway-channel';
 
 /** Far more than the state of a balancer with thousands of addresses. */
 const MAX_LINE_BYTES = 1 << 20;
@@ -14,7 +9,7 @@ const MAX_LINE_BYTES = 1 << 20;
 /** The agent's end of one gateway's socket. It closes when the gateway ends, and so keeps no dead pod's namespace. */
 export class Channel {
   /** Absent until the gateway has spoken. */
-  state: GatewayState | undefined;
+  state: VrrpState | undefined;
   readonly #socket: Socket;
   #sent = '';
 
@@ -28,7 +23,7 @@ export class Channel {
       .on('error', () => socket.destroy())
       .on('line', (line) => {
         readBytes = socket.bytesRead;
-        this.state = parseGatewayState(line) ?? {};
+        this.state = parseVrrpState(line) ?? {};
         onChange();
       });
   }
@@ -37,7 +32,7 @@ export class Channel {
     return this.#socket.destroyed;
   }
 
-  order(orders: GatewayOrders): void {
+  order(orders: VrrpConfig): void {
     const line = `${JSON.stringify(orders)}\n`;
     if (line !== this.#sent) this.#socket.write(line);
     this.#sent = line;

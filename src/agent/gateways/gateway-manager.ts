@@ -3,13 +3,13 @@ import { runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { formatAddress } from '../../model/net/address';
-import type { GatewayState } from '../../model/gateway-channel';
+import type { VrrpState } from '../../model/gateway-channel';
 import type { GatewayReport } from '../../model/api/gateway-report';
 import { Annotation, GATEWAY_NAMESPACE } from '../../model/api/names';
 import { reopenNetns } from '../../sandbox/netns-presence';
 import type { AgentContext } from '../context';
-import type { Fleet } from '../pods/sandbox-manager';
-import type { Heartbeat } from '../lease';
+import type { SandboxManager } from '../pods/sandbox-manager';
+import type { LeaseWriter } from '../lease';
 import type { Sandbox } from '../pods/sandbox';
 import { Channel } from './client';
 import { gatewayPodOf, type Post } from './gateway-state';
@@ -25,7 +25,7 @@ interface Gateway {
 }
 
 /** Passes orders to this node's gateways once their rules are in place, and reports how they stand. */
-export class Liaison {
+export class GatewayManager {
   readonly #queue: WorkQueue;
   readonly #warnings: WorkQueue;
   readonly #routers: WorkQueue;
@@ -34,14 +34,14 @@ export class Liaison {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
-    private readonly heartbeat: Heartbeat,
+    private readonly sandboxManager: SandboxManager,
+    private readonly leaseWriter: LeaseWriter,
   ) {
     this.#queue = new WorkQueue(context, { name: 'gateways', concurrency: 1 });
     this.#warnings = new WorkQueue(context, { name: 'gateway-events', concurrency: 1 });
     this.#routers = new WorkQueue(context, { name: 'routers', concurrency: 1 });
     context.balancers.onChange(() => this.#queue.add(REPLAN));
-    fleet.onChange((sandbox, gone) => {
+    sandboxManager.onChange((sandbox, gone) => {
       const key = sandbox.containerId;
       if (sandbox.post && sandbox.records.length > 0 && !gone) {
         if (!this.#gateways.has(key)) this.#gateways.set(key, { sandbox });
@@ -73,10 +73,10 @@ export class Liaison {
         [...balancers].map(({ members }) => members),
       ]),
     );
-    for (const sandbox of this.fleet.sandboxes()) {
+    for (const sandbox of this.sandboxManager.sandboxes()) {
       const namespace = sandbox.records[0]?.pod?.namespace ?? '';
       const isRerouted = !isDeepStrictEqual(before.get(namespace), this.#returning.get(namespace));
-      if (isRerouted || gatewayPodOf(sandbox.records)) this.fleet.update(sandbox);
+      if (isRerouted || gatewayPodOf(sandbox.records)) this.sandboxManager.update(sandbox);
     }
   }
 
@@ -84,7 +84,7 @@ export class Liaison {
     const sandbox = this.#gateways.get(key)?.sandbox;
     const sinceMs = sandbox?.post?.awaitsRouterSinceMs;
     if (sandbox === undefined || sinceMs === undefined) return;
-    this.fleet.update(sandbox);
+    this.sandboxManager.update(sandbox);
     const { first, longest } = ROUTER_RETRY_MS;
     this.#routers.addAfter(key, Math.min(Math.max((performance.now() - sinceMs) / 2, first), longest));
   }
@@ -116,14 +116,14 @@ export class Liaison {
     const reports = [...this.#gateways.values()].flatMap(
       ({ sandbox, channel }) => reportOf(sandbox.post, channel?.state) ?? [],
     );
-    this.heartbeat.report(Annotation.Gateways, reports.length > 0 ? JSON.stringify(reports) : undefined);
+    this.leaseWriter.report(Annotation.Gateways, reports.length > 0 ? JSON.stringify(reports) : undefined);
   }
 
   async #warn(key: string, signal: AbortSignal): Promise<void> {
     const { duty, unshaped } = this.#gateways.get(key)?.sandbox.post ?? {};
     if (duty === undefined || unshaped === undefined) return;
     const { name, uid } = duty.member;
-    const mistake = {
+    const problem = {
       reason: 'BandwidthNotEnforced',
       cause: `This gateway forwards its claims' traffic without a limit: ${unshaped}`,
       cure: 'Load the kernel module sch_htb on its node',
@@ -131,13 +131,13 @@ export class Liaison {
     await this.context.events.warn(
       Resources.pods,
       { namespace: GATEWAY_NAMESPACE, name, uid },
-      mistake,
+      problem,
       signal,
     );
   }
 }
 
-function reportOf(post: Post | undefined, { orders, held }: GatewayState = {}): GatewayReport | undefined {
+function reportOf(post: Post | undefined, { orders, held }: VrrpState = {}): GatewayReport | undefined {
   if (post?.duty === undefined) return undefined;
   const { member, services } = post.duty;
   const answered = held ?? orders?.addresses ?? [];

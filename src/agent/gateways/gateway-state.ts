@@ -4,7 +4,7 @@ import { listLinks } from '../../linux/rtnetlink/links';
 import { type Address, FAMILIES, familyOf, parseAddresses } from '../../model/net/address';
 import { GATEWAY_INTERFACE } from '../../model/api/balancer';
 import { describeError } from '../../model/errors';
-import type { GatewayOrders } from '../../model/gateway-channel';
+import type { VrrpConfig } from '../../model/gateway-channel';
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { enableForwarding } from '../../proxy/routes/forwarding';
 import { planGateway } from '../../proxy/gateway/plan';
@@ -23,7 +23,7 @@ export interface Post {
   /** The other members, each by the address that VRRP uses. */
   readonly peers: ReadonlyMap<Address, string>;
   /** Absent while it may not run VRRP. */
-  readonly orders?: GatewayOrders;
+  readonly orders?: VrrpConfig;
   /** Why the claims' bandwidth isn't enforced. */
   readonly unshaped?: string;
   /** Set while a router has yet to answer. Each new plan asks it again. */
@@ -66,7 +66,7 @@ export function planPost(
 /** Does the rest, once the plan is applied. */
 export function takePost(netns: Netns, duty: Duty | undefined, plan: Plan, hostRoot: string): Post {
   enableForwarding(netns, plan, hostRoot);
-  const link = plan.paths[0]?.egress.links[0];
+  const link = plan.paths[0]?.uplink.links[0];
   let unshaped: string | undefined;
   try {
     if (link) shapeLink(netns, link.index, duty?.shares ?? []);
@@ -87,8 +87,8 @@ export function takePost(netns: Netns, duty: Duty | undefined, plan: Plan, hostR
     ),
   );
   const own = member.addresses.find(inFamily);
-  const canSend = own !== undefined && plan.paths.some(({ egress }) => egress.sources.includes(own));
-  const addresses = plan.paths.flatMap(({ fronts }) => fronts.map(({ address }) => address));
+  const canSend = own !== undefined && plan.paths.some(({ uplink }) => uplink.sources.includes(own));
+  const addresses = plan.paths.flatMap(({ vips }) => vips.map(({ address }) => address));
   const orders =
     member.admitted && canSend
       ? { routerID: balancer.routerID, own, peers: [...peers.keys()].sort(), addresses }

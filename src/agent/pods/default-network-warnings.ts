@@ -30,9 +30,9 @@ export class DefaultNetworkWarnings {
   async #warn(key: string, signal: AbortSignal): Promise<void> {
     const pod = this.context.caches.pods.get(key);
     if (!pod || pod.ending || !this.installation.attaches) return;
-    const mistake = defaultNetworkIgnored(pod.defaultNetwork, pod.networkStatus);
-    if (mistake === undefined) return;
-    await this.context.events.warn(Resources.pods, pod, mistake, signal);
+    const problem = defaultNetworkIgnored(pod.defaultNetwork, pod.networkStatus);
+    if (problem === undefined) return;
+    await this.context.events.warn(Resources.pods, pod, problem, signal);
     this.#queue.addAfter(key, EVENT_REFRESH_MS);
   }
 }

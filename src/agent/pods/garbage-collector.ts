@@ -4,7 +4,7 @@ import { CLEAN_ENVIRONMENT } from '../../linux/programs';
 import { describeFinding } from '../../sandbox/garbage-finding';
 import { collectGarbage } from '../../sandbox/garbage-collection';
 import type { AgentContext } from '../context';
-import type { Fleet } from './sandbox-manager';
+import type { SandboxManager } from './sandbox-manager';
 
 const PERIOD_MS = 60_000;
 const RETRY_MS = 10_000;
@@ -12,20 +12,20 @@ const RETRY_MS = 10_000;
 const SOON_MS = 2000;
 
 /** Collects garbage at start, periodically, and soon after a sign of some. */
-export class Collector {
+export class GarbageCollector {
   readonly #queue: WorkQueue;
   readonly #findings: Counter<'outcome'>;
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
+    private readonly sandboxManager: SandboxManager,
   ) {
     this.#queue = new WorkQueue(context, { name: 'garbage', concurrency: 1 });
     this.#findings = context.metrics.counter('garbage_total', 'Records that garbage collection dealt with.', [
       'outcome',
     ]);
     for (const outcome of ['collected', 'failed']) this.#findings.inc({ outcome }, 0);
-    fleet.onChange(({ records }, gone) => {
+    sandboxManager.onChange(({ records }, gone) => {
       if (gone || records.some(({ phase }) => phase === 'deleting')) this.#queue.addAfter('all', SOON_MS);
     });
   }
@@ -43,7 +43,7 @@ export class Collector {
       const { outcome } = finding;
       this.#findings.inc({ outcome });
       // Its record was replaced, and the new one must be in memory before it can be lost.
-      if (outcome === 'failed') this.fleet.notice(finding.containerId);
+      if (outcome === 'failed') this.sandboxManager.notice(finding.containerId);
       log[outcome === 'collected' || outcome === 'busy' ? 'info' : 'warn'](
         { outcome },
         `garbage: ${describeFinding(finding)}`,

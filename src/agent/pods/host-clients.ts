@@ -10,7 +10,7 @@ import type { AgentContext } from '../context';
 const KEY = { containerId: 'host' as ContainerId, ifname: 'host' };
 
 /**
- * Records the node's own namespace as a sandbox with these links, which the fleet then keeps like any
+ * Records the node's own namespace as a sandbox with these links, which the sandboxManager then keeps like any
  * other. With no links it takes out what an earlier agent put there.
  */
 export async function recordHostLinks(

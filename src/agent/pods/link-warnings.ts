@@ -2,11 +2,11 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { FAMILIES, familyOf } from '../../model/net/address';
-import { type Mistake, quote } from '../../model/problem';
+import { type Problem, quote } from '../../model/problem';
 import type { Topology } from '../../proxy/links/uplink';
 import { kernelLinkOf, stateOf } from '../../proxy/links/identity';
 import type { AgentContext } from '../context';
-import type { Fleet } from './sandbox-manager';
+import type { SandboxManager } from './sandbox-manager';
 import { isSamePod } from '../view/local-pod';
 import type { Sandbox } from './sandbox';
 
@@ -16,18 +16,18 @@ const GRACE_MS = 3000;
 /** Tells a pod's owner of an interface that can't reach its network's Services. */
 export class LinkWarnings {
   readonly #queue: WorkQueue;
-  readonly #due = new Map<string, { readonly sandbox: Sandbox; readonly mistakes: readonly Mistake[] }>();
+  readonly #due = new Map<string, { readonly sandbox: Sandbox; readonly problems: readonly Problem[] }>();
 
   constructor(
     private readonly context: AgentContext,
-    fleet: Fleet,
+    sandboxManager: SandboxManager,
   ) {
     this.#queue = new WorkQueue(context, { name: 'events', concurrency: 1 });
     // Only noted here: a pod's lock is never held while the API server is asked.
-    fleet.onAudit((sandbox, _netns, topology) => {
-      const mistakes = this.#mistakesOf(sandbox, topology);
-      if (mistakes.length > 0) {
-        this.#due.set(sandbox.containerId, { sandbox, mistakes });
+    sandboxManager.onAudit((sandbox, _netns, topology) => {
+      const problems = this.#problemsOf(sandbox, topology);
+      if (problems.length > 0) {
+        this.#due.set(sandbox.containerId, { sandbox, problems });
         this.#queue.add(sandbox.containerId);
       }
       return Promise.resolve();
@@ -38,16 +38,16 @@ export class LinkWarnings {
     return this.#queue.run((key, running) => this.#warn(key, running), signal);
   }
 
-  #mistakesOf({ records }: Sandbox, topology: Topology): Mistake[] {
-    const { catalog } = this.context;
+  #problemsOf({ records }: Sandbox, topology: Topology): Problem[] {
+    const { serviceCache } = this.context;
     const settled = records.filter(({ createdAt }) => Date.now() - Date.parse(createdAt) > GRACE_MS);
     return settled
       .flatMap((record) => record.links ?? [])
       .flatMap((recorded) => {
         const { attachment, ifname } = recorded;
         const link = kernelLinkOf(recorded, topology);
-        const services = catalog.servicesOn(catalog.networkOf(attachment));
-        // A device that the kernel doesn't drive, or a guest's, is no mistake. A dead link has its own Event.
+        const services = serviceCache.servicesOn(serviceCache.networkOf(attachment));
+        // A device that the kernel doesn't drive, or a guest's, is no problem. A dead link has its own Event.
         if (link === undefined || stateOf(recorded, topology) !== 'up' || services.length === 0) return [];
         const own = topology.addresses.filter(
           ({ linkIndex, state }) => linkIndex === link.index && state !== 'duplicate',
@@ -63,7 +63,7 @@ export class LinkWarnings {
         }
         return FAMILIES.filter((family) => !own.some(({ address }) => familyOf(address) === family))
           .filter((family) =>
-            services.some(({ fronts }) => fronts.some(({ address }) => familyOf(address) === family)),
+            services.some(({ vips }) => vips.some(({ address }) => familyOf(address) === family)),
           )
           .map((family) => ({
             reason: 'FamilyNotOnInterface',
@@ -80,6 +80,6 @@ export class LinkWarnings {
     const reference = due?.sandbox.records[0]?.pod;
     const pod = reference && this.context.caches.pods.get(keyOf(reference));
     if (due === undefined || pod === undefined || !isSamePod(reference, pod)) return;
-    for (const mistake of due.mistakes) await this.context.events.warn(Resources.pods, pod, mistake, signal);
+    for (const problem of due.problems) await this.context.events.warn(Resources.pods, pod, problem, signal);
   }
 }

@@ -3,28 +3,28 @@ import { Resources } from '../../kube/resources';
 import { EVENT_REFRESH_MS } from '../../kube/events';
 import { WorkQueue } from '../../kube/work-queue';
 import { formatAddress } from '../../model/net/address';
-import type { Mistake } from '../../model/problem';
+import type { Problem } from '../../model/problem';
 import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
 import { parseNetworkStatus } from '../../model/npwg/network-status';
 import { readLinks } from '../../proxy/links/identity';
 import type { StoredRecord } from '../../state/record-format';
 import { type Locator, withNamespaceAt } from './adoption/locate-netns';
 import type { AgentContext } from '../context';
-import type { Fleet } from './sandbox-manager';
-import type { Heartbeat } from '../lease';
+import type { SandboxManager } from './sandbox-manager';
+import type { LeaseWriter } from '../lease';
 import type { LocalPod } from '../view/local-pod';
 
 /** A pod that is merely starting has its networks, or has failed, well within this. */
 const GRACE_MS = 10_000;
 const MAX_NAMED_PODS = 5;
 
-const STARTED_TOO_EARLY: Mistake = {
+const STARTED_TOO_EARLY: Problem = {
   reason: 'NetworksNotAttached',
   cause: 'The pod asks for secondary networks, but started before Byway or Multus was in place on its node',
   cure: 'Delete the pod, so that it is made again',
 };
 
-const NOTHING_TO_ADOPT_BY: Mistake = {
+const NOTHING_TO_ADOPT_BY: Problem = {
   reason: 'RecordLost',
   cause:
     "The pod has secondary interfaces, but no record on its node and no network-status to say which networks they are on, so it doesn't follow their Services",
@@ -40,8 +40,8 @@ export class MissingRecords {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
-    private readonly heartbeat: Heartbeat,
+    private readonly sandboxManager: SandboxManager,
+    private readonly leaseWriter: LeaseWriter,
     private readonly locator: Locator,
   ) {
     this.#queue = new WorkQueue(context, { name: 'missing-records', concurrency: 1 });
@@ -49,7 +49,7 @@ export class MissingRecords {
       if (before && before.uid !== after?.uid) this.#unattachedSinceMs.delete(before.uid);
       this.#queue.add(key);
     });
-    fleet.onChange(({ records }, _gone, before) => {
+    sandboxManager.onChange(({ records }, _gone, before) => {
       for (const { pod } of [...records, ...before]) if (pod) this.#queue.add(keyOf(pod));
     });
   }
@@ -60,21 +60,21 @@ export class MissingRecords {
 
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
     const pod = this.context.caches.pods.get(key);
-    const { mistake, isLost = false } = pod ? await this.#judge(pod) : {};
+    const { problem, isLost = false } = pod ? await this.#judge(pod) : {};
     if (isLost !== this.#lost.has(key)) {
       if (isLost) this.#lost.add(key);
       else this.#lost.delete(key);
-      this.heartbeat.setProblem('lost-records', describeLost([...this.#lost].sort()));
+      this.leaseWriter.setProblem('lost-records', describeLost([...this.#lost].sort()));
     }
-    if (pod === undefined || mistake === undefined) return;
+    if (pod === undefined || problem === undefined) return;
     this.#queue.addAfter(key, EVENT_REFRESH_MS);
-    await this.context.events.warn(Resources.pods, pod, mistake, signal);
+    await this.context.events.warn(Resources.pods, pod, problem, signal);
   }
 
-  async #judge(pod: LocalPod): Promise<{ mistake?: Mistake; isLost?: boolean }> {
-    const known = this.fleet.recordsOf(pod);
+  async #judge(pod: LocalPod): Promise<{ problem?: Problem; isLost?: boolean }> {
+    const known = this.sandboxManager.recordsOf(pod);
     const adopted = known.find(({ delegatesLost }) => delegatesLost);
-    if (adopted) return { mistake: cannotRelease(adopted), isLost: this.#hadRecord(pod) };
+    if (adopted) return { problem: cannotRelease(adopted), isLost: this.#hadRecord(pod) };
     if (known.length > 0 || !isUnattached(pod)) return {};
 
     const sinceMs = this.#unattachedSinceMs.get(pod.uid) ?? performance.now();
@@ -88,8 +88,8 @@ export class MissingRecords {
     const kernel =
       place.kind === 'found' ? await withNamespaceAt(place, this.context.hostRoot, readLinks) : undefined;
     const asked = interfacesAskedFor(pod);
-    if (!kernel?.links.some(({ name }) => asked.includes(name))) return { mistake: STARTED_TOO_EARLY };
-    return { mistake: NOTHING_TO_ADOPT_BY, isLost: this.#hadRecord(pod) };
+    if (!kernel?.links.some(({ name }) => asked.includes(name))) return { problem: STARTED_TOO_EARLY };
+    return { problem: NOTHING_TO_ADOPT_BY, isLost: this.#hadRecord(pod) };
   }
 
   /** Goes by what only root writes. A pod's owner can forge its annotations, and its links and routes too. */
@@ -116,7 +116,7 @@ function interfacesAskedFor({ networks, namespace }: LocalPod): string[] {
   }
 }
 
-function cannotRelease({ links = [] }: StoredRecord): Mistake {
+function cannotRelease({ links = [] }: StoredRecord): Problem {
   const held = links.map(
     ({ attachment, identity }) =>
       `${identity?.addresses.map(formatAddress).join(', ') || 'whatever it holds'} on ${attachment}`,

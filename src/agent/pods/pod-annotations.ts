@@ -4,13 +4,13 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import type { Address } from '../../model/net/address';
 import { describeError } from '../../model/errors';
-import type { Mistake } from '../../model/problem';
+import type { Problem } from '../../model/problem';
 import { Annotation } from '../../model/api/names';
 import { formatPodReport, type PodReport } from '../../model/api/pod-report';
 import { primaryAddressesOf } from '../../proxy/links/identity';
 import type { AgentContext } from '../context';
-import type { Fleet } from './sandbox-manager';
-import type { Heartbeat } from '../lease';
+import type { SandboxManager } from './sandbox-manager';
+import type { LeaseWriter } from '../lease';
 import { withNewlyDead } from './links/report';
 import { TokenBucket } from './links/token-bucket';
 import type { LinkWatcher } from './links/watcher';
@@ -45,9 +45,9 @@ export class PodAnnotations {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
+    private readonly sandboxManager: SandboxManager,
     private readonly watcher: LinkWatcher,
-    private readonly heartbeat: Heartbeat,
+    private readonly leaseWriter: LeaseWriter,
   ) {
     this.#queue = new WorkQueue(context, {
       name: 'network-status',
@@ -57,7 +57,7 @@ export class PodAnnotations {
     });
     const mark = ({ records }: Sandbox): void =>
       records.forEach(({ pod }) => pod && this.#queue.add(keyOf(pod)));
-    fleet.onChange(mark);
+    sandboxManager.onChange(mark);
     watcher.onRead(mark);
     context.caches.pods.onChange((before, after, key) => {
       if (before && before.uid !== after?.uid) {
@@ -77,14 +77,14 @@ export class PodAnnotations {
 
   async #write(key: string, signal: AbortSignal): Promise<void> {
     const pod = this.context.caches.pods.get(key);
-    const sandbox = pod && this.fleet.sandboxOf(pod);
+    const sandbox = pod && this.sandboxManager.sandboxOf(pod);
     if (pod === undefined || sandbox === undefined) return;
     const written = this.#written.get(pod.uid) ?? { writes: new TokenBucket(WRITE_BURST, WRITE_PERIOD_MS) };
     this.#written.set(pod.uid, written);
 
     const status = this.#statusDue(pod);
     const report = this.#reportDue(pod, sandbox, written);
-    let mistake: Mistake | undefined;
+    let refusal: Problem | undefined;
     if (report) {
       try {
         await this.#patch(
@@ -102,13 +102,13 @@ export class PodAnnotations {
         const why = describeError(error);
         const isForbidden = isApiError(error, 403, 422) && LACKS_RIGHT.test(why);
         this.#noteRefusal(pod, isForbidden ? why : undefined);
-        if (!isForbidden) mistake = reportRefused(why);
+        if (!isForbidden) refusal = reportRefused(why);
         this.#queue.addAfter(key, REFUSED_RETRY_MS);
       }
     }
     await Promise.all([
       status && this.#patch(pod, status, signal),
-      mistake && this.context.events.warn(Resources.pods, pod, mistake, signal),
+      refusal && this.context.events.warn(Resources.pods, pod, refusal, signal),
     ]);
   }
 
@@ -119,7 +119,7 @@ export class PodAnnotations {
     else if (this.#forbidden.size === 0) {
       const problem = `it may not write ${Annotation.PodStatus}, so backends with a dead link stay in their Services (apply this release's manifest): ${why}`;
       this.context.log.warn({ pod: keyOf(pod) }, problem);
-      this.heartbeat.setProblem('pod-status', problem);
+      this.leaseWriter.setProblem('pod-status', problem);
     }
     if (why !== undefined) this.#forbidden.add(pod.uid);
     this.#refusedAtMs.set(pod.uid, performance.now());
@@ -128,11 +128,11 @@ export class PodAnnotations {
   #clearRefusal({ uid }: LocalPod): void {
     this.#refusedAtMs.delete(uid);
     if (this.#forbidden.delete(uid) && this.#forbidden.size === 0)
-      this.heartbeat.setProblem('pod-status', undefined);
+      this.leaseWriter.setProblem('pod-status', undefined);
   }
 
   #statusDue(pod: LocalPod): Record<string, string> | undefined {
-    const newest = this.fleet
+    const newest = this.sandboxManager
       .recordsOf(pod)
       .findLast(({ phase, networkStatus }) => phase === 'ready' && networkStatus);
     const text = newest && JSON.stringify(newest.networkStatus, undefined, 2);
@@ -195,7 +195,7 @@ export class PodAnnotations {
   }
 }
 
-function reportRefused(why: string): Mistake {
+function reportRefused(why: string): Problem {
   return {
     reason: 'ReportRefused',
     cause: `The node's agent can't write ${Annotation.PodStatus}, so the pod's Services don't follow the state of its links: ${why}`,

@@ -8,9 +8,9 @@ import type { Topology } from '../../proxy/links/uplink';
 import type { ContainerId } from '../../state/layout';
 import type { StoredRecord } from '../../state/record-format';
 import { listContainers } from '../../state/records';
-import type { CatalogChange } from '../view/service-cache';
+import type { ServiceCacheChange } from '../view/service-cache';
 import type { AgentContext } from '../context';
-import { FleetMetrics } from './sandbox-metrics';
+import { SandboxMetrics } from './sandbox-metrics';
 import { isSamePod, type LocalPod } from '../view/local-pod';
 import { Sandbox, type Visit } from './sandbox';
 import { noteBusy, noteCurrent, noteFailure } from './sandbox-status';
@@ -32,7 +32,7 @@ type Preparer = (containerId: ContainerId) => Promise<void>;
 type ChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRecord[]) => void;
 
 /** Keeps every sandbox of the node current. */
-export class Fleet {
+export class SandboxManager {
   readonly #sandboxes = new Map<string, Sandbox>();
   readonly #failures = new Map<string, string>();
   readonly #changedAtMs = new Map<string, number>();
@@ -44,7 +44,7 @@ export class Fleet {
   readonly #audits: WorkQueue;
   readonly #purges: WorkQueue;
   readonly #scans: WorkQueue;
-  readonly #metrics: FleetMetrics;
+  readonly #metrics: SandboxMetrics;
   readonly #slices = new TimeSlices();
 
   constructor(private readonly context: AgentContext) {
@@ -55,8 +55,8 @@ export class Fleet {
     this.#purges = new WorkQueue(context, { name: 'flows', concurrency: 2, backoff });
     this.#scans = new WorkQueue(context, { name: 'records', concurrency: 1, backoff });
     this.#scans.add('all');
-    this.#metrics = new FleetMetrics(context.metrics);
-    context.catalog.onChange((change) => this.#follow(change));
+    this.#metrics = new SandboxMetrics(context.metrics);
+    context.serviceCache.onChange((change) => this.#follow(change));
     context.caches.pods.onChange((before, after) => {
       // Its namespace may be gone without a DEL, or a mesh may have just added rules.
       const notable =
@@ -135,7 +135,7 @@ export class Fleet {
   /** For a plugin whose delegates are running. */
   async preload(containerId: ContainerId): Promise<boolean> {
     // With iptables the second apply would cost as much as is gained.
-    if (this.context.backend.name !== 'nftables') return false;
+    if (this.context.dataplane.name !== 'nftables') return false;
     const sandbox = this.#sandboxFor(containerId);
     try {
       const loaded = await sandbox.preload();
@@ -194,7 +194,7 @@ export class Fleet {
     return sandbox;
   }
 
-  #follow({ networks, large, everything, sinceMs }: CatalogChange): void {
+  #follow({ networks, large, everything, sinceMs }: ServiceCacheChange): void {
     for (const [key, sandbox] of this.#sandboxes) {
       const changed = sandbox.wiring?.networks.filter(({ network }) => networks.has(network)) ?? [];
       if (everything) sandbox.stale = true;

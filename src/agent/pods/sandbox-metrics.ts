@@ -2,7 +2,7 @@ import type { Counter, Gauge, Histogram } from 'prom-client';
 import type { Metrics } from '../../telemetry/metrics';
 import type { Visit } from './sandbox';
 
-export class FleetMetrics {
+export class SandboxMetrics {
   readonly #delay: Histogram;
   readonly #applies: Counter<'how'>;
   readonly #repairs: Counter<'what'>;

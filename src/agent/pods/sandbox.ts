@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../../linux/netns';
 import { readTopology, type Topology } from '../../proxy/links/uplink';
 import { purgeStaleFlows, strandsFlows } from '../../proxy/stale-flows';
-import { EMPTY_PLAN, type Plan, sameEgress } from '../../proxy/services/plan';
+import { EMPTY_PLAN, type Plan, sameUplink } from '../../proxy/services/plan';
 import { withPresentNames } from '../../proxy/links/identity';
 import { interfacesOf, planAhead, planSandbox, type Wiring, wiringOf } from '../../proxy/desired-state';
 import { reopenNetns } from '../../sandbox/netns-presence';
@@ -50,9 +50,9 @@ export class Sandbox {
     private readonly context: AgentContext,
     readonly containerId: ContainerId,
   ) {
-    this.view = new DeferredView(context.catalog);
+    this.view = new DeferredView(context.serviceCache);
     this.files = new RecordFiles(context, containerId);
-    this.#programmer = new Programmer(context.backend);
+    this.#programmer = new Programmer(context.dataplane);
   }
 
   /**
@@ -90,13 +90,13 @@ export class Sandbox {
 
   /** Loads the Services of a first ADD that is under way, under the plugin's lock. Says whether it did. */
   async preload(): Promise<boolean> {
-    const { layout, catalog } = this.context;
+    const { layout, serviceCache } = this.context;
     const records = this.files.read();
     const [record, ...others] = records;
     // Any other records are left for a visit to find, which tells the rest of the agent.
     if (this.#visiting || record?.phase !== 'adding' || others.length > 0 || gatewayPodOf(records))
       return false;
-    const ahead = planAhead(record, catalog);
+    const ahead = planAhead(record, serviceCache);
     if (ahead.paths.length === 0) return false;
     const lock = { fd: openSync(layout.lock(this.containerId), 'r+') };
     this.#visiting = true;
@@ -151,7 +151,7 @@ export class Sandbox {
     const sameNamespace = isDeepStrictEqual(next[0]?.netns, this.records[0]?.netns);
     this.records = next;
     if (sameNamespace && next.some(({ phase }) => phase === 'ready')) return;
-    this.#programmer = new Programmer(this.context.backend);
+    this.#programmer = new Programmer(this.context.dataplane);
     this.wiring = undefined;
     await this.#close();
   }
@@ -180,12 +180,15 @@ export class Sandbox {
     afresh: boolean,
     inspect?: (netns: Netns, topology: Topology) => Promise<void>,
   ): Promise<Visit> {
-    const { catalog } = this.context;
+    const { serviceCache } = this.context;
     let { wiring } = this;
     let topology: Topology | undefined;
     if (afresh || wiring === undefined) {
       topology = readTopology(target.netns);
-      const present = wiringOf(interfacesOf(withPresentNames(this.records, topology), catalog), topology);
+      const present = wiringOf(
+        interfacesOf(withPresentNames(this.records, topology), serviceCache),
+        topology,
+      );
       // Its identity is what lets the next plan follow by difference.
       if (wiring === undefined || !isDeepStrictEqual(present, wiring)) wiring = this.wiring = present;
     }
@@ -198,8 +201,8 @@ export class Sandbox {
 
     const untouched =
       before &&
-      sameEgress(before, wanted) &&
-      before.paths.every(({ fronts }, index) => fronts === wanted.paths[index]?.fronts);
+      sameUplink(before, wanted) &&
+      before.paths.every(({ vips }, index) => vips === wanted.paths[index]?.vips);
     const repaired = await this.#programmer.repair(target, untouched ? topology.routes : undefined);
     await inspect(target.netns, topology);
     return {

@@ -16,11 +16,11 @@ import {
 } from './client';
 import { isContainerId, type StateLayout } from '../../state/layout';
 import type { AgentContext } from '../context';
-import type { Fleet } from '../pods/sandbox-manager';
-import type { Heartbeat } from '../lease';
+import type { SandboxManager } from '../pods/sandbox-manager';
+import type { LeaseWriter } from '../lease';
 import { restoreWhenLost } from '../lost-file';
 import { PluginLookups } from './lookups';
-import type { Publisher } from '../view/snapshot-writer';
+import type { SnapshotWriter } from '../view/snapshot-writer';
 
 const MAX_REQUEST_LENGTH = 1 << 20;
 /** `sun_path`, less its final NUL. */
@@ -44,9 +44,9 @@ export class PluginSocket {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
-    private readonly publisher: Publisher,
-    private readonly heartbeat: Heartbeat,
+    private readonly sandboxManager: SandboxManager,
+    private readonly snapshotWriter: SnapshotWriter,
+    private readonly leaseWriter: LeaseWriter,
   ) {
     this.#lookups = new PluginLookups(context);
     this.#duration = context.metrics.histogram(
@@ -98,10 +98,10 @@ export class PluginSocket {
     try {
       await this.#listen();
       this.context.log.warn("restored the plugin's socket, which was removed");
-      this.heartbeat.setProblem('socket', undefined);
-      this.publisher.tryFlush();
+      this.leaseWriter.setProblem('socket', undefined);
+      this.snapshotWriter.tryFlush();
     } catch (error) {
-      this.heartbeat.setProblem('socket', `the plugin can't reach it: ${describeError(error)}`);
+      this.leaseWriter.setProblem('socket', `the plugin can't reach it: ${describeError(error)}`);
     }
   }
 
@@ -128,10 +128,12 @@ export class PluginSocket {
     const request = JSON.parse(line) as AgentRequest;
     if (request.op === 'prepare') return this.#prepare(request);
     if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
-    if (request.op === 'preload') return { programmed: await this.fleet.preload(request.containerId) };
-    if (request.op === 'program') return { programmed: await this.fleet.programNow(request.containerId) };
+    if (request.op === 'preload')
+      return { programmed: await this.sandboxManager.preload(request.containerId) };
+    if (request.op === 'program')
+      return { programmed: await this.sandboxManager.programNow(request.containerId) };
     if (request.op === 'status') {
-      if (request.addresses.length > 0) this.fleet.notice(request.containerId);
+      if (request.addresses.length > 0) this.sandboxManager.notice(request.containerId);
       return this.#lookups.awaitStatus(request);
     }
     this.#notified(request);
@@ -139,7 +141,7 @@ export class PluginSocket {
   }
 
   #notified({ containerId, call }: NotifyRequest): void {
-    this.fleet.notice(containerId, call?.verb);
+    this.sandboxManager.notice(containerId, call?.verb);
     if (call === undefined) return;
     this.#duration.observe({ verb: call.verb }, call.durationMs / 1000);
     if (call.failed) this.#failures.inc({ verb: call.verb });
@@ -147,7 +149,7 @@ export class PluginSocket {
 
   async #prepare(request: PrepareRequest): Promise<PrepareReply> {
     const reply = await this.#lookups.prepare(request);
-    this.publisher.tryFlush(request.attachments.filter(isAttachmentName));
+    this.snapshotWriter.tryFlush(request.attachments.filter(isAttachmentName));
     return reply;
   }
 }

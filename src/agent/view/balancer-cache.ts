@@ -4,8 +4,8 @@ import type { SharePort } from '../../model/api/balancer';
 import type { Forwarder } from '../../proxy/gateway/return-paths';
 import type { Wiring } from '../../proxy/desired-state';
 import type { PodReference } from '../../model/sandbox-record';
-import type { Caches } from './caches';
-import type { Catalog } from './service-cache';
+import type { AgentCaches } from './caches';
+import type { ServiceCache } from './service-cache';
 import type { Balancer } from './balancer';
 import { type Duty, resolveDuty, type Served } from './gateway-config';
 import { byService, exposuresOn } from './outside-addresses';
@@ -13,7 +13,7 @@ import { byService, exposuresOn } from './outside-addresses';
 const NONE: readonly never[] = [];
 
 /** The cluster's load balancers, as gateways and backends on this node need them. */
-export class Balancers {
+export class BalancerCache {
   readonly #store: Store<Balancer>;
   readonly #handlers: (() => void)[] = [];
   /** By member. One that is not `isCurrent` serves only to keep the order of backends. */
@@ -21,8 +21,8 @@ export class Balancers {
   #returning: Map<string, Set<Balancer>> | undefined;
 
   constructor(
-    private readonly caches: Caches,
-    private readonly catalog: Catalog,
+    private readonly caches: AgentCaches,
+    private readonly serviceCache: ServiceCache,
     private readonly nodeName: string,
   ) {
     this.#store = caches.balancers;
@@ -31,7 +31,7 @@ export class Balancers {
       if (services.some((key) => key !== undefined && byKey.get(key).size > 0)) this.#changed();
     };
     this.#store.onChange(() => this.#changed());
-    catalog.onChange(({ refusals }) => touch(...refusals));
+    serviceCache.onChange(({ refusals }) => touch(...refusals));
     caches.nodes.onChange(() => this.#changed());
     caches.attachments.onChange(() => this.#changed());
     caches.services.onChange((_before, _after, key) => touch(key));
@@ -88,19 +88,19 @@ export class Balancers {
     const balancers = pod && this.returning.get(pod.namespace);
     if (balancers === undefined) return NONE;
     return [...balancers].flatMap(({ network, members }) => {
-      const egress = networks.find((each) => each.network === this.catalog.networkOf(network))?.egress;
-      return members.flatMap(({ mac, addresses }) => (mac && egress ? { mac, addresses, egress } : []));
+      const uplink = networks.find((each) => each.network === this.serviceCache.networkOf(network))?.uplink;
+      return members.flatMap(({ mac, addresses }) => (mac && uplink ? { mac, addresses, uplink } : []));
     });
   }
 
   #lookUp({ network }: Balancer, service: SharePort['service']): Served | undefined {
     const spec = this.caches.services.get(keyOf(service));
-    if (spec?.uid !== service.uid || this.catalog.isRefused(spec)) return undefined;
+    if (spec?.uid !== service.uid || this.serviceCache.isRefused(spec)) return undefined;
     // The pods of a node share one hardware address there, so a backend can't tell the gateway from the rest.
     const isIpvlan = /"type"\s*:\s*"ipvlan"/.test(this.caches.attachments.get(network)?.config ?? '');
     return {
       spec,
-      slices: this.catalog.slicesByService.get(keyOf(service)),
+      slices: this.serviceCache.slicesByService.get(keyOf(service)),
       // Without a selector the backends may be machines that Byway doesn't program.
       keepsClient: spec.externalLocal && spec.hasSelector && !isIpvlan,
     };

@@ -20,7 +20,7 @@ export interface Attachment {
 }
 
 /** What one node's agent watches. */
-export class Caches extends InformerGroup {
+export class AgentCaches extends InformerGroup {
   readonly services: Store<ServiceSpec>;
   readonly slices: Store<Slice>;
   readonly attachments: Informer<Attachment, NetworkAttachmentDefinition>;

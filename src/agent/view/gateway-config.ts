@@ -3,7 +3,7 @@ import type { SharePort } from '../../model/api/balancer';
 import type { GatewayPort, GatewayShare } from '../../proxy/gateway/config';
 import { type NodePlace, resolvePorts } from '../../proxy/services/choose-backends';
 import { type ServiceSpec, slicesInUse } from '../../proxy/services/resolve';
-import { byProtocolAndPort, type Front, portName } from '../../proxy/services/service';
+import { byProtocolAndPort, type ServiceAddress, portName } from '../../proxy/services/service';
 import type { Slice } from '../../proxy/services/endpoint-slices';
 import type { Balancer, Member } from './balancer';
 import { byService } from './outside-addresses';
@@ -37,13 +37,13 @@ export function resolveDuty(
   previous?: Duty,
 ): Duty {
   const earlier = new Map(
-    previous?.shares.flatMap(({ fronts }) => fronts.map((front) => [front.address, front] as const)),
+    previous?.shares.flatMap(({ vips }) => vips.map((vip) => [vip.address, vip] as const)),
   );
   const services = new Map<Address, readonly string[]>();
   const shares = balancer.shares.map(({ id, bandwidth, addresses, ports }) => ({
     name: id,
     bitsPerSecond: bandwidth,
-    fronts: addresses.map((address) => {
+    vips: addresses.map((address) => {
       const uids: string[] = [];
       const resolved = byService(ports).flatMap(({ service, own }): GatewayPort[] => {
         const served = lookUp(service);
@@ -65,7 +65,7 @@ function gatewayPorts(
   listed: readonly SharePort[],
   { spec, slices }: Served,
   node: NodePlace,
-  previous: Front | undefined,
+  previous: ServiceAddress | undefined,
 ): GatewayPort[] {
   const family = familyOf(address);
   if (!spec.clusterIPs.some((each) => familyOf(each) === family)) return [];

@@ -19,8 +19,8 @@ export function isLarge(changes: readonly ServiceChange[], earlier: readonly Pro
 /** Counts no further than it matters. */
 function sizeOf(services: readonly ProxiedService[]): number {
   let size = 0;
-  for (const { fronts } of services) {
-    for (const { address, ports } of fronts)
+  for (const { vips } of services) {
+    for (const { address, ports } of vips)
       for (const { backends } of ports) size += 1 + countEndpoints(backends, familyOf(address));
     if (size >= LARGE) break;
   }

@@ -11,12 +11,12 @@ import { resolveService, type ServiceSpec, sizeOf } from '../../proxy/services/r
 import type { ProxiedService } from '../../proxy/services/service';
 import type { Slice } from '../../proxy/services/endpoint-slices';
 import type { ClusterView } from '../../state/snapshot';
-import type { Caches } from './caches';
+import type { AgentCaches } from './caches';
 import type { Balancer } from './balancer';
 import { exposuresOn } from './outside-addresses';
 import { isLarge, type ServiceChange } from './large-change';
 
-export interface CatalogChange {
+export interface ServiceCacheChange {
   /** The networks whose Services changed. */
   readonly networks: ReadonlySet<string>;
   /**
@@ -35,14 +35,14 @@ export interface CatalogChange {
 const NO_SERVICES: readonly ProxiedService[] = [];
 
 /** Each network's Services as this node sees them. One Service's change costs only that Service's work. */
-export class Catalog implements ClusterView {
+export class ServiceCache implements ClusterView {
   readonly slicesByService: Index<Slice>;
   readonly #balancersByService: Index<Balancer>;
   readonly #limits = new LimitTracker();
   /** What an earlier agent wrote, by network, until the first refresh has ended. */
   #inherited: Map<string, Map<string, ProxiedService>> | undefined = new Map();
   readonly #queue: WorkQueue;
-  readonly #handlers: ((change: CatalogChange) => void)[] = [];
+  readonly #handlers: ((change: ServiceCacheChange) => void)[] = [];
   readonly #placed = new Map<string, string>();
   readonly #members = new Map<string, Map<string, ProxiedService>>();
   readonly #lists = new Map<string, readonly ProxiedService[]>();
@@ -53,7 +53,7 @@ export class Catalog implements ClusterView {
 
   constructor(
     daemon: Daemon,
-    private readonly caches: Caches,
+    private readonly caches: AgentCaches,
     private readonly nodeName: string,
     private readonly snapshot: Pick<ClusterView, 'servicesOn'>,
   ) {
@@ -76,7 +76,7 @@ export class Catalog implements ClusterView {
     });
   }
 
-  onChange(handler: (change: CatalogChange) => void): void {
+  onChange(handler: (change: ServiceCacheChange) => void): void {
     this.#handlers.push(handler);
   }
 

@@ -8,6 +8,7 @@ import {
   attachmentPath,
   type AttachmentSnapshot,
   networkPath,
+  networkSnapshotOf,
   nodePath,
   type NodeSnapshot,
 } from '../../state/snapshot';
@@ -20,7 +21,7 @@ const LAG_MS = 200;
 const AUDIT_MS = 5000;
 
 /** Keeps the snapshot's files, from which the plugin works. */
-export class Publisher {
+export class SnapshotWriter {
   #problem: string | undefined;
   #onProblemChange = (): void => undefined;
   #onWritten = (): void => undefined;
@@ -40,14 +41,14 @@ export class Publisher {
   #currentAt = new Date();
 
   constructor(private readonly context: AgentContext) {
-    const { catalog, caches, layout } = context;
+    const { serviceCache, caches, layout } = context;
     this.#files = new WrittenFiles(layout.snapshot);
     this.#queue = new WorkQueue(context, {
       name: 'snapshot',
       concurrency: 1,
       backoff: { firstMs: 200, maxMs: 2000 },
     });
-    catalog.onChange(({ networks, everything }) => {
+    serviceCache.onChange(({ networks, everything }) => {
       for (const network of networks) this.#networks.add(network);
       this.#everything ||= everything;
       this.#soon();
@@ -109,11 +110,11 @@ export class Publisher {
 
   /** Makes due again what something else has removed or changed. */
   #audit(): void {
-    const { catalog, layout, log } = this.context;
+    const { serviceCache, layout, log } = this.context;
     const isLost = (path: string): boolean => !this.#files.isIntact(path);
     const countDue = (): number => this.#networks.size + this.#attachments.size + Number(this.#nodeIsDue);
     const before = countDue();
-    for (const network of new Set([...catalog.networks(), ...this.#networkOf.values()]))
+    for (const network of new Set([...serviceCache.networks(), ...this.#networkOf.values()]))
       if (isLost(networkPath(layout, network))) this.#networks.add(network);
     for (const name of this.#networkOf.keys())
       if (isLost(attachmentPath(layout, name))) this.#attachments.add(name);
@@ -125,7 +126,7 @@ export class Publisher {
   /** Writes what has changed. What a failure leaves unwritten stays due. */
   #flush(): void {
     try {
-      this.context.catalog.refresh();
+      this.context.serviceCache.refresh();
       this.#write();
       this.#setProblem(undefined);
       this.context.readiness.set('snapshot', true);
@@ -153,18 +154,18 @@ export class Publisher {
 
   // A network's file comes before that of any attachment which names it, and goes after.
   #write(): void {
-    const { catalog, caches, layout, backend } = this.context;
+    const { serviceCache, caches, layout, dataplane } = this.context;
     if (this.#everything) {
-      for (const network of catalog.networks()) this.#networks.add(network);
+      for (const network of serviceCache.networks()) this.#networks.add(network);
       for (const key of caches.attachments.keys().filter(isAttachmentName)) this.#attachments.add(key);
       this.#nodeIsDue = true;
     }
     for (const network of this.#networks) this.#writeNetwork(network);
     for (const name of this.#attachments) this.#writeAttachment(name);
     if (this.#nodeIsDue) {
-      const dmzNamespaces = caches.namespaces.keys().filter((name) => catalog.isDmz(name));
+      const dmzNamespaces = caches.namespaces.keys().filter((name) => serviceCache.isDmz(name));
       const node: NodeSnapshot = {
-        backend: backend.name,
+        backend: dataplane.name,
         currentAt: this.#currentAt.toISOString(),
         dmzNamespaces,
       };
@@ -177,16 +178,16 @@ export class Publisher {
   }
 
   #writeNetwork(network: string): void {
-    const { catalog, layout } = this.context;
-    const services = byAddress(catalog.servicesOn(network));
-    this.#files.write(networkPath(layout, network), { services });
+    const { serviceCache, layout } = this.context;
+    const services = byAddress(serviceCache.servicesOn(network));
+    this.#files.write(networkPath(layout, network), networkSnapshotOf(services));
     if (services.length === 0) this.#maybeUnused.add(network);
     this.#networks.delete(network);
   }
 
   #writeAttachment(name: AttachmentName): void {
-    const { catalog, caches, layout } = this.context;
-    const [attachment, network] = [caches.attachments.get(name), catalog.networkOf(name)];
+    const { serviceCache, caches, layout } = this.context;
+    const [attachment, network] = [caches.attachments.get(name), serviceCache.networkOf(name)];
     const earlier = this.#networkOf.get(name);
     if (attachment) {
       if (!this.#files.isIntact(networkPath(layout, network))) this.#writeNetwork(network);
@@ -204,10 +205,10 @@ export class Publisher {
 
   #removeUnusedNetworks(): void {
     if (this.#maybeUnused.size === 0) return;
-    const { catalog, layout } = this.context;
+    const { serviceCache, layout } = this.context;
     const named = new Set(this.#networkOf.values());
     for (const network of this.#maybeUnused) {
-      if (!named.has(network) && catalog.servicesOn(network).length === 0)
+      if (!named.has(network) && serviceCache.servicesOn(network).length === 0)
         this.#files.remove(networkPath(layout, network));
       this.#maybeUnused.delete(network);
     }
@@ -215,10 +216,12 @@ export class Publisher {
 
   /** Those of objects that went while no agent ran. */
   #removeStrays(): void {
-    const { catalog, layout } = this.context;
+    const { serviceCache, layout } = this.context;
     const wanted = new Set([
       nodePath(layout),
-      ...[...catalog.networks(), ...this.#networkOf.values()].map((network) => networkPath(layout, network)),
+      ...[...serviceCache.networks(), ...this.#networkOf.values()].map((network) =>
+        networkPath(layout, network),
+      ),
       ...[...this.#networkOf.keys()].map((name) => attachmentPath(layout, name)),
     ]);
     for (const name of readdirSync(layout.snapshot, { recursive: true, encoding: 'utf8' })) {
@@ -230,5 +233,5 @@ export class Publisher {
 
 /** Spares every plugin call most of its own sort. */
 function byAddress(services: readonly ProxiedService[]): ProxiedService[] {
-  return services.toSorted((a, b) => ((a.fronts[0]?.address ?? '') < (b.fronts[0]?.address ?? '') ? -1 : 1));
+  return services.toSorted((a, b) => ((a.vips[0]?.address ?? '') < (b.vips[0]?.address ?? '') ? -1 : 1));
 }

@@ -1,19 +1,19 @@
 /** Which pods have which addresses. Both indexes are made once for each gathering. */
 import { keyOf } from '../../kube/objects';
-import type { Address } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
+import type { Address } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import {
   addressGivenTwice,
   addressUsesOf,
   duplicateAddresses,
   type AddressUse,
-} from '../../model/duplicate-addresses';
+} from '../../diagnosis/duplicate-addresses';
 import { append } from '../../model/groups';
-import { problem, type Problem } from '../check';
+import { rated, type RatedProblem } from '../check';
 import type { Facts } from './facts';
 import type { PodFacts } from './pods';
 
-export type DuplicateUse = AddressUse & { readonly problem: Problem };
+export type DuplicateUse = AddressUse & { readonly problem: RatedProblem };
 
 interface Indexes {
   readonly holders: Map<string, PodFacts[]>;
@@ -50,12 +50,12 @@ function indexesOf(facts: Facts): Indexes {
   });
   for (const duplicate of duplicates) {
     const { pod, attachment, address } = duplicate;
-    const mistake = addressGivenTwice(duplicate);
-    const cause = `An address of ${keyOf(pod)} is given twice. ${mistake.cause}`;
+    const problem = addressGivenTwice(duplicate);
+    const cause = `An address of ${keyOf(pod)} is given twice. ${problem.cause}`;
     append(indexes.duplicates, keyOf(pod), {
       attachment,
       address,
-      problem: problem('error', { ...mistake, cause }),
+      problem: rated('error', { ...problem, cause }),
     });
   }
   known.set(facts, indexes);

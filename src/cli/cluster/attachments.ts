@@ -1,10 +1,10 @@
-import { missingParents } from '../../model/attachment-mistakes';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { Mistake } from '../../model/mistake';
+import { missingParents } from '../../diagnosis/attachments';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { Problem } from '../../model/problem';
 import type { Facts } from './facts';
 
 /** Why no new pod can start on the attachment. */
-export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: AttachmentName): Mistake[] {
+export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: AttachmentName): Problem[] {
   const { invalid, parents = [] } = attachmentFacts?.get(name) ?? {};
   if (invalid) return [invalid];
   // An agent that is down hasn't looked for a link that was named since.

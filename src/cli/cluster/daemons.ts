@@ -7,10 +7,10 @@ import {
   globalNamespacesIn,
   missingParentsIn,
   warningsIn,
-} from '../../model/agent-lease';
-import { parseGatewayReports, type GatewayReport } from '../../model/gateway-report';
-import { Annotation, CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../../model/names';
-import { error, warning, type Problem } from '../check';
+} from '../../model/api/agent-lease';
+import { parseGatewayReports, type GatewayReport } from '../../model/api/gateway-report';
+import { Annotation, CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../../model/api/names';
+import { error, warning, type RatedProblem } from '../check';
 import { age } from '../output/words';
 
 export const NO_LEASES = `you may not list the Leases in namespace ${SYSTEM_NAMESPACE}`;
@@ -116,7 +116,7 @@ function pulseOf({ spec = {} }: Lease, nowMs: number): { held: boolean; secondsS
   return { held, secondsSinceSeen };
 }
 
-export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentState): Problem[] {
+export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentState): RatedProblem[] {
   const look = `"kubectl -n ${SYSTEM_NAMESPACE} get pods --field-selector spec.nodeName=${node}"`;
   switch (state) {
     case 'Current':
@@ -143,14 +143,14 @@ export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentS
 }
 
 /** Apart from `agentProblems`, as it doesn't touch the pods that already run. */
-export function installProblems({ node, installProblem }: AgentState): Problem[] {
+export function installProblems({ node, installProblem }: AgentState): RatedProblem[] {
   if (installProblem === undefined) return [];
   const cause = `The plugin is not in place on ${node}: ${installProblem.replace(/\.$/, '')}`;
   return [error('PluginNotInstalled', cause, `Run "byway doctor" on ${node}`)];
 }
 
 /** The agent's last sentence is the cure. */
-export function agentWarnings({ node, state, warnings = [] }: AgentState): Problem[] {
+export function agentWarnings({ node, state, warnings = [] }: AgentState): RatedProblem[] {
   if (state === 'Down') return [];
   return warnings.map((text) => {
     const sentences = text.replace(/\.$/, '').split('. ');
@@ -159,7 +159,11 @@ export function agentWarnings({ node, state, warnings = [] }: AgentState): Probl
   });
 }
 
-export function controllerProblems({ state, secondsSinceSeen, problem = '' }: ControllerState): Problem[] {
+export function controllerProblems({
+  state,
+  secondsSinceSeen,
+  problem = '',
+}: ControllerState): RatedProblem[] {
   if (state === 'Running') return [];
   const cure = `Find its pods with "kubectl -n ${SYSTEM_NAMESPACE} get pods", and read their logs`;
   if (state === 'Behind')

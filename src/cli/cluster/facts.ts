@@ -6,9 +6,9 @@ import type {
   LoadBalancerClaim,
   PodNetworkObject,
 } from '../../kube/objects';
-import type { LimitTracker } from '../../model/limit-tracker';
-import type { Mistake } from '../../model/mistake';
-import type { Networks } from '../../model/pod-network';
+import type { LimitTracker } from '../../model/service/limit-tracker';
+import type { Problem } from '../../model/problem';
+import type { Networks } from '../../model/api/pod-network';
 import type { Labels } from '../../model/selector';
 import type { Daemons } from './daemons';
 import type { PodFacts } from './pods';
@@ -32,7 +32,7 @@ export interface Facts {
   readonly podNetworks?: readonly PodNetworkObject[];
   readonly namespaces?: ReadonlyMap<string, Labels>;
   /** Each namespace's labels and annotations that have no effect. */
-  readonly namespaceMistakes?: ReadonlyMap<string, readonly Mistake[]>;
+  readonly namespaceProblems?: ReadonlyMap<string, readonly Problem[]>;
   readonly limits?: LimitTracker;
   /** The names of the LoadBalancerClasses. */
   readonly classes?: ReadonlySet<string>;

@@ -10,12 +10,12 @@ import {
   type Service,
 } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { splitAttachmentName } from '../../model/attachment-name';
+import { splitAttachmentName } from '../../model/npwg/attachment-name';
 import { append } from '../../model/groups';
-import { keyMistakes } from '../../model/metadata-keys';
-import { Label, PROXY_NAME, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
-import { Networks, readPodNetwork } from '../../model/pod-network';
-import { readServiceIntent } from '../../model/service-intent';
+import { keyProblems } from '../../model/api/metadata-keys';
+import { Label, PROXY_NAME, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
+import { Networks, readPodNetwork } from '../../model/api/pod-network';
+import { readServiceIntent } from '../../model/service/intent';
 import { readDaemons } from './daemons';
 import type { Facts } from './facts';
 import { judgeLimits } from './limits';
@@ -67,8 +67,8 @@ export async function gatherFacts(
     networks: new Networks(known?.map(readPodNetwork) ?? [], (name) => labels?.get(name)),
     podNetworks: known,
     namespaces: labels,
-    namespaceMistakes: new Map(
-      namespaces?.map(({ metadata }) => [metadata.name, keyMistakes('Namespace', metadata)]),
+    namespaceProblems: new Map(
+      namespaces?.map(({ metadata }) => [metadata.name, keyProblems('Namespace', metadata)]),
     ),
     limits: judgeLimits(
       neighbours.flatMap((service) => trimService(service) ?? []),

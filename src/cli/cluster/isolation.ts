@@ -1,9 +1,9 @@
 /** Pods that namespace isolation would refuse if they started now. */
 import { keyOf } from '../../kube/objects';
-import { balancerOfGateway, commandToOpen, mayAttach } from '../../model/attachment-access';
-import type { AttachmentName } from '../../model/attachment-name';
+import { balancerOfGateway, commandToOpen, mayAttach } from '../../model/npwg/attachment-access';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { append } from '../../model/groups';
-import { warning, type Problem } from '../check';
+import { warning, type RatedProblem } from '../check';
 import { some } from '../output/words';
 import { agentOn } from './daemons';
 import type { Facts } from './facts';
@@ -37,7 +37,7 @@ export function refusedPods(facts: Facts, pods: readonly PodFacts[]): RefusedPod
 }
 
 /** One for each attachment, as a second command would undo the first. */
-export function refusalProblems({ attachmentFacts }: Facts, refused: readonly RefusedPod[]): Problem[] {
+export function refusalProblems({ attachmentFacts }: Facts, refused: readonly RefusedPod[]): RatedProblem[] {
   const byAttachment = new Map<AttachmentName, RefusedPod[]>();
   for (const pod of refused) append(byAttachment, pod.attachment, pod);
   return [...byAttachment].map(([attachment, pods]) => {

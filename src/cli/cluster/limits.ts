@@ -2,7 +2,7 @@ import type { CachedService } from '../../controller/caches/services';
 import { trimSlice } from '../../controller/caches/slices';
 import { sizeOf } from '../../controller/checks/limits';
 import { keyOf } from '../../kube/objects';
-import { LimitTracker } from '../../model/limit-tracker';
+import { LimitTracker } from '../../model/service/limit-tracker';
 import type { Facts } from './facts';
 
 /** Needs all the Services of a namespace, as they share a limit. */

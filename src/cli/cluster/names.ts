@@ -1,6 +1,6 @@
 import leven from 'leven';
-import { isDnsLabel, isDnsSubdomain } from '../../model/dns-name';
-import { quote } from '../../model/mistake';
+import { isDnsLabel, isDnsSubdomain } from '../../model/net/dns-name';
+import { quote } from '../../model/problem';
 
 export interface Named {
   /** Absent: the command's. */

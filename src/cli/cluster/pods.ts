@@ -1,12 +1,12 @@
 import { trimPod, type CachedPod } from '../../controller/caches/pods';
 import type { Pod } from '../../kube/objects';
-import { parseAddresses } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
+import { parseAddresses } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { describeError } from '../../model/errors';
-import { Annotation } from '../../model/names';
-import { parseNetworkStatus, type NetworkStatusEntry } from '../../model/network-status';
-import { parseNetworksAnnotation } from '../../model/networks-annotation';
-import { parsePodReport, type PodReport } from '../../model/pod-report';
+import { Annotation } from '../../model/api/names';
+import { parseNetworkStatus, type NetworkStatusEntry } from '../../model/npwg/network-status';
+import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
+import { parsePodReport, type PodReport } from '../../model/api/pod-report';
 import type { Labels } from '../../model/selector';
 
 export interface PodFacts {

@@ -1,7 +1,7 @@
 /** What agents have reported of pods, and how far that can be believed. */
 import { keyOf } from '../../kube/objects';
-import type { Mistake } from '../../model/mistake';
-import { isDead, type LinkReport, type PodReport } from '../../model/pod-report';
+import type { Problem } from '../../model/problem';
+import { isDead, type LinkReport, type PodReport } from '../../model/api/pod-report';
 import { age } from '../output/words';
 import { agentOn, NO_LEASES, type Daemons } from './daemons';
 import type { PodFacts } from './pods';
@@ -34,10 +34,10 @@ export function doubtOf(daemons: Daemons | undefined, node: string): string | un
 }
 
 /** The fault of a link that can carry nothing. */
-export function deadLink(pod: PodFacts, link: LinkReport): Mistake | undefined {
+export function deadLink(pod: PodFacts, link: LinkReport): Problem | undefined {
   if (!isDead(link.state)) return undefined;
   const subject = `The interface ${link.interface} of ${keyOf(pod)}, on ${link.attachment},`;
-  const fault = (state: string, cure: string): Mistake => ({
+  const fault = (state: string, cure: string): Problem => ({
     reason: 'LinkDown',
     cause: `${subject} ${state}`,
     cure,

@@ -1,14 +1,14 @@
 import { DEFAULT_ATTACHMENT_CONF_DIR } from '../../cni/config';
 import { onHost, PLUGIN_TYPE, type NodePaths } from '../../install/paths';
 import { CLEAN_ENVIRONMENT } from '../../linux/programs';
-import { type AttachmentName, splitAttachmentName } from '../../model/attachment-name';
+import { type AttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
 import { describeError } from '../../model/errors';
 import { type JsonObject, objectField, objectInJson, stringField, stringsIn } from '../../model/typed-json';
-import { loadAttachmentConfig } from '../../sandbox/attachment-config';
-import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../sandbox/cni-version';
-import { runDelegate, type DelegateCall } from '../../sandbox/delegate';
-import { networkInput } from '../../sandbox/delegate-input';
-import type { Chain, StoredRecord } from '../../state/record';
+import { loadAttachmentConfig } from '../../attach/load-config';
+import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../attach/cni-version';
+import { runDelegate, type DelegateCall } from '../../attach/delegate';
+import { networkInput } from '../../attach/delegate-input';
+import type { Chain, StoredRecord } from '../../state/record-format';
 import type { AttachmentSnapshot } from '../../state/snapshot';
 
 const TIMEOUT_SECONDS = 10;

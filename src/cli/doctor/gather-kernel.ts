@@ -5,13 +5,13 @@ import { onHost } from '../../install/paths';
 import { unlessAbsent } from '../../linux/absence';
 import { Netns } from '../../linux/netns';
 import { describeError, hasCode } from '../../model/errors';
-import { BACKEND_NAMES, type BackendName } from '../../proxy/backend';
-import { firstUsableBackend } from '../../proxy/backends';
+import { DATAPLANE_NAMES, type DataplaneName } from '../../proxy/dataplane';
+import { firstUsableDataplane } from '../../proxy/select-dataplane';
 
 export interface KernelFacts {
   readonly release: string;
   /** The agent's if that works here, else the first that does. */
-  readonly backend?: BackendName;
+  readonly backend?: DataplaneName;
   /** Why there is none. */
   readonly failure?: string;
   /** The options that are built in or modules, without `CONFIG_`. Absent where the node doesn't say. */
@@ -20,13 +20,13 @@ export interface KernelFacts {
 
 export async function gatherKernel(
   hostRoot: string,
-  preferred: BackendName | undefined,
+  preferred: DataplaneName | undefined,
 ): Promise<KernelFacts> {
   const facts = { release: release(), options: readOptions(hostRoot) };
   const netns = Netns.open('/proc/self/ns/net');
   if (!netns) return { ...facts, failure: 'the kernel has no network namespaces' };
   try {
-    const { name } = await firstUsableBackend(netns, [preferred ?? 'nftables', ...BACKEND_NAMES]);
+    const { name } = await firstUsableDataplane(netns, [preferred ?? 'nftables', ...DATAPLANE_NAMES]);
     return { ...facts, backend: name };
   } catch (error) {
     if (hasCode(error, 'EPERM')) throw error;

@@ -4,18 +4,18 @@ import { unlessAbsent } from '../../linux/absence';
 import type { Netns } from '../../linux/netns';
 import { CLEAN_ENVIRONMENT } from '../../linux/programs';
 import { describeError } from '../../model/errors';
-import { readTopology } from '../../proxy/egress';
-import type { Finding } from '../../sandbox/finding';
-import { collectGarbage } from '../../sandbox/garbage';
-import { interfacesOf, planSandbox, wiringOf } from '../../sandbox/links';
-import { reopenNetns } from '../../sandbox/presence';
+import { readTopology } from '../../proxy/links/uplink';
+import type { Finding } from '../../sandbox/garbage-finding';
+import { collectGarbage } from '../../sandbox/garbage-collection';
+import { interfacesOf, planSandbox, wiringOf } from '../../proxy/desired-state';
+import { reopenNetns } from '../../sandbox/netns-presence';
 import { checkSandbox } from '../../sandbox/program';
 import { UnusableFile } from '../../state/files';
 import type { ContainerId, StateLayout } from '../../state/layout';
-import type { StoredRecord } from '../../state/record';
+import type { StoredRecord } from '../../state/record-format';
 import { listContainers, readRecords } from '../../state/records';
 import { Snapshot } from '../../state/snapshot';
-import { parseStamp, readStampText } from '../../state/stamp';
+import { parseStamp, readStampText } from '../../state/last-applied';
 
 /** Longer than the snapshot's files lag behind the agent, and than a change takes. */
 const SECOND_LOOK_MS = 500;
@@ -65,7 +65,7 @@ async function examine(
   const name = record.pod ? `${record.pod.namespace}/${record.pod.name}` : other;
   const fd = unlessAbsent(() => openSync(layout.lock(containerId), 'r'));
   try {
-    const programmed = fd !== undefined && parseStamp(readStampText({ fd })).backends.length > 0;
+    const programmed = fd !== undefined && parseStamp(readStampText({ fd })).dataplanes.length > 0;
     const differences = programmed
       ? await checkSandbox(netns, { fd })
       : checkUnprogrammed(netns, records, new Snapshot(layout));

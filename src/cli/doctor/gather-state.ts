@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { unlessAbsent } from '../../linux/absence';
-import type { AttachmentName } from '../../model/attachment-name';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { objectInJson, type JsonObject } from '../../model/typed-json';
-import { prepare } from '../../state/agent-client';
+import { prepare } from '../../agent/socket/client';
 import { UnusableFile } from '../../state/files';
 import type { StateLayout } from '../../state/layout';
 import { pluginLogFiles } from '../../state/plugin-log';

@@ -3,7 +3,7 @@ import { readCachedAdd, RUNTIME_CACHE } from '../../install/libcni-cache';
 import { namesIn } from '../../linux/absence';
 import { Netns } from '../../linux/netns';
 import { listRoutes } from '../../linux/rtnetlink/routes';
-import { ROUTE_PROTOCOL } from '../../proxy/identifiers';
+import { ROUTE_PROTOCOL } from '../../proxy/marks';
 import type { StateLayout } from '../../state/layout';
 import { readAllRecords } from '../../state/records';
 

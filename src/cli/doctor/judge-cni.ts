@@ -4,10 +4,10 @@ import { callsByway, isByway } from '../../install/cni-file';
 import { planInstall } from '../../install/plan';
 import { placementIn, type Placement } from '../../install/survey';
 import { describeError } from '../../model/errors';
-import { POD_ANNOTATIONS } from '../../model/names';
-import { unknownKeysIn } from '../../model/plugin-entry';
-import { declares } from '../../sandbox/delegate-input';
-import { check, error, problem, warning, type Check, type Problem } from '../check';
+import { POD_ANNOTATIONS } from '../../model/api/names';
+import { unknownKeysIn } from '../../model/npwg/plugin-entry';
+import { declares } from '../../attach/delegate-input';
+import { check, error, rated, warning, type Check, type RatedProblem } from '../check';
 import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
 import { count } from '../output/words';
 import type { NodeFacts } from './gather';
@@ -27,7 +27,7 @@ export function checkConflist(facts: NodeFacts): Check {
   const placement = placementIn(survey);
   const obstacle = planInstall(survey, plugins, { ...paths, placement: 'auto' }, {}).problem;
   const problems = [
-    ...(obstacle ? [problem('error', obstacle)] : []),
+    ...(obstacle ? [rated('error', obstacle)] : []),
     ...entryProblems(facts, placement),
     ...unknownKeys(facts),
   ];
@@ -50,15 +50,15 @@ export function checkConflist(facts: NodeFacts): Check {
   return check('Conflist', `${active.path}: ${PLACES[placement]}`, ...problems);
 }
 
-function unknownKeys({ survey }: NodeFacts): Problem[] {
+function unknownKeys({ survey }: NodeFacts): RatedProblem[] {
   return [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])]
     .flatMap(({ path, plugins }) => plugins.filter(isByway).flatMap((entry) => unknownKeysIn(entry, path)))
-    .map((mistake) => problem('warning', mistake));
+    .map((problem) => rated('warning', problem));
 }
 
-function entryProblems({ entry, paths }: NodeFacts, placement: Placement): Problem[] {
+function entryProblems({ entry, paths }: NodeFacts, placement: Placement): RatedProblem[] {
   if (!entry) return [];
-  const bad = (cause: string, cure: string): Problem[] => [error('InvalidPluginConfig', cause, cure)];
+  const bad = (cause: string, cure: string): RatedProblem[] => [error('InvalidPluginConfig', cause, cure)];
   let attach: boolean;
   try {
     ({ attach } = parseConfig({ name: 'any', ...entry }));

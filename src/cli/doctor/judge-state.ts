@@ -1,8 +1,8 @@
-import { AGENT_LEASE_SECONDS } from '../../model/agent-lease';
-import { SYSTEM_NAMESPACE } from '../../model/names';
-import { describeFinding, type Finding } from '../../sandbox/finding';
+import { AGENT_LEASE_SECONDS } from '../../model/api/agent-lease';
+import { SYSTEM_NAMESPACE } from '../../model/api/names';
+import { describeFinding, type Finding } from '../../sandbox/garbage-finding';
 import { pluginLogPath } from '../../state/plugin-log';
-import { check, error, warning, type Check, type Problem } from '../check';
+import { check, error, warning, type Check, type RatedProblem } from '../check';
 import { age, count } from '../output/words';
 import type { NodeFacts } from './gather';
 
@@ -86,7 +86,7 @@ export function checkPods({ pods: { live, findings }, unrecorded, state }: NodeF
   );
 }
 
-function findingProblem(finding: Finding, agentRuns: boolean): Problem {
+function findingProblem(finding: Finding, agentRuns: boolean): RatedProblem {
   const cause = `The record of ${describeFinding(finding)}`;
   switch (finding.outcome) {
     case 'unseen':

@@ -1,5 +1,5 @@
-import { familyOf, type Address } from '../../model/address';
-import { check, problem, unchecked, type Check, type Problem } from '../check';
+import { familyOf, type Address } from '../../model/net/address';
+import { check, rated, unchecked, type Check, type RatedProblem } from '../check';
 import { duplicatesOf } from '../cluster/addresses';
 import type { UsedBackend } from './backends';
 import { onNetwork, type Subject } from './subject';
@@ -7,7 +7,7 @@ import { onNetwork, type Subject } from './subject';
 export function checkAddresses(subject: Subject, backends: readonly UsedBackend[]): Check {
   const { client, selected, facts, cached } = subject;
   const used = new Set(backends.map(({ address }) => address));
-  const found = new Map<Address, Problem>();
+  const found = new Map<Address, RatedProblem>();
   for (const pod of [
     ...(client ? [client] : []),
     ...backends.flatMap((each) => each.pod ?? []),
@@ -15,7 +15,7 @@ export function checkAddresses(subject: Subject, backends: readonly UsedBackend[
   ]) {
     for (const { address, problem: fault } of onNetwork(subject, duplicatesOf(facts, pod))) {
       const isOnPath = used.has(address) || (pod === client && cached.families.includes(familyOf(address)));
-      if (!found.has(address)) found.set(address, problem(isOnPath ? 'error' : 'warning', fault));
+      if (!found.has(address)) found.set(address, rated(isOnPath ? 'error' : 'warning', fault));
     }
   }
   if (found.size > 0) return check('Addresses', `${found.size} given twice`, ...found.values());

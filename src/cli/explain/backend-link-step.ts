@@ -1,4 +1,4 @@
-import { formatAddress } from '../../model/address';
+import { formatAddress } from '../../model/net/address';
 import { check, error, type Check } from '../check';
 import { some } from '../output/words';
 import type { UsedBackend } from './backends';

@@ -1,4 +1,4 @@
-import { parseAddress, type Address } from '../../model/address';
+import { parseAddress, type Address } from '../../model/net/address';
 import { holdersOf } from '../cluster/addresses';
 import type { PodFacts } from '../cluster/pods';
 import type { Path, PathEnd } from './paths';

@@ -1,10 +1,10 @@
 /** What the client's agent sees in it: its link, and whether its rules are in place. */
 import { keyOf } from '../../kube/objects';
-import { familyOf, formatAddress, type Family } from '../../model/address';
-import type { Mistake } from '../../model/mistake';
-import { Annotation } from '../../model/names';
-import type { LinkReport, PodReport } from '../../model/pod-report';
-import { check, unchecked, type Check, type Problem, type Unchecked } from '../check';
+import { familyOf, formatAddress, type Family } from '../../model/net/address';
+import type { Problem } from '../../model/problem';
+import { Annotation } from '../../model/api/names';
+import type { LinkReport, PodReport } from '../../model/api/pod-report';
+import { check, unchecked, type Check, type RatedProblem, type Unchecked } from '../check';
 import { agentOn } from '../cluster/daemons';
 import type { PodFacts } from '../cluster/pods';
 import { deadLink, observe } from '../cluster/reports';
@@ -13,7 +13,7 @@ import { asReported, missingAddress } from './link-faults';
 import { LAST_CHANGE, lastChangeMs, renewedSince } from './renewal';
 import { onNetwork, type Subject } from './subject';
 
-type Fault = readonly [Problem['severity'], Mistake];
+type Fault = readonly [RatedProblem['severity'], Problem];
 
 const STATE_WORDS = {
   down: 'is down',
@@ -76,7 +76,7 @@ function linkFaults(subject: Subject, client: PodFacts, report: PodReport): Faul
   return [...dead, ...faults.map((fault): Fault => [unusable ? 'error' : 'warning', fault])];
 }
 
-function notInKernel({ interface: name, attachment, state }: LinkReport): Mistake {
+function notInKernel({ interface: name, attachment, state }: LinkReport): Problem {
   if (name === '') {
     return {
       reason: 'LinkUnknown',
@@ -91,7 +91,7 @@ function notInKernel({ interface: name, attachment, state }: LinkReport): Mistak
   };
 }
 
-function withoutAddress(links: readonly LinkReport[], families: readonly Family[]): Mistake {
+function withoutAddress(links: readonly LinkReport[], families: readonly Family[]): Problem {
   return {
     reason: 'ClientWithoutAddress',
     cause: `The pod's ${some(links.map((link) => link.interface))} has no usable ${families.join(' or ')} address`,
@@ -124,7 +124,7 @@ function sinceLastChange({ service, facts }: Subject, { nodeName = '' }: PodFact
 
 function ruleFaults(subject: Subject, client: PodFacts, report: PodReport): Fault[] {
   const { cached, intent, facts } = subject;
-  const notProgrammed = (cause: string): Mistake => ({
+  const notProgrammed = (cause: string): Problem => ({
     reason: 'NotProgrammed',
     cause,
     cure: `Run "byway doctor" on ${client.nodeName ?? ''}, and read the pod's Events`,
@@ -154,7 +154,7 @@ function ruleFaults(subject: Subject, client: PodFacts, report: PodReport): Faul
   ];
 }
 
-function wrongLink(subject: Subject, client: PodFacts, link: LinkReport): Mistake | undefined {
+function wrongLink(subject: Subject, client: PodFacts, link: LinkReport): Problem | undefined {
   const entries = client.interfaces.filter((entry) => entry.interface === link.interface);
   if (link.carries.length === 0 || entries.length === 0 || onNetwork(subject, entries).length > 0)
     return undefined;

@@ -1,7 +1,7 @@
 import { keyOf } from '../../kube/objects';
-import { familyOf } from '../../model/address';
-import { Annotation } from '../../model/names';
-import { check, error, problem, unchecked, type Check, type Problem } from '../check';
+import { familyOf } from '../../model/net/address';
+import { Annotation } from '../../model/api/names';
+import { check, error, rated, unchecked, type Check, type RatedProblem } from '../check';
 import { agentOn, agentProblems, installProblems } from '../cluster/daemons';
 import { refusalProblems, refusedPods } from '../cluster/isolation';
 import type { PodFacts } from '../cluster/pods';
@@ -43,17 +43,17 @@ function checkAttached(subject: Subject): Check {
   const summary = `${keyOf(client)} is on the network${addresses.length > 0 ? ` at ${some(addresses)}` : ''}`;
   const total = lacking.length === cached.families.length;
   if (lacking.length === 0 || (cached.headless && !total)) return check('Client', summary);
-  const mistake = {
+  const problem = {
     reason: 'ClientWithoutAddress',
     cause: `The pod has no ${lacking.join(' or ')} address on ${intent.attachment}, so it can't connect in that family`,
     cure: 'Give its attachment an IPAM range of that family, and recreate the pod',
   };
-  return check('Client', summary, problem(total ? 'error' : 'warning', mistake));
+  return check('Client', summary, rated(total ? 'error' : 'warning', problem));
 }
 
-function whyAbsent(subject: Subject, client: PodFacts): Problem {
+function whyAbsent(subject: Subject, client: PodFacts): RatedProblem {
   const { attachment } = subject.intent;
-  const absent = (cause: string, cure: string): Problem => error('ClientNotOnNetwork', cause, cure);
+  const absent = (cause: string, cure: string): RatedProblem => error('ClientNotOnNetwork', cause, cure);
   const describe = `"kubectl -n ${client.namespace} describe pod ${client.name}"`;
   if (client.badRequest)
     return absent(`Byway can't ${client.badRequest}`, 'Correct it, and recreate the pod');

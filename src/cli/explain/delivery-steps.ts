@@ -1,8 +1,8 @@
 /** The steps from a Service's EndpointSlices to the rules in its client. */
 import { isDeepStrictEqual } from 'node:util';
 import type { SliceEndpoint, SlicePort } from '../../kube/objects';
-import { Annotation, Label, SYSTEM_NAMESPACE } from '../../model/names';
-import { check, error, problem, unchecked, warning, type Check, type Problem } from '../check';
+import { Annotation, Label, SYSTEM_NAMESPACE } from '../../model/api/names';
+import { check, error, rated, unchecked, warning, type Check, type RatedProblem } from '../check';
 import {
   agentOn,
   agentProblems,
@@ -28,9 +28,9 @@ export function checkController({ facts, members, slices, cached }: Subject): Ch
   const problems = facts.daemons ? controllerProblems(facts.daemons.controller) : [];
   if (current) {
     const summary = `has published ${count(published.length, 'endpoint')}`;
-    return check('Controller', summary, ...problems.map((each) => problem('warning', each)));
+    return check('Controller', summary, ...problems.map((each) => rated('warning', each)));
   }
-  const behind = problem(slices.some((slice) => slice.members.length > 0) ? 'warning' : 'error', {
+  const behind = rated(slices.some((slice) => slice.members.length > 0) ? 'warning' : 'error', {
     reason: 'SlicesOutOfDate',
     cause: "The Service's EndpointSlices don't match its pods yet",
     cure: `If that lasts, read the Events in "kubectl -n ${cached.namespace} describe service ${cached.name}" and the controller's log`,
@@ -74,8 +74,8 @@ export function checkOwnSlices({ slices, cached }: Subject): Check {
 }
 
 /** An agent that runs may be behind for some other pod alone. */
-function problemsOf(agent: AgentState): Problem[] {
-  return agentProblems(agent).map((each) => (agent.state === 'Behind' ? problem('warning', each) : each));
+function problemsOf(agent: AgentState): RatedProblem[] {
+  return agentProblems(agent).map((each) => (agent.state === 'Behind' ? rated('warning', each) : each));
 }
 
 export function checkAgents({ facts: { daemons }, client, cached }: Subject): Check | undefined {

@@ -6,11 +6,11 @@ import {
   parseAddresses,
   prefixContains,
   type Prefix,
-} from '../../model/address';
-import type { BalancerMember } from '../../model/balancer';
-import { GATEWAY_NAMESPACE } from '../../model/names';
-import { readServiceSpec } from '../../proxy/resolve';
-import { check, error, isProblem, problem, unchecked, warning, type Check, type Result } from '../check';
+} from '../../model/net/address';
+import type { BalancerMember } from '../../model/api/balancer';
+import { GATEWAY_NAMESPACE } from '../../model/api/names';
+import { readServiceSpec } from '../../proxy/services/resolve';
+import { check, error, isProblem, rated, unchecked, warning, type Check, type Result } from '../check';
 import { duplicatesOf } from '../cluster/addresses';
 import { agentOn } from '../cluster/daemons';
 import { mayListPods } from '../cluster/facts';
@@ -27,7 +27,7 @@ export function checkGateways(subject: Subject, waysIn: readonly WayIn[]): Check
   const found = ways.flatMap((way) => judgeWay(subject, way));
   const results = [...new Map(found.map((each) => [JSON.stringify(each), each])).values()];
   // A pod that connects to the ClusterIP needs no gateway.
-  const problems = results.filter(isProblem).map((each) => problem('warning', each));
+  const problems = results.filter(isProblem).map((each) => rated('warning', each));
   if (ways.length === 0 || (subject.client && problems.length === 0)) return undefined;
   const active = ways.flatMap(({ balancer }) => balancer?.gateways.filter((each) => each.active) ?? []);
   const names = some([...new Set(active.map(({ pod, node = '' }) => `${pod} on ${node}`))]);

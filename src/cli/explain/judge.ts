@@ -1,6 +1,6 @@
 import { keyOf } from '../../kube/objects';
-import { INVALID_JSON } from '../../model/attachment-mistakes';
-import type { Check, Problem } from '../check';
+import { INVALID_JSON } from '../../diagnosis/attachments';
+import type { Check, RatedProblem } from '../check';
 import type { Facts } from '../cluster/facts';
 import { checkAddresses } from './address-step';
 import { checkBackendLinks } from './backend-link-step';
@@ -29,7 +29,7 @@ export interface Explanation {
   /** What the steps left unchecked. */
   readonly unchecked: readonly string[];
   /** The first step that fails. */
-  readonly failure?: Problem & { readonly step: string };
+  readonly failure?: RatedProblem & { readonly step: string };
   /** Up to that one. */
   readonly steps: readonly Check[];
   /** As published, whether or not the client gets that far. */
@@ -71,7 +71,7 @@ export function explain(question: Question, facts: Facts): Explanation {
   };
 }
 
-/** The user's own objects come first: an agent that is down shouldn't hide a mistake that would outlast it. */
+/** The user's own objects come first: an agent that is down shouldn't hide a problem that would outlast it. */
 function stepsOf(
   subject: Subject,
   paths: readonly Path[],

@@ -1,11 +1,11 @@
 /** One pod's links as its agent reports them, against what `network-status` says. */
 import { keyOf } from '../../kube/objects';
-import { formatAddress, type Address } from '../../model/address';
-import type { Mistake } from '../../model/mistake';
-import { Annotation } from '../../model/names';
-import type { NetworkStatusEntry } from '../../model/network-status';
-import type { LinkReport, PodReport } from '../../model/pod-report';
-import { problem, unchecked, warning, type Problem, type Result } from '../check';
+import { formatAddress, type Address } from '../../model/net/address';
+import type { Problem } from '../../model/problem';
+import { Annotation } from '../../model/api/names';
+import type { NetworkStatusEntry } from '../../model/npwg/network-status';
+import type { LinkReport, PodReport } from '../../model/api/pod-report';
+import { rated, unchecked, warning, type RatedProblem, type Result } from '../check';
 import type { Daemons } from '../cluster/daemons';
 import type { PodFacts } from '../cluster/pods';
 import { deadLink, observe, type Observation } from '../cluster/reports';
@@ -13,7 +13,7 @@ import { some } from '../output/words';
 
 /** What is known of whether a pod receives at one address. With neither field, its agent confirms that it does. */
 export interface Reception {
-  readonly fault?: Problem;
+  readonly fault?: RatedProblem;
   /** It can follow "as". */
   readonly doubt?: string;
 }
@@ -48,7 +48,7 @@ export function missingAddress(
   { links }: PodReport,
   link: LinkReport,
   address: Address,
-): Mistake | undefined {
+): Problem | undefined {
   const siblings = links.filter(({ attachment, state }) => attachment === link.attachment && state === 'up');
   if (siblings.some(({ addresses }) => addresses.includes(address))) return undefined;
   const has =
@@ -63,10 +63,10 @@ export function missingAddress(
 /** A fault from a report that may be out of date is only a warning. */
 export function asReported(
   { faultsHold }: Observation,
-  severity: Problem['severity'],
-  fault: Mistake,
-): Problem {
-  if (faultsHold) return problem(severity, fault);
+  severity: RatedProblem['severity'],
+  fault: Problem,
+): RatedProblem {
+  if (faultsHold) return rated(severity, fault);
   return warning(fault.reason, `${fault.cause}, by the agent's last report`, fault.cure);
 }
 

@@ -3,11 +3,11 @@ import type { CachedService } from '../../controller/caches/services';
 import { claimKeyOf } from '../../controller/balancers/own-claim';
 import { EXPOSED } from '../../controller/exposure/service-patch';
 import { keyOf, type LoadBalancerClaim } from '../../kube/objects';
-import { parseAddresses, parsePrefixes, type Prefix, prefixContains } from '../../model/address';
-import type { ShareType } from '../../model/balancer';
-import type { Mistake } from '../../model/mistake';
-import type { Portal } from '../../model/portals';
-import { check, problem, type Check } from '../check';
+import { parseAddresses, parsePrefixes, type Prefix, prefixContains } from '../../model/net/address';
+import type { ShareType } from '../../model/api/balancer';
+import type { Problem } from '../../model/problem';
+import type { Portal } from '../../model/api/portals';
+import { check, rated, type Check } from '../check';
 import type { Facts } from '../cluster/facts';
 import { reportBalancer, reportClaim, type BalancerReport, type ClaimReport } from '../cluster/outside';
 import { some } from '../output/words';
@@ -72,18 +72,18 @@ export function checkOutside(subject: Subject, ways: readonly WayIn[]): Check | 
     ...missing.map((type) => `${type} has no address`),
   ].join('; ');
   const closed = whyClosed(subject, missing).map((each) =>
-    problem(open.length === 0 ? severity : 'warning', each),
+    rated(open.length === 0 ? severity : 'warning', each),
   );
   const ailing = open.flatMap(({ balancer }) => {
     if (!balancer || balancer.state === 'Ready') return [];
-    const mistake = relayed(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
-    return problem(balancer.state === 'Degraded' ? 'warning' : severity, mistake);
+    const problem = relayed(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
+    return rated(balancer.state === 'Degraded' ? 'warning' : severity, problem);
   });
   return check('Outside', summary, ...closed, ...ailing);
 }
 
 /** Who gets an address depends on every other tenant's objects, so this relays the controller's account. */
-function whyClosed({ service }: Subject, missing: readonly ShareType[]): Mistake[] {
+function whyClosed({ service }: Subject, missing: readonly ShareType[]): Problem[] {
   const { namespace, name } = service.metadata;
   const exposed = service.status?.conditions?.find(({ type }) => type === EXPOSED);
   if (exposed?.status === 'False')
@@ -93,7 +93,7 @@ function whyClosed({ service }: Subject, missing: readonly ShareType[]): Mistake
   return [{ reason: 'NoOutsideAddress', cause, cure: 'If that lasts, see "byway status"' }];
 }
 
-function relayed(reason: string, message: string, object: string, namespace?: string): Mistake {
+function relayed(reason: string, message: string, object: string, namespace?: string): Problem {
   const cure = `For more, see "kubectl ${namespace ? `-n ${namespace} ` : ''}describe ${object}"`;
   return { reason, cause: message.replace(/\.$/, ''), cure };
 }

@@ -1,8 +1,8 @@
 import type { SliceEndpoint } from '../../kube/objects';
-import { familyOf, formatAddress, parseAddress, type Address, type Family } from '../../model/address';
-import { resolvePorts, type ServicePort } from '../../proxy/ports';
-import { readServiceSpec } from '../../proxy/resolve';
-import { unpackEndpoints } from '../../proxy/service';
+import { familyOf, formatAddress, parseAddress, type Address, type Family } from '../../model/net/address';
+import { resolvePorts, type ServicePort } from '../../proxy/services/choose-backends';
+import { readServiceSpec } from '../../proxy/services/resolve';
+import { unpackEndpoints } from '../../proxy/services/service';
 import { askedPorts } from './service-steps';
 import type { Subject, UsedSlice } from './subject';
 

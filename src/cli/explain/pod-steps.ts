@@ -1,10 +1,10 @@
 /** The steps of a Service with a selector: from the pods that it picks to those that can take a connection. */
 import { deadLinks, missingFamilies, podFaults } from '../../controller/endpoints/diagnosis';
 import type { Member } from '../../controller/endpoints/members';
-import type { Mistake } from '../../model/mistake';
-import { Annotation } from '../../model/names';
+import type { Problem } from '../../model/problem';
+import { Annotation } from '../../model/api/names';
 import type { Requirement, Selector } from '../../model/selector';
-import { check, error, problem, warning, type Check, type Problem } from '../check';
+import { check, error, rated, warning, type Check, type RatedProblem } from '../check';
 import { agentOn, agentProblems } from '../cluster/daemons';
 import { likelyMeant } from '../cluster/names';
 import { deadLink, observe } from '../cluster/reports';
@@ -62,7 +62,7 @@ export function checkPods(subject: Subject): Check {
     ),
     ...leftOut(subject),
     ...missingFamilies(cached, intent.attachment, candidates),
-  ].map((mistake) => problem(joined === 0 ? 'error' : 'warning', mistake));
+  ].map((problem) => rated(joined === 0 ? 'error' : 'warning', problem));
   if (joined === 0 && faults.length === 0) faults.push(notStarted(subject));
   return check(
     'Pods',
@@ -73,7 +73,7 @@ export function checkPods(subject: Subject): Check {
 }
 
 /** The controller's account of dead links, or where agents report them, each by name. */
-function leftOut(subject: Subject): Mistake[] {
+function leftOut(subject: Subject): Problem[] {
   const { cached, intent, candidates, selected, facts } = subject;
   const named = selected.flatMap((pod) => {
     const faults = onNetwork(subject, pod.report?.links ?? []).map((link) => deadLink(pod, link));
@@ -87,7 +87,7 @@ function leftOut(subject: Subject): Mistake[] {
 }
 
 /** Without Multus it is the agent that reports a pod's interfaces. */
-function silentAgents(subject: Subject): Problem[] {
+function silentAgents(subject: Subject): RatedProblem[] {
   const { daemons } = subject.facts;
   const unreported = subject.selected.filter(
     (pod) => pod.running?.links.length === 0 && asksForNetwork(subject, pod),
@@ -99,7 +99,7 @@ function silentAgents(subject: Subject): Problem[] {
     .flatMap(agentProblems);
 }
 
-function notStarted({ selected, cached }: Subject): Problem {
+function notStarted({ selected, cached }: Subject): RatedProblem {
   const names = selected.map(({ name }) => name);
   return error(
     'PodsNotRunning',
@@ -135,7 +135,7 @@ export function checkTargetPorts(subject: Subject): Check | undefined {
   const resolved = new Set([...lists].flatMap((list) => list.map(({ name }) => name)));
   const unresolved = asked.filter(({ name = '' }) => !resolved.has(name));
   const named = unresolved.map(({ port, protocol = 'TCP', targetPort = port }) =>
-    problem(unresolved.length === asked.length ? 'error' : 'warning', {
+    rated(unresolved.length === asked.length ? 'error' : 'warning', {
       reason: 'WrongTargetPort',
       cause: `No pod has a ${protocol} container port named ${targetPort}, the targetPort of port ${port}`,
       cure: "Give the container's port that name, or correct targetPort",

@@ -1,26 +1,26 @@
 import { keyOf } from '../../kube/objects';
-import { defaultNetworkIgnored } from '../../model/default-network';
-import { quote, type Mistake } from '../../model/mistake';
-import { problem, type Problem } from '../check';
+import { defaultNetworkIgnored } from '../../diagnosis/default-network';
+import { quote, type Problem } from '../../model/problem';
+import { rated, type RatedProblem } from '../check';
 import { attachmentFaults } from '../cluster/attachments';
 import { agentOn } from '../cluster/daemons';
 import type { Facts } from '../cluster/facts';
 import { refusalProblems, refusedPods } from '../cluster/isolation';
 import type { PodFacts } from '../cluster/pods';
 
-/** What is wrong with pods' own settings. Replicas repeat one mistake, so the first stands for all. */
-export function podWarnings(facts: Facts, pods: readonly PodFacts[]): Problem[] {
-  const found = new Map<string, Problem>();
+/** What is wrong with pods' own settings. Replicas repeat one problem, so the first stands for all. */
+export function podWarnings(facts: Facts, pods: readonly PodFacts[]): RatedProblem[] {
+  const found = new Map<string, RatedProblem>();
   for (const pod of pods) {
-    for (const mistake of mistakesOf(facts, pod)) {
-      const cause = `In pod ${keyOf(pod)}: ${mistake.cause}`;
-      if (!found.has(mistake.cause)) found.set(mistake.cause, problem('warning', { ...mistake, cause }));
+    for (const problem of problemsOf(facts, pod)) {
+      const cause = `In pod ${keyOf(pod)}: ${problem.cause}`;
+      if (!found.has(problem.cause)) found.set(problem.cause, rated('warning', { ...problem, cause }));
     }
   }
   return [...found.values(), ...refusalProblems(facts, refusedPods(facts, pods))];
 }
 
-function mistakesOf(facts: Facts, pod: PodFacts): Mistake[] {
+function problemsOf(facts: Facts, pod: PodFacts): Problem[] {
   const agent = facts.daemons && agentOn(facts.daemons, pod.nodeName ?? '');
   const ignored =
     agent?.placement === 'conflist' && defaultNetworkIgnored(pod.defaultNetwork, pod.networkStatus);
@@ -31,7 +31,7 @@ function mistakesOf(facts: Facts, pod: PodFacts): Mistake[] {
         .flatMap((attachment) => facts.attachmentFacts?.get(attachment)?.parents ?? []);
   const lacking = parents.filter((parent) => agent?.missingParents?.includes(parent));
   return [
-    ...(pod.running?.keyMistakes ?? []),
+    ...(pod.running?.keyProblems ?? []),
     ...(ignored ? [ignored] : []),
     ...lacking.map((parent) => ({
       reason: 'ParentLinkNotFound',

@@ -3,8 +3,8 @@ import { setTimeout } from 'node:timers/promises';
 import type { KubeClient } from '../../kube/client';
 import { keyOf, type Service } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { agentLeaseName } from '../../model/agent-lease';
-import { SYSTEM_NAMESPACE } from '../../model/names';
+import { agentLeaseName } from '../../model/api/agent-lease';
+import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import { RENEWAL_SECONDS } from '../cluster/daemons';
 import type { Facts } from '../cluster/facts';
 

@@ -1,5 +1,5 @@
-import type { Mistake } from '../../model/mistake';
-import { check, problem, type Check } from '../check';
+import type { Problem } from '../../model/problem';
+import { check, rated, type Check } from '../check';
 import { count } from '../output/words';
 import type { Path } from './paths';
 import type { Subject } from './subject';
@@ -23,11 +23,11 @@ export function checkRoute(subject: Subject, paths: readonly Path[]): Check | un
   // The steps before have given the cause of a selector's dead port.
   const explained = dead?.fate === 'refused' && live.length > 0 && subject.intent.backends.from !== 'slices';
   if (!dead || explained) return check('Route', summary);
-  const mistake = dead.fate === 'dropped' ? noLocalBackend(subject) : portWithoutBackends(subject, dead);
-  return check('Route', summary, problem(live.length > 0 ? 'warning' : 'error', mistake));
+  const problem = dead.fate === 'dropped' ? noLocalBackend(subject) : portWithoutBackends(subject, dead);
+  return check('Route', summary, rated(live.length > 0 ? 'warning' : 'error', problem));
 }
 
-function noLocalBackend({ client }: Subject): Mistake {
+function noLocalBackend({ client }: Subject): Problem {
   return {
     reason: 'NoLocalBackend',
     cause: `internalTrafficPolicy is Local and no ready backend is on ${client?.nodeName ?? ''}, so packets are dropped`,
@@ -35,7 +35,7 @@ function noLocalBackend({ client }: Subject): Mistake {
   };
 }
 
-function portWithoutBackends(subject: Subject, path: Path): Mistake {
+function portWithoutBackends(subject: Subject, path: Path): Problem {
   const { family, port = 0, protocol = '' } = path;
   return {
     reason: 'PortWithoutBackends',

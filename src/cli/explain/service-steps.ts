@@ -1,13 +1,13 @@
 import { trimSlice } from '../../controller/caches/slices';
 import { leftovers, networkNotAllowed, networkNotFound } from '../../controller/endpoints/diagnosis';
 import type { Service } from '../../kube/objects';
-import { splitAttachmentName } from '../../model/attachment-name';
-import { classWithoutPrefix, likelyClassOf } from '../../model/exposure';
-import type { Mistake } from '../../model/mistake';
-import { Annotation, Label, PROXY_NAME } from '../../model/names';
-import { primaryAddressMistakes } from '../../model/primary-addresses';
-import { readServiceIntent } from '../../model/service-intent';
-import { check, error, problem, unchecked, type Check, type Problem } from '../check';
+import { splitAttachmentName } from '../../model/npwg/attachment-name';
+import { classWithoutPrefix, likelyClassOf } from '../../model/service/exposure';
+import type { Problem } from '../../model/problem';
+import { Annotation, Label, PROXY_NAME } from '../../model/api/names';
+import { primaryAddressProblems } from '../../diagnosis/primary-addresses';
+import { readServiceIntent } from '../../model/service/intent';
+import { check, error, rated, unchecked, type Check, type RatedProblem } from '../check';
 import { attachmentFaults, hasMultus } from '../cluster/attachments';
 import type { Facts } from '../cluster/facts';
 import { likelyMeant } from '../cluster/names';
@@ -18,8 +18,8 @@ type SpecPort = NonNullable<NonNullable<Service['spec']>['ports']>[number];
 
 /** For a Service that Byway doesn't serve, this is the only step. */
 export function checkUnserved(service: Service, facts: Facts): Check {
-  const { mistakes } = readServiceIntent(service);
-  if (service.spec?.type === 'ExternalName' && mistakes.length === 0) {
+  const { problems } = readServiceIntent(service);
+  if (service.spec?.type === 'ExternalName' && problems.length === 0) {
     const name = service.spec.externalName ?? '';
     return check(
       'Service',
@@ -27,41 +27,41 @@ export function checkUnserved(service: Service, facts: Facts): Check {
       unchecked(`the path to ${name}`, 'Byway has no part in it'),
     );
   }
-  const plain: Mistake = {
+  const plain: Problem = {
     reason: 'MissingProxyLabel',
     cause: "The Service hasn't opted in, so it is served on the primary network only",
     cure: `Add the label ${Label.ProxyName}: ${PROXY_NAME} and the annotation ${Annotation.ServiceNetwork}: [namespace/]name`,
   };
-  const fatal = mistakes.find(({ reason }) => !reason.startsWith('Unknown')) ?? plain;
-  const others = [...mistakes.filter((each) => each !== fatal), ...misnamedClass(service, facts)];
+  const fatal = problems.find(({ reason }) => !reason.startsWith('Unknown')) ?? plain;
+  const others = [...problems.filter((each) => each !== fatal), ...misnamedClass(service, facts)];
   return check(
     'Service',
     'not served by Byway',
-    problem('error', fatal),
-    ...others.map((each) => problem('warning', each)),
+    rated('error', fatal),
+    ...others.map((each) => rated('warning', each)),
   );
 }
 
-export function misnamedClass(service: Service, { classes }: Facts): Mistake[] {
+export function misnamedClass(service: Service, { classes }: Facts): Problem[] {
   const name = likelyClassOf(service);
   return name !== undefined && classes?.has(name) ? [classWithoutPrefix(name)] : [];
 }
 
 export function checkService({ service, cached, intent, selected, allSlices, facts }: Subject): Check {
-  const fatal = ({ reason }: Mistake): boolean => reason === 'InvalidSelector' && selected.length === 0;
+  const fatal = ({ reason }: Problem): boolean => reason === 'InvalidSelector' && selected.length === 0;
   const refusal = facts.limits?.refusalOf(cached.namespace, cached.name);
   const slices = allSlices.map(trimSlice);
-  const mistakes = [
-    ...intent.mistakes,
+  const problems = [
+    ...intent.problems,
     ...misnamedClass(service, facts),
-    ...primaryAddressMistakes(cached, slices),
+    ...primaryAddressProblems(cached, slices),
     ...leftovers(cached, slices),
   ];
   return check(
     'Service',
     cached.headless ? 'headless' : `ClusterIP ${some(cached.clusterIPs)}`,
-    ...(refusal ? [problem('error', refusal)] : []),
-    ...mistakes.map((mistake) => problem(fatal(mistake) ? 'error' : 'warning', mistake)),
+    ...(refusal ? [rated('error', refusal)] : []),
+    ...problems.map((problem) => rated(fatal(problem) ? 'error' : 'warning', problem)),
   );
 }
 
@@ -71,7 +71,7 @@ export function checkNetwork(subject: Subject): Check {
   const network: string = facts.networks.keyOf(attachment);
   const summary = network === attachment ? attachment : `${attachment}, part of PodNetwork ${network}`;
   if (!facts.networks.mayPublish(attachment, cached.namespace)) {
-    return check('Network', summary, problem('error', networkNotAllowed(cached, network)));
+    return check('Network', summary, rated('error', networkNotAllowed(cached, network)));
   }
   // Pods keep their interfaces when the attachment is deleted or spoiled.
   const inUse = [...candidates.flatMap(({ links }) => links), ...clientLinks(subject)].length > 0;
@@ -85,31 +85,31 @@ export function checkNetwork(subject: Subject): Check {
       unchecked(`the attachment ${attachment}`, `you may not list those of namespace ${namespace}`),
     );
   }
-  const mistake = networkNotFound(attachment);
+  const problem = networkNotFound(attachment);
   const meant = meantAttachment(subject);
   const cure = meant
     ? `Did you mean ${meant}? Then write that in the annotation ${Annotation.ServiceNetwork}`
-    : mistake.cure;
+    : problem.cure;
   return check(
     'Network',
     `${attachment} doesn't exist`,
-    problem(inUse ? 'warning' : 'error', { ...mistake, cure }),
+    rated(inUse ? 'warning' : 'error', { ...problem, cure }),
   );
 }
 
 /** Also of the client's other attachments, as any of them can keep it from starting. */
-function attachmentProblems({ facts, intent, client }: Subject, inUse: boolean): Problem[] {
+function attachmentProblems({ facts, intent, client }: Subject, inUse: boolean): RatedProblem[] {
   return [...new Set([intent.attachment, ...(client?.requested ?? [])])].flatMap((name) => {
     const isFatal = client?.requested.includes(name)
       ? !client.running
       : !inUse && intent.backends.from !== 'slices';
-    const { invalidJson, keyMistakes = [] } = facts.attachmentFacts?.get(name) ?? {};
+    const { invalidJson, keyProblems = [] } = facts.attachmentFacts?.get(name) ?? {};
     const isRefused = isFatal && hasMultus(facts, client?.nodeName);
     return [
-      ...attachmentFaults(facts, name).map((mistake) => problem(isFatal ? 'error' : 'warning', mistake)),
-      ...(invalidJson ? [problem(isRefused ? 'error' : 'warning', invalidJson)] : []),
-      ...keyMistakes.map((mistake) =>
-        problem('warning', { ...mistake, cause: `In attachment ${name}: ${mistake.cause}` }),
+      ...attachmentFaults(facts, name).map((problem) => rated(isFatal ? 'error' : 'warning', problem)),
+      ...(invalidJson ? [rated(isRefused ? 'error' : 'warning', invalidJson)] : []),
+      ...keyProblems.map((problem) =>
+        rated('warning', { ...problem, cause: `In attachment ${name}: ${problem.cause}` }),
       ),
     ];
   });

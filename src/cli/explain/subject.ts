@@ -2,12 +2,12 @@ import type { PodLink } from '../../controller/caches/pods';
 import { trimService, type CachedService } from '../../controller/caches/services';
 import { membersOf, type Candidate, type Member } from '../../controller/endpoints/members';
 import { keyOf, type EndpointSlice, type Service, type SliceEndpoint } from '../../kube/objects';
-import { FAMILIES } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
+import { FAMILIES } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { matches } from '../../model/selector';
-import type { ServedIntent } from '../../model/service-intent';
-import { slicesInUse } from '../../proxy/resolve';
-import { readSlice, type Slice } from '../../proxy/slices';
+import type { ServedIntent } from '../../model/service/intent';
+import { slicesInUse } from '../../proxy/services/resolve';
+import { readSlice, type Slice } from '../../proxy/services/endpoint-slices';
 import type { Facts } from '../cluster/facts';
 import type { PodFacts } from '../cluster/pods';
 

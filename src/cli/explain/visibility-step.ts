@@ -1,6 +1,6 @@
-import { Annotation, Label } from '../../model/names';
-import { reaches } from '../../proxy/plan';
-import { check, error, problem, unchecked, type Check } from '../check';
+import { Annotation, Label } from '../../model/api/names';
+import { reaches } from '../../proxy/services/plan';
+import { check, error, rated, unchecked, type Check } from '../check';
 import type { Subject } from './subject';
 
 export function checkVisibility(subject: Subject): Check | undefined {
@@ -38,8 +38,8 @@ export function checkVisibility(subject: Subject): Check | undefined {
       `The Service's visibility is ${visibility}, so pods in namespace ${namespace} are refused at all its addresses`,
       `Run the client in namespace ${cached.namespace}; or, to admit its namespace, ${dmz}; or, to admit every pod on the network, ${set} cluster`,
     ),
-    ...(subject.facts.namespaceMistakes?.get(namespace) ?? []).map((mistake) =>
-      problem('warning', { ...mistake, cause: `In namespace ${namespace}: ${mistake.cause}` }),
+    ...(subject.facts.namespaceProblems?.get(namespace) ?? []).map((problem) =>
+      rated('warning', { ...problem, cause: `In namespace ${namespace}: ${problem.cause}` }),
     ),
   );
 }

@@ -1,4 +1,4 @@
-import { describeUnchecked, type Check, type Problem } from '../check';
+import { describeUnchecked, type Check, type RatedProblem } from '../check';
 import { toned, wrap, type Line, type Span } from './line';
 
 export const MARK: Record<Check['verdict'], Span> = {
@@ -31,7 +31,7 @@ export function drawChecks(checks: readonly Check[], columns: number): Line[] {
   });
 }
 
-export function drawProblem({ severity, reason, cause, cure }: Problem, columns: number): Line[] {
+export function drawProblem({ severity, reason, cause, cure }: RatedProblem, columns: number): Line[] {
   const width = Math.max(columns, MIN_TEXT_WIDTH);
   const [first = '', ...rest] = wrap(`${reason}: ${cause}.`, width);
   return [

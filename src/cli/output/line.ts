@@ -1,4 +1,4 @@
-import { printable } from '../../model/mistake';
+import { printable } from '../../model/problem';
 
 export type Tone = 'good' | 'bad' | 'caution' | 'faint' | 'strong';
 

@@ -1,6 +1,6 @@
 import { hasCode } from '../../model/errors';
 import type { Host } from '../../model/host';
-import { printable } from '../../model/mistake';
+import { printable } from '../../model/problem';
 import { render, type Line } from './line';
 
 export const FORMATS = ['wide', 'json', 'yaml'] as const;

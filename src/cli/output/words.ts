@@ -1,4 +1,4 @@
-import type { Portal } from '../../model/portals';
+import type { Portal } from '../../model/api/portals';
 
 const MAX_NAMED = 3;
 export const MAX_LISTED_PORTS = 8;

@@ -1,4 +1,4 @@
-import type { Problem } from '../check';
+import type { RatedProblem } from '../check';
 import { drawProblem, MARK } from '../output/checks';
 import { paragraphs, toned, type Line } from '../output/line';
 import type { Canvas } from '../output/print';
@@ -74,7 +74,7 @@ function headline({ healthy, controller, nodes }: Status): Line[] {
   ];
 }
 
-function drawProblems(problems: readonly Problem[], { wide, columns }: Canvas): Line[] {
+function drawProblems(problems: readonly RatedProblem[], { wide, columns }: Canvas): Line[] {
   const omitted = new Set(
     wide
       ? []

@@ -1,8 +1,8 @@
 import type { KubeClient } from '../../kube/client';
 import type { Service } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { likelyClassOf } from '../../model/exposure';
-import { readServiceIntent } from '../../model/service-intent';
+import { likelyClassOf } from '../../model/service/exposure';
+import { readServiceIntent } from '../../model/service/intent';
 import type { Facts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
 import { misnamedClass } from '../explain/service-steps';
@@ -36,6 +36,6 @@ export async function gatherStatus(
 }
 
 function isMeant(service: Service): boolean {
-  const { served, mistakes } = readServiceIntent(service);
-  return served || mistakes.length > 0;
+  const { served, problems } = readServiceIntent(service);
+  return served || problems.length > 0;
 }

@@ -1,5 +1,5 @@
-import { SYSTEM_NAMESPACE } from '../../model/names';
-import { warning, type Problem } from '../check';
+import { SYSTEM_NAMESPACE } from '../../model/api/names';
+import { warning, type RatedProblem } from '../check';
 import {
   agentOn,
   agentProblems,
@@ -42,7 +42,7 @@ export interface Status {
   /** Running pods whose next start namespace isolation would refuse. */
   readonly refusedPods: readonly RefusedPod[];
   /** Of the installation, and of pods. */
-  readonly problems: readonly Problem[];
+  readonly problems: readonly RatedProblem[];
   /** What the user may not read. */
   readonly hidden: readonly string[];
 }
@@ -90,7 +90,7 @@ function nodesOf({ daemons, nodes }: Facts): readonly AgentState[] {
 }
 
 /** A node may be left without an agent on purpose, which matters only if a pod there has a secondary network. */
-function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): Problem[] {
+function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): RatedProblem[] {
   const inNeed = new Set(pods.flatMap((pod) => (pod.requested.length > 0 ? (pod.nodeName ?? []) : [])));
   const noneAtAll = nodes.every(({ state }) => state === 'Absent');
   return nodes
@@ -103,7 +103,7 @@ function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): 
     ]);
 }
 
-function silence({ node, overdue, secondsSinceSeen = 0 }: AgentState): Problem[] {
+function silence({ node, overdue, secondsSinceSeen = 0 }: AgentState): RatedProblem[] {
   if (!overdue) return [];
   const cause = `The agent on ${node} has been silent for ${age(secondsSinceSeen)}, so its reports on pods don't count`;
   return [

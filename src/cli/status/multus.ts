@@ -1,6 +1,6 @@
 import type { DaemonSet } from '../../kube/objects';
 import { parseQuantity } from '../../model/quantity';
-import type { Problem } from '../check';
+import type { RatedProblem } from '../check';
 import type { Facts } from '../cluster/facts';
 import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
 import { some } from '../output/words';
@@ -30,7 +30,7 @@ export function multusProblems(
   facts: Facts,
   thickMultus: readonly ThickMultus[],
   shown: ReadonlySet<string>,
-): Problem[] {
+): RatedProblem[] {
   const adopting =
     facts.daemons?.agents
       .filter(({ placement, multus }) => multus && placement === 'none')

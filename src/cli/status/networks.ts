@@ -1,8 +1,8 @@
-import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
+import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../../model/npwg/attachment-name';
 import { append } from '../../model/groups';
-import { describeMistake, type Mistake } from '../../model/mistake';
-import { readServiceIntent } from '../../model/service-intent';
-import { problem, type Problem } from '../check';
+import { describeProblem, type Problem } from '../../model/problem';
+import { readServiceIntent } from '../../model/service/intent';
+import { rated, type RatedProblem } from '../check';
 import { attachmentFaults, hasMultus } from '../cluster/attachments';
 import type { Facts } from '../cluster/facts';
 import { healthOf, type Health } from '../cluster/outside';
@@ -41,7 +41,7 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
       ...names.flatMap((name) => attachmentFaults(facts, name)),
       ...(hasMultus(facts) ? invalidJsonAmong(facts, names) : []),
     ];
-    return fault && { state: fault.reason, message: describeMistake(fault) };
+    return fault && { state: fault.reason, message: describeProblem(fault) };
   };
   const healthOfAttachment = (name: AttachmentName): Health => {
     if (attachments.has(name)) return faultAmong([name]) ?? { state: 'Ready' };
@@ -63,12 +63,12 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
 }
 
 /** Without Multus, a config that only Byway can read leaves its network Ready. */
-export function networkWarnings(facts: Facts, networks: readonly NetworkReport[]): Problem[] {
+export function networkWarnings(facts: Facts, networks: readonly NetworkReport[]): RatedProblem[] {
   if (hasMultus(facts)) return [];
   const names = networks.flatMap(({ attachments }) => attachments);
-  return invalidJsonAmong(facts, names).map((mistake) => problem('warning', mistake));
+  return invalidJsonAmong(facts, names).map((problem) => rated('warning', problem));
 }
 
-function invalidJsonAmong({ attachmentFacts }: Facts, names: readonly string[]): Mistake[] {
+function invalidJsonAmong({ attachmentFacts }: Facts, names: readonly string[]): Problem[] {
   return names.flatMap((name) => attachmentFacts?.get(name)?.invalidJson ?? []);
 }

@@ -1,5 +1,5 @@
 import { keyOf } from '../../kube/objects';
-import { problem, warning, type Problem } from '../check';
+import { rated, warning, type RatedProblem } from '../check';
 import { duplicatesOf } from '../cluster/addresses';
 import type { Facts } from '../cluster/facts';
 import { refusalProblems, refusedPods, type RefusedPod } from '../cluster/isolation';
@@ -15,7 +15,7 @@ export function podsIn({ pods }: Facts, namespace: string | undefined): readonly
 export function reportRefusals(
   facts: Facts,
   namespace: string | undefined,
-): { refused: RefusedPod[]; problems: Problem[] } {
+): { refused: RefusedPod[]; problems: RatedProblem[] } {
   const all = refusedPods(
     facts,
     podsIn(facts, undefined).filter(({ running }) => running),
@@ -35,20 +35,20 @@ export function reportRefusals(
 }
 
 /** All are warnings, as the exit code is about Byway. A pod that it can't program makes its agent behind. */
-export function podProblems(facts: Facts, namespace: string | undefined): Problem[] {
+export function podProblems(facts: Facts, namespace: string | undefined): RatedProblem[] {
   const pods = podsIn(facts, namespace);
   const duplicates = pods
     .flatMap((pod) => duplicatesOf(facts, pod))
     .map(
       (use) =>
-        [`${facts.networks.keyOf(use.attachment)} ${use.address}`, problem('warning', use.problem)] as const,
+        [`${facts.networks.keyOf(use.attachment)} ${use.address}`, rated('warning', use.problem)] as const,
     );
   const reported = pods.flatMap((pod) => {
     const { report, faultsHold } = observe(facts.daemons, pod);
     if (!report || !faultsHold || pod.running?.terminating) return [];
     const dead = report.links
       .flatMap((link) => deadLink(pod, link) ?? [])
-      .map((each) => problem('warning', each));
+      .map((each) => rated('warning', each));
     if (report.problem === undefined) return dead;
     const cause = `The rules of ${keyOf(pod)} are not as planned: ${report.problem.replace(/\.$/, '')}`;
     return [...dead, warning('NotProgrammed', cause, `Run "byway doctor" on ${pod.nodeName ?? ''}`)];

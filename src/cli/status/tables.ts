@@ -1,4 +1,4 @@
-import type { Portal } from '../../model/portals';
+import type { Portal } from '../../model/api/portals';
 import type { AgentState } from '../cluster/daemons';
 import type { RefusedPod } from '../cluster/isolation';
 import type { BalancerReport, ClaimReport, Health, PoolReport } from '../cluster/outside';

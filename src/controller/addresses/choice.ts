@@ -1,4 +1,4 @@
-import { type Address, FAMILIES, type Family, familyOf, ofFamily } from '../../model/address';
+import { type Address, FAMILIES, type Family, familyOf, ofFamily } from '../../model/net/address';
 import type { Fault } from '../faults';
 import type { AddressSpace, Asker } from './space';
 

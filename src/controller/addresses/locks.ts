@@ -1,6 +1,6 @@
 import type { Draft, IPAddress } from '../../kube/objects';
-import { formatAddress, parseAddress, type Address } from '../../model/address';
-import { Label, MANAGER } from '../../model/names';
+import { formatAddress, parseAddress, type Address } from '../../model/net/address';
+import { Label, MANAGER } from '../../model/api/names';
 
 /** A `parentRef` holds no UID, so it can't tell an owner from a later object of the same name. */
 const SHARE_ANNOTATION = 'byway.dev/share';

@@ -1,4 +1,10 @@
-import { type Address, formatAddress, formatPrefix, parsePrefixes, type Prefix } from '../../model/address';
+import {
+  type Address,
+  formatAddress,
+  formatPrefix,
+  parsePrefixes,
+  type Prefix,
+} from '../../model/net/address';
 import {
   addressAt,
   type AddressRange,
@@ -8,8 +14,8 @@ import {
   rangeOf,
   sizeOf,
   without,
-} from '../../model/address-range';
-import type { NetworkKey } from '../../model/pod-network';
+} from '../../model/net/address-range';
+import type { NetworkKey } from '../../model/api/pod-network';
 import type { AddressPool } from '../../kube/objects';
 import { attachmentOf, type CachedPool, oldestFirst } from '../caches/custom';
 import { unlessFault, type Update } from '../custom-writer';

@@ -1,4 +1,4 @@
-import { formatAddress, type Address, type Family } from '../../model/address';
+import { formatAddress, type Address, type Family } from '../../model/net/address';
 import {
   addressAt,
   type AddressRange,
@@ -7,8 +7,8 @@ import {
   intersection,
   sizeOf,
   without,
-} from '../../model/address-range';
-import type { NamespaceLabels, NetworkKey } from '../../model/pod-network';
+} from '../../model/net/address-range';
+import type { NamespaceLabels, NetworkKey } from '../../model/api/pod-network';
 import { fromLabelSelector, selectsNamespace } from '../../model/selector';
 import type { Fault } from '../faults';
 import { covers, type Pool } from './pools';

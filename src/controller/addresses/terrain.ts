@@ -1,6 +1,6 @@
-import type { Prefix } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { NetworkKey, Networks } from '../../model/pod-network';
+import type { Prefix } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { NetworkKey, Networks } from '../../model/api/pod-network';
 import type { CachedAttachment } from '../caches/attachments';
 import type { CachedPool } from '../caches/custom';
 import type { Lock } from './locks';

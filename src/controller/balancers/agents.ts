@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { GatewayReport } from '../../model/gateway-report';
+import type { GatewayReport } from '../../model/api/gateway-report';
 import type { AgentLease } from '../caches/agent-leases';
 import type { Caches } from '../caches/caches';
 

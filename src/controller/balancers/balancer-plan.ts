@@ -1,9 +1,9 @@
 import type { LoadBalancer } from '../../kube/objects';
-import { type Address, FAMILIES, formatAddress, ofFamily, parseAddresses } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { BalancerStatus, Share } from '../../model/balancer';
-import { formatBandwidth } from '../../model/bandwidth';
-import { MANAGER } from '../../model/names';
+import { type Address, FAMILIES, formatAddress, ofFamily, parseAddresses } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { BalancerStatus, Share } from '../../model/api/balancer';
+import { formatBandwidth } from '../../model/api/bandwidth';
+import { MANAGER } from '../../model/api/names';
 import { attachmentOf, type CachedBalancer, type CachedClass } from '../caches/custom';
 import type { Update } from '../custom-writer';
 import { MANAGED_BY, type Room } from './capacity';

@@ -1,6 +1,6 @@
-import { type Address, familyOf, ofFamily, parseAddresses } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { Share } from '../../model/balancer';
+import { type Address, familyOf, ofFamily, parseAddresses } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { Share } from '../../model/api/balancer';
 import { append } from '../../model/groups';
 import { chooseAddresses, type Choice } from '../addresses/choice';
 import type { Lock } from '../addresses/locks';

@@ -1,7 +1,7 @@
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { parsePrefixes } from '../../model/address';
-import { GATEWAY_NAMESPACE, Label } from '../../model/names';
+import { parsePrefixes } from '../../model/net/address';
+import { GATEWAY_NAMESPACE, Label } from '../../model/api/names';
 import { trimLock } from '../addresses/locks';
 import type { Caches } from '../caches/caches';
 import { trimCustom } from '../caches/custom';

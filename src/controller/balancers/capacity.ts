@@ -1,5 +1,5 @@
-import { bitsPerSecond, formatBandwidth } from '../../model/bandwidth';
-import { Label, MANAGER } from '../../model/names';
+import { bitsPerSecond, formatBandwidth } from '../../model/api/bandwidth';
+import { Label, MANAGER } from '../../model/api/names';
 import { matches, type Labels } from '../../model/selector';
 import { oldestFirst, type CachedBalancer, type CachedClass } from '../caches/custom';
 import type { Demand } from './demands';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { LoadBalancerClaim } from '../../kube/objects';
-import { formatAddress } from '../../model/address';
+import { formatAddress } from '../../model/net/address';
 import type { CachedClaim } from '../caches/custom';
 import { unlessFault, type Update } from '../custom-writer';
 import type { Binding } from './binding';

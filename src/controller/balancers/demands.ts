@@ -1,7 +1,7 @@
 import { keyOf } from '../../kube/objects';
-import { formatAddress, parseAddresses, type Address, type Family } from '../../model/address';
-import type { ShareType } from '../../model/balancer';
-import { bitsPerSecond } from '../../model/bandwidth';
+import { formatAddress, parseAddresses, type Address, type Family } from '../../model/net/address';
+import type { ShareType } from '../../model/api/balancer';
+import { bitsPerSecond } from '../../model/api/bandwidth';
 import { fromLabelSelector, type Selector } from '../../model/selector';
 import type { AddressRequest } from '../addresses/choice';
 import type { Parent } from '../addresses/locks';

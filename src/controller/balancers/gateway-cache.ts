@@ -6,12 +6,12 @@ import {
   ofFamily,
   parseAddresses,
   parsePrefix,
-} from '../../model/address';
-import { GATEWAY_INTERFACE } from '../../model/balancer';
-import { GatewayAnnotation } from '../../model/metadata-keys';
-import { Annotation, Label } from '../../model/names';
-import { parseNetworkStatus } from '../../model/network-status';
-import { isDead, type LinkState, parsePodReport } from '../../model/pod-report';
+} from '../../model/net/address';
+import { GATEWAY_INTERFACE } from '../../model/api/balancer';
+import { GatewayAnnotation } from '../../model/api/metadata-keys';
+import { Annotation, Label } from '../../model/api/names';
+import { parseNetworkStatus } from '../../model/npwg/network-status';
+import { isDead, type LinkState, parsePodReport } from '../../model/api/pod-report';
 import { isUsable } from '../caches/pod-links';
 
 export interface CachedGateway {

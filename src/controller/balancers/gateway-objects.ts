@@ -1,10 +1,10 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Draft, Metadata, Pod, PodDisruptionBudget } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
-import { GATEWAY_INTERFACE } from '../../model/balancer';
-import { GatewayAnnotation } from '../../model/metadata-keys';
-import { Annotation, GATEWAY_NAMESPACE, Label } from '../../model/names';
+import { splitAttachmentName, type AttachmentName } from '../../model/npwg/attachment-name';
+import { GATEWAY_INTERFACE } from '../../model/api/balancer';
+import { GatewayAnnotation } from '../../model/api/metadata-keys';
+import { Annotation, GATEWAY_NAMESPACE, Label } from '../../model/api/names';
 import type { CachedBalancer } from '../caches/custom';
 
 const MAX_AVOIDED_NODES = 64;

@@ -1,7 +1,7 @@
 import type { Pod } from '../../kube/objects';
-import { GATEWAY_STATE_DIR } from '../../model/balancer';
-import type { GatewaySpec } from '../../model/balancer-specs';
-import { Label } from '../../model/names';
+import { GATEWAY_STATE_DIR } from '../../model/api/balancer';
+import type { GatewaySpec } from '../../model/api/balancer-specs';
+import { Label } from '../../model/api/names';
 
 /** Where gateway pods get their program. */
 export interface GatewayImage {

@@ -2,7 +2,7 @@ import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { GATEWAY_NAMESPACE } from '../../model/names';
+import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { attachmentOf, type CachedBalancer, type CachedClass } from '../caches/custom';
 import { CustomWriter } from '../custom-writer';
 import { Warnings } from '../warnings';

@@ -1,7 +1,7 @@
 import type { LoadBalancer } from '../../kube/objects';
-import { bitsPerSecond, formatBandwidth } from '../../model/bandwidth';
-import { printable } from '../../model/mistake';
-import { GATEWAY_NAMESPACE } from '../../model/names';
+import { bitsPerSecond, formatBandwidth } from '../../model/api/bandwidth';
+import { printable } from '../../model/problem';
+import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import type { CachedBalancer, CachedClass } from '../caches/custom';
 import { unlessFault, type Update } from '../custom-writer';
 import { bandwidthOf } from './capacity';

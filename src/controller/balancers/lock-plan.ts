@@ -1,5 +1,5 @@
 import type { Draft, IPAddress } from '../../kube/objects';
-import { parseAddresses, type Address } from '../../model/address';
+import { parseAddresses, type Address } from '../../model/net/address';
 import { draftLock, type Lock } from '../addresses/locks';
 import type { Pool } from '../addresses/pools';
 import { attachmentsOn } from '../addresses/terrain';

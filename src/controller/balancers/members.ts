@@ -1,4 +1,4 @@
-import type { BalancerMember } from '../../model/balancer';
+import type { BalancerMember } from '../../model/api/balancer';
 import { oldestFirst } from '../caches/custom';
 import type { Sighting } from './agents';
 import type { CachedGateway } from './gateway-cache';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { keyOf, type Draft, type LoadBalancerClaim } from '../../kube/objects';
-import { familyOf, formatAddress, parseAddresses, type Family } from '../../model/address';
-import type { ClaimSpec } from '../../model/balancer-specs';
+import { familyOf, formatAddress, parseAddresses, type Family } from '../../model/net/address';
+import type { ClaimSpec } from '../../model/api/balancer-specs';
 import type { CachedClaim } from '../caches/custom';
 import type { CachedService } from '../caches/services';
 

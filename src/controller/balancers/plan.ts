@@ -6,7 +6,7 @@ import {
   type LoadBalancerClaim,
   type LoadBalancerClass,
 } from '../../kube/objects';
-import { parseAddresses } from '../../model/address';
+import { parseAddresses } from '../../model/net/address';
 import { append } from '../../model/groups';
 import { describePool, readPools } from '../addresses/pools';
 import { AddressSpace } from '../addresses/space';

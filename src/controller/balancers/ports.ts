@@ -1,4 +1,4 @@
-import type { Share, SharePort } from '../../model/balancer';
+import type { Share, SharePort } from '../../model/api/balancer';
 import type { Fault } from '../faults';
 import type { PortWish } from './wishes';
 

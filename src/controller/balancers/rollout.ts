@@ -1,4 +1,4 @@
-import { FAMILIES, familyOf, type Address } from '../../model/address';
+import { FAMILIES, familyOf, type Address } from '../../model/net/address';
 import { hostOf, type CachedGateway } from './gateway-cache';
 import { hasMoved, isHealthy, isStaying, type Gateway } from './members';
 

@@ -1,5 +1,5 @@
 import { keyOf } from '../../kube/objects';
-import { familyOf } from '../../model/address';
+import { familyOf } from '../../model/net/address';
 import type { Binding } from './binding';
 import type { Fault } from '../faults';
 import type { PortWish, Wish } from './wishes';

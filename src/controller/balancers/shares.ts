@@ -1,5 +1,5 @@
-import { formatAddress } from '../../model/address';
-import type { Share } from '../../model/balancer';
+import { formatAddress } from '../../model/net/address';
+import type { Share } from '../../model/api/balancer';
 import { append } from '../../model/groups';
 import type { Binding } from './binding';
 import type { Room } from './capacity';

@@ -1,9 +1,9 @@
-import { familyOf, formatAddress } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { SharePort } from '../../model/balancer';
-import { Annotation } from '../../model/names';
-import type { NetworkKey } from '../../model/pod-network';
-import { quote } from '../../model/mistake';
+import { familyOf, formatAddress } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { SharePort } from '../../model/api/balancer';
+import { Annotation } from '../../model/api/names';
+import type { NetworkKey } from '../../model/api/pod-network';
+import { quote } from '../../model/problem';
 import { attachmentOf, type CachedClaim, type CachedClass, oldestFirst } from '../caches/custom';
 import type { CachedService } from '../caches/services';
 import { claimKeyOf } from './own-claim';

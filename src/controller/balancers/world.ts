@@ -1,4 +1,4 @@
-import type { Address } from '../../model/address';
+import type { Address } from '../../model/net/address';
 import type { Labels } from '../../model/selector';
 import type { Terrain } from '../addresses/terrain';
 import type { CachedBalancer, CachedClaim, CachedClass } from '../caches/custom';

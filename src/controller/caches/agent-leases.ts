@@ -4,9 +4,9 @@ import {
   AGENT_LEASE_SECONDS,
   globalNamespacesIn,
   missingParentsIn,
-} from '../../model/agent-lease';
-import { parseGatewayReports, type GatewayReport } from '../../model/gateway-report';
-import { Annotation } from '../../model/names';
+} from '../../model/api/agent-lease';
+import { parseGatewayReports, type GatewayReport } from '../../model/api/gateway-report';
+import { Annotation } from '../../model/api/names';
 
 export interface AgentLease {
   readonly node: string;

@@ -1,17 +1,17 @@
 import { keyOf, type NetworkAttachmentDefinition } from '../../kube/objects';
-import { parseAllowedNamespaces } from '../../model/attachment-access';
+import { parseAllowedNamespaces } from '../../model/npwg/attachment-access';
 import {
   invalidAllowedNamespaces,
   invalidConfig,
   invalidJson,
   unknownEntryKeys,
-} from '../../model/attachment-mistakes';
-import type { AttachmentName } from '../../model/attachment-name';
-import { readIpam, type Ipam } from '../../model/ipam';
-import { keyMistakes } from '../../model/metadata-keys';
-import type { Mistake } from '../../model/mistake';
-import { Annotation } from '../../model/names';
-import { parentLinksOf, sharedLinkOf } from '../../model/parent-links';
+} from '../../diagnosis/attachments';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import { readIpam, type Ipam } from '../../model/npwg/ipam';
+import { keyProblems } from '../../model/api/metadata-keys';
+import type { Problem } from '../../model/problem';
+import { Annotation } from '../../model/api/names';
+import { parentLinksOf, sharedLinkOf } from '../../model/npwg/parent-links';
 
 export interface CachedAttachment {
   readonly namespace: string;
@@ -26,11 +26,11 @@ export interface CachedAttachment {
   readonly sharedLink?: string;
   readonly allowedNamespaces: readonly string[];
   /** Why its config can't be used, if it can't. */
-  readonly invalid?: Mistake;
+  readonly invalid?: Problem;
   /** Why only Byway can use it, and not Multus. */
-  readonly invalidJson?: Mistake;
+  readonly invalidJson?: Problem;
   /** What is wrong with its annotations and labels, and with the keys of Byway's entry in its config. */
-  readonly keyMistakes: readonly Mistake[];
+  readonly keyProblems: readonly Problem[];
 }
 
 export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition): CachedAttachment {
@@ -50,8 +50,8 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
     allowedNamespaces: parseAllowedNamespaces(annotations[Annotation.AllowedNamespaces]),
     invalid,
     invalidJson: invalid ? undefined : invalidJson(key, spec?.config),
-    keyMistakes: [
-      ...keyMistakes('NetworkAttachmentDefinition', metadata),
+    keyProblems: [
+      ...keyProblems('NetworkAttachmentDefinition', metadata),
       ...(badEntry ? [badEntry] : []),
       ...unknownEntryKeys(spec?.config),
     ],

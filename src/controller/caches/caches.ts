@@ -3,9 +3,9 @@ import type { Daemon } from '../../kube/daemon';
 import { InformerGroup } from '../../kube/informer-group';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { keyMistakes } from '../../model/metadata-keys';
-import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/names';
-import { Networks } from '../../model/pod-network';
+import { keyProblems } from '../../model/api/metadata-keys';
+import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
+import { Networks } from '../../model/api/pod-network';
 import { trimAgentLease } from './agent-leases';
 import { trimAttachment } from './attachments';
 import { trimPodNetwork } from './pod-networks';
@@ -31,7 +31,7 @@ export class Caches extends InformerGroup {
 
   constructor(daemon: Daemon) {
     super(daemon);
-    // All Services, since one that lacks the label may be a mistake to report.
+    // All Services, since one that lacks the label may be a problem to report.
     this.services = this.watch({ resource: Resources.services, trim: trimService });
     this.pods = this.watch({ resource: Resources.pods, fieldSelector: UNFINISHED_PODS, trim: trimPod });
     this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
@@ -47,7 +47,7 @@ export class Caches extends InformerGroup {
         name: metadata.name,
         uid: metadata.uid,
         labels: metadata.labels ?? {},
-        keyMistakes: keyMistakes('Namespace', metadata),
+        keyProblems: keyProblems('Namespace', metadata),
       }),
     });
     this.attachments = this.watch({ resource: Resources.attachments, optional: true, trim: trimAttachment });

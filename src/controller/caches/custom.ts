@@ -5,9 +5,9 @@ import type {
   LoadBalancerClaim,
   LoadBalancerClass,
 } from '../../kube/objects';
-import type { AttachmentName } from '../../model/attachment-name';
-import { keyMistakes, type ObjectKind } from '../../model/metadata-keys';
-import type { Mistake } from '../../model/mistake';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import { keyProblems, type ObjectKind } from '../../model/api/metadata-keys';
+import type { Problem } from '../../model/problem';
 import type { Labels } from '../../model/selector';
 
 export type AnyCustom = CustomObject<object, object>;
@@ -21,7 +21,7 @@ export interface Cached<T extends AnyCustom> {
   readonly generation?: number;
   readonly createdAt: string;
   readonly labels: Labels;
-  readonly keyMistakes?: readonly Mistake[];
+  readonly keyProblems?: readonly Problem[];
   /** The object that controls it. */
   readonly owner?: { readonly name: string; readonly uid: string };
   readonly finalizers: readonly string[];
@@ -48,7 +48,7 @@ export function trimCustom<T extends AnyCustom>(
     generation,
     createdAt: metadata.creationTimestamp ?? '',
     labels,
-    keyMistakes: keyMistakes(kind, metadata),
+    keyProblems: keyProblems(kind, metadata),
     owner: metadata.ownerReferences?.find((owner) => owner.controller),
     finalizers,
     deleting: metadata.deletionTimestamp !== undefined,

@@ -7,10 +7,10 @@ import {
   ofFamily,
   parsePrefixes,
   prefixContains,
-} from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { NetworkStatusEntry } from '../../model/network-status';
-import { isDead, type LinkReport, type LinkState, type PodReport } from '../../model/pod-report';
+} from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { NetworkStatusEntry } from '../../model/npwg/network-status';
+import { isDead, type LinkReport, type LinkState, type PodReport } from '../../model/api/pod-report';
 
 /** A dead link's state, or `address-removed` for a live link that has lost the address. */
 export type LinkFailure = LinkState | 'address-removed';

@@ -1,5 +1,5 @@
 import type { PodNetworkObject } from '../../kube/objects';
-import { readPodNetwork, type PodNetwork } from '../../model/pod-network';
+import { readPodNetwork, type PodNetwork } from '../../model/api/pod-network';
 import { trimCustom, type Cached } from './custom';
 
 export function trimPodNetwork(

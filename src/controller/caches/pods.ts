@@ -1,13 +1,13 @@
 import type { Pod } from '../../kube/objects';
-import { type Address, parseAddresses } from '../../model/address';
-import type { AttachmentName } from '../../model/attachment-name';
+import { type Address, parseAddresses } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { describeError } from '../../model/errors';
-import { keyMistakes } from '../../model/metadata-keys';
-import type { Mistake } from '../../model/mistake';
-import { Annotation } from '../../model/names';
-import { parseNetworkStatus } from '../../model/network-status';
-import { parseNetworksAnnotation } from '../../model/networks-annotation';
-import { parsePodReport } from '../../model/pod-report';
+import { keyProblems } from '../../model/api/metadata-keys';
+import type { Problem } from '../../model/problem';
+import { Annotation } from '../../model/api/names';
+import { parseNetworkStatus } from '../../model/npwg/network-status';
+import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
+import { parsePodReport } from '../../model/api/pod-report';
 import type { Labels } from '../../model/selector';
 import { linksOf, type PodLink } from './pod-links';
 
@@ -33,7 +33,7 @@ export interface CachedPod {
   /** Why that annotation can't be read, if it can't. */
   readonly badRequest?: string;
   readonly hostNetwork: boolean;
-  readonly keyMistakes: readonly Mistake[];
+  readonly keyProblems: readonly Problem[];
 }
 
 export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
@@ -57,7 +57,7 @@ export function trimPod({ metadata, spec, status }: Pod): CachedPod | undefined 
     ...(spec.hostNetwork ? { links: [] } : networksOf(metadata, primary)),
     ...requestsOf(metadata),
     hostNetwork: spec.hostNetwork ?? false,
-    keyMistakes: keyMistakes('Pod', metadata),
+    keyProblems: keyProblems('Pod', metadata),
   };
 }
 

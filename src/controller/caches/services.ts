@@ -1,11 +1,11 @@
 import type { Condition, Service } from '../../kube/objects';
-import { FAMILIES, type Family } from '../../model/address';
-import { likelyClassOf, readExposure, type Exposure } from '../../model/exposure';
-import { Annotation } from '../../model/names';
-import { parsePortals, roomForPortals, type Portal } from '../../model/portals';
+import { FAMILIES, type Family } from '../../model/net/address';
+import { likelyClassOf, readExposure, type Exposure } from '../../model/service/exposure';
+import { Annotation } from '../../model/api/names';
+import { parsePortals, roomForPortals, type Portal } from '../../model/api/portals';
 import type { Labels } from '../../model/selector';
-import { readServiceIntent, type ServiceIntent } from '../../model/service-intent';
-import { sourceRangesOf } from '../../model/source-ranges';
+import { readServiceIntent, type ServiceIntent } from '../../model/service/intent';
+import { sourceRangesOf } from '../../model/service/source-ranges';
 
 export interface ServicePort {
   readonly name: string;
@@ -51,7 +51,7 @@ export function trimService(service: Service): CachedService | undefined {
   const { metadata, spec = {} } = service;
   const likelyClass = likelyClassOf(service);
   const hasPortals = metadata.annotations?.[Annotation.Portals] !== undefined;
-  if (!intent.served && intent.mistakes.length === 0 && !hasPortals && !likelyClass) return undefined;
+  if (!intent.served && intent.problems.length === 0 && !hasPortals && !likelyClass) return undefined;
   return {
     namespace: metadata.namespace,
     name: metadata.name,

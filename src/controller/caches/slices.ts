@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { EndpointSlice, Metadata, SliceEndpoint, SlicePort } from '../../kube/objects';
-import { KUBERNETES_SLICE_MANAGER, Label, MANAGER } from '../../model/names';
+import { KUBERNETES_SLICE_MANAGER, Label, MANAGER } from '../../model/api/names';
 
 const MAX_PLAIN_KEY_LENGTH = 256;
 

@@ -3,8 +3,8 @@ import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { missingParents } from '../../model/attachment-mistakes';
-import type { AttachmentName } from '../../model/attachment-name';
+import { missingParents } from '../../diagnosis/attachments';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { AgentLease } from '../caches/agent-leases';
 import type { CachedService } from '../caches/services';
 import type { Context } from '../context';
@@ -63,7 +63,7 @@ export class AttachmentsCheck {
     const { attachments, servicesByAttachment } = this.context.caches;
     const object = attachments.get(key);
     const findings = {
-      mistakes: [object?.invalid, object?.invalidJson].filter((each) => each !== undefined),
+      problems: [object?.invalid, object?.invalidJson].filter((each) => each !== undefined),
       suspicions: object?.parents.length ? this.#missingParents(key, object.parents) : [],
     };
     this.#onAttachments.set(key, object && { object, ...findings });

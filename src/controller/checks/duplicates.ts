@@ -4,14 +4,14 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { Index } from '../../kube/store';
 import { WorkQueue } from '../../kube/work-queue';
-import { agentLeaseName } from '../../model/agent-lease';
+import { agentLeaseName } from '../../model/api/agent-lease';
 import {
   addressGivenTwice,
   addressUsesOf,
   type ClusterView,
   duplicateAddresses,
-} from '../../model/duplicate-addresses';
-import { SYSTEM_NAMESPACE } from '../../model/names';
+} from '../../diagnosis/duplicate-addresses';
+import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import type { CachedPod } from '../caches/pods';
 import type { Context } from '../context';
 import { Warnings } from '../warnings';
@@ -77,11 +77,11 @@ export class DuplicatesCheck {
     const keys = new Set<string>();
     for (const duplicate of duplicateAddresses(uses, this.#cluster)) {
       const { pod, attachment } = duplicate;
-      const mistake = addressGivenTwice(duplicate, pod.namespace);
+      const problem = addressGivenTwice(duplicate, pod.namespace);
       const key = `${keyOf(pod)} ${attachment} ${address}`;
       keys.add(key);
       // The news that one pod has gone may come after that of its address's next holder.
-      this.#warnings.set(key, { object: pod, mistakes: [], suspicions: [mistake] });
+      this.#warnings.set(key, { object: pod, problems: [], suspicions: [problem] });
     }
     for (const key of this.#reported.get(address) ?? [])
       if (!keys.has(key)) this.#warnings.set(key, undefined);

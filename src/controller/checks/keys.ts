@@ -1,10 +1,10 @@
 import type { Resource } from '../../kube/resources';
 import type { Store } from '../../kube/store';
-import type { Mistake } from '../../model/mistake';
+import type { Problem } from '../../model/problem';
 import type { Context } from '../context';
 import { type Findings, Warnings } from '../warnings';
 
-type Checked = Findings['object'] & { readonly keyMistakes?: readonly Mistake[] };
+type Checked = Findings['object'] & { readonly keyProblems?: readonly Problem[] };
 
 /** Reports the annotations and labels that have no effect, on the objects of one kind. */
 export class KeysCheck<T extends Checked> {
@@ -25,6 +25,6 @@ export class KeysCheck<T extends Checked> {
   }
 
   #check(key: string, object: T | undefined): void {
-    this.#warnings.set(key, object && { object, mistakes: object.keyMistakes ?? [], suspicions: [] });
+    this.#warnings.set(key, object && { object, problems: object.keyProblems ?? [], suspicions: [] });
   }
 }

@@ -2,9 +2,9 @@ import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { LimitTracker } from '../../model/limit-tracker';
-import { LEGACY_SLICE_MANAGER, MANAGER } from '../../model/names';
-import type { ServiceSize } from '../../model/service-limits';
+import { LimitTracker } from '../../model/service/limit-tracker';
+import { LEGACY_SLICE_MANAGER, MANAGER } from '../../model/api/names';
+import type { ServiceSize } from '../../model/service/limits';
 import type { CachedService } from '../caches/services';
 import type { CachedSlice } from '../caches/slices';
 import type { Context } from '../context';
@@ -83,7 +83,7 @@ export class LimitsCheck {
     for (const key of new Set([...changed, ...this.#tracker.settle()])) {
       const object = services.get(key);
       const refusal = object && this.#tracker.refusalOf(object.namespace, object.name);
-      this.#warnings.set(key, refusal && { object, mistakes: [refusal], suspicions: [] });
+      this.#warnings.set(key, refusal && { object, problems: [refusal], suspicions: [] });
     }
   }
 }

@@ -1,4 +1,4 @@
-import type { AttachmentName } from '../../model/attachment-name';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { Caches } from '../caches/caches';
 import type { CachedPod } from '../caches/pods';
 import type { CachedService } from '../caches/services';

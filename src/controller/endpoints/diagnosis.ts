@@ -1,7 +1,7 @@
-import { FAMILIES } from '../../model/address';
-import { splitAttachmentName, type AttachmentName } from '../../model/attachment-name';
-import type { Mistake } from '../../model/mistake';
-import { Annotation, KUBERNETES_SLICE_MANAGER } from '../../model/names';
+import { FAMILIES } from '../../model/net/address';
+import { splitAttachmentName, type AttachmentName } from '../../model/npwg/attachment-name';
+import type { Problem } from '../../model/problem';
+import { Annotation, KUBERNETES_SLICE_MANAGER } from '../../model/api/names';
 import type { LinkFailure } from '../caches/pod-links';
 import type { CachedPod } from '../caches/pods';
 import type { CachedService } from '../caches/services';
@@ -10,7 +10,7 @@ import type { Candidate } from './members';
 
 const MIRRORING_MANAGER = 'endpointslicemirroring-controller.k8s.io';
 
-export function networkNotFound(attachment: AttachmentName): Mistake {
+export function networkNotFound(attachment: AttachmentName): Problem {
   const { namespace, name } = splitAttachmentName(attachment);
   return {
     reason: 'NetworkNotFound',
@@ -19,7 +19,7 @@ export function networkNotFound(attachment: AttachmentName): Mistake {
   };
 }
 
-export function networkNotAllowed({ namespace }: CachedService, podNetwork: string): Mistake {
+export function networkNotAllowed({ namespace }: CachedService, podNetwork: string): Problem {
   return {
     reason: 'NetworkNotAllowed',
     cause: `PodNetwork ${podNetwork} doesn't let namespace ${namespace} publish Services`,
@@ -35,11 +35,11 @@ export function podFaults(
   attachment: AttachmentName,
   candidates: readonly Candidate[],
   isOnNetwork = (other: AttachmentName): boolean => other === attachment,
-): Mistake[] {
+): Problem[] {
   const faulty = candidates
     .filter((each) => !hasAddress(each) && !each.pod.terminating)
     .sort((a, b) => (isOlder(a.pod, b.pod) ? -1 : 1));
-  const faults = new Map<string, Mistake>();
+  const faults = new Map<string, Problem>();
   for (const candidate of faulty) {
     const { reason, kind = '', problem, cure } = whyNoAddress(attachment, candidate, isOnNetwork);
     if (faults.has(reason + kind)) continue;
@@ -103,7 +103,7 @@ export function deadLinks(
   service: CachedService,
   attachment: AttachmentName,
   candidates: readonly Candidate[],
-): Mistake[] {
+): Problem[] {
   const [oldest] = candidates
     .filter(({ pod, links }) => !pod.terminating && links.some((link) => link.failures))
     .flatMap(({ pod, links }) =>
@@ -136,7 +136,7 @@ export function missingFamilies(
   service: CachedService,
   attachment: AttachmentName,
   candidates: readonly Candidate[],
-): Mistake[] {
+): Problem[] {
   if (!candidates.some(hasAddress)) return [];
   const missing = service.families.filter(
     (family) => !candidates.some(({ links }) => links.some((link) => link[family])),
@@ -154,7 +154,7 @@ export function missingFamilies(
 export function leftovers(
   { namespace, name, headless, intent }: CachedService,
   slices: readonly CachedSlice[],
-): Mistake[] {
+): Problem[] {
   if (!intent.served || intent.backends.from === 'spec') return [];
   const live = (manager: string): string[] =>
     slices
@@ -176,7 +176,7 @@ export function leftovers(
   ];
 }
 
-export function slicesRefused(message: string): Mistake {
+export function slicesRefused(message: string): Problem {
   return {
     reason: 'SlicesRefused',
     subject: '',

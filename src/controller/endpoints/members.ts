@@ -1,5 +1,5 @@
 import type { SliceEndpoint, SlicePort } from '../../kube/objects';
-import type { Family } from '../../model/address';
+import type { Family } from '../../model/net/address';
 import type { CachedPod, PodLink } from '../caches/pods';
 import type { CachedService } from '../caches/services';
 import { fingerprintOf, portsKeyOf } from '../caches/slices';

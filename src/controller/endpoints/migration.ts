@@ -1,9 +1,9 @@
-import { LEGACY_SLICE_MANAGER } from '../../model/names';
+import { LEGACY_SLICE_MANAGER } from '../../model/api/names';
 import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { describeMistake } from '../../model/mistake';
+import { describeProblem } from '../../model/problem';
 import type { Context } from '../context';
 import { Warnings } from '../warnings';
 import type { SliceWriter } from './slice-writer';
@@ -50,7 +50,7 @@ export class Migration {
       .onChange((before, after) => {
         const seenRenewing = before !== undefined && after !== undefined;
         const durationMs = after ? (after.leaseDurationSeconds ?? DEFAULT_LEASE_SECONDS) * 1000 : 0;
-        if (seenRenewing && !this.#old.seenRenewing) context.log.warn(describeMistake(STILL_RUNNING));
+        if (seenRenewing && !this.#old.seenRenewing) context.log.warn(describeProblem(STILL_RUNNING));
         this.#old = { liveUntilMs: performance.now() + durationMs, seenRenewing };
         for (const key of oldSlices.terms()) this.#queue.add(key);
       });
@@ -69,8 +69,8 @@ export class Migration {
     const old = slices.filter((slice) => slice.manager === LEGACY_SLICE_MANAGER);
     const object = caches.services.get(key);
     const liveForMs = old.length > 0 ? this.#old.liveUntilMs - performance.now() : 0;
-    const mistakes = liveForMs > 0 && this.#old.seenRenewing ? [STILL_RUNNING] : [];
-    this.#warnings.set(key, object && { object, mistakes, suspicions: [] });
+    const problems = liveForMs > 0 && this.#old.seenRenewing ? [STILL_RUNNING] : [];
+    this.#warnings.set(key, object && { object, problems, suspicions: [] });
     if (liveForMs > 0) this.#queue.addAfter(key, Math.ceil(liveForMs));
     else if (slices.some((slice) => slice.ours)) await this.#writer.remove(old, signal);
   }

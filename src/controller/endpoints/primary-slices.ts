@@ -3,7 +3,7 @@ import { pause } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { describeError } from '../../model/errors';
-import { showsPrimaryAddresses } from '../../model/primary-addresses';
+import { showsPrimaryAddresses } from '../../diagnosis/primary-addresses';
 import { type CachedSlice, trimSlice } from '../caches/slices';
 import type { Context } from '../context';
 

@@ -3,10 +3,10 @@ import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import type { AttachmentName } from '../../model/attachment-name';
-import type { Mistake } from '../../model/mistake';
-import { primaryAddressMistakes } from '../../model/primary-addresses';
-import type { ServedIntent } from '../../model/service-intent';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { Problem } from '../../model/problem';
+import { primaryAddressProblems } from '../../diagnosis/primary-addresses';
+import type { ServedIntent } from '../../model/service/intent';
 import { trimService, type CachedService } from '../caches/services';
 import type { CachedSlice } from '../caches/slices';
 import type { Context } from '../context';
@@ -27,7 +27,7 @@ import { planSlices, type OurSlice } from './slice-plan';
 import type { SliceWriter } from './slice-writer';
 import { markServicesOnChange } from './triggers';
 
-/** Publishes each Service's pods at their secondary addresses, and reports its owner's mistakes. */
+/** Publishes each Service's pods at their secondary addresses, and reports its owner's problems. */
 export class EndpointsReconciler {
   readonly #context: Context;
   readonly #writer: SliceWriter;
@@ -65,7 +65,7 @@ export class EndpointsReconciler {
     }
 
     const { intent } = service;
-    const mistakes = [...intent.mistakes];
+    const problems = [...intent.problems];
     const { members, suspicions } = intent.served
       ? this.#survey(service, intent, slices)
       : { suspicions: [] };
@@ -76,10 +76,10 @@ export class EndpointsReconciler {
       else await this.#writer.remove(ours, signal);
     } catch (error) {
       if (isApiError(error, 'Forbidden', 'Invalid', 'BadRequest'))
-        mistakes.push(slicesRefused(error.message));
+        problems.push(slicesRefused(error.message));
       throw error;
     } finally {
-      this.#warnings.set(key, { object: service, mistakes, suspicions });
+      this.#warnings.set(key, { object: service, problems, suspicions });
     }
   }
 
@@ -88,13 +88,13 @@ export class EndpointsReconciler {
     service: CachedService,
     { attachment, backends }: ServedIntent,
     slices: readonly CachedSlice[],
-  ): { members?: Member[]; suspicions: Mistake[] } {
+  ): { members?: Member[]; suspicions: Problem[] } {
     const { networks, attachments } = this.#context.caches;
     if (!networks.mayPublish(attachment, service.namespace))
       return { suspicions: [networkNotAllowed(service, networks.keyOf(attachment))] };
     // Pods keep their interfaces when the attachment is deleted, so they stay backends.
     const suspicions = attachments.get(attachment) ? [] : [networkNotFound(attachment)];
-    suspicions.push(...primaryAddressMistakes(service, slices), ...leftovers(service, slices));
+    suspicions.push(...primaryAddressProblems(service, slices), ...leftovers(service, slices));
     if (backends.from === 'slices') return { suspicions };
 
     let pods = this.#selection.podsOf(service);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft, EndpointSlice } from '../../kube/objects';
-import { Label, MANAGER } from '../../model/names';
+import { Label, MANAGER } from '../../model/api/names';
 import type { CachedService } from '../caches/services';
 import type { CachedSlice, SliceContent } from '../caches/slices';
 import type { Member } from './members';

@@ -1,6 +1,6 @@
-import { familyOf, parseAddress } from '../../model/address';
-import type { Share } from '../../model/balancer';
-import type { Portal, PortalPort } from '../../model/portals';
+import { familyOf, parseAddress } from '../../model/net/address';
+import type { Share } from '../../model/api/balancer';
+import type { Portal, PortalPort } from '../../model/api/portals';
 import type { CachedService } from '../caches/services';
 
 export interface Ways {

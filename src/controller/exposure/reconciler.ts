@@ -3,7 +3,7 @@ import { runTogether, untilAborted } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { classWithoutPrefix } from '../../model/exposure';
+import { classWithoutPrefix } from '../../model/service/exposure';
 import type { BalancerContext } from '../balancers/caches';
 import { findingsOf, writeRefused, type Fault } from '../faults';
 import type { Plan } from '../balancers/plan';

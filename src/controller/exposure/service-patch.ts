@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { nextConditions } from '../../kube/conditions';
-import { Annotation } from '../../model/names';
-import { formatPortals } from '../../model/portals';
+import { Annotation } from '../../model/api/names';
+import { formatPortals } from '../../model/api/portals';
 import type { Fault } from '../faults';
 import type { CachedService } from '../caches/services';
 import { onTheWire, unlessFault } from '../custom-writer';

@@ -1,7 +1,7 @@
 import { runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import type { AttachmentName } from '../../model/attachment-name';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { CachedPod } from '../caches/pods';
 import type { Context } from '../context';
 import { CustomWriter } from '../custom-writer';
@@ -65,7 +65,7 @@ export class NetworksReconciler {
       return;
     }
     const census = takeCensus(object.network, caches);
-    this.#warnings.set(name, { object, mistakes: [], suspicions: census.faults });
+    this.#warnings.set(name, { object, problems: [], suspicions: census.faults });
 
     const { pods, services } = census;
     const guarded = !object.deleting || pods + services > 0;

@@ -1,7 +1,7 @@
 import type { ConditionState } from '../../kube/conditions';
-import { isAttachmentName, type AttachmentName } from '../../model/attachment-name';
-import type { Mistake } from '../../model/mistake';
-import type { PodNetwork } from '../../model/pod-network';
+import { isAttachmentName, type AttachmentName } from '../../model/npwg/attachment-name';
+import type { Problem } from '../../model/problem';
+import type { PodNetwork } from '../../model/api/pod-network';
 import type { Caches } from '../caches/caches';
 import { unlessFault } from '../custom-writer';
 
@@ -9,7 +9,7 @@ export interface Census {
   readonly pods: number;
   readonly services: number;
   /** Why it isn't Ready, the gravest first. */
-  readonly faults: readonly Mistake[];
+  readonly faults: readonly Problem[];
 }
 
 export function takeCensus(network: PodNetwork, caches: Caches): Census {
@@ -39,7 +39,7 @@ function faultsOf(
   network: PodNetwork,
   claimed: readonly AttachmentName[],
   { networks, attachments }: Caches,
-): Mistake[] {
+): Problem[] {
   const conflicts = claimed
     .filter((attachment) => networks.keyOf(attachment) !== network.name)
     .map((attachment) => ({

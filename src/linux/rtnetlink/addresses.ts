@@ -1,4 +1,4 @@
-import { familyOf, type Prefix } from '../../model/address';
+import { familyOf, type Prefix } from '../../model/net/address';
 import { FAMILY_NUMBER } from '../family';
 import { encode, NLM_F } from '../netlink/writer';
 import type { Netns } from '../netns';

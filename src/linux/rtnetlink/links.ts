@@ -1,4 +1,4 @@
-import type { Address } from '../../model/address';
+import type { Address } from '../../model/net/address';
 import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../family';
 import { Attributes } from '../netlink/reader';
 import { encode, NLM_F, type Writer } from '../netlink/writer';

@@ -1,5 +1,5 @@
 /** The kernel's ARP and NDP cache. */
-import { type Address, familyOf } from '../../model/address';
+import { type Address, familyOf } from '../../model/net/address';
 import { FAMILY_NUMBER } from '../family';
 import { Attributes } from '../netlink/reader';
 import { encode, NLM_F } from '../netlink/writer';

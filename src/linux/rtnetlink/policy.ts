@@ -1,4 +1,4 @@
-import type { Family } from '../../model/address';
+import type { Family } from '../../model/net/address';
 import { familyNumbered, FAMILY_NUMBER } from '../family';
 import { Attributes } from '../netlink/reader';
 import { NLM_F, type Writer } from '../netlink/writer';

@@ -1,4 +1,4 @@
-import { type Address, ADDRESS_BYTES, familyOf, type Prefix } from '../../model/address';
+import { type Address, ADDRESS_BYTES, familyOf, type Prefix } from '../../model/net/address';
 import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../family';
 import { Attributes } from '../netlink/reader';
 import type { Decoder } from '../netlink/socket';

@@ -1,6 +1,6 @@
 /** Finds the annotations and labels that were meant for Byway and have no effect. */
 import leven from 'leven';
-import { type Mistake, quote } from '../problem';
+import { type Problem, quote } from '../problem';
 import { Annotation, Label, MANAGER } from './names';
 import type { Labels } from '../selector';
 
@@ -61,7 +61,7 @@ const SHARED_KEYS: readonly KnownKey[] = [
 const KNOWN_KEYS = [...OWN_KEYS, ...SHARED_KEYS];
 
 /** One object mustn't make Events by the thousand. */
-const MAX_MISTAKES = 8;
+const MAX_PROBLEMS = 8;
 const MAX_TYPOS = 2;
 const STEM_LENGTH = 5;
 
@@ -72,10 +72,10 @@ interface StrayKey {
   readonly meant: KnownKey | undefined;
 }
 
-export function keyMistakes(kind: ObjectKind, metadata: Metadata): Mistake[] {
+export function keyProblems(kind: ObjectKind, metadata: Metadata): Problem[] {
   const isVisibilitySet = metadata.annotations?.[Annotation.Visibility] !== undefined;
   return strayKeys(kind, metadata)
-    .slice(0, MAX_MISTAKES)
+    .slice(0, MAX_PROBLEMS)
     .map((stray) => {
       const { key, value, field, meant } = stray;
       const closes =

@@ -1,5 +1,12 @@
 /** What a node's agent sees in a pod. It is the value of the pod's annotation `byway.dev/pod-status`. */
-import { type Address, FAMILIES, type Family, formatAddress, parseAddress, parseAddresses } from '../net/address';
+import {
+  type Address,
+  FAMILIES,
+  type Family,
+  formatAddress,
+  parseAddress,
+  parseAddresses,
+} from '../net/address';
 import { type AttachmentName, isAttachmentName } from '../npwg/attachment-name';
 import { printable } from '../problem';
 import { objectInJson, objectsIn, stringsIn } from '../typed-json';

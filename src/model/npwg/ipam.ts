@@ -1,5 +1,13 @@
 import { type Address, hostPrefix, parseAddress, parsePrefix, type Prefix } from '../net/address';
-import { addressAt, contains, hostsOf, numberOf, rangeOf, without, type AddressRange } from '../net/address-range';
+import {
+  addressAt,
+  contains,
+  hostsOf,
+  numberOf,
+  rangeOf,
+  without,
+  type AddressRange,
+} from '../net/address-range';
 import {
   field,
   isJsonObject,

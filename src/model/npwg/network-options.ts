@@ -1,4 +1,11 @@
-import { familyOf, formatAddress, formatPrefix, parsePrefix, type Address, type Prefix } from '../net/address';
+import {
+  familyOf,
+  formatAddress,
+  formatPrefix,
+  parsePrefix,
+  type Address,
+  type Prefix,
+} from '../net/address';
 import { quote } from '../problem';
 import {
   numberField,

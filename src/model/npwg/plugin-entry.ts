@@ -1,6 +1,6 @@
 /** What the plugin, the agent and `byway doctor` all read in Byway's entry in a conflist. */
 import leven from 'leven';
-import { type Mistake, quote } from '../problem';
+import { type Problem, quote } from '../problem';
 import { POD_ANNOTATIONS } from '../api/names';
 import { booleanField, field, isJsonObject, type JsonObject, stringsField } from '../typed-json';
 
@@ -45,7 +45,7 @@ function globalNamespacesOf(entry: JsonObject): string[] {
 }
 
 /** The keys that have no effect. Letter case doesn't matter, except in a capability. `place` names the entry's file. */
-export function unknownKeysIn(entry: JsonObject, place = 'the conflist'): Mistake[] {
+export function unknownKeysIn(entry: JsonObject, place = 'the conflist'): Problem[] {
   const known = new Set(KEYS.map((key) => key.toLowerCase()));
   const keys = Object.keys(entry)
     .filter((key) => !known.has(key.toLowerCase()) && !key.startsWith(RESERVED_PREFIX))

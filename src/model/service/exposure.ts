@@ -1,6 +1,6 @@
 import { parseAddresses, type Address } from '../net/address';
 import { isNearPrefix } from '../api/metadata-keys';
-import { quote, type Mistake } from '../problem';
+import { quote, type Problem } from '../problem';
 import { Annotation, CLASS_PREFIX } from '../api/names';
 import type { ServiceFields } from './fields';
 
@@ -33,7 +33,7 @@ export function likelyClassOf(service: ServiceFields): string | undefined {
 }
 
 /** For a Service whose `likelyClassOf` is the name of a LoadBalancerClass that exists. */
-export function classWithoutPrefix(className: string): Mistake {
+export function classWithoutPrefix(className: string): Problem {
   return {
     reason: 'InvalidLoadBalancerClass',
     cause: `The Service gets no address from the LoadBalancerClass ${className}, as its spec.loadBalancerClass doesn't begin with ${CLASS_PREFIX}`,
@@ -57,7 +57,7 @@ export function readExposure(service: ServiceFields): Exposure | undefined {
 }
 
 /** Fields that ask for an outside address in a way that can have no effect. */
-export function exposureMistakes(service: ServiceFields): Mistake[] {
+export function exposureProblems(service: ServiceFields): Problem[] {
   const { type, clusterIP, externalIPs = [], loadBalancerClass } = service.spec ?? {};
   if (type === 'LoadBalancer' && loadBalancerClass === undefined) {
     const cause = 'The Service gets no address on its network, as it has no spec.loadBalancerClass';
@@ -69,12 +69,12 @@ export function exposureMistakes(service: ServiceFields): Mistake[] {
       'the Service is headless',
       'Remove it, or use a Service with a ClusterIP',
     );
-  return claimMistakes(service);
+  return claimProblems(service);
 }
 
 const USE_CLASS = `Make the Service again with type: LoadBalancer and loadBalancerClass: ${CLASS_PREFIX}<class>`;
 
-function claimMistakes(service: ServiceFields): Mistake[] {
+function claimProblems(service: ServiceFields): Problem[] {
   const hasClaim = Boolean(service.metadata.annotations?.[Annotation.Claim]?.trim());
   if (classNameOf(service) === undefined)
     return hasClaim
@@ -92,6 +92,6 @@ function claimMistakes(service: ServiceFields): Mistake[] {
   return ignored('spec.loadBalancerIP', `${quote(address)} is no address`, 'Write one such as 192.0.2.130');
 }
 
-function ignored(what: string, why: string, cure: string): Mistake[] {
+function ignored(what: string, why: string, cure: string): Problem[] {
   return [{ reason: 'UnsupportedField', cause: `${what} has no effect, as ${why}`, cure }];
 }

@@ -1,7 +1,7 @@
 import { parseAttachmentName, type AttachmentName } from '../npwg/attachment-name';
-import { classNameOf, exposureMistakes } from './exposure';
-import { keyMistakes, misplacedValues } from '../api/metadata-keys';
-import { quote, type Mistake } from '../problem';
+import { classNameOf, exposureProblems } from './exposure';
+import { keyProblems, misplacedValues } from '../api/metadata-keys';
+import { quote, type Problem } from '../problem';
 import { Annotation, Label, PROXY_NAME } from '../api/names';
 import { fromLabelSelector, parseSelector, type Selector } from '../selector';
 import type { ServiceFields } from './fields';
@@ -18,11 +18,11 @@ export interface ServedIntent {
   readonly backends: BackendSource;
   /** Absent: every client on the network reaches it. */
   readonly visibility?: 'namespace' | 'dmz';
-  readonly mistakes: readonly Mistake[];
+  readonly problems: readonly Problem[];
 }
 
 /** Not served: it hasn't opted in, names no usable network, or is an ExternalName. */
-export type ServiceIntent = ServedIntent | { readonly served: false; readonly mistakes: readonly Mistake[] };
+export type ServiceIntent = ServedIntent | { readonly served: false; readonly problems: readonly Problem[] };
 
 const OPT_IN_ANNOTATIONS = [
   Annotation.ServiceNetwork,
@@ -37,21 +37,21 @@ const TOPOLOGY_ANNOTATIONS = [
 
 export function readServiceIntent(service: ServiceFields): ServiceIntent {
   const intent = readKnownFields(service);
-  return { ...intent, mistakes: [...intent.mistakes, ...keyMistakes('Service', service.metadata)] };
+  return { ...intent, problems: [...intent.problems, ...keyProblems('Service', service.metadata)] };
 }
 
 function readKnownFields(service: ServiceFields): ServiceIntent {
   const { namespace, labels = {}, annotations = {} } = service.metadata;
   if (labels[Label.ProxyName] !== PROXY_NAME) {
     const stray = OPT_IN_ANNOTATIONS.find((name) => name in annotations);
-    if (stray === undefined && classNameOf(service) === undefined) return { served: false, mistakes: [] };
+    if (stray === undefined && classNameOf(service) === undefined) return { served: false, problems: [] };
     return unserved(
       'MissingProxyLabel',
       `${stray === undefined ? 'spec.loadBalancerClass' : `The annotation ${stray}`} has no effect, as the Service hasn't opted in`,
       `Add the label ${Label.ProxyName}: ${PROXY_NAME}`,
     );
   }
-  if (service.spec?.type === 'ExternalName') return { served: false, mistakes: [] };
+  if (service.spec?.type === 'ExternalName') return { served: false, problems: [] };
   const network = annotations[Annotation.ServiceNetwork];
   if (network === undefined) {
     return unserved(
@@ -68,22 +68,22 @@ function readKnownFields(service: ServiceFields): ServiceIntent {
       'Name one NetworkAttachmentDefinition, as name or namespace/name',
     );
   }
-  const mistakes = [...unsupportedFields(service), ...exposureMistakes(service)];
-  const backends = readBackends(service, mistakes);
-  const visibility = readVisibility(service, mistakes);
-  return { served: true, attachment, backends, visibility, mistakes };
+  const problems = [...unsupportedFields(service), ...exposureProblems(service)];
+  const backends = readBackends(service, problems);
+  const visibility = readVisibility(service, problems);
+  return { served: true, attachment, backends, visibility, problems };
 }
 
 function unserved(reason: string, cause: string, cure: string): ServiceIntent {
-  return { served: false, mistakes: [{ reason, cause, cure }] };
+  return { served: false, problems: [{ reason, cause, cure }] };
 }
 
-function readBackends({ metadata, spec = {} }: ServiceFields, mistakes: Mistake[]): BackendSource {
+function readBackends({ metadata, spec = {} }: ServiceFields, problems: Problem[]): BackendSource {
   const text = metadata.annotations?.[Annotation.Selector];
   const selector = fromLabelSelector({ matchLabels: spec.selector });
   if (selector.length > 0) {
     if (text !== undefined) {
-      mistakes.push({
+      problems.push({
         reason: 'ConflictingSelectors',
         cause: `The annotation ${Annotation.Selector} is ignored, as the Service also has spec.selector`,
         cure: 'Remove one of the two',
@@ -94,7 +94,7 @@ function readBackends({ metadata, spec = {} }: ServiceFields, mistakes: Mistake[
   if (text === undefined) return { from: 'slices' };
   const parsed = parseSelector(text);
   if (parsed.kind === 'parsed') return { from: 'annotation', selector: parsed.selector };
-  mistakes.push({
+  problems.push({
     reason: 'InvalidSelector',
     cause: `No pod is added to the Service, as the annotation ${Annotation.Selector} can't be read: ${parsed.problem}`,
     cure: 'Write it as for kubectl -l, such as app=web,tier in (a,b)',
@@ -102,7 +102,7 @@ function readBackends({ metadata, spec = {} }: ServiceFields, mistakes: Mistake[
   return { from: 'unreadable-annotation' };
 }
 
-function readVisibility({ metadata }: ServiceFields, mistakes: Mistake[]): ServedIntent['visibility'] {
+function readVisibility({ metadata }: ServiceFields, problems: Problem[]): ServedIntent['visibility'] {
   const value = metadata.annotations?.[Annotation.Visibility]?.trim();
   if (value === undefined) {
     // A slip in the key mustn't open a Service that its owner meant to close.
@@ -111,7 +111,7 @@ function readVisibility({ metadata }: ServiceFields, mistakes: Mistake[]): Serve
   }
   if (value === 'cluster') return undefined;
   if (value === 'namespace' || value === 'dmz') return value;
-  mistakes.push({
+  problems.push({
     reason: 'InvalidVisibility',
     cause: `The annotation ${Annotation.Visibility} is ${quote(value)}, so only the Service's own namespace reaches it`,
     cure: 'Set it to namespace, dmz or cluster',
@@ -119,7 +119,7 @@ function readVisibility({ metadata }: ServiceFields, mistakes: Mistake[]): Serve
   return 'namespace';
 }
 
-function unsupportedFields({ metadata }: ServiceFields): Mistake[] {
+function unsupportedFields({ metadata }: ServiceFields): Problem[] {
   return TOPOLOGY_ANNOTATIONS.filter(
     (name) => metadata.annotations?.[name]?.trim().toLowerCase() === 'auto',
   ).map((name) => ({

@@ -1,10 +1,10 @@
-import type { Mistake } from '../problem';
+import type { Problem } from '../problem';
 import { NAMESPACE_LIMITS, oversizedServices, type ServiceSize, type SizedService } from './limits';
 
 interface Usage {
   readonly services: Map<string, SizedService>;
   readonly total: Record<keyof ServiceSize, number>;
-  refused: ReadonlyMap<string, Mistake>;
+  refused: ReadonlyMap<string, Problem>;
 }
 
 const MEASURES = Object.keys(NAMESPACE_LIMITS) as (keyof ServiceSize)[];
@@ -19,7 +19,7 @@ export class LimitTracker {
     const usage = this.#namespaces.get(namespace) ?? {
       services: new Map<string, SizedService>(),
       total: { ports: 0, backends: 0, sourceRanges: 0 },
-      refused: new Map<string, Mistake>(),
+      refused: new Map<string, Problem>(),
     };
     this.#namespaces.set(namespace, usage);
     const before = usage.services.get(name);
@@ -48,7 +48,7 @@ export class LimitTracker {
     return flipped;
   }
 
-  refusalOf(namespace: string, name: string): Mistake | undefined {
+  refusalOf(namespace: string, name: string): Problem | undefined {
     return this.#namespaces.get(namespace)?.refused.get(name);
   }
 }

@@ -1,5 +1,5 @@
 /** How large Services may be. Every pod on a network holds its Services, so one tenant's size is everyone's cost. */
-import type { Mistake } from '../problem';
+import type { Problem } from '../problem';
 
 export interface ServiceSize {
   readonly ports: number;
@@ -25,12 +25,12 @@ const WORDS = { ports: 'ports', backends: 'backends (ports times endpoints)', so
  * The Services of one namespace that are refused, by name. Older ones are counted first, and one that is
  * refused counts for nothing.
  */
-export function oversizedServices(services: Iterable<SizedService>): Map<string, Mistake> {
-  const refused = new Map<string, Mistake>();
+export function oversizedServices(services: Iterable<SizedService>): Map<string, Problem> {
+  const refused = new Map<string, Problem>();
   const total = { ports: 0, backends: 0, sourceRanges: 0 };
   for (const { name, size } of [...services].sort(oldestFirst)) {
-    const mistake = tooLarge(size) ?? namespaceFull(size, total);
-    if (mistake) refused.set(name, mistake);
+    const problem = tooLarge(size) ?? namespaceFull(size, total);
+    if (problem) refused.set(name, problem);
     else for (const measure of MEASURES) total[measure] += size[measure];
   }
   return refused;
@@ -41,7 +41,7 @@ function oldestFirst(a: SizedService, b: SizedService): number {
   return a.name < b.name ? -1 : 1;
 }
 
-function tooLarge(size: ServiceSize): Mistake | undefined {
+function tooLarge(size: ServiceSize): Problem | undefined {
   const measure = MEASURES.find((each) => size[each] > SERVICE_LIMITS[each]);
   return (
     measure && {
@@ -53,7 +53,7 @@ function tooLarge(size: ServiceSize): Mistake | undefined {
   );
 }
 
-function namespaceFull(size: ServiceSize, total: ServiceSize): Mistake | undefined {
+function namespaceFull(size: ServiceSize, total: ServiceSize): Problem | undefined {
   const measure = MEASURES.find((each) => total[each] + size[each] > NAMESPACE_LIMITS[each]);
   return (
     measure && {

@@ -1,5 +1,5 @@
 import type { Prefix } from '../../model/net/address';
-import type { Front, Port } from '../services/service';
+import type { ServiceAddress, Port } from '../services/service';
 
 export interface GatewayPort extends Port {
   /** Absent: everyone may connect. Otherwise the ranges of both families. */
@@ -8,7 +8,7 @@ export interface GatewayPort extends Port {
   readonly keepsClient?: boolean;
 }
 
-export interface GatewayFront extends Front {
+export interface GatewayAddress extends ServiceAddress {
   readonly ports: readonly GatewayPort[];
 }
 
@@ -16,7 +16,7 @@ export interface GatewayFront extends Front {
 export interface GatewayShare {
   /** Tells it from the balancer's other shares. */
   readonly name: string;
-  /** In each direction, for all of its fronts together. Absent: not limited. */
+  /** In each direction, for all of its VIPs together. Absent: not limited. */
   readonly bitsPerSecond?: number;
-  readonly fronts: readonly GatewayFront[];
+  readonly vips: readonly GatewayAddress[];
 }

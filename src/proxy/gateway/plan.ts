@@ -9,12 +9,12 @@ import {
   prefixContains,
 } from '../../model/net/address';
 import type { KernelAddress } from '../../linux/rtnetlink/links';
-import { egressOf, type Interface, type Topology } from '../links/uplink';
-import type { Egress, NextHop, Path, Plan } from '../services/plan';
+import { uplinkOf, type Interface, type Topology } from '../links/uplink';
+import type { Uplink, NextHop, NetworkPlan, Plan } from '../services/plan';
 import { addressesOf, lastPortOf, onPort } from '../services/service';
 import type { GatewayRole, Listener, Restriction } from './role';
 import { classesOf } from '../routes/shaping';
-import type { GatewayFront, GatewayShare } from './config';
+import type { GatewayAddress, GatewayShare } from './config';
 
 /**
  * Decides what a gateway's namespace should hold. Pure. Whatever is as in `previous` keeps its identity,
@@ -28,31 +28,31 @@ export function planGateway(
   previous?: Plan,
   isUsable: (linkIndex: number, router: Address) => boolean = () => true,
 ): Plan {
-  const paths = FAMILIES.flatMap((family): Path[] => {
-    const { links, sources, nextHops } = egressOf(lasting(topology, link), [link], family);
+  const paths = FAMILIES.flatMap((family): NetworkPlan[] => {
+    const { links, sources, nextHops } = uplinkOf(lasting(topology, link), [link], family);
     if (links.length === 0) return [];
     const hops = nextHops.map((hop): NextHop => {
       const { destination, linkIndex, gateway } = hop;
       const isSilent = destination.length === 0 && gateway !== undefined && !isUsable(linkIndex, gateway);
       return isSilent ? { destination, linkIndex, isLastResort: true } : hop;
     });
-    const egress = { links, sources, nextHops: hops };
-    const fronts = shares
-      .flatMap((share) => share.fronts.filter(({ address }) => familyOf(address) === family))
+    const uplink = { links, sources, nextHops: hops };
+    const vips = shares
+      .flatMap((share) => share.vips.filter(({ address }) => familyOf(address) === family))
       .sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
-    const role = { ...roleOf(fronts, egress), shaped: shapedIn(shares, family) };
-    return [{ family, slot: 0, egress, fronts, role }];
+    const role = { ...roleOf(vips, uplink), shaped: shapedIn(shares, family) };
+    return [{ family, slot: 0, uplink, vips, role }];
   });
   return keepingLayout(paths, previous);
 }
 
-/** Takes each path's egress and role from `previous` where they are equal. */
-export function keepingLayout(paths: readonly Path[], previous: Plan | undefined): Plan {
+/** Takes each path's uplink and role from `previous` where they are equal. */
+export function keepingLayout(paths: readonly NetworkPlan[], previous: Plan | undefined): Plan {
   return {
     paths: paths.map((path) => {
       const old = previous?.paths.find(({ family, slot }) => family === path.family && slot === path.slot);
-      const isSame = old && isDeepStrictEqual([old.egress, old.role], [path.egress, path.role]);
-      return isSame ? { ...path, egress: old.egress, role: old.role } : path;
+      const isSame = old && isDeepStrictEqual([old.uplink, old.role], [path.uplink, path.role]);
+      return isSame ? { ...path, uplink: old.uplink, role: old.role } : path;
     }),
   };
 }
@@ -74,39 +74,39 @@ function lasting({ links, addresses, routes }: Topology, { gateways }: Interface
   };
 }
 
-export function isOnLink({ nextHops }: Egress, address: Address): boolean {
+export function isOnLink({ nextHops }: Uplink, address: Address): boolean {
   return nextHops.some(
     ({ destination, gateway }) =>
       gateway === undefined && destination.length > 0 && prefixContains(destination, address),
   );
 }
 
-function roleOf(fronts: readonly GatewayFront[], egress: Egress): Omit<GatewayRole, 'shaped'> {
-  const transparent = fronts.flatMap(({ address, ports }) =>
+function roleOf(vips: readonly GatewayAddress[], uplink: Uplink): Omit<GatewayRole, 'shaped'> {
+  const transparent = vips.flatMap(({ address, ports }) =>
     ports.flatMap(({ protocol, port, keepsClient }) => (keepsClient ? { address, protocol, port } : [])),
   );
   // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
-  const returning = [...new Set(fronts.flatMap(backendsKeepingClient))].filter((address) =>
-    isOnLink(egress, address),
+  const returning = [...new Set(vips.flatMap(backendsKeepingClient))].filter((address) =>
+    isOnLink(uplink, address),
   );
-  return { kind: 'gateway', restricted: restrictionsOf(fronts), transparent, returning: returning.sort() };
+  return { kind: 'gateway', restricted: restrictionsOf(vips), transparent, returning: returning.sort() };
 }
 
-function backendsKeepingClient(front: GatewayFront): Address[] {
+function backendsKeepingClient(vip: GatewayAddress): Address[] {
   const lists: Address[][] = [];
-  for (const { backends, keepsClient } of front.ports) {
+  for (const { backends, keepsClient } of vip.ports) {
     // A Service's ports nearly always lead to the same addresses.
     if (keepsClient && backends !== onPort(lists.at(-1) ?? [], lastPortOf(backends)))
-      lists.push(addressesOf(backends, familyOf(front.address)));
+      lists.push(addressesOf(backends, familyOf(vip.address)));
   }
   return lists.flat();
 }
 
-function restrictionsOf(fronts: readonly GatewayFront[]): Restriction[] {
+function restrictionsOf(vips: readonly GatewayAddress[]): Restriction[] {
   const byText = new Map<string, Restriction & { listeners: Listener[] }>();
   // A Service's ports have the very same list.
   const byList = new Map<readonly Prefix[], Listener[]>();
-  for (const { address, ports } of fronts) {
+  for (const { address, ports } of vips) {
     for (const { protocol, port, sourceRanges } of ports) {
       if (sourceRanges === undefined) continue;
       if (!byList.has(sourceRanges)) {
@@ -124,7 +124,7 @@ function restrictionsOf(fronts: readonly GatewayFront[]): Restriction[] {
 
 function shapedIn(shares: readonly GatewayShare[], family: Family): GatewayRole['shaped'] {
   return classesOf(shares).flatMap(({ share, toBackend, toClient }) =>
-    share.fronts
+    share.vips
       .filter(({ address }) => familyOf(address) === family)
       .map(({ address }) => ({ address, toBackend, toClient })),
   );

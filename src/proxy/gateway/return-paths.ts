@@ -1,8 +1,8 @@
 import { type Address, familyOf } from '../../model/net/address';
-import { NO_FRONTS } from '../difference';
+import { NO_VIPS } from '../difference';
 import { digestOf } from '../digest';
 import { FIRST_RETURN_SLOT, SLOT_COUNT } from '../marks';
-import type { AttachedNetwork, Egress, Link, Path } from '../services/plan';
+import type { AttachedNetwork, Uplink, Link, NetworkPlan } from '../services/plan';
 import { isOnLink } from './plan';
 import type { ReturnRole } from './role';
 
@@ -12,20 +12,20 @@ export interface Forwarder {
   readonly mac: string;
   /** The gateway's own, one of each family at most. */
   readonly addresses: readonly Address[];
-  readonly egress: AttachedNetwork['egress'];
+  readonly uplink: AttachedNetwork['uplink'];
 }
 
 /**
  * A backend's ways back through these gateways, one for each of its links. Pure. The slots come from the
  * gateways' hardware addresses, and may collide: they are for `assignSlots` to settle.
  */
-export function returnPaths(forwarders: readonly Forwarder[]): Path[] {
-  return forwarders.flatMap(({ mac, addresses, egress: ways }) => {
+export function returnPaths(forwarders: readonly Forwarder[]): NetworkPlan[] {
+  return forwarders.flatMap(({ mac, addresses, uplink: ways }) => {
     const slot = FIRST_RETURN_SLOT + (digestOf(mac) % (SLOT_COUNT - FIRST_RETURN_SLOT));
     return addresses.flatMap((address) => {
-      const egress = ways[familyOf(address)];
-      if (!isOnLink(egress, address)) return [];
-      return egress.links.map((link) => returnPath(slot, { kind: 'return', mac, address }, egress, link));
+      const uplink = ways[familyOf(address)];
+      if (!isOnLink(uplink, address)) return [];
+      return uplink.links.map((link) => returnPath(slot, { kind: 'return', mac, address }, uplink, link));
     });
   });
 }
@@ -34,9 +34,9 @@ export function returnPaths(forwarders: readonly Forwarder[]): Path[] {
 export function returnPath(
   slot: number,
   role: ReturnRole,
-  { sources }: Egress,
+  { sources }: Uplink,
   link: Link | undefined,
-): Path {
+): NetworkPlan {
   const links = link ? [link] : [];
   const destination = { address: '0'.repeat(role.address.length) as Address, length: 0 };
   // Also for a client on the link: it expects the reply from the shared address.
@@ -50,8 +50,8 @@ export function returnPath(
     family: familyOf(role.address),
     slot,
     interfaces: links.map(({ name }) => name),
-    egress: { links, sources, nextHops },
-    fronts: NO_FRONTS,
+    uplink: { links, sources, nextHops },
+    vips: NO_VIPS,
     role,
   };
 }

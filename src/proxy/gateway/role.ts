@@ -20,7 +20,7 @@ export interface Restriction {
   readonly sources: readonly Prefix[];
 }
 
-/** The path's fronts are shared addresses, and it forwards other machines' connections to them. */
+/** The path's VIPs are shared addresses, and it forwards other machines' connections to them. */
 export interface GatewayRole {
   readonly kind: 'gateway';
   /** One for each distinct list of sources. */
@@ -32,7 +32,7 @@ export interface GatewayRole {
   readonly shaped: readonly (Classes & { readonly address: Address })[];
 }
 
-/** The path has no fronts. It carries the replies to what one gateway forwarded with the client's address. */
+/** The path has no VIPs. It carries the replies to what one gateway forwarded with the client's address. */
 export interface ReturnRole {
   readonly kind: 'return';
   /** The gateway's hardware address, as hex. */

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type Digest, digestOfAll } from '../digest';
 
-/** In the order of writing. Each is a transaction, and a front must be translated before it is screened. */
+/** In the order of writing. Each is a transaction, and a VIP must be translated before it is screened. */
 export const TABLES = ['mangle', 'nat', 'filter'] as const;
 export type Table = (typeof TABLES)[number];
 

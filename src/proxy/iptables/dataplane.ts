@@ -1,6 +1,6 @@
 import type { Netns } from '../../linux/netns';
 import { FAMILIES, type Family } from '../../model/net/address';
-import type { Backend } from '../dataplane';
+import type { Dataplane } from '../dataplane';
 import { addDigests, digestOf, EMPTY_DIGEST } from '../digest';
 import { readGeneration } from '../nftables/netlink/listing';
 import type { Ruleset } from './chain';
@@ -12,7 +12,7 @@ import { serves, transactions } from './restore-script';
 import { findTools, type Flavour, missingTools, restore, save } from './tools';
 
 /** Runs one `iptables-restore --noflush` in the namespace for each family that changes. */
-export function iptables(flavour: Flavour): Backend {
+export function iptables(flavour: Flavour): Dataplane {
   /** A node may lack the programs of a family that it doesn't use. */
   async function read(netns: Netns, family: Family): Promise<Listing> {
     const tools = await findTools(netns, flavour, family);

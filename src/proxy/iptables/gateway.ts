@@ -1,11 +1,11 @@
-import { formatAddress, formatPrefix, networkOf } from '../../model/address';
-import type { GatewayRole } from '../balancing/role';
-import { markOf } from '../identifiers';
-import type { Path } from '../plan';
+import { formatAddress, formatPrefix, networkOf } from '../../model/net/address';
+import type { GatewayRole } from '../gateway/role';
+import { markOf } from '../marks';
+import type { NetworkPlan } from '../services/plan';
 import { Chain, type Jump } from './chain';
-import { chainNames, guardChains, host, isOn, linkMatch, markBits, markPackets } from './frame';
-import { portMatch } from './ports';
-import { tree } from './tree';
+import { chainNames, guardChains, host, isOn, linkMatch, markBits, markPackets } from './static-rules';
+import { portMatch } from './port-chains';
+import { tree } from './address-tree';
 
 export const GATEWAY_JUMPS: readonly Jump[] = [
   { table: 'mangle', from: 'PREROUTING', to: 'BYWAY-ARRIVE' },
@@ -25,9 +25,9 @@ const ICMP = {
 const IS_NEW = '-m conntrack --ctstate NEW';
 
 /** What a gateway has in place of a client's frame. The nftables back end's chains say why each rule is there. */
-export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
-  const { family, slot, egress, fronts } = path;
-  const fromLink = (rule: string): string[] => egress.links.map((link) => `${linkMatch('-i', link)} ${rule}`);
+export function gatewayChains(path: NetworkPlan, role: GatewayRole): Chain[] {
+  const { family, slot, uplink, vips } = path;
+  const fromLink = (rule: string): string[] => uplink.links.map((link) => `${linkMatch('-i', link)} ${rule}`);
   const tie = `-j CONNMARK --set-xmark ${markBits(markOf(slot))}`;
   return [
     new Chain('mangle', 'BYWAY-ARRIVE', [
@@ -38,7 +38,7 @@ export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
     ...tree(
       'mangle',
       'BYWAY-SHARED',
-      fronts.map(({ address }) => ({ address, rules: [`-d ${host(address)} ${tie}`] })),
+      vips.map(({ address }) => ({ address, rules: [`-d ${host(address)} ${tie}`] })),
     ),
     ...admit(role),
     classify(role),
@@ -46,7 +46,7 @@ export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
     ...source(path, role),
     new Chain('filter', 'BYWAY-INPUT', [
       `${ICMP[family].any} -j RETURN`,
-      `-j ${chainNames(slot).fronts}`,
+      `-j ${chainNames(slot).vips}`,
       ...fromLink('-p tcp -j DROP'),
     ]),
     new Chain('filter', 'BYWAY-FORWARD', [
@@ -83,14 +83,14 @@ function classify({ shaped }: GatewayRole): Chain {
   return new Chain('mangle', 'BYWAY-CLASSIFY', rules);
 }
 
-function source({ slot, egress }: Path, { transparent, returning }: GatewayRole): Chain[] {
+function source({ slot, uplink }: NetworkPlan, { transparent, returning }: GatewayRole): Chain[] {
   return [
     new Chain('nat', 'BYWAY-SOURCE', [
       ...transparent.map(
         ({ address, protocol, port }) =>
           `-p ${protocol.toLowerCase()} -m conntrack --ctorigdst ${formatAddress(address)} --ctorigdstport ${port} -j BYWAY-KEEP`,
       ),
-      ...egress.sources.slice(0, 1).map((own) => `${isOn(slot)} -j SNAT --to-source ${formatAddress(own)}`),
+      ...uplink.sources.slice(0, 1).map((own) => `${isOn(slot)} -j SNAT --to-source ${formatAddress(own)}`),
     ]),
     new Chain(
       'nat',

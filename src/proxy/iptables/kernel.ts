@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { encode } from '../../linux/netlink/writer';
 import type { Netns } from '../../linux/netns';
 import { beginNetfilterMessage, NFNL_SUBSYS } from '../../linux/nfnetlink';
-import type { Family } from '../../model/address';
+import type { Family } from '../../model/net/address';
 import { hasCode } from '../../model/errors';
-import { NFT_MSG, NFTA_CHAIN, NFTA_OBJECT_TABLE } from '../nftables/constants';
-import { list } from '../nftables/listing';
-import { batch } from '../nftables/messages';
+import { NFT_MSG, NFTA_CHAIN, NFTA_OBJECT_TABLE } from '../nftables/netlink/constants';
+import { list } from '../nftables/netlink/listing';
+import { batch } from '../nftables/netlink/messages';
 import type { Table } from './chain';
 import type { Flavour } from './tools';
 

@@ -2,23 +2,23 @@ import type { Family } from '../../model/net/address';
 import { addDigests, type Digest, digestOfAll } from '../digest';
 import { Memo } from '../memo';
 import type { Plan } from '../services/plan';
-import type { Front } from '../services/service';
+import type { ServiceAddress } from '../services/service';
 import { type Chain, EMPTY_RULESET, type Ruleset } from './chain';
 import { chainNames, FRAME_JUMPS, frameChains, host, REFUSE } from './static-rules';
 import { GATEWAY_JUMPS, gatewayChains } from './gateway';
 import { portChain, portMatch } from './port-chains';
 import { type Leaf, tree } from './address-tree';
 
-interface FrontRules {
+interface VipRules {
   readonly ports: readonly Chain[];
   readonly dispatch: Leaf;
   readonly screen: Leaf;
 }
 
-const views = new Memo<readonly Front[], Chain[]>();
-const frontRules = new Memo<Front, FrontRules>();
+const views = new Memo<readonly ServiceAddress[], Chain[]>();
+const vipRules = new Memo<ServiceAddress, VipRules>();
 
-/** What one family's tables should hold. An unchanged front keeps its very chains. */
+/** What one family's tables should hold. An unchanged VIP keeps its very chains. */
 export function rulesetOf(plan: Plan, family: Family): Ruleset {
   const paths = plan.paths.filter((path) => path.family === family);
   const [first] = paths;
@@ -27,7 +27,7 @@ export function rulesetOf(plan: Plan, family: Family): Ruleset {
   return {
     jumps: gateway ? GATEWAY_JUMPS : FRAME_JUMPS,
     chains: (gateway ?? frameChains(family, paths)).concat(
-      ...paths.map(({ fronts, slot }) => views.get(fronts, slot, () => viewChains(slot, fronts))),
+      ...paths.map(({ vips, slot }) => views.get(vips, slot, () => viewChains(slot, vips))),
     ),
   };
 }
@@ -37,22 +37,22 @@ export function rulesetDigest({ chains, jumps }: Ruleset): Digest {
   return chains.reduce((sum, chain) => addDigests(sum, chain.digest), ofJumps);
 }
 
-function viewChains(slot: number, fronts: readonly Front[]): Chain[] {
-  const all = fronts.map((front) => frontRules.get(front, slot, () => rulesOf(slot, front)));
-  const dispatch = all.map((front) => front.dispatch).filter(({ rules }) => rules.length > 0);
-  const screen = all.map((front) => front.screen).filter(({ rules }) => rules.length > 0);
-  const outside = fronts
-    .filter((front) => front.outside)
+function viewChains(slot: number, vips: readonly ServiceAddress[]): Chain[] {
+  const all = vips.map((vip) => vipRules.get(vip, slot, () => rulesOf(slot, vip)));
+  const dispatch = all.map((vip) => vip.dispatch).filter(({ rules }) => rules.length > 0);
+  const screen = all.map((vip) => vip.screen).filter(({ rules }) => rules.length > 0);
+  const outside = vips
+    .filter((vip) => vip.outside)
     .map(({ address }) => ({ address, rules: [`-d ${host(address)} -g ${chainNames(slot).leave}`] }));
   return [
     ...all.flatMap(({ ports }) => ports),
     ...tree('nat', chainNames(slot).services, dispatch),
-    ...tree('filter', chainNames(slot).fronts, screen),
+    ...tree('filter', chainNames(slot).vips, screen),
     ...tree('mangle', chainNames(slot).outside, outside),
   ];
 }
 
-function rulesOf(slot: number, { address, ports, outside }: Front): FrontRules {
+function rulesOf(slot: number, { address, ports, outside }: ServiceAddress): VipRules {
   if (outside) {
     const rules = ports.map((port) => `${portMatch(address, port)} -m conntrack --ctstate NEW -g ${REFUSE}`);
     return { ports: [], dispatch: { address, rules: [] }, screen: { address, rules } };
@@ -67,7 +67,7 @@ function rulesOf(slot: number, { address, ports, outside }: Front): FrontRules {
       address,
       rules: served.map(({ port, chain }) => `${portMatch(address, port)} -g ${chain.name}`),
     },
-    // A packet that still has the front's address got no backend. The nat table may not drop.
+    // A packet that still has the VIP's address got no backend. The nat table may not drop.
     screen: {
       address,
       rules: [

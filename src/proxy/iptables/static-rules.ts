@@ -1,6 +1,6 @@
 import { type Address, type Family, formatAddress, formatPrefix, hostPrefix } from '../../model/net/address';
 import { MARK_MASK, markOf } from '../marks';
-import type { Link, Path } from '../services/plan';
+import type { Link, NetworkPlan } from '../services/plan';
 import { Chain, type Jump } from './chain';
 
 export const REFUSE = 'BYWAY-REFUSE';
@@ -20,10 +20,10 @@ const UNREACHABLE = { IPv4: 'icmp-port-unreachable', IPv6: 'icmp6-port-unreachab
 
 export function chainNames(
   slot: number,
-): Record<'services' | 'fronts' | 'outside' | 'tie' | 'leave' | 'source', string> {
+): Record<'services' | 'vips' | 'outside' | 'tie' | 'leave' | 'source', string> {
   return {
     services: `BYWAY-SERVICES-${slot}`,
-    fronts: `BYWAY-FRONTS-${slot}`,
+    vips: `BYWAY-VIPS-${slot}`,
     outside: `BYWAY-OUTSIDE-${slot}`,
     tie: `BYWAY-TIE-${slot}`,
     leave: `BYWAY-LEAVE-${slot}`,
@@ -32,7 +32,7 @@ export function chainNames(
 }
 
 /** The chains of one family that are the same whatever Services there are. None accepts: the pod's own rules follow. */
-export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
+export function frameChains(family: Family, paths: readonly NetworkPlan[]): Chain[] {
   const each = (rule: (slot: number) => string): string[] => paths.map(({ slot }) => rule(slot));
   return [
     new Chain('mangle', 'BYWAY-STEER', each(markPackets)),
@@ -54,7 +54,7 @@ export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
 }
 
 /** The chains that clients and gateways have alike. */
-export function guardChains(family: Family, paths: readonly Path[]): Chain[] {
+export function guardChains(family: Family, paths: readonly NetworkPlan[]): Chain[] {
   return [
     new Chain(
       'mangle',
@@ -90,36 +90,36 @@ export function markPackets(slot: number): string {
 }
 
 /** On every packet, so that the replies follow a connection that another gateway has taken over. */
-function tieToGateway({ slot, egress, role }: Path): string[] {
+function tieToGateway({ slot, uplink, role }: NetworkPlan): string[] {
   if (role?.kind !== 'return') return [];
   const isFromGateway = `-m mac --mac-source ${role.mac.replace(/..(?=.)/g, '$&:')} -m conntrack --ctdir ORIGINAL`;
-  return egress.links.map(
+  return uplink.links.map(
     (link) => `${linkMatch('-i', link)} ${isFromGateway} -j CONNMARK --set-xmark ${markBits(markOf(slot))}`,
   );
 }
 
 /** For a connection's first packet, just before its translation, after which the kernel routes it again. */
-function tie({ slot }: Path): Chain {
+function tie({ slot }: NetworkPlan): Chain {
   const mark = `--set-xmark ${markBits(markOf(slot))}`;
   return new Chain('nat', chainNames(slot).tie, [`-j CONNMARK ${mark}`, `-j MARK ${mark}`]);
 }
 
-function screen({ slot, egress }: Path): string[] {
+function screen({ slot, uplink }: NetworkPlan): string[] {
   return [
-    `-j ${chainNames(slot).fronts}`,
+    `-j ${chainNames(slot).vips}`,
     // The pod's reset for a reply that conntrack left untranslated would end the real connection.
-    ...egress.sources.map(
+    ...uplink.sources.map(
       (address) =>
         `-s ${host(address)} -p tcp -m tcp --tcp-flags RST RST -m conntrack --ctstate INVALID -j DROP`,
     ),
   ];
 }
 
-function leave({ slot, egress }: Path): Chain {
+function leave({ slot, uplink }: NetworkPlan): Chain {
   return new Chain('mangle', chainNames(slot).leave, [
     // A tunnel would route its outer packet by the mark too.
     `-j MARK --set-xmark ${markBits(0)}`,
-    ...egress.links.map((link) => `${linkMatch('-o', link)} -j RETURN`),
+    ...uplink.links.map((link) => `${linkMatch('-o', link)} -j RETURN`),
     '-o lo -j RETURN',
     '-j DROP',
   ]);
@@ -132,9 +132,9 @@ export function linkMatch(option: '-i' | '-o', { name, index }: Link): string {
   return `-m bpf --bytecode "4,32 0 0 4294963208,21 0 1 ${index},6 0 0 1,6 0 0 0"`;
 }
 
-function source({ slot, egress }: Path): Chain {
+function source({ slot, uplink }: NetworkPlan): Chain {
   return new Chain('nat', chainNames(slot).source, [
-    ...egress.sources.map((address) => `-s ${host(address)} -j RETURN`),
-    ...egress.sources.slice(0, 1).map((address) => `-j SNAT --to-source ${formatAddress(address)}`),
+    ...uplink.sources.map((address) => `-s ${host(address)} -j RETURN`),
+    ...uplink.sources.slice(0, 1).map((address) => `-j SNAT --to-source ${formatAddress(address)}`),
   ]);
 }

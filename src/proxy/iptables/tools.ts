@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { basename, dirname, join } from 'node:path';
 import type { Netns } from '../../linux/netns';
 import { findPrograms, SYSTEM_PATH } from '../../linux/programs';
-import type { Family } from '../../model/address';
+import type { Family } from '../../model/net/address';
 
 export type Flavour = 'nft' | 'legacy';
 

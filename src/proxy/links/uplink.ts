@@ -3,7 +3,7 @@ import { type KernelAddress, type KernelLink, listAddresses, listLinks } from '.
 import { listRoutes, MAIN_TABLE, type Route } from '../../linux/rtnetlink/routes';
 import { type Address, ADDRESS_BYTES, type Family, familyOf, prefixContains } from '../../model/net/address';
 import { ROUTE_PROTOCOL } from '../marks';
-import type { Egress, NextHop } from '../services/plan';
+import type { Uplink, NextHop } from '../services/plan';
 
 /** A namespace's links, addresses and routes at one moment. */
 export interface Topology {
@@ -23,7 +23,7 @@ export function readTopology(netns: Netns): Topology {
 }
 
 /** How a pod with these interfaces on one network can send to it. Pure. */
-export function egressOf(topology: Topology, interfaces: readonly Interface[], family: Family): Egress {
+export function uplinkOf(topology: Topology, interfaces: readonly Interface[], family: Family): Uplink {
   const usable = interfaces.flatMap(({ name, gateways }) => {
     const link = topology.links.find((candidate) => candidate.name === name && candidate.up);
     const addresses = topology.addresses.filter(
@@ -45,17 +45,17 @@ export function egressOf(topology: Topology, interfaces: readonly Interface[], f
 }
 
 /** The same, without the links that have lost their carrier, unless all have: a new link's may be yet to come. */
-export function liveEgressOf(topology: Topology, interfaces: readonly Interface[], family: Family): Egress {
+export function liveUplinkOf(topology: Topology, interfaces: readonly Interface[], family: Family): Uplink {
   const live = interfaces.filter(({ name }) =>
     topology.links.some((link) => link.name === name && link.hasCarrier !== false),
   );
-  const egress = egressOf(topology, live, family);
-  return egress.links.length > 0 || live.length === interfaces.length
-    ? egress
-    : egressOf(topology, interfaces, family);
+  const uplink = uplinkOf(topology, live, family);
+  return uplink.links.length > 0 || live.length === interfaces.length
+    ? uplink
+    : uplinkOf(topology, interfaces, family);
 }
 
-/** As much of it as `egressOf` needs for these interfaces. */
+/** As much of it as `uplinkOf` needs for these interfaces. */
 export function narrowTopology(
   { links, addresses, routes }: Topology,
   interfaces: readonly Interface[],

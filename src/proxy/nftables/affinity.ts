@@ -1,5 +1,5 @@
 /** `sessionAffinity: ClientIP`: one timed map in each table, from a client and a port to a backend. */
-import type { Family } from '../../model/address';
+import type { Family } from '../../model/net/address';
 import {
   ct,
   ctOriginal,
@@ -11,10 +11,10 @@ import {
   masked,
   remember,
   verdictFrom,
-} from './expressions';
+} from './netlink/expressions';
 import { isOn, PRIORITY } from './matches';
-import { type Chain, Field, hostWord, type NamedSet, type Rule } from './objects';
-import { originalPortOperands, type Place, portFields, portOperands, setName } from './ports';
+import { type Chain, Field, hostWord, type NamedSet, type Rule } from './netlink/objects';
+import { originalPortOperands, type Place, portFields, portOperands, setName } from './set-keys';
 
 /** It holds the only state in the table. Past 65,535 entries, the kernel's limit, new clients get no affinity. */
 export const AFFINITY_MAP = 'affinity';

@@ -1,9 +1,9 @@
 import type { Netns } from '../../linux/netns';
 import { FAMILIES, type Family } from '../../model/net/address';
 import { hasCode } from '../../model/errors';
-import type { Backend } from '../dataplane';
+import type { Dataplane } from '../dataplane';
 import { addDigests } from '../digest';
-import type { Path, Plan } from '../services/plan';
+import type { NetworkPlan, Plan } from '../services/plan';
 import { tableDigestOf } from './expected-digest';
 import { readGeneration, readTableContents } from './netlink/listing';
 import { batch, inPieces } from './netlink/messages';
@@ -15,7 +15,7 @@ import { encodeDifference, encodeTable, hasAffinity, outgrows } from './table';
 const unchecked = new WeakSet<Netns>();
 
 /** Writes nftables transactions straight to netlink. No process is started. */
-export const nftables: Backend = {
+export const nftables: Dataplane = {
   name: 'nftables',
 
   isUsable(netns) {
@@ -65,7 +65,7 @@ export const nftables: Backend = {
   generation: readGeneration,
 };
 
-function pathsIn(plan: Plan, family: Family): Path[] {
+function pathsIn(plan: Plan, family: Family): NetworkPlan[] {
   return plan.paths.filter((path) => path.family === family);
 }
 

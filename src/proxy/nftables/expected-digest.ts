@@ -3,8 +3,8 @@ import { netfilterAttributes } from '../../linux/nfnetlink';
 import type { Family } from '../../model/net/address';
 import { addDigests, type Digest, digestOf, digestOfAll, EMPTY_DIGEST } from '../digest';
 import { Memo } from '../memo';
-import type { Egress, Path } from '../services/plan';
-import type { Front } from '../services/service';
+import type { Uplink, NetworkPlan } from '../services/plan';
+import type { ServiceAddress } from '../services/service';
 import { census } from './service-objects';
 import { NFT_MSG } from './netlink/constants';
 import { entriesOf } from './service-elements';
@@ -14,25 +14,25 @@ import { Changes } from './netlink/messages';
 import type { Chain, FilledSet } from './netlink/objects';
 import { type Place, setName } from './set-keys';
 
-const frames = new Memo<Egress, { layout: readonly unknown[]; digest: Digest }>();
-const views = new Memo<readonly Front[], Digest>();
-const fronts = new Memo<Front, Digest>();
+const frames = new Memo<Uplink, { layout: readonly unknown[]; digest: Digest }>();
+const views = new Memo<readonly ServiceAddress[], Digest>();
+const vips = new Memo<ServiceAddress, Digest>();
 const chains = new Map<string, Digest>();
 
 /** The digest that `readTableDigest` gives for the table of these paths. */
-export function tableDigestOf(family: Family, paths: readonly Path[]): Digest {
+export function tableDigestOf(family: Family, paths: readonly NetworkPlan[]): Digest {
   let digest = frameDigest(family, paths);
   for (const path of paths)
     digest = addDigests(
       digest,
-      views.get(path.fronts, path.slot, () => viewDigest(path)),
+      views.get(path.vips, path.slot, () => viewDigest(path)),
     );
   return digest;
 }
 
-function frameDigest(family: Family, paths: readonly Path[]): Digest {
+function frameDigest(family: Family, paths: readonly NetworkPlan[]): Digest {
   if (paths[0] === undefined) return EMPTY_DIGEST;
-  const layout = paths.flatMap(({ egress, role }) => [egress, role]);
+  const layout = paths.flatMap(({ uplink, role }) => [uplink, role]);
   const compute = (): { layout: readonly unknown[]; digest: Digest } => {
     const elements = paths.flatMap(frameSets).flatMap(setFacts);
     return {
@@ -40,7 +40,7 @@ function frameDigest(family: Family, paths: readonly Path[]): Digest {
       digest: addDigests(chainsDigest(family, frameChains(family, paths)), digestOfAll(elements)),
     };
   };
-  const known = frames.get(paths[0].egress, paths.map(({ slot }) => slot).join(), compute);
+  const known = frames.get(paths[0].uplink, paths.map(({ slot }) => slot).join(), compute);
   if (known.layout.some((part, index) => part !== layout[index])) Object.assign(known, compute());
   return known.digest;
 }
@@ -52,24 +52,24 @@ function setFacts({ name, kind, elements }: FilledSet): string[] {
   });
 }
 
-function viewDigest(path: Path): Digest {
+function viewDigest(path: NetworkPlan): Digest {
   let digest = EMPTY_DIGEST;
-  for (const [name, chain] of census(path, path.fronts).chains) {
+  for (const [name, chain] of census(path, path.vips).chains) {
     const key = `${path.family} ${name}`;
     if (!chains.has(key)) chains.set(key, chainsDigest(path.family, [chain()]));
     digest = addDigests(digest, chains.get(key) ?? EMPTY_DIGEST);
   }
-  for (const front of path.fronts)
+  for (const vip of path.vips)
     digest = addDigests(
       digest,
-      fronts.get(front, path.slot, () => frontDigest(path, front)),
+      vips.get(vip, path.slot, () => vipDigest(path, vip)),
     );
   return digest;
 }
 
-function frontDigest(place: Place, front: Front): Digest {
+function vipDigest(place: Place, vip: ServiceAddress): Digest {
   let digest = EMPTY_DIGEST;
-  for (const { set, key, value = '' } of entriesOf(place, front))
+  for (const { set, key, value = '' } of entriesOf(place, vip))
     digest = addDigests(digest, digestOf(elementFact(setName(set, place), key, dataText(value))));
   return digest;
 }

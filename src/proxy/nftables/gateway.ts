@@ -1,7 +1,7 @@
-import type { Family } from '../../model/address';
-import type { GatewayRole } from '../balancing/role';
-import { MARK_MASK, markOf } from '../identifiers';
-import type { Path } from '../plan';
+import type { Family } from '../../model/net/address';
+import type { GatewayRole } from '../gateway/role';
+import { MARK_MASK, markOf } from '../marks';
+import type { NetworkPlan } from '../services/plan';
 import {
   ct,
   CT_DIRECTION,
@@ -17,7 +17,7 @@ import {
   setFrom,
   snatTo,
   verdict,
-} from './expressions';
+} from './netlink/expressions';
 import {
   dispatch,
   dispatchChains,
@@ -25,12 +25,12 @@ import {
   inState,
   isOn,
   isTcp,
-  isToFront,
+  isToVip,
   markPackets,
   PRIORITY,
 } from './matches';
-import { type Chain, Field, type FilledSet, hostWord, type Rule, type Step } from './objects';
-import { originalPortOperands, portFields, portKey } from './ports';
+import { type Chain, Field, type FilledSet, hostWord, type Rule, type Step } from './netlink/objects';
+import { originalPortOperands, portFields, portKey } from './set-keys';
 import { sourceRangeChains, sourceRangeRule, sourceRangeSets } from './source-ranges';
 
 const ICMP = { IPv4: { protocol: '01', redirect: '05' }, IPv6: { protocol: '3a', redirect: '89' } } as const;
@@ -50,13 +50,13 @@ export function gatewaySets(family: Family, role: GatewayRole): FilledSet[] {
       name: `class-${direction}`,
       key: [address],
       value: [Field.trafficClass],
-      elements: role.shaped.map((front) => [front.address, hostWord(front[direction])] as const),
+      elements: role.shaped.map((vip) => [vip.address, hostWord(vip[direction])] as const),
     })),
   ];
 }
 
 /** What a gateway has in place of a client's chains. */
-export function gatewayChains(path: Path, role: GatewayRole): Chain[] {
+export function gatewayChains(path: NetworkPlan, role: GatewayRole): Chain[] {
   const filter = (hook: 'input' | 'forward' | 'output'): Chain['base'] => ({
     type: 'filter',
     hook,
@@ -98,24 +98,24 @@ function isIcmp(family: Family): Step {
   return equals(meta('l4proto'), ICMP[family].protocol);
 }
 
-function isFromLink({ egress }: Path): Step {
-  return equals(meta('iif'), hostWord(egress.links[0]?.index ?? 0));
+function isFromLink({ uplink }: NetworkPlan): Step {
+  return equals(meta('iif'), hostWord(uplink.links[0]?.index ?? 0));
 }
 
-function arrive(path: Path): Rule[] {
+function arrive(path: NetworkPlan): Rule[] {
   const tie = setBits(ct('mark'), MARK_MASK, markOf(path.slot));
   return [
-    { steps: [inState('new'), isFromLink(path), isToFront(path), tie], comment: 'only from the network' },
+    { steps: [inState('new'), isFromLink(path), isToVip(path), tie], comment: 'only from the network' },
     ...markPackets(path),
     sourceRangeRule(path.family),
   ];
 }
 
-function screen(path: Path): Rule[] {
+function screen(path: NetworkPlan): Rule[] {
   return [
     { steps: [isIcmp(path.family), accept] },
     {
-      steps: [isToFront(path), verdict({ code: 'goto', chain: 'refuse' })],
+      steps: [isToVip(path), verdict({ code: 'goto', chain: 'refuse' })],
       comment: 'no backend was picked',
     },
     // Conntrack doesn't translate a reply that is out of the window, and a reset would end its connection.
@@ -123,10 +123,10 @@ function screen(path: Path): Rule[] {
   ];
 }
 
-function forward(path: Path): Rule[] {
-  const front = [ctOriginal(path.family, 'daddr')];
+function forward(path: NetworkPlan): Rule[] {
+  const vip = [ctOriginal(path.family, 'daddr')];
   const classify = (direction: keyof typeof CT_DIRECTION, map: string): Rule => ({
-    steps: [equals(ct('direction'), CT_DIRECTION[direction]), setFrom(meta('priority'), front, map)],
+    steps: [equals(ct('direction'), CT_DIRECTION[direction]), setFrom(meta('priority'), vip, map)],
   });
   return [
     classify('original', 'class-toBackend'),
@@ -136,8 +136,8 @@ function forward(path: Path): Rule[] {
   ];
 }
 
-function source(path: Path): Rule[] {
-  const { family, egress } = path;
+function source(path: NetworkPlan): Rule[] {
+  const { family, uplink } = path;
   const [client, backend] = [ip(family, 'saddr'), ip(family, 'daddr')];
   return [
     {
@@ -149,6 +149,6 @@ function source(path: Path): Rule[] {
       ],
       comment: "keep the client's address, unless it is the backend's own",
     },
-    ...egress.sources.slice(0, 1).map((own) => ({ steps: [isOn(path), snatTo(family, own)] })),
+    ...uplink.sources.slice(0, 1).map((own) => ({ steps: [isOn(path), snatTo(family, own)] })),
   ];
 }

@@ -1,6 +1,6 @@
-import { MARK_MASK, markOf } from '../identifiers';
-import type { Path } from '../plan';
-import { PROTOCOL_NUMBER } from '../service';
+import { MARK_MASK, markOf } from '../marks';
+import type { NetworkPlan } from '../services/plan';
+import { PROTOCOL_NUMBER } from '../services/service';
 import {
   ct,
   CT_STATE,
@@ -13,9 +13,9 @@ import {
   setBits,
   verdict,
   verdictFrom,
-} from './expressions';
-import { type Chain, hexOf, hostWord, type Rule, type Step } from './objects';
-import { type Place, portOperands, setName } from './ports';
+} from './netlink/expressions';
+import { type Chain, hexOf, hostWord, type Rule, type Step } from './netlink/objects';
+import { type Place, portOperands, setName } from './set-keys';
 
 export const PRIORITY = {
   mangle: -150,
@@ -33,15 +33,15 @@ export function isOn({ slot }: Place): Step {
   return equals(masked(ct('mark'), hostWord(MARK_MASK)), hostWord(markOf(slot)));
 }
 
-export function isToFront(path: Path): Step {
-  return isIn([ip(path.family, 'daddr')], setName('fronts', path));
+export function isToVip(path: NetworkPlan): Step {
+  return isIn([ip(path.family, 'daddr')], setName('vips', path));
 }
 
 export function inState(state: keyof typeof CT_STATE): Step {
   return hasAnyBit(ct('state'), hostWord(CT_STATE[state]));
 }
 
-export function markPackets(path: Path): Rule[] {
+export function markPackets(path: NetworkPlan): Rule[] {
   const steps = [isOn(path), setBits(meta('mark'), MARK_MASK, markOf(path.slot))];
   return [{ steps, comment: "use the network's routing table" }];
 }
@@ -58,6 +58,6 @@ export function dispatchChains(hook: 'output' | 'prerouting', rules: readonly Ru
   }));
 }
 
-export function dispatch(path: Path): Rule[] {
+export function dispatch(path: NetworkPlan): Rule[] {
   return [{ steps: [verdictFrom(portOperands(path.family), setName('services', path))] }];
 }

@@ -1,7 +1,14 @@
 /** The chains that pick a port's backend. Each serves all ports that have as many, kept in the same way. */
 import { familyOf } from '../../model/net/address';
 import { Memo } from '../memo';
-import { addressesOf, countEndpoints, type Front, lastPortOf, onPort, type Port } from '../services/service';
+import {
+  addressesOf,
+  countEndpoints,
+  type ServiceAddress,
+  lastPortOf,
+  onPort,
+  type Port,
+} from '../services/service';
 import { recallRule } from './affinity';
 import { dnatFrom, dnatFromTwo, ip, random } from './netlink/expressions';
 import type { Chain } from './netlink/objects';
@@ -22,19 +29,19 @@ export interface Sharing {
 }
 
 const NO_SHARING: Sharing = { addresses: '', ports: new Set() };
-const sharings = new Memo<Front, Sharing>();
+const sharings = new Memo<ServiceAddress, Sharing>();
 
-/** Of such groups among the front's ports, the one that saves the most. */
-export function sharingOf(front: Front): Sharing {
-  if (front.ports.length < MIN_SHARING_PORTS) return NO_SHARING;
-  return sharings.get(front, 0, () => {
+/** Of such groups among the VIP's ports, the one that saves the most. */
+export function sharingOf(vip: ServiceAddress): Sharing {
+  if (vip.ports.length < MIN_SHARING_PORTS) return NO_SHARING;
+  return sharings.get(vip, 0, () => {
     const groups = new Map<string, Set<Port>>();
     let last: { list: string[]; ports: Set<Port> } | undefined;
-    for (const port of front.ports.filter(({ backends }) => backends !== '')) {
+    for (const port of vip.ports.filter(({ backends }) => backends !== '')) {
       const isOn = (list: readonly string[]): boolean =>
         onPort(list, lastPortOf(port.backends)) === port.backends;
       if (last === undefined || !isOn(last.list)) {
-        const list = addressesOf(port.backends, familyOf(front.address));
+        const list = addressesOf(port.backends, familyOf(vip.address));
         if (!isOn(list)) continue;
         last = { list, ports: groups.get(list.join('')) ?? new Set() };
         groups.set(list.join(''), last.ports);

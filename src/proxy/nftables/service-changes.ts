@@ -1,5 +1,5 @@
-import { difference, type FrontChange, type PortChange, StepMemo } from '../difference';
-import type { Front } from '../services/service';
+import { difference, type VipChange, type PortChange, StepMemo } from '../difference';
+import type { ServiceAddress } from '../services/service';
 import { census } from './service-objects';
 import { type ElementList, writeElements } from './netlink/elements';
 import { entriesOf, type Entry, itemDigits } from './service-elements';
@@ -8,7 +8,7 @@ import { Changes } from './netlink/messages';
 import type { Data } from './netlink/objects';
 import { type Place, SERVICE_SETS, type ServiceSet, setName } from './set-keys';
 
-/** The messages that take one path from some fronts to others. They are the same bytes for every pod. */
+/** The messages that take one path from some VIPs to others. They are the same bytes for every pod. */
 export interface EncodedStep {
   readonly changes: Buffer;
   /** For a second transaction: before Linux 6.2 a chain can't go in the one that removes its last reference. */
@@ -22,15 +22,19 @@ type Missing = Entry & { readonly instead?: Data };
 
 const steps = new StepMemo<EncodedStep>();
 
-export function encodeStep(place: Place, before: readonly Front[], after: readonly Front[]): EncodedStep {
+export function encodeStep(
+  place: Place,
+  before: readonly ServiceAddress[],
+  after: readonly ServiceAddress[],
+): EncodedStep {
   return steps.get(before, after, place.slot, () => {
     const [changes, leftovers] = [new Changes(place.family), new Changes(place.family)];
     const [had, needs] = [census(place, before), census(place, after)];
-    const { fronts, ports } = difference(before, after);
+    const { vips, ports } = difference(before, after);
 
     for (const set of needs.sets) if (!had.sets.some(({ name }) => name === set.name)) changes.addSet(set);
     changes.addChains([...needs.chains].flatMap(([name, chain]) => (had.chains.has(name) ? [] : chain())));
-    for (const [action, entries] of changedEntries(place, fronts)) {
+    for (const [action, entries] of changedEntries(place, vips)) {
       for (const set of SERVICE_SETS) {
         const digits = itemDigits(set, place.family);
         writeElements(changes, action, setName(set, place), (list) =>
@@ -53,10 +57,10 @@ export function encodeStep(place: Place, before: readonly Front[], after: readon
 /** What a change must delete is what its reverse would add. */
 function changedEntries(
   place: Place,
-  fronts: readonly FrontChange[],
+  vips: readonly VipChange[],
 ): ['delete' | 'add', Map<ServiceSet, Missing[]>][] {
   const [deleted, added] = [new Map<ServiceSet, Missing[]>(), new Map<ServiceSet, Missing[]>()];
-  for (const { before, after } of fronts) {
+  for (const { before, after } of vips) {
     const old = before ? entriesOf(place, before) : [];
     const next = after ? entriesOf(place, after) : [];
     noteMissing(deleted, next, old);

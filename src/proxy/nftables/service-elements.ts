@@ -1,6 +1,6 @@
-/** What one front puts in the sets. Both the changes and the expected digest come from here. */
+/** What one VIP puts in the sets. Both the changes and the expected digest come from here. */
 import { ADDRESS_BYTES, type Family } from '../../model/net/address';
-import { endpointDigits, type Front, lastPortOf } from '../services/service';
+import { endpointDigits, type ServiceAddress, lastPortOf } from '../services/service';
 import { timeoutName } from './affinity';
 import { type Data, hexOf } from './netlink/objects';
 import { pickName, pickOf, sharingOf } from './pick-chains';
@@ -20,14 +20,14 @@ export function itemDigits(set: string, family: Family): number | undefined {
 }
 
 /** A port that has no entry in `services` is refused. */
-export function entriesOf(place: Place, front: Front): Entry[] {
-  const { address, ports } = front;
-  if (front.outside) {
+export function entriesOf(place: Place, vip: ServiceAddress): Entry[] {
+  const { address, ports } = vip;
+  if (vip.outside) {
     const refused = ports.map((port): Entry => ({ set: 'refused', key: portKey(address, port) }));
     return [{ set: 'outside', key: address }, ...refused];
   }
-  const sharing = sharingOf(front);
-  const entries: Entry[] = [{ set: 'fronts', key: address }];
+  const sharing = sharingOf(vip);
+  const entries: Entry[] = [{ set: 'vips', key: address }];
   if (sharing.addresses) entries.push({ set: 'addresses', key: address, value: sharing.addresses });
   for (const port of ports) {
     const key = portKey(address, port);

@@ -1,6 +1,6 @@
 /** The sets and chains that a path has only while some Service needs them. */
 import { Memo } from '../memo';
-import { countEndpoints, type Front } from '../services/service';
+import { countEndpoints, type ServiceAddress } from '../services/service';
 import { rememberChain, timeoutChain, timeoutName } from './affinity';
 import { type Chain, Field, type NamedSet } from './netlink/objects';
 import { outsideChain, refusalChain } from './outside-addresses';
@@ -28,28 +28,28 @@ interface Counts {
   readonly timeouts: Set<number>;
 }
 
-const censuses = new Memo<readonly Front[], Census>();
+const censuses = new Memo<readonly ServiceAddress[], Census>();
 
-export function census(place: Place, fronts: readonly Front[]): Census {
-  // Lists of no fronts are one and the same, whatever their family.
-  return censuses.get(fronts, `${place.family} ${place.slot}`, () => {
+export function census(place: Place, vips: readonly ServiceAddress[]): Census {
+  // Lists of no VIPs are one and the same, whatever their family.
+  return censuses.get(vips, `${place.family} ${place.slot}`, () => {
     const { family, slot } = place;
-    return describe({ family, slot }, count(place, fronts));
+    return describe({ family, slot }, count(place, vips));
   });
 }
 
-function count(place: Place, fronts: readonly Front[]): Counts {
+function count(place: Place, vips: readonly ServiceAddress[]): Counts {
   const flags = { hasSharing: false, hasOutside: false, hasRefused: false };
   const counts: Counts = { ports: 0, backends: 0, picks: new Set(), timeouts: new Set(), ...flags };
-  for (const front of fronts) {
-    if (front.outside) {
+  for (const vip of vips) {
+    if (vip.outside) {
       counts.hasOutside = true;
-      counts.hasRefused ||= front.ports.length > 0;
+      counts.hasRefused ||= vip.ports.length > 0;
       continue;
     }
-    const sharing = sharingOf(front);
-    counts.ports += front.ports.length;
-    for (const port of front.ports) {
+    const sharing = sharingOf(vip);
+    counts.ports += vip.ports.length;
+    for (const port of vip.ports) {
       if (port.backends === '') continue;
       const isShared = sharing.ports.has(port);
       if (isShared) counts.hasSharing = true;

@@ -11,7 +11,7 @@ export interface Place {
 
 /** The sets whose elements follow the Services. */
 export const SERVICE_SETS = [
-  'fronts',
+  'vips',
   'services',
   'backends',
   'addresses',

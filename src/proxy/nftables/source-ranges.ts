@@ -1,10 +1,10 @@
 /** `loadBalancerSourceRanges` on a gateway: one set of intervals for each list, however many ports have it. */
-import { type Family, networkOf, type Prefix } from '../../model/address';
-import type { Restriction } from '../balancing/role';
-import { ip, isNotIn, verdictFrom } from './expressions';
+import { type Family, networkOf, type Prefix } from '../../model/net/address';
+import type { Restriction } from '../gateway/role';
+import { ip, isNotIn, verdictFrom } from './netlink/expressions';
 import { drop, inState } from './matches';
-import { type Chain, Field, type FilledSet, type Rule } from './objects';
-import { portFields, portKey, portOperands } from './ports';
+import { type Chain, Field, type FilledSet, type Rule } from './netlink/objects';
+import { portFields, portKey, portOperands } from './set-keys';
 
 const RESTRICTED = 'restricted';
 

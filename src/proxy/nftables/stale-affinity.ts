@@ -1,17 +1,17 @@
 /** A rule can't tell whether a remembered backend still serves, so the map is corrected after each change. */
 import type { Netns } from '../../linux/netns';
-import { type Address, ADDRESS_BYTES, type Family } from '../../model/address';
+import { type Address, ADDRESS_BYTES, type Family } from '../../model/net/address';
 import { hasCode } from '../../model/errors';
 import { append } from '../../model/groups';
-import { frontAt, portAt } from '../front-index';
-import type { Path } from '../plan';
-import { type Port, splitEndpoints } from '../service';
+import { vipAt, portAt } from '../services/vip-index';
+import type { NetworkPlan } from '../services/plan';
+import { type Port, splitEndpoints } from '../services/service';
 import { AFFINITY_MAP } from './affinity';
-import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './constants';
-import { writeElements } from './elements';
-import { readData } from './facts';
-import { list } from './listing';
-import { batch, Changes } from './messages';
+import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './netlink/constants';
+import { writeElements } from './netlink/elements';
+import { readData } from './digest-text';
+import { list } from './netlink/listing';
+import { batch, Changes } from './netlink/messages';
 
 const PASSES = 10;
 const PORT_PADDING = '0000';
@@ -31,7 +31,7 @@ interface Entry {
  * While a transaction is open, the kernel lets a packet read the entries that it touches but hides them from
  * that packet's write, which then adds a copy with the old backend. So the map is read again until it is right.
  */
-export function moveStaleClients(netns: Netns, family: Family, paths: readonly Path[]): number {
+export function moveStaleClients(netns: Netns, family: Family, paths: readonly NetworkPlan[]): number {
   let commits = 0;
   for (let pass = 1; pass <= PASSES; pass++) {
     const stale = staleEntries(netns, family, paths);
@@ -62,7 +62,7 @@ function encodeMoves(family: Family, stale: readonly Entry[]): Buffer {
   return changes.writer.bytes;
 }
 
-function staleEntries(netns: Netns, family: Family, paths: readonly Path[]): Entry[] {
+function staleEntries(netns: Netns, family: Family, paths: readonly NetworkPlan[]): Entry[] {
   const known = new Map<Port, { list: string[]; set: Set<string> }>();
   const judge = (key: string, remembered: readonly string[]): Entry[] => {
     const copies = remembered.length;
@@ -101,11 +101,11 @@ function readClients(netns: Netns, family: Family): Map<string, string[]> {
 }
 
 /** The key is the client's address, followed by what `portKey` gives. */
-function portOf(key: string, family: Family, paths: readonly Path[]): Port | undefined {
+function portOf(key: string, family: Family, paths: readonly NetworkPlan[]): Port | undefined {
   const digits = ADDRESS_BYTES[family] * 2;
   const address = key.slice(digits, 2 * digits) as Address;
   const protocol = parseInt(key.slice(2 * digits, 2 * digits + 2), 16);
   const port = parseInt(key.slice(-8, -4), 16);
-  const front = paths.map(({ fronts }) => frontAt(fronts, address)).find(Boolean);
-  return front && portAt(front, protocol, port);
+  const vip = paths.map(({ vips }) => vipAt(vips, address)).find(Boolean);
+  return vip && portAt(vip, protocol, port);
 }

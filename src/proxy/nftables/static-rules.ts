@@ -1,7 +1,7 @@
 import { LOOPBACK_INDEX } from '../../linux/rtnetlink/links';
 import type { Family } from '../../model/net/address';
 import { MARK_MASK, markOf } from '../marks';
-import type { Path } from '../services/plan';
+import type { NetworkPlan } from '../services/plan';
 import {
   ct,
   CT_DIRECTION,
@@ -27,7 +27,7 @@ import {
   inState,
   isOn,
   isTcp,
-  isToFront,
+  isToVip,
   markPackets,
   PRIORITY,
 } from './matches';
@@ -37,7 +37,7 @@ import { setName } from './set-keys';
 const TCP_RST = '04';
 
 /** The chains of one family that are the same whatever Services there are. */
-export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
+export function frameChains(family: Family, paths: readonly NetworkPlan[]): Chain[] {
   const [first] = paths;
   return [
     ...(first?.role?.kind === 'gateway' ? gatewayChains(first, first.role) : clientChains(paths)),
@@ -52,19 +52,19 @@ export function frameChains(family: Family, paths: readonly Path[]): Chain[] {
 }
 
 /** The sets that the frame's rules name, and that are the same whatever Services there are. */
-export function frameSets({ family, slot, egress, role }: Path): FilledSet[] {
+export function frameSets({ family, slot, uplink, role }: NetworkPlan): FilledSet[] {
   return [
     {
       name: setName('sources', { slot }),
       key: [Field[family]],
-      elements: egress.sources.map((own) => [own]),
+      elements: uplink.sources.map((own) => [own]),
     },
     ...(role?.kind === 'gateway' ? gatewaySets(family, role) : []),
   ];
 }
 
-function clientChains(paths: readonly Path[]): Chain[] {
-  const each = (rules: (path: Path) => Rule[]): Rule[] => paths.flatMap(rules);
+function clientChains(paths: readonly NetworkPlan[]): Chain[] {
+  const each = (rules: (path: NetworkPlan) => Rule[]): Rule[] => paths.flatMap(rules);
   // DNAT routes a packet again by itself, and by its mark. Only replies through a gateway aren't translated.
   const type = paths.some(({ role }) => role?.kind === 'return') ? 'route' : 'filter';
   return [
@@ -89,15 +89,15 @@ function clientChains(paths: readonly Path[]): Chain[] {
 }
 
 // The mark is on the connection, so one that is under way stays on its network after its Service is gone.
-function steer(path: Path): Rule[] {
-  const steps = [inState('new'), isToFront(path), setBits(ct('mark'), MARK_MASK, markOf(path.slot))];
+function steer(path: NetworkPlan): Rule[] {
+  const steps = [inState('new'), isToVip(path), setBits(ct('mark'), MARK_MASK, markOf(path.slot))];
   return [{ steps, comment: 'tie the connection to the network' }, ...markPackets(path)];
 }
 
 // On every packet, so that the replies follow a connection that another gateway has taken over.
-function tieToGateway({ slot, egress, role }: Path): Rule[] {
+function tieToGateway({ slot, uplink, role }: NetworkPlan): Rule[] {
   if (role?.kind !== 'return') return [];
-  return egress.links.map(({ index }) => ({
+  return uplink.links.map(({ index }) => ({
     steps: [
       equals(meta('iif'), hostWord(index)),
       equals(sourceMac, role.mac),
@@ -108,11 +108,11 @@ function tieToGateway({ slot, egress, role }: Path): Rule[] {
   }));
 }
 
-function screen(path: Path): Rule[] {
+function screen(path: NetworkPlan): Rule[] {
   const isFromNetwork = isIn([ip(path.family, 'saddr')], setName('sources', path));
   return [
     {
-      steps: [isToFront(path), verdict({ code: 'goto', chain: 'refuse' })],
+      steps: [isToVip(path), verdict({ code: 'goto', chain: 'refuse' })],
       comment: 'no backend was picked',
     },
     // Conntrack doesn't translate a reply that is out of the window. The pod knows no such connection,
@@ -137,12 +137,12 @@ function refuse(family: Family): Chain {
 }
 
 // In postrouting, because the output hook still shows the link from before the translation.
-function guard(path: Path): Rule[] {
+function guard(path: NetworkPlan): Rule[] {
   return [{ steps: [isOn(path), verdict({ code: 'goto', chain: `leave-${path.slot}` })] }];
 }
 
-function leave({ slot, egress }: Path): Chain {
-  const allowed = [...egress.links.map(({ index }) => index), LOOPBACK_INDEX];
+function leave({ slot, uplink }: NetworkPlan): Chain {
+  const allowed = [...uplink.links.map(({ index }) => index), LOOPBACK_INDEX];
   return {
     name: `leave-${slot}`,
     rules: [
@@ -156,9 +156,9 @@ function leave({ slot, egress }: Path): Chain {
   };
 }
 
-function source(path: Path): Rule[] {
-  const { family, slot, egress } = path;
-  return egress.sources.slice(0, 1).map((address) => ({
+function source(path: NetworkPlan): Rule[] {
+  const { family, slot, uplink } = path;
+  return uplink.sources.slice(0, 1).map((address) => ({
     steps: [
       isOn(path),
       isNotIn([ip(family, 'saddr')], setName('sources', { slot })),

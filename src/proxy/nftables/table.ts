@@ -1,15 +1,15 @@
-import type { Family } from '../../model/address';
-import { NO_FRONTS } from '../difference';
-import { type Path, sameEgress } from '../plan';
+import type { Family } from '../../model/net/address';
+import { NO_VIPS } from '../difference';
+import { type NetworkPlan, sameUplink } from '../services/plan';
 import { AFFINITY_MAP, affinityMap } from './affinity';
-import { census } from './census';
-import { writeElements } from './elements';
-import { frameChains, frameSets } from './frame';
-import type { TableContents } from './listing';
-import { Changes } from './messages';
-import { Field, type NamedSet } from './objects';
-import { portFields, setName } from './ports';
-import { encodeStep } from './step';
+import { census } from './service-objects';
+import { writeElements } from './netlink/elements';
+import { frameChains, frameSets } from './static-rules';
+import type { TableContents } from './netlink/listing';
+import { Changes } from './netlink/messages';
+import { Field, type NamedSet } from './netlink/objects';
+import { portFields, setName } from './set-keys';
+import { encodeStep } from './service-changes';
 
 const MIN_CAPACITY = 256;
 
@@ -22,14 +22,14 @@ export interface TableChange {
   readonly endsAffinity: boolean;
 }
 
-export function hasAffinity(paths: readonly Path[]): boolean {
-  return paths.some((path) => census(path, path.fronts).hasAffinity);
+export function hasAffinity(paths: readonly NetworkPlan[]): boolean {
+  return paths.some((path) => census(path, path.vips).hasAffinity);
 }
 
 /** Makes one family's table right, whatever is there now. */
 export function encodeTable(
   family: Family,
-  paths: readonly Path[],
+  paths: readonly NetworkPlan[],
   present: TableContents | undefined,
 ): TableChange {
   const changes = new Changes(family);
@@ -41,7 +41,7 @@ export function encodeTable(
     // Clients' affinity lives in a map, and would go with the table. So empty it around that.
     const wanted = new Set([
       ...frame.map(({ name }) => name),
-      ...paths.flatMap((path) => [...census(path, path.fronts).chains.keys()]),
+      ...paths.flatMap((path) => [...census(path, path.vips).chains.keys()]),
     ]);
     changes.flush();
     for (const set of present.sets) if (set !== AFFINITY_MAP) changes.deleteSet(set);
@@ -62,7 +62,7 @@ export function encodeTable(
     changes.addRules(frame);
   }
   return {
-    changes: [changes.writer.bytes, ...paths.map((path) => encodeStep(path, NO_FRONTS, path.fronts).changes)],
+    changes: [changes.writer.bytes, ...paths.map((path) => encodeStep(path, NO_VIPS, path.vips).changes)],
     leftovers: [leftovers.writer.bytes],
     endsAffinity: keepsAffinity,
   };
@@ -71,10 +71,10 @@ export function encodeTable(
 /** Takes one family's table from some paths to others of the same layout. */
 export function encodeDifference(
   family: Family,
-  before: readonly Path[],
-  paths: readonly Path[],
+  before: readonly NetworkPlan[],
+  paths: readonly NetworkPlan[],
 ): TableChange {
-  const steps = paths.map((path, index) => encodeStep(path, before[index]?.fronts ?? NO_FRONTS, path.fronts));
+  const steps = paths.map((path, index) => encodeStep(path, before[index]?.vips ?? NO_VIPS, path.vips));
   const changes = steps.map((step) => step.changes);
   const leftovers = steps.map((step) => step.leftovers);
   const [had, needs] = [hasAffinity(before), hasAffinity(paths)];
@@ -85,12 +85,12 @@ export function encodeDifference(
     if (needs) changes.unshift(map.writer.bytes);
     else leftovers.push(map.writer.bytes);
   }
-  if (!sameEgress({ paths: before }, { paths })) changes.unshift(encodeNewFrame(family, paths));
+  if (!sameUplink({ paths: before }, { paths })) changes.unshift(encodeNewFrame(family, paths));
   return { changes, leftovers, endsAffinity: needs && steps.some((step) => step.endsAffinity) };
 }
 
 /** Whether a set more than doubles, and so would most likely overflow. */
-export function outgrows(before: readonly Path[], paths: readonly Path[]): boolean {
+export function outgrows(before: readonly NetworkPlan[], paths: readonly NetworkPlan[]): boolean {
   return paths.some((path, index) => {
     const old = sizesOf(before[index] ?? path);
     return sizesOf(path).some((size, set) => size > roomFor(old[set] ?? 0));
@@ -98,7 +98,7 @@ export function outgrows(before: readonly Path[], paths: readonly Path[]): boole
 }
 
 /** The messages that give a table of the same layout other ways out, and leave its Services as they are. */
-function encodeNewFrame(family: Family, paths: readonly Path[]): Buffer {
+function encodeNewFrame(family: Family, paths: readonly NetworkPlan[]): Buffer {
   const changes = new Changes(family);
   const frame = frameChains(family, paths);
   for (const { name } of frame) changes.flush(name);
@@ -108,7 +108,7 @@ function encodeNewFrame(family: Family, paths: readonly Path[]): Buffer {
   return changes.writer.bytes;
 }
 
-function addFrameSets(changes: Changes, paths: readonly Path[]): void {
+function addFrameSets(changes: Changes, paths: readonly NetworkPlan[]): void {
   for (const { elements, ...set } of paths.flatMap(frameSets)) {
     const isIntervals = set.kind === 'intervals';
     changes.addSet(isIntervals ? set : { ...set, capacity: Math.max(1, elements.length) });
@@ -122,12 +122,12 @@ function addFrameSets(changes: Changes, paths: readonly Path[]): void {
 }
 
 /** Each has room to double. The step that overflows one fails, and the next whole apply sizes it anew. */
-function setsOf(path: Path): NamedSet[] {
+function setsOf(path: NetworkPlan): NamedSet[] {
   const address = Field[path.family];
   const port = portFields(path.family);
-  const [fronts, services, backends] = sizesOf(path).map(roomFor);
+  const [vips, services, backends] = sizesOf(path).map(roomFor);
   return [
-    { name: setName('fronts', path), key: [address], capacity: fronts },
+    { name: setName('vips', path), key: [address], capacity: vips },
     { name: setName('services', path), key: port, value: 'verdict', capacity: services },
     {
       name: setName('backends', path),
@@ -138,9 +138,9 @@ function setsOf(path: Path): NamedSet[] {
   ];
 }
 
-function sizesOf(path: Path): number[] {
-  const { ports, backends } = census(path, path.fronts);
-  return [path.fronts.length, ports, backends];
+function sizesOf(path: NetworkPlan): number[] {
+  const { ports, backends } = census(path, path.vips);
+  return [path.vips.length, ports, backends];
 }
 
 function roomFor(count: number): number {

@@ -8,10 +8,10 @@ import {
   writeDeleteMarkRule,
 } from '../../linux/rtnetlink/policy';
 import { listRoutes, type Route, writeAddRoute, writeDeleteRoute } from '../../linux/rtnetlink/routes';
-import { type Difference, difference, NO_FRONTS } from '../difference';
+import { type Difference, difference, NO_VIPS } from '../difference';
 import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
-import { frontAt } from '../services/vip-index';
-import { frontRoute, matchFrontRoutes, writeFrontRoutes } from './vip-routes';
+import { vipAt } from '../services/vip-index';
+import { vipRoute, matchVipRoutes, writeVipRoutes } from './vip-routes';
 import {
   isOurTable,
   MARK_MASK,
@@ -22,9 +22,9 @@ import {
   tableOf,
 } from '../marks';
 import { Memo } from '../memo';
-import { type Egress, type Path, type Plan, sameEgress } from '../services/plan';
+import { type Uplink, type NetworkPlan, type Plan, sameUplink } from '../services/plan';
 import { isRetired, retiredRoutesFor } from './retired-routes';
-import type { Front } from '../services/service';
+import type { ServiceAddress } from '../services/service';
 
 const ALREADY_SO = ['EEXIST', 'ESRCH', 'ENOENT'];
 
@@ -32,24 +32,24 @@ const ALREADY_SO = ['EEXIST', 'ESRCH', 'ENOENT'];
 export function updateRoutes(netns: Netns, before: Plan, wanted: Plan): void {
   const steps = wanted.paths.map((path, index) => ({
     path,
-    ...difference(before.paths[index]?.fronts ?? NO_FRONTS, path.fronts),
+    ...difference(before.paths[index]?.vips ?? NO_VIPS, path.vips),
   }));
   // Two paths may have the very same route for a Service that moves between them.
   const leaving = new Set(steps.flatMap(({ removed }) => removed.map(({ address }) => address)));
   const hasMove = steps.some(({ added }) => added.some(({ address }) => leaving.has(address)));
-  if (hasMove || !sameEgress(before, wanted)) replaceRoutes(netns, wanted);
-  else for (const step of steps) updateFrontRoutes(netns, step.path, step);
+  if (hasMove || !sameUplink(before, wanted)) replaceRoutes(netns, wanted);
+  else for (const step of steps) updateVipRoutes(netns, step.path, step);
 }
 
-function updateFrontRoutes(netns: Netns, path: Path, { added, removed }: Difference): void {
+function updateVipRoutes(netns: Netns, path: NetworkPlan, { added, removed }: Difference): void {
   if (added.length + removed.length === 0 || !isRouted(path)) return;
-  const surplus = removed.map((front) => frontRoute(path, front));
-  const needsRetired = !path.role && removed.some(({ outside }) => outside ?? path.egress.lacksDefault);
+  const surplus = removed.map((vip) => vipRoute(path, vip));
+  const needsRetired = !path.role && removed.some(({ outside }) => outside ?? path.uplink.lacksDefault);
   const retired = needsRetired ? retiredRoutesFor(surplus, listRoutes(netns)) : [];
   const requests = encode((writer) => {
     for (const route of retired) writeAddRoute(writer, route);
     for (const route of surplus) writeDeleteRoute(writer, route);
-    writeFrontRoutes(writer, path, added);
+    writeVipRoutes(writer, path, added);
   });
   netns.route.execute('change routes', requests, ALREADY_SO);
 }
@@ -61,57 +61,55 @@ export function replaceRoutes(
   present: readonly Route[] = listRoutes(netns),
 ): boolean {
   const paths = wanted.paths.filter(isRouted);
-  const clientLinks = paths.flatMap(({ role, egress }) =>
-    role ? [] : egress.links.map(({ index }) => index),
+  const clientLinks = paths.flatMap(({ role, uplink }) =>
+    role ? [] : uplink.links.map(({ index }) => index),
   );
   const isClients = ({ linkIndex }: Route): boolean => clientLinks.includes(linkIndex);
   let others = present.filter((route) => isOurs(route) && !(isRetired(route) && isClients(route)));
-  const fronts = paths.map((path) => {
-    const { missing, rest } = matchFrontRoutes(path, others);
+  const vips = paths.map((path) => {
+    const { missing, rest } = matchVipRoutes(path, others);
     others = rest;
     return { path, missing };
   });
   const routes = compare(others, paths.flatMap(steeringRoutes), routeFact);
   const rules = compare(listMarkRules(netns).filter(isOurs), paths.map(markRule), ruleFact);
   const gone = routes.surplus.filter(
-    (route) => isClients(route) && !paths.some(({ fronts }) => frontAt(fronts, route.destination.address)),
+    (route) => isClients(route) && !paths.some(({ vips }) => vipAt(vips, route.destination.address)),
   );
   const requests = encode((writer) => {
     for (const route of retiredRoutesFor(gone, present)) writeAddRoute(writer, route);
     for (const route of routes.surplus) writeDeleteRoute(writer, route);
     for (const route of routes.missing) writeAddRoute(writer, route);
-    for (const { path, missing } of fronts) writeFrontRoutes(writer, path, missing);
+    for (const { path, missing } of vips) writeVipRoutes(writer, path, missing);
     for (const rule of rules.surplus) writeDeleteMarkRule(writer, rule);
     for (const rule of rules.missing) writeAddMarkRule(writer, rule);
     if (writer.length === 0) return;
     // Under strict rp_filter a reply from another subnet is checked against our table, found by its mark.
-    const links = paths.flatMap(({ family, egress }) => (family === 'IPv4' ? egress.links : []));
+    const links = paths.flatMap(({ family, uplink }) => (family === 'IPv4' ? uplink.links : []));
     for (const { index } of links) writeSourceValidMark(writer, index);
   });
   if (requests.length > 0) netns.route.execute('set routes', requests, ALREADY_SO);
   return requests.length > 0;
 }
 
-const frontDigests = new Memo<readonly Front[], Digest>();
-const steeringDigests = new Memo<Egress, Digest>();
+const vipDigests = new Memo<readonly ServiceAddress[], Digest>();
+const steeringDigests = new Memo<Uplink, Digest>();
 
 /** What `readRoutesDigest` gives once this plan is applied. */
 export function routesDigestOf(plan: Plan): Digest {
   let digest = EMPTY_DIGEST;
   for (const path of plan.paths) {
     if (!isRouted(path)) continue;
-    const fronts = frontDigests.get(path.fronts, 0, () =>
-      digestOfAll(path.fronts.map(({ address }) => address)),
-    );
-    const steering = steeringDigests.get(path.egress, path.slot, () =>
+    const vips = vipDigests.get(path.vips, 0, () => digestOfAll(path.vips.map(({ address }) => address)));
+    const steering = steeringDigests.get(path.uplink, path.slot, () =>
       digestOfAll([ruleFact(markRule(path)), ...steeringRoutes(path).map(routeFact)]),
     );
-    digest = addDigests(digest, addDigests(fronts, steering));
+    digest = addDigests(digest, addDigests(vips, steering));
   }
   return digest;
 }
 
-/** A front's route counts in any table, since a later plugin such as `sbr` may have moved it. */
+/** A VIP's route counts in any table, since a later plugin such as `sbr` may have moved it. */
 export function readRoutesDigest(netns: Netns): Digest {
   const routes = listRoutes(netns).filter((route) => isOurs(route) && !isRetired(route));
   return digestOfAll([
@@ -122,8 +120,8 @@ export function readRoutesDigest(netns: Netns): Digest {
   ]);
 }
 
-function isRouted({ egress }: Path): boolean {
-  return egress.links.length > 0;
+function isRouted({ uplink }: NetworkPlan): boolean {
+  return uplink.links.length > 0;
 }
 
 function isOurs({ protocol }: Route | MarkRule): boolean {
@@ -131,8 +129,8 @@ function isOurs({ protocol }: Route | MarkRule): boolean {
 }
 
 /** The kernel routes a packet again after DNAT. These keep it on the network wherever the backend is. */
-function steeringRoutes({ slot, egress }: Path): Route[] {
-  return egress.nextHops.map((hop) => ({
+function steeringRoutes({ slot, uplink }: NetworkPlan): Route[] {
+  return uplink.nextHops.map((hop) => ({
     ...hop,
     table: tableOf(slot),
     protocol: ROUTE_PROTOCOL,
@@ -140,7 +138,7 @@ function steeringRoutes({ slot, egress }: Path): Route[] {
   }));
 }
 
-function markRule({ family, slot }: Path): MarkRule {
+function markRule({ family, slot }: NetworkPlan): MarkRule {
   return {
     family,
     protocol: ROUTE_PROTOCOL,

@@ -16,7 +16,7 @@ export function enableForwarding(netns: Netns, plan: Plan, hostRoot = '/'): void
     if (get(name) !== value) writeFileSync(fileOf(name), String(value));
   };
   const linkIn = (family: Family): string | undefined =>
-    plan.paths.find((path) => path.family === family)?.egress.links[0]?.name;
+    plan.paths.find((path) => path.family === family)?.uplink.links[0]?.name;
   const [ipv4, ipv6] = [linkIn('IPv4'), linkIn('IPv6')];
   // /proc/sys/net shows the namespace of whichever thread opens it.
   netns.inside(() => {

@@ -4,22 +4,22 @@ import { MAIN_TABLE, type Route, writeAddRoute } from '../../linux/rtnetlink/rou
 import { type Address, hostPrefix, prefixContains } from '../../model/net/address';
 import { positionsIn } from '../services/vip-index';
 import { OUTSIDE_ROUTE_METRIC, ROUTE_METRIC, ROUTE_PROTOCOL } from '../marks';
-import type { Egress, NextHop, Path } from '../services/plan';
-import type { Front } from '../services/service';
+import type { Uplink, NextHop, NetworkPlan } from '../services/plan';
+import type { ServiceAddress } from '../services/service';
 
 /** Makes a socket pick the secondary link and address. No backend gets one: tenants choose those. */
-export function frontRoute(
-  { egress }: Path,
-  { address, outside }: Pick<Front, 'address' | 'outside'>,
+export function vipRoute(
+  { uplink }: NetworkPlan,
+  { address, outside }: Pick<ServiceAddress, 'address' | 'outside'>,
 ): Route {
-  const hop = outside && hopTo(egress, address);
+  const hop = outside && hopTo(uplink, address);
   return {
     table: MAIN_TABLE,
     protocol: ROUTE_PROTOCOL,
     destination: hostPrefix(address),
-    linkIndex: hop?.linkIndex ?? egress.links[0]?.index ?? 0,
+    linkIndex: hop?.linkIndex ?? uplink.links[0]?.index ?? 0,
     metric: outside ? OUTSIDE_ROUTE_METRIC : ROUTE_METRIC,
-    source: hop && hop.linkIndex !== egress.links[0]?.index ? undefined : egress.sources[0],
+    source: hop && hop.linkIndex !== uplink.links[0]?.index ? undefined : uplink.sources[0],
     gateway: hop?.gateway,
     // The route to the gateway may be in another table, as after `sbr`.
     onlink: hop?.gateway !== undefined,
@@ -27,34 +27,37 @@ export function frontRoute(
 }
 
 /** Packets for a balancer follow the pod's own routes by the network. Without one, it is taken to be on the link. */
-function hopTo({ nextHops }: Egress, address: Address): NextHop | undefined {
+function hopTo({ nextHops }: Uplink, address: Address): NextHop | undefined {
   return nextHops
     .filter(({ destination, isLastResort }) => !isLastResort && prefixContains(destination, address))
     .sort((a, b) => b.destination.length - a.destination.length)[0];
 }
 
-export function writeFrontRoutes(writer: Writer, path: Path, fronts: readonly Front[]): void {
-  const [first, ...others] = fronts.filter(({ outside }) => !outside);
+export function writeVipRoutes(writer: Writer, path: NetworkPlan, vips: readonly ServiceAddress[]): void {
+  const [first, ...others] = vips.filter(({ outside }) => !outside);
   const addresses = others.map(({ address }) => address);
-  if (first) writeAddRoute(writer, frontRoute(path, first), addresses);
-  for (const front of fronts) if (front.outside) writeAddRoute(writer, frontRoute(path, front));
+  if (first) writeAddRoute(writer, vipRoute(path, first), addresses);
+  for (const vip of vips) if (vip.outside) writeAddRoute(writer, vipRoute(path, vip));
 }
 
-/** The path's fronts that lack their route, and the routes that are no such route. */
-export function matchFrontRoutes(path: Path, present: Route[]): { missing: readonly Front[]; rest: Route[] } {
-  const { fronts } = path;
-  if (fronts[0] === undefined || present.length === 0) return { missing: fronts, rest: present };
-  const model = frontRoute(path, { address: fronts[0].address });
-  const wanted = positionsIn(fronts);
-  const found = new Uint8Array(fronts.length);
+/** The path's VIPs that lack their route, and the routes that are no such route. */
+export function matchVipRoutes(
+  path: NetworkPlan,
+  present: Route[],
+): { missing: readonly ServiceAddress[]; rest: Route[] } {
+  const { vips } = path;
+  if (vips[0] === undefined || present.length === 0) return { missing: vips, rest: present };
+  const model = vipRoute(path, { address: vips[0].address });
+  const wanted = positionsIn(vips);
+  const found = new Uint8Array(vips.length);
   const rest = present.filter((route) => {
     const position = wanted.get(route.destination.address) ?? -1;
-    const front = fronts[position];
-    if (front === undefined || !isLike(front.outside ? frontRoute(path, front) : model, route)) return true;
+    const vip = vips[position];
+    if (vip === undefined || !isLike(vip.outside ? vipRoute(path, vip) : model, route)) return true;
     found[position] = 1;
     return false;
   });
-  return { missing: fronts.filter((_, index) => found[index] === 0), rest };
+  return { missing: vips.filter((_, index) => found[index] === 0), rest };
 }
 
 function isLike(model: Route, route: Route): boolean {

@@ -5,7 +5,7 @@ import { portAt } from './vip-index';
 import {
   addressesOf,
   type Endpoints,
-  type Front,
+  type ServiceAddress,
   onPort,
   packEndpoint,
   packEndpoints,
@@ -39,7 +39,7 @@ export interface PortInputs {
   readonly slices: readonly Slice[];
   readonly node: NodePlace;
   /** The last result for this address, whose backends keep their positions. */
-  readonly previous?: Front;
+  readonly previous?: ServiceAddress;
 }
 
 interface Choice<T> {

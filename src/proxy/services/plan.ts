@@ -4,7 +4,7 @@ import { Memo } from '../memo';
 import {
   byProtocolAndPort,
   type Endpoints,
-  type Front,
+  type ServiceAddress,
   type PortNumber,
   type ProxiedService,
 } from './service';
@@ -26,8 +26,8 @@ export interface NextHop {
 }
 
 /** How packets of one family leave a pod by one network. All its lists are empty if they can't. */
-export interface Egress {
-  /** The links that are up and have an address. The first gets the front addresses' routes. */
+export interface Uplink {
+  /** The links that are up and have an address. The first gets the VIPes' routes. */
   readonly links: readonly Link[];
   /** The pod's addresses on them. The first is the one that a socket is given. */
   readonly sources: readonly Address[];
@@ -37,25 +37,25 @@ export interface Egress {
 }
 
 /** One network's Services in one family, for one pod. */
-export interface Path {
+export interface NetworkPlan {
   readonly family: Family;
   /** Selects the path's mark and routing table. */
   readonly slot: number;
   /** The interfaces that the slot stays with. Absent on a gateway. */
   readonly interfaces?: readonly string[];
-  /** It has no fronts, and is kept only for the connections that still carry its mark. */
+  /** It has no VIPs, and is kept only for the connections that still carry its mark. */
   readonly retired?: true;
-  readonly egress: Egress;
+  readonly uplink: Uplink;
   /** Sorted by address. Pods with the same view share this very array. */
-  readonly fronts: readonly Front[];
-  /** Absent: the pod is a client of the fronts. */
+  readonly vips: readonly ServiceAddress[];
+  /** Absent: the pod is a client of the VIPs. */
   readonly role?: Role;
 }
 
 /** All that Byway wants in one network namespace. */
 export interface Plan {
   /** Sorted by family, then slot. */
-  readonly paths: readonly Path[];
+  readonly paths: readonly NetworkPlan[];
 }
 
 export const EMPTY_PLAN: Plan = { paths: [] };
@@ -70,27 +70,27 @@ export interface AttachedNetwork {
   readonly services: readonly ProxiedService[];
   /** All the pod's interfaces on it, usable or not. */
   readonly interfaces?: readonly string[];
-  readonly egress: Readonly<Record<Family, Egress>>;
+  readonly uplink: Readonly<Record<Family, Uplink>>;
   /** Its links are being made. Until then the Services are translated, and their packets dropped. */
   readonly isComing?: boolean;
 }
 
 /** Decides what a pod's namespace should hold. Pure. Each slot is its network's position, as for a new pod. */
 export function plan(client: Client, networks: readonly AttachedNetwork[]): Plan {
-  const paths: Path[] = [];
+  const paths: NetworkPlan[] = [];
   for (const family of FAMILIES) {
-    networks.forEach(({ services, interfaces: all = [], egress: ways, isComing = false }, slot) => {
-      const egress = ways[family];
-      const interfaces = egress.links.length > 0 ? egress.links.map(({ name }) => name) : all;
+    networks.forEach(({ services, interfaces: all = [], uplink: ways, isComing = false }, slot) => {
+      const uplink = ways[family];
+      const interfaces = uplink.links.length > 0 ? uplink.links.map(({ name }) => name) : all;
       // Without a way out the Services are refused: left alone, their packets would take the default route.
-      const fronts = frontsFor(services, family, isComing || egress.links.length > 0 ? client : undefined);
-      if (fronts.length > 0) paths.push({ family, slot, interfaces, egress, fronts });
+      const vips = vipsFor(services, family, isComing || uplink.links.length > 0 ? client : undefined);
+      if (vips.length > 0) paths.push({ family, slot, interfaces, uplink, vips });
     });
   }
   return { paths };
 }
 
-/** Whether two plans differ at most in their fronts and ways out, so that one can follow the other by difference. */
+/** Whether two plans differ at most in their VIPs and ways out, so that one can follow the other by difference. */
 export function sameLayout(a: Plan, b: Plan): boolean {
   return (
     a.paths.length === b.paths.length &&
@@ -102,36 +102,36 @@ export function sameLayout(a: Plan, b: Plan): boolean {
 }
 
 /** For two plans of the same layout. */
-export function sameEgress(a: Plan, b: Plan): boolean {
-  return a.paths.every(({ egress }, index) => egress === b.paths[index]?.egress);
+export function sameUplink(a: Plan, b: Plan): boolean {
+  return a.paths.every(({ uplink }, index) => uplink === b.paths[index]?.uplink);
 }
 
-const views = new Memo<readonly ProxiedService[], readonly Front[]>();
+const views = new Memo<readonly ProxiedService[], readonly ServiceAddress[]>();
 const restrictions = new Memo<readonly ProxiedService[], { namespaces: Set<string>; dmz: boolean }>();
-const refusals = new Memo<Front, Front>();
+const refusals = new Memo<ServiceAddress, ServiceAddress>();
 
-function frontsFor(
+function vipsFor(
   services: readonly ProxiedService[],
   family: Family,
   client: Client | undefined,
-): readonly Front[] {
+): readonly ServiceAddress[] {
   return views.get(services, `${family} ${viewName(services, client)}`, () => {
-    const fronts: Front[] = [];
+    const vips: ServiceAddress[] = [];
     const outside = new Map<Address, (readonly PortNumber[])[]>();
     for (const service of services) {
-      const front = service.fronts.find(({ address }) => familyOf(address) === family);
-      if (front === undefined) continue;
+      const vip = service.vips.find(({ address }) => familyOf(address) === family);
+      if (vip === undefined) continue;
       const isOpen = client && reaches(client, service);
-      fronts.push(isOpen ? front : refused(front));
+      vips.push(isOpen ? vip : refused(vip));
       for (const { address, ports } of service.outside ?? []) {
         if (familyOf(address) !== family) continue;
         if (!outside.has(address)) outside.set(address, []);
         if (!isOpen) outside.get(address)?.push(ports);
       }
     }
-    for (const [address, lists] of outside) fronts.push(outsideFront(address, lists));
-    fronts.sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
-    return fronts.filter((front, index) => index === 0 || front.address !== fronts[index - 1]?.address);
+    for (const [address, lists] of outside) vips.push(outsideVip(address, lists));
+    vips.sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
+    return vips.filter((vip, index) => index === 0 || vip.address !== vips[index - 1]?.address);
   });
 }
 
@@ -154,24 +154,24 @@ export function reaches(client: Client, service: Pick<ProxiedService, 'namespace
   return service.visibility === 'dmz' && client.dmz;
 }
 
-function refused(front: Front): Front {
-  return refusals.get(front, 0, () => ({ address: front.address, ports: [] }));
+function refused(vip: ServiceAddress): ServiceAddress {
+  return refusals.get(vip, 0, () => ({ address: vip.address, ports: [] }));
 }
 
-const outsideFronts = new Memo<readonly PortNumber[], { lists: readonly unknown[]; front: Front }>();
+const outsideVips = new Memo<readonly PortNumber[], { lists: readonly unknown[]; vip: ServiceAddress }>();
 
 /** `lists` are the ports to refuse, by Service. The same lists give the same object, which spares later steps. */
-function outsideFront(address: Address, lists: readonly (readonly PortNumber[])[]): Front {
-  const build = (): { lists: readonly unknown[]; front: Front } => {
+function outsideVip(address: Address, lists: readonly (readonly PortNumber[])[]): ServiceAddress {
+  const build = (): { lists: readonly unknown[]; vip: ServiceAddress } => {
     const ports = lists.flat().map(({ protocol, port }) => ({ protocol, port, backends: '' as Endpoints }));
     // While a claim moves, two balancers list its ports.
     const distinct = ports
       .sort(byProtocolAndPort)
       .filter((port, index) => index === 0 || byProtocolAndPort(port, ports[index - 1] ?? port) !== 0);
-    return { lists, front: { address, outside: true, ports: distinct } };
+    return { lists, vip: { address, outside: true, ports: distinct } };
   };
-  if (lists[0] === undefined) return build().front;
-  const known = outsideFronts.get(lists[0], `${address} ${lists.length}`, build);
+  if (lists[0] === undefined) return build().vip;
+  const known = outsideVips.get(lists[0], `${address} ${lists.length}`, build);
   if (known.lists.some((list, index) => list !== lists[index])) Object.assign(known, build());
-  return known.front;
+  return known.vip;
 }

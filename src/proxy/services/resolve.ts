@@ -91,13 +91,13 @@ export function resolveService(
     namespace: spec.namespace,
     name: spec.name,
     visibility: spec.visibility,
-    fronts: spec.clusterIPs.map((address) => ({
+    vips: spec.clusterIPs.map((address) => ({
       address,
       ports: resolvePorts(spec, spec.ports, {
         family: familyOf(address),
         slices: used,
         node,
-        previous: previous?.fronts.find((front) => front.address === address),
+        previous: previous?.vips.find((vip) => vip.address === address),
       }),
     })),
   };

@@ -14,7 +14,7 @@ export interface Endpoint {
  */
 export type Endpoints = string & { readonly brand: 'Endpoints' };
 
-/** One port of a front address, with the choice of backends already made for this node. */
+/** One port of a VIP, with the choice of backends already made for this node. */
 export interface Port {
   readonly protocol: Protocol;
   readonly port: number;
@@ -29,7 +29,7 @@ export interface Port {
 export type PortNumber = Pick<Port, 'protocol' | 'port'>;
 
 /** An address that clients connect to. Any port that it doesn't list is refused. */
-export interface Front {
+export interface ServiceAddress {
   readonly address: Address;
   /** Sorted by protocol, then port. */
   readonly ports: readonly Port[];
@@ -50,7 +50,7 @@ export interface ProxiedService {
   /** Absent: every client on the network reaches it. */
   readonly visibility?: 'namespace' | 'dmz';
   /** One for each ClusterIP. */
-  readonly fronts: readonly Front[];
+  readonly vips: readonly ServiceAddress[];
   readonly outside?: readonly OutsideAddress[];
 }
 

@@ -1,28 +1,28 @@
 import type { Address } from '../../model/net/address';
 import { Memo } from '../memo';
-import { type Front, type Port, PROTOCOL_NUMBER } from './service';
+import { type ServiceAddress, type Port, PROTOCOL_NUMBER } from './service';
 
-const indexes = new Memo<readonly Front[], Map<Address, number>>();
+const indexes = new Memo<readonly ServiceAddress[], Map<Address, number>>();
 
-/** Where each address is among the fronts. Pods with the same view share it. */
-export function positionsIn(fronts: readonly Front[]): ReadonlyMap<Address, number> {
-  return indexes.get(fronts, 0, () => new Map(fronts.map(({ address }, index) => [address, index])));
+/** Where each address is among the VIPs. Pods with the same view share it. */
+export function positionsIn(vips: readonly ServiceAddress[]): ReadonlyMap<Address, number> {
+  return indexes.get(vips, 0, () => new Map(vips.map(({ address }, index) => [address, index])));
 }
 
-export function frontAt(fronts: readonly Front[], address: Address): Front | undefined {
-  const position = positionsIn(fronts).get(address);
-  return position === undefined ? undefined : fronts[position];
+export function vipAt(vips: readonly ServiceAddress[], address: Address): ServiceAddress | undefined {
+  const position = positionsIn(vips).get(address);
+  return position === undefined ? undefined : vips[position];
 }
 
-const portIndexes = new Memo<Front, Map<number, Port>>();
+const portIndexes = new Memo<ServiceAddress, Map<number, Port>>();
 
 /** `protocol` is its number. */
-export function portAt(front: Front, protocol: number, port: number): Port | undefined {
+export function portAt(vip: ServiceAddress, protocol: number, port: number): Port | undefined {
   const key = (first: number, second: number): number => (first << 16) | second;
   const ports = portIndexes.get(
-    front,
+    vip,
     0,
-    () => new Map(front.ports.map((each) => [key(PROTOCOL_NUMBER[each.protocol], each.port), each])),
+    () => new Map(vip.ports.map((each) => [key(PROTOCOL_NUMBER[each.protocol], each.port), each])),
   );
   return ports.get(key(protocol, port));
 }

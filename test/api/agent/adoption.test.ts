@@ -6,12 +6,12 @@ import { attachment, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
 
-let api, node, front;
+let api, node, vip;
 beforeAll(async () => {
   api = await startControlPlane();
   node = await AgentNode.prepare(api);
   await api.apply([attachment('data', node.macvlan), service('web', { spec: { selector: undefined } })]);
-  front = (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP;
+  vip = (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP;
   await node.startAgent();
 });
 afterAll(() => api?.stop());
@@ -30,7 +30,7 @@ async function running(address) {
 }
 
 const untilProgrammed = (pod) =>
-  eventually(async () => expect(await pod.programmed(front)).toEqual({ rules: true, route: true }));
+  eventually(async () => expect(await pod.programmed(vip)).toEqual({ rules: true, route: true }));
 
 test('a pod is found by its address, unless another namespace holds that too', async () => {
   const [victim, thief] = [await running('10.244.1.5'), await running('10.244.1.5')];
@@ -40,7 +40,7 @@ test('a pod is found by its address, unless another namespace holds that too', a
 
   await thief.run('ip address flush dev eth0');
   await untilProgrammed(victim);
-  expect(await thief.programmed(front)).toEqual({ rules: false, route: false });
+  expect(await thief.programmed(vip)).toEqual({ rules: false, route: false });
 });
 
 test('a pod whose record is collected while it lives is adopted again', async () => {
@@ -60,7 +60,7 @@ test("neither a forged network-status nor the host's own address chooses a names
   const last = await running('10.244.1.7');
   await node.podObject('last', { address: '10.244.1.7', status: statusOf('10.244.1.7') });
   await untilProgrammed(last);
-  expect(await bystander.programmed(front)).toEqual({ rules: false, route: false });
+  expect(await bystander.programmed(vip)).toEqual({ rules: false, route: false });
   expect(await node.site.run(['nft', 'list', 'tables'])).toBe('');
 });
 
@@ -74,7 +74,7 @@ test("a record that the plugin made in Multus's auxiliary chain with the agent d
   };
   const config = { attach: false, runtimeConfig: undefined };
   expect(await pod.call('ADD', config, env)).toMatchObject({ code: 0 });
-  expect(await pod.programmed(front)).toEqual({ rules: false, route: false });
+  expect(await pod.programmed(vip)).toEqual({ rules: false, route: false });
 
   await node.startAgent();
   await untilProgrammed(pod);

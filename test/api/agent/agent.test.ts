@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { Annotation, Label } from '../../../src/model/names';
+import { Annotation, Label } from '../../../src/model/api/names';
 import { networkPath } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service, userSlice } from '../../lab/manifests';
@@ -24,12 +24,12 @@ async function scene(config = node.macvlan) {
   const web = service(name, { network: name, spec: { selector: undefined } });
   await api.apply([web, userSlice(name, [backend])]);
   const path = `/api/v1/namespaces/default/services/${name}`;
-  const front = (await api.get(path)).spec.clusterIP;
+  const vip = (await api.get(path)).spec.clusterIP;
   const client = await node.sandbox(name);
   const CNI_ARGS = `K8S_POD_NAMESPACE=default;K8S_POD_NAME=${client.id}`;
   expect(await client.call('ADD', {}, { CNI_ARGS })).toMatchObject({ code: 0, stderr: '' });
-  await eventually(async () => (await client.programmed(front)).rules);
-  return { name, path, front, backend, client };
+  await eventually(async () => (await client.programmed(vip)).rules);
+  return { name, path, vip, backend, client };
 }
 
 /** Spares a test the wait for the next audit: one comes at once when a pod's object goes. */
@@ -89,25 +89,25 @@ test('a change is applied by difference, and a restarted agent rewrites nothing'
 });
 
 test("what something else removes comes back, and the pod's own rules and routes stay", async () => {
-  const { client, front, backend } = await scene();
+  const { client, vip, backend } = await scene();
   await untilHas(client, backend);
-  await client.run(`nft add table ip own; ip route add ${front} dev net1 metric 7`);
+  await client.run(`nft add table ip own; ip route add ${vip} dev net1 metric 7`);
   // The pod's routes by that link are copied to Byway's table.
-  await eventually(async () => expect(await client.run('ip route show table 9800')).toContain(front));
-  await client.run(`ip route delete ${front} proto 98; nft flush map ip byway backends-0`);
+  await eventually(async () => expect(await client.run('ip route show table 9800')).toContain(vip));
+  await client.run(`ip route delete ${vip} proto 98; nft flush map ip byway backends-0`);
   await bringAudit(client);
-  await eventually(async () => expect(await client.run('ip route show proto 98')).toContain(front));
+  await eventually(async () => expect(await client.run('ip route show proto 98')).toContain(vip));
   await untilHas(client, backend);
   expect(await client.call('CHECK')).toMatchObject({ code: 0 });
   expect(await rules(client)).toContain('table ip own');
-  expect(await client.run('ip route show metric 7')).toContain(front);
+  expect(await client.run('ip route show metric 7')).toContain(vip);
   await eventually(async () => expect(await node.metric('repairs_total{what="rules"}')).toBe(1));
 });
 
 test('a UDP flow to a backend that left is forgotten', async () => {
-  const { name, client, front, backend } = await scene();
+  const { name, client, vip, backend } = await scene();
   await untilHas(client, backend);
-  await client.run(`bash -c 'echo >/dev/udp/${front}/80'`);
+  await client.run(`bash -c 'echo >/dev/udp/${vip}/80'`);
   expect(await client.run('cat /proc/net/nf_conntrack')).toContain(`src=${backend}`);
   await api.apply([userSlice(name, [`${node.subnet}.251`])]);
   await eventually(
@@ -118,13 +118,13 @@ test('a UDP flow to a backend that left is forgotten', async () => {
 });
 
 test('removing the opt-in label, or making the Service an ExternalName, removes every trace', async () => {
-  const { path, client, front } = await scene();
+  const { path, client, vip } = await scene();
   const traces = () =>
     client.run('nft list ruleset; ip route show table all proto 98; ip rule | grep "proto 98" || true');
   await api.request('PATCH', path, { metadata: { labels: { [Label.ProxyName]: null } } });
   await eventually(async () => expect(await traces()).toBe(''));
   await api.request('PATCH', path, { metadata: { labels: { [Label.ProxyName]: 'multus-proxy' } } });
-  await untilHas(client, front);
+  await untilHas(client, vip);
   await api.request('PATCH', path, { spec: { type: 'ExternalName', externalName: 'example.com' } });
   await eventually(async () => expect(await traces()).toBe(''));
 });
@@ -135,25 +135,25 @@ test('a PodNetwork joins attachments in running pods, and its owner decides who 
   await api.apply([
     { apiVersion: 'byway.dev/v1alpha1', kind: 'PodNetwork', metadata: { name: 'joined' }, spec },
   ]);
-  await untilHas(first.client, second.front);
-  expect(await (await node.pod(second.name)).programmed(first.front)).toEqual({ rules: true, route: true });
+  await untilHas(first.client, second.vip);
+  expect(await (await node.pod(second.name)).programmed(first.vip)).toEqual({ rules: true, route: true });
 
   const serviceNamespaceSelector = { matchLabels: { trusted: 'yes' } };
   await api.request('PATCH', '/apis/byway.dev/v1alpha1/podnetworks/joined', {
     spec: { serviceNamespaceSelector },
   });
-  await untilLacks(first.client, first.front);
+  await untilLacks(first.client, first.vip);
   await api.kubectl(['label', 'namespace', 'default', 'trusted=yes']);
-  await untilHas(first.client, first.front);
+  await untilHas(first.client, first.vip);
 });
 
 test('an interface without an address gets no route, and its pod an Event', async () => {
-  const { name, front } = await scene({ type: 'macvlan', master: 'data', ipam: {} });
+  const { name, vip } = await scene({ type: 'macvlan', master: 'data', ipam: {} });
   const pod = await node.sandbox(name);
   const { metadata } = await node.podObject('bare', { address: '10.244.1.2', networks: name });
   const CNI_ARGS = `K8S_POD_NAMESPACE=default;K8S_POD_NAME=bare;K8S_POD_UID=${metadata.uid}`;
   expect(await pod.call('ADD', {}, { CNI_ARGS })).toMatchObject({ code: 0 });
-  expect((await pod.programmed(front)).route).toBe(false);
+  expect((await pod.programmed(vip)).route).toBe(false);
   await eventually(async () => expect(await node.warnings('bare')).toEqual(['InterfaceWithoutAddress']));
   expect(await pod.call('CHECK', {}, { CNI_ARGS })).toMatchObject({ code: 0 });
 
@@ -196,7 +196,7 @@ test('changing the back end leaves no old rules', async () => {
 });
 
 test('its Lease says that the node is current, and a damaged snapshot is written anew', async () => {
-  const { name, front } = await scene();
+  const { name, vip } = await scene();
   await node.agent.stop();
   const lease = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/agent-n1';
   expect((await api.get(lease)).spec.holderIdentity).toBe('');
@@ -204,7 +204,7 @@ test('its Lease says that the node is current, and a damaged snapshot is written
   writeFileSync(stray, '{}');
   writeFileSync(networkPath(node.layout, `default/${name}`), 'garbled');
   await node.startAgent();
-  expect(await (await node.pod(name)).programmed(front)).toEqual({ rules: true, route: true });
+  expect(await (await node.pod(name)).programmed(vip)).toEqual({ rules: true, route: true });
   expect(() => rmSync(stray)).toThrow('ENOENT');
   await eventually(async () => expect((await api.get(lease)).spec.holderIdentity).toBe('n1'));
   const { metadata } = await api.get(lease);
@@ -225,14 +225,14 @@ test('an agent that serves the host restarts on a disk that takes no new record'
 });
 
 test('an agent that starts without the API server takes nothing away, and pods still start', async () => {
-  const { name, client, front, backend } = await scene();
+  const { name, client, vip, backend } = await scene();
   await untilHas(client, backend);
   const before = await rules(client);
   await api.stopApiServer();
   await node.launchAgent();
   await node.agent.waitUntil(() => node.fetch('/healthz'));
   await expect(node.fetch('/readyz')).rejects.toThrow('503');
-  expect(await (await node.pod(name)).programmed(front)).toEqual({ rules: true, route: true });
+  expect(await (await node.pod(name)).programmed(vip)).toEqual({ rules: true, route: true });
   expect(await rules(client)).toBe(before);
 
   await api.startApiServer();

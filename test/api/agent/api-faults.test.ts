@@ -4,8 +4,8 @@ import { Elector } from '../../../src/kube/elector';
 import { Informer } from '../../../src/kube/informer';
 import { untilAborted } from '../../../src/kube/loops';
 import { Resources } from '../../../src/kube/resources';
-import { AgentReport } from '../../../src/model/agent-lease';
-import { Annotation } from '../../../src/model/names';
+import { AgentReport } from '../../../src/model/api/agent-lease';
+import { Annotation } from '../../../src/model/api/names';
 import { Snapshot } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service, userSlice } from '../../lab/manifests';
@@ -129,11 +129,11 @@ test('a filled cache outlasts a version that is turned off, and is emptied when 
 
 test('404s take nothing from a running agent, nor from one that starts among them', async () => {
   const pod = await node.pod('data');
-  const [front] = (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIPs;
+  const [vip] = (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIPs;
   const intact = async () => {
     expect(snapshot().attachmentNames()).toEqual(['default/data']);
     for (const each of [pod, await node.pod('data')])
-      expect(await each.programmed(front)).toEqual({ rules: true, route: true });
+      expect(await each.programmed(vip)).toEqual({ rules: true, route: true });
   };
   await proxy.answer(CUSTOM, 404, PLAIN);
   await eventually(async () => (await proxy.hits()) > 20);

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { Annotation } from '../../../src/model/names';
+import { Annotation } from '../../../src/model/api/names';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
@@ -26,9 +26,9 @@ async function scene(command) {
   const saboteur = node.plugin(name, { ADD: `${command}; echo "$input" | /usr/lib/cni/tuning` });
   const network = attachment(name, { plugins: [node.macvlan, saboteur] });
   await api.apply([network, service(name, { network: name, spec: { selector: undefined } })]);
-  const front = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
+  const vip = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
   await node.startAgent();
-  return { front, pod: await node.sandbox(name) };
+  return { vip, pod: await node.sandbox(name) };
 }
 
 /** It queues for the lock, and so gets it the moment that it is lent. */
@@ -40,19 +40,19 @@ const untilPreloaded = () =>
   `timeout 20 nsenter --net=$CNI_NETNS sh -c 'until ${TABLE}; do sleep 0.02; done' >${node.directory}/table 2>/dev/null`;
 
 test('the Services are loaded while the delegates run, and not a second time', async () => {
-  const { pod, front } = await scene(untilPreloaded());
+  const { pod, vip } = await scene(untilPreloaded());
   expect(await pod.call('ADD')).toMatchObject({ code: 0, stderr: '' });
-  expect(await pod.programmed(front)).toEqual({ rules: true, route: true });
+  expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
   expect(await pod.run(TABLE)).toBe(readFileSync(`${node.directory}/table`, 'utf8'));
   expect(await pod.run('nft list chain ip byway leave-0')).toContain('oif "net1" accept');
   expect(await pod.call('CHECK')).toMatchObject({ code: 0 });
 });
 
 test('an ADD that fails after they were loaded takes them away', async () => {
-  const { pod, front } = await scene(`${untilPreloaded()}; exit 1`);
+  const { pod, vip } = await scene(`${untilPreloaded()}; exit 1`);
   expect(await pod.call('ADD')).toMatchObject({ code: 1 });
   expect(readFileSync(`${node.directory}/table`, 'utf8')).toContain('byway');
-  expect([await pod.links(), await pod.programmed(front)]).toEqual([{}, { rules: false, route: false }]);
+  expect([await pod.links(), await pod.programmed(vip)]).toEqual([{}, { rules: false, route: false }]);
   await eventually(() => expect(node.leftovers()).not.toContain(pod.id));
 });
 
@@ -62,23 +62,23 @@ test.each([
   ['freezes', () => signalAgent('STOP')],
   ["freezes with the container's lock", () => `${signalAgent('STOP')}; ${takeLock()}`],
 ])('when the agent %s during ADD, the plugin installs the Services', async (_, command) => {
-  const { pod, front } = await scene(command());
+  const { pod, vip } = await scene(command());
   expect(await pod.call('ADD')).toMatchObject({ code: 0, stderr: '' });
-  expect(await pod.programmed(front)).toEqual({ rules: true, route: true });
+  expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
 });
 
 test('an agent that is frozen from the start leaves a sound pod when it wakes', async () => {
-  const { pod, front } = await scene('true');
+  const { pod, vip } = await scene('true');
   await node.agent.signal('STOP');
   expect(await pod.call('ADD')).toMatchObject({ code: 0, stderr: '' });
-  expect(await pod.programmed(front)).toEqual({ rules: true, route: true });
+  expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
   await node.agent.signal('CONT');
   await eventually(async () => (await node.metric('plugin_duration_seconds_count{verb="ADD"}')) === 1);
   expect(await pod.call('CHECK')).toMatchObject({ code: 0 });
 });
 
 test('an agent that freezes before it can preload still writes network-status when it wakes', async () => {
-  const { pod, front } = await scene('true');
+  const { pod, vip } = await scene('true');
   await node.podObject(`pod-${pod.id}`, { address: '10.244.1.2' });
   const path = `/api/v1/namespaces/default/pods/pod-${pod.id}`;
   await node.agent.signal('STOP');
@@ -93,16 +93,16 @@ test('an agent that freezes before it can preload still writes network-status wh
   await eventually(async () =>
     expect((await api.get(path)).metadata.annotations[Annotation.NetworkStatus]).toContain('net1'),
   );
-  expect(await pod.programmed(front)).toEqual({ rules: true, route: true });
+  expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
   expect(await pod.call('CHECK')).toMatchObject({ code: 0 });
 });
 
 test('a DEL that gets the lent lock is not undone by the ADD', async () => {
-  const { pod, front } = await scene(signalAgent('STOP'));
+  const { pod, vip } = await scene(signalAgent('STOP'));
   const add = pod.call('ADD');
   await eventually(() => node.records().some(({ containerId }) => containerId === pod.id));
   await Promise.all([add, pod.call('DEL')]);
-  expect([await pod.links(), await pod.programmed(front)]).toEqual([{}, { rules: false, route: false }]);
+  expect([await pod.links(), await pod.programmed(vip)]).toEqual([{}, { rules: false, route: false }]);
   expect(node.leftovers()).not.toContain(pod.id);
   expect(node.calls('DEL').filter(({ CONTAINERID }) => CONTAINERID === pod.id)).toHaveLength(1);
 });

@@ -1,4 +1,4 @@
-import { SERVICE_LIMITS } from '../../../src/model/service-limits';
+import { SERVICE_LIMITS } from '../../../src/model/service/limits';
 import { Snapshot } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service, userSlice } from '../../lab/manifests';
@@ -50,8 +50,8 @@ test('backends keep their positions, also for the next agent and the plugin', as
   await node.startAgent();
   await eventually(async () => (await node.metric('pods')) === 1);
   expect(await rules()).toBe(before);
-  const [{ fronts }] = new Snapshot(node.layout).servicesOn('default/data');
-  expect(fronts[0].ports[0].backends).toMatch(/^ac1e0005/);
+  const [{ vips }] = new Snapshot(node.layout).servicesOn('default/data');
+  expect(vips[0].ports[0].backends).toMatch(/^ac1e0005/);
 });
 
 test('a Service past a limit is refused with an Event, alone, and is served once it has shrunk', async () => {

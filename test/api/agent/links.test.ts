@@ -1,5 +1,5 @@
 /** What the agent reports of pods' links and of the node's. */
-import { Annotation } from '../../../src/model/names';
+import { Annotation } from '../../../src/model/api/names';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
@@ -28,8 +28,8 @@ async function network(config = (name) => ({ ...node.macvlan, master: name }), r
     attachment(name, { ...config(name), ipam }),
     service(name, { network: name, spec: { selector: undefined } }),
   ]);
-  const front = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
-  return { name, front, subnet };
+  const vip = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
+  return { name, vip, subnet };
 }
 
 const statesOf = async (pod) => (await reportOf(pod)).links.map(({ state }) => state);
@@ -70,7 +70,7 @@ test.concurrent.each([
   ['its parent loses carrier', 'no-carrier', (name) => `link set ${name}-far`],
   ['it is set down', 'down', undefined],
 ])('a link is dead while %s', async (_, state, onNode) => {
-  const { name, front } = await network();
+  const { name, vip } = await network();
   const pod = await upPod(name);
   const set = (how) => (onNode ? node.site.ip(`${onNode(name)} ${how}`) : pod.run(`ip link set net1 ${how}`));
   await set('down');
@@ -79,7 +79,7 @@ test.concurrent.each([
   await untilWarned(pod);
   await set('up');
   await until(pod, 'up');
-  await eventually(async () => expect((await pod.programmed(front)).route).toBe(true), NOTIFIED);
+  await eventually(async () => expect((await pod.programmed(vip)).route).toBe(true), NOTIFIED);
 });
 
 test.concurrent('a client that is on a network twice moves to the link that lives', async () => {
@@ -91,7 +91,7 @@ test.concurrent('a client that is on a network twice moves to the link that live
   const pod = await upPod(`${first.name},${second.name}`);
   const untilBy = (link) =>
     eventually(
-      async () => expect(await pod.run(`ip route show ${second.front}`)).toContain(`dev ${link}`),
+      async () => expect(await pod.run(`ip route show ${second.vip}`)).toContain(`dev ${link}`),
       NOTIFIED,
     );
   await untilBy('net1');
@@ -112,25 +112,25 @@ test.concurrent('a veth is dead while its other end or its bridge is down', asyn
 });
 
 test.concurrent('a removed link returns with its address, and not with another', async () => {
-  const { name, front, subnet } = await network();
+  const { name, vip, subnet } = await network();
   const pod = await upPod(name);
   await pod.run('ip link delete net1');
   await until(pod, 'removed');
   await untilWarned(pod);
   await pod.run(`ip link add net1 up type veth peer name far; ip link set far up
     ip address add 192.0.2.2/24 dev net1`);
-  await eventually(async () => expect((await pod.programmed(front)).route).toBe(false));
+  await eventually(async () => expect((await pod.programmed(vip)).route).toBe(false));
   expect(await statesOf(pod)).toEqual(['removed']);
   await pod.run(`ip address add ${subnet}.2/24 dev net1`);
   await until(pod, 'up');
 });
 
 test.concurrent('a renamed link lives, and carries the Services under its new name', async () => {
-  const { name, front } = await network();
+  const { name, vip } = await network();
   const pod = await upPod(name);
   await pod.run('ip link set net1 down; ip link set net1 name storage; ip link set storage up');
   await eventually(
-    async () => expect(await pod.run(`ip route show ${front}`)).toContain('dev storage'),
+    async () => expect(await pod.run(`ip route show ${vip}`)).toContain('dev storage'),
     NOTIFIED,
   );
   await until(pod, 'up');
@@ -210,13 +210,13 @@ test("a pod with no room for its report gets an Event, and is not the node's pro
 });
 
 test('a pod that floods its notifications is still followed, and so are the others', async () => {
-  const { name, front } = await network();
+  const { name, vip } = await network();
   const [noisy, quiet] = [await upPod(name), await upPod(name)];
   const flaps = `for i in $(seq 150); do echo link set net1 down; echo link set net1 up; done | ip -batch -`;
   // Frozen, so that the socket overflows and the link looks as it did. Its routes are gone all the same.
   await node.agent.signal('STOP');
   await noisy.run(flaps).finally(() => node.agent.signal('CONT'));
-  await eventually(async () => expect((await noisy.programmed(front)).route).toBe(true), NOTIFIED);
+  await eventually(async () => expect((await noisy.programmed(vip)).route).toBe(true), NOTIFIED);
   await Promise.all([noisy.run(`${flaps}; ip link set net1 down`), quiet.run('ip link set net1 down')]);
   await Promise.all([until(noisy, 'down'), until(quiet, 'down')]);
 });

@@ -9,7 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { Annotation, POD_ANNOTATIONS } from '../../../src/model/names';
+import { Annotation, POD_ANNOTATIONS } from '../../../src/model/api/names';
 import { recordPath } from '../../../src/state/records';
 import { METRICS_ADDRESS } from '../../lab/byway';
 import { startControlPlane } from '../../lab/control-plane';

@@ -1,6 +1,6 @@
 /** Byway as a guest of a Multus that has `defaultNetworks`. The test does what Multus does. */
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { Annotation } from '../../../src/model/names';
+import { Annotation } from '../../../src/model/api/names';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service, userSlice } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
@@ -8,7 +8,7 @@ import { eventually } from '../../support/eventually';
 import { reportOf, runningPod } from '../../support/pod-reports';
 
 const ADDRESSES = { mgmt: '192.168.60.2', data: '192.168.50.2' };
-const fronts = {};
+const vips = {};
 let api, node;
 
 async function addService(name) {
@@ -16,7 +16,7 @@ async function addService(name) {
     service(name, { network: name, spec: { selector: undefined } }),
     userSlice(name, ['203.0.113.9']),
   ]);
-  fronts[name] = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
+  vips[name] = (await api.get(`/api/v1/namespaces/default/services/${name}`)).spec.clusterIP;
 }
 
 beforeAll(async () => {
@@ -70,9 +70,9 @@ const AUXILIARY = [
 
 /** By which link a network's Service is reached: `refused`, or `eth0` if Byway has nothing to do with it. */
 async function wayTo(pod, network) {
-  const link = /dev (\S+)/.exec(await pod.run(`ip route show ${fronts[network]}`))?.[1];
+  const link = /dev (\S+)/.exec(await pod.run(`ip route show ${vips[network]}`))?.[1];
   if (link !== undefined) return link;
-  const failure = await pod.run(`timeout 1 bash -c ': >/dev/tcp/${fronts[network]}/80' 2>&1 || true`);
+  const failure = await pod.run(`timeout 1 bash -c ': >/dev/tcp/${vips[network]}/80' 2>&1 || true`);
   return failure.includes('Connection refused') ? 'refused' : 'eth0';
 }
 

@@ -11,15 +11,15 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { EXECUTABLE } from '../../../build/paths';
-import { AgentReport, globalNamespacesIn, warningsIn } from '../../../src/model/agent-lease';
-import { Annotation } from '../../../src/model/names';
+import { AgentReport, globalNamespacesIn, warningsIn } from '../../../src/model/api/agent-lease';
+import { Annotation } from '../../../src/model/api/names';
 import { attachmentPath, networkPath, nodePath, Snapshot } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service, userSlice } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
 
-let api, node, front, confDir;
+let api, node, vip, confDir;
 beforeAll(async () => {
   api = await startControlPlane();
   node = await AgentNode.prepare(api);
@@ -37,7 +37,7 @@ beforeAll(async () => {
     ['shared', 'outside'].map((name) => attachment(name, node.macvlan)),
     'infra',
   );
-  front = (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP;
+  vip = (await api.get('/api/v1/namespaces/default/services/web')).spec.clusterIP;
   await node.startAgent('--cni-conf-dir', confDir);
 });
 afterAll(() => api?.stop());
@@ -192,7 +192,7 @@ describe('state that is lost under the agent', () => {
     const pod = await node.sandbox('data');
     damage();
     expect(await pod.call('ADD')).toMatchObject({ code: 0 });
-    expect(await pod.programmed(front)).toEqual({ rules: true, route: true });
+    expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
     expect(snapshotFiles()).toEqual(before);
   });
 

@@ -265,8 +265,8 @@ describe('for a load balancer', () => {
   beforeAll(async () => {
     site = await startSite(scene);
     t = site.tenant;
-    await site.bound('front');
-    await Promise.all([site.service('web', { claim: 'front' }), t.pod(1)]);
+    await site.bound('vip');
+    await Promise.all([site.service('web', { claim: 'vip' }), t.pod(1)]);
     nodes = new Nodes(site);
     [holder] = await nodes.startBoth();
     await site.expect(site.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });

@@ -28,7 +28,7 @@ const problemsOf = ({ code, problems }) => [
 ];
 const line = (pattern) => expect.stringMatching(pattern);
 
-test("it lists nodes, networks and Services, and a tenant's mistake doesn't fail it", async () => {
+test("it lists nodes, networks and Services, and a tenant's problem doesn't fail it", async () => {
   const { code, stdout } = await scene.byway(['status', '-n', shop.name]);
   expect(stdout.replace(/runs as .*/, 'runs').replace(/ \d+s +/g, ' 1s     '))
     .toBe(`✓ 2 of 2 nodes current; the controller runs
@@ -152,8 +152,8 @@ describe('for a load balancer', () => {
   test('both commands show its ways in, pool, claim and gateways', async () => {
     const site = await startSite(scene, { ofClass: { bandwidth: '10G' } });
     const { name } = site;
-    await site.bound('front', { bandwidth: '500M', addresses: [site.v4(50)] });
-    await Promise.all([site.service('web', { claim: 'front' }), site.tenant.pod(1)]);
+    await site.bound('vip', { bandwidth: '500M', addresses: [site.v4(50)] });
+    await Promise.all([site.service('web', { claim: 'vip' }), site.tenant.pod(1)]);
     const [holder, standby] = await new Nodes(site).startBoth();
     await site.expect(site.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
     const [explained, listed] = await Promise.all(
@@ -162,7 +162,7 @@ describe('for a load balancer', () => {
     for (const text of [
       `└─ LoadBalancer ${site.v4(50)}, port 80/TCP`,
       `   ├─ pool ${name}-main`,
-      '   ├─ claim front, Bound, 500M',
+      '   ├─ claim vip, Bound, 500M',
       `   └─ balancer ${name}-1, Ready`,
       `─ gateway ${holder.name} on ${holder.node}, active`,
       `─ gateway ${standby.name} on ${standby.node}, standby`,
@@ -172,7 +172,7 @@ describe('for a load balancer', () => {
     expect(listed.stdout.split('\n').map((row) => row.replace(/ +/g, ' '))).toEqual(
       expect.arrayContaining([
         `web LoadBalancer ${site.v4(50)} 80/TCP ${site.network}`,
-        `front ${name} Bound ${site.v4(50)} 500M ${name}-1 Ready`,
+        `vip ${name} Bound ${site.v4(50)} 500M ${name}-1 Ready`,
         `${name}-1 ${name} 10G 500M 2 ${holder.node} Ready`,
         line(`^${name}-main ${site.network} ${site.v4(0)}/24 Auto \\d+ \\d+ Ready$`),
       ]),

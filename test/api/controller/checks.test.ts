@@ -1,4 +1,4 @@
-import { AgentReport } from '../../../src/model/agent-lease';
+import { AgentReport } from '../../../src/model/api/agent-lease';
 import { eventually } from '../../support/eventually';
 import { NETWORK, PROXY_LABEL, startStage } from './stage';
 
@@ -151,7 +151,7 @@ describe('an address that two pods have', () => {
     await t.expectWarnings('p3');
   });
 
-  it("is no mistake when it is handed on, or is a migrating virtual machine's", async (t) => {
+  it("is no problem when it is handed on, or is a migrating virtual machine's", async (t) => {
     const machine = (uid) => ({ labels: { 'kubevirt.io/created-by': uid } });
     await t.pod(1, on('net', '192.168.1.1'));
     await t.delete('pods', 'p1', { gracePeriodSeconds: 600 });

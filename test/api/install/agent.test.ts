@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { AgentReport } from '../../../src/model/agent-lease';
+import { AgentReport } from '../../../src/model/api/agent-lease';
 import { nodePath } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
 import { AgentNode } from '../../support/agent-node';

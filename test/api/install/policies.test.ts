@@ -4,8 +4,8 @@ import { IMAGE_NAME as IMAGE } from '../../../build/container-image';
 import { ROOT } from '../../../build/paths';
 import { connect } from '../../../src/kube/client';
 import { Resources } from '../../../src/kube/resources';
-import { agentLeaseName } from '../../../src/model/agent-lease';
-import { Annotation, GATEWAY_NAMESPACE, SYSTEM_NAMESPACE } from '../../../src/model/names';
+import { agentLeaseName } from '../../../src/model/api/agent-lease';
+import { Annotation, GATEWAY_NAMESPACE, SYSTEM_NAMESPACE } from '../../../src/model/api/names';
 import { startControlPlane } from '../../lab/control-plane';
 import { eventually } from '../../support/eventually';
 

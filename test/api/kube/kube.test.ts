@@ -109,13 +109,13 @@ describe('an informer', () => {
   });
 });
 
-test('one mistake is one Event, however often and by whomever it is reported', async () => {
+test('one problem is one Event, however often and by whomever it is reported', async () => {
   const object = { ...named(`${'x'.repeat(199)}-${'y'.repeat(53)}`), uid: 'first' };
-  const mistake = { reason: 'Wrong', cause: 'It is wrong', cure: 'Mend it' };
+  const problem = { reason: 'Wrong', cause: 'It is wrong', cure: 'Mend it' };
   const recorders = [new EventRecorder(daemon, 'one'), new EventRecorder(daemon, 'two')];
-  for (const recorder of [...recorders, ...recorders]) await recorder.warn(Resources.pods, object, mistake);
-  await recorders[0].warn(Resources.pods, { ...object, uid: 'second' }, mistake);
-  await recorders[0].warn(Resources.pods, { namespace: 'deleted', name: 'p', uid: 'third' }, mistake);
+  for (const recorder of [...recorders, ...recorders]) await recorder.warn(Resources.pods, object, problem);
+  await recorders[0].warn(Resources.pods, { ...object, uid: 'second' }, problem);
+  await recorders[0].warn(Resources.pods, { namespace: 'deleted', name: 'p', uid: 'third' }, problem);
   const events = await client.list(Resources.events, { namespace: 'default', fieldSelector: 'reason=Wrong' });
   expect(
     events.map(({ involvedObject, message, count }) => `${involvedObject.uid} ${message} ${count}`).sort(),

@@ -1,8 +1,8 @@
 /** Finding a pod's namespace through libcni's cache. */
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Locator } from '../../../src/agent/adoption/locate';
-import { parseAddresses } from '../../../src/model/address';
+import { Locator } from '../../../src/agent/pods/adoption/locate-netns';
+import { parseAddresses } from '../../../src/model/net/address';
 import { useCniHost } from '../../support/cni-node';
 
 const newNode = useCniHost();

@@ -1,4 +1,4 @@
-import { nftables } from '../../../src/proxy/nftables/backend';
+import { nftables } from '../../../src/proxy/nftables/dataplane';
 import type { Host } from '../../lab/host';
 import { ask, type Question, startLoad } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';

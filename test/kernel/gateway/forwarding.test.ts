@@ -1,9 +1,9 @@
-import { parsePrefix } from '../../../src/model/address';
-import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
-import { type Backend, BACKEND_NAMES } from '../../../src/proxy/backend';
-import { backendNamed } from '../../../src/proxy/backends';
-import { egressOf, readTopology } from '../../../src/proxy/egress';
-import { returnPaths } from '../../../src/proxy/balancing/return-paths';
+import { parsePrefix } from '../../../src/model/net/address';
+import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
+import { type Dataplane, DATAPLANE_NAMES } from '../../../src/proxy/dataplane';
+import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
+import { uplinkOf, readTopology } from '../../../src/proxy/links/uplink';
+import { returnPaths } from '../../../src/proxy/gateway/return-paths';
 import { Daemon } from '../../lab/daemon';
 import type { Host } from '../../lab/host';
 import { ask, seen, startLoad } from '../../lab/traffic';
@@ -72,19 +72,19 @@ function shares(to = [one, two]) {
   ];
 }
 
-describe.each(BACKEND_NAMES)('a gateway on %s', (name) => {
-  let backend: Backend;
+describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
+  let backend: Dataplane;
 
   beforeAll(async () => {
-    backend = await backendNamed(name);
+    backend = await dataplaneNamed(name);
     await gateway.balance(backend, shares());
     const mac = (await gateway.mac()).replaceAll(':', '');
     const addresses = VERSIONS.map((version) => parsed(near(GATEWAY, version)));
     for (const pod of [one, two]) {
       await pod.program(backend, (netns) => {
         const by = (family: 'IPv4' | 'IPv6') =>
-          egressOf(readTopology(netns), [{ name: GATEWAY_INTERFACE, gateways: [] }], family);
-        return { paths: returnPaths([{ mac, addresses, egress: { IPv4: by('IPv4'), IPv6: by('IPv6') } }]) };
+          uplinkOf(readTopology(netns), [{ name: GATEWAY_INTERFACE, gateways: [] }], family);
+        return { paths: returnPaths([{ mac, addresses, uplink: { IPv4: by('IPv4'), IPv6: by('IPv6') } }]) };
       });
     }
   });

@@ -4,8 +4,8 @@ import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Netns } from '../../../src/linux/netns';
-import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
-import { GATEWAY_SOCKET, type GatewayState, parseGatewayState } from '../../../src/model/gateway-channel';
+import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
+import { GATEWAY_SOCKET, type VrrpState, parseVrrpState } from '../../../src/model/gateway-channel';
 import { Daemon } from '../../lab/daemon';
 import { eventually } from '../../support/eventually';
 import { near, parsed, type Pod, type Version, VERSIONS } from './rig';
@@ -16,7 +16,7 @@ const CAPABILITIES = '-all,+net_admin,+net_raw';
 /** `byway gateway` with no more rights than its pod has, and the agent's end of its socket. */
 export class Member {
   readonly daemon: Daemon;
-  state: GatewayState = {};
+  state: VrrpState = {};
   #socket: Socket | undefined;
 
   constructor(readonly pod: Pod) {
@@ -88,7 +88,7 @@ export class Member {
     const socket = netns.inside(() => connect(GATEWAY_SOCKET));
     socket.on('close', () => this.#socket === socket && (this.state = {}));
     createInterface(socket)
-      .on('line', (line) => (this.state = parseGatewayState(line)!))
+      .on('line', (line) => (this.state = parseVrrpState(line)!))
       .on('error', () => {});
     await Promise.all([
       new Promise((resolve, reject) => socket.on('connect', resolve).on('error', reject)),

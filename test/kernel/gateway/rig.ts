@@ -1,18 +1,18 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { Netns } from '../../../src/linux/netns';
-import { type Address, parseAddress } from '../../../src/model/address';
-import { GATEWAY_INTERFACE } from '../../../src/model/balancer';
-import type { Backend } from '../../../src/proxy/backend';
-import type { GatewayPort, GatewayShare } from '../../../src/proxy/balancing/share';
-import { readTopology } from '../../../src/proxy/egress';
-import { enableForwarding } from '../../../src/proxy/balancing/forwarding';
-import { planGateway } from '../../../src/proxy/balancing/plan';
-import type { Routers } from '../../../src/proxy/balancing/routers';
-import { shapeLink } from '../../../src/proxy/balancing/shaping';
-import type { Plan } from '../../../src/proxy/plan';
-import { packEndpoints } from '../../../src/proxy/service';
-import { Programmer } from '../../../src/sandbox/programmer';
+import { type Address, parseAddress } from '../../../src/model/net/address';
+import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
+import type { Dataplane } from '../../../src/proxy/dataplane';
+import type { GatewayPort, GatewayShare } from '../../../src/proxy/gateway/config';
+import { readTopology } from '../../../src/proxy/links/uplink';
+import { enableForwarding } from '../../../src/proxy/routes/forwarding';
+import { planGateway } from '../../../src/proxy/gateway/plan';
+import type { Routers } from '../../../src/proxy/routes/routers';
+import { shapeLink } from '../../../src/proxy/routes/shaping';
+import type { Plan } from '../../../src/proxy/services/plan';
+import { packEndpoints } from '../../../src/proxy/services/service';
+import { Programmer } from '../../../src/proxy/programmer';
 import { FileLock } from '../../../src/state/lock';
 import { Daemon } from '../../lab/daemon';
 import { Host } from '../../lab/host';
@@ -43,7 +43,7 @@ export const parsed = (text: string) => parseAddress(text)!;
 /** A machine with the links of a pod, which Byway's data plane can program. */
 export class Pod extends Host {
   number = 0;
-  #programmers = new Map<Backend, Programmer>();
+  #programmers = new Map<Dataplane, Programmer>();
   #plan: Plan | undefined;
 
   get netns(): string {
@@ -56,7 +56,7 @@ export class Pod extends Host {
 
   /** Applies the plan, checks that the kernel then has it, and says how it was applied. */
   async program(
-    backend: Backend,
+    backend: Dataplane,
     plan: (netns: Netns, last?: Plan) => Plan,
     then?: (netns: Netns, plan: Plan) => void,
   ) {
@@ -78,7 +78,7 @@ export class Pod extends Host {
 
   /** Makes it a gateway, as the agent does. */
   balance(
-    backend: Backend,
+    backend: Dataplane,
     shares: readonly GatewayShare[],
     { router = ROUTER, routers }: { router?: number; routers?: Routers } = {},
   ) {
@@ -97,7 +97,7 @@ export class Pod extends Host {
       },
       (netns, plan) => {
         enableForwarding(netns, plan);
-        shapeLink(netns, plan.paths[0]!.egress.links[0]!.index, shares);
+        shapeLink(netns, plan.paths[0]!.uplink.links[0]!.index, shares);
       },
     );
   }
@@ -112,7 +112,7 @@ export function share(
   bitsPerSecond?: number,
   subnet = near,
 ): GatewayShare {
-  const fronts = VERSIONS.map((version) => ({
+  const vips = VERSIONS.map((version) => ({
     address: parsed(subnet(host, version)),
     ports: ports.map(({ to, target = TARGET.probe, ...port }) => ({
       protocol: 'TCP' as const,
@@ -122,7 +122,7 @@ export function share(
       ...port,
     })),
   }));
-  return { name: `share-${host}`, fronts, bitsPerSecond };
+  return { name: `share-${host}`, vips, bitsPerSecond };
 }
 
 /** Bare namespaces: a secondary network with a router, and a primary one that leads nowhere. */

@@ -1,5 +1,5 @@
-import { Routers } from '../../../src/proxy/balancing/routers';
-import { nftables } from '../../../src/proxy/nftables/backend';
+import { Routers } from '../../../src/proxy/routes/routers';
+import { nftables } from '../../../src/proxy/nftables/dataplane';
 import { Host } from '../../lab/host';
 import { ask } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';

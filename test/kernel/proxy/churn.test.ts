@@ -1,10 +1,10 @@
 import { startLoad } from '../../lab/traffic';
 import { BywayNode } from './rig/byway';
 import { answer } from './rig/fate';
-import { describeEachBackend } from './rig/matrix';
+import { describeEachDataplane } from './rig/matrix';
 import { TestService } from './rig/objects';
 
-describeEachBackend((backend) => {
+describeEachDataplane((backend) => {
   test.each(['difference', 'whole'])('no packet is lost while changes are applied, as %s', async (how) => {
     const node = await BywayNode.create(backend);
     const web = new TestService('IPv4');
@@ -14,7 +14,7 @@ describeEachBackend((backend) => {
     const load = startLoad(pod.namespace, { ...web, protocol: 'udp', intervalMs: 1 });
     await load.advance();
     for (let round = 0; round < (backend === 'nftables' ? 40 : 4); round++) {
-      if (how === 'whole') await pod.useBackend(backend);
+      if (how === 'whole') await pod.useDataplane(backend);
       await node.publish(web.slice(round % 2 ? servers : servers.slice(3)));
       expect(pod.how).toBe(how);
     }

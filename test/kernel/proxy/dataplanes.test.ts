@@ -2,15 +2,15 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { findPrograms, setSearchPath, SYSTEM_PATH } from '../../../src/linux/programs';
 import { FAMILIES } from '../../../src/model/net/address';
-import { BACKEND_NAMES, type BackendName } from '../../../src/proxy/dataplane';
-import { backendNamed, firstUsableBackend } from '../../../src/proxy/select-dataplane';
+import { DATAPLANE_NAMES, type DataplaneName } from '../../../src/proxy/dataplane';
+import { dataplaneNamed, firstUsableDataplane } from '../../../src/proxy/select-dataplane';
 import { EMPTY_PLAN } from '../../../src/proxy/services/plan';
 import { programSandbox, unprogramSandbox } from '../../../src/sandbox/program';
 import { parseStamp, readStampText } from '../../../src/state/last-applied';
 import { seen, startLoad } from '../../lab/traffic';
 import { BywayNode, type Pod } from './rig/byway';
 import { answer, fate } from './rig/fate';
-import { describeEachBackend, MISSING } from './rig/matrix';
+import { describeEachDataplane, MISSING } from './rig/matrix';
 import { Namespace } from './rig/namespace';
 import { TestService } from './rig/objects';
 import { scratchDirectory } from './rig/programs';
@@ -20,10 +20,10 @@ const TABLES = 'nft list tables; cat /proc/net/ip_tables_names /proc/net/ip6_tab
 
 afterEach(() => setSearchPath(SYSTEM_PATH));
 
-describeEachBackend((name) => {
+describeEachDataplane((name) => {
   test('probing, reading and removing leave no trace in a namespace', async () => {
     const namespace = await Namespace.create();
-    const backend = await backendNamed(name);
+    const backend = await dataplaneNamed(name);
     expect(await backend.isUsable(namespace.netns)).toBe(true);
     expect(await backend.readDigest(namespace.netns)).toBe(backend.digestOf(EMPTY_PLAN));
     await backend.apply(namespace.netns, undefined, EMPTY_PLAN);
@@ -57,7 +57,7 @@ describeEachBackend((name) => {
 (MISSING.length > 0 ? describe.skip : describe)('on a kernel that has every back end', () => {
   let node: BywayNode;
   const services = FAMILIES.map((family) => new TestService(family));
-  const stampOf = (pod: Pod) => parseStamp(readStampText(pod.lock)).backends;
+  const stampOf = (pod: Pod) => parseStamp(readStampText(pod.lock)).dataplanes;
   const backendsWithRules = async (pod: Pod) => {
     const { nftables, iptables } = await kernelState(pod.namespace);
     const flavours = Object.keys(iptables).map((chain) =>
@@ -85,7 +85,7 @@ describeEachBackend((name) => {
     return directory;
   }
 
-  const add = (pod: Pod, backend: BackendName) =>
+  const add = (pod: Pod, backend: DataplaneName) =>
     programSandbox(pod.namespace.netns, pod.lock, pod.records, { ...node.snapshot, node: { backend } });
 
   test('changing between any two under traffic loses nothing, and leaves no old rules', async () => {
@@ -97,9 +97,9 @@ describeEachBackend((name) => {
     );
     for (const index of [1, 2, 0, 2, 1, 0]) {
       await Promise.all(loads.map((load) => load.advance(5)));
-      await pod.useBackend(BACKEND_NAMES[index]);
+      await pod.useDataplane(DATAPLANE_NAMES[index]);
       await pod.sync();
-      expect(await backendsWithRules(pod)).toEqual([BACKEND_NAMES[index]]);
+      expect(await backendsWithRules(pod)).toEqual([DATAPLANE_NAMES[index]]);
       expect(await pod.check()).toEqual([]);
     }
     const tallies = await Promise.all(loads.map((load) => load.stop()));
@@ -113,7 +113,7 @@ describeEachBackend((name) => {
     async (flavour) => {
       const pod = await node.pod();
       installOnly(flavour, true);
-      const backend = await firstUsableBackend(pod.namespace.netns, ['iptables-nft', 'iptables-legacy']);
+      const backend = await firstUsableDataplane(pod.namespace.netns, ['iptables-nft', 'iptables-legacy']);
       expect(backend.name).toBe(`iptables-${flavour}`);
       await add(pod, backend.name);
       expect(await backendsWithRules(pod)).toEqual([backend.name]);
@@ -130,7 +130,7 @@ describeEachBackend((name) => {
     expect(await pod.check()).toEqual([]);
 
     setSearchPath(SYSTEM_PATH);
-    await pod.useBackend('iptables-legacy');
+    await pod.useDataplane('iptables-legacy');
     await pod.sync();
     expect(await backendsWithRules(pod)).toEqual(['iptables-legacy']);
   });
@@ -151,7 +151,7 @@ describeEachBackend((name) => {
 
   test('a missing or failing program is named, and the rules in force stay', async () => {
     const pod = await node.pod();
-    await pod.useBackend('iptables-nft');
+    await pod.useDataplane('iptables-nft');
     const directory = installOnly('nft', false, ['iptables']);
     await expect(pod.sync()).rejects.toThrow(
       'ip6tables-nft-restore and ip6tables-nft-save are neither on PATH nor',
@@ -177,7 +177,7 @@ describeEachBackend((name) => {
     await pod.namespace.nft(
       'table ip nat { chain OUTPUT { type nat hook output priority -100; ip daddr { 10.1.1.1, 10.1.1.3 } redirect; }; }',
     );
-    await pod.useBackend('iptables-nft');
+    await pod.useDataplane('iptables-nft');
     await expect(pod.sync()).rejects.toThrow("can't read the pod's own nat table");
   });
 

@@ -1,16 +1,16 @@
 import { ftruncateSync } from 'node:fs';
 import fc from 'fast-check';
-import { Annotation } from '../../../src/model/names';
+import { Annotation } from '../../../src/model/api/names';
 import { programSandbox } from '../../../src/sandbox/program';
 import { eventually } from '../../support/eventually';
 import type { BywayNode, Pod } from './rig/byway';
-import { describeEachDataPlane } from './rig/matrix';
+import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { Network } from './rig/network';
 import { TestService } from './rig/objects';
 import { connect } from './rig/packets';
 import { kernelState } from './rig/state';
 
-describeEachDataPlane((currentNode, family, backend) => {
+describeEachDataplaneAndFamily((currentNode, family, backend) => {
   let node: BywayNode, pod: Pod, networks: Network[];
   const held: { connection; first }[] = [];
 
@@ -90,7 +90,7 @@ describeEachDataPlane((currentNode, family, backend) => {
     await node.publish(...services.flatMap((web, index) => objectsOn(web, networks[index])));
     for (const web of services) await hold(web);
     ftruncateSync(pod.lock.fd);
-    await pod.useBackend(backend);
+    await pod.useDataplane(backend);
     pod.links.reverse();
     await node.withdraw(services[0].service());
     await expectAllHeld();
@@ -143,7 +143,7 @@ describeEachDataPlane((currentNode, family, backend) => {
     if (change === 'plugin') return programSandbox(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
     if (change === 'audit') return pod.sync().then(async () => expect(await pod.repair()).toEqual([]));
     if (change === 'lose state') ftruncateSync(pod.lock.fd);
-    if (change === 'restart' || change === 'lose state') await pod.useBackend(backend);
+    if (change === 'restart' || change === 'lose state') await pod.useDataplane(backend);
     if (change === 'reorder') pod.links.reverse();
     if (change === 'regroup')
       node.groups = node.groups[networks[0].name]

@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { FAMILIES, type Family, parseAddress } from '../../../src/model/address';
-import { backendNamed } from '../../../src/proxy/backends';
-import { egressOf, readTopology } from '../../../src/proxy/egress';
-import { plan, sameLayout } from '../../../src/proxy/plan';
-import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes';
-import { packEndpoint } from '../../../src/proxy/service';
-import { Programmer } from '../../../src/sandbox/programmer';
+import { FAMILIES, type Family, parseAddress } from '../../../src/model/net/address';
+import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
+import { uplinkOf, readTopology } from '../../../src/proxy/links/uplink';
+import { plan, sameLayout } from '../../../src/proxy/services/plan';
+import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes/apply';
+import { packEndpoint } from '../../../src/proxy/services/service';
+import { Programmer } from '../../../src/proxy/programmer';
 import { FileLock } from '../../../src/state/lock';
-import { describeEachBackend } from './rig/matrix';
+import { describeEachDataplane } from './rig/matrix';
 import { Namespace } from './rig/namespace';
 import { addressIn, cidrOf } from './rig/network';
 import { scratchDirectory } from './rig/programs';
@@ -52,7 +52,7 @@ function serviceOf(slot: number, index: number, ports) {
   // The C library has a spelling of its own for IPv6 addresses like these.
   const backend = (family: Family, host: number) =>
     family === 'IPv6' && host === 5 ? '::1:5' : addressIn(11 + slot, family, host);
-  const fronts = FAMILIES.map((family) => ({
+  const vips = FAMILIES.map((family) => ({
     address: parseAddress(addressIn(96, family, slot * 1000 + index * 7 + 1))!,
     ports: PORTS.flatMap(([protocol, port], position) => {
       if (ports[position] === undefined) return [];
@@ -62,12 +62,12 @@ function serviceOf(slot: number, index: number, ports) {
     }),
   }));
   // The second and third have an outside address, at which the third is refused.
-  const outside = fronts.map((front, position) => ({
+  const outside = vips.map((vip, position) => ({
     address: parseAddress(addressIn(11 + slot, FAMILIES[position], 130)),
-    ports: front.ports.map(({ protocol, port }) => ({ protocol, port: port - index * 10 })),
+    ports: vip.ports.map(({ protocol, port }) => ({ protocol, port: port - index * 10 })),
   }));
   const more = [{}, { outside }, { outside, namespace: 'other', visibility: 'namespace' }][index];
-  return { namespace: 'default', name: `s${index}`, fronts, ...more };
+  return { namespace: 'default', name: `s${index}`, vips, ...more };
 }
 
 /** Applies plans to a new pod, checks each step, and gives the state that they end in. */
@@ -82,12 +82,12 @@ async function stateAfter(name, history, steps: string[] = []) {
     ]),
   );
   const topology = readTopology(netns);
-  const egress = (interfaces) => ({
-    IPv4: egressOf(topology, interfaces, 'IPv4'),
-    IPv6: egressOf(topology, interfaces, 'IPv6'),
+  const uplink = (interfaces) => ({
+    IPv4: uplinkOf(topology, interfaces, 'IPv4'),
+    IPv6: uplinkOf(topology, interfaces, 'IPv6'),
   });
-  const egresses = SLOTS.map((slot) => [egress([]), egress([{ name: `net${slot}`, gateways: [] }])]);
-  const backend = await backendNamed(name);
+  const uplinks = SLOTS.map((slot) => [uplink([]), uplink([{ name: `net${slot}`, gateways: [] }])]);
+  const backend = await dataplaneNamed(name);
   const programmer = new Programmer(backend);
   const lock = FileLock.tryTake(join(scratchDirectory(), 'lock'))!;
 
@@ -97,7 +97,7 @@ async function stateAfter(name, history, steps: string[] = []) {
       { namespace: 'default', dmz: false },
       networks.map(({ services, crowd, links, isComing }, slot) => ({
         isComing,
-        egress: egresses[slot][links],
+        uplink: uplinks[slot][links],
         services: [...services, ...Array(crowd).fill([{ hosts: [1], target: 80 }])].map((ports, index) =>
           serviceOf(slot, index, ports),
         ),
@@ -119,7 +119,7 @@ async function stateAfter(name, history, steps: string[] = []) {
   return state;
 }
 
-describeEachBackend((name) => {
+describeEachDataplane((name) => {
   test('any history of plans ends in the same state as the last alone', async () => {
     const steps: string[] = [];
     await fc.assert(

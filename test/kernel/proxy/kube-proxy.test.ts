@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { FAMILIES, type Family } from '../../../src/model/address';
+import { FAMILIES, type Family } from '../../../src/model/net/address';
 import { type ControlPlane, startControlPlane } from '../../lab/control-plane';
 import { Daemon } from '../../lab/daemon';
 import { eventually } from '../../support/eventually';

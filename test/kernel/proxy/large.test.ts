@@ -1,16 +1,16 @@
-import { FAMILIES } from '../../../src/model/address';
+import { FAMILIES } from '../../../src/model/net/address';
 import { ask, seen, startLoad } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
 import { BywayNode, type Pod } from './rig/byway';
 import { answer, fate } from './rig/fate';
-import { describeOneBackend } from './rig/matrix';
+import { describeOneDataplane } from './rig/matrix';
 import { OTHER_TARGET_PORT, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 
 const AFFINITY = { sessionAffinity: 'ClientIP' };
 const numbers = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
 
-describeOneBackend('nftables', () => {
+describeOneDataplane('nftables', () => {
   let node: BywayNode, pod: Pod;
   beforeAll(async () => void (node = await BywayNode.create('nftables')));
   afterEach(() => node.reset());

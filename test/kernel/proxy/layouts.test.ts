@@ -1,18 +1,18 @@
 import { CNI_PLUGINS } from '../../../build/setup/requirements';
-import { Annotation } from '../../../src/model/names';
+import { Annotation } from '../../../src/model/api/names';
 import { programSandbox } from '../../../src/sandbox/program';
 import { run } from '../../lab/command';
 import { eventually } from '../../support/eventually';
 import type { BywayNode } from './rig/byway';
 import { answer, fate, NOT_SENT, REFUSED } from './rig/fate';
-import { describeEachDataPlane } from './rig/matrix';
+import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { addressIn, cidrOf, Network, OTHER_TARGET_PORT, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 
 let second: Network;
 beforeAll(async () => void (second = await Network.create(12)));
 
-describeEachDataPlane((currentNode, family, backend) => {
+describeEachDataplaneAndFamily((currentNode, family, backend) => {
   let node: BywayNode, network: Network, web: TestService, a: string;
   beforeEach(async () => {
     node = currentNode();

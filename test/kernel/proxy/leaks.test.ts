@@ -1,12 +1,12 @@
 import { ask } from '../../lab/traffic';
 import type { BywayNode, Pod } from './rig/byway';
 import { answer, fate, REFUSED } from './rig/fate';
-import { describeEachDataPlane } from './rig/matrix';
+import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { cidrOf, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 import { connect, sendSctpInit } from './rig/packets';
 
-describeEachDataPlane((currentNode, family) => {
+describeEachDataplaneAndFamily((currentNode, family) => {
   let node: BywayNode, pod: Pod, web: TestService, a: string, source: string;
 
   async function start(ifname = 'net1') {

@@ -1,17 +1,17 @@
-import { parseAddress } from '../../../src/model/address';
-import { Annotation } from '../../../src/model/names';
+import { parseAddress } from '../../../src/model/net/address';
+import { Annotation } from '../../../src/model/api/names';
 import { ask } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
 import type { BywayNode } from './rig/byway';
 import { answer, fate, NOT_SENT, REFUSED } from './rig/fate';
-import { describeEachDataPlane } from './rig/matrix';
+import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { addressIn, cidrOf, OTHER_TARGET_PORT, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 import { connect } from './rig/packets';
 import { kernelState } from './rig/state';
 
 // A server on the network stands for the balancer: a pod translates nothing on the way to it.
-describeEachDataPlane((currentNode, family) => {
+describeEachDataplaneAndFamily((currentNode, family) => {
   let node: BywayNode;
   beforeEach(() => void (node = currentNode()));
 

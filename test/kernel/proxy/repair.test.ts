@@ -1,12 +1,12 @@
 import { eventually } from '../../support/eventually';
 import type { BywayNode, Pod } from './rig/byway';
 import { answer, fate } from './rig/fate';
-import { describeEachDataPlane } from './rig/matrix';
+import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { cidrOf } from './rig/network';
 import { TestService } from './rig/objects';
 import { kernelState } from './rig/state';
 
-describeEachDataPlane((currentNode, family, backend) => {
+describeEachDataplaneAndFamily((currentNode, family, backend) => {
   const ip = `ip -${family.at(-1)}`;
   const table = `${family === 'IPv4' ? 'ip' : 'ip6'} byway`;
   const iptables = `ip${family === 'IPv6' ? 6 : ''}tables-${backend === 'iptables-legacy' ? 'legacy' : 'nft'}`;
@@ -26,7 +26,7 @@ describeEachDataPlane((currentNode, family, backend) => {
           'nft flush ruleset',
           `nft flush chain ${table} guard`,
           `nft flush map ${table} backends-0`,
-          `nft delete element ${table} fronts-0 { ${web.address} }`,
+          `nft delete element ${table} vips-0 { ${web.address} }`,
           `nft insert rule ${table} dispatch accept`,
           `nft add table ${table} '{ flags dormant; }'`,
           `nft add chain ${table} stray`,
@@ -92,7 +92,7 @@ describeEachDataPlane((currentNode, family, backend) => {
     expect(await answer(pod.namespace, web)).toMatchObject({ address });
 
     await pod.attach(node.secondary, 'net2', { families: [family] });
-    await pod.useBackend(backend);
+    await pod.useDataplane(backend);
     await node.publish(web.slice([a, ...many]));
     expect(pod.how).toBe('whole');
     expect(await answer(pod.namespace, web)).toMatchObject({ address });

@@ -1,13 +1,13 @@
-import { FAMILIES } from '../../../src/model/address';
+import { FAMILIES } from '../../../src/model/net/address';
 import { eventually } from '../../support/eventually';
 import { BywayNode } from './rig/byway';
 import { answer } from './rig/fate';
-import { describeEachBackend } from './rig/matrix';
+import { describeEachDataplane } from './rig/matrix';
 import { addressIn, cidrOf, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 import { serviceScenarios, type Stage } from './rig/scenarios';
 
-describeEachBackend((backend) => {
+describeEachDataplane((backend) => {
   describe.each(FAMILIES)('%s', (family) => {
     let stage: Stage;
     let node: BywayNode;

@@ -1,11 +1,11 @@
-import { readBalancer } from '../../../src/agent/gateways/balancer';
-import { resolveDuty } from '../../../src/agent/gateways/duty';
-import { formatPrefix, parseAddress } from '../../../src/model/address';
-import { Annotation, Label, MANAGER, PROXY_NAME } from '../../../src/model/names';
-import { numberKeys } from '../../../src/proxy/balancing/numbering';
-import { readServiceSpec } from '../../../src/proxy/resolve';
-import { unpackEndpoints } from '../../../src/proxy/service';
-import { readSlice } from '../../../src/proxy/slices';
+import { readBalancer } from '../../../src/agent/view/balancer';
+import { resolveDuty } from '../../../src/agent/view/gateway-config';
+import { formatPrefix, parseAddress } from '../../../src/model/net/address';
+import { Annotation, Label, MANAGER, PROXY_NAME } from '../../../src/model/api/names';
+import { numberKeys } from '../../../src/proxy/gateway/numbering';
+import { readServiceSpec } from '../../../src/proxy/services/resolve';
+import { unpackEndpoints } from '../../../src/proxy/services/service';
+import { readSlice } from '../../../src/proxy/services/endpoint-slices';
 
 const reference = { namespace: 'shop', name: 'web', uid: 'u1', port: 80 };
 
@@ -48,7 +48,7 @@ function dutyOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {} } = {}) 
   });
   const served = { spec, slices: [slice], keepsClient: true };
   const duty = resolveDuty(balancer, balancer.members[0], { name: 'here' }, () => served);
-  return { ...duty, ports: duty.shares[0].fronts.map(({ ports }) => ports) };
+  return { ...duty, ports: duty.shares[0].vips.map(({ ports }) => ports) };
 }
 
 describe("a gateway's duty", () => {

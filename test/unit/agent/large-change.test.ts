@@ -1,5 +1,5 @@
-import { DeferredView } from '../../../src/agent/deferred-view';
-import { isLarge } from '../../../src/agent/large-change';
+import { DeferredView } from '../../../src/agent/view/deferred-view';
+import { isLarge } from '../../../src/agent/view/large-change';
 import { endpoints, port, service } from '../proxy/samples';
 
 const withBackends = (count) => {

@@ -1,5 +1,5 @@
-import { LinkWarnings } from '../../../src/agent/link-warnings';
-import { parseAddress } from '../../../src/model/address';
+import { LinkWarnings } from '../../../src/agent/pods/link-warnings';
+import { parseAddress } from '../../../src/model/net/address';
 import { background, testTelemetry } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
 
@@ -8,12 +8,12 @@ const POD = { namespace: 'shop', name: 'client' };
 /** The Events of one audit, for a pod with these addresses on a network that has a dual-stack Service. */
 async function eventsFor(addresses) {
   const events = [];
-  const fronts = ['10.96.0.5', 'fd00:96::5'].map((text) => ({ address: parseAddress(text) }));
+  const vips = ['10.96.0.5', 'fd00:96::5'].map((text) => ({ address: parseAddress(text) }));
   const context = {
     ...testTelemetry(),
-    catalog: { networkOf: (name) => name, servicesOn: () => [{ fronts }] },
+    serviceCache: { networkOf: (name) => name, servicesOn: () => [{ vips }] },
     caches: { pods: new Map([['shop/client', POD]]) },
-    events: { warn: (_resource, pod, mistake) => events.push({ pod, ...mistake }) },
+    events: { warn: (_resource, pod, problem) => events.push({ pod, ...problem }) },
   };
   let audit;
   const warnings = new LinkWarnings(context, { onAudit: (inspector) => (audit = inspector) });

@@ -2,8 +2,8 @@
 import { mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { LinkWatcher } from '../../../src/agent/links/watcher';
-import { PluginSocket } from '../../../src/agent/plugin-socket';
+import { LinkWatcher } from '../../../src/agent/pods/links/watcher';
+import { PluginSocket } from '../../../src/agent/socket/server';
 import { StateLayout } from '../../../src/state/layout';
 import { eventually } from '../../support/eventually';
 

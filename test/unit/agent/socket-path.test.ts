@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { runAgent } from '../../../src/agent/agent';
-import { checkSocketPath } from '../../../src/agent/plugin-socket';
+import { checkSocketPath } from '../../../src/agent/socket/server';
 import { StateLayout } from '../../../src/state/layout';
 
 const scratch = mkdtempSync(`${tmpdir()}/byway-socket-`);

@@ -2,23 +2,23 @@ import { pickDevices } from '../../../src/attach/devices';
 import { bytesFields } from '../../../src/attach/protobuf';
 
 const owned = new Map([['x/vf', ['a', 'b']]]);
-const wish = (resourceName, deviceID?) => ({ resourceName, request: { attachment: 'ns/fast', deviceID } });
+const link = (resourceName, deviceID?) => ({ resourceName, request: { attachment: 'ns/fast', deviceID } });
 
 test('each entry takes the next device, after those that name theirs', () => {
-  expect(pickDevices([wish('x/vf'), wish(undefined), wish('x/vf')], owned)).toEqual(['a', undefined, 'b']);
-  expect(pickDevices([wish('x/vf'), wish('x/vf', 'a')], owned)).toEqual(['b', 'a']);
+  expect(pickDevices([link('x/vf'), link(undefined), link('x/vf')], owned)).toEqual(['a', undefined, 'b']);
+  expect(pickDevices([link('x/vf'), link('x/vf', 'a')], owned)).toEqual(['b', 'a']);
 });
 
 test('a resource without devices gives none', () => {
-  expect(pickDevices([wish('x/bridge')], owned)).toEqual([undefined]);
+  expect(pickDevices([link('x/bridge')], owned)).toEqual([undefined]);
 });
 
 test("a pod gets neither more devices than it has nor another pod's", () => {
-  expect(() => pickDevices(Array(3).fill(wish('x/vf')), owned)).toThrow(
+  expect(() => pickDevices(Array(3).fill(link('x/vf')), owned)).toThrow(
     'ns/fast needs one more device of x/vf',
   );
-  expect(() => pickDevices([wish('x/vf', 'z')], owned)).toThrow('needs device "z"');
-  expect(() => pickDevices([wish('x/other', 'z')], owned)).toThrow('needs device "z"');
+  expect(() => pickDevices([link('x/vf', 'z')], owned)).toThrow('needs device "z"');
+  expect(() => pickDevices([link('x/other', 'z')], owned)).toThrow('needs device "z"');
 });
 
 test('protobuf fields of every other kind are skipped, and a cut message is refused', () => {

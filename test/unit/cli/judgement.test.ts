@@ -1,7 +1,7 @@
 import { explain } from '../../../src/cli/explain/judge';
 import { multusProblems } from '../../../src/cli/status/multus';
-import { Annotation, Label, PROXY_NAME } from '../../../src/model/names';
-import { Networks } from '../../../src/model/pod-network';
+import { Annotation, Label, PROXY_NAME } from '../../../src/model/api/names';
+import { Networks } from '../../../src/model/api/pod-network';
 
 const slice = {
   metadata: { namespace: 'shop', name: 'web', labels: { [Label.ServiceName]: 'web' } },

@@ -14,13 +14,15 @@ test("the plugin's bundle has neither the Kubernetes client, commander nor anyth
       'src/cni/add.ts': 'main.js',
       'src/sandbox/attach-pod.ts': 'add.js',
       'src/state/records.ts': 'add.js',
-      'src/proxy/nftables/backend.ts': 'rest.js',
+      'src/proxy/nftables/dataplane.ts': 'rest.js',
       'node_modules/ipaddr.js/lib/ipaddr.js': 'ipv6.js',
-      'src/sandbox/programmer.ts': 'rest.js',
+      'src/proxy/programmer.ts': 'rest.js',
     });
-    expect(inputs.filter((file) => /@kubernetes|commander|zod|pino|^src\/(kube|agent)\//.test(file))).toEqual(
-      [],
-    );
+    expect(
+      inputs.filter((file) =>
+        /@kubernetes|commander|zod|pino|^src\/(kube|agent(?!\/socket\/(client|protocol)))\//.test(file),
+      ),
+    ).toEqual([]);
     // The iptables back end loads only where it is used, and spawns programs that cost far more.
     const usual = inputs.filter((file) => !file.startsWith('src/proxy/iptables/'));
     const slow = /['"]node:(crypto|fs\/promises)['"]/;

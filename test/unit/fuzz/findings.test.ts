@@ -2,10 +2,10 @@ import { MalformedMessage } from '../../../src/linux/netlink/reader';
 import { decodeAddress } from '../../../src/linux/rtnetlink/links';
 import { decodeRoute } from '../../../src/linux/rtnetlink/routes';
 import { decodeClass } from '../../../src/linux/rtnetlink/traffic-control';
-import { parseAddress } from '../../../src/model/address';
-import { bitsPerSecond } from '../../../src/model/bandwidth';
-import { parsePortals } from '../../../src/model/portals';
-import { convertResult, reportedLink } from '../../../src/sandbox/cni-result';
+import { parseAddress } from '../../../src/model/net/address';
+import { bitsPerSecond } from '../../../src/model/api/bandwidth';
+import { parsePortals } from '../../../src/model/api/portals';
+import { convertResult, reportedLink } from '../../../src/attach/cni-result';
 import { body } from '../../fuzz/kernel';
 import { STATE_TARGETS } from '../../fuzz/state';
 

@@ -6,8 +6,8 @@ import { netfilterAttributes } from '../../../src/linux/nfnetlink';
 import { decodeAddress, decodeLink } from '../../../src/linux/rtnetlink/links';
 import { decodeMarkRule, writeAddMarkRule } from '../../../src/linux/rtnetlink/policy';
 import { decodeRoute, routeDecoder, writeAddRoute } from '../../../src/linux/rtnetlink/routes';
-import { ChainFacts } from '../../../src/proxy/nftables/facts';
-import { decodeElements } from '../../../src/proxy/nftables/observed';
+import { ChainFacts } from '../../../src/proxy/nftables/digest-text';
+import { decodeElements } from '../../../src/proxy/nftables/kernel-digest';
 import { address, prefix } from '../proxy/samples';
 
 const anyBytes = (maxLength: number) => fc.uint8Array({ maxLength }).map((bytes) => Buffer.from(bytes));

@@ -1,4 +1,4 @@
-import { formatAddress, parseAddress } from '../../../src/model/address';
+import { formatAddress, parseAddress } from '../../../src/model/net/address';
 
 test.each([
   ['0.0.0.0', '00000000'],

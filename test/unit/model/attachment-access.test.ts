@@ -1,5 +1,5 @@
 import { draftGateway } from '../../../src/controller/balancers/gateway-objects';
-import { commandToOpen, mayAttach, parseAllowedNamespaces } from '../../../src/model/attachment-access';
+import { commandToOpen, mayAttach, parseAllowedNamespaces } from '../../../src/model/npwg/attachment-access';
 
 const may = (namespace, annotation?, global = ['default']) =>
   mayAttach({ namespace }, 'infra/data', { allowedNamespaces: parseAllowedNamespaces(annotation) }, global);

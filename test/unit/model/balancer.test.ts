@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { bitsPerSecond, formatBandwidth } from '../../../src/model/bandwidth';
-import { exposureMistakes, readExposure } from '../../../src/model/exposure';
-import { parseGatewayReports } from '../../../src/model/gateway-report';
-import { parsePortals } from '../../../src/model/portals';
+import { bitsPerSecond, formatBandwidth } from '../../../src/model/api/bandwidth';
+import { exposureProblems, readExposure } from '../../../src/model/service/exposure';
+import { parseGatewayReports } from '../../../src/model/api/gateway-report';
+import { parsePortals } from '../../../src/model/api/portals';
 
 test.each([
   ['500M', 500e6],
@@ -42,7 +42,7 @@ test("only a class of Byway's is served", () => {
   expect(readExposure(service(ours, ' shop\n')).balancer).toEqual({ className: 'public', claim: 'shop' });
   expect(readExposure(service(ours, '')).balancer).toEqual({ className: 'public' });
   const foreign = service({ ...ours, loadBalancerClass: 'example.com/public' });
-  expect([readExposure(foreign), exposureMistakes(foreign)]).toEqual([undefined, []]);
+  expect([readExposure(foreign), exposureProblems(foreign)]).toEqual([undefined, []]);
 });
 
 test.each([
@@ -50,6 +50,6 @@ test.each([
   [service({ ...ours, loadBalancerIP: '192.0.2.1' }, 'shop'), /the claim owns the address/],
   [service({ ...ours, loadBalancerIP: '192.0.2.1/24' }), /"192.0.2.1\/24" is no address/],
   [service({ clusterIP: 'None', externalIPs: ['192.0.2.1'] }), /headless/],
-])('%j is a mistake', (object, cause) => {
-  expect(exposureMistakes(object)).toMatchObject([{ cause: expect.stringMatching(cause) }]);
+])('%j is a problem', (object, cause) => {
+  expect(exposureProblems(object)).toMatchObject([{ cause: expect.stringMatching(cause) }]);
 });

@@ -1,4 +1,4 @@
-import { parseHostNetworks } from '../../../src/model/host-network';
+import { parseHostNetworks } from '../../../src/model/npwg/host-network';
 
 test('a list may have spaces, a trailing comma and bare names', () => {
   expect(parseHostNetworks(' infra/storage : eth1 ,data:bond0.7,')).toEqual([

@@ -1,6 +1,6 @@
-import { formatAddress } from '../../../src/model/address';
-import { addressAt } from '../../../src/model/address-range';
-import { readIpam } from '../../../src/model/ipam';
+import { formatAddress } from '../../../src/model/net/address';
+import { addressAt } from '../../../src/model/net/address-range';
+import { readIpam } from '../../../src/model/npwg/ipam';
 
 function read(config) {
   const { ranges, gateways } = readIpam(typeof config === 'string' ? config : JSON.stringify(config));

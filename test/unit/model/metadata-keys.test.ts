@@ -1,7 +1,7 @@
-import { keyMistakes } from '../../../src/model/metadata-keys';
+import { keyProblems } from '../../../src/model/api/metadata-keys';
 
 const annotated = (kind, ...keys) =>
-  keyMistakes(kind, { annotations: Object.fromEntries(keys.map((key) => [key, 'x'])) });
+  keyProblems(kind, { annotations: Object.fromEntries(keys.map((key) => [key, 'x'])) });
 
 test.each([
   ['Service', 'byway.dev/visiblity', 'byway.dev/visibility'],
@@ -35,7 +35,7 @@ test.each([
   ['Pod', 'byway.dev/revision'],
   ['Pod', 'k8s.v1.cni.cncf.io/network-status'],
   ['Pod', 'k8s.v1.cni.cncf.io/networks-status'],
-])('on a %s, %s is no mistake', (kind, key) => {
+])('on a %s, %s is no problem', (kind, key) => {
   expect(annotated(kind, key)).toEqual([]);
 });
 
@@ -43,7 +43,7 @@ test('a key in the wrong field or on the wrong object is told where it belongs',
   expect(annotated('Service', 'service.kubernetes.io/service-proxy-name')).toMatchObject([
     { cure: 'Replace it with the label service.kubernetes.io/service-proxy-name' },
   ]);
-  expect(keyMistakes('Pod', { labels: { 'byway.dev/dmz': 'true' } })).toMatchObject([
+  expect(keyProblems('Pod', { labels: { 'byway.dev/dmz': 'true' } })).toMatchObject([
     { reason: 'UnknownLabel', cure: 'Replace it with the label byway.dev/dmz on the Namespace' },
   ]);
 });

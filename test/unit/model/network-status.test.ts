@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { formatAddress, isAddress, parseAddress } from '../../../src/model/address';
-import { parseNetworkStatus } from '../../../src/model/network-status';
+import { formatAddress, isAddress, parseAddress } from '../../../src/model/net/address';
+import { parseNetworkStatus } from '../../../src/model/npwg/network-status';
 
 const seeded = { seed: 1, numRuns: 300 };
 const parse = (text, ...podIPs) => parseNetworkStatus(text, 'pod-ns', podIPs.map(parseAddress));

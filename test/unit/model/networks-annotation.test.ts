@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { parseAddress } from '../../../src/model/address';
+import { parseAddress } from '../../../src/model/net/address';
 import { describeError } from '../../../src/model/errors';
-import { MAX_NETWORKS, parseNetworksAnnotation } from '../../../src/model/networks-annotation';
+import { MAX_NETWORKS, parseNetworksAnnotation } from '../../../src/model/npwg/networks-annotation';
 
 const parse = (text) => parseNetworksAnnotation(text, 'team');
 const one = (keys) => JSON.stringify([{ name: 'a', ...keys }]);

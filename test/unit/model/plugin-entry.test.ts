@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../../../build/paths';
-import { globalNamespacesIn, missingParentsIn, warningsIn } from '../../../src/model/agent-lease';
-import { isolationOf, unknownKeysIn } from '../../../src/model/plugin-entry';
+import { globalNamespacesIn, missingParentsIn, warningsIn } from '../../../src/model/api/agent-lease';
+import { isolationOf, unknownKeysIn } from '../../../src/model/npwg/plugin-entry';
 import { withFields } from '../../../src/model/typed-json';
 
 test.each([
@@ -32,7 +32,7 @@ test('a key like no other is named with the choices, and a misspelt capability w
   ]);
 });
 
-test('letter case is no mistake, nor is anything that containerd and Multus pass', () => {
+test('letter case is no problem, nor is anything that containerd and Multus pass', () => {
   const captures = join(ROOT, 'test/fixtures/captures');
   const inputs = readdirSync(captures, { recursive: true })
     .filter((name) => /(add|del).*\.json$/.test(name))

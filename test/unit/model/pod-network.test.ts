@@ -1,4 +1,4 @@
-import { Networks, readPodNetwork } from '../../../src/model/pod-network';
+import { Networks, readPodNetwork } from '../../../src/model/api/pod-network';
 
 const labels = { trusted: { trust: 'yes' }, plain: {} };
 const podNetwork = (name, year, spec) =>

@@ -1,5 +1,5 @@
-import { Annotation, Label } from '../../../src/model/names';
-import { readServiceIntent } from '../../../src/model/service-intent';
+import { Annotation, Label } from '../../../src/model/api/names';
+import { readServiceIntent } from '../../../src/model/service/intent';
 
 const read = (annotations = {}, spec = {}, labels = { [Label.ProxyName]: 'multus-proxy' }) =>
   readServiceIntent({
@@ -10,7 +10,7 @@ const read = (annotations = {}, spec = {}, labels = { [Label.ProxyName]: 'multus
     },
     spec,
   });
-const reasons = (intent) => intent.mistakes.map((mistake) => mistake.reason);
+const reasons = (intent) => intent.problems.map((problem) => problem.reason);
 
 test.each([
   ['net', 'ns/net'],
@@ -20,7 +20,7 @@ test.each([
     served: true,
     attachment,
     backends: { from: 'slices' },
-    mistakes: [],
+    problems: [],
   });
 });
 
@@ -47,7 +47,7 @@ test.each([
 ])('with annotations %j and labels %j the visibility is %s', (annotations, labels, visibility) => {
   const intent = read(annotations, {}, { [Label.ProxyName]: 'multus-proxy', ...labels });
   expect(intent.visibility).toBe(visibility);
-  expect(intent.mistakes.map(({ cause }) => cause.includes('own namespace'))).toEqual([
+  expect(intent.problems.map(({ cause }) => cause.includes('own namespace'))).toEqual([
     visibility !== undefined,
   ]);
 });
@@ -63,10 +63,10 @@ test.each([
 });
 
 test("an ExternalName or another proxy's Service isn't served", () => {
-  expect(read({}, { type: 'ExternalName' })).toEqual({ served: false, mistakes: [] });
+  expect(read({}, { type: 'ExternalName' })).toEqual({ served: false, problems: [] });
   expect(read({}, {}, { [Label.ProxyName]: 'other' })).toMatchObject({
     served: false,
-    mistakes: [{ reason: 'MissingProxyLabel' }],
+    problems: [{ reason: 'MissingProxyLabel' }],
   });
 });
 

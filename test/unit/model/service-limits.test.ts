@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { LimitTracker } from '../../../src/model/limit-tracker';
-import { oversizedServices, SERVICE_LIMITS } from '../../../src/model/service-limits';
+import { LimitTracker } from '../../../src/model/service/limit-tracker';
+import { oversizedServices, SERVICE_LIMITS } from '../../../src/model/service/limits';
 
 const sized = (name, createdAt, size) => ({
   name,

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { quote } from '../../../src/model/mistake';
+import { quote } from '../../../src/model/problem';
 import { MAX_NESTING, parseTypedJson, withFields } from '../../../src/model/typed-json';
 
 test('valid JSON reads as JSON.parse reads it', () => {

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { readMessages } from '../../../src/linux/netlink/reader';
 import { netfilterAttributes } from '../../../src/linux/nfnetlink';
-import { keepPositions } from '../../../src/proxy/backend-order';
-import { NFT_MSG } from '../../../src/proxy/nftables/constants';
-import { decodeElements } from '../../../src/proxy/nftables/observed';
-import { sharingOf } from '../../../src/proxy/nftables/picks';
-import { encodeStep } from '../../../src/proxy/nftables/step';
-import { resolveService } from '../../../src/proxy/resolve';
+import { keepPositions } from '../../../src/proxy/services/backend-order';
+import { NFT_MSG } from '../../../src/proxy/nftables/netlink/constants';
+import { decodeElements } from '../../../src/proxy/nftables/kernel-digest';
+import { sharingOf } from '../../../src/proxy/nftables/pick-chains';
+import { encodeStep } from '../../../src/proxy/nftables/service-changes';
+import { resolveService } from '../../../src/proxy/services/resolve';
 import { address } from './samples';
 
 const numbers = (count) => Array.from({ length: count }, (_, index) => index + 1);
@@ -28,7 +28,7 @@ function resolved(portCount, hosts, isUneven, previous = undefined) {
 
 /** The keys that a change writes, deletes, or both. */
 function touched(before, after) {
-  const { changes } = encodeStep({ family: 'IPv4', slot: 0 }, before.fronts, after.fronts);
+  const { changes } = encodeStep({ family: 'IPv4', slot: 0 }, before.vips, after.vips);
   const keys = readMessages(changes)
     .filter(({ type }) => [NFT_MSG.NEWSETELEM, NFT_MSG.DELSETELEM].includes(type & 0xff))
     .flatMap(({ body }) => decodeElements(netfilterAttributes(body)).map(([key]) => key));
@@ -70,9 +70,7 @@ test('the order holds exactly what is wanted, and moves only what would stand pa
 });
 
 test('of two lists on one address, the one that saves more elements is shared', () => {
-  const [few, many] = [resolved(101, [1], false), resolved(100, ALL, false)].map(
-    ({ fronts }) => fronts[0].ports,
-  );
+  const [few, many] = [resolved(101, [1], false), resolved(100, ALL, false)].map(({ vips }) => vips[0].ports);
   const { ports } = sharingOf({ address: address('192.0.2.1'), ports: [...few, ...many] });
   expect(ports).toEqual(new Set(many));
 });

@@ -1,14 +1,14 @@
 import fc from 'fast-check';
-import { type Address, formatAddress, prefixContains } from '../../../src/model/address';
+import { type Address, formatAddress, prefixContains } from '../../../src/model/net/address';
 import { Chain, EMPTY_RULESET } from '../../../src/proxy/iptables/chain';
-import { rulesetOf } from '../../../src/proxy/iptables/expected';
+import { rulesetOf } from '../../../src/proxy/iptables/ruleset';
 import { parseListing } from '../../../src/proxy/iptables/listing';
-import { transactions } from '../../../src/proxy/iptables/script';
-import { tree } from '../../../src/proxy/iptables/tree';
-import { plan } from '../../../src/proxy/plan';
-import { CLIENT, egressBy, endpoints, IPV4_ONLY, port, prefix, service } from './samples';
+import { transactions } from '../../../src/proxy/iptables/restore-script';
+import { tree } from '../../../src/proxy/iptables/address-tree';
+import { plan } from '../../../src/proxy/services/plan';
+import { CLIENT, uplinkBy, endpoints, IPV4_ONLY, port, prefix, service } from './samples';
 
-const rulesOf = (services, egress = IPV4_ONLY) => rulesetOf(plan(CLIENT, [{ services, egress }]), 'IPv4');
+const rulesOf = (services, uplink = IPV4_ONLY) => rulesetOf(plan(CLIENT, [{ services, uplink }]), 'IPv4');
 
 /** Follows a packet through the dispatch of these addresses. */
 function walker(addresses: string[]) {
@@ -66,7 +66,7 @@ test("no name of a link, a Service or a namespace changes the script's shape", (
       EMPTY_RULESET,
       rulesOf([service('10.96.0.1', undefined, { name, namespace: name })], {
         ...IPV4_ONLY,
-        IPv4: egressBy(name, '192.0.2.100'),
+        IPv4: uplinkBy(name, '192.0.2.100'),
       }),
     ).join('');
   const [byName, byIndex] = [scriptFor('PLAIN'), scriptFor('eth+')];

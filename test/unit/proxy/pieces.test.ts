@@ -1,6 +1,6 @@
 import { readMessages } from '../../../src/linux/netlink/reader';
 import { encode } from '../../../src/linux/netlink/writer';
-import { inPieces } from '../../../src/proxy/nftables/messages';
+import { inPieces } from '../../../src/proxy/nftables/netlink/messages';
 
 test('a batch is divided between its messages, and loses none', () => {
   const of = (...sizes) =>

@@ -1,24 +1,24 @@
 import fc from 'fast-check';
-import { formatAddress } from '../../../src/model/address';
+import { formatAddress } from '../../../src/model/net/address';
 import { difference } from '../../../src/proxy/difference';
-import { type Client, plan, sameEgress, sameLayout } from '../../../src/proxy/plan';
+import { type Client, plan, sameUplink, sameLayout } from '../../../src/proxy/services/plan';
 import { strandsFlows } from '../../../src/proxy/stale-flows';
-import { address, CLIENT, egressBy, endpoints, IPV4_ONLY, port, service } from './samples';
+import { address, CLIENT, uplinkBy, endpoints, IPV4_ONLY, port, service } from './samples';
 
-const planOf = (services, client: Client = CLIENT) => plan(client, [{ services, egress: IPV4_ONLY }]);
+const planOf = (services, client: Client = CLIENT) => plan(client, [{ services, uplink: IPV4_ONLY }]);
 
-test('fronts are sorted, and an address that two Services claim appears once', () => {
-  const [{ fronts }] = planOf(['10.96.0.10', '10.96.0.9', '10.96.0.10'].map((ip) => service(ip))).paths;
-  expect(fronts.map((front) => formatAddress(front.address))).toEqual(['10.96.0.9', '10.96.0.10']);
+test('vips are sorted, and an address that two Services claim appears once', () => {
+  const [{ vips }] = planOf(['10.96.0.10', '10.96.0.9', '10.96.0.10'].map((ip) => service(ip))).paths;
+  expect(vips.map((vip) => formatAddress(vip.address))).toEqual(['10.96.0.9', '10.96.0.10']);
 });
 
 test('a network without Services has no path, and the others keep their slots', () => {
-  const networks = [[], [service('10.96.0.1')]].map((services) => ({ services, egress: IPV4_ONLY }));
+  const networks = [[], [service('10.96.0.1')]].map((services) => ({ services, uplink: IPV4_ONLY }));
   expect(plan(CLIENT, networks).paths).toMatchObject([{ family: 'IPv4', slot: 1 }]);
 });
 
-test('a family that has no way out keeps its fronts, without ports', () => {
-  expect(planOf([service('fd96::1')]).paths[0].fronts).toEqual([{ address: address('fd96::1'), ports: [] }]);
+test('a family that has no way out keeps its vips, without ports', () => {
+  expect(planOf([service('fd96::1')]).paths[0].vips).toEqual([{ address: address('fd96::1'), ports: [] }]);
 });
 
 test.each([
@@ -31,27 +31,27 @@ test.each([
     service(`10.96.0.${index}`, undefined, { visibility }),
   );
   planOf(services, { namespace: 'shop', dmz: true }); // Another pod's view must not be reused.
-  expect(planOf(services, client).paths[0].fronts.map(({ ports }) => ports.length > 0)).toEqual(served);
+  expect(planOf(services, client).paths[0].vips.map(({ ports }) => ports.length > 0)).toEqual(served);
 });
 
-test('pods that reach the same Services share one list of fronts', () => {
+test('pods that reach the same Services share one list of vips', () => {
   const services = [service('10.96.0.1'), service('10.96.0.2', undefined, { visibility: 'namespace' })];
-  const frontsFor = (namespace: string) => planOf(services, { namespace, dmz: false }).paths[0].fronts;
-  expect(frontsFor('blog')).toBe(frontsFor('wiki'));
-  expect(frontsFor('blog')).not.toEqual(frontsFor('shop'));
+  const vipsFor = (namespace: string) => planOf(services, { namespace, dmz: false }).paths[0].vips;
+  expect(vipsFor('blog')).toBe(vipsFor('wiki'));
+  expect(vipsFor('blog')).not.toEqual(vipsFor('shop'));
 });
 
 test('only plans with the same paths follow one another by difference', () => {
   const before = planOf([service('10.96.0.1')]);
-  const moved = { ...IPV4_ONLY, IPv4: egressBy('net2', '192.0.2.101') };
+  const moved = { ...IPV4_ONLY, IPv4: uplinkBy('net2', '192.0.2.101') };
   expect(sameLayout(before, planOf([service('10.96.0.2')]))).toBe(true);
   expect(sameLayout(before, planOf([service('10.96.0.1'), service('fd96::1')]))).toBe(false);
-  const elsewhere = plan(CLIENT, [{ services: [service('10.96.0.1')], egress: moved }]);
-  expect([sameLayout(before, elsewhere), sameEgress(before, elsewhere)]).toEqual([true, false]);
+  const elsewhere = plan(CLIENT, [{ services: [service('10.96.0.1')], uplink: moved }]);
+  expect([sameLayout(before, elsewhere), sameUplink(before, elsewhere)]).toEqual([true, false]);
 });
 
-test('a difference names exactly the fronts and ports that differ', () => {
-  const anyFronts = fc
+test('a difference names exactly the vips and ports that differ', () => {
+  const anyVips = fc
     .array(fc.option(fc.array(fc.constantFrom(0, 1, 2), { maxLength: 3 })), { maxLength: 6 })
     .map((rows) =>
       rows.flatMap((row, index) => {
@@ -61,12 +61,12 @@ test('a difference names exactly the fronts and ports that differ', () => {
         return ports ? { address: address(`10.96.0.${index}`), ports } : [];
       }),
     );
-  const table = (fronts) =>
-    new Map(fronts.flatMap((front) => front.ports.map((each) => [`${front.address} ${each.port}`, each])));
+  const table = (vips) =>
+    new Map(vips.flatMap((vip) => vip.ports.map((each) => [`${vip.address} ${each.port}`, each])));
   const only = (these, others) =>
-    these.map((front) => front.address).filter((ip) => !others.some((front) => front.address === ip));
+    these.map((vip) => vip.address).filter((ip) => !others.some((vip) => vip.address === ip));
   fc.assert(
-    fc.property(anyFronts, anyFronts, (old, next) => {
+    fc.property(anyVips, anyVips, (old, next) => {
       const { added, removed, ports } = difference(old, next);
       expect([only(added, []), only(removed, [])]).toEqual([only(next, old), only(old, next)]);
       const patched = table(old);

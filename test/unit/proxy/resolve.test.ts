@@ -1,8 +1,8 @@
-import { formatAddress } from '../../../src/model/address';
-import { KUBERNETES_SLICE_MANAGER, Label, LEGACY_SLICE_MANAGER, MANAGER } from '../../../src/model/names';
-import { readServiceSpec, resolveService } from '../../../src/proxy/resolve';
-import { unpackEndpoints } from '../../../src/proxy/service';
-import { readSlice } from '../../../src/proxy/slices';
+import { formatAddress } from '../../../src/model/net/address';
+import { KUBERNETES_SLICE_MANAGER, Label, LEGACY_SLICE_MANAGER, MANAGER } from '../../../src/model/api/names';
+import { readServiceSpec, resolveService } from '../../../src/proxy/services/resolve';
+import { unpackEndpoints } from '../../../src/proxy/services/service';
+import { readSlice } from '../../../src/proxy/services/endpoint-slices';
 import { service } from '../../lab/manifests';
 
 const HERE = { name: 'here', zone: 'east' };
@@ -30,7 +30,7 @@ function resolved(slices, spec = {}) {
     specOf(spec),
     slices.flatMap((each) => readSlice(each) ?? []),
     HERE,
-  ).fronts;
+  ).vips;
   const { backends, draining = '', drop = false } = ports.find(({ protocol }) => protocol === 'UDP');
   const hosts = (list) =>
     unpackEndpoints(list, 'IPv4').map(({ address }) => Number(formatAddress(address).split('.')[3]));

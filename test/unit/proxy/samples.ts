@@ -1,13 +1,13 @@
-import { parseAddress, parsePrefix } from '../../../src/model/address';
-import type { Egress } from '../../../src/proxy/plan';
-import { packEndpoints, type Port, type ProxiedService } from '../../../src/proxy/service';
+import { parseAddress, parsePrefix } from '../../../src/model/net/address';
+import type { Uplink } from '../../../src/proxy/services/plan';
+import { packEndpoints, type Port, type ProxiedService } from '../../../src/proxy/services/service';
 
 export const address = (text: string) => parseAddress(text)!;
 export const prefix = (text: string) => parsePrefix(text)!;
 
-export const NO_EGRESS: Egress = { links: [], sources: [], nextHops: [] };
+export const NO_UPLINK: Uplink = { links: [], sources: [], nextHops: [] };
 
-export function egressBy(name: string, source: string): Egress {
+export function uplinkBy(name: string, source: string): Uplink {
   return { links: [{ name, index: 7 }], sources: [address(source)], nextHops: [] };
 }
 
@@ -20,8 +20,8 @@ export function port(fields: Partial<Port> = {}): Port {
 }
 
 export function service(clusterIP: string, ports = [port()], fields = {}): ProxiedService {
-  return { namespace: 'shop', name: 'web', fronts: [{ address: address(clusterIP), ports }], ...fields };
+  return { namespace: 'shop', name: 'web', vips: [{ address: address(clusterIP), ports }], ...fields };
 }
 
 export const CLIENT = { namespace: 'shop', dmz: false };
-export const IPV4_ONLY = { IPv4: egressBy('net1', '192.0.2.100'), IPv6: NO_EGRESS };
+export const IPV4_ONLY = { IPv4: uplinkBy('net1', '192.0.2.100'), IPv6: NO_UPLINK };

@@ -1,12 +1,12 @@
-import { returnPaths } from '../../../src/proxy/balancing/return-paths';
-import { plan } from '../../../src/proxy/plan';
-import { withRetiredPaths } from '../../../src/proxy/retired';
+import { returnPaths } from '../../../src/proxy/gateway/return-paths';
+import { plan } from '../../../src/proxy/services/plan';
+import { withRetiredPaths } from '../../../src/proxy/retired-slots';
 import { heldSlotsOf } from '../../../src/proxy/slots';
 import { heldSlotsText, parseHeldSlots } from '../../../src/state/held-slots';
-import { address, CLIENT, egressBy, NO_EGRESS, prefix, service } from './samples';
+import { address, CLIENT, uplinkBy, NO_UPLINK, prefix, service } from './samples';
 
 const onLink = {
-  ...egressBy('net1', '192.0.2.7'),
+  ...uplinkBy('net1', '192.0.2.7'),
   nextHops: [{ destination: prefix('192.0.2.0/24'), linkIndex: 7 }],
 };
 
@@ -19,7 +19,7 @@ describe("a network's slot", () => {
   const planFor = (names, previous = undefined) => {
     const networks = names.map((name) => ({
       services: [service('10.96.0.1')],
-      egress: { IPv4: egressBy(name, '192.0.2.7'), IPv6: NO_EGRESS },
+      uplink: { IPv4: uplinkBy(name, '192.0.2.7'), IPv6: NO_UPLINK },
     }));
     return settle(plan(CLIENT, networks).paths, previous);
   };
@@ -40,9 +40,9 @@ describe("a network's slot", () => {
 });
 
 describe("a gateway's return slot", () => {
-  const egress = { IPv4: onLink, IPv6: NO_EGRESS };
+  const uplink = { IPv4: onLink, IPv6: NO_UPLINK };
   const planFor = (macs, previous = undefined) =>
-    settle(returnPaths(macs.map((mac) => ({ mac, addresses: [address('192.0.2.2')], egress }))), previous);
+    settle(returnPaths(macs.map((mac) => ({ mac, addresses: [address('192.0.2.2')], uplink }))), previous);
   const slotOf = (mac, { paths }) => paths.find(({ role }) => role.mac === mac).slot;
 
   const HOLDER = '0effffffffff';

@@ -1,8 +1,8 @@
 import { MAIN_TABLE } from '../../../src/linux/rtnetlink/routes';
 import { type Family, formatAddress, formatPrefix } from '../../../src/model/net/address';
-import { egressOf, isSettling } from '../../../src/proxy/links/uplink';
+import { uplinkOf, isSettling } from '../../../src/proxy/links/uplink';
 import { ROUTE_PROTOCOL } from '../../../src/proxy/marks';
-import { address, NO_EGRESS, prefix } from './samples';
+import { address, NO_UPLINK, prefix } from './samples';
 
 const LINKS = ['lo', 'eth0', 'net1', 'net2'].map((name, index) => ({
   name,
@@ -32,16 +32,16 @@ const route = (destination: string, via?: string, fields = {}) => ({
 const topology = (fields = {}) =>
   ({ links: LINKS, addresses: [own('192.0.2.5')], routes: [route('192.0.2.0/24')], ...fields }) as never;
 
-function egress(fields, { gateways = [] as string[], family = 'IPv4' as Family, names = ['net1'] } = {}) {
-  return egressOf(
+function uplink(fields, { gateways = [] as string[], family = 'IPv4' as Family, names = ['net1'] } = {}) {
+  return uplinkOf(
     topology(fields),
     names.map((name) => ({ name, gateways: gateways.map(address) })),
     family,
   );
 }
 
-const hops = (...args: Parameters<typeof egress>) =>
-  egress(...args).nextHops.map(
+const hops = (...args: Parameters<typeof uplink>) =>
+  uplink(...args).nextHops.map(
     ({ destination, gateway }) =>
       formatPrefix(destination) + (gateway ? ` via ${formatAddress(gateway)}` : ''),
   );
@@ -53,15 +53,15 @@ test.each([
   ['has only the other family', { addresses: [own('2001:db8::5')] }],
   ['has a duplicate address', { addresses: [own('192.0.2.5', { state: 'duplicate' })] }],
 ])('there is no way out by a link that %s', (_, fields) => {
-  expect(egress(fields)).toEqual(NO_EGRESS);
+  expect(uplink(fields)).toEqual(NO_UPLINK);
 });
 
 test('the source is the oldest configured address of the first usable link', () => {
   const newestFirst = [own('2001:db8::7'), own('2001:db8::5'), own('2001:db8::9', { primary: false })];
-  expect(formatAddress(egress({ addresses: newestFirst }, { family: 'IPv6' }).sources[0])).toBe(
+  expect(formatAddress(uplink({ addresses: newestFirst }, { family: 'IPv6' }).sources[0])).toBe(
     '2001:db8::5',
   );
-  const second = egress({ addresses: [own('192.0.2.6', { linkIndex: 4 })] }, { names: ['net1', 'net2'] });
+  const second = uplink({ addresses: [own('192.0.2.6', { linkIndex: 4 })] }, { names: ['net1', 'net2'] });
   expect(second).toMatchObject({ links: [{ name: 'net2' }], sources: [address('192.0.2.6')] });
 });
 

@@ -2,9 +2,9 @@
 import { cpSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { parseAddress } from '../../../src/model/address';
-import { unpackEndpoints } from '../../../src/proxy/service';
-import { podInput } from '../../../src/sandbox/delegate-input';
+import { parseAddress } from '../../../src/model/net/address';
+import { unpackEndpoints } from '../../../src/proxy/services/service';
+import { podInput } from '../../../src/attach/delegate-input';
 import { StateLayout } from '../../../src/state/layout';
 import { readAllRecords } from '../../../src/state/records';
 import { Snapshot } from '../../../src/state/snapshot';
@@ -34,11 +34,11 @@ test('its records give a delegate the DEL that it is owed', () => {
 
 test('its snapshot gives the Services', () => {
   const snapshot = new Snapshot(layout);
-  const [{ fronts }] = snapshot.servicesOn(snapshot.networkOf('shop/data'));
+  const [{ vips }] = snapshot.servicesOn(snapshot.networkOf('shop/data'));
   expect([snapshot.node.backend, snapshot.isDmz('edge')]).toEqual(['nftables', true]);
   expect(JSON.parse(snapshot.attachment('shop/data').config).type).toBe('macvlan');
-  expect(fronts[0].address).toBe(parseAddress('10.96.0.50'));
-  expect(unpackEndpoints(fronts[0].ports[0].backends, 'IPv4')).toEqual([
+  expect(vips[0].address).toBe(parseAddress('10.96.0.50'));
+  expect(unpackEndpoints(vips[0].ports[0].backends, 'IPv4')).toEqual([
     { address: parseAddress('192.0.2.7'), port: 8080 },
   ]);
 });

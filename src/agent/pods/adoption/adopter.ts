@@ -4,7 +4,7 @@ import { Resources } from '../../../kube/resources';
 import { WorkQueue } from '../../../kube/work-queue';
 import type { NetnsIdentity } from '../../../linux/netns';
 import { describeError } from '../../../model/errors';
-import type { Mistake } from '../../../model/problem';
+import type { Problem } from '../../../model/problem';
 import { type NetworkStatusEntry, parseNetworkStatus } from '../../../model/npwg/network-status';
 import { PRIMARY, readLinks, withIdentity } from '../../../proxy/links/identity';
 import { MultusResults } from '../../../sandbox/multus-cache';
@@ -13,7 +13,7 @@ import type { ContainerId } from '../../../state/layout';
 import type { StoredRecord } from '../../../state/record-format';
 import { readAllRecords, readRecords } from '../../../state/records';
 import type { AgentContext } from '../../context';
-import type { Fleet } from '../sandbox-manager';
+import type { SandboxManager } from '../sandbox-manager';
 import type { LinkWatcher } from '../links/watcher';
 import { isSamePod, type LocalPod, readPod } from '../../view/local-pod';
 import { amendments, LISTING_MS } from './amend-records';
@@ -25,7 +25,7 @@ const LOCK_RETRY_MS = 50;
 /** Leaves the plugin, which waits 3 s, time to hear that the Services are installed. */
 const FETCH_MS = 1500;
 
-const AMBIGUOUS: Mistake = {
+const AMBIGUOUS: Problem = {
   reason: 'SandboxAmbiguous',
   cause: "The pod gets no Services, as more than one network namespace on its node holds the pod's address",
   cure: "Find the pod that took the address, or add Byway's plugin to the attachment",
@@ -39,7 +39,7 @@ export class Adopter {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
+    private readonly sandboxManager: SandboxManager,
     private readonly watcher: LinkWatcher,
     private readonly locator: Locator,
   ) {
@@ -54,7 +54,7 @@ export class Adopter {
       if (before && before.uid !== after?.uid) this.#deleted.delete(key);
       this.#queue.add(key);
     });
-    fleet.onChange(({ records }, _gone, before) => {
+    sandboxManager.onChange(({ records }, _gone, before) => {
       // A namespace that was found through a process outlives that path, whose record is then collected.
       mark(before.filter(({ origin }) => origin === 'adopted'));
       for (const { pod, netns, ifname } of before.filter(coversWholeSandbox)) {
@@ -67,9 +67,9 @@ export class Adopter {
     context.caches.attachments.onChange((_before, _after, key) => {
       const lacksGateways = ({ links = [] }: StoredRecord): boolean =>
         links.some(({ attachment, gateways }) => attachment === key && gateways === undefined);
-      for (const { records } of fleet.sandboxes()) mark(records.filter(lacksGateways));
+      for (const { records } of sandboxManager.sandboxes()) mark(records.filter(lacksGateways));
     });
-    fleet.beforeProgramming((containerId) =>
+    sandboxManager.beforeProgramming((containerId) =>
       this.#completeAdd(containerId).catch((error: unknown) => {
         context.log.warn(
           { container: containerId, error: describeError(error) },
@@ -86,7 +86,7 @@ export class Adopter {
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
     const pod = this.context.caches.pods.get(key);
     if (pod === undefined || pod.ending) return;
-    const known = this.fleet.recordsOf(pod);
+    const known = this.sandboxManager.recordsOf(pod);
     if (known.some(({ origin }) => origin === 'attached')) {
       this.#noteIdentities(pod);
       return;
@@ -128,14 +128,14 @@ export class Adopter {
 
   /** For a link that was made anew, or whose record doesn't say which of the kernel's it is. */
   #noteIdentities(pod: LocalPod): void {
-    const sandbox = this.fleet.sandboxOf(pod);
+    const sandbox = this.sandboxManager.sandboxOf(pod);
     const kernel = sandbox && this.watcher.kernelOf(sandbox);
     if (sandbox === undefined || kernel === undefined) return;
     const due = sandbox.records.filter(({ links }) =>
       links?.some((link) => withIdentity(link, kernel) !== link),
     );
     if (due.length === 0) return;
-    const ran = this.fleet.amend(sandbox.containerId, (records) =>
+    const ran = this.sandboxManager.amend(sandbox.containerId, (records) =>
       due
         .filter((record) => records.some((present) => isDeepStrictEqual(present, record)))
         .map((record) => ({ ...record, links: record.links?.map((link) => withIdentity(link, kernel)) })),
@@ -148,7 +148,7 @@ export class Adopter {
     const containerId = place.containerId ?? this.#containerIdFor(pod, place);
     const results = new MultusResults(hostRoot);
     await withNamespaceAt(place, hostRoot, (netns) => {
-      const ran = this.fleet.amend(containerId, (records) => {
+      const ran = this.sandboxManager.amend(containerId, (records) => {
         const kernel = readLinks(netns);
         const isDeleted = records.length === 0 && isSameNamespace(this.#deleted.get(keyOf(pod)), place.netns);
         if (isDeleted || isOfAnotherSandbox(entries, kernel)) return [];
@@ -171,7 +171,7 @@ export class Adopter {
     });
   }
 
-  /** One namespace must have one lock, so a record that the fleet has yet to read counts too. */
+  /** One namespace must have one lock, so a record that the sandboxManager has yet to read counts too. */
   #containerIdFor(pod: LocalPod, { netns }: Place): ContainerId {
     const twin = readAllRecords(this.context.layout).records.find((record) =>
       isSameNamespace(record.netns, netns),

@@ -1,10 +1,10 @@
 import { keyOf } from '../../../kube/objects';
 import { Resources } from '../../../kube/resources';
 import { WorkQueue } from '../../../kube/work-queue';
-import { type Mistake, quote } from '../../../model/problem';
+import { type Problem, quote } from '../../../model/problem';
 import { isDead, type LinkReport } from '../../../model/api/pod-report';
 import type { AgentContext } from '../../context';
-import type { Fleet } from '../sandbox-manager';
+import type { SandboxManager } from '../sandbox-manager';
 import type { Sandbox } from '../sandbox';
 import { keyOfLink } from './report';
 import type { LinkWatcher } from './watcher';
@@ -25,7 +25,7 @@ export class DeadLinkWarnings {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
+    private readonly sandboxManager: SandboxManager,
     private readonly watcher: LinkWatcher,
   ) {
     this.#queue = new WorkQueue(context, { name: 'link-events', concurrency: 2 });
@@ -54,13 +54,13 @@ export class DeadLinkWarnings {
 
   async #warn(key: string, signal: AbortSignal): Promise<void> {
     const pod = this.context.caches.pods.get(key);
-    const sandbox = pod && !pod.ending ? this.fleet.sandboxOf(pod) : undefined;
+    const sandbox = pod && !pod.ending ? this.sandboxManager.sandboxOf(pod) : undefined;
     if (pod === undefined || sandbox === undefined || sandbox.isDetached) return;
     for (const link of this.#deadLinksOf(sandbox)) {
       const waitMs = this.#waitMs(sandbox, link);
       this.#queue.addAfter(key, waitMs > 0 ? waitMs : REPEAT_MS);
       if (waitMs <= 0)
-        await this.context.events.warn(Resources.pods, pod, mistakeOf(link, this.context.nodeName), signal);
+        await this.context.events.warn(Resources.pods, pod, problemOf(link, this.context.nodeName), signal);
     }
   }
 
@@ -75,7 +75,7 @@ export class DeadLinkWarnings {
   }
 }
 
-function mistakeOf({ attachment, interface: ifname, state }: LinkReport, node: string): Mistake {
+function problemOf({ attachment, interface: ifname, state }: LinkReport, node: string): Problem {
   const [fault, cure] =
     state === 'no-carrier'
       ? [

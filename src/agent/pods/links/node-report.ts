@@ -1,10 +1,10 @@
 import { AgentReport } from '../../../model/api/agent-lease';
 import type { HostLink } from '../../../model/npwg/host-network';
-import { describeMistake, type Mistake, quote } from '../../../model/problem';
+import { describeProblem, type Problem, quote } from '../../../model/problem';
 import { parentLinksOf } from '../../../model/npwg/parent-links';
 import { addressesOn, type KernelLinks } from '../../../proxy/links/identity';
 import type { AgentContext } from '../../context';
-import type { Heartbeat } from '../../lease';
+import type { LeaseWriter } from '../../lease';
 import type { NodeLinks } from './node-links';
 
 /** Keeps the Lease small, whatever the attachments say. The kernel takes no longer name. */
@@ -16,7 +16,7 @@ const MAX_SUGGESTIONS = 10;
 export function reportNodeLinks(
   { caches, log }: AgentContext,
   node: NodeLinks,
-  heartbeat: Heartbeat,
+  leaseWriter: LeaseWriter,
   hostLinks: readonly HostLink[],
 ): void {
   const parents = caches.attachments.index(({ config }) => parentLinksOf(config));
@@ -26,7 +26,7 @@ export function reportNodeLinks(
     const missing = [...parents.terms()].filter(
       (name) => !present.has(name) && name.length <= MAX_NAME_LENGTH,
     );
-    heartbeat.report(
+    leaseWriter.report(
       AgentReport.MissingParents,
       JSON.stringify(missing.sort().slice(0, MAX_MISSING_PARENTS)),
     );
@@ -41,11 +41,11 @@ export function reportNodeLinks(
     reportParents(kernel);
     for (const link of hostLinks) {
       const isKnown = caches.attachments.get(link.attachment) !== undefined;
-      const mistake = hostLinkMistake(link, kernel) ?? (isKnown ? undefined : unknownAttachment(link));
-      const sentence = mistake && describeMistake(mistake);
-      heartbeat.setWarning(`host-network ${link.attachment}:${link.ifname}`, sentence);
-      if (mistake?.cause === causes.get(link)) continue;
-      causes.set(link, mistake?.cause);
+      const problem = hostLinkProblem(link, kernel) ?? (isKnown ? undefined : unknownAttachment(link));
+      const sentence = problem && describeProblem(problem);
+      leaseWriter.setWarning(`host-network ${link.attachment}:${link.ifname}`, sentence);
+      if (problem?.cause === causes.get(link)) continue;
+      causes.set(link, problem?.cause);
       if (sentence) log.warn(sentence);
       else log.info(link, "the host's link is usable");
     }
@@ -58,7 +58,7 @@ export function reportNodeLinks(
   });
 }
 
-function unknownAttachment({ attachment, ifname }: HostLink): Mistake {
+function unknownAttachment({ attachment, ifname }: HostLink): Problem {
   return {
     reason: 'HostLinkUnusable',
     cause: `--host-network names the attachment ${attachment}, which does not exist, so the host reaches no Service by ${quote(ifname)}`,
@@ -66,8 +66,8 @@ function unknownAttachment({ attachment, ifname }: HostLink): Mistake {
   };
 }
 
-function hostLinkMistake({ attachment, ifname }: HostLink, kernel: KernelLinks): Mistake | undefined {
-  const mistake = (fault: string, cure: string): Mistake => ({
+function hostLinkProblem({ attachment, ifname }: HostLink, kernel: KernelLinks): Problem | undefined {
+  const problem = (fault: string, cure: string): Problem => ({
     reason: 'HostLinkUnusable',
     cause: `--host-network names the link ${quote(ifname)}, ${fault}, so the host can't reach the Services on ${attachment}`,
     cure,
@@ -78,11 +78,11 @@ function hostLinkMistake({ attachment, ifname }: HostLink, kernel: KernelLinks):
     const names = addressed.slice(0, MAX_SUGGESTIONS).map(({ name }) => quote(name));
     const choices =
       names.length > 0 ? `, or name one that has an address: ${names.join(', ')}` : ', or correct the flag';
-    return mistake('which does not exist on this node', `Create the link${choices}`);
+    return problem('which does not exist on this node', `Create the link${choices}`);
   }
-  if (!link.up) return mistake('which is down', 'Set the link up');
-  if (!link.hasCarrier) return mistake('which has no carrier', 'Check its cable or its parent link');
+  if (!link.up) return problem('which is down', 'Set the link up');
+  if (!link.hasCarrier) return problem('which has no carrier', 'Check its cable or its parent link');
   return addressesOn(link, kernel).length > 0
     ? undefined
-    : mistake('which has no address', 'Give it an address on that network');
+    : problem('which has no address', 'Give it an address on that network');
 }

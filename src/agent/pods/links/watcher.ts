@@ -7,7 +7,7 @@ import { describeError } from '../../../model/errors';
 import { type LinkReport, parsePodReport } from '../../../model/api/pod-report';
 import { kernelLinkOf, type KernelLinks, readLinks } from '../../../proxy/links/identity';
 import type { AgentContext } from '../../context';
-import type { Fleet } from '../sandbox-manager';
+import type { SandboxManager } from '../sandbox-manager';
 import { isSamePod } from '../../view/local-pod';
 import type { Sandbox } from '../sandbox';
 import type { NodeLinks } from './node-links';
@@ -43,10 +43,10 @@ export class LinkWatcher {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly fleet: Fleet,
+    private readonly sandboxManager: SandboxManager,
     private readonly nodeLinks: NodeLinks,
   ) {
-    fleet.onChange((sandbox) => {
+    sandboxManager.onChange((sandbox) => {
       if (sandbox.netns && sandbox.records.some(({ phase }) => phase === 'ready')) {
         const watched = this.#watched.get(sandbox) ?? { reads: new TokenBucket(READ_BURST, READ_PERIOD_MS) };
         this.#watched.set(sandbox, watched);
@@ -137,7 +137,7 @@ export class LinkWatcher {
       kernel === undefined ||
       changed === 'all' ||
       readyLinksOf(sandbox.records).some((link) => changed.has(kernelLinkOf(link, kernel)?.index ?? 0));
-    if (isOurs(before) || isOurs(watched.kernel)) this.fleet.recheck(sandbox, delayMs);
+    if (isOurs(before) || isOurs(watched.kernel)) this.sandboxManager.recheck(sandbox, delayMs);
   }
 
   #read(sandbox: Sandbox, watched: Watched): void {

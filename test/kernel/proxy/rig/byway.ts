@@ -1,16 +1,16 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { FAMILIES } from '../../../../src/model/address';
-import { Annotation, Label, PROXY_NAME } from '../../../../src/model/names';
-import type { BackendName } from '../../../../src/proxy/backend';
-import { backendNamed } from '../../../../src/proxy/backends';
-import { readTopology } from '../../../../src/proxy/egress';
-import { readServiceSpec, resolveService } from '../../../../src/proxy/resolve';
-import { readSlice } from '../../../../src/proxy/slices';
+import { FAMILIES } from '../../../../src/model/net/address';
+import { Annotation, Label, PROXY_NAME } from '../../../../src/model/api/names';
+import type { DataplaneName } from '../../../../src/proxy/dataplane';
+import { dataplaneNamed } from '../../../../src/proxy/select-dataplane';
+import { readTopology } from '../../../../src/proxy/links/uplink';
+import { readServiceSpec, resolveService } from '../../../../src/proxy/services/resolve';
+import { readSlice } from '../../../../src/proxy/services/endpoint-slices';
 import { purgeStaleFlows, strandsFlows } from '../../../../src/proxy/stale-flows';
-import { interfacesOf, planSandbox, wiringOf } from '../../../../src/sandbox/links';
+import { interfacesOf, planSandbox, wiringOf } from '../../../../src/proxy/desired-state';
 import { checkSandbox } from '../../../../src/sandbox/program';
-import { Programmer } from '../../../../src/sandbox/programmer';
+import { Programmer } from '../../../../src/proxy/programmer';
 import { FileLock } from '../../../../src/state/lock';
 import type { Json } from '../../../lab/api';
 import { Namespace } from './namespace';
@@ -25,15 +25,15 @@ export class BywayNode implements Proxy {
   pods: Pod[] = [];
 
   private constructor(
-    readonly backend: BackendName,
+    readonly dataplane: DataplaneName,
     readonly primary: Network,
     /** Where a Service is that names no network. */
     readonly secondary: Network,
   ) {}
 
-  static async create(backend: BackendName) {
+  static async create(dataplane: DataplaneName) {
     const [primary, secondary] = await Promise.all([Network.create(44), Network.create(11)]);
-    return new BywayNode(backend, primary, secondary);
+    return new BywayNode(dataplane, primary, secondary);
   }
 
   /** Attachments that a PodNetwork joins, each with its name. */
@@ -47,8 +47,8 @@ export class BywayNode implements Proxy {
 
   /** What the plugin would read of it. */
   get snapshot(): Json {
-    const { networkOf, servicesOn, isDmz, backend } = this;
-    return { networkOf, servicesOn, isDmz, node: { backend } };
+    const { networkOf, servicesOn, isDmz, dataplane } = this;
+    return { networkOf, servicesOn, isDmz, node: { backend: dataplane } };
   }
 
   /** A pod with only its `eth0`, by which its default routes lead. */
@@ -57,7 +57,7 @@ export class BywayNode implements Proxy {
     const eth0 = await this.primary.plug(namespace, 'eth0');
     await namespace.ip(...FAMILIES.map((family) => `route add default via ${this.primary.router(family)}`));
     const pod = new Pod(this, namespace, eth0, kubernetesNamespace);
-    await pod.useBackend(this.backend);
+    await pod.useDataplane(this.dataplane);
     this.pods.push(pod);
     return pod;
   }
@@ -149,8 +149,8 @@ export class Pod {
   }
 
   /** As when the agent starts anew. */
-  async useBackend(name: BackendName) {
-    this.#programmer = new Programmer(await backendNamed(name));
+  async useDataplane(name: DataplaneName) {
+    this.#programmer = new Programmer(await dataplaneNamed(name));
   }
 
   async attach(network: Network, ifname: string, { families = FAMILIES, gateways = [] as string[] } = {}) {

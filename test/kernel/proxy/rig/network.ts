@@ -1,4 +1,4 @@
-import { FAMILIES, type Family, formatAddress, parseAddress } from '../../../../src/model/address';
+import { FAMILIES, type Family, formatAddress, parseAddress } from '../../../../src/model/net/address';
 import { ask } from '../../../lab/traffic';
 import { eventually } from '../../../support/eventually';
 import { Namespace } from './namespace';

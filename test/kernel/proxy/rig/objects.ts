@@ -1,5 +1,5 @@
-import type { Family } from '../../../../src/model/address';
-import { Label } from '../../../../src/model/names';
+import type { Family } from '../../../../src/model/net/address';
+import { Label } from '../../../../src/model/api/names';
 import type { Json } from '../../../lab/api';
 import { addressIn, TARGET_PORT } from './network';
 

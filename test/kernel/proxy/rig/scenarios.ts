@@ -1,4 +1,4 @@
-import type { Family } from '../../../../src/model/address';
+import type { Family } from '../../../../src/model/net/address';
 import { ask, seen, startLoad } from '../../../lab/traffic';
 import { eventually } from '../../../support/eventually';
 import { answer, fate, LOST, NOT_SENT, REFUSED } from './fate';

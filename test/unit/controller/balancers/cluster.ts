@@ -1,7 +1,7 @@
 import { trimLock } from '../../../../src/controller/addresses/locks';
 import { plan } from '../../../../src/controller/balancers/plan';
-import { parseAddresses } from '../../../../src/model/address';
-import { Networks } from '../../../../src/model/pod-network';
+import { parseAddresses } from '../../../../src/model/net/address';
+import { Networks } from '../../../../src/model/api/pod-network';
 
 /** The API server's objects, and a controller that keeps nothing between rounds and may stop anywhere in one. */
 export class Cluster {

@@ -1,6 +1,6 @@
 import { holderOf, membersOf, surveyGateways } from '../../../../src/controller/balancers/members';
 import { freeStaticAddresses, nextStep } from '../../../../src/controller/balancers/rollout';
-import { parseAddresses } from '../../../../src/model/address';
+import { parseAddresses } from '../../../../src/model/net/address';
 
 /** Pods a, b..., each well and up to date but for the words that describe it. */
 function survey(...descriptions) {

@@ -1,7 +1,7 @@
 import { chooseAddresses } from '../../../../src/controller/addresses/choice';
 import { AddressSpace } from '../../../../src/controller/addresses/space';
-import { formatAddress, parseAddress, parseAddresses, parsePrefix } from '../../../../src/model/address';
-import { rangeOf } from '../../../../src/model/address-range';
+import { formatAddress, parseAddress, parseAddresses, parsePrefix } from '../../../../src/model/net/address';
+import { rangeOf } from '../../../../src/model/net/address-range';
 
 const pool = (cidr, { only = undefined, allocation = 'Auto', deleting = false, ...rest } = {}) => ({
   network: 'n/net',
