@@ -1,6 +1,6 @@
 import { runPlugin } from './cni/run';
 import { readAll, STDERR, STDIN, STDOUT, writeAll } from './cni/stdio';
-import { setSearchPath, SYSTEM_PATH } from './linux/programs';
+import { setSearchPath, SYSTEM_PATH } from './linux/search-path';
 import type { Host } from './model/host';
 
 function host(): Host {

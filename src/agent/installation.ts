@@ -1,10 +1,10 @@
 import { chmodSync } from 'node:fs';
 import type { Gauge } from 'prom-client';
-import { entriesInForce } from '../install/entries';
-import { Follower } from '../install/follow';
+import { entriesInForce } from '../install/plugin-entries';
+import { CniDirectoryWatcher } from '../install/cni-directory-watcher';
 import { Installer, type InstallOutcome } from '../install/installer';
 import type { InstallSettings } from '../install/plan';
-import { placementIn, type Survey, surveyNode } from '../install/survey';
+import { placementIn, type CniConfigs, readCniConfigs } from '../install/cni-configs';
 import { AgentReport } from '../model/api/agent-lease';
 import { describeError } from '../model/errors';
 import type { AgentContext } from './context';
@@ -19,7 +19,7 @@ export interface InstallationOptions extends InstallSettings {
 
 /** Keeps the plugin on the node, and says on the Lease where it is. */
 export class Installation {
-  readonly #follower: Follower;
+  readonly #watcher: CniDirectoryWatcher;
   readonly #installing?: {
     readonly installer: Installer;
     readonly otherCnis: OtherCnis;
@@ -38,15 +38,15 @@ export class Installation {
     snapshotWriter: SnapshotWriter,
     private readonly options: InstallationOptions,
   ) {
-    this.#follower = new Follower(options, (signal) => this.#sync(signal));
+    this.#watcher = new CniDirectoryWatcher(options, (signal) => this.#sync(signal));
     if (options.executable === undefined) return;
-    const otherCnis = new OtherCnis(context, this.#follower.wake);
+    const otherCnis = new OtherCnis(context, this.#watcher.wake);
     const inPlace = context.metrics.gauge('plugin_in_place', 'Whether the plugin is where it should be.');
     this.#installing = { installer: new Installer(options.executable, options), otherCnis, inPlace };
     context.readiness.set('plugin', false);
     void snapshotWriter.written.then(() => {
       this.#isCurrent = true;
-      this.#follower.wake();
+      this.#watcher.wake();
     });
   }
 
@@ -63,7 +63,7 @@ export class Installation {
   run(signal: AbortSignal): Promise<void> {
     // The kubelet makes a host path for all to read.
     if (this.#installing) chmodSync(this.context.layout.root, 0o700);
-    return this.#follower.run(signal);
+    return this.#watcher.run(signal);
   }
 
   async #sync(signal: AbortSignal): Promise<void> {
@@ -73,10 +73,10 @@ export class Installation {
     try {
       const outcome = await this.#install(signal);
       if (outcome === undefined) return;
-      const { survey, done } = outcome;
+      const { cniConfigs, done } = outcome;
       ({ problem } = outcome);
       for (const change of done) log.info(change);
-      this.#report(survey);
+      this.#report(cniConfigs);
     } catch (error) {
       problem = describeError(error);
     }
@@ -89,11 +89,11 @@ export class Installation {
     readiness.set('plugin', isCurrent && problem === undefined);
   }
 
-  #report(survey: Survey): void {
+  #report(cniConfigs: CniConfigs): void {
     const { leaseWriter } = this;
-    const { attaches, globalNamespaces, warnings } = entriesInForce(survey);
-    leaseWriter.report(AgentReport.Placement, placementIn(survey));
-    leaseWriter.report(AgentReport.Multus, survey.multus && (survey.multus.thick ? 'thick' : 'thin'));
+    const { attaches, globalNamespaces, warnings } = entriesInForce(cniConfigs);
+    leaseWriter.report(AgentReport.Placement, placementIn(cniConfigs));
+    leaseWriter.report(AgentReport.Multus, cniConfigs.multus && (cniConfigs.multus.thick ? 'thick' : 'thin'));
     leaseWriter.report(AgentReport.Isolation, globalNamespaces && JSON.stringify(globalNamespaces));
     this.#warningCount = Math.max(this.#warningCount, warnings.length);
     for (let index = 0; index < this.#warningCount; index++)
@@ -104,10 +104,10 @@ export class Installation {
   }
 
   async #install(signal: AbortSignal): Promise<InstallOutcome | undefined> {
-    const survey = surveyNode(this.options);
-    if (!this.#installing) return { survey, done: [] };
-    if (!this.#isCurrent && !survey.own) return undefined;
+    const cniConfigs = readCniConfigs(this.options);
+    if (!this.#installing) return { cniConfigs, done: [] };
+    if (!this.#isCurrent && !cniConfigs.own) return undefined;
     const { installer, otherCnis } = this.#installing;
-    return installer.sync(await otherCnis.hints(survey, signal));
+    return installer.sync(await otherCnis.hints(cniConfigs, signal));
   }
 }

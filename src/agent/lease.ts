@@ -1,7 +1,7 @@
 import { version } from '../../package.json';
-import { microTime } from '../kube/elector';
+import { microTime } from '../kube/leader-elector';
 import { pause } from '../kube/loops';
-import type { Metadata } from '../kube/objects';
+import type { ObjectMeta } from '../kube/objects';
 import { Resources } from '../kube/resources';
 import { WorkQueue } from '../kube/work-queue';
 import { AGENT_LEASE_SECONDS, agentLeaseName, AgentReport } from '../model/api/agent-lease';
@@ -115,7 +115,7 @@ export class LeaseWriter {
       [caches.problem, this.snapshotWriter.problem, this.sandboxManager.problem],
       signal,
     );
-    if (caches.isFollowing) this.snapshotWriter.confirm();
+    if (caches.isHealthy) this.snapshotWriter.confirm();
     this.#queue.addAfter('lease', RENEW_MS);
   }
 
@@ -123,7 +123,7 @@ export class LeaseWriter {
     more: Readonly<Record<string, string | undefined>>,
     reasons: readonly (string | undefined)[],
     signal: AbortSignal,
-    earlierOwners?: Metadata['ownerReferences'],
+    earlierOwners?: ObjectMeta['ownerReferences'],
   ): Promise<void> {
     const { client, caches, nodeName, dataplane } = this.context;
     const node = caches.nodes.get(nodeName);

@@ -1,5 +1,5 @@
 import { isCilium, type ClusterHints } from '../install/plan';
-import type { Survey } from '../install/survey';
+import type { CniConfigs } from '../install/cni-configs';
 import type { Pod } from '../kube/objects';
 import { Resources } from '../kube/resources';
 import type { Store } from '../kube/store';
@@ -35,7 +35,7 @@ export class OtherCnis {
     });
   }
 
-  async hints({ primary }: Survey, signal: AbortSignal): Promise<ClusterHints> {
+  async hints({ primary }: CniConfigs, signal: AbortSignal): Promise<ClusterHints> {
     const ciliumExclusive = primary && isCilium(primary) ? await this.#isCiliumExclusive(signal) : undefined;
     const multus = this.#multusPods.size > 0 || performance.now() - this.#multusLeftAtMs < MULTUS_MEMORY_MS;
     return { multus, ciliumExclusive };

@@ -5,7 +5,7 @@ import type { Delegation } from '../state/record-format';
 import { addChain, type PodCall } from './chain';
 import { CniCode, CniError, step } from './cni-error';
 import { reportedLink, type ReportedLink } from './cni-result';
-import type { PlannedLink } from './delegations';
+import type { PlannedLink } from './plan-links';
 import { copyDeviceInfo, readDeviceInfo } from './device-info';
 
 export interface AttachedLink {

@@ -2,7 +2,7 @@
 import { isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-json';
 import type { Delegation } from '../state/record-format';
 import { convertResult } from './cni-result';
-import { isAtLeast, VERB_SINCE, type Verb } from './cni-version';
+import { isAtLeast, VERB_SINCE, type Verb } from '../model/npwg/cni-versions';
 import { DelegateRefusal, runDelegate, type DelegateCall } from './delegate';
 import { podInput } from './delegate-input';
 

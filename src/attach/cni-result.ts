@@ -7,7 +7,7 @@ import {
   type Family,
 } from '../model/net/address';
 import { isJsonObject, isList, objectsIn, type JsonObject } from '../model/typed-json';
-import { isAtLeast } from './cni-version';
+import { isAtLeast } from '../model/npwg/cni-versions';
 
 /** What a plugin's result, of any version, says about one of the pod's interfaces. */
 export interface ReportedLink {

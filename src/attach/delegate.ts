@@ -1,7 +1,7 @@
 import { lstatSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import { type Exit, runProgram } from '../linux/child';
-import { findPrograms } from '../linux/programs';
+import { type Exit, runProgram } from '../linux/run-program';
+import { findPrograms } from '../linux/search-path';
 import { printable, quote } from '../model/problem';
 import { isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-json';
 

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { CLEAN_ENVIRONMENT } from '../linux/programs';
+import { CLEAN_ENVIRONMENT } from '../linux/search-path';
 import type { Host } from '../model/host';
 import { printable } from '../model/problem';
 import { cleanUp } from '../sandbox/clean-up';

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import type { ClusterChoice } from '../kube/kubeconfig';
+import type { KubeconfigFlags } from '../kube/kubeconfig';
 import type { Host } from '../model/host';
 import { parseNamespace, parsePodName, parseServiceTarget } from './cluster/names';
 import { foundFault } from './exit';
 import { withClusterFlags, withOutputFlag } from './flags';
 import { print, type OutputFlags } from './output/print';
 
-interface ExplainFlags extends ClusterChoice, OutputFlags {
+interface ExplainFlags extends KubeconfigFlags, OutputFlags {
   readonly namespace?: string;
   readonly from?: string;
   readonly port?: string;

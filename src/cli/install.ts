@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { isSea } from 'node:sea';
 import type { Command } from 'commander';
-import { Follower } from '../install/follow';
+import { CniDirectoryWatcher } from '../install/cni-directory-watcher';
 import { Installer, type InstallOutcome } from '../install/installer';
 import { onHost } from '../install/paths';
 import type { InstallSettings } from '../install/plan';
-import { placementIn, type Placement } from '../install/survey';
+import { placementIn, type Placement } from '../install/cni-configs';
 import type { Host } from '../model/host';
 import { describeProblem } from '../model/problem';
 import { unknownKeysIn } from '../model/npwg/plugin-entry';
@@ -57,13 +57,13 @@ async function installOnce(host: Host, settings: InstallSettings): Promise<void>
 function follow(host: Host, settings: InstallSettings): Promise<void> {
   const installer = new Installer(ownExecutable(host), settings);
   let last = '';
-  return new Follower(settings, async () => {
+  return new CniDirectoryWatcher(settings, async () => {
     const outcome = await installer.sync({});
     say(host, [...outcome.done, ...[summary(outcome)].filter((line) => line !== last)]);
     last = summary(outcome);
   }).run(host.stopSignal());
 }
 
-function summary({ problem, survey }: InstallOutcome): string {
-  return problem ?? PLACED[placementIn(survey)];
+function summary({ problem, cniConfigs }: InstallOutcome): string {
+  return problem ?? PLACED[placementIn(cniConfigs)];
 }

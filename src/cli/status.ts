@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import type { ClusterChoice } from '../kube/kubeconfig';
+import type { KubeconfigFlags } from '../kube/kubeconfig';
 import type { Host } from '../model/host';
 import { parseNamespace } from './cluster/names';
 import { foundFault } from './exit';
 import { withClusterFlags, withOutputFlag } from './flags';
 import { print, type OutputFlags } from './output/print';
 
-interface StatusFlags extends ClusterChoice, OutputFlags {
+interface StatusFlags extends KubeconfigFlags, OutputFlags {
   readonly namespace?: string;
   readonly allNamespaces?: true;
   readonly selector?: string;

@@ -4,7 +4,7 @@ import { setUp } from '../sandbox/set-up';
 import { attachPod } from '../sandbox/attach-pod';
 import type { CniArgs } from '../attach/cni-args';
 import { withContainer } from '../sandbox/container-lock';
-import { planLinks } from '../attach/delegations';
+import { planLinks } from '../attach/plan-links';
 import type { PodReference } from '../model/sandbox-record';
 import { tellingAgent, tellingAgentOfRefusal } from './notify-agent';
 import type { Call } from './call';

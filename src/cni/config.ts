@@ -4,7 +4,7 @@ import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/nam
 import { quote } from '../model/problem';
 import { attachesBy, isolationOf } from '../model/npwg/plugin-entry';
 import { numberField, objectField, stringField, type JsonObject } from '../model/typed-json';
-import type { AttachSettings } from '../attach/delegations';
+import type { AttachSettings } from '../attach/plan-links';
 
 export const DEFAULT_ATTACHMENT_CONF_DIR = '/etc/cni/multus/net.d';
 const MAX_TIMEOUT_SECONDS = 3600;

@@ -12,7 +12,7 @@ import { POD_ANNOTATIONS } from '../model/api/names';
 import { parseNetworksAnnotation, type NetworkRequest } from '../model/npwg/networks-annotation';
 import type { CniArgs } from '../attach/cni-args';
 import { CniCode, CniError, step } from '../attach/cni-error';
-import type { LinkRequest } from '../attach/delegations';
+import type { LinkRequest } from '../attach/plan-links';
 import { prepare } from '../agent/socket/client';
 import type { PodReference } from '../model/sandbox-record';
 import { Snapshot } from '../state/snapshot';

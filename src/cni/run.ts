@@ -3,7 +3,13 @@ import { describeError } from '../model/errors';
 import { quote } from '../model/problem';
 import { isJsonObject, parseTypedJson, stringField, type JsonObject } from '../model/typed-json';
 import { CniCode, CniError, step } from '../attach/cni-error';
-import { isAtLeast, LATEST_VERSION, SUPPORTED_VERSIONS, VERB_SINCE, type Verb } from '../attach/cni-version';
+import {
+  isAtLeast,
+  LATEST_VERSION,
+  SUPPORTED_VERSIONS,
+  VERB_SINCE,
+  type Verb,
+} from '../model/npwg/cni-versions';
 import { StateLayout } from '../state/layout';
 import { add } from './add';
 import type { Call } from './call';

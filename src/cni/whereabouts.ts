@@ -5,7 +5,7 @@
 import { describeError } from '../model/errors';
 import { isJsonObject, isList, objectsIn, stringsIn } from '../model/typed-json';
 import { CniCode, CniError } from '../attach/cni-error';
-import type { PlannedLink } from '../attach/delegations';
+import type { PlannedLink } from '../attach/plan-links';
 import { awaitStatus } from '../agent/socket/client';
 import { readRecords } from '../state/records';
 import type { PodReference } from '../model/sandbox-record';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Daemon } from '../kube/daemon';
-import { Elector, type ElectionTiming } from '../kube/elector';
+import { LeaderElector, type ElectionTiming } from '../kube/leader-elector';
 import { runTogether, untilAborted, type Loop } from '../kube/loops';
 import { Resources } from '../kube/resources';
 import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/api/names';
@@ -61,7 +61,7 @@ export async function runController(
     leading.set(0);
   };
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
-  const elector = new Elector(daemon, {
+  const elector = new LeaderElector(daemon, {
     lease: LEASE,
     identity,
     timing: options.election,

@@ -3,7 +3,7 @@ import { isApiError } from '../kube/api-error';
 import type { KubeClient } from '../kube/client';
 import { nextConditions, type ConditionState } from '../kube/conditions';
 import type { Informer } from '../kube/informer';
-import type { Resource, Target } from '../kube/resources';
+import type { Resource, ResourcePath } from '../kube/resources';
 import { describeProblem, type Problem } from '../model/problem';
 import type { AnyCustom, Cached } from './caches/custom';
 
@@ -38,7 +38,7 @@ export class CustomWriter<T extends AnyCustom> {
   /** Makes one write at most, and only to the version that was read: that write's echo brings the next. */
   async update(object: Cached<T>, update: Update<T>, signal: AbortSignal): Promise<void> {
     const { namespace, name, resourceVersion, finalizers, deleting } = object;
-    const write = async (subresource: Target['subresource'], patch: object): Promise<void> => {
+    const write = async (subresource: ResourcePath['subresource'], patch: object): Promise<void> => {
       try {
         const answer = await this.client.patch(
           this.resource,

@@ -10,7 +10,7 @@ const IS_ADVERT = 'meta l4proto 112';
 /** The key of a set that serves as a timer. */
 const KEY = 'meta mark and 0';
 
-interface Table {
+interface FenceTable {
   readonly timersMs: Readonly<Record<string, number>>;
   readonly chains: Readonly<Record<string, { readonly hook?: string; readonly rules: readonly string[] }>>;
 }
@@ -20,7 +20,7 @@ export function fenceScript(addresses: readonly Address[]): string {
   return [...declare('netdev', silence(addresses)), ...declare('inet', PROBATION), ''].join('\n');
 }
 
-function silence(addresses: readonly Address[]): Table {
+function silence(addresses: readonly Address[]): FenceTable {
   return {
     timersMs: { pulse: PULSE_MS },
     chains: {
@@ -43,7 +43,7 @@ function silence(addresses: readonly Address[]): Table {
  * Another gateway's TCP connection would reach its backend from our address, and be reset. Dropped instead,
  * it goes on if that gateway comes back. A table of its own, as netdev chains come before connection tracking.
  */
-const PROBATION: Table = {
+const PROBATION: FenceTable = {
   timersMs: { pulse: PULSE_MS, probation: PROBATION_MS },
   chains: {
     adverts: {
@@ -62,7 +62,7 @@ const PROBATION: Table = {
   },
 };
 
-function declare(family: string, { timersMs, chains }: Table): string[] {
+function declare(family: string, { timersMs, chains }: FenceTable): string[] {
   const table = `${family} ${TABLE}`;
   return [
     `add table ${table}`,

@@ -6,10 +6,10 @@ import { Netns } from '../linux/netns';
 import { listLinks } from '../linux/rtnetlink/links';
 import { GATEWAY_INTERFACE } from '../model/api/balancer';
 import { describeError } from '../model/errors';
-import { parseVrrpConfig } from '../model/gateway-channel';
-import type { Observers } from '../telemetry/observed';
+import { parseVrrpConfig } from '../model/gateway-protocol';
+import type { Telemetry } from '../telemetry/run-with-telemetry';
 import { loadArpProbes } from './arp-probes';
-import { Channel } from './channel';
+import { ControlSocket } from './control-socket';
 import { readIfThere, replaceFile } from './files';
 import { Supervisor } from './supervisor';
 
@@ -18,7 +18,7 @@ const TEND_MS = 100;
 
 /** Runs keepalived by the agent's orders. It keeps the last in `directory`, and so restarts without an agent. */
 export async function runGateway(
-  { log, readiness }: Observers,
+  { log, readiness }: Telemetry,
   directory: string,
   signal: AbortSignal,
 ): Promise<void> {
@@ -32,7 +32,7 @@ export async function runGateway(
   const { bootId, inode, cookie = inode } = netns.identity();
   const file = join(directory, `orders-${bootId}-${cookie}.json`);
   let orders = parseVrrpConfig(readIfThere(file));
-  const channel = new Channel((line) => {
+  const channel = new ControlSocket((line) => {
     const next = parseVrrpConfig(line);
     if (next === undefined) {
       log.error("ignoring the agent's orders, which make no sense");

@@ -7,7 +7,7 @@ import {
   hostPrefix,
 } from '../model/net/address';
 import { GATEWAY_INTERFACE } from '../model/api/balancer';
-import type { VrrpConfig } from '../model/gateway-channel';
+import type { VrrpConfig } from '../model/gateway-protocol';
 
 export const ADVERT_MS = 100;
 /** A standby waits for three adverts and (256 - priority) / 256 of a fourth. */

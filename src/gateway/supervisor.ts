@@ -5,7 +5,7 @@ import { type KernelAddress, listAddresses, listLinks, LOOPBACK_INDEX } from '..
 import type { Address } from '../model/net/address';
 import { GATEWAY_INTERFACE } from '../model/api/balancer';
 import { describeError } from '../model/errors';
-import type { VrrpConfig, VrrpState } from '../model/gateway-channel';
+import type { VrrpConfig, VrrpState } from '../model/gateway-protocol';
 import { isShared } from '../proxy/gateway/plan';
 import type { Logger } from '../telemetry/log';
 import { hasPulse, loadFence } from './fence';

@@ -5,7 +5,7 @@ import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import { CLEAN_ENVIRONMENT } from '../linux/programs';
+import { CLEAN_ENVIRONMENT } from '../linux/search-path';
 import { commandLine } from '../attach/delegate';
 import { locate, unfinishedName } from './own-files';
 import { PLUGIN_TYPE, type NodePaths } from './paths';

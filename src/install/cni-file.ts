@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { unlessAbsent } from '../linux/absence';
+import { unlessAbsent } from '../linux/optional-files';
 import { describeError } from '../model/errors';
 import { isJsonObject, type JsonObject, objectInJson, objectsIn, parseTypedJson } from '../model/typed-json';
 import { onHost, PLUGIN_TYPE } from './paths';
@@ -13,7 +13,7 @@ export interface CniFile {
   readonly config: JsonObject;
   readonly plugins: readonly JsonObject[];
   /** Why no runtime could use it. It then has no plugins. */
-  readonly fault?: string;
+  readonly error?: string;
 }
 
 /** Gives `undefined` for what a runtime passes over: a directory, or a file that has gone. */
@@ -30,7 +30,7 @@ export function readCniFile(hostRoot: string, path: string): CniFile | undefined
     if (!isJsonObject(config) || plugins.length === 0) throw new Error('it names no plugin');
     return { path, config, plugins };
   } catch (error) {
-    return { path, config: {}, plugins: [], fault: describeError(error) };
+    return { path, config: {}, plugins: [], error: describeError(error) };
   }
 }
 

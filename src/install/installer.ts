@@ -4,11 +4,11 @@ import { binaryPath, PluginBinary } from './binary';
 import { keepOnly } from './own-files';
 import { existsOnHost } from './paths';
 import { planInstall, type ClusterHints, type InstallPlan, type InstallSettings } from './plan';
-import { pluginsOn, type Survey, surveyNode } from './survey';
+import { pluginsOn, type CniConfigs, readCniConfigs } from './cni-configs';
 
 export interface InstallOutcome {
   /** The node as it is afterwards. */
-  readonly survey: Survey;
+  readonly cniConfigs: CniConfigs;
   /** What was changed, as sentences. */
   readonly done: readonly string[];
   /** Why the plugin is not where it should be, with the cure. */
@@ -31,26 +31,26 @@ export class Installer {
     const done: string[] = [];
     const problems: string[] = [];
     const note = (error: unknown): void => void problems.push(describeError(error));
-    let survey = surveyNode(settings);
-    let plan = this.#plan(survey, hints);
+    let cniConfigs = readCniConfigs(settings);
+    let plan = this.#plan(cniConfigs, hints);
     // Also without a file of Byway's: under Multus, attachments may name the plugin.
     if (settings.placement !== 'none' && !plan.problem) {
       if (await this.#binary.install().catch(note)) done.push(`installed ${binaryPath(settings)}`);
       // Copying takes a while. An older binary will do, but a file that names none would stop every pod.
-      survey = surveyNode(settings);
-      plan = existsOnHost(settings.hostRoot, binaryPath(settings)) ? this.#plan(survey, hints) : {};
+      cniConfigs = readCniConfigs(settings);
+      plan = existsOnHost(settings.hostRoot, binaryPath(settings)) ? this.#plan(cniConfigs, hints) : {};
     }
     if (plan.problem) problems.push(describeProblem(plan.problem));
     try {
-      done.push(...keepOnly(plan.file, survey, settings));
+      done.push(...keepOnly(plan.file, cniConfigs, settings));
     } catch (error) {
       note(error);
     }
     const [problem] = problems.map(printable);
-    return { survey: surveyNode(settings), done, problem };
+    return { cniConfigs: readCniConfigs(settings), done, problem };
   }
 
-  #plan(survey: Survey, hints: ClusterHints): InstallPlan {
-    return planInstall(survey, pluginsOn(this.settings), this.settings, hints);
+  #plan(cniConfigs: CniConfigs, hints: ClusterHints): InstallPlan {
+    return planInstall(cniConfigs, pluginsOn(this.settings), this.settings, hints);
   }
 }

@@ -1,14 +1,14 @@
 /** Byway's config files on a node. No other file is ever written or removed. */
 import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { unlessAbsent } from '../linux/absence';
+import { unlessAbsent } from '../linux/optional-files';
 import { hasCode } from '../model/errors';
 import { existsOnHost, listOnHost, onHost, type NodePaths } from './paths';
 import type { InstallPlan } from './plan';
-import { isOwnConflist, OWN_AUXILIARY, type Survey } from './survey';
+import { isOwnConflist, OWN_AUXILIARY, type CniConfigs } from './cni-configs';
 
 /** Leaves Byway with this file and no other. Returns what it did, as sentences. */
-export function keepOnly(file: InstallPlan['file'], survey: Survey, paths: NodePaths): string[] {
+export function keepOnly(file: InstallPlan['file'], cniConfigs: CniConfigs, paths: NodePaths): string[] {
   if (file === 'keep') return [];
   const { hostRoot } = paths;
   const done: string[] = [];
@@ -16,7 +16,7 @@ export function keepOnly(file: InstallPlan['file'], survey: Survey, paths: NodeP
   if (file && write(locate(hostRoot, file.path), `${JSON.stringify(file.content, null, 2)}\n`)) {
     done.push(`wrote ${file.path}`);
   }
-  for (const path of ownFiles(survey, paths).filter((each) => each !== file?.path)) {
+  for (const path of ownFiles(cniConfigs, paths).filter((each) => each !== file?.path)) {
     fs.rmSync(locate(hostRoot, path), { force: true });
     if (basename(path) === OWN_AUXILIARY) removeIfEmpty(onHost(hostRoot, dirname(path)));
     done.push(`removed ${path}`);
@@ -24,7 +24,7 @@ export function keepOnly(file: InstallPlan['file'], survey: Survey, paths: NodeP
   return done;
 }
 
-export function ownFiles({ files, multus }: Survey, { hostRoot, cniConfDir }: NodePaths): string[] {
+export function ownFiles({ files, multus }: CniConfigs, { hostRoot, cniConfDir }: NodePaths): string[] {
   // A chain's directory outlasts the Multus file that named it.
   const chains = new Set([...listOnHost(hostRoot, cniConfDir), multus?.auxiliaryDir ?? []].flat());
   const entries = [...chains].map((chain) => join(chain, OWN_AUXILIARY));

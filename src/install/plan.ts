@@ -3,10 +3,10 @@ import { basename, dirname, join } from 'node:path';
 import { quote, type Problem } from '../model/problem';
 import { DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/names';
 import type { JsonObject } from '../model/typed-json';
-import { SUPPORTED_VERSIONS } from '../attach/cni-version';
+import { SUPPORTED_VERSIONS } from '../model/npwg/cni-versions';
 import { isByway, type CniFile } from './cni-file';
 import { PLUGIN_TYPE, type NodePaths } from './paths';
-import { OWN_AUXILIARY, OWN_CONFLISTS, type Multus, type Survey } from './survey';
+import { OWN_AUXILIARY, OWN_CONFLISTS, type Multus, type CniConfigs } from './cni-configs';
 
 export const PLACEMENT_CHOICES = ['auto', 'conflist', 'multus', 'none'] as const;
 
@@ -32,13 +32,13 @@ export interface InstallPlan {
 
 /** `plugins` has the names in the plugin directory. */
 export function planInstall(
-  survey: Survey,
+  cniConfigs: CniConfigs,
   plugins: readonly string[],
   settings: InstallSettings,
   hints: ClusterHints,
 ): InstallPlan {
-  const { primary, multus } = survey;
-  if (multus?.wraps || settings.placement === 'none') return planRemoval(survey);
+  const { primary, multus } = cniConfigs;
+  if (multus?.wraps || settings.placement === 'none') return planRemoval(cniConfigs);
   if (multus) return besideMultus(multus, settings);
   if (settings.placement === 'multus' || (settings.placement === 'auto' && hints.multus)) return {};
 
@@ -50,24 +50,24 @@ export function planInstall(
       'Install one, or correct --cni-conf-dir (paths.cniConfDir in the chart)',
     );
   }
-  if (primary.fault !== undefined) return unreadable(primary);
+  if (primary.error !== undefined) return unreadable(primary);
   if (primary.plugins.some(isByway)) return {};
   return (
-    exclusiveCilium(survey, primary, hints) ??
+    exclusiveCilium(cniConfigs, primary, hints) ??
     strangeDirectory(primary, plugins, settings) ??
-    ownConflist(survey, primary, settings)
+    ownConflist(cniConfigs, primary, settings)
   );
 }
 
-export function planRemoval(survey: Survey): InstallPlan {
-  return survey.multus?.wraps ? unwrap(survey, survey.multus) : {};
+export function planRemoval(cniConfigs: CniConfigs): InstallPlan {
+  return cniConfigs.multus?.wraps ? unwrap(cniConfigs, cniConfigs.multus) : {};
 }
 
 export function isCilium({ plugins }: CniFile): boolean {
   return plugins.some(({ type }) => type === 'cilium-cni');
 }
 
-function ownConflist({ own }: Survey, primary: CniFile, settings: InstallSettings): InstallPlan {
+function ownConflist({ own }: CniConfigs, primary: CniFile, settings: InstallSettings): InstallPlan {
   const { cniVersion } = primary.config;
   if (!SUPPORTED_VERSIONS.some((version) => version === cniVersion)) {
     const cause = `${primary.path} has the cniVersion ${quote(cniVersion)}, to which Byway can't be chained`;
@@ -113,7 +113,7 @@ function besideMultus(
   { file, auxiliaryDir, auxiliaryFiles }: Multus,
   settings: InstallSettings,
 ): InstallPlan {
-  if (file.fault !== undefined) return unreadable(file);
+  if (file.error !== undefined) return unreadable(file);
   const others = [file, ...auxiliaryFiles.filter(({ path }) => basename(path) !== OWN_AUXILIARY)];
   if (auxiliaryDir === undefined || others.some(({ plugins }) => plugins.some(isByway))) return {};
   const content = { ...entryFor(settings), attach: false };
@@ -121,18 +121,18 @@ function besideMultus(
 }
 
 /** Multus came after Byway, and took the first file for the primary's. Both would attach every network. */
-function unwrap({ own, primary }: Survey, multus: Multus): InstallPlan {
+function unwrap({ own, primary }: CniConfigs, multus: Multus): InstallPlan {
   const cause = `Multus took Byway's conflist for the primary network's, in ${multus.file.path}`;
   if (multus.wraps === 'copy' || !own)
     return stop('WrappedByMultus', cause, "Restart this node's Multus pod");
   // Without the file that it reads, Multus would start no pod.
   const file =
-    primary && primary.fault === undefined ? { path: own.path, content: copyOf(primary, []) } : 'keep';
+    primary && primary.error === undefined ? { path: own.path, content: copyOf(primary, []) } : 'keep';
   return { ...stop('WrappedByMultus', cause, `Remove ${own.path} and restart this node's Multus pod`), file };
 }
 
 function exclusiveCilium(
-  { ciliumBackups }: Survey,
+  { ciliumBackups }: CniConfigs,
   primary: CniFile,
   hints: ClusterHints,
 ): InstallPlan | undefined {
@@ -158,9 +158,9 @@ function strangeDirectory(
 }
 
 /** Most likely it is being written just now. */
-function unreadable({ path, fault = '' }: CniFile): InstallPlan {
+function unreadable({ path, error = '' }: CniFile): InstallPlan {
   return {
-    ...stop('UnreadableConfig', `${path} can't be used: ${fault}`, 'Mend or remove it'),
+    ...stop('UnreadableConfig', `${path} can't be used: ${error}`, 'Mend or remove it'),
     file: 'keep',
   };
 }

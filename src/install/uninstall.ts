@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { CLEAN_ENVIRONMENT } from '../linux/programs';
+import { CLEAN_ENVIRONMENT } from '../linux/search-path';
 import { withContainer, type NodeAccess } from '../sandbox/container-lock';
 import { describeFinding } from '../sandbox/garbage-finding';
 import { collectGarbage } from '../sandbox/garbage-collection';
@@ -11,11 +11,11 @@ import { pluginLogFiles } from '../state/plugin-log';
 import { readAllRecords } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { binaryPath } from './binary';
-import { attachmentsNamingByway, configsNamingByway, podsCachingByway } from './callers';
+import { attachmentsNamingByway, configsNamingByway, podsCachingByway } from './plugin-users';
 import { keepOnly, locate, ownFiles, removeIfEmpty, unfinishedName } from './own-files';
 import { onHost, type NodePaths } from './paths';
 import { planRemoval } from './plan';
-import { surveyNode } from './survey';
+import { readCniConfigs } from './cni-configs';
 
 /** For the runtime to read its directory again, and for an ADD under the old conflist to reach the plugin. */
 const SETTLE_MS = 3000;
@@ -45,12 +45,12 @@ export async function uninstall(
   const done: string[] = [];
   const host = { env: CLEAN_ENVIRONMENT, root: paths.hostRoot, signal };
   try {
-    const survey = surveyNode(paths);
-    done.push(...keepOnly(planRemoval(survey).file, survey, paths));
+    const cniConfigs = readCniConfigs(paths);
+    done.push(...keepOnly(planRemoval(cniConfigs).file, cniConfigs, paths));
     if (done.length > 0) await setTimeout(settleMs);
 
     const pods = await release({ layout, host, warn: (message) => done.push(message) }, done);
-    const left = surveyNode(paths);
+    const left = readCniConfigs(paths);
     const attachments = ignoreAttachments ? [] : attachmentsNamingByway(left, new Snapshot(layout));
     const waitingFor = [
       ...configsNamingByway(left).map((path) => `Byway to be taken out of ${path}`),
@@ -69,7 +69,7 @@ export async function uninstall(
 /** The state directory is no sign of the plugin: it is the same on nodes whose CNI directories differ. */
 export function findsPlugin(paths: NodePaths): boolean {
   return (
-    existsSync(locate(paths.hostRoot, binaryPath(paths))) || ownFiles(surveyNode(paths), paths).length > 0
+    existsSync(locate(paths.hostRoot, binaryPath(paths))) || ownFiles(readCniConfigs(paths), paths).length > 0
   );
 }
 

@@ -1,5 +1,5 @@
 /** The API server's account of a failure. */
-export interface Status {
+export interface ApiStatus {
   readonly code?: number;
   readonly reason?: string;
   readonly message?: string;
@@ -28,7 +28,7 @@ export class ApiError extends Error {
   readonly causes: readonly string[];
   readonly retryAfterMs: number;
 
-  constructor(action: string, status: Status) {
+  constructor(action: string, status: ApiStatus) {
     super(`cannot ${action}: ${explain(status)}`);
     this.code = status.code ?? 0;
     this.reason = status.reason ?? 'Unknown';
@@ -37,7 +37,7 @@ export class ApiError extends Error {
   }
 }
 
-function explain({ code, reason, message }: Status): string {
+function explain({ code, reason, message }: ApiStatus): string {
   if (reason === NO_SUCH_RESOURCE)
     return 'the cluster lacks this resource; install its CustomResourceDefinition';
   if (reason === UNCONFIRMED_404)

@@ -2,18 +2,18 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import type { Host } from '../model/host';
 import { MANAGER } from '../model/api/names';
 import { objectInJson } from '../model/typed-json';
-import { ApiError, isApiError, type Status } from './api-error';
-import { Caller, type Call } from './caller';
+import { ApiError, isApiError, type ApiStatus } from './api-error';
+import { RestClient, type ApiRequest } from './rest-client';
 import { Connection } from './connection';
-import { loadKubeconfig, type ClusterChoice } from './kubeconfig';
+import { loadKubeconfig, type KubeconfigFlags } from './kubeconfig';
 import type { Draft, KubeObject, ObjectName } from './objects';
-import type { Resource, Target } from './resources';
+import type { Resource, ResourcePath } from './resources';
 import { readLines } from './response';
 
 const PAGE_SIZE = 250;
 const EVENT_TYPES = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'];
 
-export interface Scope {
+export interface ListOptions {
   readonly namespace?: string;
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
@@ -26,18 +26,18 @@ export interface WatchEvent<T> {
   readonly object: T;
 }
 
-export interface WatchScope extends Scope {
+export interface WatchOptions extends ListOptions {
   readonly resourceVersion: string;
   /** When the server is to end the watch. */
   readonly timeoutSeconds: number;
   /** The watch fails when the server has said nothing for this long. */
-  readonly silenceMs: number;
+  readonly idleTimeoutMs: number;
 }
 
 type Signal = AbortSignal | undefined;
-type Named = ObjectName & Target;
+type NamedPath = ObjectName & ResourcePath;
 
-export async function connect(choice: ClusterChoice, env: Host['env']): Promise<KubeClient> {
+export async function connect(choice: KubeconfigFlags, env: Host['env']): Promise<KubeClient> {
   return new KubeClient(await loadKubeconfig(choice, env));
 }
 
@@ -45,11 +45,11 @@ export async function connect(choice: ClusterChoice, env: Host['env']): Promise<
 export class KubeClient {
   /** The context's namespace, where a command looks unless told otherwise. */
   readonly defaultNamespace: string;
-  readonly #caller: Caller;
+  readonly #rest: RestClient;
 
   constructor(config: KubeConfig) {
     this.defaultNamespace = config.getContextObject(config.currentContext)?.namespace ?? 'default';
-    this.#caller = new Caller(new Connection(config));
+    this.#rest = new RestClient(new Connection(config));
   }
 
   /** Resolves to `undefined` if the API server says that there is no such object. */
@@ -58,10 +58,14 @@ export class KubeClient {
     name: ObjectName,
     signal?: Signal,
   ): Promise<T | undefined> {
-    return unlessNotFound(this.#caller.json<T>(resource, name, { verb: 'get', method: 'GET', signal }));
+    return unlessNotFound(this.#rest.json<T>(resource, name, { verb: 'get', method: 'GET', signal }));
   }
 
-  async list<T extends KubeObject>(resource: Resource<T>, scope: Scope = {}, signal?: Signal): Promise<T[]> {
+  async list<T extends KubeObject>(
+    resource: Resource<T>,
+    scope: ListOptions = {},
+    signal?: Signal,
+  ): Promise<T[]> {
     const objects: T[] = [];
     await this.listEach(resource, scope, (object) => objects.push(object), signal);
     return objects;
@@ -70,7 +74,7 @@ export class KubeClient {
   /** Holds one page at a time, and resolves to the resource version to watch from. */
   async listEach<T extends KubeObject>(
     resource: Resource<T>,
-    scope: Scope,
+    scope: ListOptions,
     onObject: (object: T) => void,
     signal?: Signal,
   ): Promise<string> {
@@ -79,7 +83,7 @@ export class KubeClient {
     let page: { metadata: { resourceVersion: string; continue?: string }; items: T[] | null } | undefined;
     do {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
-      page = await this.#caller.json<NonNullable<typeof page>>(
+      page = await this.#rest.json<NonNullable<typeof page>>(
         resource,
         { namespace },
         { verb: 'list', method: 'GET', query, as, signal },
@@ -92,11 +96,11 @@ export class KubeClient {
   /** Resolves when the server ends the watch. */
   async watch<T extends KubeObject>(
     resource: Resource<T>,
-    scope: WatchScope,
+    scope: WatchOptions,
     onEvent: (event: WatchEvent<T>) => void,
     signal: AbortSignal,
   ): Promise<void> {
-    const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, silenceMs } = scope;
+    const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, idleTimeoutMs } = scope;
     const query = {
       watch: true,
       allowWatchBookmarks: true,
@@ -106,14 +110,14 @@ export class KubeClient {
       timeoutSeconds,
     };
     const as = scope.metadataOnly ? 'PartialObjectMetadata' : undefined;
-    const response = await this.#caller.send(
+    const response = await this.#rest.send(
       resource,
       { namespace },
-      { verb: 'watch', method: 'GET', query, as, silenceMs, signal },
+      { verb: 'watch', method: 'GET', query, as, idleTimeoutMs, signal },
     );
     await readLines(response, (line) => {
       const event = objectInJson(line) as
-        WatchEvent<Partial<T>> | { type: 'ERROR'; object: Status } | undefined;
+        WatchEvent<Partial<T>> | { type: 'ERROR'; object: ApiStatus } | undefined;
       if (event?.type === 'ERROR') throw new ApiError(`watch ${resource.plural}`, event.object);
       if (!EVENT_TYPES.includes(event?.type ?? '') || !event?.object.metadata?.resourceVersion)
         throw new Error('the answer is not a stream of events');
@@ -125,7 +129,7 @@ export class KubeClient {
 
   create<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
     const { namespace } = object.metadata;
-    return this.#caller.json(
+    return this.#rest.json(
       resource,
       { namespace },
       { verb: 'create', method: 'POST', ...written(resource, object), signal },
@@ -134,7 +138,7 @@ export class KubeClient {
 
   /** Fails with `Conflict` unless the object's `resourceVersion` is still the current one. */
   replace<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
-    return this.#caller.json(resource, object.metadata, {
+    return this.#rest.json(resource, object.metadata, {
       verb: 'update',
       method: 'PUT',
       ...written(resource, object),
@@ -145,13 +149,13 @@ export class KubeClient {
   /** A JSON merge patch. A `metadata.uid` or `metadata.resourceVersion` in it is a precondition. */
   patch<T extends KubeObject>(
     resource: Resource<T>,
-    target: Named,
+    target: NamedPath,
     patch: object,
     signal?: Signal,
   ): Promise<T> {
     const contentType = 'application/merge-patch+json';
     const query = { fieldManager: MANAGER };
-    return this.#caller.json(resource, target, {
+    return this.#rest.json(resource, target, {
       verb: 'patch',
       method: 'PATCH',
       body: patch,
@@ -165,7 +169,7 @@ export class KubeClient {
   apply<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
     const { body, query } = written(resource, object);
     const contentType = 'application/apply-patch+yaml';
-    return this.#caller.json(resource, object.metadata, {
+    return this.#rest.json(resource, object.metadata, {
       verb: 'apply',
       method: 'PATCH',
       body,
@@ -183,12 +187,12 @@ export class KubeClient {
   ): Promise<void> {
     const body = { preconditions: { uid: target.uid, resourceVersion: target.resourceVersion } };
     await unlessNotFound(
-      this.#caller.json(resource, target, { verb: 'delete', method: 'DELETE', body, signal }),
+      this.#rest.json(resource, target, { verb: 'delete', method: 'DELETE', body, signal }),
     );
   }
 }
 
-function written({ apiVersion, kind }: Resource, object: object): Pick<Call, 'body' | 'query'> {
+function written({ apiVersion, kind }: Resource, object: object): Pick<ApiRequest, 'body' | 'query'> {
   return { body: { apiVersion, kind, ...object }, query: { fieldManager: MANAGER } };
 }
 

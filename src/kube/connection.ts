@@ -6,13 +6,13 @@ import { hasCode } from '../model/errors';
 /** Gathering credentials may read files or run a program, which is too slow for every request. */
 const CREDENTIALS_MAX_AGE_MS = 10_000;
 
-export interface Exchange {
+export interface HttpRequest {
   readonly method: string;
   readonly path: string;
   readonly headers: Readonly<Record<string, string>>;
   readonly body?: string;
   /** The exchange fails when the server has said nothing for this long. */
-  readonly silenceMs: number;
+  readonly idleTimeoutMs: number;
   readonly signal?: AbortSignal;
 }
 
@@ -32,7 +32,7 @@ export class Connection {
   }
 
   /** Resolves once the answer's headers have come. */
-  async send(exchange: Exchange): Promise<IncomingMessage> {
+  async send(exchange: HttpRequest): Promise<IncomingMessage> {
     const response = await this.#attempt(exchange);
     if (response.statusCode !== 401) return response;
     response.resume();
@@ -40,20 +40,20 @@ export class Connection {
     return this.#attempt(exchange);
   }
 
-  async #attempt(exchange: Exchange): Promise<IncomingMessage> {
-    const { method, path, body, silenceMs, signal } = exchange;
+  async #attempt(exchange: HttpRequest): Promise<IncomingMessage> {
+    const { method, path, body, idleTimeoutMs, signal } = exchange;
     const credentials = await this.#currentCredentials();
     const headers = { ...(credentials.headers as http.OutgoingHttpHeaders), ...exchange.headers };
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
-      const options = { ...credentials, method, headers, signal, timeout: silenceMs };
+      const options = { ...credentials, method, headers, signal, timeout: idleTimeoutMs };
       const request = this.#protocol.request(this.server + path, options, (answer) =>
         resolve((response = answer)),
       );
       request.on('timeout', () => {
         // Whatever silenced this socket has most likely silenced the idle ones too.
         for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
-        (response ?? request).destroy(new Error(`no answer for ${silenceMs / 1000} s`));
+        (response ?? request).destroy(new Error(`no answer for ${idleTimeoutMs / 1000} s`));
       });
       request.on('error', (error) => {
         if (response) return;

@@ -1,12 +1,12 @@
 import type { Host } from '../model/host';
-import { type ObservedFlags, type Observers, runObserved } from '../telemetry/observed';
+import { type TelemetryFlags, type Telemetry, runWithTelemetry } from '../telemetry/run-with-telemetry';
 import { connect, type KubeClient } from './client';
-import type { ClusterChoice } from './kubeconfig';
+import type { KubeconfigFlags } from './kubeconfig';
 
-export interface DaemonFlags extends ClusterChoice, ObservedFlags {}
+export interface DaemonFlags extends KubeconfigFlags, TelemetryFlags {}
 
 /** What the controller and the agent are both given. Informers, queues and recorders take it whole. */
-export interface Daemon extends Observers {
+export interface Daemon extends Telemetry {
   readonly client: KubeClient;
 }
 
@@ -17,5 +17,5 @@ export async function runDaemon(
   main: (daemon: Daemon, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const client = await connect(flags, host.env);
-  await runObserved(host, flags, (observers, signal) => main({ ...observers, client }, signal));
+  await runWithTelemetry(host, flags, (telemetry, signal) => main({ ...telemetry, client }, signal));
 }

@@ -7,11 +7,11 @@ import type { KubeObject } from './objects';
 
 const CHECK_MS = 1000;
 
-type Member = Pick<Informer<object>, 'run' | 'synced' | 'contact'>;
+type GroupedInformer = Pick<Informer<object>, 'run' | 'synced' | 'health'>;
 
 /** A daemon's informers, which run together and are waited for together. */
 export class InformerGroup {
-  readonly #informers = new Map<Member, string>();
+  readonly #informers = new Map<GroupedInformer, string>();
   readonly #handlers: (() => void)[] = [];
   readonly #behind: Gauge<'resource'>;
   #problem: string | undefined;
@@ -27,8 +27,8 @@ export class InformerGroup {
   }
 
   /** Whether every informer's last attempt succeeded. */
-  get isFollowing(): boolean {
-    return this.#problem === undefined && ![...this.#informers.keys()].some((each) => each.contact.isFailing);
+  get isHealthy(): boolean {
+    return this.#problem === undefined && ![...this.#informers.keys()].some((each) => each.health.isFailing);
   }
 
   onProblemChange(handler: () => void): void {
@@ -60,8 +60,8 @@ export class InformerGroup {
 
   #check(): void {
     const causes = new Map<string, string>();
-    for (const [{ contact }, resource] of this.#informers) {
-      const cause = contact.problem();
+    for (const [{ health }, resource] of this.#informers) {
+      const cause = health.problem();
       if (cause !== undefined) causes.set(resource, cause);
     }
     for (const resource of this.#informers.values()) this.#behind.set({ resource }, +causes.has(resource));

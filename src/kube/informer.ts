@@ -1,8 +1,8 @@
 import { describeError } from '../model/errors';
 import type { Logger } from '../telemetry/log';
 import { isApiError, NO_SUCH_RESOURCE } from './api-error';
-import type { KubeClient, Scope, WatchEvent } from './client';
-import { Contact } from './contact';
+import type { KubeClient, ListOptions, WatchEvent } from './client';
+import { WatchHealth } from './watch-health';
 import { backoffMs, pause } from './loops';
 import { keyOf, type KubeObject, type ObjectName } from './objects';
 import { definitionNameOf, type Resource, Resources } from './resources';
@@ -19,20 +19,20 @@ const WATCH_SLACK_MS = 5_000;
 /** A watch that ends sooner than this counts as a failure, so that a broken server isn't asked in a tight loop. */
 const HEALTHY_WATCH_MS = 1_000;
 
-export interface InformerOptions<Raw extends KubeObject, T> extends Scope {
+export interface InformerOptions<Raw extends KubeObject, T> extends ListOptions {
   readonly resource: Resource<Raw>;
   /** What to keep of an object. `undefined` keeps nothing, as if it didn't exist. */
   readonly trim: (object: Raw) => T | undefined;
   /** While the resource's CRD is absent, count as synced and empty. */
   readonly optional?: boolean;
-  readonly silenceMs?: number;
+  readonly idleTimeoutMs?: number;
 }
 
 /** A cache that follows the API server through any fault, and meanwhile holds what it last knew. */
 export class Informer<T extends object, Raw extends KubeObject = KubeObject> extends Store<T> {
   /** Resolves once the first list is in. */
   readonly synced: Promise<void>;
-  readonly contact = new Contact();
+  readonly health = new WatchHealth();
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #options: InformerOptions<Raw, T>;
@@ -56,7 +56,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    this.contact.heard();
+    this.health.succeeded();
     for (let failures = 0; !signal.aborted;) {
       const startedAtMs = performance.now();
       const failure = await this.#follow(signal).catch((error: unknown) => error);
@@ -116,12 +116,12 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     const { resource } = this.#options;
     const resourceVersion = this.#version ?? (await this.#list(signal));
     const { least, spread, afterFailure } = WATCH_SECONDS;
-    const timeoutSeconds = this.contact.isFailing ? afterFailure : least + Math.round(spread * Math.random());
-    const silenceMs = this.#options.silenceMs ?? timeoutSeconds * 1000 + WATCH_SLACK_MS;
-    const scope = { ...this.#options, resourceVersion, timeoutSeconds, silenceMs };
+    const timeoutSeconds = this.health.isFailing ? afterFailure : least + Math.round(spread * Math.random());
+    const idleTimeoutMs = this.#options.idleTimeoutMs ?? timeoutSeconds * 1000 + WATCH_SLACK_MS;
+    const scope = { ...this.#options, resourceVersion, timeoutSeconds, idleTimeoutMs };
     const startedAtMs = performance.now();
     await this.#client.watch(resource, scope, (event) => this.#receive(event), signal);
-    if (performance.now() - startedAtMs > HEALTHY_WATCH_MS) this.contact.heard();
+    if (performance.now() - startedAtMs > HEALTHY_WATCH_MS) this.health.succeeded();
     else if (this.#version === resourceVersion)
       throw new Error(`the watch of ${resource.plural} ended at once`);
   }
@@ -136,9 +136,9 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     if (signal.aborted) return;
     if (absent) {
       this.#absent = true;
-      this.contact.heard();
+      this.health.succeeded();
       this.#replaceAll(new Map());
-    } else if (!expired) this.contact.failed(error);
+    } else if (!expired) this.health.failed(error);
     const level = expired || absent ? 'debug' : this.#isRoutine(error) ? 'info' : 'warn';
     this.#log[level]({ error: describeError(error) }, 'watch interrupted');
   }
@@ -172,7 +172,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     const keep = (object: Raw): void => {
       const { uid, resourceVersion } = object.metadata;
       const value = this.#trim(object);
-      if (!this.contact.isFailing) this.contact.heard();
+      if (!this.health.isFailing) this.health.succeeded();
       if (value) listed.set(keyOf(object.metadata), { uid, resourceVersion, value });
     };
     const version = await this.#client.listEach(this.#options.resource, this.#options, keep, signal);
@@ -180,7 +180,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
       if ('version' in ahead ? ahead.version <= BigInt(version) : !listed.has(key)) this.#ahead.delete(key);
     }
     this.#absent = false;
-    this.contact.heard();
+    this.health.succeeded();
     this.#replaceAll(listed);
     return (this.#version = version);
   }
@@ -195,7 +195,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   #receive({ type, object }: WatchEvent<Raw>): void {
     const { metadata } = object;
     this.#version = metadata.resourceVersion;
-    this.contact.heard();
+    this.health.succeeded();
     if (type === 'BOOKMARK') return;
     const key = keyOf(metadata);
     if (this.#isBehind(key, metadata, type === 'DELETED')) return;

@@ -5,7 +5,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import type { Host } from '../model/host';
 
-export interface ClusterChoice {
+export interface KubeconfigFlags {
   readonly kubeconfig?: string;
   readonly context?: string;
 }
@@ -18,7 +18,7 @@ interface KubeconfigFile {
 }
 
 /** Finds the cluster as kubectl does: the flag, `KUBECONFIG`, `~/.kube/config`, then the pod's own. */
-export async function loadKubeconfig(choice: ClusterChoice, env: Host['env']): Promise<KubeConfig> {
+export async function loadKubeconfig(choice: KubeconfigFlags, env: Host['env']): Promise<KubeConfig> {
   const files = kubeconfigFiles(choice, env);
   if (files.length > 0) return selectContext(await Promise.all(files.map(readKubeconfig)), files, choice);
   if (choice.context !== undefined)
@@ -31,7 +31,7 @@ export async function loadKubeconfig(choice: ClusterChoice, env: Host['env']): P
   return config;
 }
 
-function kubeconfigFiles({ kubeconfig }: ClusterChoice, env: Host['env']): string[] {
+function kubeconfigFiles({ kubeconfig }: KubeconfigFlags, env: Host['env']): string[] {
   if (kubeconfig) return [kubeconfig];
   const listed = (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
   if (listed.length === 0) return env.HOME ? [join(env.HOME, '.kube/config')].filter(existsSync) : [];
@@ -73,7 +73,7 @@ function withFiles(user: User, directory: string, tokenFile: string | undefined)
 }
 
 /** The first file to give a name or a current context wins. */
-function selectContext(configs: KubeConfig[], files: string[], choice: ClusterChoice): KubeConfig {
+function selectContext(configs: KubeConfig[], files: string[], choice: KubeconfigFlags): KubeConfig {
   const source = `the kubeconfig ${files.join(delimiter)}`;
   const name = choice.context ?? configs.find((config) => config.currentContext)?.currentContext;
   if (!name) throw new Error(`${source} has no current context: pass --context`);

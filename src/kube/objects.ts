@@ -7,10 +7,10 @@ import type { PodNetworkSpec } from '../model/api/pod-network';
 type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;
 
 /** `namespace` is absent on cluster-scoped objects. */
-export type Metadata = Wire<Api.V1ObjectMeta> & { name: string; uid: string; resourceVersion: string };
+export type ObjectMeta = Wire<Api.V1ObjectMeta> & { name: string; uid: string; resourceVersion: string };
 
 export interface KubeObject {
-  metadata: Metadata;
+  metadata: ObjectMeta;
 }
 
 type Stored<T> = Omit<Wire<T>, 'metadata'> & KubeObject;

@@ -54,7 +54,7 @@ export const Resources = {
   slices: resource<Objects.EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices'),
 } as const;
 
-export interface Target extends Partial<Objects.ObjectName> {
+export interface ResourcePath extends Partial<Objects.ObjectName> {
   readonly subresource?: 'status';
 }
 
@@ -62,7 +62,7 @@ export function groupPathOf({ apiVersion }: Resource): string {
   return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}`;
 }
 
-export function pathOf(resource: Resource, { namespace, name, subresource }: Target): string {
+export function pathOf(resource: Resource, { namespace, name, subresource }: ResourcePath): string {
   const scope = namespace === undefined ? [] : ['namespaces', namespace];
   const segments = [...scope, resource.plural, name, subresource].filter((segment) => segment !== undefined);
   return `${groupPathOf(resource)}/${segments.map(encodeURIComponent).join('/')}`;

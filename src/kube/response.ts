@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import type { Status } from './api-error';
+import type { ApiStatus } from './api-error';
 
 export async function readText(response: IncomingMessage): Promise<string> {
   const chunks: Buffer[] = [];
@@ -20,7 +20,7 @@ export async function readLines(response: IncomingMessage, onLine: (line: string
 }
 
 /** Reads a failure, which a proxy in front of the API server may have put in any form. */
-export async function readStatus(response: IncomingMessage): Promise<Status> {
+export async function readStatus(response: IncomingMessage): Promise<ApiStatus> {
   const code = response.statusCode;
   const status = parseStatus(await readText(response));
   const retryAfterSeconds = Number(response.headers['retry-after']) || status.details?.retryAfterSeconds;
@@ -28,9 +28,9 @@ export async function readStatus(response: IncomingMessage): Promise<Status> {
   return { code, reason, message, details: { ...status.details, retryAfterSeconds } };
 }
 
-function parseStatus(text: string): Status {
+function parseStatus(text: string): ApiStatus {
   try {
-    return (JSON.parse(text) as Status | null) ?? {};
+    return (JSON.parse(text) as ApiStatus | null) ?? {};
   } catch {
     return {};
   }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 
-export type ChangeHandler<T> = (before: T | undefined, after: T | undefined, key: string) => void;
+export type StoreEventHandler<T> = (before: T | undefined, after: T | undefined, key: string) => void;
 
 const NONE: ReadonlySet<never> = new Set();
 
@@ -40,7 +40,7 @@ export class Index<T> {
 export class Store<T extends object> {
   readonly #entries = new Map<string, { readonly uid: string; readonly value: T }>();
   readonly #indexes: Index<T>[] = [];
-  readonly #handlers: ChangeHandler<T>[] = [];
+  readonly #handlers: StoreEventHandler<T>[] = [];
 
   get size(): number {
     return this.#entries.size;
@@ -71,7 +71,7 @@ export class Store<T extends object> {
   }
 
   /** Called at once for every later change to what is kept, the first list's included. */
-  onChange(handler: ChangeHandler<T>): void {
+  onChange(handler: StoreEventHandler<T>): void {
     this.#handlers.push(handler);
   }
 

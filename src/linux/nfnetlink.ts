@@ -1,5 +1,5 @@
 import type { Family } from '../model/net/address';
-import { FAMILY_NUMBER } from './family';
+import { FAMILY_NUMBER } from './address-family';
 import { Attributes } from './netlink/reader';
 import type { Writer } from './netlink/writer';
 

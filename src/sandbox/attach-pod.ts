@@ -9,7 +9,7 @@ import { CniCode, CniError, step } from '../attach/cni-error';
 import { reportedLink, withoutDefaultRoutes } from '../attach/cni-result';
 import { podCall, type Container } from './container-lock';
 import { defaultRoutes, replaceDefaultRoutes } from '../attach/default-route';
-import type { PlannedLink } from '../attach/delegations';
+import type { PlannedLink } from '../attach/plan-links';
 import { waitForLock } from './overdue-delegates';
 import { statusEntry } from '../attach/network-status-entry';
 

@@ -2,7 +2,7 @@ import { describeError } from '../model/errors';
 import { FileLock } from '../state/lock';
 import type { Delegation, StoredRecord } from '../state/record-format';
 import { readAllRecords } from '../state/records';
-import { isAtLeast, VERB_SINCE } from '../attach/cni-version';
+import { isAtLeast, VERB_SINCE } from '../model/npwg/cni-versions';
 import type { NodeAccess } from './container-lock';
 import { runDelegate } from '../attach/delegate';
 import { networkInput } from '../attach/delegate-input';

@@ -1,7 +1,7 @@
 /** What Multus keeps on the node about each container. Only root can write it. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { namesIn, unlessAbsent } from '../linux/absence';
+import { namesIn, unlessAbsent } from '../linux/optional-files';
 import type { Address } from '../model/net/address';
 import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
 import { isInterfaceName } from '../model/net/interface-name';

@@ -1,5 +1,5 @@
 /** A delegate whose plugin was killed still has the lock, and nobody to end it. So whoever needs that lock does. */
-import { heirsOf } from '../linux/heirs';
+import { lockHoldersOf } from '../linux/lock-holders';
 import { killProcessGroup } from '../linux/process-group';
 import type { ContainerId, StateLayout } from '../state/layout';
 import { FileLock } from '../state/lock';
@@ -21,7 +21,7 @@ export function timeoutOf(layout: StateLayout, containerId: ContainerId): number
 /** For a lock that is taken: ends any delegate that has had it too long, and then takes it. */
 export async function takeFromOverdue(path: string, timeoutSeconds: number): Promise<FileLock | undefined> {
   if (timeoutSeconds === Infinity) return undefined;
-  const overdue = heirsOf(path).filter(
+  const overdue = lockHoldersOf(path).filter(
     ({ group, ageSeconds, environment }) =>
       group > 1 &&
       ageSeconds > timeoutSeconds + GRACE_SECONDS &&

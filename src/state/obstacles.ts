@@ -4,7 +4,7 @@
  */
 import { lstatSync, readdirSync, rmdirSync, rmSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { namesIn, unlessAbsent } from '../linux/absence';
+import { namesIn, unlessAbsent } from '../linux/optional-files';
 import { isContainerId, type StateLayout } from './layout';
 
 /** Gives the paths that it removed. A symbolic link is an operator's, and stays. */

@@ -1,7 +1,7 @@
 /** The records on disk: `records/<container ID>/<interface>.json`. A writer holds the container's lock. */
 import { chmodSync, fstatSync, mkdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { namesIn, unlessAbsent } from '../linux/absence';
+import { namesIn, unlessAbsent } from '../linux/optional-files';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
 import { isContainerId, type ContainerId, type StateLayout } from './layout';
 import type { FileLock } from './lock';

@@ -9,7 +9,7 @@ import { isJsonObject, isString, type JsonObject, parseTypedJson } from '../../s
 import { loadAttachmentConfig } from '../../src/attach/load-config';
 import { formatCniArgs, parseCniArgs } from '../../src/attach/cni-args';
 import { convertResult, reportedLink, withoutDefaultRoutes } from '../../src/attach/cni-result';
-import { DELEGATE_VERSIONS } from '../../src/attach/cni-version';
+import { DELEGATE_VERSIONS } from '../../src/model/npwg/cni-versions';
 import { bytesFields } from '../../src/attach/protobuf';
 import { ofText, type FuzzTarget, unlessRefused } from './target';
 

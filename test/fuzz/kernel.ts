@@ -4,7 +4,7 @@ import { decodeFlow } from '../../src/linux/conntrack';
 import { Attributes, MalformedMessage, readMessages } from '../../src/linux/netlink/reader';
 import { encode } from '../../src/linux/netlink/writer';
 import { decodeAddress, decodeLink } from '../../src/linux/rtnetlink/links';
-import { decodeMarkRule } from '../../src/linux/rtnetlink/policy';
+import { decodeMarkRule } from '../../src/linux/rtnetlink/routing-rules';
 import { decodeRoute, routeDecoder } from '../../src/linux/rtnetlink/routes';
 import { decodeClass } from '../../src/linux/rtnetlink/traffic-control';
 import { isAddress } from '../../src/model/net/address';

@@ -1,7 +1,12 @@
 import { connect, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Netns } from '../../linux/netns';
-import { GATEWAY_SOCKET, type VrrpConfig, type VrrpState, parseVrrpState } from '../../model/gateway-channel';
+import {
+  GATEWAY_SOCKET,
+  type VrrpConfig,
+  type VrrpState,
+  parseVrrpState,
+} from '../../model/gateway-protocol';
 
 /** Far more than the state of a balancer with thousands of addresses. */
 const MAX_LINE_BYTES = 1 << 20;

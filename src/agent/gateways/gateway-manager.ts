@@ -3,7 +3,7 @@ import { runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { formatAddress } from '../../model/net/address';
-import type { VrrpState } from '../../model/gateway-channel';
+import type { VrrpState } from '../../model/gateway-protocol';
 import type { GatewayReport } from '../../model/api/gateway-report';
 import { Annotation, GATEWAY_NAMESPACE } from '../../model/api/names';
 import { reopenNetns } from '../../sandbox/netns-presence';

@@ -4,7 +4,7 @@ import { listLinks } from '../../linux/rtnetlink/links';
 import { type Address, FAMILIES, familyOf, parseAddresses } from '../../model/net/address';
 import { GATEWAY_INTERFACE } from '../../model/api/balancer';
 import { describeError } from '../../model/errors';
-import type { VrrpConfig } from '../../model/gateway-channel';
+import type { VrrpConfig } from '../../model/gateway-protocol';
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { enableForwarding } from '../../proxy/routes/forwarding';
 import { planGateway } from '../../proxy/gateway/plan';

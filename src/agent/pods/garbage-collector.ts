@@ -1,6 +1,6 @@
 import type { Counter } from 'prom-client';
 import { WorkQueue } from '../../kube/work-queue';
-import { CLEAN_ENVIRONMENT } from '../../linux/programs';
+import { CLEAN_ENVIRONMENT } from '../../linux/search-path';
 import { describeFinding } from '../../sandbox/garbage-finding';
 import { collectGarbage } from '../../sandbox/garbage-collection';
 import type { AgentContext } from '../context';

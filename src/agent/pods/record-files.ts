@@ -1,7 +1,7 @@
 import { closeSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { unlessAbsent } from '../../linux/absence';
+import { unlessAbsent } from '../../linux/optional-files';
 import { describeError } from '../../model/errors';
 import type { UnusableFile } from '../../state/files';
 import type { ContainerId } from '../../state/layout';

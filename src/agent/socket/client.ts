@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { nowMs } from '../../linux/clock';
-import { Channel } from '../../linux/channel';
+import { NonBlockingStream } from '../../linux/non-blocking-stream';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { isJsonObject } from '../../model/typed-json';
 import type { ContainerId, StateLayout } from '../../state/layout';
@@ -147,16 +147,16 @@ function call(layout: StateLayout, request: AgentRequest, timeoutMs: number): un
   return socket && finish(layout, socket, { awaitsReply: request.op !== 'notify', timeoutMs });
 }
 
-function send(layout: StateLayout, request: AgentRequest): Channel | undefined {
+function send(layout: StateLayout, request: AgentRequest): NonBlockingStream | undefined {
   if (request.op !== 'notify' && silent.has(layout)) return undefined;
-  const socket = existsSync(layout.agentSocket) ? Channel.connect(layout.agentSocket) : undefined;
+  const socket = existsSync(layout.agentSocket) ? NonBlockingStream.connect(layout.agentSocket) : undefined;
   socket?.send(`${JSON.stringify(request)}\n`);
   return socket;
 }
 
 function finish(
   layout: StateLayout,
-  socket: Channel,
+  socket: NonBlockingStream,
   { awaitsReply, timeoutMs }: { awaitsReply: boolean; timeoutMs: number },
 ): unknown {
   const deadlineMs = nowMs() + timeoutMs;
@@ -164,7 +164,7 @@ function finish(
   const isUnfinished = (): boolean => socket.isSending || (awaitsReply && chunks.at(-1)?.at(-1) !== NEWLINE);
   try {
     while (socket.isOpen && isUnfinished() && nowMs() < deadlineMs) {
-      Channel.waitForAny([socket], deadlineMs - nowMs());
+      NonBlockingStream.waitForAny([socket], deadlineMs - nowMs());
       socket.send();
       chunks.push(socket.receive());
     }

@@ -1,11 +1,11 @@
 import { DEFAULT_ATTACHMENT_CONF_DIR } from '../../cni/config';
 import { onHost, PLUGIN_TYPE, type NodePaths } from '../../install/paths';
-import { CLEAN_ENVIRONMENT } from '../../linux/programs';
+import { CLEAN_ENVIRONMENT } from '../../linux/search-path';
 import { type AttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
 import { describeError } from '../../model/errors';
 import { type JsonObject, objectField, objectInJson, stringField, stringsIn } from '../../model/typed-json';
 import { loadAttachmentConfig } from '../../attach/load-config';
-import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../attach/cni-version';
+import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../model/npwg/cni-versions';
 import { runDelegate, type DelegateCall } from '../../attach/delegate';
 import { networkInput } from '../../attach/delegate-input';
 import type { Chain, StoredRecord } from '../../state/record-format';

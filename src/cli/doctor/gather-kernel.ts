@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { release } from 'node:os';
 import { gunzipSync } from 'node:zlib';
 import { onHost } from '../../install/paths';
-import { unlessAbsent } from '../../linux/absence';
+import { unlessAbsent } from '../../linux/optional-files';
 import { Netns } from '../../linux/netns';
 import { describeError, hasCode } from '../../model/errors';
 import { DATAPLANE_NAMES, type DataplaneName } from '../../proxy/dataplane';

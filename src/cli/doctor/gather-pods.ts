@@ -1,8 +1,8 @@
 import { closeSync, openSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { unlessAbsent } from '../../linux/absence';
+import { unlessAbsent } from '../../linux/optional-files';
 import type { Netns } from '../../linux/netns';
-import { CLEAN_ENVIRONMENT } from '../../linux/programs';
+import { CLEAN_ENVIRONMENT } from '../../linux/search-path';
 import { describeError } from '../../model/errors';
 import { readTopology } from '../../proxy/links/uplink';
 import type { Finding } from '../../sandbox/garbage-finding';

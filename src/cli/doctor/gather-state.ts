@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { unlessAbsent } from '../../linux/absence';
+import { unlessAbsent } from '../../linux/optional-files';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { objectInJson, type JsonObject } from '../../model/typed-json';
 import { prepare } from '../../agent/socket/client';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { readCachedAdd, RUNTIME_CACHE } from '../../install/libcni-cache';
-import { namesIn } from '../../linux/absence';
+import { namesIn } from '../../linux/optional-files';
 import { Netns } from '../../linux/netns';
 import { listRoutes } from '../../linux/rtnetlink/routes';
 import { ROUTE_PROTOCOL } from '../../proxy/marks';

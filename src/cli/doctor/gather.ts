@@ -2,8 +2,8 @@ import { hostname } from 'node:os';
 import { isAbsolute } from 'node:path';
 import { isByway } from '../../install/cni-file';
 import { existsOnHost, onHost, type NodePaths } from '../../install/paths';
-import { pluginsOn, type Survey, surveyNode } from '../../install/survey';
-import { namesIn } from '../../linux/absence';
+import { pluginsOn, type CniConfigs, readCniConfigs } from '../../install/cni-configs';
+import { namesIn } from '../../linux/optional-files';
 import { hasCode } from '../../model/errors';
 import type { JsonObject } from '../../model/typed-json';
 import { StateLayout } from '../../state/layout';
@@ -17,7 +17,7 @@ import { gatherUnrecorded } from './gather-unrecorded';
 export interface NodeFacts {
   readonly node: string;
   readonly paths: NodePaths;
-  readonly survey: Survey;
+  readonly cniConfigs: CniConfigs;
   /** Byway's entry in the chain that the runtime calls for every pod. */
   readonly entry?: JsonObject;
   /** The names in the plugin directory. */
@@ -44,8 +44,8 @@ export async function gatherNode(where: NodePaths, stateDirIsChosen: boolean): P
 
 async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<NodeFacts> {
   const { hostRoot, cniBinDir, cniConfDir } = where;
-  const survey = surveyNode(where);
-  const chains = [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])];
+  const cniConfigs = readCniConfigs(where);
+  const chains = [...cniConfigs.files.slice(0, 1), ...(cniConfigs.multus?.auxiliaryFiles ?? [])];
   const entry = chains.flatMap(({ plugins }) => plugins).find(isByway);
   const named =
     typeof entry?.stateDir === 'string' && isAbsolute(entry.stateDir) ? entry.stateDir : undefined;
@@ -67,7 +67,7 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
   return {
     node: hostname(),
     paths,
-    survey,
+    cniConfigs,
     entry,
     plugins: pluginsOn(paths),
     kernel: await gatherKernel(hostRoot, state.node?.backend),

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { parseConfig } from '../../cni/config';
 import { callsByway, isByway } from '../../install/cni-file';
 import { planInstall } from '../../install/plan';
-import { placementIn, type Placement } from '../../install/survey';
+import { placementIn, type Placement } from '../../install/cni-configs';
 import { describeError } from '../../model/errors';
 import { POD_ANNOTATIONS } from '../../model/api/names';
 import { unknownKeysIn } from '../../model/npwg/plugin-entry';
@@ -22,10 +22,10 @@ const PLACES: Record<Placement, string> = {
 };
 
 export function checkConflist(facts: NodeFacts): Check {
-  const { survey, plugins, paths } = facts;
-  const [active] = survey.files;
-  const placement = placementIn(survey);
-  const obstacle = planInstall(survey, plugins, { ...paths, placement: 'auto' }, {}).problem;
+  const { cniConfigs, plugins, paths } = facts;
+  const [active] = cniConfigs.files;
+  const placement = placementIn(cniConfigs);
+  const obstacle = planInstall(cniConfigs, plugins, { ...paths, placement: 'auto' }, {}).problem;
   const problems = [
     ...(obstacle ? [rated('error', obstacle)] : []),
     ...entryProblems(facts, placement),
@@ -33,16 +33,16 @@ export function checkConflist(facts: NodeFacts): Check {
   ];
   if (!active) return check('Conflist', `none in ${paths.cniConfDir}`, ...problems);
 
-  if (placement === 'none' && !survey.multus && !obstacle) {
-    const shadowed = survey.files.find((file) => file.plugins.some(isByway));
+  if (placement === 'none' && !cniConfigs.multus && !obstacle) {
+    const shadowed = cniConfigs.files.find((file) => file.plugins.some(isByway));
     const cause = `The runtime uses ${active.path}, ${shadowed ? `which sorts before ${shadowed.path}` : "which doesn't call Byway"}, so pods get no secondary network`;
     problems.push(error('NotInstalled', cause, INSTALL));
   }
-  const { own, primary } = survey;
+  const { own, primary } = cniConfigs;
   if (
     own === active &&
     primary &&
-    !primary.fault &&
+    !primary.error &&
     !isDeepStrictEqual(own.plugins.slice(0, primary.plugins.length), primary.plugins)
   ) {
     problems.push(warning('ConflistOutOfDate', `${own.path} is a copy of an older ${primary.path}`, INSTALL));
@@ -50,8 +50,8 @@ export function checkConflist(facts: NodeFacts): Check {
   return check('Conflist', `${active.path}: ${PLACES[placement]}`, ...problems);
 }
 
-function unknownKeys({ survey }: NodeFacts): RatedProblem[] {
-  return [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])]
+function unknownKeys({ cniConfigs }: NodeFacts): RatedProblem[] {
+  return [...cniConfigs.files.slice(0, 1), ...(cniConfigs.multus?.auxiliaryFiles ?? [])]
     .flatMap(({ path, plugins }) => plugins.filter(isByway).flatMap((entry) => unknownKeysIn(entry, path)))
     .map((problem) => rated('warning', problem));
 }
@@ -82,10 +82,10 @@ function entryProblems({ entry, paths }: NodeFacts, placement: Placement): Rated
   ];
 }
 
-export function checkMultus({ survey, state }: NodeFacts): Check | undefined {
-  const { multus } = survey;
+export function checkMultus({ cniConfigs, state }: NodeFacts): Check | undefined {
+  const { multus } = cniConfigs;
   if (!multus) return undefined;
-  const adopts = placementIn(survey) === 'none';
+  const adopts = placementIn(cniConfigs) === 'none';
   const configs = new Map([...state.attachments].map(([name, { config }]) => [name, config]));
   const cure = `Check that its DaemonSet allows ${MULTUS_MEMORY_MIB}Mi or more, as "byway status" does`;
   return check(

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import type { Draft, Metadata, Pod, PodDisruptionBudget } from '../../kube/objects';
+import type { Draft, ObjectMeta, Pod, PodDisruptionBudget } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { splitAttachmentName, type AttachmentName } from '../../model/npwg/attachment-name';
 import { GATEWAY_INTERFACE } from '../../model/api/balancer';
@@ -75,7 +75,7 @@ export function draftBudget(balancer: CachedBalancer, replicas: number): Draft<P
 function belongingTo({
   name,
   uid,
-}: CachedBalancer): Pick<Metadata, 'namespace' | 'labels' | 'ownerReferences'> {
+}: CachedBalancer): Pick<ObjectMeta, 'namespace' | 'labels' | 'ownerReferences'> {
   const { apiVersion, kind } = Resources.balancers;
   return {
     namespace: GATEWAY_NAMESPACE,

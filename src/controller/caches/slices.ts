@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { EndpointSlice, Metadata, SliceEndpoint, SlicePort } from '../../kube/objects';
+import type { EndpointSlice, ObjectMeta, SliceEndpoint, SlicePort } from '../../kube/objects';
 import { KUBERNETES_SLICE_MANAGER, Label, MANAGER } from '../../model/api/names';
 
 const MAX_PLAIN_KEY_LENGTH = 256;
@@ -10,7 +10,7 @@ export interface SliceContent {
   readonly portsKey: string;
   /** Each endpoint's pod UID and fingerprint. */
   readonly endpoints: readonly (readonly [string, string])[];
-  readonly metadata: Pick<Metadata, 'labels' | 'annotations' | 'ownerReferences' | 'finalizers'>;
+  readonly metadata: Pick<ObjectMeta, 'labels' | 'annotations' | 'ownerReferences' | 'finalizers'>;
 }
 
 export interface CachedSlice {

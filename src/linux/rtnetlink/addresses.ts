@@ -1,5 +1,5 @@
 import { familyOf, type Prefix } from '../../model/net/address';
-import { FAMILY_NUMBER } from '../family';
+import { FAMILY_NUMBER } from '../address-family';
 import { encode, NLM_F } from '../netlink/writer';
 import type { Netns } from '../netns';
 

@@ -1,5 +1,5 @@
 import type { Address } from '../../model/net/address';
-import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../family';
+import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../address-family';
 import { Attributes } from '../netlink/reader';
 import { encode, NLM_F, type Writer } from '../netlink/writer';
 import type { Netns } from '../netns';

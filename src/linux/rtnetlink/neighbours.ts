@@ -1,6 +1,6 @@
 /** The kernel's ARP and NDP cache. */
 import { type Address, familyOf } from '../../model/net/address';
-import { FAMILY_NUMBER } from '../family';
+import { FAMILY_NUMBER } from '../address-family';
 import { Attributes } from '../netlink/reader';
 import { encode, NLM_F } from '../netlink/writer';
 import type { Netns } from '../netns';

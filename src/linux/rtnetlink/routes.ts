@@ -1,5 +1,5 @@
 import { type Address, ADDRESS_BYTES, familyOf, type Prefix } from '../../model/net/address';
-import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../family';
+import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../address-family';
 import { Attributes } from '../netlink/reader';
 import type { Decoder } from '../netlink/socket';
 import { NLM_F, type Writer } from '../netlink/writer';

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { basename, dirname, join } from 'node:path';
 import type { Netns } from '../../linux/netns';
-import { findPrograms, SYSTEM_PATH } from '../../linux/programs';
+import { findPrograms, SYSTEM_PATH } from '../../linux/search-path';
 import type { Family } from '../../model/net/address';
 
 export type Flavour = 'nft' | 'legacy';

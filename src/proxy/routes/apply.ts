@@ -6,7 +6,7 @@ import {
   type MarkRule,
   writeAddMarkRule,
   writeDeleteMarkRule,
-} from '../../linux/rtnetlink/policy';
+} from '../../linux/rtnetlink/routing-rules';
 import { listRoutes, type Route, writeAddRoute, writeDeleteRoute } from '../../linux/rtnetlink/routes';
 import { type Difference, difference, NO_VIPS } from '../difference';
 import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';

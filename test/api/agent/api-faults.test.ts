@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { isApiError, isNamespaceGone, NO_SUCH_RESOURCE, UNCONFIRMED_404 } from '../../../src/kube/api-error';
-import { Elector } from '../../../src/kube/elector';
+import { LeaderElector } from '../../../src/kube/leader-elector';
 import { Informer } from '../../../src/kube/informer';
 import { untilAborted } from '../../../src/kube/loops';
 import { Resources } from '../../../src/kube/resources';
@@ -118,13 +118,13 @@ test('a filled cache outlasts a version that is turned off, and is emptied when 
 
   await client.patch(Resources.definitions, definition, { spec: { versions: versions(false) } });
   await proxy.answer(/^GET \/apis\/example.com.*watch/, 404, PLAIN);
-  await eventually(() => expect(informer.contact.problem(Infinity)).toContain('lacks this resource'));
+  await eventually(() => expect(informer.health.problem(Infinity)).toContain('lacks this resource'));
   expect([informer.size, informer.absent]).toEqual([1, false]);
 
   await proxy.answer(/^GET \/apis\/example.com/, 404, PLAIN);
   await client.delete(Resources.definitions, definition);
   await eventually(() => informer.absent);
-  expect([informer.size, informer.contact.problem()]).toEqual([0, undefined]);
+  expect([informer.size, informer.health.problem()]).toEqual([0, undefined]);
 });
 
 test('404s take nothing from a running agent, nor from one that starts among them', async () => {
@@ -199,7 +199,7 @@ test("the leader's problem is on its Lease while it lasts", async () => {
     timing,
     problem: () => reason,
   };
-  stops.push(background((signal) => new Elector(daemon, options).run(untilAborted, signal)));
+  stops.push(background((signal) => new LeaderElector(daemon, options).run(untilAborted, signal)));
   const shown = async () => (await api.get(`${LEASES}/led`)).metadata.annotations?.[AgentReport.Problem];
   await eventually(async () => expect(await shown()).toBe(reason));
   reason = undefined;

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Elector } from '../../../src/kube/elector';
+import { LeaderElector } from '../../../src/kube/leader-elector';
 import { EventRecorder } from '../../../src/kube/events';
 import { Informer } from '../../../src/kube/informer';
 import { untilAborted } from '../../../src/kube/loops';
@@ -131,7 +131,7 @@ describe('an elector', () => {
       history.push(`${identity} ends`);
     };
     const stop = background((signal) =>
-      new Elector(daemon, { lease: named(name), identity, timing }).run(lead, signal),
+      new LeaderElector(daemon, { lease: named(name), identity, timing }).run(lead, signal),
     );
     stops.push(stop);
     return stop;

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Netns } from '../../../src/linux/netns';
 import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
-import { GATEWAY_SOCKET, type VrrpState, parseVrrpState } from '../../../src/model/gateway-channel';
+import { GATEWAY_SOCKET, type VrrpState, parseVrrpState } from '../../../src/model/gateway-protocol';
 import { Daemon } from '../../lab/daemon';
 import { eventually } from '../../support/eventually';
 import { near, parsed, type Pod, type Version, VERSIONS } from './rig';

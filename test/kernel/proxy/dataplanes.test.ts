@@ -1,6 +1,6 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findPrograms, setSearchPath, SYSTEM_PATH } from '../../../src/linux/programs';
+import { findPrograms, setSearchPath, SYSTEM_PATH } from '../../../src/linux/search-path';
 import { FAMILIES } from '../../../src/model/net/address';
 import { DATAPLANE_NAMES, type DataplaneName } from '../../../src/proxy/dataplane';
 import { dataplaneNamed, firstUsableDataplane } from '../../../src/proxy/select-dataplane';

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
-import { Follower } from '../../../src/install/follow';
+import { CniDirectoryWatcher } from '../../../src/install/cni-directory-watcher';
 import { Installer } from '../../../src/install/installer';
 import { onHost } from '../../../src/install/paths';
-import { placementIn, surveyNode } from '../../../src/install/survey';
+import { placementIn, readCniConfigs } from '../../../src/install/cni-configs';
 import { eventually } from '../../support/eventually';
 import { PRIMARY, ScratchNode, thickMultus } from './node';
 
@@ -13,9 +13,9 @@ describe('without Multus', () => {
   test("Byway's conflist is the primary's with one more entry, and a second run changes nothing", async () => {
     const node = new ScratchNode();
     const before = fs.statSync(node.path(CALICO));
-    const { survey, problem } = await node.install({ pluginConfig: { namespaceIsolation: true } });
+    const { cniConfigs, problem } = await node.install({ pluginConfig: { namespaceIsolation: true } });
 
-    expect([placementIn(survey), problem]).toEqual(['conflist', undefined]);
+    expect([placementIn(cniConfigs), problem]).toEqual(['conflist', undefined]);
     const entry = { ...node.entry, namespaceIsolation: true };
     expect(node.read(OWN)).toEqual({ ...PRIMARY, plugins: [...PRIMARY.plugins, entry] });
     expect(fs.statSync(node.path(OWN)).mode & 0o777).toBe(0o600);
@@ -30,9 +30,9 @@ describe('without Multus', () => {
       '99-loopback.conf': { type: 'loopback' },
       'A.txt': '',
     });
-    const { survey } = await node.install();
-    expect(survey.files[0].path).toBe(node.path('net.d/0-byway.conflist'));
-    expect(survey.files[0].config).toEqual({
+    const { cniConfigs } = await node.install();
+    expect(cniConfigs.files[0].path).toBe(node.path('net.d/0-byway.conflist'));
+    expect(cniConfigs.files[0].config).toEqual({
       cniVersion: '0.4.0',
       name: 'lone',
       plugins: [lone, node.entry],
@@ -48,7 +48,9 @@ describe('without Multus', () => {
     fs.mkdirSync(node.settings.cniConfDir);
     const installer = new Installer(node.executable, node.settings);
     const stop = new AbortController();
-    const running = new Follower(node.settings, async () => void (await installer.sync({}))).run(stop.signal);
+    const running = new CniDirectoryWatcher(node.settings, async () => void (await installer.sync({}))).run(
+      stop.signal,
+    );
     try {
       for (const name of ['first', 'second']) {
         node.write(CALICO, { ...PRIMARY, name });
@@ -87,7 +89,7 @@ describe('without Multus', () => {
     const node = new ScratchNode();
     await node.install();
     node.write(CALICO, { ...PRIMARY, plugins: [...PRIMARY.plugins, { type: 'byway' }] });
-    expect(placementIn((await node.install()).survey)).toBe('conflist');
+    expect(placementIn((await node.install()).cniConfigs)).toBe('conflist');
     expect(node.list('net.d')).toEqual(['10-calico.conflist']);
   });
 
@@ -166,7 +168,7 @@ describe('beside Cilium', () => {
       'cni.exclusive=false',
     );
     const node = new ScratchNode({ ...cilium, '10-flannel.conflist.cilium_bak': PRIMARY });
-    expect(placementIn((await node.install({}, { ciliumExclusive: false })).survey)).toBe('conflist');
+    expect(placementIn((await node.install({}, { ciliumExclusive: false })).cniConfigs)).toBe('conflist');
   });
 });
 
@@ -185,8 +187,12 @@ describe('with Multus', () => {
     ['with a chain that is no plain name', thickMultus({ auxiliaryCNIChainName: '../bin' }), 'none', true],
   ])('%s, it installs the binary alone', async (_, multus, placement, thick) => {
     const node = new ScratchNode({ '00-multus.conf': multus, '10-calico.conflist': PRIMARY });
-    const { survey, done, problem } = await node.install({ placement: 'conflist' });
-    expect([placementIn(survey), survey.multus.thick, problem]).toEqual([placement, thick, undefined]);
+    const { cniConfigs, done, problem } = await node.install({ placement: 'conflist' });
+    expect([placementIn(cniConfigs), cniConfigs.multus.thick, problem]).toEqual([
+      placement,
+      thick,
+      undefined,
+    ]);
     expect(done).toEqual([`installed ${node.path('bin/byway')}`]);
   });
 
@@ -203,7 +209,7 @@ describe('with Multus', () => {
   test('it joins the auxiliary chain, and leaves it when that is switched off', async () => {
     const multus = thickMultus({ auxiliaryCNIChainName: 'vendor-cni-chain' });
     const node = new ScratchNode({ '00-multus.conf': multus, '10-calico.conflist': PRIMARY });
-    expect(placementIn((await node.install()).survey)).toBe('auxiliary');
+    expect(placementIn((await node.install()).cniConfigs)).toBe('auxiliary');
     expect(node.read('net.d/vendor-cni-chain/99-byway.conf')).toEqual({ ...node.entry, attach: false });
     node.write('net.d/00-multus.conf', thickMultus());
     await node.install();
@@ -218,7 +224,7 @@ describe('with Multus', () => {
     node.write('run/multus/10-ovn.conf', PRIMARY);
     fs.mkdirSync(node.path('var'));
     fs.symlinkSync('/run', node.path('var/run'));
-    const { auxiliaryDir } = surveyNode({ hostRoot: node.root, cniConfDir: '/net.d' }).multus;
+    const { auxiliaryDir } = readCniConfigs({ hostRoot: node.root, cniConfDir: '/net.d' }).multus;
     expect(onHost(node.root, auxiliaryDir)).toBe(node.path('run/multus/chain'));
   });
 

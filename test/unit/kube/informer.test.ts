@@ -19,7 +19,7 @@ const page = (version, items, next = undefined) => ({
   metadata: { resourceVersion: `${version}`, continue: next },
   items,
 });
-const problemIn = (ms) => informer.contact.problem(performance.now() + ms);
+const problemIn = (ms) => informer.health.problem(performance.now() + ms);
 const soon = (check) => eventually(check, { intervalMs: 5 });
 const expectChanges = (...expected) => soon(() => expect(changes).toEqual(expected));
 
@@ -78,7 +78,7 @@ test.each([
   ['an error event', (watch) => watch.event('ERROR', { code: 500 })],
   ['silence', () => undefined],
 ])('after %s it resumes from the last bookmark, and forgets nothing', async (_name, fault) => {
-  const watch = await startSynced({ silenceMs: 500 });
+  const watch = await startSynced({ idleTimeoutMs: 500 });
   watch.event('BOOKMARK', { metadata: { resourceVersion: '20' } });
   watch.event('MODIFIED', object('a', 21, 'A2'));
   watch.event('BOOKMARK', { metadata: { resourceVersion: '30' } });
@@ -89,7 +89,7 @@ test.each([
 });
 
 test('a watch that is accepted and then silent is a failure, until a short one brings news', async () => {
-  const first = await startSynced({ silenceMs: 500 });
+  const first = await startSynced({ idleTimeoutMs: 500 });
   expect(Number(first.query.timeoutSeconds)).toBeGreaterThanOrEqual(20);
   first.response.flushHeaders();
   const second = await server.next();
@@ -111,7 +111,7 @@ test.each([
   ['a web page', (watch) => watch.response.end('<html>'), 'ends in mid-line'],
   ['a list', (watch) => watch.response.end(`${JSON.stringify(page(11, []))}\n`), 'not a stream of events'],
 ])('%s to a watch is a problem only if it lasts', async (_name, fault, cause) => {
-  fault(await startSynced({ silenceMs: 500 }));
+  fault(await startSynced({ idleTimeoutMs: 500 }));
   await server.next();
   expect([problemIn(0), informer.size]).toEqual([undefined, 2]);
   expect(problemIn(10_000)).toContain(cause);

@@ -4,7 +4,7 @@ import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import { readIpam } from '../../../model/npwg/ipam';
 import { parsePodReport } from '../../../model/api/pod-report';
 import { isString, objectInJson } from '../../../model/typed-json';
-import { isAtLeast } from '../../../attach/cni-version';
+import { isAtLeast } from '../../../model/npwg/cni-versions';
 import { kernelLinkOf, type KernelLinks } from '../../../proxy/links/identity';
 import type { ContainerId } from '../../../state/layout';
 import type { StoredRecord } from '../../../state/record-format';

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseCachedAdd, RUNTIME_CACHE } from '../../../install/libcni-cache';
-import { namesIn } from '../../../linux/absence';
+import { namesIn } from '../../../linux/optional-files';
 import { Netns, type NetnsIdentity } from '../../../linux/netns';
 import { listAddresses } from '../../../linux/rtnetlink/links';
 import { hasCode } from '../../../model/errors';

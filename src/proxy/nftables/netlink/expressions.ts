@@ -1,4 +1,4 @@
-import { FAMILY_NUMBER } from '../../../linux/family';
+import { FAMILY_NUMBER } from '../../../linux/address-family';
 import type { Writer } from '../../../linux/netlink/writer';
 import { ADDRESS_BYTES, type Family } from '../../../model/net/address';
 import {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Socket } from 'node:net';
 import { syscalls } from '../../../../src/linux/addon';
-import { FAMILY_NUMBER } from '../../../../src/linux/family';
+import { FAMILY_NUMBER } from '../../../../src/linux/address-family';
 import { familyOf, parseAddress } from '../../../../src/model/net/address';
 import { count } from '../../../lab/traffic';
 import type { Namespace } from './namespace';

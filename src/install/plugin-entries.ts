@@ -3,7 +3,7 @@ import { describeError } from '../model/errors';
 import { describeProblem, printable } from '../model/problem';
 import { attachesBy, isolationOf, unknownKeysIn } from '../model/npwg/plugin-entry';
 import { isByway } from './cni-file';
-import { placementIn, type Survey } from './survey';
+import { placementIn, type CniConfigs } from './cni-configs';
 
 export interface EntriesInForce {
   /** Byway attaches pods' networks, and Multus doesn't. */
@@ -15,14 +15,14 @@ export interface EntriesInForce {
 }
 
 /** Of the file that the runtime uses, and of Multus's auxiliary chain. */
-export function entriesInForce(survey: Survey): EntriesInForce {
-  const entries = [...survey.files.slice(0, 1), ...(survey.multus?.auxiliaryFiles ?? [])].flatMap(
+export function entriesInForce(cniConfigs: CniConfigs): EntriesInForce {
+  const entries = [...cniConfigs.files.slice(0, 1), ...(cniConfigs.multus?.auxiliaryFiles ?? [])].flatMap(
     ({ path, plugins }) => plugins.filter(isByway).map((entry) => ({ path: printable(path), entry })),
   );
   const warnings = entries.flatMap(({ path, entry }) => unknownKeysIn(entry, path).map(describeProblem));
   const [first] = entries;
   try {
-    if (!first || placementIn(survey) !== 'conflist' || !attachesBy(first.entry))
+    if (!first || placementIn(cniConfigs) !== 'conflist' || !attachesBy(first.entry))
       return { attaches: false, warnings };
     return { attaches: true, globalNamespaces: isolationOf(first.entry), warnings };
   } catch (error) {

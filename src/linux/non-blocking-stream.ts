@@ -13,7 +13,7 @@ const EAGAIN = -11;
 const CHUNK_BYTES = 16 * 1024;
 
 /** One end of a pipe or connection. No call on it blocks: `waitForAny` does. */
-export class Channel {
+export class NonBlockingStream {
   #fd: number | undefined;
   #unsent: Buffer = Buffer.alloc(0);
 
@@ -25,26 +25,26 @@ export class Channel {
    * Our end, and the other's descriptor for a child process to inherit. A socket pair wouldn't do:
    * scripts open /dev/stdin and /dev/stderr, which fails on a socket.
    */
-  static pipe(direction: 'to child' | 'from child'): [Channel, number] {
+  static pipe(direction: 'to child' | 'from child'): [NonBlockingStream, number] {
     const fds = Buffer.alloc(8);
     checked('make a pipe', syscalls().pipe2(CLOEXEC, fds));
     const [reading, writing] = [fds.readInt32LE(0), fds.readInt32LE(4)];
     const [ours, theirs] = direction === 'to child' ? [writing, reading] : [reading, writing];
     syscalls().setfl(ours, NONBLOCK);
-    return [new Channel(ours), theirs];
+    return [new NonBlockingStream(ours), theirs];
   }
 
   /** Gives `undefined` if nobody listens there, or the listener's queue is full. */
-  static connect(path: string): Channel | undefined {
+  static connect(path: string): NonBlockingStream | undefined {
     const fd = checked('open a socket', syscalls().socket(AF_UNIX, SOCK_STREAM | CLOEXEC | NONBLOCK, 0));
     const address = Buffer.concat([Buffer.from([AF_UNIX, 0]), Buffer.from(path)]);
-    if (syscalls().connect(fd, address) === 0) return new Channel(fd);
+    if (syscalls().connect(fd, address) === 0) return new NonBlockingStream(fd);
     closeSync(fd);
     return undefined;
   }
 
   /** Blocks until one of the open channels can go on, or for this long. */
-  static waitForAny(channels: readonly Channel[], timeoutMs: number): void {
+  static waitForAny(channels: readonly NonBlockingStream[], timeoutMs: number): void {
     const pollfds = Buffer.alloc(channels.length * POLLFD_BYTES);
     channels.forEach((channel, index) => {
       pollfds.writeInt32LE(channel.#fd ?? -1, index * POLLFD_BYTES);

@@ -7,7 +7,7 @@ const TICKS_PER_SECOND = 100;
 const STAT = { group: 2, startTicks: 19 } as const;
 
 /** A process that holds a file's lock through its descriptor 3, as `runProgram` hands one down. */
-export interface Heir {
+export interface LockHolder {
   readonly group: number;
   readonly ageSeconds: number;
   /** Each as `NAME=value`. */
@@ -15,7 +15,7 @@ export interface Heir {
 }
 
 /** Reads all of /proc, and so is for a lock that has been found taken. */
-export function heirsOf(lockPath: string): Heir[] {
+export function lockHoldersOf(lockPath: string): LockHolder[] {
   const lock = statSync(lockPath, { throwIfNoEntry: false });
   if (lock === undefined) return [];
   const uptimeSeconds = parseFloat(readFileSync('/proc/uptime', 'latin1'));

@@ -1,5 +1,5 @@
 import type { Family } from '../../model/net/address';
-import { familyNumbered, FAMILY_NUMBER } from '../family';
+import { familyNumbered, FAMILY_NUMBER } from '../address-family';
 import { Attributes } from '../netlink/reader';
 import { NLM_F, type Writer } from '../netlink/writer';
 import type { Netns } from '../netns';

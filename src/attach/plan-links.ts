@@ -25,7 +25,7 @@ export interface LinkRequest extends AttachmentSnapshot {
   readonly request: NetworkRequest;
 }
 
-export interface Caller {
+export interface RuntimeArgs {
   readonly containerId: ContainerId;
   readonly pod: PodReference | undefined;
   readonly args: CniArgs;
@@ -43,14 +43,14 @@ export interface PlannedLink {
 
 export async function planLinks(
   links: readonly LinkRequest[],
-  caller: Caller,
+  runtime: RuntimeArgs,
   settings: AttachSettings,
 ): Promise<PlannedLink[]> {
-  const chained = links.map((link) => ({ ...link, chain: chainOf(link, caller.cniPath, settings.confDir) }));
-  const devices = caller.pod ? await allocateDevices(links, caller.pod, settings.podResourcesSocket) : [];
+  const chained = links.map((link) => ({ ...link, chain: chainOf(link, runtime.cniPath, settings.confDir) }));
+  const devices = runtime.pod ? await allocateDevices(links, runtime.pod, settings.podResourcesSocket) : [];
   return chained.map(({ request, resourceName, chain }, index) => {
     const allocatedDevice = devices[index];
-    const infoFile = attachmentInfoFile(settings.deviceInfoDir, caller.containerId, request.interface);
+    const infoFile = attachmentInfoFile(settings.deviceInfoDir, runtime.containerId, request.interface);
     const hasInfo = allocatedDevice !== undefined || declaredIn(chain, 'CNIDeviceInfoFile');
     const deviceInfoFile = hasInfo ? infoFile : undefined;
     const { ips, mac, portMappings, bandwidth, infinibandGUID } = request;
@@ -60,7 +60,7 @@ export async function planLinks(
       attachment: request.attachment,
       ifname: request.interface,
       chain,
-      args: delegateArgs(caller.args, request, chain),
+      args: delegateArgs(runtime.args, request, chain),
       capabilityArgs: withFields({}, { ...offered, CNIDeviceInfoFile: deviceInfoFile }),
       cniArgs: request.cniArgs,
       allocatedDevice,

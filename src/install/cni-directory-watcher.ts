@@ -8,7 +8,7 @@ const PERIOD_MS = 5000;
 const SETTLE_MS = 50;
 
 /** Runs `sync` now, and again whenever the node's CNI directory may have changed. */
-export class Follower {
+export class CniDirectoryWatcher {
   #wake = new AbortController();
 
   constructor(

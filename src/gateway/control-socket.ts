@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
-import { GATEWAY_SOCKET, type VrrpState } from '../model/gateway-channel';
+import { GATEWAY_SOCKET, type VrrpState } from '../model/gateway-protocol';
 
 /** The gateway's end of the socket. An agent that was replaced may still be connected beside the new one. */
-export class Channel {
+export class ControlSocket {
   readonly #agents = new Set<Socket>();
   readonly #server = createServer((agent) => this.#accept(agent));
   #said = '{}\n';

@@ -31,7 +31,7 @@ export function microTime(): string {
 }
 
 /** Leader election on a Lease. Expiry is judged on our own monotonic clock, so nodes' clocks needn't agree. */
-export class Elector {
+export class LeaderElector {
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #options: ElectorOptions;

@@ -7,8 +7,8 @@ const GRACE_MS = 8_000;
 const MAX_SILENCE_MS = 45_000;
 
 /** When an informer last heard from the API server, and what has gone wrong since. */
-export class Contact {
-  #heardAtMs = performance.now();
+export class WatchHealth {
+  #succeededAtMs = performance.now();
   #failure: { readonly sinceMs: number; readonly error: unknown } | undefined;
 
   /** Whether the last attempt failed, which may yet be mended unnoticed. */
@@ -16,8 +16,8 @@ export class Contact {
     return this.#failure !== undefined;
   }
 
-  heard(): void {
-    this.#heardAtMs = performance.now();
+  succeeded(): void {
+    this.#succeededAtMs = performance.now();
     this.#failure = undefined;
   }
 
@@ -32,6 +32,6 @@ export class Contact {
       // No retry mends a missing right.
       if (isApiError(error, 401, 403) || nowMs - sinceMs >= GRACE_MS) return describeError(error);
     }
-    return nowMs - this.#heardAtMs >= MAX_SILENCE_MS ? 'the API server sends nothing' : undefined;
+    return nowMs - this.#succeededAtMs >= MAX_SILENCE_MS ? 'the API server sends nothing' : undefined;
   }
 }

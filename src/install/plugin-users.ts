@@ -7,18 +7,18 @@ import type { Snapshot } from '../state/snapshot';
 import { callsByway, isByway } from './cni-file';
 import { type CachedAdd, MULTUS_CACHE, readCachedAdd, RUNTIME_CACHE } from './libcni-cache';
 import { existsOnHost, listOnHost, onHost } from './paths';
-import type { Survey } from './survey';
+import type { CniConfigs } from './cni-configs';
 
 const CRIO_SOCKET = '/run/crio/crio.sock';
 
 /** Configs that someone else wrote. */
-export function configsNamingByway({ files, multus }: Survey): string[] {
+export function configsNamingByway({ files, multus }: CniConfigs): string[] {
   const naming = [...files, ...(multus?.auxiliaryFiles ?? [])].filter(({ plugins }) => plugins.some(isByway));
   return [...naming, ...(multus?.wraps ? [multus.file] : [])].map(({ path }) => path);
 }
 
 /** As the agent last saw them. Only Multus runs such an entry: Byway skips its own when it attaches. */
-export function attachmentsNamingByway({ multus }: Survey, snapshot: Snapshot): AttachmentName[] {
+export function attachmentsNamingByway({ multus }: CniConfigs, snapshot: Snapshot): AttachmentName[] {
   if (multus === undefined) return [];
   return snapshot.attachmentNames().filter((name) => {
     try {

@@ -8,22 +8,22 @@ import { Metrics } from './metrics';
 import { Readiness } from './readiness';
 import { serveTelemetry } from './server';
 
-export interface ObservedFlags {
+export interface TelemetryFlags {
   readonly logLevel: LogLevel;
   readonly metricsAddress?: ListenAddress;
 }
 
-export interface Observers {
+export interface Telemetry {
   readonly log: Logger;
   readonly metrics: Metrics;
   readonly readiness: Readiness;
 }
 
 /** Runs a long-lived `main`, with a signal that SIGTERM aborts. */
-export async function runObserved(
+export async function runWithTelemetry(
   host: Host,
-  flags: ObservedFlags,
-  main: (observers: Observers, signal: AbortSignal) => Promise<void>,
+  flags: TelemetryFlags,
+  main: (telemetry: Telemetry, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
   // V8 would grow its young generation to 32 MB at the first long list, and keep it. The flag that
   // sets that size outright is read only at start-up, when a single executable takes no flags.
@@ -31,17 +31,17 @@ export async function runObserved(
   // It would also let the old generation grow to several times what is alive before collecting it.
   setFlagsFromString('--heap-growing-percent=25');
   const signal = host.stopSignal();
-  const observers = {
+  const telemetry = {
     log: createLogger(flags.logLevel, host.stderr),
     metrics: new Metrics(),
     readiness: new Readiness(),
   };
-  const server = flags.metricsAddress && (await serveTelemetry(flags.metricsAddress, observers));
+  const server = flags.metricsAddress && (await serveTelemetry(flags.metricsAddress, telemetry));
   try {
-    await main(observers, signal);
-    observers.log.info('stopped');
+    await main(telemetry, signal);
+    telemetry.log.info('stopped');
   } catch (error) {
-    observers.log.fatal({ error: describeError(error) }, 'stopped');
+    telemetry.log.fatal({ error: describeError(error) }, 'stopped');
     throw error;
   } finally {
     server?.close().closeAllConnections();

@@ -1,36 +1,36 @@
 import type { IncomingMessage } from 'node:http';
 import { version } from '../../package.json';
 import { isJsonObject, type JsonObject, objectInJson } from '../model/typed-json';
-import { ApiError, NO_SUCH_RESOURCE, type Status, UNCONFIRMED_404 } from './api-error';
+import { ApiError, NO_SUCH_RESOURCE, type ApiStatus, UNCONFIRMED_404 } from './api-error';
 import type { Connection } from './connection';
 import { isUnserved } from './discovery';
 import { keyOf } from './objects';
-import { pathOf, type Resource, type Target } from './resources';
+import { pathOf, type Resource, type ResourcePath } from './resources';
 import { readStatus, readText } from './response';
 
 const REQUEST_SILENCE_MS = 30_000;
 const USER_AGENT = { 'User-Agent': `byway/${version}` };
 
-export interface Call {
+export interface ApiRequest {
   readonly verb: string;
   readonly method: string;
   readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
   readonly body?: object;
   readonly contentType?: string;
   readonly as?: 'PartialObjectMetadata' | 'PartialObjectMetadataList';
-  readonly silenceMs?: number;
+  readonly idleTimeoutMs?: number;
   readonly signal?: AbortSignal;
 }
 
 /** Puts a call into HTTP, and names the call in whatever goes wrong. */
-export class Caller {
+export class RestClient {
   readonly #connection: Connection;
 
   constructor(connection: Connection) {
     this.#connection = connection;
   }
 
-  async json<T>(resource: Resource, target: Target, call: Call): Promise<T> {
+  async json<T>(resource: Resource, target: ResourcePath, call: ApiRequest): Promise<T> {
     const response = await this.send(resource, target, call);
     try {
       const answer: unknown = JSON.parse(await readText(response));
@@ -42,7 +42,7 @@ export class Caller {
     }
   }
 
-  async send(resource: Resource, target: Target, call: Call): Promise<IncomingMessage> {
+  async send(resource: Resource, target: ResourcePath, call: ApiRequest): Promise<IncomingMessage> {
     const given = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
     const query = new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)]));
     const body = call.body && JSON.stringify(call.body);
@@ -61,7 +61,7 @@ export class Caller {
           }),
         },
         body,
-        silenceMs: call.silenceMs ?? REQUEST_SILENCE_MS,
+        idleTimeoutMs: call.idleTimeoutMs ?? REQUEST_SILENCE_MS,
         signal: call.signal,
       })
       .catch((cause: unknown) => {
@@ -74,7 +74,12 @@ export class Caller {
     throw new ApiError(describeCall(resource, target, call), { ...status, reason });
   }
 
-  async #reasonFor404(resource: Resource, target: Target, call: Call, { details }: Status): Promise<string> {
+  async #reasonFor404(
+    resource: Resource,
+    target: ResourcePath,
+    call: ApiRequest,
+    { details }: ApiStatus,
+  ): Promise<string> {
     const names = (plural: string, name: string | undefined): boolean =>
       name !== undefined && details?.kind === plural && details.name === name;
     if (
@@ -90,22 +95,26 @@ export class Caller {
 
   async #discover(path: string, signal: AbortSignal | undefined): Promise<JsonObject | undefined> {
     const headers = { ...USER_AGENT, Accept: 'application/json' };
-    const silenceMs = REQUEST_SILENCE_MS;
-    const response = await this.#connection.send({ method: 'GET', path, headers, silenceMs, signal });
+    const idleTimeoutMs = REQUEST_SILENCE_MS;
+    const response = await this.#connection.send({ method: 'GET', path, headers, idleTimeoutMs, signal });
     const text = await readText(response);
     return response.statusCode === 200 ? objectInJson(text) : undefined;
   }
 }
 
 /** A proxy may answer 200 with JSON of its own, which must not pass for an empty list or a finished write. */
-function isAnswerTo({ verb }: Call, { kind, status, metadata, items }: JsonObject): boolean {
+function isAnswerTo({ verb }: ApiRequest, { kind, status, metadata, items }: JsonObject): boolean {
   if (verb === 'delete' && kind === 'Status') return status === 'Success';
   if (!isJsonObject(metadata) || typeof metadata.resourceVersion !== 'string') return false;
   if (verb !== 'list') return typeof metadata.name === 'string';
   return metadata.resourceVersion !== '' && (items === null || Array.isArray(items));
 }
 
-function describeCall({ kind, plural }: Resource, { namespace, name }: Target, { verb }: Call): string {
+function describeCall(
+  { kind, plural }: Resource,
+  { namespace, name }: ResourcePath,
+  { verb }: ApiRequest,
+): string {
   if (name !== undefined) return `${verb} ${kind} ${keyOf({ namespace, name })}`;
   return `${verb} ${plural}${namespace === undefined ? '' : ` in ${namespace}`}`;
 }

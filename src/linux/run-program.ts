@@ -4,7 +4,7 @@ import { syscalls } from './addon';
 import { nowMs } from './clock';
 import { checked } from './errno';
 import { killProcessGroup } from './process-group';
-import { Channel } from './channel';
+import { NonBlockingStream } from './non-blocking-stream';
 
 const WNOHANG = 1;
 const SIGNAL_BITS = 0x7f;
@@ -38,11 +38,11 @@ export interface Exit {
 /** Runs it in a process group of its own. If it overruns a limit, the whole group is killed and this throws. */
 export async function runProgram(program: Program): Promise<Exit> {
   program.signal?.throwIfAborted();
-  const pipes: Channel[] = [];
+  const pipes: NonBlockingStream[] = [];
   try {
     const pid = start(program, pipes);
     try {
-      return await follow(pid, program, pipes as [Channel, Channel, Channel]);
+      return await follow(pid, program, pipes as [NonBlockingStream, NonBlockingStream, NonBlockingStream]);
     } catch (error) {
       killProcessGroup(pid);
       const deadlineMs = nowMs() + KILL_WAIT_MS;
@@ -54,7 +54,7 @@ export async function runProgram(program: Program): Promise<Exit> {
   }
 }
 
-function start({ argv, env, inheritedFd = -1 }: Program, pipes: Channel[]): number {
+function start({ argv, env, inheritedFd = -1 }: Program, pipes: NonBlockingStream[]): number {
   const variables = Object.entries(env).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${value}`,
   );
@@ -63,7 +63,7 @@ function start({ argv, env, inheritedFd = -1 }: Program, pipes: Channel[]): numb
     throw new Error('an argument or variable has a NUL character');
   const theirs: number[] = [];
   const connect = (direction: 'to child' | 'from child'): number => {
-    const [ours, fd] = Channel.pipe(direction);
+    const [ours, fd] = NonBlockingStream.pipe(direction);
     pipes.push(ours);
     theirs.push(fd);
     return fd;
@@ -86,7 +86,11 @@ function start({ argv, env, inheritedFd = -1 }: Program, pipes: Channel[]): numb
   }
 }
 
-async function follow(pid: number, program: Program, pipes: [Channel, Channel, Channel]): Promise<Exit> {
+async function follow(
+  pid: number,
+  program: Program,
+  pipes: [NonBlockingStream, NonBlockingStream, NonBlockingStream],
+): Promise<Exit> {
   const [stdin, stdout, stderr] = pipes;
   const deadlineMs = nowMs() + program.timeoutSeconds * 1000;
   const chunks: Buffer[] = [];
@@ -114,8 +118,12 @@ async function follow(pid: number, program: Program, pipes: [Channel, Channel, C
   }
 }
 
-async function wait(pipes: readonly Channel[], timeoutMs: number, { signal }: Program): Promise<void> {
-  if (signal === undefined) Channel.waitForAny(pipes, timeoutMs);
+async function wait(
+  pipes: readonly NonBlockingStream[],
+  timeoutMs: number,
+  { signal }: Program,
+): Promise<void> {
+  if (signal === undefined) NonBlockingStream.waitForAny(pipes, timeoutMs);
   else await new Promise((resolve) => setTimeout(resolve, GLANCE_MS));
 }
 

@@ -1,6 +1,6 @@
 /** What a node's CNI directory holds. Nothing here writes. */
 import { basename, dirname, join } from 'node:path';
-import { namesIn } from '../linux/absence';
+import { namesIn } from '../linux/optional-files';
 import { objectsIn, type JsonObject } from '../model/typed-json';
 import { isByway, pluginsOf, readCniFile, type CniFile } from './cni-file';
 import { existsOnHost, listOnHost, type NodePaths, onHost } from './paths';
@@ -21,7 +21,7 @@ export interface Multus {
   readonly wraps?: 'file' | 'copy';
 }
 
-export interface Survey {
+export interface CniConfigs {
   /** Every config, Byway's too. The runtime uses the first. */
   readonly files: readonly CniFile[];
   /** Byway's own conflist. */
@@ -41,7 +41,7 @@ export type Placement = 'conflist' | 'after-multus' | 'auxiliary' | 'none';
 
 type Where = Pick<NodePaths, 'hostRoot' | 'cniConfDir'>;
 
-export function surveyNode(where: Where): Survey {
+export function readCniConfigs(where: Where): CniConfigs {
   const paths = listOnHost(where.hostRoot, where.cniConfDir);
   const files = readAll(where, paths, /\.(conf|conflist|json)$/);
   const multusFile = files.find((file) => multusEntry(file) !== undefined);
@@ -59,7 +59,7 @@ export function pluginsOn({ hostRoot, cniBinDir }: NodePaths): string[] {
   return namesIn(onHost(hostRoot, cniBinDir));
 }
 
-export function placementIn({ files: [active], multus }: Survey): Placement {
+export function placementIn({ files: [active], multus }: CniConfigs): Placement {
   if (active?.plugins.some(isByway)) return active === multus?.file ? 'after-multus' : 'conflist';
   return multus?.auxiliaryFiles.some(({ plugins }) => plugins.some(isByway)) ? 'auxiliary' : 'none';
 }
@@ -72,9 +72,9 @@ function readAll({ hostRoot }: Where, paths: readonly string[], extension: RegEx
   return paths.filter((path) => extension.test(path)).flatMap((path) => readCniFile(hostRoot, path) ?? []);
 }
 
-function multusEntry({ plugins, path, fault }: CniFile): JsonObject | undefined {
+function multusEntry({ plugins, path, error }: CniFile): JsonObject | undefined {
   // Caught half-written, it must not pass for the primary's.
-  if (fault !== undefined && basename(path).startsWith('00-multus.')) return {};
+  if (error !== undefined && basename(path).startsWith('00-multus.')) return {};
   return plugins.find(({ type }) => type === 'multus' || type === 'multus-shim');
 }
 
