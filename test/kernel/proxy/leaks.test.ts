@@ -1,4 +1,5 @@
 import { ask } from '../../lab/traffic';
+import { eventually } from '../../support/eventually';
 import type { BywayNode, Pod } from './rig/byway';
 import { answer, fate, REFUSED } from './rig/fate';
 import { describeEachDataplaneAndFamily } from './rig/matrix';
@@ -20,14 +21,38 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     await Promise.all([node.primary.arrivals(family), node.secondary.arrivals(family)]);
   }
 
-  /** Tries every protocol, and counts the answers. */
-  async function knock() {
-    const [tcp, udp] = await Promise.all([
-      ask(pod.namespace, { ...web, timeoutMs: 100 }),
-      ask(pod.namespace, { ...web, timeoutMs: 100, protocol: 'udp' }),
-      sendSctpInit(pod.namespace, { address: pod.eth0[family], port: 5000 }, web),
-    ]);
+  /** Runs `send`, and waits until the pod has routed a packet for each of these nft matches. */
+  async function expectSent<T>(matches: string[], send: () => T) {
+    await pod.namespace.nft(`table inet sent {
+      chain output {
+        type filter hook output priority raw
+        ${matches.map((match) => `${match} counter`).join('\n')}
+      }
+    }`);
+    const result = await send();
+    const counted = async () => (await pod.namespace.sh('nft list table inet sent')).match(/packets [1-9]/g);
+    await eventually(async () => expect(await counted()).toHaveLength(matches.length), { timeoutMs: 5000 });
+    await pod.namespace.nft('delete table inet sent');
+    return result;
+  }
+
+  /** Sends by every protocol, and counts the answers. */
+  async function tryEachProtocol() {
+    const matches = ['tcp', 'udp', 'sctp'].map((protocol) => `${protocol} dport ${web.port}`);
+    const [tcp, udp] = await expectSent(matches, () =>
+      Promise.all([
+        ask(pod.namespace, { ...web, timeoutMs: 100 }),
+        ask(pod.namespace, { ...web, timeoutMs: 100, protocol: 'udp' }),
+        sendSctpInit(pod.namespace, { address: pod.eth0[family], port: 5000 }, web),
+      ]),
+    );
     return tcp.answers.length + udp.answers.length;
+  }
+
+  /** Sends data that can get no answer: its question fails when the connection times out. */
+  function sendUnanswered(connection) {
+    const data = `tcp sport ${connection.localPort} tcp flags & psh != 0`;
+    return expectSent([data], () => void connection.ask().catch(() => {}));
   }
 
   // The one packet that may reach the primary network shows that the capture works, and that other traffic flows.
@@ -42,7 +67,7 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     await start();
     await pod.namespace.ip(`route delete ${web.address}`);
     expect(await answer(pod.namespace, web)).toMatchObject({ source, address: a });
-    await knock();
+    await tryEachProtocol();
   });
 
   test("a socket that is bound to eth0's address is given the secondary one", async () => {
@@ -56,7 +81,7 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     await start();
     await node.publish(web.slice([node.secondary.far(family, 1)]));
     await pod.namespace.sh(`ip -${family.at(-1)} rule delete priority 980`);
-    expect(await knock()).toBe(0);
+    expect(await tryEachProtocol()).toBe(0);
   });
 
   // To iptables the second name is a wildcard, and the third breaks out of a quoted argument.
@@ -67,26 +92,31 @@ describeEachDataplaneAndFamily((currentNode, family) => {
       expect(await answer(pod.namespace, web)).toMatchObject({ source });
       expect(await pod.check()).toEqual([]);
       await pod.namespace.run(['ip', 'link', 'set', ifname, 'down']);
-      expect(await knock()).toBe(0);
+      expect(await tryEachProtocol()).toBe(0);
       await pod.sync();
-      expect(await knock()).toBe(0);
+      expect(await tryEachProtocol()).toBe(0);
       expect(await fate(pod.namespace, web)).toEqual(REFUSED);
     },
   );
 
   test('a connection that is under way when the link goes down stays off eth0', async () => {
     await start();
-    const connection = await connect(pod.namespace, web);
+    // One for each side of the next plan, since TCP holds data back while earlier data is unacknowledged.
+    const [early, late] = [await connect(pod.namespace, web), await connect(pod.namespace, web)];
+    for (const connection of [early, late]) expect(await connection.ask()).toMatchObject({ source });
     await pod.namespace.ip('link set net1 down');
-    connection.ask().catch(() => {});
+    await sendUnanswered(early);
+    expect(await node.primary.arrivals(family)).toEqual([]);
     await pod.sync();
-    connection.close();
+    await sendUnanswered(late);
+    expect(await node.primary.arrivals(family)).toEqual([]);
+    for (const connection of [early, late]) connection.close();
   });
 
   test('a slice that names a primary address reaches nothing there', async () => {
     await start();
     await node.publish(web.slice(node.primary.servers(family).slice(0, 1)));
-    expect(await knock()).toBe(0);
+    expect(await tryEachProtocol()).toBe(0);
   });
 
   test('a slice that names another ClusterIP reaches nothing, whoever serves that', async () => {
@@ -94,8 +124,8 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     const [ours, kubeProxys] = [new TestService(family), new TestService(family)];
     await node.primary.namespace.ip(`route replace local ${cidrOf(96, family)} dev lo`);
     await node.publish(...ours.objects([a]), web.slice([ours.address], { target: 80 }));
-    expect(await knock()).toBe(0);
+    expect(await tryEachProtocol()).toBe(0);
     await node.publish(web.slice([kubeProxys.address]));
-    expect(await knock()).toBe(0);
+    expect(await tryEachProtocol()).toBe(0);
   });
 });

@@ -1,3 +1,6 @@
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { MalformedMessage } from '../../../src/linux/netlink/reader';
 import { decodeAddress } from '../../../src/linux/rtnetlink/links';
 import { decodeRoute } from '../../../src/linux/rtnetlink/routes';
@@ -6,8 +9,10 @@ import { parseAddress } from '../../../src/model/net/address';
 import { bitsPerSecond } from '../../../src/model/api/bandwidth';
 import { parsePortals } from '../../../src/model/api/portals';
 import { convertResult, reportedLink } from '../../../src/attach/cni-result';
+import { StateLayout } from '../../../src/state/layout';
+import { readAllRecords } from '../../../src/state/records';
+import { Snapshot } from '../../../src/state/snapshot';
 import { body } from '../../fuzz/kernel';
-import { STATE_TARGETS } from '../../fuzz/state';
 
 test.each([
   ['::ffff:10.1.00.55', undefined],
@@ -51,11 +56,43 @@ test.each([
   ['a class with half a rate', decodeClass, body('00'.repeat(20), { 1: '68746200', 2: { 6: '01000000' } })],
 ])('%s is malformed', (_, decode, message) => expect(() => decode(message)).toThrow(MalformedMessage));
 
-test.each([
-  ['record', /"timeoutSeconds": ?\d+/, '"timeoutSeconds":0'],
-  ['snapshot-network', /"port":/, '"affinitySeconds":-1,"port":'],
-])('a %s with an impossible time is not accepted', (name, pattern, replacement) => {
-  const { seeds, check } = STATE_TARGETS[name];
-  expect(String(seeds[0])).toMatch(pattern);
-  expect(() => check(Buffer.from(String(seeds[0]).replace(pattern, replacement)))).not.toThrow();
+describe('an impossible time in the state directory', () => {
+  let layout;
+  beforeEach(() => {
+    layout = new StateLayout(mkdtempSync(join(tmpdir(), 'byway-findings-')));
+    cpSync(join(__dirname, '../../fixtures/state-v1'), layout.root, { recursive: true });
+  });
+  afterEach(() => rmSync(layout.root, { recursive: true }));
+
+  function edit(file, pattern, replacement) {
+    const path = join(layout.root, file);
+    const text = readFileSync(path, 'utf8');
+    expect(text).toMatch(pattern);
+    writeFileSync(path, text.replace(pattern, replacement));
+    return path;
+  }
+
+  test("makes a record damaged, where 1 s doesn't", () => {
+    const withTimeout = (seconds) =>
+      edit('records/605a6f0a33ea/eth0.json', /"timeoutSeconds": ?\d+/, `"timeoutSeconds":${seconds}`);
+    withTimeout(1);
+    expect(readAllRecords(layout)).toMatchObject({
+      records: [{ delegates: { timeoutSeconds: 1 } }, { origin: 'observed' }],
+      unusable: [],
+    });
+    const path = withTimeout(0);
+    expect(readAllRecords(layout)).toMatchObject({
+      records: [{ origin: 'observed' }],
+      unusable: [{ kind: 'damaged', path }],
+    });
+  });
+
+  test("makes a network's file damaged, where 1 s doesn't", () => {
+    const file = 'snapshot/networks/shop_data.json';
+    const services = () => new Snapshot(layout).servicesOn('shop/data');
+    edit(file, /"port":/, '"affinitySeconds":1,"port":');
+    expect(services()[0].vips[0].ports[0].affinitySeconds).toBe(1);
+    const path = edit(file, /"affinitySeconds":1,/, '"affinitySeconds":-1,');
+    expect(services).toThrow(expect.objectContaining({ kind: 'damaged', path }));
+  });
 });
