@@ -37,13 +37,13 @@ const layers = {
 const directories = [...Object.keys(layers), 'cli'];
 
 /** The parts of src/controller/ that build on one another, from the bottom up. */
-const controllerParts = ['caches', 'addresses', 'balancers', 'exposure'];
+const controllerParts = ['caches', 'gateways', 'claims', 'exposure'];
 
 function boundary(directory, allowed, part = '', partsAbove = []) {
   const forbidden = directories.filter((other) => other !== directory && !allowed.includes(other));
   const patterns = [
     { regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message: 'Imports point one way: see `layers`.' },
-    ...partsAbove.map((above) => ({ regex: `^\\.\\./${above}/`, message: 'See `controllerParts`.' })),
+    ...partsAbove.map((above) => ({ regex: `^(\\.\\./)+${above}/`, message: 'See `controllerParts`.' })),
     ...(directory === 'kube' ? [] : [{ regex: '^@kubernetes/', message: 'Go through src/kube.' }]),
     ...(directory === 'cli' ? [] : [{ regex: '^commander$', message: 'Commands live in src/cli.' }]),
   ];
@@ -82,7 +82,24 @@ export default defineConfig(
     rules: { 'no-restricted-globals': ['error', { name: 'process', message: 'Take a Host from main.' }] },
   },
   Object.entries(layers).map(([directory, allowed]) => boundary(directory, allowed)),
-  boundary('cli', directories),
+  // The command line shares src/diagnosis with the controller. Only the command that starts it imports it.
+  boundary(
+    'cli',
+    directories.filter((directory) => directory !== 'controller'),
+  ),
+  {
+    files: ['src/cli/**'],
+    ignores: ['src/cli/controller.ts'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'ImportExpression[source.value=/\\.\\.\\Wcontroller\\W/]',
+          message: 'Go through src/diagnosis.',
+        },
+      ],
+    },
+  },
   controllerParts.map((part, at) =>
     boundary('controller', layers.controller, part, controllerParts.slice(at + 1)),
   ),

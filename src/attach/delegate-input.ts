@@ -1,8 +1,12 @@
 import { objectField, withFields, type JsonObject } from '../model/typed-json';
-import type { Chain, Delegation } from '../state/record-format';
+import type { PluginChain, Delegation } from '../state/record-format';
 
 /** One plugin's config as a call that concerns no particular pod has it. */
-export function networkInput({ name, cniVersion }: Chain, plugin: JsonObject, more: JsonObject): JsonObject {
+export function networkInput(
+  { name, cniVersion }: PluginChain,
+  plugin: JsonObject,
+  more: JsonObject,
+): JsonObject {
   return withFields(plugin, { name, cniVersion, ...more });
 }
 

@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Chain, chainOf, parseConfig } from '../model/npwg/attachment-config';
+import { type PluginChain, chainOf, parseConfig } from '../model/npwg/attachment-config';
 import { describeError, hasCode } from '../model/errors';
 import { stringField, type JsonObject } from '../model/typed-json';
 
 /** Reads an attachment's `spec.config`, or for an empty one the file in `confDir` that has its name. */
-export function loadAttachmentConfig(text: string, objectName: string, confDir: string): Chain {
+export function loadAttachmentConfig(text: string, objectName: string, confDir: string): PluginChain {
   if (text.trim() !== '') return chainOf(parseConfig(text), objectName);
   const unreadable: string[] = [];
   for (const file of configFiles(confDir)) {

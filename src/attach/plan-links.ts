@@ -3,7 +3,7 @@ import { splitAttachmentName } from '../model/npwg/attachment-name';
 import type { NetworkRequest } from '../model/npwg/networks-annotation';
 import { withFields } from '../model/typed-json';
 import type { ContainerId } from '../state/layout';
-import type { Chain, Delegation } from '../state/record-format';
+import type { PluginChain, Delegation } from '../state/record-format';
 import type { PodReference } from '../model/sandbox-record';
 import type { AttachmentSnapshot } from '../state/snapshot';
 import { loadAttachmentConfig } from './load-config';
@@ -74,7 +74,11 @@ export async function planLinks(
   });
 }
 
-function chainOf({ request: { attachment }, config }: LinkRequest, cniPath: string, confDir: string): Chain {
+function chainOf(
+  { request: { attachment }, config }: LinkRequest,
+  cniPath: string,
+  confDir: string,
+): PluginChain {
   const chain = step(CniCode.InvalidAttachment, `read attachment ${attachment}`, () =>
     loadAttachmentConfig(config, splitAttachmentName(attachment).name, confDir),
   );
@@ -86,11 +90,11 @@ function chainOf({ request: { attachment }, config }: LinkRequest, cniPath: stri
   return chain;
 }
 
-function declaredIn(chain: Chain, capability: string): boolean {
+function declaredIn(chain: PluginChain, capability: string): boolean {
   return chain.plugins.some((plugin) => declares(plugin, capability));
 }
 
-function delegateArgs(runtimeArgs: CniArgs, { ips, mac }: NetworkRequest, chain: Chain): string {
+function delegateArgs(runtimeArgs: CniArgs, { ips, mac }: NetworkRequest, chain: PluginChain): string {
   // Go's plugins otherwise refuse the Kubernetes keys.
   const args = new Map(runtimeArgs).set('IgnoreUnknown', 'true');
   // The runtime's own were meant for the primary interface.

@@ -1,9 +1,4 @@
-import type { Problem } from '../model/problem';
-
-/** An `error` keeps something from working. A `warning` may, or does in part. */
-export interface RatedProblem extends Omit<Problem, 'subject'> {
-  readonly severity: 'error' | 'warning';
-}
+import type { Problem, Severity } from '../model/problem';
 
 /** Something that a step would have to know, and doesn't. */
 export interface Unchecked {
@@ -13,25 +8,26 @@ export interface Unchecked {
 }
 
 /** One step of `explain` or `doctor`. */
-export interface Check {
+export interface CheckResult {
   readonly name: string;
   /** `unknown`: it found no problem, and left something unchecked. */
   readonly verdict: 'ok' | 'warning' | 'failed' | 'unknown';
   readonly summary: string;
   /** Errors first. */
-  readonly problems: readonly RatedProblem[];
+  readonly problems: readonly Problem[];
   readonly unchecked: readonly Unchecked[];
 }
 
-export function rated(severity: RatedProblem['severity'], { reason, cause, cure }: Problem): RatedProblem {
+/** Keeps only the keys that a report shows. */
+export function rated(severity: Severity, { reason, cause, cure }: Problem): Problem {
   return { severity, reason, cause, cure };
 }
 
-export function error(reason: string, cause: string, cure: string): RatedProblem {
+export function error(reason: string, cause: string, cure: string): Problem {
   return { severity: 'error', reason, cause, cure };
 }
 
-export function warning(reason: string, cause: string, cure: string): RatedProblem {
+export function warning(reason: string, cause: string, cure: string): Problem {
   return { severity: 'warning', reason, cause, cure };
 }
 
@@ -39,11 +35,14 @@ export function unchecked(what: string, why: string): Unchecked {
   return { what, why };
 }
 
-export type Result = RatedProblem | Unchecked;
+export type Result = Problem | Unchecked;
 
 /** Without a summary, the step checked nothing. */
-export function check(name: string, summary: string | undefined, ...results: readonly Result[]): Check {
-  const problems = results.filter(isProblem).sort((a, b) => a.severity.localeCompare(b.severity));
+export function check(name: string, summary: string | undefined, ...results: readonly Result[]): CheckResult {
+  const found = results.filter(isProblem);
+  const having = (severity: Severity): Problem[] =>
+    found.filter((each) => (each.severity ?? 'error') === severity).map((each) => rated(severity, each));
+  const problems = [...having('error'), ...having('warning')];
   const open = results.filter((each): each is Unchecked => !isProblem(each));
   const worst = problems[0]?.severity;
   return {
@@ -59,6 +58,6 @@ export function describeUnchecked({ what, why }: Unchecked): string {
   return `not checked: ${what}, as ${why}`;
 }
 
-export function isProblem(result: Result): result is RatedProblem {
-  return 'severity' in result;
+export function isProblem(result: Result): result is Problem {
+  return 'reason' in result;
 }

@@ -2,13 +2,14 @@
 import { callsByway } from '../install/cni-file';
 import { PLUGIN_TYPE } from '../install/paths';
 import { objectInJson } from '../model/typed-json';
-import { warning, type RatedProblem } from './check';
+import { warning } from './check';
+import type { Problem } from '../model/problem';
 
 /** Room for a few plugin calls at once, and for the rules that they load. */
 export const MULTUS_MEMORY_MIB = 512;
 
 /** For attachments on nodes where the agent adopts pods, which it can do only once they run. */
-export function coverProblems(attachments: ReadonlyMap<string, string>, where: string): RatedProblem[] {
+export function coverProblems(attachments: ReadonlyMap<string, string>, where: string): Problem[] {
   return [...attachments].flatMap(([name, config]) => {
     if (callsByway(config)) return [];
     const list = objectInJson(config);
@@ -24,7 +25,7 @@ export function coverProblems(attachments: ReadonlyMap<string, string>, where: s
   });
 }
 
-export function memoryProblem(limit: string, cure: string): RatedProblem {
+export function memoryProblem(limit: string, cure: string): Problem {
   return warning(
     'MultusMemoryLimit',
     `Thick Multus runs plugins within its own memory limit, ${limit}; Byway's plugin and the rules that it loads count against that, and can get Multus killed`,

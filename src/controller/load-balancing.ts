@@ -1,12 +1,12 @@
 import { runTogether } from '../kube/loops';
 import { Resources } from '../kube/resources';
-import { KeysCheck } from './checks/keys';
+import { KeysCheck } from './checks/metadata-keys';
 import type { Context } from './context';
 import { ExposureReconciler } from './exposure/reconciler';
-import { Allocator } from './balancers/allocator';
-import { BalancerCaches } from './balancers/caches';
-import type { GatewayImage } from './balancers/gateway-pod';
-import { GatewaysReconciler } from './balancers/gateways';
+import { Allocator } from './claims/allocator';
+import { BalancerCaches } from './caches/balancer-caches';
+import type { GatewayImage } from './gateways/pod-spec';
+import { GatewaysReconciler } from './gateways/reconciler';
 
 export interface BalancingOptions {
   readonly gatewayImage: GatewayImage;

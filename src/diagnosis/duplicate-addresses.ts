@@ -45,7 +45,7 @@ export interface Duplicate<Pod = AddressedPod> extends PodAddress<Pod> {
   readonly other: PodAddress<Pod>;
 }
 
-export interface ClusterView {
+export interface AttachmentLookup {
   networkOf(attachment: AttachmentName): string;
   attachment(
     name: AttachmentName,
@@ -78,7 +78,7 @@ export function addressUsesOf<Pod extends AddressedPod>(pod: Pod): PodAddress<Po
  */
 export function duplicateAddresses<Pod extends AddressedPod>(
   uses: Iterable<PodAddress<Pod>>,
-  cluster: ClusterView,
+  cluster: AttachmentLookup,
 ): Duplicate<Pod>[] {
   const inNamespace = new Map<string, PodAddress<Pod>[]>();
   const inCluster = new Map<string, PodAddress<Pod>[]>();
@@ -104,7 +104,7 @@ export function duplicateAddresses<Pod extends AddressedPod>(
 }
 
 /** A request is only a pod's own word too, as it can be added after the start. So isolation must allow it. */
-function isCredible({ pod, attachment, confirmed }: PodAddress, cluster: ClusterView): boolean {
+function isCredible({ pod, attachment, confirmed }: PodAddress, cluster: AttachmentLookup): boolean {
   if (confirmed !== undefined) return confirmed;
   if (!pod.requested.includes(attachment)) return false;
   const open = cluster.globalNamespacesOn(pod.nodeName ?? '');
@@ -151,7 +151,7 @@ export function addressGivenTwice(
   const where = other.attachment === attachment ? attachment : `the same network as ${attachment}`;
   return {
     reason: 'DuplicateAddress',
-    subject: `${attachment} ${text}`,
+    dedupKey: `${attachment} ${text}`,
     cause: `${who} also has the address ${text} on ${where}, so connections to or from either pod fail or reach the wrong one`,
     cure:
       listed && other.listed

@@ -35,7 +35,7 @@ export class EventRecorder {
     signal?: AbortSignal,
   ): Promise<void> {
     const { namespace, name, uid } = object;
-    const identity = `${uid} ${problem.reason} ${problem.subject ?? problem.cause}`;
+    const identity = `${uid} ${problem.reason} ${problem.dedupKey ?? problem.cause}`;
     this.#forgetOld();
     if (this.#writtenAtMs.has(identity)) return;
 

@@ -1,4 +1,7 @@
-/** Something wrong with an object, in the words that its owner reads in an Event. */
+/** An `error` keeps something from working. A `warning` may, or does in part. */
+export type Severity = 'error' | 'warning';
+
+/** Something that is wrong, in the words that a user reads in an Event, a condition or a command's report. */
 export interface Problem {
   /** The Event's reason. docs/events.md lists them. */
   readonly reason: string;
@@ -6,7 +9,11 @@ export interface Problem {
   readonly cause: string;
   readonly cure: string;
   /** What makes two problems of one reason the same, where `cause` has details that drift. */
-  readonly subject?: string;
+  readonly dedupKey?: string;
+  /** Set in the command line's reports. Every Event is a Warning. */
+  readonly severity?: Severity;
+  /** Objects applied together arrive in any order, so the controller's Event waits to see whether it lasts. */
+  readonly mayBeTransient?: boolean;
 }
 
 export function describeProblem({ cause, cure }: Problem): string {

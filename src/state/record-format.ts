@@ -1,19 +1,19 @@
 import { isAddress } from '../model/net/address';
-import { type Chain, isPluginType } from '../model/npwg/attachment-config';
+import { type PluginChain, isPluginType } from '../model/npwg/attachment-config';
 import { isAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
 import { isInterfaceName } from '../model/net/interface-name';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { isContainerId } from './layout';
 import type { LinkIdentity, RecordedLink, SandboxRecord } from '../model/sandbox-record';
 
-export type { Chain };
+export type { PluginChain };
 
 /** One interface that Byway has other plugins make, and all that their DEL needs. */
 export interface Delegation {
   readonly attachment: AttachmentName;
   readonly ifname: string;
   /** Once a DEL has failed, only the plugins that are still owed one. */
-  readonly chain: Chain;
+  readonly chain: PluginChain;
   /** `CNI_ARGS`. */
   readonly args: string;
   /** What goes in `runtimeConfig`, by the capability that a plugin must declare to get it. */
@@ -77,7 +77,7 @@ function shape<T>(checks: Record<keyof T, Check>): (value: unknown) => value is 
 const isDelegation = shape<Delegation>({
   attachment: isAttachmentName,
   ifname: isIfname,
-  chain: shape<Chain>({
+  chain: shape<PluginChain>({
     name: isString,
     cniVersion: isString,
     plugins: listOf(shape({ type: isPluginType })),

@@ -125,7 +125,7 @@ function cannotRelease({ links = [] }: StoredRecord): Problem {
     reason: 'RecordLost',
     cause: `Byway lost its record of the pod while no agent ran. The pod follows its Services again, but deleting it won't release ${held.join(' and ')}`,
     cure: "When you delete the pod, release that in the attachment's IPAM by hand",
-    subject: 'delegates',
+    dedupKey: 'delegates',
   };
 }
 

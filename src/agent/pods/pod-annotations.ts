@@ -200,6 +200,6 @@ function reportRefused(why: string): Problem {
     reason: 'ReportRefused',
     cause: `The node's agent can't write ${Annotation.PodStatus}, so the pod's Services don't follow the state of its links: ${why}`,
     cure: "Make room in the pod's annotations, or have the admission rule that refuses it allow this one",
-    subject: 'report',
+    dedupKey: 'report',
   };
 }

@@ -9,11 +9,12 @@ import {
   type AddressUse,
 } from '../../diagnosis/duplicate-addresses';
 import { append } from '../../model/groups';
-import { rated, type RatedProblem } from '../check';
+import { rated } from '../check';
 import type { Facts } from './facts';
 import type { PodFacts } from './pods';
+import type { Problem } from '../../model/problem';
 
-export type DuplicateUse = AddressUse & { readonly problem: RatedProblem };
+export type DuplicateUse = AddressUse & { readonly problem: Problem };
 
 interface Indexes {
   readonly holders: Map<string, PodFacts[]>;

@@ -1,7 +1,7 @@
-import { missingParents } from '../../diagnosis/attachments';
+import { missingParents } from '../../diagnosis/attachment-problems';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import type { Problem } from '../../model/problem';
 import type { Facts } from './facts';
+import type { Problem } from '../../model/problem';
 
 /** Why no new pod can start on the attachment. */
 export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: AttachmentName): Problem[] {

@@ -10,8 +10,9 @@ import {
 } from '../../model/api/agent-lease';
 import { parseGatewayReports, type GatewayReport } from '../../model/api/gateway-report';
 import { Annotation, CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../../model/api/names';
-import { error, warning, type RatedProblem } from '../check';
+import { error, warning } from '../check';
 import { age } from '../output/words';
+import type { Problem } from '../../model/problem';
 
 export const NO_LEASES = `you may not list the Leases in namespace ${SYSTEM_NAMESPACE}`;
 
@@ -116,7 +117,7 @@ function pulseOf({ spec = {} }: Lease, nowMs: number): { held: boolean; secondsS
   return { held, secondsSinceSeen };
 }
 
-export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentState): RatedProblem[] {
+export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentState): Problem[] {
   const look = `"kubectl -n ${SYSTEM_NAMESPACE} get pods --field-selector spec.nodeName=${node}"`;
   switch (state) {
     case 'Current':
@@ -143,14 +144,14 @@ export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentS
 }
 
 /** Apart from `agentProblems`, as it doesn't touch the pods that already run. */
-export function installProblems({ node, installProblem }: AgentState): RatedProblem[] {
+export function installProblems({ node, installProblem }: AgentState): Problem[] {
   if (installProblem === undefined) return [];
   const cause = `The plugin is not in place on ${node}: ${installProblem.replace(/\.$/, '')}`;
   return [error('PluginNotInstalled', cause, `Run "byway doctor" on ${node}`)];
 }
 
 /** The agent's last sentence is the cure. */
-export function agentWarnings({ node, state, warnings = [] }: AgentState): RatedProblem[] {
+export function agentWarnings({ node, state, warnings = [] }: AgentState): Problem[] {
   if (state === 'Down') return [];
   return warnings.map((text) => {
     const sentences = text.replace(/\.$/, '').split('. ');
@@ -159,11 +160,7 @@ export function agentWarnings({ node, state, warnings = [] }: AgentState): Rated
   });
 }
 
-export function controllerProblems({
-  state,
-  secondsSinceSeen,
-  problem = '',
-}: ControllerState): RatedProblem[] {
+export function controllerProblems({ state, secondsSinceSeen, problem = '' }: ControllerState): Problem[] {
   if (state === 'Running') return [];
   const cure = `Find its pods with "kubectl -n ${SYSTEM_NAMESPACE} get pods", and read their logs`;
   if (state === 'Behind')

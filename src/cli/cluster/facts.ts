@@ -1,4 +1,4 @@
-import type { CachedAttachment } from '../../controller/caches/attachments';
+import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
 import type {
   AddressPool,
   EndpointSlice,
@@ -7,11 +7,11 @@ import type {
   PodNetworkObject,
 } from '../../kube/objects';
 import type { LimitTracker } from '../../model/service/limit-tracker';
-import type { Problem } from '../../model/problem';
 import type { Networks } from '../../model/api/pod-network';
 import type { Labels } from '../../model/selector';
 import type { Daemons } from './daemons';
 import type { PodFacts } from './pods';
+import type { Problem } from '../../model/problem';
 
 /** What `status` and `explain` know of a cluster. An optional part is absent if the user may not read it. */
 export interface Facts {
@@ -24,7 +24,7 @@ export interface Facts {
   /** Each attachment's config, by `namespace/name`. */
   readonly attachments: ReadonlyMap<string, string>;
   /** What Byway reads in each of them. */
-  readonly attachmentFacts?: ReadonlyMap<string, CachedAttachment>;
+  readonly attachmentFacts?: ReadonlyMap<string, AttachmentInfo>;
   /** The namespaces whose attachments those are. */
   readonly attachmentsFrom: 'all' | ReadonlySet<string>;
   /** Where `podNetworks` is absent, this takes each attachment for a network of its own. */

@@ -1,6 +1,6 @@
-import { trimAttachment } from '../../controller/caches/attachments';
-import { UNFINISHED_PODS } from '../../controller/caches/pods';
-import { trimService } from '../../controller/caches/services';
+import { trimAttachment } from '../../diagnosis/objects/attachment';
+import { UNFINISHED_PODS } from '../../diagnosis/objects/pod';
+import { trimService } from '../../diagnosis/objects/service';
 import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
 import type { KubeClient } from '../../kube/client';
 import {

@@ -3,11 +3,12 @@ import { keyOf } from '../../kube/objects';
 import { balancerOfGateway, commandToOpen, mayAttach } from '../../model/npwg/attachment-access';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { append } from '../../model/groups';
-import { warning, type RatedProblem } from '../check';
+import { warning } from '../check';
 import { some } from '../output/words';
 import { agentOn } from './daemons';
 import type { Facts } from './facts';
 import type { PodFacts } from './pods';
+import type { Problem } from '../../model/problem';
 
 export interface RefusedPod {
   readonly namespace: string;
@@ -37,7 +38,7 @@ export function refusedPods(facts: Facts, pods: readonly PodFacts[]): RefusedPod
 }
 
 /** One for each attachment, as a second command would undo the first. */
-export function refusalProblems({ attachmentFacts }: Facts, refused: readonly RefusedPod[]): RatedProblem[] {
+export function refusalProblems({ attachmentFacts }: Facts, refused: readonly RefusedPod[]): Problem[] {
   const byAttachment = new Map<AttachmentName, RefusedPod[]>();
   for (const pod of refused) append(byAttachment, pod.attachment, pod);
   return [...byAttachment].map(([attachment, pods]) => {

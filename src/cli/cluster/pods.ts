@@ -1,11 +1,9 @@
-import { trimPod, type CachedPod } from '../../controller/caches/pods';
+import { trimPod, type PodInfo, requestsOf } from '../../diagnosis/objects/pod';
 import type { Pod } from '../../kube/objects';
 import { parseAddresses } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import { describeError } from '../../model/errors';
 import { Annotation } from '../../model/api/names';
 import { parseNetworkStatus, type NetworkStatusEntry } from '../../model/npwg/network-status';
-import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
 import { parsePodReport, type PodReport } from '../../model/api/pod-report';
 import type { Labels } from '../../model/selector';
 
@@ -28,7 +26,7 @@ export interface PodFacts {
   readonly defaultNetwork?: string;
   readonly networkStatus?: string;
   /** The pod as the controller sees it. Absent until it has a sandbox, and once it has finished. */
-  readonly running?: CachedPod;
+  readonly running?: PodInfo;
   /** The entries of its `network-status`, while it runs. */
   readonly interfaces: readonly NetworkStatusEntry[];
   /** Its agent's last word, however old. */
@@ -51,7 +49,7 @@ export function readPod(pod: Pod): PodFacts {
       .flatMap(({ ports = [] }) => ports)
       .map(({ containerPort, protocol = 'TCP' }) => `${containerPort}/${protocol}`),
     probedPorts: probedPortsOf(pod),
-    ...requestOf(pod),
+    ...requestsOf(metadata),
     ...defaultNetworkOf(pod),
     running,
     interfaces: running && !spec?.hostNetwork ? interfacesOf(pod) : [],
@@ -97,13 +95,4 @@ function probedPortsOf(pod: Pod): string[] {
         : ports?.find(({ name }) => name === probe.port)?.containerPort;
     return number === undefined ? [] : `${number}/TCP`;
   });
-}
-
-function requestOf({ metadata }: Pod): Pick<PodFacts, 'requested' | 'badRequest'> {
-  try {
-    const requests = parseNetworksAnnotation(metadata.annotations?.[Annotation.Networks], metadata.namespace);
-    return { requested: requests.map(({ attachment }) => attachment) };
-  } catch (error) {
-    return { requested: [], badRequest: describeError(error) };
-  }
 }

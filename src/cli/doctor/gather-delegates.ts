@@ -8,7 +8,7 @@ import { loadAttachmentConfig } from '../../attach/load-config';
 import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../model/npwg/cni-versions';
 import { runDelegate, type DelegateCall } from '../../attach/delegate';
 import { networkInput } from '../../attach/delegate-input';
-import type { Chain, StoredRecord } from '../../state/record-format';
+import type { PluginChain, StoredRecord } from '../../state/record-format';
 import type { AttachmentSnapshot } from '../../state/snapshot';
 
 const TIMEOUT_SECONDS = 10;
@@ -56,7 +56,7 @@ export async function gatherDelegates(
     AttachmentSnapshot,
   ]): Promise<AttachmentFacts> => {
     const found = { name, inUse: used.has(name), available: false };
-    let chain: Chain;
+    let chain: PluginChain;
     try {
       chain = loadAttachmentConfig(config, splitAttachmentName(name).name, confDir);
     } catch (error) {
@@ -91,7 +91,7 @@ class Examiner {
     return versions;
   }
 
-  async checkPlugins({ plugins, cniVersion }: Chain): Promise<Fault> {
+  async checkPlugins({ plugins, cniVersion }: PluginChain): Promise<Fault> {
     const types = plugins.flatMap((plugin) => [
       stringField(plugin, 'type'),
       stringField(objectField(plugin, 'ipam') ?? {}, 'type'),
@@ -111,7 +111,7 @@ class Examiner {
     return undefined;
   }
 
-  async checkStatus(chain: Chain): Promise<Fault> {
+  async checkStatus(chain: PluginChain): Promise<Fault> {
     if (!isAtLeast(chain.cniVersion, VERB_SINCE.STATUS)) return undefined;
     try {
       for (const plugin of chain.plugins)

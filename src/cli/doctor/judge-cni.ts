@@ -7,11 +7,12 @@ import { describeError } from '../../model/errors';
 import { POD_ANNOTATIONS } from '../../model/api/names';
 import { unknownKeysIn } from '../../model/npwg/plugin-entry';
 import { declares } from '../../attach/delegate-input';
-import { check, error, rated, warning, type Check, type RatedProblem } from '../check';
+import { check, error, rated, warning, type CheckResult } from '../check';
 import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
 import { count } from '../output/words';
 import type { NodeFacts } from './gather';
 import type { AttachmentFacts } from './gather-delegates';
+import type { Problem } from '../../model/problem';
 
 const INSTALL = 'Have the agent run with --install, or run "byway install"';
 const PLACES: Record<Placement, string> = {
@@ -21,7 +22,7 @@ const PLACES: Record<Placement, string> = {
   none: 'Byway is not in it',
 };
 
-export function checkConflist(facts: NodeFacts): Check {
+export function checkConflist(facts: NodeFacts): CheckResult {
   const { cniConfigs, plugins, paths } = facts;
   const [active] = cniConfigs.files;
   const placement = placementIn(cniConfigs);
@@ -50,15 +51,15 @@ export function checkConflist(facts: NodeFacts): Check {
   return check('Conflist', `${active.path}: ${PLACES[placement]}`, ...problems);
 }
 
-function unknownKeys({ cniConfigs }: NodeFacts): RatedProblem[] {
+function unknownKeys({ cniConfigs }: NodeFacts): Problem[] {
   return [...cniConfigs.files.slice(0, 1), ...(cniConfigs.multus?.auxiliaryFiles ?? [])]
     .flatMap(({ path, plugins }) => plugins.filter(isByway).flatMap((entry) => unknownKeysIn(entry, path)))
     .map((problem) => rated('warning', problem));
 }
 
-function entryProblems({ entry, paths }: NodeFacts, placement: Placement): RatedProblem[] {
+function entryProblems({ entry, paths }: NodeFacts, placement: Placement): Problem[] {
   if (!entry) return [];
-  const bad = (cause: string, cure: string): RatedProblem[] => [error('InvalidPluginConfig', cause, cure)];
+  const bad = (cause: string, cure: string): Problem[] => [error('InvalidPluginConfig', cause, cure)];
   let attach: boolean;
   try {
     ({ attach } = parseConfig({ name: 'any', ...entry }));
@@ -82,7 +83,7 @@ function entryProblems({ entry, paths }: NodeFacts, placement: Placement): Rated
   ];
 }
 
-export function checkMultus({ cniConfigs, state }: NodeFacts): Check | undefined {
+export function checkMultus({ cniConfigs, state }: NodeFacts): CheckResult | undefined {
   const { multus } = cniConfigs;
   if (!multus) return undefined;
   const adopts = placementIn(cniConfigs) === 'none';
@@ -96,7 +97,7 @@ export function checkMultus({ cniConfigs, state }: NodeFacts): Check | undefined
   );
 }
 
-export function checkPlugin({ delegates: { ownFault }, entry, state, paths }: NodeFacts): Check {
+export function checkPlugin({ delegates: { ownFault }, entry, state, paths }: NodeFacts): CheckResult {
   if (ownFault === undefined) return check('Plugin', 'byway is installed, and runs');
   const configs = [...state.attachments.values()].map(({ config }) => config);
   if (!entry && !configs.some(callsByway)) {
@@ -117,7 +118,7 @@ const FAULTS: Record<
 };
 
 /** An attachment may be meant for other nodes, so its fault is an error only where a pod has it. */
-export function checkDelegates({ delegates: { attachments } }: NodeFacts): Check {
+export function checkDelegates({ delegates: { attachments } }: NodeFacts): CheckResult {
   const problems = attachments.flatMap(({ name, inUse, fault }) => {
     if (!fault) return [];
     const [reason, cure] = FAULTS[fault.stage];

@@ -1,4 +1,4 @@
-import { check, error, warning, type Check } from '../check';
+import { check, error, warning, type CheckResult } from '../check';
 import type { NodeFacts } from './gather';
 
 /** Each option, and what is lost without it. */
@@ -27,7 +27,7 @@ const IPTABLES = {
   NETFILTER_XT_MATCH_RECENT: 'session affinity',
 };
 
-export function checkKernel({ kernel, state }: Pick<NodeFacts, 'kernel' | 'state'>): Check {
+export function checkKernel({ kernel, state }: Pick<NodeFacts, 'kernel' | 'state'>): CheckResult {
   const { release, backend, failure, options } = kernel;
   if (backend === undefined) {
     const cure = 'Load the module nf_tables, or install iptables';

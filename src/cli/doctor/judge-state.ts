@@ -2,14 +2,15 @@ import { AGENT_LEASE_SECONDS } from '../../model/api/agent-lease';
 import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import { describeFinding, type Finding } from '../../sandbox/garbage-finding';
 import { pluginLogPath } from '../../state/plugin-log';
-import { check, error, warning, type Check, type RatedProblem } from '../check';
+import { check, error, warning, type CheckResult } from '../check';
 import { age, count } from '../output/words';
 import type { NodeFacts } from './gather';
+import type { Problem } from '../../model/problem';
 
 const RECENT_SECONDS = 3600;
 const AGENT_WRITES = "The agent writes it anew within 30 seconds; if it doesn't, read its log";
 
-export function checkAgent({ state: { agent }, paths }: NodeFacts): Check {
+export function checkAgent({ state: { agent }, paths }: NodeFacts): CheckResult {
   if (agent === 'answers') return check('Agent', 'answers');
   return check(
     'Agent',
@@ -22,7 +23,7 @@ export function checkAgent({ state: { agent }, paths }: NodeFacts): Check {
   );
 }
 
-export function checkSnapshot({ state, paths }: NodeFacts): Check {
+export function checkSnapshot({ state, paths }: NodeFacts): CheckResult {
   const { ageSeconds, agent, attachments, services, unusable } = state;
   const problems = unusable.map((cause) =>
     error(
@@ -61,7 +62,7 @@ export function checkSnapshot({ state, paths }: NodeFacts): Check {
   );
 }
 
-export function checkPods({ pods: { live, findings }, unrecorded, state }: NodeFacts): Check {
+export function checkPods({ pods: { live, findings }, unrecorded, state }: NodeFacts): CheckResult {
   const cure =
     state.agent === 'answers'
       ? 'The agent restores them; if this comes back, find what else changes rules or routes in the pod'
@@ -86,7 +87,7 @@ export function checkPods({ pods: { live, findings }, unrecorded, state }: NodeF
   );
 }
 
-function findingProblem(finding: Finding, agentRuns: boolean): RatedProblem {
+function findingProblem(finding: Finding, agentRuns: boolean): Problem {
   const cause = `The record of ${describeFinding(finding)}`;
   switch (finding.outcome) {
     case 'unseen':
@@ -108,7 +109,7 @@ function findingProblem(finding: Finding, agentRuns: boolean): RatedProblem {
   }
 }
 
-export function checkLog({ state, paths }: NodeFacts): Check {
+export function checkLog({ state, paths }: NodeFacts): CheckResult {
   const recent = state.failures.filter(({ secondsAgo }) => secondsAgo < RECENT_SECONDS);
   const last = recent.at(-1);
   if (!last) return check('Plugin log', 'no failure in the last hour');

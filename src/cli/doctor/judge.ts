@@ -1,4 +1,4 @@
-import type { Check } from '../check';
+import type { CheckResult } from '../check';
 import type { NodeFacts } from './gather';
 import { checkConflist, checkDelegates, checkMultus, checkPlugin } from './judge-cni';
 import { checkKernel } from './judge-kernel';
@@ -7,7 +7,7 @@ import { checkAgent, checkLog, checkPods, checkSnapshot } from './judge-state';
 export interface Diagnosis {
   readonly node: string;
   readonly healthy: boolean;
-  readonly checks: readonly Check[];
+  readonly checks: readonly CheckResult[];
 }
 
 const CHECKS = [

@@ -2,7 +2,7 @@ import { parseAddress, type Address } from '../../model/net/address';
 import { holdersOf } from '../cluster/addresses';
 import type { PodFacts } from '../cluster/pods';
 import type { Path, PathEnd } from './paths';
-import type { Subject } from './subject';
+import type { Subject } from './context';
 
 /** An address that new connections go to. */
 export interface UsedBackend {

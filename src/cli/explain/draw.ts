@@ -1,4 +1,4 @@
-import type { Check } from '../check';
+import type { CheckResult } from '../check';
 import { drawChecks, MARK } from '../output/checks';
 import { paragraphs, toned, wrap, type Line, type Span, type Tone } from '../output/line';
 import type { Canvas } from '../output/print';
@@ -6,7 +6,7 @@ import { align } from '../output/table';
 import { drawTree, type Tree } from '../output/tree';
 import { count, listPorts, socketAddress, some } from '../output/words';
 import { mayBreakConnections, type Explanation } from './judge';
-import type { WayIn } from './outside';
+import type { WayIn } from './steps/outside';
 import type { Path, PathEnd } from './paths';
 
 const MAX_BACKENDS = 20;
@@ -28,7 +28,7 @@ export function drawExplanation(explanation: Explanation, { wide, columns }: Can
   );
 }
 
-function shortened(step: Check): Check {
+function shortened(step: CheckResult): CheckResult {
   const rest = step.problems.length - MAX_PROBLEMS;
   if (rest <= 0) return step;
   return {

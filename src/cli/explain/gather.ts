@@ -5,8 +5,8 @@ import { gatherFacts, ifAllowed } from '../cluster/gather';
 import { likelyMeant, type Named } from '../cluster/names';
 import { readPod } from '../cluster/pods';
 import { explain, type Explanation } from './judge';
-import { LAST_CHANGE, lastChangeMs, waitForRenewal } from './renewal';
-import type { Question } from './subject';
+import { LAST_CHANGE, lastChangeMs, waitForRenewal } from './lease-renewal';
+import type { Question } from './context';
 
 type Target = Required<Named> & { readonly port?: string };
 

@@ -1,22 +1,23 @@
 import { keyOf } from '../../kube/objects';
-import { INVALID_JSON } from '../../diagnosis/attachments';
-import type { Check, RatedProblem } from '../check';
+import { INVALID_JSON } from '../../diagnosis/attachment-problems';
+import type { CheckResult } from '../check';
 import type { Facts } from '../cluster/facts';
-import { checkAddresses } from './address-step';
-import { checkBackendLinks } from './backend-link-step';
+import { checkAddresses } from './steps/addresses';
+import { checkBackendLinks } from './steps/backend-links';
 import { usedBackends } from './backends';
-import { checkClientLink, checkRules } from './client-link-steps';
-import { checkClient } from './client-steps';
-import { checkAgents, checkController, checkOwnSlices } from './delivery-steps';
-import { checkGateways, checkOutsideRoute } from './gateway-step';
-import { checkOutside, waysInto, type WayIn } from './outside';
+import { checkClientLink, checkRules } from './steps/client-link';
+import { checkClient } from './steps/client';
+import { checkAgents, checkController, checkOwnSlices } from './steps/slices-and-agents';
+import { checkGateways, checkOutsideRoute } from './steps/gateways';
+import { checkOutside, waysInto, type WayIn } from './steps/outside';
 import { pathsOf, type Path } from './paths';
-import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './pod-steps';
-import { checkRoute } from './route-step';
-import { checkNetwork, checkPort, checkService, checkUnserved } from './service-steps';
-import { addressesOn, clientLinks, type Question, type Subject, subjectOf } from './subject';
-import { checkChanges, checkUnseen } from './unseen-steps';
-import { checkVisibility } from './visibility-step';
+import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './steps/pods';
+import { checkRoute } from './steps/route';
+import { checkNetwork, checkPort, checkService, checkUnserved } from './steps/service';
+import { addressesOn, clientLinks, type Question, type Subject, subjectOf } from './context';
+import { checkChanges, checkUnseen } from './steps/unchecked';
+import { checkVisibility } from './steps/visibility';
+import type { Problem } from '../../model/problem';
 
 export interface Explanation {
   readonly service: string;
@@ -29,9 +30,9 @@ export interface Explanation {
   /** What the steps left unchecked. */
   readonly unchecked: readonly string[];
   /** The first step that fails. */
-  readonly failure?: RatedProblem & { readonly step: string };
+  readonly failure?: Problem & { readonly step: string };
   /** Up to that one. */
-  readonly steps: readonly Check[];
+  readonly steps: readonly CheckResult[];
   /** As published, whether or not the client gets that far. */
   readonly paths: readonly Path[];
   readonly waysIn: readonly WayIn[];
@@ -76,7 +77,7 @@ function stepsOf(
   subject: Subject,
   paths: readonly Path[],
   waysIn: readonly WayIn[],
-): { seen: Check[]; unseen: Check[] } {
+): { seen: CheckResult[]; unseen: CheckResult[] } {
   const used = usedBackends(subject, paths);
   const backends =
     subject.intent.backends.from === 'slices'

@@ -3,8 +3,8 @@ import { familyOf, formatAddress, parseAddress, type Address, type Family } from
 import { resolvePorts, type ServicePort } from '../../proxy/services/choose-backends';
 import { readServiceSpec } from '../../proxy/services/resolve';
 import { unpackEndpoints } from '../../proxy/services/service';
-import { askedPorts } from './service-steps';
-import type { Subject, UsedSlice } from './subject';
+import { askedPorts } from './steps/service';
+import type { Subject, UsedSlice } from './context';
 
 export interface PathEnd {
   readonly address: string;

@@ -1,7 +1,7 @@
 import { keyOf } from '../../kube/objects';
 import { defaultNetworkIgnored } from '../../diagnosis/default-network';
 import { quote, type Problem } from '../../model/problem';
-import { rated, type RatedProblem } from '../check';
+import { rated } from '../check';
 import { attachmentFaults } from '../cluster/attachments';
 import { agentOn } from '../cluster/daemons';
 import type { Facts } from '../cluster/facts';
@@ -9,8 +9,8 @@ import { refusalProblems, refusedPods } from '../cluster/isolation';
 import type { PodFacts } from '../cluster/pods';
 
 /** What is wrong with pods' own settings. Replicas repeat one problem, so the first stands for all. */
-export function podWarnings(facts: Facts, pods: readonly PodFacts[]): RatedProblem[] {
-  const found = new Map<string, RatedProblem>();
+export function podWarnings(facts: Facts, pods: readonly PodFacts[]): Problem[] {
+  const found = new Map<string, Problem>();
   for (const pod of pods) {
     for (const problem of problemsOf(facts, pod)) {
       const cause = `In pod ${keyOf(pod)}: ${problem.cause}`;

@@ -1,7 +1,8 @@
-import { describeUnchecked, type Check, type RatedProblem } from '../check';
+import { describeUnchecked, type CheckResult } from '../check';
 import { toned, wrap, type Line, type Span } from './line';
+import type { Problem } from '../../model/problem';
 
-export const MARK: Record<Check['verdict'], Span> = {
+export const MARK: Record<CheckResult['verdict'], Span> = {
   ok: toned('good', '✓'),
   warning: toned('caution', '!'),
   failed: toned('bad', '✗'),
@@ -11,7 +12,7 @@ export const MARK: Record<Check['verdict'], Span> = {
 const MIN_TEXT_WIDTH = 30;
 
 /** One line for each check, with its problems and what it left unchecked beneath. */
-export function drawChecks(checks: readonly Check[], columns: number): Line[] {
+export function drawChecks(checks: readonly CheckResult[], columns: number): Line[] {
   const nameWidth = Math.max(...checks.map(({ name }) => name.length)) + 2;
   const indent = ' '.repeat(nameWidth + 2);
   const width = Math.max(columns - indent.length, MIN_TEXT_WIDTH);
@@ -31,7 +32,7 @@ export function drawChecks(checks: readonly Check[], columns: number): Line[] {
   });
 }
 
-export function drawProblem({ severity, reason, cause, cure }: RatedProblem, columns: number): Line[] {
+export function drawProblem({ severity, reason, cause, cure }: Problem, columns: number): Line[] {
   const width = Math.max(columns, MIN_TEXT_WIDTH);
   const [first = '', ...rest] = wrap(`${reason}: ${cause}.`, width);
   return [

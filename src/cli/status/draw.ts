@@ -1,4 +1,3 @@
-import type { RatedProblem } from '../check';
 import { drawProblem, MARK } from '../output/checks';
 import { paragraphs, toned, type Line } from '../output/line';
 import type { Canvas } from '../output/print';
@@ -6,6 +5,7 @@ import { drawTable, type Column } from '../output/table';
 import { count, some } from '../output/words';
 import type { Status } from './judge';
 import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, REFUSED_PODS, SERVICES } from './tables';
+import type { Problem } from '../../model/problem';
 
 /** One broken node or switch gives these by the hundred. */
 const REPEATING_REASONS = [
@@ -74,7 +74,7 @@ function headline({ healthy, controller, nodes }: Status): Line[] {
   ];
 }
 
-function drawProblems(problems: readonly RatedProblem[], { wide, columns }: Canvas): Line[] {
+function drawProblems(problems: readonly Problem[], { wide, columns }: Canvas): Line[] {
   const omitted = new Set(
     wide
       ? []

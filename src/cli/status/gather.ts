@@ -5,7 +5,7 @@ import { likelyClassOf } from '../../model/service/exposure';
 import { readServiceIntent } from '../../model/service/intent';
 import type { Facts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
-import { misnamedClass } from '../explain/service-steps';
+import { misnamedClass } from '../explain/steps/service';
 import { readThickMultus, type ThickMultus } from './multus';
 
 export interface StatusFacts {

@@ -1,5 +1,5 @@
 import { SYSTEM_NAMESPACE } from '../../model/api/names';
-import { warning, type RatedProblem } from '../check';
+import { warning } from '../check';
 import {
   agentOn,
   agentProblems,
@@ -18,7 +18,7 @@ import {
   type BalancerReport,
   type ClaimReport,
   type PoolReport,
-} from '../cluster/outside';
+} from '../cluster/balancer-reports';
 import type { PodFacts } from '../cluster/pods';
 import { age } from '../output/words';
 import type { StatusFacts } from './gather';
@@ -26,6 +26,7 @@ import { multusProblems } from './multus';
 import { networkWarnings, reportNetworks, type NetworkReport } from './networks';
 import { podProblems, podsIn, reportRefusals } from './pods';
 import { reportService, type ServiceReport } from './services';
+import type { Problem } from '../../model/problem';
 
 export interface Status {
   /** Absent: all. */
@@ -42,7 +43,7 @@ export interface Status {
   /** Running pods whose next start namespace isolation would refuse. */
   readonly refusedPods: readonly RefusedPod[];
   /** Of the installation, and of pods. */
-  readonly problems: readonly RatedProblem[];
+  readonly problems: readonly Problem[];
   /** What the user may not read. */
   readonly hidden: readonly string[];
 }
@@ -90,7 +91,7 @@ function nodesOf({ daemons, nodes }: Facts): readonly AgentState[] {
 }
 
 /** A node may be left without an agent on purpose, which matters only if a pod there has a secondary network. */
-function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): RatedProblem[] {
+function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): Problem[] {
   const inNeed = new Set(pods.flatMap((pod) => (pod.requested.length > 0 ? (pod.nodeName ?? []) : [])));
   const noneAtAll = nodes.every(({ state }) => state === 'Absent');
   return nodes
@@ -103,7 +104,7 @@ function nodeProblems(nodes: readonly AgentState[], pods: readonly PodFacts[]): 
     ]);
 }
 
-function silence({ node, overdue, secondsSinceSeen = 0 }: AgentState): RatedProblem[] {
+function silence({ node, overdue, secondsSinceSeen = 0 }: AgentState): Problem[] {
   if (!overdue) return [];
   const cause = `The agent on ${node} has been silent for ${age(secondsSinceSeen)}, so its reports on pods don't count`;
   return [

@@ -1,9 +1,9 @@
 import type { DaemonSet } from '../../kube/objects';
 import { parseQuantity } from '../../model/quantity';
-import type { RatedProblem } from '../check';
 import type { Facts } from '../cluster/facts';
 import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
 import { some } from '../output/words';
+import type { Problem } from '../../model/problem';
 
 export interface ThickMultus {
   readonly namespace: string;
@@ -30,7 +30,7 @@ export function multusProblems(
   facts: Facts,
   thickMultus: readonly ThickMultus[],
   shown: ReadonlySet<string>,
-): RatedProblem[] {
+): Problem[] {
   const adopting =
     facts.daemons?.agents
       .filter(({ placement, multus }) => multus && placement === 'none')

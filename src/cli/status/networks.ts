@@ -2,10 +2,10 @@ import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../.
 import { append } from '../../model/groups';
 import { describeProblem, type Problem } from '../../model/problem';
 import { readServiceIntent } from '../../model/service/intent';
-import { rated, type RatedProblem } from '../check';
+import { rated } from '../check';
 import { attachmentFaults, hasMultus } from '../cluster/attachments';
 import type { Facts } from '../cluster/facts';
-import { healthOf, type Health } from '../cluster/outside';
+import { healthOf, type Health } from '../cluster/balancer-reports';
 import type { StatusFacts } from './gather';
 import { podsIn } from './pods';
 
@@ -63,7 +63,7 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
 }
 
 /** Without Multus, a config that only Byway can read leaves its network Ready. */
-export function networkWarnings(facts: Facts, networks: readonly NetworkReport[]): RatedProblem[] {
+export function networkWarnings(facts: Facts, networks: readonly NetworkReport[]): Problem[] {
   if (hasMultus(facts)) return [];
   const names = networks.flatMap(({ attachments }) => attachments);
   return invalidJsonAmong(facts, names).map((problem) => rated('warning', problem));

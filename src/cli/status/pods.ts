@@ -1,10 +1,11 @@
 import { keyOf } from '../../kube/objects';
-import { rated, warning, type RatedProblem } from '../check';
+import { rated, warning } from '../check';
 import { duplicatesOf } from '../cluster/addresses';
 import type { Facts } from '../cluster/facts';
 import { refusalProblems, refusedPods, type RefusedPod } from '../cluster/isolation';
 import type { PodFacts } from '../cluster/pods';
-import { deadLink, observe } from '../cluster/reports';
+import { deadLink, observe } from '../cluster/pod-reports';
+import type { Problem } from '../../model/problem';
 
 /** The pods of the namespace that was asked for, or with `undefined` of all. */
 export function podsIn({ pods }: Facts, namespace: string | undefined): readonly PodFacts[] {
@@ -15,7 +16,7 @@ export function podsIn({ pods }: Facts, namespace: string | undefined): readonly
 export function reportRefusals(
   facts: Facts,
   namespace: string | undefined,
-): { refused: RefusedPod[]; problems: RatedProblem[] } {
+): { refused: RefusedPod[]; problems: Problem[] } {
   const all = refusedPods(
     facts,
     podsIn(facts, undefined).filter(({ running }) => running),
@@ -35,7 +36,7 @@ export function reportRefusals(
 }
 
 /** All are warnings, as the exit code is about Byway. A pod that it can't program makes its agent behind. */
-export function podProblems(facts: Facts, namespace: string | undefined): RatedProblem[] {
+export function podProblems(facts: Facts, namespace: string | undefined): Problem[] {
   const pods = podsIn(facts, namespace);
   const duplicates = pods
     .flatMap((pod) => duplicatesOf(facts, pod))

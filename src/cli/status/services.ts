@@ -1,9 +1,9 @@
 import type { Service } from '../../kube/objects';
 import type { Portal } from '../../model/api/portals';
-import type { RatedProblem } from '../check';
 import type { Facts } from '../cluster/facts';
 import { explain, mayBreakConnections } from '../explain/judge';
 import type { PathEnd } from '../explain/paths';
+import type { Problem } from '../../model/problem';
 
 export interface ServiceReport {
   readonly namespace: string;
@@ -17,7 +17,7 @@ export interface ServiceReport {
   /** `Ready`, or the reason of its first problem that may break connections. */
   readonly state: string;
   readonly works: boolean;
-  readonly problems: readonly RatedProblem[];
+  readonly problems: readonly Problem[];
   readonly portals: readonly Portal[];
 }
 

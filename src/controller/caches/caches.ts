@@ -7,11 +7,11 @@ import { keyProblems } from '../../model/api/metadata-keys';
 import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
 import { Networks } from '../../model/api/pod-network';
 import { trimAgentLease } from './agent-leases';
-import { trimAttachment } from './attachments';
+import { trimAttachment } from '../../diagnosis/objects/attachment';
 import { trimPodNetwork } from './pod-networks';
-import { trimPod, UNFINISHED_PODS } from './pods';
-import { trimService } from './services';
-import { trimSlice } from './slices';
+import { trimPod, UNFINISHED_PODS } from '../../diagnosis/objects/pod';
+import { trimService } from '../../diagnosis/objects/service';
+import { trimSlice } from '../../diagnosis/objects/slice';
 
 /** The informers and indexes that the controller's reconcilers share. A standby runs them too. */
 export class Caches extends InformerGroup {

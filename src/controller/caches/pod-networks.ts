@@ -1,6 +1,6 @@
 import type { PodNetworkObject } from '../../kube/objects';
 import { readPodNetwork, type PodNetwork } from '../../model/api/pod-network';
-import { trimCustom, type Cached } from './custom';
+import { trimCustom, type Cached } from './custom-resources';
 
 export function trimPodNetwork(
   object: PodNetworkObject,

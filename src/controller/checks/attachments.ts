@@ -3,12 +3,12 @@ import { runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { missingParents } from '../../diagnosis/attachments';
+import { missingParents } from '../../diagnosis/attachment-problems';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { AgentLease } from '../caches/agent-leases';
-import type { CachedService } from '../caches/services';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
 import type { Context } from '../context';
-import { type Findings, Warnings } from '../warnings';
+import { type Findings, Warnings } from '../warning-events';
 
 /** Every node reports the same change at about the same time, and each look reads all their reports. */
 const GATHER_MS = 200;
@@ -87,7 +87,7 @@ export class AttachmentsCheck {
     return missingParents(key, parents, reports);
   }
 
-  #tell(key: string, object: CachedService | undefined): void {
+  #tell(key: string, object: ServiceInfo | undefined): void {
     const findings = object?.intent.served ? this.#findings.get(object.intent.attachment) : undefined;
     this.#onServices.set(key, object && findings && { object, ...findings });
   }

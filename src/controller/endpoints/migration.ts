@@ -5,7 +5,7 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { describeProblem } from '../../model/problem';
 import type { Context } from '../context';
-import { Warnings } from '../warnings';
+import { Warnings } from '../warning-events';
 import type { SliceWriter } from './slice-writer';
 
 const OLD_LEASE = { namespace: 'kube-system', name: 'multus-service-controller' };

@@ -7,11 +7,11 @@ import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { Problem } from '../../model/problem';
 import { primaryAddressProblems } from '../../diagnosis/primary-addresses';
 import type { ServedIntent } from '../../model/service/intent';
-import { trimService, type CachedService } from '../caches/services';
-import type { CachedSlice } from '../caches/slices';
+import { trimService, type ServiceInfo } from '../../diagnosis/objects/service';
+import type { SliceInfo } from '../../diagnosis/objects/slice';
 import type { Context } from '../context';
-import { Warnings } from '../warnings';
-import { Candidates } from './candidates';
+import { Warnings } from '../warning-events';
+import { Candidates } from './candidate-cache';
 import {
   deadLinks,
   leftovers,
@@ -20,12 +20,13 @@ import {
   networkNotFound,
   podFaults,
   slicesRefused,
-} from './diagnosis';
-import type { Member } from './members';
-import { Selection } from './selection';
+} from '../../diagnosis/service-problems';
+import type { DesiredEndpoint } from '../../diagnosis/desired-endpoints';
+import { Selection } from './selector-index';
 import { planSlices, type OurSlice } from './slice-plan';
 import type { SliceWriter } from './slice-writer';
 import { markServicesOnChange } from './triggers';
+import { eligiblePods } from '../../diagnosis/pod-selection';
 
 /** Publishes each Service's pods at their secondary addresses, and reports its owner's problems. */
 export class EndpointsReconciler {
@@ -85,10 +86,10 @@ export class EndpointsReconciler {
 
   /** Without `members`, the Service is to have no slice of ours. */
   #survey(
-    service: CachedService,
+    service: ServiceInfo,
     { attachment, backends }: ServedIntent,
-    slices: readonly CachedSlice[],
-  ): { members?: Member[]; suspicions: Problem[] } {
+    slices: readonly SliceInfo[],
+  ): { members?: DesiredEndpoint[]; suspicions: Problem[] } {
     const { networks, attachments } = this.#context.caches;
     if (!networks.mayPublish(attachment, service.namespace))
       return { suspicions: [networkNotAllowed(service, networks.keyOf(attachment))] };
@@ -97,14 +98,9 @@ export class EndpointsReconciler {
     suspicions.push(...primaryAddressProblems(service, slices), ...leftovers(service, slices));
     if (backends.from === 'slices') return { suspicions };
 
-    let pods = this.#selection.podsOf(service);
-    if (backends.from === 'unreadable-annotation') {
-      // A slip in editing a live Service's selector shouldn't take it down: its backends stay while they last.
-      const published = new Set(
-        slices.flatMap((slice) => slice.ours?.endpoints.map(([podUid]) => podUid) ?? []),
-      );
-      pods = pods.filter((pod) => published.has(pod.uid));
-    }
+    const pods = eligiblePods(service, this.#selection.podsOf(service), () =>
+      slices.flatMap((slice) => slice.ours?.endpoints.map(([podUid]) => podUid) ?? []),
+    );
     const candidates = this.#candidates.of(service, attachment, pods);
     const isOnNetwork = (other: AttachmentName): boolean =>
       networks.keyOf(other) === networks.keyOf(attachment);

@@ -2,26 +2,26 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft, EndpointSlice } from '../../kube/objects';
 import { Label, MANAGER } from '../../model/api/names';
-import type { CachedService } from '../caches/services';
-import type { CachedSlice, SliceContent } from '../caches/slices';
-import type { Member } from './members';
-import { pack } from './packing';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
+import type { SliceInfo, SliceContent } from '../../diagnosis/objects/slice';
+import type { DesiredEndpoint } from '../../diagnosis/desired-endpoints';
+import { pack } from './slice-packing';
 
 const HEADLESS_LABEL = 'service.kubernetes.io/headless';
 
-export type OurSlice = CachedSlice & Required<Pick<CachedSlice, 'ours'>>;
+export type OurSlice = SliceInfo & Required<Pick<SliceInfo, 'ours'>>;
 
 /** In this order, so that an endpoint that moves is in its new slice before it leaves the old. */
 export interface SlicePlan {
   readonly first: readonly Draft<EndpointSlice>[];
   readonly second: readonly Draft<EndpointSlice>[];
-  readonly remove: readonly CachedSlice[];
+  readonly remove: readonly SliceInfo[];
 }
 
 /** A draft with a `resourceVersion` replaces a slice; one without is new. */
 export function planSlices(
-  service: CachedService,
-  members: readonly Member[],
+  service: ServiceInfo,
+  members: readonly DesiredEndpoint[],
   existing: readonly OurSlice[],
   isTaken: (name: string) => boolean,
 ): SlicePlan {
@@ -65,7 +65,7 @@ export function planSlices(
   return { first, second, remove };
 }
 
-function ownershipOf({ name, uid, labels, headless }: CachedService): SliceContent['metadata'] {
+function ownershipOf({ name, uid, labels, headless }: ServiceInfo): SliceContent['metadata'] {
   const inherited = Object.fromEntries(Object.entries(labels).filter(([key]) => key !== HEADLESS_LABEL));
   return {
     labels: {
@@ -81,7 +81,7 @@ function ownershipOf({ name, uid, labels, headless }: CachedService): SliceConte
 }
 
 /** Not random, so that a create that is repeated, or made again by the next leader, is refused as a duplicate. */
-function* freeNames(service: CachedService, isTaken: (name: string) => boolean): Generator<string, never> {
+function* freeNames(service: ServiceInfo, isTaken: (name: string) => boolean): Generator<string, never> {
   const digest = createHash('sha256').update(service.uid).digest('hex').slice(0, 5);
   for (let serial = 0; ; serial++) {
     const name = `${service.name}-byway-${digest}-${serial}`;

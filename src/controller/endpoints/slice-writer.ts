@@ -1,7 +1,7 @@
 import { isNamespaceGone } from '../../kube/api-error';
 import type { Draft, EndpointSlice } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import type { CachedSlice } from '../caches/slices';
+import type { SliceInfo } from '../../diagnosis/objects/slice';
 import type { Context } from '../context';
 import type { SlicePlan } from './slice-plan';
 
@@ -20,7 +20,7 @@ export class SliceWriter {
     await this.remove(remove, signal);
   }
 
-  async remove(slices: readonly CachedSlice[], signal: AbortSignal): Promise<void> {
+  async remove(slices: readonly SliceInfo[], signal: AbortSignal): Promise<void> {
     const { client, caches } = this.#context;
     for (const slice of slices) {
       // The version too, since whoever has just changed its managed-by label has made it theirs.

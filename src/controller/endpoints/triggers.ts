@@ -1,8 +1,8 @@
 import { keyOf } from '../../kube/objects';
 import type { Caches } from '../caches/caches';
-import type { CachedPod } from '../caches/pods';
-import type { CachedService } from '../caches/services';
-import type { Selection } from './selection';
+import type { PodInfo } from '../../diagnosis/objects/pod';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
+import type { Selection } from './selector-index';
 
 /** Calls `mark` with the key of every Service that a change in the caches may bear on. */
 export function markServicesOnChange(
@@ -10,10 +10,10 @@ export function markServicesOnChange(
   selection: Selection,
   mark: (key: string) => void,
 ): void {
-  const markAll = (services: Iterable<CachedService>): void => {
+  const markAll = (services: Iterable<ServiceInfo>): void => {
     for (const service of services) mark(keyOf(service));
   };
-  const markPods = (pods: Iterable<CachedPod | undefined>): void => {
+  const markPods = (pods: Iterable<PodInfo | undefined>): void => {
     for (const pod of pods) if (pod) markAll(selection.servicesOf(pod));
   };
   const podsByNode = caches.pods.index(({ nodeName }) => (nodeName ? [nodeName] : []));

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isNamespaceGone } from '../../kube/api-error';
 import { Resources } from '../../kube/resources';
-import type { AddressSpace } from '../addresses/space';
-import type { BalancerContext } from '../balancers/caches';
-import { attachmentOf, type CachedClaim } from '../caches/custom';
-import type { CachedService } from '../caches/services';
-import { draftOwnClaim, ownClaimName, ownClaimSpec, serviceKeyOf } from '../balancers/own-claim';
+import type { AddressSpace } from '../claims/addresses/address-space';
+import type { BalancerContext } from '../caches/balancer-caches';
+import { attachmentOf, type CachedClaim } from '../caches/custom-resources';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
+import { draftOwnClaim, ownClaimSpec, serviceKeyOf } from './own-claim-spec';
+import { ownClaimName } from '../../diagnosis/exposure';
 
 /** Makes and deletes the claims of Services that name none. */
 export class OwnClaims {
@@ -18,7 +19,7 @@ export class OwnClaims {
   /** A Service that a slip in its label or network has made unserved keeps its claim, and so its address. */
   async keep(
     key: string,
-    service: CachedService | undefined,
+    service: ServiceInfo | undefined,
     space: AddressSpace,
     signal: AbortSignal,
   ): Promise<void> {
@@ -38,7 +39,7 @@ export class OwnClaims {
   }
 
   async #write(
-    service: CachedService,
+    service: ServiceInfo,
     present: CachedClaim | undefined,
     space: AddressSpace,
     signal: AbortSignal,

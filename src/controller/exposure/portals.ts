@@ -1,7 +1,7 @@
 import { familyOf, parseAddress } from '../../model/net/address';
 import type { Share } from '../../model/api/balancer';
 import type { Portal, PortalPort } from '../../model/api/portals';
-import type { CachedService } from '../caches/services';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
 
 export interface Ways {
   readonly portals: readonly Portal[];
@@ -11,7 +11,7 @@ export interface Ways {
 
 /** An outside address is listed once it answers, and from then on also while its gateways fail over. */
 export function waysInto(
-  service: CachedService,
+  service: ServiceInfo,
   shares: readonly Share[],
   answers: (address: string) => boolean,
   { network, clusterDomain }: { readonly network: string; readonly clusterDomain: string },
@@ -48,7 +48,7 @@ export function waysInto(
   return { portals: [inside, ...sorted], waiting };
 }
 
-function hasFamilyOf({ families }: CachedService, text: string): boolean {
+function hasFamilyOf({ families }: ServiceInfo, text: string): boolean {
   const address = parseAddress(text);
   return address !== undefined && families.includes(familyOf(address));
 }

@@ -3,17 +3,18 @@ import { runTogether, untilAborted } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { classWithoutPrefix } from '../../model/service/exposure';
-import type { BalancerContext } from '../balancers/caches';
-import { findingsOf, writeRefused, type Fault } from '../faults';
-import type { Plan } from '../balancers/plan';
-import type { CachedBalancer } from '../caches/custom';
-import type { CachedService } from '../caches/services';
-import { Warnings } from '../warnings';
-import { serviceKeyOf } from '../balancers/own-claim';
+import type { BalancerContext } from '../caches/balancer-caches';
+import { findingsOf, writeRefused } from '../problems';
+import type { Plan } from '../claims/plan';
+import type { CachedBalancer } from '../caches/custom-resources';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
+import { Warnings } from '../warning-events';
+import { serviceKeyOf } from './own-claim-spec';
 import { OwnClaims } from './own-claims';
 import { waysInto, type Ways } from './portals';
 import { servicePatch } from './service-patch';
+import { classWithoutPrefix, answersFor } from '../../diagnosis/exposure';
+import type { Problem } from '../../model/problem';
 
 /** Shows on each Service how it can be reached, and why not. */
 export class ExposureReconciler {
@@ -76,17 +77,17 @@ export class ExposureReconciler {
       faults.push(...[writeRefused(error) ?? []].flat());
       throw error;
     } finally {
-      this.#warnings.set(key, service && findingsOf(service, [...faults, this.#misnamedClass(service)]));
+      this.#warnings.set(key, service && findingsOf(service, [...faults, ...this.#misnamedClass(service)]));
       if (service) await this.#publish(service, faults, signal);
     }
   }
 
-  #misnamedClass({ likelyClass = '' }: CachedService): Fault | undefined {
-    return this.context.balancing.classes.get(likelyClass) && classWithoutPrefix(likelyClass);
+  #misnamedClass({ likelyClass }: ServiceInfo): Problem[] {
+    return classWithoutPrefix(likelyClass, (name) => this.context.balancing.classes.get(name) !== undefined);
   }
 
   /** Through the status, which takes annotations too: so the controller needs no right to change a Service's spec. */
-  async #publish(service: CachedService, faults: readonly Fault[], signal: AbortSignal): Promise<void> {
+  async #publish(service: ServiceInfo, faults: readonly Problem[], signal: AbortSignal): Promise<void> {
     const { client, caches } = this.context;
     const patch = servicePatch(service, this.#waysInto(service), faults);
     if (!patch) return;
@@ -98,7 +99,7 @@ export class ExposureReconciler {
     }
   }
 
-  #waysInto(service: CachedService): Ways {
+  #waysInto(service: ServiceInfo): Ways {
     const { caches, balancing } = this.context;
     const { intent, namespace, uid } = service;
     if (!intent.served || !caches.networks.mayPublish(intent.attachment, namespace))
@@ -111,8 +112,7 @@ export class ExposureReconciler {
     const holders = statuses
       .flatMap(({ members = [], active }) => members.filter(({ name }) => name === active))
       .map((member) => balancing.agents.sightingOf(member));
-    const answers = (address: string): boolean =>
-      holders.some((each) => each?.holder && each.answers[address]?.includes(uid));
+    const answers = (address: string): boolean => holders.some((each) => answersFor(each, address, uid));
     return waysInto(service, shares, answers, {
       network: intent.attachment,
       clusterDomain: this.clusterDomain,

@@ -2,12 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { nextConditions } from '../../kube/conditions';
 import { Annotation } from '../../model/api/names';
 import { formatPortals } from '../../model/api/portals';
-import type { Fault } from '../faults';
-import type { CachedService } from '../caches/services';
-import { onTheWire, unlessFault } from '../custom-writer';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
+import { onTheWire, unlessFault } from '../status-writer';
 import type { Ways } from './portals';
-
-export const EXPOSED = 'byway.dev/Exposed';
+import { EXPOSED } from '../../diagnosis/exposure';
+import type { Problem } from '../../model/problem';
 
 const WAITING = {
   reason: 'Pending',
@@ -17,9 +16,9 @@ const WAITING = {
 
 /** The merge patch that makes the Service show its ways in, or `undefined` if it already does. */
 export function servicePatch(
-  service: CachedService,
+  service: ServiceInfo,
   ways: Ways,
-  faults: readonly Fault[],
+  faults: readonly Problem[],
 ): object | undefined {
   const { resourceVersion, exposure, intent, published } = service;
   const { portals } = ways;

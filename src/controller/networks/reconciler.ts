@@ -2,10 +2,10 @@ import { runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import type { CachedPod } from '../caches/pods';
+import type { PodInfo } from '../../diagnosis/objects/pod';
 import type { Context } from '../context';
-import { CustomWriter } from '../custom-writer';
-import { Warnings } from '../warnings';
+import { CustomWriter } from '../status-writer';
+import { Warnings } from '../warning-events';
 import { conditionsOf, takeCensus } from './status';
 
 /** Counts follow pods and Services no faster than this, so that churn costs one count and one write a second. */
@@ -77,6 +77,6 @@ export class NetworksReconciler {
   }
 }
 
-function attachmentsOf(pod: CachedPod | undefined): AttachmentName[] {
+function attachmentsOf(pod: PodInfo | undefined): AttachmentName[] {
   return pod?.links.map((link) => link.attachment) ?? [];
 }

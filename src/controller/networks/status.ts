@@ -3,7 +3,7 @@ import { isAttachmentName, type AttachmentName } from '../../model/npwg/attachme
 import type { Problem } from '../../model/problem';
 import type { PodNetwork } from '../../model/api/pod-network';
 import type { Caches } from '../caches/caches';
-import { unlessFault } from '../custom-writer';
+import { unlessFault } from '../status-writer';
 
 export interface Census {
   readonly pods: number;

@@ -15,7 +15,7 @@ export type ObjectKind =
   | 'LoadBalancer'
   | 'LoadBalancerClaim';
 
-interface Metadata {
+interface LabelsAndAnnotations {
   readonly labels?: Labels;
   readonly annotations?: Labels;
 }
@@ -72,7 +72,7 @@ interface StrayKey {
   readonly meant: KnownKey | undefined;
 }
 
-export function keyProblems(kind: ObjectKind, metadata: Metadata): Problem[] {
+export function keyProblems(kind: ObjectKind, metadata: LabelsAndAnnotations): Problem[] {
   const isVisibilitySet = metadata.annotations?.[Annotation.Visibility] !== undefined;
   return strayKeys(kind, metadata)
     .slice(0, MAX_PROBLEMS)
@@ -87,7 +87,7 @@ export function keyProblems(kind: ObjectKind, metadata: Metadata): Problem[] {
       const effect = closes ? ", so for now only the Service's own namespace reaches it" : '';
       return {
         reason: field === 'label' ? 'UnknownLabel' : 'UnknownAnnotation',
-        subject: key,
+        dedupKey: key,
         cause: `The ${field} ${quote(key)} is not one that Byway reads on ${withArticle(kind)}${guess}${effect}`,
         cure: cureFor(kind, stray),
       };
@@ -95,7 +95,7 @@ export function keyProblems(kind: ObjectKind, metadata: Metadata): Problem[] {
 }
 
 /** The values of the keys that were meant to be `key`, but are misspelled or in the wrong field. */
-export function misplacedValues(kind: ObjectKind, metadata: Metadata, key: string): string[] {
+export function misplacedValues(kind: ObjectKind, metadata: LabelsAndAnnotations, key: string): string[] {
   return strayKeys(kind, metadata).flatMap(({ meant, value }) => (meant?.key === key ? value : []));
 }
 
@@ -117,7 +117,7 @@ function withArticle(noun: string): string {
   return `${noun.startsWith('A') ? 'an' : 'a'} ${noun}`;
 }
 
-function strayKeys(kind: ObjectKind, { annotations = {}, labels = {} }: Metadata): StrayKey[] {
+function strayKeys(kind: ObjectKind, { annotations = {}, labels = {} }: LabelsAndAnnotations): StrayKey[] {
   const strayIn = (field: Field, entries: Labels): StrayKey[] =>
     Object.entries(entries).flatMap(([key, value]) => {
       if (KNOWN_KEYS.some((each) => each.key === key && each.field === field && each.kind === kind))

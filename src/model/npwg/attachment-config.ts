@@ -17,7 +17,7 @@ import {
 const MAX_PLUGINS = 64;
 
 /** An attachment's config, as a list. */
-export interface Chain {
+export interface PluginChain {
   readonly name: string;
   readonly cniVersion: string;
   readonly plugins: readonly JsonObject[];
@@ -31,7 +31,7 @@ export function parseConfig(text: string): JsonObject {
   throw new Error('the config is not a JSON object');
 }
 
-export function chainOf(config: JsonObject, objectName: string): Chain {
+export function chainOf(config: JsonObject, objectName: string): PluginChain {
   const given = stringField(config, 'name') ?? '';
   const name = given === '' ? objectName : given;
   // IPAM plugins make a directory of it.

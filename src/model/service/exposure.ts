@@ -5,7 +5,7 @@ import { Annotation, CLASS_PREFIX } from '../api/names';
 import type { ServiceFields } from './fields';
 
 /** How a Service asks to be reached from outside the cluster. */
-export interface Exposure {
+export interface ServiceExposure {
   readonly balancer?: {
     readonly className: string;
     /** As its owner wrote it. Absent: it gets a claim of its own. */
@@ -32,16 +32,7 @@ export function likelyClassOf(service: ServiceFields): string | undefined {
   return prefix === undefined || isNearPrefix(prefix) ? name : undefined;
 }
 
-/** For a Service whose `likelyClassOf` is the name of a LoadBalancerClass that exists. */
-export function classWithoutPrefix(className: string): Problem {
-  return {
-    reason: 'InvalidLoadBalancerClass',
-    cause: `The Service gets no address from the LoadBalancerClass ${className}, as its spec.loadBalancerClass doesn't begin with ${CLASS_PREFIX}`,
-    cure: `Make the Service again with loadBalancerClass: ${CLASS_PREFIX}${className}, as the field can't be changed`,
-  };
-}
-
-export function readExposure(service: ServiceFields): Exposure | undefined {
+export function readExposure(service: ServiceFields): ServiceExposure | undefined {
   const { type, clusterIP, externalIPs, loadBalancerIP = '', ipFamilyPolicy } = service.spec ?? {};
   const className = classNameOf(service);
   const claim = service.metadata.annotations?.[Annotation.Claim]?.trim();

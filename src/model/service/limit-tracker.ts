@@ -1,7 +1,7 @@
 import type { Problem } from '../problem';
 import { NAMESPACE_LIMITS, oversizedServices, type ServiceSize, type SizedService } from './limits';
 
-interface Usage {
+interface NamespaceUsage {
   readonly services: Map<string, SizedService>;
   readonly total: Record<keyof ServiceSize, number>;
   refused: ReadonlyMap<string, Problem>;
@@ -11,7 +11,7 @@ const MEASURES = Object.keys(NAMESPACE_LIMITS) as (keyof ServiceSize)[];
 
 /** Follows which Services are past a limit. In a namespace that has room, a change costs only its own Service's work. */
 export class LimitTracker {
-  readonly #namespaces = new Map<string, Usage>();
+  readonly #namespaces = new Map<string, NamespaceUsage>();
   readonly #changed = new Map<string, Set<string>>();
 
   /** Takes a Service's size, or with `undefined` forgets it. It counts from the next `settle`. */

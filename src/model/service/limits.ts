@@ -46,7 +46,7 @@ function tooLarge(size: ServiceSize): Problem | undefined {
   return (
     measure && {
       reason: 'ServiceTooLarge',
-      subject: measure,
+      dedupKey: measure,
       cause: `Connections to the Service are refused, as it has ${size[measure]} ${WORDS[measure]}, and the limit is ${SERVICE_LIMITS[measure]}`,
       cure: 'Make it smaller, or split it into several Services',
     }
@@ -58,7 +58,7 @@ function namespaceFull(size: ServiceSize, total: ServiceSize): Problem | undefin
   return (
     measure && {
       reason: 'NamespaceLimitExceeded',
-      subject: measure,
+      dedupKey: measure,
       cause: `Connections to the Service are refused, as it would take its namespace to ${total[measure] + size[measure]} ${WORDS[measure]}, and the limit is ${NAMESPACE_LIMITS[measure]}`,
       cure: 'Delete or shrink other Services of the namespace, or move this one to another',
     }

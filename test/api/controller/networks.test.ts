@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AttachmentDefinition } from '../../../src/controller/networks/attachment-definition';
+import { AttachmentDefinition } from '../../../src/controller/networks/attachment-crd';
 import { Resources } from '../../../src/kube/resources';
 import { background, metric, testDaemon } from '../../support/daemon';
 import { eventually } from '../../support/eventually';

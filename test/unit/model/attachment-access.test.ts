@@ -1,4 +1,4 @@
-import { draftGateway } from '../../../src/controller/balancers/gateway-objects';
+import { draftGateway } from '../../../src/controller/gateways/manifests';
 import { commandToOpen, mayAttach, parseAllowedNamespaces } from '../../../src/model/npwg/attachment-access';
 
 const may = (namespace, annotation?, global = ['default']) =>

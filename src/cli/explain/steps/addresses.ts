@@ -1,0 +1,26 @@
+import { familyOf, type Address } from '../../../model/net/address';
+import { check, rated, unchecked, type CheckResult } from '../../check';
+import { duplicatesOf } from '../../cluster/addresses';
+import type { UsedBackend } from '../backends';
+import { onNetwork, type Subject } from '../context';
+import type { Problem } from '../../../model/problem';
+
+export function checkAddresses(subject: Subject, backends: readonly UsedBackend[]): CheckResult {
+  const { client, selected, facts, cached } = subject;
+  const used = new Set(backends.map(({ address }) => address));
+  const found = new Map<Address, Problem>();
+  for (const pod of [
+    ...(client ? [client] : []),
+    ...backends.flatMap((each) => each.pod ?? []),
+    ...selected,
+  ]) {
+    for (const { address, problem: fault } of onNetwork(subject, duplicatesOf(facts, pod))) {
+      const isOnPath = used.has(address) || (pod === client && cached.families.includes(familyOf(address)));
+      if (!found.has(address)) found.set(address, rated(isOnPath ? 'error' : 'warning', fault));
+    }
+  }
+  if (found.size > 0) return check('Addresses', `${found.size} given twice`, ...found.values());
+  if (facts.podsOnlyFrom === undefined) return check('Addresses', 'no other pod has one of them');
+  const what = 'whether a pod of another namespace has one of the addresses';
+  return check('Addresses', undefined, unchecked(what, 'you may not list all pods'));
+}

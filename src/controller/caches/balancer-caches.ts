@@ -1,0 +1,90 @@
+import { keyOf } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { parsePrefixes } from '../../model/net/address';
+import { GATEWAY_NAMESPACE, Label } from '../../model/api/names';
+import { trimLock } from './address-allocations';
+import type { Caches } from './caches';
+import { trimCustom } from './custom-resources';
+import type { Context } from '../context';
+import { Agents } from './gateway-statuses';
+import { trimGateway } from './gateway-pods';
+
+/** What the reconcilers of pools, balancers and claims watch, besides the controller's shared caches. */
+export class BalancerCaches {
+  readonly pools;
+  readonly classes;
+  readonly balancers;
+  readonly claims;
+  readonly locks;
+  readonly serviceCIDRs;
+  readonly gateways;
+  readonly budgets;
+  readonly agents;
+  readonly balancersByNode;
+
+  constructor(private readonly shared: Caches) {
+    this.pools = shared.watch({
+      resource: Resources.pools,
+      optional: true,
+      trim: (pool) => trimCustom('AddressPool', pool),
+    });
+    this.classes = shared.watch({
+      resource: Resources.classes,
+      optional: true,
+      trim: (each) => trimCustom('LoadBalancerClass', each),
+    });
+    this.balancers = shared.watch({
+      resource: Resources.balancers,
+      optional: true,
+      trim: (balancer) => trimCustom('LoadBalancer', balancer),
+    });
+    this.claims = shared.watch({
+      resource: Resources.claims,
+      optional: true,
+      trim: (claim) => trimCustom('LoadBalancerClaim', claim),
+    });
+    this.locks = shared.watch({
+      resource: Resources.ipAddresses,
+      optional: true,
+      metadataOnly: true,
+      trim: trimLock,
+    });
+    this.serviceCIDRs = shared.watch({
+      resource: Resources.serviceCIDRs,
+      optional: true,
+      trim: ({ metadata, spec }) => ({
+        name: keyOf(metadata),
+        prefixes: parsePrefixes(spec?.cidrs),
+      }),
+    });
+    const ours = { namespace: GATEWAY_NAMESPACE, labelSelector: Label.Balancer };
+    this.gateways = shared.watch({ resource: Resources.pods, ...ours, trim: trimGateway });
+    this.budgets = shared.watch({
+      resource: Resources.budgets,
+      ...ours,
+      trim: ({ metadata: { namespace, name, uid, ownerReferences }, spec }) => ({
+        namespace,
+        name,
+        uid,
+        ownerUid: ownerReferences?.[0]?.uid,
+        minAvailable: spec?.minAvailable,
+      }),
+    });
+    this.agents = new Agents(shared);
+    this.balancersByNode = this.balancers.index(
+      ({ status }) => status.members?.flatMap(({ node }) => node ?? []) ?? [],
+    );
+  }
+
+  /** A new leader may hear of what the last one made before it hears of the owner, and take it for an orphan. */
+  async catchUp(signal: AbortSignal): Promise<void> {
+    const { services, namespaces, podNetworks } = this.shared;
+    const { pools, classes, balancers, claims, locks, gateways } = this;
+    const informers = [services, namespaces, podNetworks, pools, classes, balancers, claims, locks, gateways];
+    await Promise.all(informers.map((informer) => informer.catchUp(signal)));
+  }
+}
+
+export interface BalancerContext extends Context {
+  readonly balancing: BalancerCaches;
+}

@@ -1,0 +1,121 @@
+import {
+  type Address,
+  formatAddress,
+  formatPrefix,
+  parsePrefixes,
+  type Prefix,
+} from '../../../model/net/address';
+import {
+  addressAt,
+  type AddressRange,
+  contains,
+  hostsOf,
+  intersection,
+  rangeOf,
+  sizeOf,
+  without,
+} from '../../../model/net/address-range';
+import type { NetworkKey } from '../../../model/api/pod-network';
+import type { AddressPool } from '../../../kube/objects';
+import { attachmentOf, type CachedPool, oldestFirst } from '../../caches/custom-resources';
+import { unlessFault, type Update } from '../../status-writer';
+import { attachmentNotFound } from '../../problems';
+import { attachmentsOn, type World } from '../allocator-input';
+import type { Problem } from '../../../model/problem';
+
+export interface Pool {
+  readonly object: CachedPool;
+  readonly network: NetworkKey;
+  readonly subnets: readonly AddressRange[];
+  /** Why it isn't Ready. It then gives no address, and takes none back. */
+  readonly fault?: Problem;
+}
+
+export function readPools(world: World): Pool[] {
+  return oldestFirst(world.pools).map((object) => {
+    const attachment = attachmentOf(object);
+    const prefixes = parsePrefixes(object.spec.cidrs);
+    const network = world.networks.keyOf(attachment);
+    const fault = world.attachments.has(attachment)
+      ? prefixes.flatMap((prefix) => overlaps(prefix, network, world))[0]
+      : attachmentNotFound(attachment);
+    return { object, network, subnets: prefixes.map(rangeOf), fault: world.locks ? fault : NO_ADDRESS_API };
+  });
+}
+
+export const NO_ADDRESS_API = {
+  reason: 'IPAddressAPIMissing',
+  cause: "The cluster doesn't serve networking.k8s.io/v1 IPAddress, which records who has an address",
+  cure: 'Upgrade it to Kubernetes 1.33 or later',
+};
+
+function overlaps(prefix: Prefix, network: NetworkKey, world: World): Problem[] {
+  const hosts = hostsOf(rangeOf(prefix));
+  const fault = (reason: string, range: AddressRange, owner: string, cure: string): Problem[] => {
+    const common = intersection(hosts, range);
+    if (!common) return [];
+    const [first, last] = [common.first, common.last].map((each) =>
+      formatAddress(addressAt(common.family, each)),
+    );
+    const cause = `${formatPrefix(prefix)} overlaps ${owner}, from ${first ?? ''} to ${last ?? ''}`;
+    return [{ reason, cause, cure }];
+  };
+  return [
+    ...world.serviceCIDRs.flatMap(({ name, prefixes }) =>
+      prefixes.flatMap((each) =>
+        fault(
+          'OverlapsServiceCIDR',
+          rangeOf(each),
+          `ServiceCIDR ${name}`,
+          'Replace the pool with one outside it',
+        ),
+      ),
+    ),
+    ...attachmentsOn(world, network).flatMap(([name, { ipam }]) =>
+      ipam.ranges.flatMap((range) =>
+        fault(
+          'OverlapsPodRange',
+          range,
+          `what ${range.plugin} gives to pods on ${name}`,
+          "Narrow the attachment's range, or replace the pool with one outside it",
+        ),
+      ),
+    ),
+  ];
+}
+
+export function covers({ subnets }: Pool, address: Address): boolean {
+  return subnets.some((subnet) => contains(subnet, address));
+}
+
+/** `given` are the addresses that we hold; `unavailable` has those and all others that nobody can be given. */
+export function describePool(
+  pool: Pool,
+  pools: readonly Pool[],
+  given: readonly Address[],
+  unavailable: readonly Address[],
+): Update<AddressPool> {
+  const hosts = pool.subnets.map(hostsOf);
+  const size = hosts
+    .flatMap((range, index) => without(range, hosts.slice(0, index)))
+    .reduce((sum, range) => sum + sizeOf(range), 0n);
+  const gone = unavailable.filter((address) => hosts.some((range) => contains(range, address)));
+  const used = given.filter((address) => covers(pool, address));
+  const others = pools.filter(
+    (each) => each !== pool && each.network === pool.network && !each.object.deleting,
+  );
+  const alone = used.find((address) => !others.some((other) => covers(other, address)));
+  return {
+    guarded: !pool.object.deleting || alone !== undefined,
+    status: { used: String(used.length), free: String(size - BigInt(gone.length)) },
+    conditions: [
+      unlessFault('Ready', 'Usable', pool.fault),
+      {
+        type: 'InUse',
+        holds: alone !== undefined,
+        reason: alone ? 'CoversAddresses' : 'Unneeded',
+        message: alone ? "It can't finish deleting while it alone covers an address in use." : '',
+      },
+    ],
+  };
+}

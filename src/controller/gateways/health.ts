@@ -1,0 +1,103 @@
+import type { LoadBalancer } from '../../kube/objects';
+import { bitsPerSecond, formatBandwidth } from '../../model/api/bandwidth';
+import { printable, type Problem } from '../../model/problem';
+import { GATEWAY_NAMESPACE } from '../../model/api/names';
+import { type CachedBalancer, type CachedClass, bandwidthOf } from '../caches/custom-resources';
+import { unlessFault, type Update } from '../status-writer';
+import { hasDeadLink, isHealthy, isStaying, membersOf, type Gateway } from './members';
+
+export interface Health {
+  readonly gateways: readonly Gateway[];
+  readonly holder?: Gateway;
+  /** What keeps pods from being made. */
+  readonly obstacle?: Problem;
+}
+
+export const NO_ROUTER_ID = {
+  reason: 'TooManyLoadBalancers',
+  cause: "All 255 VRRP router IDs of the balancer's network are in use",
+  cure: 'Delete another balancer',
+  mayBeTransient: true,
+};
+
+export function staticAddressesExhausted({ name }: CachedClass): Problem {
+  return {
+    reason: 'GatewayAddressesExhausted',
+    cause: `Other pods have all of class ${name}'s gateway addresses`,
+    cure: 'Add to its spec.gateway.addresses: each pod needs one of each family',
+    mayBeTransient: true,
+  };
+}
+
+export function gatewayLinkLost(gateways: readonly Gateway[]): Problem | undefined {
+  const { pod } = gateways.find((each) => isStaying(each) && hasDeadLink(each)) ?? {};
+  return (
+    pod && {
+      reason: 'GatewayLinkLost',
+      cause: `A gateway on node ${pod.node ?? ''} has lost its link to the balancer's network`,
+      cure: "Restore the node's link. If the pod stays and another node has a working link, delete the pod",
+    }
+  );
+}
+
+export function overcommitted(
+  balancer: CachedBalancer,
+  ofClass: CachedClass | undefined,
+): Problem | undefined {
+  const [bandwidth, allocated] = [bandwidthOf(balancer, ofClass), bitsPerSecond(balancer.status.allocated)];
+  if (!ofClass || allocated <= bandwidth) return undefined;
+  return {
+    reason: 'Overcommitted',
+    dedupKey: '',
+    cause: `Its bandwidth was lowered to ${formatBandwidth(bandwidth)}, and its claims keep the ${formatBandwidth(allocated)} that they have`,
+    cure: 'Raise spec.bandwidth, or have claims ask for less',
+  };
+}
+
+export function describeHealth(
+  balancer: CachedBalancer,
+  ofClass: CachedClass | undefined,
+  { gateways, holder, obstacle }: Health,
+): Update<LoadBalancer> {
+  const shortage = obstacle ?? shortageOf(gateways, ofClass?.spec.gateway.replicas ?? 1);
+  const degraded = unlessFault('Degraded', 'AllGatewaysReady', shortage ?? overcommitted(balancer, ofClass));
+  const phase = holder ? 'Ready' : 'Pending';
+  return {
+    status: {
+      phase: balancer.deleting ? 'Terminating' : phase,
+      members: membersOf(gateways),
+      active: holder?.pod.name,
+    },
+    conditions: [
+      unlessFault('Ready', 'GatewayActive', holder ? undefined : (shortage ?? NO_HOLDER)),
+      { ...degraded, holds: !degraded.holds },
+    ],
+  };
+}
+
+const NO_HOLDER = {
+  reason: 'NoHolder',
+  cause: 'No gateway has won the election yet',
+  cure: `If that lasts, read the logs of the pods in ${GATEWAY_NAMESPACE}`,
+};
+
+function shortageOf(gateways: readonly Gateway[], replicas: number): Problem | undefined {
+  const healthy = gateways.filter(isHealthy).length;
+  if (healthy >= replicas) return undefined;
+  const ailing = gateways.find((each) => isStaying(each) && !isHealthy(each));
+  return {
+    reason: 'GatewaysNotReady',
+    cause: `${healthy} of ${replicas} gateways are ready${ailing ? `: pod ${ailing.pod.name} ${ailmentOf(ailing)}` : ''}`,
+    cure: `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"; each needs a node of its own, with a running agent and a working link`,
+  };
+}
+
+function ailmentOf(gateway: Gateway): string {
+  const { pod, lost, member, sighting } = gateway;
+  if (lost) return `is on node ${pod.node ?? ''}, which is silent`;
+  if (hasDeadLink(gateway)) return `has lost its link on node ${pod.node ?? ''}`;
+  if (pod.obstacle !== undefined) return `is waiting (${printable(pod.obstacle)})`;
+  if (pod.addresses.length === 0) return 'has no address on the network';
+  if (!sighting) return "hasn't been reported by its node's agent";
+  return member?.admitted ? "isn't Ready" : 'waits for the running gateways to be told of it';
+}

@@ -1,0 +1,89 @@
+import type { BalancerMember } from '../../model/api/balancer';
+import { oldestFirst } from '../caches/custom-resources';
+import type { Sighting } from '../caches/gateway-statuses';
+import type { CachedGateway } from '../caches/gateway-pods';
+
+/** A gateway pod, with all that is known of it. */
+export interface Gateway {
+  readonly pod: CachedGateway;
+  readonly sighting?: Sighting;
+  /** Its Node is deleted. */
+  readonly nodeGone: boolean;
+  /** Its Node is deleted, or it isn't Ready and its agent has fallen silent. An agent can be down by itself. */
+  readonly lost: boolean;
+  /** Its entry in the balancer's status. */
+  readonly member?: BalancerMember;
+}
+
+export function surveyGateways(
+  pods: Iterable<CachedGateway>,
+  members: readonly BalancerMember[],
+  known: { sightingOf(pod: CachedGateway): Sighting | undefined; hasNode(name: string): boolean },
+  nowMs: number,
+): Gateway[] {
+  return oldestFirst(pods).map((pod) => {
+    const sighting = known.sightingOf(pod);
+    const nodeGone = pod.node !== undefined && !known.hasNode(pod.node);
+    const lost = nodeGone || (!pod.ready && sighting !== undefined && sighting.silentAtMs <= nowMs);
+    return { pod, sighting, nodeGone, lost, member: members.find(({ uid }) => uid === pod.uid) };
+  });
+}
+
+export function isStaying({ pod }: Gateway): boolean {
+  return !pod.terminating && !pod.finished;
+}
+
+/**
+ * Its sandbox was made anew, as after a reboot, and got other addresses. It would hear no advert and take
+ * over, so it is replaced by a pod that waits to be admitted.
+ */
+export function hasMoved({ pod, member }: Gateway): boolean {
+  return member?.admitted === true && pod.addresses.some((address) => !member.addresses.includes(address));
+}
+
+/** Its agent and its own readiness probe must agree, since the agent's word may be out of date. */
+export function hasDeadLink({ pod }: Gateway): boolean {
+  return pod.deadLink !== undefined && !pod.ready;
+}
+
+/** It holds the addresses, or could take them over. */
+export function isHealthy(gateway: Gateway): boolean {
+  const { pod, lost, member, sighting } = gateway;
+  return isStaying(gateway) && pod.ready && !lost && member?.admitted === true && sighting !== undefined;
+}
+
+/** One whose container can't start or whose link is gone never reports a new peer, and so would keep every newcomer out. */
+function isRunning(gateway: Gateway): boolean {
+  const { pod, lost, member, sighting } = gateway;
+  const hasStarted = pod.obstacle === undefined || sighting?.holder === true;
+  return member?.admitted === true && isStaying(gateway) && !lost && hasStarted && !hasDeadLink(gateway);
+}
+
+export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
+  const running = gateways.filter(isRunning);
+  return gateways
+    .filter(({ pod }) => !pod.finished)
+    .map(({ pod: { name, uid, node, addresses, mac, staticAddresses }, member }) => {
+      // One that hasn't been reported yet hasn't started, and will start from a list that has this one.
+      const isKnown = running.every(({ sighting }) => sighting?.peers.includes(uid) ?? true);
+      return {
+        name,
+        uid,
+        node,
+        // Its peers know it by these. With any others on its link it runs no VRRP: see `hasMoved`.
+        addresses: member?.admitted ? member.addresses : addresses,
+        mac,
+        staticAddresses: staticAddresses.length > 0 ? staticAddresses : undefined,
+        admitted: member?.admitted === true || (addresses.length > 0 && isKnown),
+      };
+    });
+}
+
+export function holderOf(gateways: readonly Gateway[], active: string | undefined): Gateway | undefined {
+  const sinceMs = ({ sighting }: Gateway): number => sighting?.holderSinceMs ?? 0;
+  return gateways
+    .filter((each) => each.sighting?.holder && !each.lost && !each.pod.finished && !hasDeadLink(each))
+    .sort(
+      (a, b) => sinceMs(b) - sinceMs(a) || Number(b.pod.name === active) - Number(a.pod.name === active),
+    )[0];
+}

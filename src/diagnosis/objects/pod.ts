@@ -1,0 +1,89 @@
+import type { Pod } from '../../kube/objects';
+import { type Address, parseAddresses } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import { describeError } from '../../model/errors';
+import { keyProblems } from '../../model/api/metadata-keys';
+import type { Problem } from '../../model/problem';
+import { Annotation } from '../../model/api/names';
+import { parseNetworkStatus } from '../../model/npwg/network-status';
+import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
+import { parsePodReport } from '../../model/api/pod-report';
+import type { Labels } from '../../model/selector';
+import { linksOf, type PodLink } from './pod-links';
+
+export interface PodInfo {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly createdAt: string;
+  readonly labels: Labels;
+  readonly nodeName?: string;
+  readonly hostname?: string;
+  readonly subdomain?: string;
+  readonly ready: boolean;
+  readonly terminating: boolean;
+  readonly namedPorts: readonly { readonly name: string; readonly protocol: string; readonly port: number }[];
+  readonly links: readonly PodLink[];
+  /** Why `network-status` can't be read, if it can't. */
+  readonly garbled?: string;
+  /** What its networks annotation asks for. */
+  readonly requested: readonly AttachmentName[];
+  /** Why that annotation can't be read, if it can't. */
+  readonly badRequest?: string;
+  readonly hostNetwork: boolean;
+  readonly keyProblems: readonly Problem[];
+}
+
+export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
+
+/** Keeps nothing of a pod without a sandbox, whose `network-status` can only be a copy of another's. */
+export function trimPod({ metadata, spec, status }: Pod): PodInfo | undefined {
+  const primary = parseAddresses(status?.podIPs?.map(({ ip }) => ip));
+  if (!spec || primary.length === 0) return undefined;
+  return {
+    namespace: metadata.namespace,
+    name: metadata.name,
+    uid: metadata.uid,
+    createdAt: metadata.creationTimestamp ?? '',
+    labels: metadata.labels ?? {},
+    nodeName: spec.nodeName,
+    hostname: spec.hostname,
+    subdomain: spec.subdomain,
+    ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
+    terminating: metadata.deletionTimestamp !== undefined,
+    namedPorts: namedPortsOf(spec),
+    ...(spec.hostNetwork ? { links: [] } : networksOf(metadata, primary)),
+    ...requestsOf(metadata),
+    hostNetwork: spec.hostNetwork ?? false,
+    keyProblems: keyProblems('Pod', metadata),
+  };
+}
+
+function networksOf(
+  { namespace, uid, annotations = {} }: Pod['metadata'],
+  primary: readonly Address[],
+): Pick<PodInfo, 'links' | 'garbled'> {
+  const networks = parseNetworkStatus(annotations[Annotation.NetworkStatus], namespace, primary);
+  if (networks.kind === 'garbled') return { links: [], garbled: networks.problem };
+  if (networks.kind !== 'current') return { links: [] };
+  const report = parsePodReport(annotations[Annotation.PodStatus], uid, primary);
+  return { links: networks.entries.flatMap((entry) => linksOf(entry, report)) };
+}
+
+function namedPortsOf({ containers, initContainers = [] }: NonNullable<Pod['spec']>): PodInfo['namedPorts'] {
+  return [...containers, ...initContainers.filter((container) => container.restartPolicy === 'Always')]
+    .flatMap((container) => container.ports ?? [])
+    .flatMap(({ name, protocol = 'TCP', containerPort: port }) => (name ? [{ name, protocol, port }] : []));
+}
+
+export function requestsOf({
+  namespace,
+  annotations,
+}: Pod['metadata']): Pick<PodInfo, 'requested' | 'badRequest'> {
+  try {
+    const requests = parseNetworksAnnotation(annotations?.[Annotation.Networks], namespace);
+    return { requested: requests.map(({ attachment }) => attachment) };
+  } catch (error) {
+    return { requested: [], badRequest: describeError(error) };
+  }
+}

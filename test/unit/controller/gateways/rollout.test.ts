@@ -1,0 +1,95 @@
+import { holderOf, membersOf, surveyGateways } from '../../../../src/controller/gateways/members';
+import { freeStaticAddresses, nextStep } from '../../../../src/controller/gateways/rollout';
+import { parseAddresses } from '../../../../src/model/net/address';
+
+/** Pods a, b..., each well and up to date but for the words that describe it. */
+function survey(...descriptions) {
+  const all = descriptions.map((words, index) => {
+    const [name, is] = ['abc'[index], (word) => words.split(' ').includes(word)];
+    const pod = {
+      name,
+      uid: name,
+      createdAt: '',
+      node: is('nodeless') ? 'gone' : 'node',
+      addresses: is('addressless') ? [] : [`10.0.0.${index}`],
+      staticAddresses: [],
+      revision: is('old') ? 'old' : 'new',
+      ready: !is('unready'),
+      terminating: is('terminating'),
+      finished: is('finished'),
+      obstacle: is('waiting') ? 'ImagePullBackOff' : undefined,
+    };
+    const sighting = {
+      holder: is('holder'),
+      peers: is('uninformed') ? [] : ['a', 'b', 'c'],
+      silentAtMs: is('silent') ? 0 : 2,
+      holderSinceMs: Number(is('lately')),
+    };
+    const member = { ...pod, admitted: !is('newcomer'), ...(is('moved') && { addresses: ['10.0.0.99'] }) };
+    return { ...pod, member, sighting: is('unreported') ? undefined : sighting };
+  });
+  return surveyGateways(
+    all,
+    all.map(({ member }) => member),
+    { sightingOf: (pod) => pod.sighting, hasNode: (node) => node !== 'gone' },
+    1,
+  );
+}
+
+test.each([
+  [['holder', ''], 'wait'],
+  [['holder'], 'create'],
+  [['holder', 'terminating'], 'create'],
+  [['holder', 'finished'], 'delete b'],
+  [['holder', 'moved'], 'delete b'],
+  [['holder', 'newcomer moved'], 'wait'],
+  [['holder', '', ''], 'delete b'],
+  [['holder old', 'old'], 'delete b'],
+  [['holder old', 'old unready'], 'delete b'],
+  [['holder old', 'unready'], 'wait'],
+  [['holder old', 'newcomer'], 'wait'],
+  [['holder old', 'unreported'], 'wait'],
+  [['holder old', ''], 'delete a'],
+  [['old unreported', 'old unreported'], 'wait'],
+  [['holder silent', ''], 'wait'],
+  [['holder unready', ''], 'wait'],
+  [['holder silent unready', ''], 'delete a'],
+  [['holder silent unready', 'silent unready'], 'wait'],
+  [['holder old silent unready', 'old silent unready'], 'wait'],
+  [['holder nodeless', 'unready'], 'delete a'],
+])('with pods %j the next step is to %s', (descriptions, expected) => {
+  const gateways = survey(...descriptions);
+  const step = nextStep(gateways, holderOf(gateways, 'a'), {
+    replicas: 2,
+    revision: 'new',
+    staticAddresses: [],
+  });
+  expect([step.kind, step.pod?.name].join(' ').trim()).toBe(expected);
+});
+
+test.each([
+  ['holder', 'newcomer', true],
+  ['holder', 'newcomer addressless', false],
+  ['holder uninformed', 'newcomer', false],
+  ['holder uninformed silent', 'newcomer', false],
+  ['holder uninformed silent unready', 'newcomer', true],
+  ['holder uninformed terminating', 'newcomer', true],
+  ['uninformed unready waiting', 'newcomer', true],
+  ['holder uninformed unready waiting', 'newcomer', false],
+  ['newcomer uninformed', 'newcomer', true],
+  ['holder uninformed', '', true],
+])('beside a pod that is %j, one that is %j is admitted: %s', (first, second, admitted) => {
+  expect(membersOf(survey(first, second))[1].admitted).toBe(admitted);
+});
+
+test('of two that are reported as the holder the later counts, or else the present one', () => {
+  expect(holderOf(survey('holder', 'holder lately'), 'a').pod.name).toBe('b');
+  expect(holderOf(survey('holder', 'holder'), 'b').pod.name).toBe('b');
+});
+
+test('a pod takes one static address of each family, or none', () => {
+  const offered = ['fd00::1/64', '10.0.0.1/24', '10.0.0.2/24'];
+  expect(freeStaticAddresses(offered, parseAddresses(['10.0.0.1']))).toEqual(['10.0.0.2/24', 'fd00::1/64']);
+  expect(freeStaticAddresses(offered, parseAddresses(['fd00::1']))).toBeUndefined();
+  expect(freeStaticAddresses([], [])).toEqual([]);
+});
