@@ -1,4 +1,4 @@
-import { type Address, ADDRESS_BYTES, familyOf, type Prefix } from '../../model/net/address';
+import { type Address, ADDRESS_BYTES, type Family, familyOf, type Prefix } from '../../model/net/address';
 import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../address-family';
 import { Attributes } from '../netlink/reader';
 import type { Decoder } from '../netlink/socket';
@@ -10,6 +10,7 @@ const RTM_NEWROUTE = 24;
 const RTM_DELROUTE = 25;
 const RTM_GETROUTE = 26;
 const RTMSG_BYTES = 12;
+const RTMSG_OFFSET = { family: 0, dstLength: 1, table: 4, protocol: 5, type: 7, flags: 8 } as const;
 const RTA = { DST: 1, OIF: 4, GATEWAY: 5, PRIORITY: 6, PREFSRC: 7, TABLE: 15 } as const;
 const RTN_UNICAST = 1;
 const RT_SCOPE = { UNIVERSE: 0, LINK: 253, NOWHERE: 255 } as const;
@@ -18,6 +19,7 @@ const RTM_F_CLONED = 0x200;
 
 export const MAIN_TABLE = 254;
 export const RTPROT_KERNEL = 2;
+export const RTPROT_BOOT = 3;
 
 /** A unicast route with one next hop. */
 export interface Route {
@@ -60,6 +62,31 @@ export function writeDeleteRoute(writer: Writer, route: Route): void {
   writeRoute(writer, RTM_DELROUTE, 0, RT_SCOPE.NOWHERE, route);
 }
 
+/**
+ * The main table's default routes, each as the body of a message that would add it again. A raw route keeps what
+ * `Route` leaves out, such as several next hops or an MTU.
+ */
+export function listRawDefaultRoutes(netns: Netns, families: readonly Family[]): Buffer[] {
+  const { family, dstLength, table, flags } = RTMSG_OFFSET;
+  return netns.route.query('list the default routes', dumpRequest(RTM_GETROUTE, RTMSG_BYTES), (body) => {
+    const wanted = families.some((each) => FAMILY_NUMBER[each] === body[family]);
+    if (!wanted || body[dstLength] !== 0 || body[table] !== MAIN_TABLE) return undefined;
+    const route = Buffer.from(body);
+    // The other flags report state, and the kernel refuses them in a request.
+    route.writeUInt32LE(route.readUInt32LE(flags) & RTNH_F_ONLINK, flags);
+    return route;
+  });
+}
+
+/** EEXIST if there is a route with that destination and metric. */
+export function writeAddRawRoute(writer: Writer, route: Buffer): void {
+  writer.message(RTM_NEWROUTE, NLM_F.CREATE | NLM_F.EXCL, () => writer.raw(route));
+}
+
+export function writeDeleteRawRoute(writer: Writer, route: Buffer): void {
+  writer.message(RTM_DELROUTE, 0, () => writer.raw(route));
+}
+
 /** Returns the offset of the destination's address. */
 function writeRoute(writer: Writer, type: number, flags: number, scope: number, route: Route): number {
   const { address, length } = route.destination;
@@ -100,19 +127,20 @@ function isSameOutside(a: Buffer, b: Buffer, start: number, end: number): boolea
 
 export function decodeRoute(body: Buffer): Route | undefined {
   const attributes = new Attributes(body, RTMSG_BYTES);
-  const family = familyNumbered(body[0]);
-  const flags = body.readUInt32LE(8);
+  const family = familyNumbered(body[RTMSG_OFFSET.family]);
+  const flags = body.readUInt32LE(RTMSG_OFFSET.flags);
+  const isUnicast = body[RTMSG_OFFSET.type] === RTN_UNICAST;
   const linkIndex = attributes.u32(RTA.OIF);
-  if (family === undefined || body[7] !== RTN_UNICAST || flags & RTM_F_CLONED || linkIndex === undefined) {
+  if (family === undefined || !isUnicast || flags & RTM_F_CLONED || linkIndex === undefined) {
     return undefined;
   }
   const address = attributes.hex(RTA.DST) ?? '00'.repeat(ADDRESS_BYTES[family]);
   const gateway = attributes.hex(RTA.GATEWAY);
   const source = attributes.hex(RTA.PREFSRC);
-  const length = body.readUInt8(1);
+  const length = body.readUInt8(RTMSG_OFFSET.dstLength);
   return {
-    table: attributes.u32(RTA.TABLE) ?? body.readUInt8(4),
-    protocol: body.readUInt8(5),
+    table: attributes.u32(RTA.TABLE) ?? body.readUInt8(RTMSG_OFFSET.table),
+    protocol: body.readUInt8(RTMSG_OFFSET.protocol),
     destination: { address: addressOfFamily(family, address, length), length },
     linkIndex,
     metric: attributes.u32(RTA.PRIORITY) ?? 0,

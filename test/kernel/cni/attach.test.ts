@@ -1,5 +1,6 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeRecord } from '../../../src/state/records';
 import { attachmentPath } from '../../../src/state/snapshot';
 import { useCniHost } from '../../support/cni-node';
 import { SERVICE_ADDRESS } from '../../support/cni-sandbox';
@@ -161,6 +162,20 @@ test.concurrent('an IPv6 default-route leaves the IPv4 one alone', async () => {
   );
   await pod.call('DEL');
   expect(await pod.run(defaults)).toMatch(/^default dev eth0.*\ndefault via fd44::1 dev eth0.*\n$/);
+});
+
+test.concurrent('DEL restores a default route as release 0.1.0 recorded it', async () => {
+  const recorded =
+    '02000000fe0300010000000008000f00fe00000008000600090000000c0008000800020078050000080005000af40101080004004d000000';
+  const node = newNode().define('data');
+  const pod = await node.sandbox([{ name: 'data', 'default-route': [] }]);
+  await pod.run('ip link add eth0 index 77 up type veth; ip address add 10.244.1.2/24 dev eth0');
+  expect((await pod.call('ADD')).code).toBe(0);
+  writeRecord(node.layout, { ...node.records()[0], replacedRoutes: [recorded] });
+  await pod.call('DEL');
+  expect(await pod.run('ip route show default')).toMatch(
+    /^default via 10.244.1.1 dev eth0 metric 9 .*mtu 1400 \n$/,
+  );
 });
 
 test.concurrent('an attachment with an empty spec is a file on the node', async () => {
