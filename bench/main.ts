@@ -12,13 +12,13 @@ import { delay } from './experiments/delay';
 import { failover } from './experiments/failover';
 import { ready } from './experiments/ready';
 import { start } from './experiments/start';
-import type { ExperimentName } from './kinds';
+import type { ExperimentName } from './measurements';
 import { type Options, parseOptions } from './options';
 import { announce, say } from './progress';
 import { publish } from './report/publish';
 import { resultOf } from './report/result';
-import { type Hardware, readSaved, type Results, SAVED, thisHardware } from './report/saved';
-import { describeResult } from './report/words';
+import { type Hardware, readSaved, type Results, SAVED, thisHardware } from './report/saved-results';
+import { describeResult } from './report/format';
 import { describeScale, type Row, ROWS } from './rows';
 import { type Experiment, Samples, Session } from './session';
 
@@ -95,12 +95,12 @@ task('bench', async (args) => {
     } catch (error) {
       say(`  ${run.name} failed: ${describeError(error)}`);
       failed.push(run.name);
-      await session.removeStages();
+      await session.stopClusters();
       continue;
     }
     if (options.save) await publish({ hardware, rows: results });
   }
-  await session.removeStages();
+  await session.stopClusters();
   if (failed.length > 0) throw new Error(`nothing new was measured for ${failed.join(', ')}`);
   say(options.save ? 'Saved in docs/performance.md, beside its JSON and charts.' : 'Nothing was saved.');
 });

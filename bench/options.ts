@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { GROWTH_ROWS, HEADLINES, type Row, ROWS } from './rows';
-import { BYWAY_IPTABLES, PROXIES, type Proxy } from './stage/proxies';
+import { BYWAY_IPTABLES, PROXIES, type Proxy } from './cluster/proxies';
 
 export interface Options {
   readonly rows: readonly Row[];

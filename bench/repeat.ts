@@ -46,6 +46,6 @@ export async function inParallel<T, R>(
 }
 
 /** Every other round goes backwards, so that a drift of the machine favours nobody. */
-export function inTurn<T>(round: number, contenders: readonly T[]): readonly T[] {
+export function alternating<T>(round: number, contenders: readonly T[]): readonly T[] {
   return round % 2 === 0 ? contenders : contenders.toReversed();
 }

@@ -1,7 +1,7 @@
 import { QUICK, type Repeats } from './repeat';
-import type { Proxy } from './stage/proxies';
-import { Stage } from './stage/stage';
-import type { Scale, Side } from './stage/workload';
+import type { Proxy } from './cluster/proxies';
+import { BenchCluster } from './cluster/cluster';
+import type { Scale, Side } from './cluster/workload';
 
 /** What one experiment measured: for each quantity, each contender's values. Infinity is a time beyond a limit. */
 export class Samples {
@@ -21,7 +21,7 @@ export type Experiment = (session: Session, scale: Scale, samples: Samples) => P
 
 /** What the experiments of one run share. */
 export class Session {
-  readonly #stages = new Map<Side, Stage>();
+  readonly #clusters = new Map<Side, BenchCluster>();
 
   constructor(
     readonly proxies: readonly Proxy[],
@@ -33,23 +33,23 @@ export class Session {
   }
 
   /** Started at its first use, and filled to this scale. */
-  async stage(side: Side, scale: Scale): Promise<Stage> {
-    const stage = this.#stages.get(side) ?? (await Stage.start(side));
-    this.#stages.set(side, stage);
-    await stage.fill(scale);
-    return stage;
+  async cluster(side: Side, scale: Scale): Promise<BenchCluster> {
+    const cluster = this.#clusters.get(side) ?? (await BenchCluster.start(side));
+    this.#clusters.set(side, cluster);
+    await cluster.fill(scale);
+    return cluster;
   }
 
-  /** Fills the stages of all proxies at once, which is quicker than each at its turn. */
+  /** Fills the clusters of all proxies at once, which is quicker than each at its turn. */
   async fill(scale: Scale): Promise<void> {
     await Promise.all(
-      [...new Set(this.proxies.map(({ side }) => side))].map((side) => this.stage(side, scale)),
+      [...new Set(this.proxies.map(({ side }) => side))].map((side) => this.cluster(side, scale)),
     );
   }
 
   /** A later experiment starts new ones. */
-  async removeStages(): Promise<void> {
-    await Promise.all([...this.#stages.values()].map(({ api }) => api.stop()));
-    this.#stages.clear();
+  async stopClusters(): Promise<void> {
+    await Promise.all([...this.#clusters.values()].map(({ api }) => api.stop()));
+    this.#clusters.clear();
   }
 }

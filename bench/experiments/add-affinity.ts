@@ -1,23 +1,23 @@
-import { inTurn, repeat } from '../repeat';
+import { alternating, repeat } from '../repeat';
 import { summarise } from '../report/result';
 import type { Experiment } from '../session';
-import { MACVLAN } from '../stage/cni';
-import { BenchNode } from '../stage/node';
-import { BarePod, BYWAY_ATTACHING } from '../stage/pod';
-import { BYWAY } from '../stage/proxies';
-import { range, throughService } from '../stage/workload';
+import { MACVLAN } from '../cluster/cni';
+import { BenchNode } from '../cluster/node';
+import { BarePod, BYWAY_ATTACHING } from '../cluster/pod';
+import { BYWAY } from '../cluster/proxies';
+import { range, throughService } from '../cluster/workload';
 
 export const WITHOUT_AFFINITY = 'byway-without-affinity';
 
 /** Byway's own share of ADD with affinity on every Service, against the same without. */
 export const addAffinity: Experiment = async (session, scale, samples) => {
-  const stage = await session.stage('byway', scale);
+  const cluster = await session.cluster('byway', scale);
   const plan = session.repeats({ warmUp: 1, least: 5, most: 20, budgetMs: 5000 });
-  await BenchNode.use(stage, BYWAY, async (node) => {
+  await BenchNode.use(cluster, BYWAY, async (node) => {
     await node.runProxy();
     const timed = async (call: (pod: BarePod) => Promise<number>): Promise<number> => {
       const pod = await BarePod.create(node);
-      await node.accounting.rest();
+      await node.accounting.untilIdle();
       return call(pod).finally(() => pod.remove());
     };
     const attach = async (pod: BarePod): Promise<number> => {
@@ -28,8 +28,8 @@ export const addAffinity: Experiment = async (session, scale, samples) => {
     };
     const macvlan = async (pod: BarePod): Promise<number> => (await pod.call(MACVLAN, { ifname: 'net1' })).ms;
 
-    for (const hasAffinity of range(2).flatMap((round) => inTurn(round, [false, true]))) {
-      await stage.setAffinity(hasAffinity);
+    for (const hasAffinity of range(2).flatMap((round) => alternating(round, [false, true]))) {
+      await cluster.setAffinity(hasAffinity);
       const name = hasAffinity ? BYWAY.name : WITHOUT_AFFINITY;
       const pairs = await repeat(
         name,

@@ -2,16 +2,16 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeExecutable } from '../../build/executable';
 import { progress } from '../progress';
-import { inTurn, repeat } from '../repeat';
+import { alternating, repeat } from '../repeat';
 import type { Experiment } from '../session';
-import { bywayAttaching } from '../stage/cni';
-import { BenchNode } from '../stage/node';
-import { BarePod } from '../stage/pod';
-import { BYWAY } from '../stage/proxies';
+import { bywayAttaching } from '../cluster/cni';
+import { BenchNode } from '../cluster/node';
+import { BarePod } from '../cluster/pod';
+import { BYWAY } from '../cluster/proxies';
 
 /** The ADD of a pod without the networks annotation, and an empty script that was built as Byway is. */
 export const addNothing: Experiment = async (session, scale, samples) => {
-  await BenchNode.use(await session.stage('byway', scale), BYWAY, async (node) => {
+  await BenchNode.use(await session.cluster('byway', scale), BYWAY, async (node) => {
     progress('building an empty executable');
     const empty = join(node.directory, 'empty');
     writeFileSync(`${empty}.js`, '');
@@ -20,10 +20,10 @@ export const addNothing: Experiment = async (session, scale, samples) => {
 
     await node.runProxy();
     const pod = await BarePod.create(node);
-    await node.accounting.rest();
+    await node.accounting.untilIdle();
     const plan = session.repeats({ warmUp: 5, least: 30, most: 100, budgetMs: 6000 });
     await repeat('in turn', plan, async (run) => {
-      for (const program of inTurn(run, [undefined, empty])) {
+      for (const program of alternating(run, [undefined, empty])) {
         const { ms } = await pod.call(bywayAttaching({}), { program });
         if (run >= plan.warmUp) samples.add('time', program ? 'empty-node' : BYWAY.name, [ms]);
       }

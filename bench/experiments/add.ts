@@ -1,11 +1,11 @@
-import { inTurn, repeat } from '../repeat';
+import { alternating, repeat } from '../repeat';
 import { summarise } from '../report/result';
 import type { Experiment } from '../session';
-import { BYWAY_UNDER_MULTUS, MACVLAN, PORTMAP } from '../stage/cni';
-import { BenchNode } from '../stage/node';
-import { BarePod, BYWAY_ATTACHING, type Cost } from '../stage/pod';
-import { BYWAY } from '../stage/proxies';
-import { type Scale, throughService } from '../stage/workload';
+import { BYWAY_UNDER_MULTUS, MACVLAN, PORTMAP } from '../cluster/cni';
+import { BenchNode } from '../cluster/node';
+import { BarePod, BYWAY_ATTACHING, type Cost } from '../cluster/pod';
+import { BYWAY } from '../cluster/proxies';
+import { type Scale, throughService } from '../cluster/workload';
 
 type Call = (node: BenchNode, pod: BarePod, scale: Scale) => Promise<Cost>;
 
@@ -34,14 +34,14 @@ const portmap: Call = async (_node, pod) => {
 
 /** Byway in both its placements and portmap take turns, each call for a new pod, beside a running agent. */
 export const add: Experiment = async (session, scale, samples) => {
-  const stage = await session.stage('byway', scale);
+  const cluster = await session.cluster('byway', scale);
   for (const proxy of session.proxies.filter(({ side }) => side === 'byway')) {
     const calls = [attaching, macvlan, underMultus, ...(proxy === BYWAY ? [portmap] : [])];
     const budgetMs = proxy === BYWAY ? 30_000 : 3000;
     const plan = session.repeats({ warmUp: 1, least: 5, most: 40, budgetMs });
-    const rounds = await BenchNode.use(stage, proxy, async (node) => {
+    const rounds = await BenchNode.use(cluster, proxy, async (node) => {
       await node.runProxy();
-      return repeat(proxy.name, plan, (run) => takeTurns(node, inTurn(run, calls), scale));
+      return repeat(proxy.name, plan, (run) => takeTurns(node, alternating(run, calls), scale));
     });
     const costsOf = (call: Call): Cost[] => rounds.flatMap((round) => round.get(call) ?? []);
     const record = (prefix: string, contender: string, call: Call, lessMs = 0): void => {
@@ -61,7 +61,7 @@ async function takeTurns(node: BenchNode, calls: readonly Call[], scale: Scale):
   const costs = new Map<Call, Cost>();
   for (const call of calls) {
     const pod = await BarePod.create(node);
-    await node.accounting.rest();
+    await node.accounting.untilIdle();
     costs.set(call, await call(node, pod, scale));
     await pod.remove();
   }

@@ -2,37 +2,44 @@ import { Annotation } from '../../src/model/api/names';
 import { NETWORK } from '../../test/lab/manifests';
 import { inParallel, repeat } from '../repeat';
 import type { Experiment } from '../session';
-import { bywayAttaching } from '../stage/cni';
-import { createLarge, deleteLarge, OTHER_NETWORK, type Shape, SHAPES, shrinkLarge } from '../stage/large';
-import { BenchNode } from '../stage/node';
-import { addOtherNetwork, deleteGateways, startGateway } from '../stage/other-network';
-import { BarePod } from '../stage/pod';
-import { BYWAY } from '../stage/proxies';
-import { directly, endpointsOf, range, type Scale, throughService } from '../stage/workload';
+import { bywayAttaching } from '../cluster/cni';
+import {
+  createLarge,
+  deleteLarge,
+  OTHER_NETWORK,
+  type ServiceShape,
+  SHAPES,
+  shrinkLarge,
+} from '../cluster/large-services';
+import { BenchNode } from '../cluster/node';
+import { addOtherNetwork, deleteGateways, startGateway } from '../cluster/other-network';
+import { BarePod } from '../cluster/pod';
+import { BYWAY } from '../cluster/proxies';
+import { directly, endpointsOf, range, type Scale, throughService } from '../cluster/workload';
 
-const PACE = { attemptMs: 50, pauseUs: 500, limitMs: 60_000 };
+const RETRY = { attemptMs: 50, pauseUs: 500, limitMs: 60_000 };
 /** The agent hears of a write after the writer does, and writes its snapshot 200 ms later. */
-const AFTERMATH_MS = 400;
+const SETTLE_MS = 400;
 
 /** How long one Service's changes take while large Services on another network come, change and go. */
 export const delay: Experiment = async (session, scale, samples) => {
-  const stage = await session.stage('byway', scale);
-  await addOtherNetwork(stage);
-  await BenchNode.use(stage, BYWAY, async (node) => {
+  const cluster = await session.cluster('byway', scale);
+  await addOtherNetwork(cluster);
+  await BenchNode.use(cluster, BYWAY, async (node) => {
     await node.runProxy();
     const attaching = bywayAttaching({ [Annotation.Networks]: `${NETWORK},${OTHER_NETWORK}` });
     const pods = await inParallel(range(scale.pods), 3, () => BarePod.client(node, attaching));
-    const slowestDuring = await changer(node, pods, scale);
+    const slowestDuring = await endpointMover(node, pods, scale);
     const plan = session.repeats({ warmUp: 0, least: 3, most: 10, budgetMs: 10_000 });
 
-    for (const [name, shape] of Object.entries<Shape>(SHAPES)) {
+    for (const [name, shape] of Object.entries<ServiceShape>(SHAPES)) {
       const isInKernel = shape.sourceRanges
         ? await gatewayCheck(node, shape)
         : clientCheck(node, pods, shape);
       const times = await repeat(name, plan, async () => [
-        await slowestDuring(() => createLarge(stage, shape)),
-        await isInKernel().then(() => slowestDuring(() => shrinkLarge(stage, shape))),
-        await slowestDuring(() => deleteLarge(stage)),
+        await slowestDuring(() => createLarge(cluster, shape)),
+        await isInKernel().then(() => slowestDuring(() => shrinkLarge(cluster, shape))),
+        await slowestDuring(() => deleteLarge(cluster)),
       ]);
       samples.add(
         name,
@@ -40,13 +47,13 @@ export const delay: Experiment = async (session, scale, samples) => {
         times.map((each) => Math.max(...each)),
       );
     }
-    await stage.writeSlice(0, scale);
-  }).finally(() => deleteGateways(stage));
+    await cluster.writeSlice(0, scale);
+  }).finally(() => deleteGateways(cluster));
 };
 
 /** Gives a function that moves the first Service to and fro without a pause during some work, and gives the slowest move. */
-async function changer(
-  { meter, stage, accounting }: BenchNode,
+async function endpointMover(
+  { meter, cluster, accounting }: BenchNode,
   pods: readonly BarePod[],
   scale: Scale,
 ): Promise<(work: () => Promise<void>) => Promise<number>> {
@@ -54,14 +61,14 @@ async function changer(
   await meter.confirm(pods.flatMap(({ netns }) => backends.map((address) => directly(netns, address))));
   let moved = false;
   return async (work) => {
-    await accounting.rest();
+    await accounting.untilIdle();
     let [slowestMs, endMs] = [0, Infinity];
-    const working = work().finally(() => (endMs = performance.now() + AFTERMATH_MS));
+    const working = work().finally(() => (endMs = performance.now() + SETTLE_MS));
     const moving = async (): Promise<void> => {
       while (performance.now() < endMs) {
         moved = !moved;
-        const targets = pods.map(({ netns }) => throughService(netns, 0, scale, moved));
-        const ms = await meter.timeUntil(targets, PACE, () => stage.writeSlice(0, scale, moved));
+        const destinations = pods.map(({ netns }) => throughService(netns, 0, scale, moved));
+        const ms = await meter.timeUntil(destinations, RETRY, () => cluster.writeSlice(0, scale, moved));
         slowestMs = Math.max(slowestMs, ms);
       }
     };
@@ -84,7 +91,7 @@ function check(
   });
 }
 
-function clientCheck(node: BenchNode, pods: readonly BarePod[], shape: Shape): () => Promise<void> {
+function clientCheck(node: BenchNode, pods: readonly BarePod[], shape: ServiceShape): () => Promise<void> {
   return async () => {
     for (const pod of pods.slice(-1))
       await check(
@@ -97,9 +104,9 @@ function clientCheck(node: BenchNode, pods: readonly BarePod[], shape: Shape): (
   };
 }
 
-async function gatewayCheck(node: BenchNode, shape: Shape): Promise<() => Promise<void>> {
-  await createLarge(node.stage, shape);
+async function gatewayCheck(node: BenchNode, shape: ServiceShape): Promise<() => Promise<void>> {
+  await createLarge(node.cluster, shape);
   const gateway = await startGateway(node);
-  await deleteLarge(node.stage);
+  await deleteLarge(node.cluster);
   return () => check(node, gateway, 'set ip byway admit-0', '/24', shape.sourceRanges ?? 0);
 }

@@ -9,7 +9,7 @@ import { Daemon } from '../../test/lab/daemon';
 import { BACKEND_PORT, SERVICE_PORT } from '../../test/lab/manifests';
 import { repeat } from '../repeat';
 import type { Experiment, Session } from '../session';
-import { Meter } from '../stage/meter';
+import { Meter } from '../cluster/meter';
 
 const Host = { gateways: [10, 11], backend: 21, client: 30, vip: 101 };
 const PACE = { attemptMs: 10, pauseUs: 0, limitMs: 30_000 };

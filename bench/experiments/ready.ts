@@ -7,10 +7,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { nowMs } from '../../src/linux/clock';
 import { Label } from '../../src/model/api/names';
 import { pod } from '../../test/lab/manifests';
-import { inTurn, repeat } from '../repeat';
+import { alternating, repeat } from '../repeat';
 import type { Experiment } from '../session';
-import type { Stage } from '../stage/stage';
-import * as work from '../stage/workload';
+import type { BenchCluster } from '../cluster/cluster';
+import * as work from '../cluster/workload';
 
 const NAME = 'selected';
 /** Kubernetes' controller backs off for a second if its cache has yet to see its own last write. */
@@ -29,44 +29,48 @@ export const ready: Experiment = async (session, scale, samples) => {
   const signal = AbortSignal.any([done.signal, AbortSignal.timeout(LIMIT_MS)]);
   const contenders = await Promise.all(
     (['byway', 'kubernetes'] as const).map(async (side) => {
-      const stage = await session.stage(side, scale);
-      const untilReady = await watchReadyCount(stage, signal);
-      await createPods(stage, scale);
+      const cluster = await session.cluster(side, scale);
+      const untilReady = await watchReadyCount(cluster, signal);
+      await createPods(cluster, scale);
       await untilReady(scale.endpoints);
-      return { stage, untilReady, name: side === 'byway' ? 'byway' : 'endpointslice-controller' };
+      return { cluster, untilReady, name: side === 'byway' ? 'byway' : 'endpointslice-controller' };
     }),
   );
   const plan = session.repeats({ warmUp: 10, least: 20, most: 100, budgetMs: 12_000 });
   await repeat('in turn', plan, async (run) => {
-    for (const { stage, untilReady, name } of inTurn(run, contenders)) {
-      await Promise.all([untilReady(scale.endpoints - 1), setReady(stage, 0, false)]);
+    for (const { cluster, untilReady, name } of alternating(run, contenders)) {
+      await Promise.all([untilReady(scale.endpoints - 1), setReady(cluster, 0, false)]);
       await sleep(REST_MS);
       const beganMs = nowMs();
-      const [seenMs] = await Promise.all([untilReady(scale.endpoints), setReady(stage, 0, true)]);
+      const [seenMs] = await Promise.all([untilReady(scale.endpoints), setReady(cluster, 0, true)]);
       if (run >= plan.warmUp) samples.add('time', name, [seenMs - beganMs]);
       await sleep(REST_MS);
     }
   });
   done.abort();
-  for (const { stage } of contenders) {
-    await stage.api.request('DELETE', `${work.SERVICES}/${NAME}`);
-    await stage.deletePods();
+  for (const { cluster } of contenders) {
+    await cluster.api.request('DELETE', `${work.SERVICES}/${NAME}`);
+    await cluster.deletePods();
   }
 };
 
-async function createPods(stage: Stage, { endpoints }: work.Scale): Promise<void> {
+async function createPods(cluster: BenchCluster, { endpoints }: work.Scale): Promise<void> {
   for (const index of work.range(endpoints)) {
-    await stage.api.request('POST', work.PODS, pod(`${NAME}-${index}`, { app: NAME, node: work.NODE_NAME }));
-    await setReady(stage, index, true);
+    await cluster.api.request(
+      'POST',
+      work.PODS,
+      pod(`${NAME}-${index}`, { app: NAME, node: work.NODE_NAME }),
+    );
+    await setReady(cluster, index, true);
   }
-  await stage.api.request(
+  await cluster.api.request(
     'POST',
     work.SERVICES,
-    work.serviceObject(stage.side, NAME, { selector: { app: NAME } }),
+    work.serviceObject(cluster.side, NAME, { selector: { app: NAME } }),
   );
 }
 
-async function setReady({ api }: Stage, index: number, isReady: boolean): Promise<void> {
+async function setReady({ api }: BenchCluster, index: number, isReady: boolean): Promise<void> {
   const ip = `10.244.2.${index + 1}`;
   const conditions = [{ type: 'Ready', status: isReady ? 'True' : 'False' }];
   await api.request('PATCH', `${work.PODS}/${NAME}-${index}/status`, {
@@ -77,7 +81,7 @@ async function setReady({ api }: Stage, index: number, isReady: boolean): Promis
 
 /** The function that it returns gives the time at which the slice next has that many ready endpoints. */
 async function watchReadyCount(
-  { api }: Stage,
+  { api }: BenchCluster,
   signal: AbortSignal,
 ): Promise<(count: number) => Promise<number>> {
   const { cert, key } = api.pki.files('admin');

@@ -1,10 +1,10 @@
 import { GROWTH, HEADLINES } from '../rows';
-import { BYWAY, BYWAY_IPTABLES } from '../stage/proxies';
+import { BYWAY, BYWAY_IPTABLES } from '../cluster/proxies';
 import { type BarGroup, barChart } from './bar-chart';
 import { LIMIT_MS } from './result';
-import type { Results } from './saved';
+import type { Results } from './saved-results';
 import { grown, GROWN, titleOf } from './tables';
-import { factor, figure } from './words';
+import { factor, figure } from './format';
 
 const LEGEND = ['Byway', 'Peer', 'Byway with iptables'];
 

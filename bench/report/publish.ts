@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { growthChart, headlineChart } from './charts';
 import { fillIn } from './markers';
-import { DOCS, SAVED, type Saved } from './saved';
+import { DOCS, SAVED, type Saved } from './saved-results';
 import { growthTable, headlineTable } from './tables';
 
 const PAGE = join(DOCS, 'performance.md');

@@ -1,5 +1,5 @@
 import type { Row } from '../rows';
-import { BYWAY } from '../stage/proxies';
+import { BYWAY } from '../cluster/proxies';
 
 /** A figure is null where the work had not finished at its limit. */
 export interface Summary {

@@ -1,8 +1,8 @@
 import { describeScale, GROWTH, HEADLINES, type Row } from '../rows';
-import { BYWAY, BYWAY_IPTABLES } from '../stage/proxies';
+import { BYWAY, BYWAY_IPTABLES } from '../cluster/proxies';
 import type { Result } from './result';
-import type { Results, Saved } from './saved';
-import { factor, figure, ratioOf, verdictOf } from './words';
+import type { Results, Saved } from './saved-results';
+import { factor, figure, ratioOf, verdictOf } from './format';
 
 export const GROWN = { services: 'Services', endpoints: 'Endpoints', pods: 'Pods' };
 

@@ -15,11 +15,11 @@ export interface AttachedLink {
   readonly deviceInfo?: JsonObject;
 }
 
-/** Makes one interface. `owe` is told, also before a failure is thrown, which plugins now need a DEL. */
+/** Makes one interface. `recordForDel` is told, also before a failure is thrown, which plugins now need a DEL. */
 export async function attachLink(
   { request, delegation: planned, deviceInfoSource, hint }: PlannedLink,
   call: PodCall,
-  owe: (delegation: Delegation) => void,
+  recordForDel: (delegation: Delegation) => void,
 ): Promise<AttachedLink> {
   const action = `attach ${planned.attachment} as ${planned.ifname}${hint ? ` (${hint})` : ''}`;
   const infoFile = planned.deviceInfoFile;
@@ -28,11 +28,11 @@ export async function attachLink(
   }
   const outcome = await addChain(planned, call);
   if ('error' in outcome) {
-    owe(outcome.remains);
+    recordForDel(outcome.remains);
     throw new CniError(CniCode.DelegateFailed, action, { cause: outcome.error });
   }
   const delegation = { ...planned, result: outcome.result };
-  owe(delegation);
+  recordForDel(delegation);
   return step(CniCode.DelegateFailed, action, () => {
     const reported = reportedLink(outcome.result, planned.ifname);
     refuseIgnoredRequest(request, reported);

@@ -1,6 +1,6 @@
 import { lstatSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import { type Exit, runProgram } from '../linux/run-program';
+import { type ProgramExit, runProgram } from '../linux/run-program';
 import { findPrograms } from '../linux/search-path';
 import { printable, quote } from '../model/problem';
 import { isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-json';
@@ -28,8 +28,8 @@ export interface DelegateCall {
   readonly lockFd?: number;
 }
 
-/** A delegate ran to its end and said no, unlike one that crashed or hung. */
-export class DelegateRefusal extends Error {}
+/** A delegate exited with a status other than 0, unlike one that crashed or hung. */
+export class DelegateExitError extends Error {}
 
 /** The plugin's path on the host. `type` must have passed `isPluginType`. */
 export function findPlugin(type: string, cniPath: string, root = '/'): string {
@@ -54,9 +54,9 @@ export async function runDelegate(
     const { status, stdout, stderr } = await execute(path, JSON.stringify(config), variables, call);
     if (status === 0) return stdout;
     const raw = stderr.trim() || stdout.trim().slice(0, STDERR_KEPT) || 'no message';
-    const said = printable(errorIn(stdout) ?? raw);
-    if (typeof status === 'string') throw new Error(`killed by ${status}: ${said}`);
-    throw new DelegateRefusal(`${said} (exit status ${status})`);
+    const message = printable(errorIn(stdout) ?? raw);
+    if (typeof status === 'string') throw new Error(`killed by ${status}: ${message}`);
+    throw new DelegateExitError(`${message} (exit status ${status})`);
   } catch (cause) {
     throw new Error(`${type} ${variables.CNI_COMMAND ?? ''}`, { cause });
   }
@@ -86,7 +86,7 @@ function execute(
   input: string,
   variables: Readonly<Record<string, string>>,
   { host, cniPath, timeoutSeconds, lockFd }: DelegateCall,
-): Promise<Exit> {
+): Promise<ProgramExit> {
   const inherited = Object.entries(host.env).filter(([name]) => !name.startsWith('CNI_'));
   const [command, args] = commandLine(path, host);
   const program = isAbsolute(command) ? command : findPrograms(command)[0];

@@ -7,7 +7,7 @@ import { GATEWAY_SOCKET, type VrrpState } from '../model/gateway-protocol';
 export class ControlSocket {
   readonly #agents = new Set<Socket>();
   readonly #server = createServer((agent) => this.#accept(agent));
-  #said = '{}\n';
+  #lastReport = '{}\n';
 
   constructor(private readonly onLine: (line: string) => void) {}
 
@@ -19,10 +19,10 @@ export class ControlSocket {
     }
   }
 
-  tell(state: VrrpState): void {
+  report(state: VrrpState): void {
     const line = `${JSON.stringify(state)}\n`;
-    if (line !== this.#said) for (const agent of this.#agents) agent.write(line);
-    this.#said = line;
+    if (line !== this.#lastReport) for (const agent of this.#agents) agent.write(line);
+    this.#lastReport = line;
   }
 
   close(): void {
@@ -32,7 +32,7 @@ export class ControlSocket {
 
   #accept(agent: Socket): void {
     this.#agents.add(agent);
-    agent.on('close', () => this.#agents.delete(agent)).write(this.#said);
+    agent.on('close', () => this.#agents.delete(agent)).write(this.#lastReport);
     createInterface(agent)
       .on('line', this.onLine)
       .on('error', () => agent.destroy());

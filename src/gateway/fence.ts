@@ -4,7 +4,7 @@ import { netfilterAttributes, NFNL_SUBSYS } from '../linux/nfnetlink';
 import type { Address } from '../model/net/address';
 import { NFT_MSG, NFTA_OBJECT_TABLE, NFTA_SET_ELEM_LIST, TABLE } from '../proxy/nftables/netlink/constants';
 import { decodeElements } from '../proxy/nftables/kernel-digest';
-import { fenceScript } from './fence-script';
+import { fenceScript } from './fence-rules';
 import { loadScript } from './nft';
 
 const NFPROTO_NETDEV = 5;
@@ -19,14 +19,14 @@ export function loadFence(directory: string, addresses: readonly Address[]): Pro
 }
 
 /** Whether keepalived is sending adverts. */
-export function hasPulse(netns: Netns): boolean {
+export function hasHeartbeat(netns: Netns): boolean {
   const request = encode((writer) =>
     writer.message((NFNL_SUBSYS.NFTABLES << 8) | NFT_MSG.GETSETELEM, NLM_F.DUMP, () => {
       writer.word(NFPROTO_NETDEV);
       writer.string(NFTA_OBJECT_TABLE, TABLE);
-      writer.string(NFTA_SET_ELEM_LIST.SET, 'pulse');
+      writer.string(NFTA_SET_ELEM_LIST.SET, 'heartbeat');
     }),
   );
   const decode = (body: Buffer): unknown[] => decodeElements(netfilterAttributes(body));
-  return netns.netfilter.query('read the pulse', request, decode, ['ENOENT']).flat().length > 0;
+  return netns.netfilter.query('read the heartbeat', request, decode, ['ENOENT']).flat().length > 0;
 }

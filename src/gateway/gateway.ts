@@ -14,9 +14,9 @@ import { readIfThere, replaceFile } from './files';
 import { Supervisor } from './supervisor';
 
 /** No failover waits for this: it only paces reports and restarts. */
-const TEND_MS = 100;
+const SYNC_PERIOD_MS = 100;
 
-/** Runs keepalived by the agent's orders. It keeps the last in `directory`, and so restarts without an agent. */
+/** Runs keepalived with the agent's VRRP config. It keeps the last one in `directory`, and so restarts without an agent. */
 export async function runGateway(
   { log, readiness }: Telemetry,
   directory: string,
@@ -31,26 +31,26 @@ export async function runGateway(
   // The directory outlives a sandbox, and the next one has other addresses and no rules yet.
   const { bootId, inode, cookie = inode } = netns.identity();
   const file = join(directory, `orders-${bootId}-${cookie}.json`);
-  let orders = parseVrrpConfig(readIfThere(file));
-  const channel = new ControlSocket((line) => {
+  let vrrp = parseVrrpConfig(readIfThere(file));
+  const socket = new ControlSocket((line) => {
     const next = parseVrrpConfig(line);
     if (next === undefined) {
-      log.error("ignoring the agent's orders, which make no sense");
+      log.error('ignoring an invalid VRRP config from the agent');
       return;
     }
     replaceFile(file, line);
-    orders = next;
+    vrrp = next;
   });
-  await channel.open();
-  if (orders === undefined) log.info("waiting for the node's agent");
+  await socket.open();
+  if (vrrp === undefined) log.info("waiting for the node's agent");
 
   const supervisor = new Supervisor(netns, directory, log);
   let arpProbes: Promise<void> | undefined;
   try {
     while (!signal.aborted) {
-      // With orders the link has its own addresses.
+      // Once there is a config, the link has its own addresses.
       arpProbes ??=
-        orders &&
+        vrrp &&
         loadArpProbes(netns, directory).catch((error: unknown) =>
           log.warn(
             { error: describeError(error) },
@@ -58,15 +58,15 @@ export async function runGateway(
           ),
         );
       await arpProbes;
-      const state = orders ? await supervisor.tend(orders) : {};
+      const state = vrrp ? await supervisor.sync(vrrp) : {};
       readiness.set('keepalived', state.orders !== undefined);
       const link = listLinks(netns).find(({ name }) => name === GATEWAY_INTERFACE);
       readiness.set('link', link?.hasCarrier === true);
-      channel.tell(state);
-      await setTimeout(TEND_MS);
+      socket.report(state);
+      await setTimeout(SYNC_PERIOD_MS);
     }
   } finally {
-    channel.close();
+    socket.close();
     await supervisor.stop();
     await netns.close();
   }

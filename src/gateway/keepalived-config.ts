@@ -12,14 +12,14 @@ import type { VrrpConfig } from '../model/gateway-protocol';
 export const ADVERT_MS = 100;
 /** A standby waits for three adverts and (256 - priority) / 256 of a fourth. */
 const PRIORITY = 200;
-/** For this long a new holder is on probation: the old one may only have stalled, and then wins. */
-export const PROBATION_MS = 1000;
+/** For this long after a takeover, the old holder wins if it returns: it may only have stalled. */
+export const TAKEOVER_GRACE_MS = 1000;
 
 /**
- * What VRRP itself carries: an advert holds few addresses and one family, and members whose lists differ
+ * The only address in VRRP's adverts, in place of the shared ones: an advert holds few addresses and one family, and members whose lists differ
  * ignore each other. The holder has it on `lo`. They are 192.0.0.8 (RFC 7600) and 100::98 (RFC 6666).
  */
-export const TOKEN = {
+export const PLACEHOLDER_VIP = {
   IPv4: 'c0000008',
   IPv6: '01000000000000000000000000000098',
 } as Readonly<Record<Family, Address>>;
@@ -29,7 +29,7 @@ export function keepalivedConfig(
   { routerID, own, peers, addresses }: VrrpConfig,
   { hasFence, isEstablished }: { hasFence: boolean; isEstablished: boolean },
 ): string {
-  // The adverts to itself are the fence's pulse.
+  // The adverts to itself are the fence's heartbeat.
   const receivers = hasFence ? [own, ...peers] : peers;
   return [
     ...block('global_defs', [
@@ -54,7 +54,7 @@ export function keepalivedConfig(
       `advert_int ${ADVERT_MS / 1000}`,
       `unicast_src_ip ${formatAddress(own)}`,
       ...(receivers.length > 0 ? block('unicast_peer', receivers.map(formatAddress)) : []),
-      ...block('virtual_ipaddress', [`${formatPrefix(hostPrefix(TOKEN[familyOf(own)]))} dev lo`]),
+      ...block('virtual_ipaddress', [`${formatPrefix(hostPrefix(PLACEHOLDER_VIP[familyOf(own)]))} dev lo`]),
       ...(addresses.length > 0 ? block('virtual_ipaddress_excluded', addresses.map(shared)) : []),
     ]),
     '',

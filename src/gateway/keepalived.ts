@@ -13,18 +13,18 @@ const TIME_STAMP = /^.*?:\d\d \d{4}: +/;
 /** One run of keepalived: a parent, and a child that speaks VRRP. */
 export class Keepalived {
   /** Why it ended, once it has. */
-  ending: string | undefined;
+  exitReason: string | undefined;
   readonly #ended: Promise<void>;
 
   private constructor(
     private readonly child: ChildProcess,
-    private readonly files: Files,
+    private readonly files: KeepalivedFiles,
     public config: string,
   ) {
     this.#ended = new Promise<string>((resolve) => {
       child.on('error', ({ message }) => resolve(message));
       child.on('exit', (code, signal) => resolve(`it ended with ${code ?? String(signal)}`));
-    }).then((ending) => void (this.ending = ending));
+    }).then((exitReason) => void (this.exitReason = exitReason));
   }
 
   static start(directory: string, config: string, log: Logger): Keepalived {
@@ -78,9 +78,9 @@ export class Keepalived {
   }
 }
 
-type Files = Readonly<Record<'config' | 'parent' | 'vrrp', string>>;
+type KeepalivedFiles = Readonly<Record<'config' | 'parent' | 'vrrp', string>>;
 
-function filesIn(directory: string): Files {
+function filesIn(directory: string): KeepalivedFiles {
   return {
     config: join(directory, 'keepalived.conf'),
     parent: join(directory, 'keepalived.pid'),

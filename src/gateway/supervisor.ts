@@ -8,18 +8,18 @@ import { describeError } from '../model/errors';
 import type { VrrpConfig, VrrpState } from '../model/gateway-protocol';
 import { isShared } from '../proxy/gateway/plan';
 import type { Logger } from '../telemetry/log';
-import { hasPulse, loadFence } from './fence';
+import { hasHeartbeat, loadFence } from './fence';
 import { Keepalived } from './keepalived';
-import { keepalivedConfig, PROBATION_MS, TOKEN } from './keepalived-config';
+import { keepalivedConfig, TAKEOVER_GRACE_MS, PLACEHOLDER_VIP } from './keepalived-config';
 
 /** The fence and the standby act long before this. It only decides when keepalived is started anew. */
-const PATIENCE_MS = 2000;
+const UNRESPONSIVE_TIMEOUT_MS = 2000;
 /** On a loaded node it is slow to start, and would be no faster the next time. */
-const START_PATIENCE_MS = 60_000;
+const START_TIMEOUT_MS = 60_000;
 const RESTART_MS = 1000;
 const FENCE_RETRY_MS = { first: 1000, longest: 60_000 };
 
-/** Keeps one healthy keepalived running with the latest orders. */
+/** Keeps one healthy keepalived running with the latest VRRP config. */
 export class Supervisor {
   #keepalived: Keepalived | undefined;
   /** The addresses that the fence was last asked to cover. */
@@ -39,11 +39,11 @@ export class Supervisor {
     private readonly log: Logger,
   ) {}
 
-  /** Takes the next step towards the orders, and says how things stand. */
-  async tend(orders: VrrpConfig): Promise<VrrpState> {
-    await this.#coverByFence(orders.addresses);
-    const isEstablished = performance.now() - this.#holdsSinceMs > PROBATION_MS;
-    const config = keepalivedConfig(orders, { hasFence: this.#hasFence, isEstablished });
+  /** Takes the next step towards the config, and says how things stand. */
+  async sync(vrrp: VrrpConfig): Promise<VrrpState> {
+    await this.#coverByFence(vrrp.addresses);
+    const isEstablished = performance.now() - this.#holdsSinceMs > TAKEOVER_GRACE_MS;
+    const config = keepalivedConfig(vrrp, { hasFence: this.#hasFence, isEstablished });
     const keepalived = this.#keepalived;
     if (keepalived === undefined) {
       this.#start(config);
@@ -51,15 +51,16 @@ export class Supervisor {
     }
 
     const { condition } = keepalived;
-    const claimed = this.#claimed();
-    const hasToken = claimed.some(isToken);
-    const isMute = hasToken && this.#hasFence && !hasPulse(this.netns);
+    const present = this.#keepalivedAddresses();
+    const isMaster = present.some(isPlaceholderVip);
+    const lacksHeartbeat = isMaster && this.#hasFence && !hasHeartbeat(this.netns);
     const nowMs = performance.now();
-    this.#holdsSinceMs = hasToken ? Math.min(this.#holdsSinceMs, nowMs) : Infinity;
-    if (condition === 'running' && !isMute) this.#deadlineMs = nowMs + PATIENCE_MS;
-    else if (condition !== 'starting') this.#deadlineMs = Math.min(this.#deadlineMs, nowMs + PATIENCE_MS);
-    if (keepalived.ending !== undefined || nowMs > this.#deadlineMs) {
-      this.log.error({ cause: keepalived.ending ?? 'it does not respond' }, 'starting keepalived anew');
+    this.#holdsSinceMs = isMaster ? Math.min(this.#holdsSinceMs, nowMs) : Infinity;
+    if (condition === 'running' && !lacksHeartbeat) this.#deadlineMs = nowMs + UNRESPONSIVE_TIMEOUT_MS;
+    else if (condition !== 'starting')
+      this.#deadlineMs = Math.min(this.#deadlineMs, nowMs + UNRESPONSIVE_TIMEOUT_MS);
+    if (keepalived.exitReason !== undefined || nowMs > this.#deadlineMs) {
+      this.log.error({ cause: keepalived.exitReason ?? 'it does not respond' }, 'starting keepalived anew');
       await keepalived.kill();
       this.#release();
       return {};
@@ -67,8 +68,8 @@ export class Supervisor {
     if (condition !== 'running') return {};
 
     if (keepalived.config !== config) keepalived.reload(config);
-    const held = claimed.flatMap((item) => (isToken(item) ? [] : item.address)).sort();
-    return { orders, held: hasToken && !isMute ? held : undefined };
+    const held = present.flatMap((item) => (isPlaceholderVip(item) ? [] : item.address)).sort();
+    return { orders: vrrp, held: isMaster && !lacksHeartbeat ? held : undefined };
   }
 
   /** Hands the addresses over. */
@@ -82,23 +83,23 @@ export class Supervisor {
     // An earlier container may have left them, and keepalived removes only those that it is told of.
     this.#release();
     this.#startedAtMs = performance.now();
-    this.#deadlineMs = this.#startedAtMs + START_PATIENCE_MS;
+    this.#deadlineMs = this.#startedAtMs + START_TIMEOUT_MS;
     this.#keepalived = Keepalived.start(this.directory, config, this.log);
   }
 
   #release(): void {
     this.#keepalived = undefined;
     this.#holdsSinceMs = Infinity;
-    for (const { address, linkIndex, prefixLength } of this.#claimed()) {
+    for (const { address, linkIndex, prefixLength } of this.#keepalivedAddresses()) {
       deleteAddress(this.netns, linkIndex, { address, length: prefixLength });
     }
   }
 
   /** What keepalived has put on the links. */
-  #claimed(): KernelAddress[] {
+  #keepalivedAddresses(): KernelAddress[] {
     const link = listLinks(this.netns).find(({ name }) => name === GATEWAY_INTERFACE);
     return listAddresses(this.netns).filter(
-      (item) => isToken(item) || (item.linkIndex === link?.index && isShared(item)),
+      (item) => isPlaceholderVip(item) || (item.linkIndex === link?.index && isShared(item)),
     );
   }
 
@@ -108,8 +109,9 @@ export class Supervisor {
     this.#covered = addresses;
     try {
       await loadFence(this.directory, addresses);
-      // A holder has no pulse until it has been reloaded with the fence in its config.
-      if (!this.#hasFence) this.#deadlineMs = Math.max(this.#deadlineMs, performance.now() + PATIENCE_MS);
+      // A holder has no heartbeat until it has been reloaded with the fence in its config.
+      if (!this.#hasFence)
+        this.#deadlineMs = Math.max(this.#deadlineMs, performance.now() + UNRESPONSIVE_TIMEOUT_MS);
       this.#hasFence = true;
       this.#fenceRetry = undefined;
       if (retry.delayMs > 0) this.log.info('loaded the fence');
@@ -125,6 +127,6 @@ export class Supervisor {
   }
 }
 
-function isToken({ address, linkIndex }: KernelAddress): boolean {
-  return linkIndex === LOOPBACK_INDEX && Object.values(TOKEN).includes(address);
+function isPlaceholderVip({ address, linkIndex }: KernelAddress): boolean {
+  return linkIndex === LOOPBACK_INDEX && Object.values(PLACEHOLDER_VIP).includes(address);
 }

@@ -39,9 +39,9 @@ export interface CniConfigs {
  */
 export type Placement = 'conflist' | 'after-multus' | 'auxiliary' | 'none';
 
-type Where = Pick<NodePaths, 'hostRoot' | 'cniConfDir'>;
+type ConfLocation = Pick<NodePaths, 'hostRoot' | 'cniConfDir'>;
 
-export function readCniConfigs(where: Where): CniConfigs {
+export function readCniConfigs(where: ConfLocation): CniConfigs {
   const paths = listOnHost(where.hostRoot, where.cniConfDir);
   const files = readAll(where, paths, /\.(conf|conflist|json)$/);
   const multusFile = files.find((file) => multusEntry(file) !== undefined);
@@ -68,7 +68,7 @@ export function isOwnConflist({ path }: Pick<CniFile, 'path'>): boolean {
   return OWN_CONFLISTS.includes(basename(path));
 }
 
-function readAll({ hostRoot }: Where, paths: readonly string[], extension: RegExp): CniFile[] {
+function readAll({ hostRoot }: ConfLocation, paths: readonly string[], extension: RegExp): CniFile[] {
   return paths.filter((path) => extension.test(path)).flatMap((path) => readCniFile(hostRoot, path) ?? []);
 }
 
@@ -78,7 +78,7 @@ function multusEntry({ plugins, path, error }: CniFile): JsonObject | undefined 
   return plugins.find(({ type }) => type === 'multus' || type === 'multus-shim');
 }
 
-function readMultus(where: Where, file: CniFile): Multus {
+function readMultus(where: ConfLocation, file: CniFile): Multus {
   const entry = multusEntry(file) ?? {};
   const primaryPath = typeof entry.clusterNetwork === 'string' ? entry.clusterNetwork : '';
   const auxiliaryDir = auxiliaryDirOf(where, primaryPath, entry.auxiliaryCNIChainName);
@@ -94,7 +94,7 @@ function readMultus(where: Where, file: CniFile): Multus {
 
 /** The chain is a directory beside the primary's file, whose path Multus's daemon gives as its pod sees it. */
 function auxiliaryDirOf(
-  { hostRoot, cniConfDir }: Where,
+  { hostRoot, cniConfDir }: ConfLocation,
   primaryPath: string,
   chain: unknown,
 ): string | undefined {

@@ -3,9 +3,9 @@ import { setTimeout } from 'node:timers/promises';
 import { onHost, type NodePaths } from './paths';
 
 /** For what the watch misses: a link's target, the plugin directory, a directory that is still to come. */
-const PERIOD_MS = 5000;
+const RESYNC_PERIOD_MS = 5000;
 /** Lets a writer finish, which may remove its file before it writes the new one. */
-const SETTLE_MS = 50;
+const DEBOUNCE_MS = 50;
 
 /** Runs `sync` now, and again whenever the node's CNI directory may have changed. */
 export class CniDirectoryWatcher {
@@ -26,8 +26,8 @@ export class CniDirectoryWatcher {
       const watcher = this.#watch();
       try {
         await this.sync(signal);
-        await setTimeout(PERIOD_MS, undefined, { signal: this.#wake.signal }).catch(() =>
-          setTimeout(SETTLE_MS),
+        await setTimeout(RESYNC_PERIOD_MS, undefined, { signal: this.#wake.signal }).catch(() =>
+          setTimeout(DEBOUNCE_MS),
         );
       } finally {
         watcher?.close();
@@ -36,7 +36,7 @@ export class CniDirectoryWatcher {
   }
 
   #watch(): FSWatcher | undefined {
-    // Our own unfinished file would make a write that keeps failing a tight loop.
+    // Our own temporary file would make a write that keeps failing a tight loop.
     const changed = (_event: string, name: string | null): void => {
       if (!name?.startsWith('.')) this.wake();
     };

@@ -1,6 +1,6 @@
 import { describeError } from '../model/errors';
 import { describeProblem, printable } from '../model/problem';
-import { binaryPath, PluginBinary } from './binary';
+import { binaryPath, PluginBinary } from './plugin-binary';
 import { keepOnly } from './own-files';
 import { existsOnHost } from './paths';
 import { planInstall, type ClusterHints, type InstallPlan, type InstallSettings } from './plan';

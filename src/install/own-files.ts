@@ -40,20 +40,20 @@ export function locate(hostRoot: string, path: string): string {
 }
 
 /** A name that no runtime reads as a config or a plugin. */
-export function unfinishedName(path: string): string {
+export function temporaryName(path: string): string {
   return join(dirname(path), `.${basename(path)}.new`);
 }
 
 function write(path: string, text: string): boolean {
   if (unlessAbsent(() => fs.readFileSync(path, 'utf8')) === text) return false;
-  const unfinished = unfinishedName(path);
+  const temporary = temporaryName(path);
   try {
     fs.mkdirSync(dirname(path), { recursive: true });
     // A primary's config may hold its secrets.
-    fs.writeFileSync(unfinished, text, { mode: 0o600, flush: true });
-    fs.renameSync(unfinished, path);
+    fs.writeFileSync(temporary, text, { mode: 0o600, flush: true });
+    fs.renameSync(temporary, path);
   } catch (cause) {
-    if (fs.existsSync(unfinished)) fs.rmSync(unfinished);
+    if (fs.existsSync(temporary)) fs.rmSync(temporary);
     throw new Error(`write ${basename(path)}`, { cause });
   }
   return true;

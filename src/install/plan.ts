@@ -54,7 +54,7 @@ export function planInstall(
   if (primary.plugins.some(isByway)) return {};
   return (
     exclusiveCilium(cniConfigs, primary, hints) ??
-    strangeDirectory(primary, plugins, settings) ??
+    wrongPluginDirectory(primary, plugins, settings) ??
     ownConflist(cniConfigs, primary, settings)
   );
 }
@@ -82,13 +82,13 @@ function ownConflist({ own }: CniConfigs, primary: CniFile, settings: InstallSet
     );
   }
   // A service mesh appends itself to whichever conflist comes first, and would fight us for it.
-  const guests = (own?.plugins.slice(own.plugins.findIndex(isByway) + 1) ?? []).filter(
-    (guest) => own?.plugins.some(isByway) && !primary.plugins.some(({ type }) => type === guest.type),
+  const appended = (own?.plugins.slice(own.plugins.findIndex(isByway) + 1) ?? []).filter(
+    (plugin) => own?.plugins.some(isByway) && !primary.plugins.some(({ type }) => type === plugin.type),
   );
   return {
     file: {
       path: join(dirname(primary.path), name),
-      content: copyOf(primary, [entryFor(settings), ...guests]),
+      content: copyOf(primary, [entryFor(settings), ...appended]),
     },
   };
 }
@@ -143,7 +143,7 @@ function exclusiveCilium(
 }
 
 /** A conflist that names a plugin which the runtime can't find would stop every pod. */
-function strangeDirectory(
+function wrongPluginDirectory(
   primary: CniFile,
   plugins: readonly string[],
   settings: InstallSettings,

@@ -1,4 +1,4 @@
-/** Who would still call the plugin, and fail if its binary were gone. */
+/** What would still call the plugin, and fail if its binary were gone. */
 import { statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import type { AttachmentName } from '../model/npwg/attachment-name';

@@ -10,9 +10,9 @@ import { FileLock } from '../state/lock';
 import { pluginLogFiles } from '../state/plugin-log';
 import { readAllRecords } from '../state/records';
 import { Snapshot } from '../state/snapshot';
-import { binaryPath } from './binary';
+import { binaryPath } from './plugin-binary';
 import { attachmentsNamingByway, configsNamingByway, podsCachingByway } from './plugin-users';
-import { keepOnly, locate, ownFiles, removeIfEmpty, unfinishedName } from './own-files';
+import { keepOnly, locate, ownFiles, removeIfEmpty, temporaryName } from './own-files';
 import { onHost, type NodePaths } from './paths';
 import { planRemoval } from './plan';
 import { readCniConfigs } from './cni-configs';
@@ -104,7 +104,7 @@ function podToEnd(name: string): string {
 function removeBinary(paths: NodePaths): string[] {
   const binary = locate(paths.hostRoot, binaryPath(paths));
   const existed = existsSync(binary);
-  for (const path of [binary, unfinishedName(binary)].filter(existsSync)) rmSync(path);
+  for (const path of [binary, temporaryName(binary)].filter(existsSync)) rmSync(path);
   return existed ? [`removed ${binaryPath(paths)}`] : [];
 }
 

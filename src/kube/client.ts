@@ -63,23 +63,23 @@ export class KubeClient {
 
   async list<T extends KubeObject>(
     resource: Resource<T>,
-    scope: ListOptions = {},
+    options: ListOptions = {},
     signal?: Signal,
   ): Promise<T[]> {
     const objects: T[] = [];
-    await this.listEach(resource, scope, (object) => objects.push(object), signal);
+    await this.listEach(resource, options, (object) => objects.push(object), signal);
     return objects;
   }
 
   /** Holds one page at a time, and resolves to the resource version to watch from. */
   async listEach<T extends KubeObject>(
     resource: Resource<T>,
-    scope: ListOptions,
+    options: ListOptions,
     onObject: (object: T) => void,
     signal?: Signal,
   ): Promise<string> {
-    const { namespace, labelSelector, fieldSelector } = scope;
-    const as = scope.metadataOnly ? 'PartialObjectMetadataList' : undefined;
+    const { namespace, labelSelector, fieldSelector } = options;
+    const as = options.metadataOnly ? 'PartialObjectMetadataList' : undefined;
     let page: { metadata: { resourceVersion: string; continue?: string }; items: T[] | null } | undefined;
     do {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
@@ -96,11 +96,12 @@ export class KubeClient {
   /** Resolves when the server ends the watch. */
   async watch<T extends KubeObject>(
     resource: Resource<T>,
-    scope: WatchOptions,
+    options: WatchOptions,
     onEvent: (event: WatchEvent<T>) => void,
     signal: AbortSignal,
   ): Promise<void> {
-    const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, idleTimeoutMs } = scope;
+    const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, idleTimeoutMs } =
+      options;
     const query = {
       watch: true,
       allowWatchBookmarks: true,
@@ -109,7 +110,7 @@ export class KubeClient {
       resourceVersion,
       timeoutSeconds,
     };
-    const as = scope.metadataOnly ? 'PartialObjectMetadata' : undefined;
+    const as = options.metadataOnly ? 'PartialObjectMetadata' : undefined;
     const response = await this.#rest.send(
       resource,
       { namespace },

@@ -11,7 +11,7 @@ export interface HttpRequest {
   readonly path: string;
   readonly headers: Readonly<Record<string, string>>;
   readonly body?: string;
-  /** The exchange fails when the server has said nothing for this long. */
+  /** The request fails when the server has said nothing for this long. */
   readonly idleTimeoutMs: number;
   readonly signal?: AbortSignal;
 }
@@ -32,18 +32,18 @@ export class Connection {
   }
 
   /** Resolves once the answer's headers have come. */
-  async send(exchange: HttpRequest): Promise<IncomingMessage> {
-    const response = await this.#attempt(exchange);
+  async send(outgoing: HttpRequest): Promise<IncomingMessage> {
+    const response = await this.#attempt(outgoing);
     if (response.statusCode !== 401) return response;
     response.resume();
     this.#credentials = undefined;
-    return this.#attempt(exchange);
+    return this.#attempt(outgoing);
   }
 
-  async #attempt(exchange: HttpRequest): Promise<IncomingMessage> {
-    const { method, path, body, idleTimeoutMs, signal } = exchange;
+  async #attempt(outgoing: HttpRequest): Promise<IncomingMessage> {
+    const { method, path, body, idleTimeoutMs, signal } = outgoing;
     const credentials = await this.#currentCredentials();
-    const headers = { ...(credentials.headers as http.OutgoingHttpHeaders), ...exchange.headers };
+    const headers = { ...(credentials.headers as http.OutgoingHttpHeaders), ...outgoing.headers };
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
       const options = { ...credentials, method, headers, signal, timeout: idleTimeoutMs };
@@ -58,7 +58,7 @@ export class Connection {
       request.on('error', (error) => {
         if (response) return;
         // The server may close an idle socket just as we write to it. Each retry uses one up.
-        if (request.reusedSocket && hasCode(error, 'ECONNRESET', 'EPIPE')) resolve(this.#attempt(exchange));
+        if (request.reusedSocket && hasCode(error, 'ECONNRESET', 'EPIPE')) resolve(this.#attempt(outgoing));
         else reject(new Error(`the API server at ${this.server} is out of reach`, { cause: firstOf(error) }));
       });
       request.end(body);

@@ -28,7 +28,7 @@ export interface InformerOptions<Raw extends KubeObject, T> extends ListOptions 
   readonly idleTimeoutMs?: number;
 }
 
-/** A cache that follows the API server through any fault, and meanwhile holds what it last knew. */
+/** A cache that lists and watches a resource, retries after any error, and meanwhile keeps what it last knew. */
 export class Informer<T extends object, Raw extends KubeObject = KubeObject> extends Store<T> {
   /** Resolves once the first list is in. */
   readonly synced: Promise<void>;
@@ -36,8 +36,8 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #options: InformerOptions<Raw, T>;
-  /** Our own writes that the watch has yet to bring. Older news of those objects is ignored. */
-  readonly #ahead = new Map<string, { readonly version: bigint } | { readonly deletedUid: string }>();
+  /** Our own writes that the watch has yet to bring. Older events for those objects are ignored. */
+  readonly #pendingWrites = new Map<string, { readonly version: bigint } | { readonly deletedUid: string }>();
   #version: string | undefined;
   #absent = false;
   #markSynced = (): void => undefined;
@@ -59,7 +59,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     this.health.succeeded();
     for (let failures = 0; !signal.aborted;) {
       const startedAtMs = performance.now();
-      const failure = await this.#follow(signal).catch((error: unknown) => error);
+      const failure = await this.#listAndWatch(signal).catch((error: unknown) => error);
       const lasted = performance.now() - startedAtMs > HEALTHY_WATCH_MS;
       failures = lasted && !isApiError(failure, 429, 500, 503, 504) ? 1 : failures + 1;
       if (failure !== undefined) await this.#recover(failure, signal);
@@ -72,10 +72,10 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     const key = keyOf(object.metadata);
     const version = BigInt(object.metadata.resourceVersion);
     if (this.#version !== undefined && BigInt(this.#version) >= version) return;
-    const ahead = this.#ahead.get(key);
+    const pending = this.#pendingWrites.get(key);
     // The answers to two writes may come in either order.
-    if (ahead && 'version' in ahead && ahead.version > version) return;
-    this.#ahead.set(key, { version });
+    if (pending && 'version' in pending && pending.version > version) return;
+    this.#pendingWrites.set(key, { version });
     this.put(key, object.metadata.uid, this.#trim(object));
   }
 
@@ -83,7 +83,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   deleted(object: ObjectName & { readonly uid: string }): void {
     const key = keyOf(object);
     if (this.uidOf(key) !== object.uid) return;
-    this.#ahead.set(key, { deletedUid: object.uid });
+    this.#pendingWrites.set(key, { deletedUid: object.uid });
     this.put(key, object.uid, undefined);
   }
 
@@ -112,15 +112,15 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     }
   }
 
-  async #follow(signal: AbortSignal): Promise<void> {
+  async #listAndWatch(signal: AbortSignal): Promise<void> {
     const { resource } = this.#options;
     const resourceVersion = this.#version ?? (await this.#list(signal));
     const { least, spread, afterFailure } = WATCH_SECONDS;
     const timeoutSeconds = this.health.isFailing ? afterFailure : least + Math.round(spread * Math.random());
     const idleTimeoutMs = this.#options.idleTimeoutMs ?? timeoutSeconds * 1000 + WATCH_SLACK_MS;
-    const scope = { ...this.#options, resourceVersion, timeoutSeconds, idleTimeoutMs };
+    const options = { ...this.#options, resourceVersion, timeoutSeconds, idleTimeoutMs };
     const startedAtMs = performance.now();
-    await this.#client.watch(resource, scope, (event) => this.#receive(event), signal);
+    await this.#client.watch(resource, options, (event) => this.#receive(event), signal);
     if (performance.now() - startedAtMs > HEALTHY_WATCH_MS) this.health.succeeded();
     else if (this.#version === resourceVersion)
       throw new Error(`the watch of ${resource.plural} ended at once`);
@@ -167,8 +167,8 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
 
   async #list(signal: AbortSignal): Promise<string> {
     // A list shows every write made before it began.
-    this.#ahead.clear();
-    const listed = new Map<string, Listed<T>>();
+    this.#pendingWrites.clear();
+    const listed = new Map<string, ListedObject<T>>();
     const keep = (object: Raw): void => {
       const { uid, resourceVersion } = object.metadata;
       const value = this.#trim(object);
@@ -176,8 +176,9 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
       if (value) listed.set(keyOf(object.metadata), { uid, resourceVersion, value });
     };
     const version = await this.#client.listEach(this.#options.resource, this.#options, keep, signal);
-    for (const [key, ahead] of this.#ahead) {
-      if ('version' in ahead ? ahead.version <= BigInt(version) : !listed.has(key)) this.#ahead.delete(key);
+    for (const [key, pending] of this.#pendingWrites) {
+      if ('version' in pending ? pending.version <= BigInt(version) : !listed.has(key))
+        this.#pendingWrites.delete(key);
     }
     this.#absent = false;
     this.health.succeeded();
@@ -185,10 +186,10 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     return (this.#version = version);
   }
 
-  #replaceAll(listed: ReadonlyMap<string, Listed<T>>): void {
-    for (const [key, entry] of listed) if (!this.#isBehind(key, entry)) this.put(key, entry.uid, entry.value);
+  #replaceAll(listed: ReadonlyMap<string, ListedObject<T>>): void {
+    for (const [key, entry] of listed) if (!this.#isStale(key, entry)) this.put(key, entry.uid, entry.value);
     for (const key of this.keys())
-      if (!listed.has(key) && !this.#ahead.has(key)) this.put(key, '', undefined);
+      if (!listed.has(key) && !this.#pendingWrites.has(key)) this.put(key, '', undefined);
     this.#markSynced();
   }
 
@@ -198,20 +199,24 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     this.health.succeeded();
     if (type === 'BOOKMARK') return;
     const key = keyOf(metadata);
-    if (this.#isBehind(key, metadata, type === 'DELETED')) return;
+    if (this.#isStale(key, metadata, type === 'DELETED')) return;
     this.put(key, metadata.uid, type === 'DELETED' ? undefined : this.#trim(object));
   }
 
-  #isBehind(key: string, { uid, resourceVersion }: Omit<Listed<T>, 'value'>, deleted = false): boolean {
-    const ahead = this.#ahead.get(key);
-    if (!ahead) return false;
-    if ('version' in ahead ? BigInt(resourceVersion) < ahead.version : uid === ahead.deletedUid && !deleted)
+  #isStale(key: string, { uid, resourceVersion }: Omit<ListedObject<T>, 'value'>, deleted = false): boolean {
+    const pending = this.#pendingWrites.get(key);
+    if (!pending) return false;
+    if (
+      'version' in pending
+        ? BigInt(resourceVersion) < pending.version
+        : uid === pending.deletedUid && !deleted
+    )
       return true;
-    this.#ahead.delete(key);
+    this.#pendingWrites.delete(key);
     return false;
   }
 
-  /** One object that can't be read mustn't stop the news of all others. */
+  /** One object that can't be read mustn't stop the events of all others. */
   #trim(object: Raw): T | undefined {
     try {
       return this.#options.trim(object);
@@ -225,7 +230,7 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
   }
 }
 
-interface Listed<T> {
+interface ListedObject<T> {
   readonly uid: string;
   readonly resourceVersion: string;
   readonly value: T;

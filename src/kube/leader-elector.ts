@@ -50,8 +50,8 @@ export class LeaderElector {
     try {
       while (!signal.aborted) {
         const startedAtMs = performance.now();
-        if ((await this.#claim(this.#timing.renewDeadlineMs, signal)) === 'held')
-          await this.#serve(lead, startedAtMs, signal);
+        if ((await this.#tryAcquireOrRenew(this.#timing.renewDeadlineMs, signal)) === 'held')
+          await this.#lead(lead, startedAtMs, signal);
         await pause(this.#timing.retryMs / 2, signal);
       }
     } finally {
@@ -59,30 +59,30 @@ export class LeaderElector {
     }
   }
 
-  async #serve(lead: Loop, claimedAtMs: number, signal: AbortSignal): Promise<void> {
+  async #lead(lead: Loop, acquiredAtMs: number, signal: AbortSignal): Promise<void> {
     this.#log.info('became the leader');
     const lost = new AbortController();
     const renew: Loop = async (term) => {
-      await this.#renewUntilLost(claimedAtMs, term);
+      await this.#renewUntilLost(acquiredAtMs, term);
       if (!term.aborted) this.#log.warn('lost the leadership');
       lost.abort();
     };
     await runTogether(AbortSignal.any([signal, lost.signal]), [lead, renew]);
   }
 
-  async #renewUntilLost(claimedAtMs: number, signal: AbortSignal): Promise<void> {
+  async #renewUntilLost(acquiredAtMs: number, signal: AbortSignal): Promise<void> {
     const { renewDeadlineMs, retryMs } = this.#timing;
-    for (let deadlineMs = claimedAtMs + renewDeadlineMs; ;) {
+    for (let deadlineMs = acquiredAtMs + renewDeadlineMs; ;) {
       await pause(Math.max(0, Math.min(retryMs, deadlineMs - performance.now())), signal);
       const startedAtMs = performance.now();
       if (signal.aborted || startedAtMs >= deadlineMs) return;
-      const outcome = await this.#claim(deadlineMs - startedAtMs, signal);
+      const outcome = await this.#tryAcquireOrRenew(deadlineMs - startedAtMs, signal);
       if (outcome === 'taken') return;
       if (outcome === 'held') deadlineMs = startedAtMs + renewDeadlineMs;
     }
   }
 
-  async #claim(withinMs: number, signal: AbortSignal): Promise<'held' | 'taken' | 'unknown'> {
+  async #tryAcquireOrRenew(withinMs: number, signal: AbortSignal): Promise<'held' | 'taken' | 'unknown'> {
     const { lease: name, identity } = this.#options;
     // AbortSignal.any would leave a trace of every renewal on the long-lived signal.
     const attempt = new AbortController();

@@ -8,7 +8,7 @@ import { keyOf } from './objects';
 import { pathOf, type Resource, type ResourcePath } from './resources';
 import { readStatus, readText } from './response';
 
-const REQUEST_SILENCE_MS = 30_000;
+const REQUEST_IDLE_TIMEOUT_MS = 30_000;
 const USER_AGENT = { 'User-Agent': `byway/${version}` };
 
 export interface ApiRequest {
@@ -22,7 +22,7 @@ export interface ApiRequest {
   readonly signal?: AbortSignal;
 }
 
-/** Puts a call into HTTP, and names the call in whatever goes wrong. */
+/** Sends API requests over HTTP. Each error names the verb and the object. */
 export class RestClient {
   readonly #connection: Connection;
 
@@ -30,64 +30,64 @@ export class RestClient {
     this.#connection = connection;
   }
 
-  async json<T>(resource: Resource, target: ResourcePath, call: ApiRequest): Promise<T> {
-    const response = await this.send(resource, target, call);
+  async json<T>(resource: Resource, target: ResourcePath, request: ApiRequest): Promise<T> {
+    const response = await this.send(resource, target, request);
     try {
       const answer: unknown = JSON.parse(await readText(response));
-      if (isJsonObject(answer) && isAnswerTo(call, answer)) return answer as T;
+      if (isJsonObject(answer) && isResponseTo(request, answer)) return answer as T;
       throw new Error('it is not what was asked for');
     } catch (cause) {
-      const action = describeCall(resource, target, call);
+      const action = describeRequest(resource, target, request);
       throw new Error(`cannot ${action}: ${this.#connection.server} gave an unreadable answer`, { cause });
     }
   }
 
-  async send(resource: Resource, target: ResourcePath, call: ApiRequest): Promise<IncomingMessage> {
-    const given = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
+  async send(resource: Resource, target: ResourcePath, request: ApiRequest): Promise<IncomingMessage> {
+    const given = Object.entries(request.query ?? {}).filter(([, value]) => value !== undefined);
     const query = new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)]));
-    const body = call.body && JSON.stringify(call.body);
+    const body = request.body && JSON.stringify(request.body);
     const response = await this.#connection
       .send({
-        method: call.method,
+        method: request.method,
         path: pathOf(resource, target) + (query.size > 0 ? `?${query.toString()}` : ''),
         headers: {
           ...USER_AGENT,
-          Accept: call.as
-            ? `application/json;as=${call.as};g=meta.k8s.io;v=v1,application/json`
+          Accept: request.as
+            ? `application/json;as=${request.as};g=meta.k8s.io;v=v1,application/json`
             : 'application/json',
           ...(body && {
-            'Content-Type': call.contentType ?? 'application/json',
+            'Content-Type': request.contentType ?? 'application/json',
             'Content-Length': String(Buffer.byteLength(body)),
           }),
         },
         body,
-        idleTimeoutMs: call.idleTimeoutMs ?? REQUEST_SILENCE_MS,
-        signal: call.signal,
+        idleTimeoutMs: request.idleTimeoutMs ?? REQUEST_IDLE_TIMEOUT_MS,
+        signal: request.signal,
       })
       .catch((cause: unknown) => {
-        throw new Error(`cannot ${describeCall(resource, target, call)}`, { cause });
+        throw new Error(`cannot ${describeRequest(resource, target, request)}`, { cause });
       });
     if ((response.statusCode ?? 0) < 300) return response;
     const status = await readStatus(response);
     const reason =
-      status.code === 404 ? await this.#reasonFor404(resource, target, call, status) : status.reason;
-    throw new ApiError(describeCall(resource, target, call), { ...status, reason });
+      status.code === 404 ? await this.#reasonFor404(resource, target, request, status) : status.reason;
+    throw new ApiError(describeRequest(resource, target, request), { ...status, reason });
   }
 
   async #reasonFor404(
     resource: Resource,
     target: ResourcePath,
-    call: ApiRequest,
+    request: ApiRequest,
     { details }: ApiStatus,
   ): Promise<string> {
     const names = (plural: string, name: string | undefined): boolean =>
       name !== undefined && details?.kind === plural && details.name === name;
     if (
       names(resource.plural, target.name) ||
-      (call.method !== 'GET' && names('namespaces', target.namespace))
+      (request.method !== 'GET' && names('namespaces', target.namespace))
     )
       return 'NotFound';
-    const unserved = await isUnserved(resource, (path) => this.#discover(path, call.signal)).catch(
+    const unserved = await isUnserved(resource, (path) => this.#discover(path, request.signal)).catch(
       () => false,
     );
     return unserved ? NO_SUCH_RESOURCE : UNCONFIRMED_404;
@@ -95,7 +95,7 @@ export class RestClient {
 
   async #discover(path: string, signal: AbortSignal | undefined): Promise<JsonObject | undefined> {
     const headers = { ...USER_AGENT, Accept: 'application/json' };
-    const idleTimeoutMs = REQUEST_SILENCE_MS;
+    const idleTimeoutMs = REQUEST_IDLE_TIMEOUT_MS;
     const response = await this.#connection.send({ method: 'GET', path, headers, idleTimeoutMs, signal });
     const text = await readText(response);
     return response.statusCode === 200 ? objectInJson(text) : undefined;
@@ -103,14 +103,14 @@ export class RestClient {
 }
 
 /** A proxy may answer 200 with JSON of its own, which must not pass for an empty list or a finished write. */
-function isAnswerTo({ verb }: ApiRequest, { kind, status, metadata, items }: JsonObject): boolean {
+function isResponseTo({ verb }: ApiRequest, { kind, status, metadata, items }: JsonObject): boolean {
   if (verb === 'delete' && kind === 'Status') return status === 'Success';
   if (!isJsonObject(metadata) || typeof metadata.resourceVersion !== 'string') return false;
   if (verb !== 'list') return typeof metadata.name === 'string';
   return metadata.resourceVersion !== '' && (items === null || Array.isArray(items));
 }
 
-function describeCall(
+function describeRequest(
   { kind, plural }: Resource,
   { namespace, name }: ResourcePath,
   { verb }: ApiRequest,

@@ -6,7 +6,7 @@ const TICKS_PER_SECOND = 100;
 /** Fields of /proc/PID/stat, counted from the one after the program's name. */
 const STAT = { group: 2, startTicks: 19 } as const;
 
-/** A process that holds a file's lock through its descriptor 3, as `runProgram` hands one down. */
+/** A process that holds a file's lock through its descriptor 3, as `runProgram` passes it on. */
 export interface LockHolder {
   readonly group: number;
   readonly ageSeconds: number;

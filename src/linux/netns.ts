@@ -17,17 +17,17 @@ export interface NetnsIdentity {
 }
 
 let bootId: string | undefined;
-let home: { fd: number; device: number; inode: number } | undefined;
+let own: { fd: number; device: number; inode: number } | undefined;
 
 export function currentBootId(): string {
   return (bootId ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim());
 }
 
-function homeNamespace(): NonNullable<typeof home> {
-  if (home) return home;
+function ownNamespace(): NonNullable<typeof own> {
+  if (own) return own;
   const fd = openSync('/proc/thread-self/ns/net', constants.O_RDONLY);
   const { dev, ino } = fstatSync(fd);
-  return (home = { fd, device: dev, inode: ino });
+  return (own = { fd, device: dev, inode: ino });
 }
 
 /** An open network namespace. Until it is closed, it keeps even a deleted pod's links alive. */
@@ -53,7 +53,7 @@ export class Netns {
       throw error;
     }
     const { dev, ino } = fstatSync(fd);
-    if (dev === homeNamespace().device) return new Netns(path, fd, ino);
+    if (dev === ownNamespace().device) return new Netns(path, fd, ino);
     closeSync(fd);
     return undefined;
   }
@@ -73,16 +73,16 @@ export class Netns {
 
   /** Whether this process runs in it. For the plugin and the agent, that makes it the host's. */
   get isOwn(): boolean {
-    return this.inode === homeNamespace().inode;
+    return this.inode === ownNamespace().inode;
   }
 
   /** Whether its path still leads to it. While it is open, no other namespace can have its inode. */
   isInPlace(): boolean {
     try {
       const { dev, ino } = statSync(this.path);
-      return dev === homeNamespace().device && ino === this.inode;
+      return dev === ownNamespace().device && ino === this.inode;
     } catch {
-      return false; // Opening it again tells "gone" from any other fault.
+      return false; // Opening it again tells "gone" from any other error.
     }
   }
 
@@ -114,7 +114,7 @@ export class Netns {
     try {
       return work();
     } finally {
-      checked("return to the process's own namespace", syscalls().setns(homeNamespace().fd, CLONE_NEWNET));
+      checked("return to the process's own namespace", syscalls().setns(ownNamespace().fd, CLONE_NEWNET));
     }
   }
 

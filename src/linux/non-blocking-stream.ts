@@ -43,12 +43,12 @@ export class NonBlockingStream {
     return undefined;
   }
 
-  /** Blocks until one of the open channels can go on, or for this long. */
-  static waitForAny(channels: readonly NonBlockingStream[], timeoutMs: number): void {
-    const pollfds = Buffer.alloc(channels.length * POLLFD_BYTES);
-    channels.forEach((channel, index) => {
-      pollfds.writeInt32LE(channel.#fd ?? -1, index * POLLFD_BYTES);
-      pollfds.writeInt16LE(channel.isSending ? POLL.OUT : POLL.IN, index * POLLFD_BYTES + 4);
+  /** Blocks until one of the open streams can go on, or for this long. */
+  static waitForAny(streams: readonly NonBlockingStream[], timeoutMs: number): void {
+    const pollfds = Buffer.alloc(streams.length * POLLFD_BYTES);
+    streams.forEach((stream, index) => {
+      pollfds.writeInt32LE(stream.#fd ?? -1, index * POLLFD_BYTES);
+      pollfds.writeInt16LE(stream.isSending ? POLL.OUT : POLL.IN, index * POLLFD_BYTES + 4);
     });
     // A signal only makes it return early.
     syscalls().poll(Math.min(Math.max(0, Math.ceil(timeoutMs)), 2 ** 30), pollfds);
@@ -70,7 +70,7 @@ export class NonBlockingStream {
     if (sent !== EAGAIN) this.#unsent = this.#unsent.subarray(sent < 0 ? this.#unsent.length : sent);
   }
 
-  /** Some of what has arrived, which may be nothing. At the end of the stream it closes the channel. */
+  /** Some of what has arrived, which may be nothing. At the end of the stream it closes the stream. */
   receive(): Buffer {
     const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
     const length = this.#fd === undefined ? 0 : syscalls().read(this.#fd, chunk);

@@ -9,11 +9,11 @@ import { NonBlockingStream } from './non-blocking-stream';
 const WNOHANG = 1;
 const SIGNAL_BITS = 0x7f;
 /** How often a caller with other work looks at the child. */
-const GLANCE_MS = 5;
+const POLL_INTERVAL_MS = 5;
 /** One that is stuck in the kernel may never exit. */
 const KILL_WAIT_MS = 1000;
 
-export interface Program {
+export interface ProgramOptions {
   /** The first is an absolute path. */
   readonly argv: readonly string[];
   readonly env: Readonly<Record<string, string | undefined>>;
@@ -27,7 +27,7 @@ export interface Program {
   readonly signal?: AbortSignal;
 }
 
-export interface Exit {
+export interface ProgramExit {
   /** An exit status, or a signal's name. */
   readonly status: number | string;
   readonly stdout: string;
@@ -36,13 +36,17 @@ export interface Exit {
 }
 
 /** Runs it in a process group of its own. If it overruns a limit, the whole group is killed and this throws. */
-export async function runProgram(program: Program): Promise<Exit> {
+export async function runProgram(program: ProgramOptions): Promise<ProgramExit> {
   program.signal?.throwIfAborted();
   const pipes: NonBlockingStream[] = [];
   try {
     const pid = start(program, pipes);
     try {
-      return await follow(pid, program, pipes as [NonBlockingStream, NonBlockingStream, NonBlockingStream]);
+      return await waitForExit(
+        pid,
+        program,
+        pipes as [NonBlockingStream, NonBlockingStream, NonBlockingStream],
+      );
     } catch (error) {
       killProcessGroup(pid);
       const deadlineMs = nowMs() + KILL_WAIT_MS;
@@ -54,7 +58,7 @@ export async function runProgram(program: Program): Promise<Exit> {
   }
 }
 
-function start({ argv, env, inheritedFd = -1 }: Program, pipes: NonBlockingStream[]): number {
+function start({ argv, env, inheritedFd = -1 }: ProgramOptions, pipes: NonBlockingStream[]): number {
   const variables = Object.entries(env).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${value}`,
   );
@@ -86,11 +90,11 @@ function start({ argv, env, inheritedFd = -1 }: Program, pipes: NonBlockingStrea
   }
 }
 
-async function follow(
+async function waitForExit(
   pid: number,
-  program: Program,
+  program: ProgramOptions,
   pipes: [NonBlockingStream, NonBlockingStream, NonBlockingStream],
-): Promise<Exit> {
+): Promise<ProgramExit> {
   const [stdin, stdout, stderr] = pipes;
   const deadlineMs = nowMs() + program.timeoutSeconds * 1000;
   const chunks: Buffer[] = [];
@@ -101,10 +105,10 @@ async function follow(
     stdin.send();
     if (!stdin.isSending) stdin.close();
     const chunk = stdout.receive();
-    const said = stderr.receive();
+    const errorChunk = stderr.receive();
     if (chunk.length > 0) chunks.push(chunk);
     size += chunk.length;
-    errors = (errors + said.toString()).slice(-program.keptErrorLength);
+    errors = (errors + errorChunk.toString()).slice(-program.keptErrorLength);
     if (size > program.maxOutputBytes)
       throw new Error(`wrote more than the limit of ${program.maxOutputBytes} bytes`);
 
@@ -121,10 +125,10 @@ async function follow(
 async function wait(
   pipes: readonly NonBlockingStream[],
   timeoutMs: number,
-  { signal }: Program,
+  { signal }: ProgramOptions,
 ): Promise<void> {
   if (signal === undefined) NonBlockingStream.waitForAny(pipes, timeoutMs);
-  else await new Promise((resolve) => setTimeout(resolve, GLANCE_MS));
+  else await new Promise((resolve) => setTimeout(resolve, POLL_INTERVAL_MS));
 }
 
 /** The wait status, once the process has ended. */

@@ -2,14 +2,14 @@ import { z } from 'zod';
 import { type Address, familyOf, isAddress } from './net/address';
 
 /**
- * A gateway has no token, so its node's agent tells it what to do. They exchange lines of JSON on this
+ * A gateway has no service account token, so its node's agent tells it what to do. They exchange lines of JSON on this
  * abstract socket, which only those inside the pod's network namespace can reach.
  */
 export const GATEWAY_SOCKET = '\0byway-gateway';
 
 const address = z.custom<Address>(isAddress);
 
-const orders = z
+const vrrpConfig = z
   .object({
     routerID: z.int().min(1).max(255),
     /** VRRP goes from this address to those of the peers. */
@@ -20,24 +20,24 @@ const orders = z
   })
   .refine(({ own, peers }) => peers.every((peer) => familyOf(peer) === familyOf(own) && peer !== own));
 
-const state = z.object({
-  /** What keepalived runs with. Absent while it doesn't run. */
-  orders: orders.optional(),
+const vrrpState = z.object({
+  /** The config that keepalived runs with. Absent while it doesn't run. Released gateways send it under this key. */
+  orders: vrrpConfig.optional(),
   /** Present on the holder: the shared addresses that are on its link. */
   held: z.array(address).optional(),
 });
 
 /** From the agent, at each change. */
-export type VrrpConfig = z.infer<typeof orders>;
+export type VrrpConfig = z.infer<typeof vrrpConfig>;
 /** From the gateway, on connecting and at each change. */
-export type VrrpState = z.infer<typeof state>;
+export type VrrpState = z.infer<typeof vrrpState>;
 
 export function parseVrrpConfig(line: string): VrrpConfig | undefined {
-  return parseLine(orders, line);
+  return parseLine(vrrpConfig, line);
 }
 
 export function parseVrrpState(line: string): VrrpState | undefined {
-  return parseLine(state, line);
+  return parseLine(vrrpState, line);
 }
 
 function parseLine<T>(schema: z.ZodType<T>, line: string): T | undefined {

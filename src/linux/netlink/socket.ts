@@ -42,7 +42,7 @@ export type Decoder<T> = (body: Buffer) => T | undefined;
 /**
  * A netlink socket in the namespace that the thread was in when it was made.
  *
- * The kernel handles a request inside the `send` call, so every answer is already queued when that
+ * The kernel handles a request inside the `send` call, so every response is already queued when that
  * returns. No request asks for an acknowledgement: an empty queue means success.
  */
 export class NetlinkSocket {
@@ -70,30 +70,30 @@ export class NetlinkSocket {
   /** Sends a request, which may be for a dump, and decodes all that comes back. */
   query<T>(action: string, request: Buffer, decode: Decoder<T>, tolerated: readonly string[] = []): T[] {
     for (let attempt = 1; ; attempt++) {
-      const answer = new Answer(action, decode, tolerated);
+      const response = new NetlinkResponse(action, decode, tolerated);
       this.#send(action, request);
       const buffer = (sharedBuffer ??= Buffer.allocUnsafeSlow(RECEIVE_BYTES));
       for (let length; (length = syscalls().recv(this.#fd, 0, buffer)) !== EAGAIN;) {
         // More errors than the queue holds: those that fitted follow, and say more than this one.
-        if (length === ENOBUFS) answer.overflowed = true;
-        else answer.take(buffer.subarray(0, checked(action, length)));
+        if (length === ENOBUFS) response.overflowed = true;
+        else response.take(buffer.subarray(0, checked(action, length)));
       }
-      const items = answer.finish();
-      if (!answer.interrupted) return items;
+      const items = response.finish();
+      if (!response.interrupted) return items;
       if (attempt === DUMP_ATTEMPTS) throw new Error(`${action}: it kept changing while it was read`);
     }
   }
 
   /** A dump that keeps the kernel busy for milliseconds, run off the main thread. The socket must be idle. */
   async slowDump<T>(action: string, request: Buffer, decode: Decoder<T>): Promise<T[]> {
-    const answer = new Answer(action, decode, []);
+    const response = new NetlinkResponse(action, decode, []);
     const buffer = Buffer.allocUnsafeSlow(RECEIVE_BYTES);
     await promisify(write)(this.#fd, request);
-    while (!answer.ended) {
+    while (!response.ended) {
       const { bytesRead } = await promisify(read)(this.#fd, buffer, 0, buffer.length, null);
-      answer.take(buffer.subarray(0, bytesRead));
+      response.take(buffer.subarray(0, bytesRead));
     }
-    return answer.finish();
+    return response.finish();
   }
 
   /** Just after a deletion, closing a netfilter socket waits about 10 ms, so that is done off the main thread. */
@@ -111,8 +111,8 @@ export class NetlinkSocket {
   }
 }
 
-/** Gathers one answer. A failure waits for `finish`, so that the socket's queue is always emptied. */
-class Answer<T> {
+/** Gathers one response. A failure waits for `finish`, so that the socket's queue is always emptied. */
+class NetlinkResponse<T> {
   interrupted = false;
   overflowed = false;
   ended = false;

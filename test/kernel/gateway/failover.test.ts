@@ -70,16 +70,16 @@ test('adding and removing an address disturbs no connection', async () => {
   expect(holder.holds).toBe(true);
 });
 
-test('orders that make no sense change nothing', async () => {
-  const { orders } = holder.state;
+test('an invalid VRRP config changes nothing', async () => {
+  const config = holder.state.orders;
   const hostile = [
     { routerID: '7\nnotify /bin/true' },
     { addresses: ['0a010065 }'] },
-    { peers: [orders!.own] },
+    { peers: [config!.own] },
   ];
-  for (const line of ['{', ...hostile.map((change) => ({ ...orders, ...change }))]) holder.send(line);
-  await eventually(() => expect(holder.daemon.logs().match(/make no sense/g)).toHaveLength(4));
-  expect(holder.state.orders).toEqual(orders);
+  for (const line of ['{', ...hostile.map((change) => ({ ...config, ...change }))]) holder.send(line);
+  await eventually(() => expect(holder.daemon.logs().match(/invalid VRRP config/g)).toHaveLength(4));
+  expect(holder.state.orders).toEqual(config);
 });
 
 test('on SIGTERM the holder hands over, and it starts again as the standby without an agent', async () => {

@@ -123,9 +123,9 @@ export function order(
   return Promise.all(
     members.map((member) => {
       const peers = members.filter((other) => other !== member).map(own);
-      const orders = { routerID: 7, own: own(member), peers, addresses };
-      member.send(orders);
-      return member.until(() => assert.deepEqual(member.state.orders, orders));
+      const config = { routerID: 7, own: own(member), peers, addresses };
+      member.send(config);
+      return member.until(() => assert.deepEqual(member.state.orders, config));
     }),
   );
 }

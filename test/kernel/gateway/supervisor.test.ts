@@ -36,7 +36,9 @@ test.concurrent('a fence that failed to load is loaded later, and its gateway st
   const pids = member.keepalivedPids;
   await member.pod.run(['rm', '/run/bin/nft']);
   await member.daemon.waitUntil(async () =>
-    expect(await member.pod.run(['nft', 'list', 'set', 'netdev', 'byway', 'pulse'])).toContain('elements'),
+    expect(await member.pod.run(['nft', 'list', 'set', 'netdev', 'byway', 'heartbeat'])).toContain(
+      'elements',
+    ),
   );
   await untilOneHolds([member]);
   expect(await member.pod.run(['nft', 'list', 'table', 'netdev', 'byway'])).toContain(near(102, 4));

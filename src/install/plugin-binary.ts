@@ -7,10 +7,10 @@ import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { CLEAN_ENVIRONMENT } from '../linux/search-path';
 import { commandLine } from '../attach/delegate';
-import { locate, unfinishedName } from './own-files';
+import { locate, temporaryName } from './own-files';
 import { PLUGIN_TYPE, type NodePaths } from './paths';
 
-const TRIAL_TIMEOUT_MS = 30_000;
+const CHECK_TIMEOUT_MS = 30_000;
 /** Each attempt writes the whole executable to the node's disk. */
 const RETRY_MS = 30_000;
 
@@ -43,18 +43,18 @@ export class PluginBinary {
   /** By rename: a call that is running would make the file busy, and the next must not find half of one. */
   async #replace(target: string): Promise<void> {
     if (this.#failure && performance.now() - this.#failure.atMs < RETRY_MS) throw this.#failure.error;
-    const unfinished = unfinishedName(target);
+    const temporary = temporaryName(target);
     try {
-      await fs.copyFile(this.executable, unfinished);
-      const copy = await fs.open(unfinished);
+      await fs.copyFile(this.executable, temporary);
+      const copy = await fs.open(temporary);
       await copy
         .chmod(0o755)
         .then(() => copy.sync())
         .finally(() => copy.close());
-      await this.#tryOut(unfinishedName(binaryPath(this.paths)));
-      await fs.rename(unfinished, target);
+      await this.#checkRuns(temporaryName(binaryPath(this.paths)));
+      await fs.rename(temporary, target);
     } catch (cause) {
-      if (existsSync(unfinished)) await fs.rm(unfinished);
+      if (existsSync(temporary)) await fs.rm(temporary);
       const error = new Error(`install ${binaryPath(this.paths)}`, { cause });
       // On a new node the directory may be about to come.
       if (existsSync(dirname(target))) this.#failure = { error, atMs: performance.now() };
@@ -63,15 +63,15 @@ export class PluginBinary {
   }
 
   /** In the node's root, where a plugin that can't start would stop every pod. */
-  async #tryOut(path: string): Promise<void> {
+  async #checkRuns(path: string): Promise<void> {
     const host = { env: CLEAN_ENVIRONMENT, root: this.paths.hostRoot };
     try {
-      const trial = promisify(execFile)(...commandLine(path, host), {
+      const check = promisify(execFile)(...commandLine(path, host), {
         env: { ...host.env, CNI_COMMAND: 'VERSION' },
-        timeout: TRIAL_TIMEOUT_MS,
+        timeout: CHECK_TIMEOUT_MS,
       });
-      trial.child.stdin?.destroy();
-      await trial;
+      check.child.stdin?.destroy();
+      await check;
     } catch (cause) {
       throw new Error(
         "it doesn't run on this node, which needs glibc and libstdc++ (--placement none needs neither)",

@@ -2,7 +2,7 @@ import { EXECUTABLE } from '../../build/paths';
 import { SYSTEM_NAMESPACE } from '../../src/model/api/names';
 import { API_URL } from '../../test/lab/addresses';
 import { flags } from '../../test/lab/control-plane';
-import type { Stage } from './stage';
+import type { BenchCluster } from './cluster';
 import { NODE_NAME, PRIMARY_SUBNET, type Side } from './workload';
 
 export interface Proxy {
@@ -21,7 +21,7 @@ export const KUBE_PROXIES = (['nftables', 'iptables'] as const).map((mode): Prox
 export const PROXIES = [BYWAY, ...KUBE_PROXIES, BYWAY_IPTABLES];
 
 /** Each runs with the rights that it ships with. */
-export async function commandOf({ side, mode }: Proxy, { api }: Stage): Promise<string[]> {
+export async function commandOf({ side, mode }: Proxy, { api }: BenchCluster): Promise<string[]> {
   if (side === 'byway') {
     const kubeconfig = await api.kubeconfigFor(SYSTEM_NAMESPACE, 'byway-agent', {
       node: NODE_NAME,

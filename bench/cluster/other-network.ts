@@ -1,16 +1,16 @@
 import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import { attachment } from '../../test/lab/manifests';
 import { bywayAttaching, MACVLAN } from './cni';
-import { OTHER_NETWORK, OTHER_POOL, OTHER_SUBNET } from './large';
+import { OTHER_NETWORK, OTHER_POOL, OTHER_SUBNET } from './large-services';
 import type { BenchNode } from './node';
 import { BarePod, type PodName } from './pod';
-import type { Stage } from './stage';
+import type { BenchCluster } from './cluster';
 import { NODE_NAME } from './workload';
 
 const GATEWAYS = `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods`;
 
 /** A second attachment on the same link, with a pool and a class of one gateway. */
-export async function addOtherNetwork({ api }: Stage): Promise<void> {
+export async function addOtherNetwork({ api }: BenchCluster): Promise<void> {
   const ranges = [[{ subnet: OTHER_SUBNET, rangeStart: '172.24.1.1', rangeEnd: '172.24.255.254' }]];
   const config = { ...MACVLAN, name: OTHER_NETWORK, ipam: { ...MACVLAN.ipam, ranges } };
   const custom = (kind: string, spec: object): object => ({
@@ -31,7 +31,7 @@ export async function addOtherNetwork({ api }: Stage): Promise<void> {
 
 /** Does the scheduler's, the kubelet's and the runtime's work for the pod of a balancer that has been asked for. */
 export async function startGateway(node: BenchNode): Promise<BarePod> {
-  const { api } = node.stage;
+  const { api } = node.cluster;
   type Listed = { items: { metadata: PodName & { annotations: Record<string, string> } }[] };
   const find = async (): Promise<Listed['items'][0] | undefined> =>
     ((await api.request('GET', GATEWAYS)) as Listed).items[0];
@@ -50,6 +50,6 @@ export async function startGateway(node: BenchNode): Promise<BarePod> {
 }
 
 /** Its node is about to go. */
-export async function deleteGateways({ api }: Stage): Promise<void> {
+export async function deleteGateways({ api }: BenchCluster): Promise<void> {
   await api.request('DELETE', `${GATEWAYS}?gracePeriodSeconds=0`);
 }

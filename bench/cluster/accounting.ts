@@ -27,7 +27,7 @@ export class Accounting {
   }
 
   /** Lets the proxy finish what it does after a change, so that it doesn't delay the next. */
-  rest(): Promise<void> {
+  untilIdle(): Promise<void> {
     return untilIdle(() => this.#processorMs(), 40, 3000);
   }
 

@@ -1,12 +1,12 @@
 import { WITHOUT_AFFINITY } from './experiments/add-affinity';
-import type { SHAPES } from './stage/large';
-import { KUBE_PROXIES } from './stage/proxies';
+import type { SHAPES } from './cluster/large-services';
+import { KUBE_PROXIES } from './cluster/proxies';
 
 export type ExperimentName =
   'add-nothing' | 'add' | 'add-affinity' | 'delay' | 'ready' | 'change' | 'connect' | 'start' | 'failover';
 
 /** One quantity that an experiment measures, at whatever scale. */
-export interface Kind {
+export interface Measurement {
   readonly name: string;
   readonly work: string;
   readonly experiment: ExperimentName;
@@ -22,35 +22,35 @@ const ofAgent = { experiment: 'change', unit: 'MiB', peers } as const;
 const ofPlugin = { experiment: 'add', peers: ['portmap'] } as const;
 const ofConnection = { experiment: 'connect', unit: 'µs', peers: ['direct'] } as const;
 
-export const CHANGE: Kind = {
+export const CHANGE: Measurement = {
   name: 'change',
   work: 'Slice written → new backend reached',
   experiment: 'change',
   ...timed,
   peers,
 };
-export const START: Kind = {
+export const START: Measurement = {
   name: 'start',
   work: 'Start → all Services work',
   experiment: 'start',
   ...timed,
   peers,
 };
-export const READY: Kind = {
+export const READY: Measurement = {
   name: 'ready',
   work: 'Pod Ready → slice written',
   experiment: 'ready',
   ...timed,
   peers: ['endpointslice-controller'],
 };
-export const ADD: Kind = { name: 'add', work: 'Own share of ADD', ...ofPlugin, ...timed };
-export const ADD_MULTUS: Kind = {
+export const ADD: Measurement = { name: 'add', work: 'Own share of ADD', ...ofPlugin, ...timed };
+export const ADD_MULTUS: Measurement = {
   ...ADD,
   name: 'add-multus',
   work: 'ADD under Multus',
   quantity: 'multus-time',
 };
-export const ADD_AFFINITY: Kind = {
+export const ADD_AFFINITY: Measurement = {
   name: 'add-affinity',
   work: 'Own share of ADD with affinity',
   experiment: 'add-affinity',
@@ -63,7 +63,7 @@ export const DELAYS = Object.entries({
   ranges: '100 ports × 300 source ranges',
   pairs: '100 ports × 1,000 endpoints',
   services: '400 Services with affinity',
-} satisfies Record<keyof typeof SHAPES, string>).map(([shape, words]): Kind => ({
+} satisfies Record<keyof typeof SHAPES, string>).map(([shape, words]): Measurement => ({
   name: `delay-${shape}`,
   work: `Slowest change beside ${words}`,
   experiment: 'delay',
@@ -71,51 +71,51 @@ export const DELAYS = Object.entries({
   unit: 'ms',
   peers: [],
 }));
-export const ADD_NOTHING: Kind = {
+export const ADD_NOTHING: Measurement = {
   name: 'add-nothing',
   work: 'ADD that asks for nothing',
   experiment: 'add-nothing',
   ...timed,
   peers: ['empty-node'],
 };
-export const PEAK: Kind = {
+export const PEAK: Measurement = {
   name: 'peak',
   work: "Plugin's peak memory",
   ...ofPlugin,
   quantity: 'peak',
   unit: 'MiB',
 };
-export const PEAK_MULTUS: Kind = {
+export const PEAK_MULTUS: Measurement = {
   ...PEAK,
   name: 'peak-multus',
   work: "Plugin's peak memory under Multus",
   quantity: 'multus-peak',
 };
-export const CONNECT: Kind = {
+export const CONNECT: Measurement = {
   name: 'connect',
   work: 'Connect through a ClusterIP',
   ...ofConnection,
   quantity: 'time',
 };
-export const CONNECT_BARE: Kind = {
+export const CONNECT_BARE: Measurement = {
   name: 'connect-bare',
   work: 'Connect, against a pod without rules',
   ...ofConnection,
   quantity: 'bare-time',
 };
-export const RESIDENT: Kind = {
+export const RESIDENT: Measurement = {
   name: 'resident',
   work: "Agent's resident memory",
   ...ofAgent,
   quantity: 'resident',
 };
-export const CGROUP: Kind = {
+export const CGROUP: Measurement = {
   name: 'cgroup',
   work: "Agent's and rules' cgroup memory",
   ...ofAgent,
   quantity: 'cgroup',
 };
-export const FAILOVER: Kind = {
+export const FAILOVER: Measurement = {
   name: 'failover',
   work: 'Gateway failover after a link cut',
   experiment: 'failover',

@@ -2,7 +2,7 @@
 import { Annotation, CLASS_PREFIX, Label, PROXY_NAME } from '../../src/model/api/names';
 import { BACKEND_PORT } from '../../test/lab/manifests';
 import { inParallel } from '../repeat';
-import type { Stage } from './stage';
+import type { BenchCluster } from './cluster';
 import { range, SERVICES, SLICES } from './workload';
 
 export const OTHER_NETWORK = 'other';
@@ -12,7 +12,7 @@ const LARGE = 'large';
 /** The most that the API server takes. */
 const SLICE_ENDPOINTS = 1000;
 
-export interface Shape {
+export interface ServiceShape {
   readonly services: number;
   readonly ports: number;
   readonly endpoints: number;
@@ -27,15 +27,15 @@ export const SHAPES = {
   ranges: { services: 1, ports: 100, endpoints: 3, sourceRanges: 300 },
   pairs: { services: 1, ports: 100, endpoints: 1000 },
   services: { services: 400, ports: 1, endpoints: 10, hasAffinity: true },
-} as const satisfies Record<string, Shape>;
+} as const satisfies Record<string, ServiceShape>;
 
 const nameOf = (index: number): string => `${LARGE}-${index}`;
 
-function portsOf({ ports }: Shape, number?: number): object[] {
+function portsOf({ ports }: ServiceShape, number?: number): object[] {
   return range(ports).map((index) => ({ name: `p${index}`, port: number ?? index + 1 }));
 }
 
-function serviceOf(shape: Shape, index: number): object {
+function serviceOf(shape: ServiceShape, index: number): object {
   const outside = shape.sourceRanges && {
     type: 'LoadBalancer',
     loadBalancerClass: CLASS_PREFIX + OTHER_NETWORK,
@@ -61,7 +61,7 @@ function serviceOf(shape: Shape, index: number): object {
 }
 
 /** `without` endpoints are left out at the start, where a sorted list would shift most. */
-function slicesOf(shape: Shape, index: number, without: number): { metadata: { name: string } }[] {
+function slicesOf(shape: ServiceShape, index: number, without: number): { metadata: { name: string } }[] {
   return range(Math.ceil(shape.endpoints / SLICE_ENDPOINTS)).map((part) => ({
     metadata: {
       name: `${nameOf(index)}-${part}`,
@@ -76,7 +76,7 @@ function slicesOf(shape: Shape, index: number, without: number): { metadata: { n
   }));
 }
 
-export async function createLarge({ api }: Stage, shape: Shape): Promise<void> {
+export async function createLarge({ api }: BenchCluster, shape: ServiceShape): Promise<void> {
   await inParallel(range(shape.services), 2, async (index) => {
     await api.request('POST', SERVICES, serviceOf(shape, index));
     for (const slice of slicesOf(shape, index, 0)) await api.request('POST', SLICES, slice);
@@ -84,13 +84,13 @@ export async function createLarge({ api }: Stage, shape: Shape): Promise<void> {
 }
 
 /** Takes the first Service's first endpoint away. */
-export async function shrinkLarge({ api }: Stage, shape: Shape): Promise<void> {
+export async function shrinkLarge({ api }: BenchCluster, shape: ServiceShape): Promise<void> {
   for (const slice of slicesOf(shape, 0, 1).slice(0, 1))
     await api.request('PUT', `${SLICES}/${slice.metadata.name}`, slice);
 }
 
 /** Waits until they have gone, which a balancer's finalizer delays. */
-export async function deleteLarge({ api }: Stage): Promise<void> {
+export async function deleteLarge({ api }: BenchCluster): Promise<void> {
   for (const path of [SERVICES, SLICES]) await api.request('DELETE', `${path}?labelSelector=${LARGE}`);
   await api.apiServer.waitUntil(async () => {
     const { items } = (await api.request('GET', `${SERVICES}?labelSelector=${LARGE}`)) as {

@@ -9,7 +9,7 @@ import { Host } from '../../test/lab/host';
 import { Accounting } from './accounting';
 import { Meter } from './meter';
 import { commandOf, type Proxy } from './proxies';
-import type { Stage } from './stage';
+import type { BenchCluster } from './cluster';
 import { Link, NODE_NAME } from './workload';
 
 /** A node without a kubelet, and with one proxy. */
@@ -19,18 +19,22 @@ export class BenchNode extends Host {
   readonly meter: Meter;
 
   private constructor(
-    readonly stage: Stage,
+    readonly cluster: BenchCluster,
     readonly proxy: Proxy,
     private readonly command: Argv,
   ) {
-    super(stage.api.site, NODE_NAME);
-    this.accounting = new Accounting(stage.api.directory);
-    this.meter = new Meter(this, stage.meterPath);
+    super(cluster.api.site, NODE_NAME);
+    this.accounting = new Accounting(cluster.api.directory);
+    this.meter = new Meter(this, cluster.meterPath);
   }
 
   /** Runs `body` on a new node, with no rule, state or pod, whose proxy has yet to start. */
-  static async use<T>(stage: Stage, proxy: Proxy, body: (node: BenchNode) => Promise<T>): Promise<T> {
-    const node = new BenchNode(stage, proxy, await commandOf(proxy, stage));
+  static async use<T>(
+    cluster: BenchCluster,
+    proxy: Proxy,
+    body: (node: BenchNode) => Promise<T>,
+  ): Promise<T> {
+    const node = new BenchNode(cluster, proxy, await commandOf(proxy, cluster));
     try {
       await node.#boot();
       return await body(node);
@@ -41,7 +45,7 @@ export class BenchNode extends Host {
     } finally {
       await node.kill();
       rmSync(node.directory, { recursive: true, force: true });
-      await stage.deletePods();
+      await cluster.deletePods();
     }
   }
 

@@ -1,6 +1,6 @@
 import { Annotation, Label, PROXY_NAME } from '../../src/model/api/names';
 import { BACKEND_PORT, NETWORK, SERVICE_PORT } from '../../test/lab/manifests';
-import type { Target } from './meter';
+import type { Destination } from './meter';
 
 export interface Scale {
   readonly services: number;
@@ -47,11 +47,11 @@ export function endpointsOf(index: number, { endpoints }: Scale, moved = false):
   );
 }
 
-export function throughService(netns: string, index: number, scale: Scale, moved = false): Target {
+export function throughService(netns: string, index: number, scale: Scale, moved = false): Destination {
   return { netns, address: clusterIp(index), port: SERVICE_PORT, backends: endpointsOf(index, scale, moved) };
 }
 
-export function directly(netns: string, address: string): Target {
+export function directly(netns: string, address: string): Destination {
   return { netns, address, port: BACKEND_PORT, backends: [address] };
 }
 

@@ -15,7 +15,7 @@ import { Meter } from './meter';
 import * as work from './workload';
 
 /** One side's cluster: a control plane, its endpoint controller, the Services, and a host that is every backend. */
-export class Stage {
+export class BenchCluster {
   #filled = { services: 0, endpoints: 0 };
 
   private constructor(
@@ -24,14 +24,14 @@ export class Stage {
     readonly meterPath: string,
   ) {}
 
-  static async start(side: work.Side): Promise<Stage> {
+  static async start(side: work.Side): Promise<BenchCluster> {
     const api = await startControlPlane();
-    const stage = new Stage(side, api, await Meter.compile(api.directory));
+    const cluster = new BenchCluster(side, api, await Meter.compile(api.directory));
     const addresses = [{ type: 'InternalIP', address: nodeNetworks(1)[0]?.address }];
     await api.request('POST', '/api/v1/nodes', { metadata: { name: work.NODE_NAME }, status: { addresses } });
-    await stage.#startBackend();
-    await (side === 'byway' ? stage.#startByway() : stage.#startKubernetes());
-    return stage;
+    await cluster.#startBackend();
+    await (side === 'byway' ? cluster.#startByway() : cluster.#startKubernetes());
+    return cluster;
   }
 
   /** Makes, rewrites and deletes Services and slices until there are just those of this scale. */

@@ -1,12 +1,12 @@
 // The benchmark's stopwatch. Every time is in nanoseconds of CLOCK_MONOTONIC, which is also Node's hrtime.
-// A target is a line "NETNS ADDRESS PORT FIRST COUNT" on standard input. It is reached when a TCP connection
+// A destination is a line "NETNS ADDRESS PORT FIRST COUNT" on standard input. It is reached when a TCP connection
 // from NETNS to ADDRESS:PORT is answered at one of the COUNT addresses that start at FIRST.
 //
 //   meter serve PORT                 Tells each connection the address at which it arrived.
 //   meter reach ATTEMPT-MS PAUSE-US LIMIT-MS
-//                                    Tries each target in order until it is reached. Prints "waiting" at the
+//                                    Tries each destination in order until it is reached. Prints "waiting" at the
 //                                    first miss, and "reached TIME" or "late" at the end.
-//   meter connect ROUNDS             Connects to the targets in turn. Prints a line of durations each round.
+//   meter connect ROUNDS             Connects to the destinations in turn. Prints a line of durations each round.
 //   meter time FILE PROGRAM          Runs it, and writes its duration and peak resident KiB to FILE.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -23,14 +23,14 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_TARGETS = 50000, CONNECT_MS = 5000 };
+enum { MAX_DESTINATIONS = 50000, CONNECT_MS = 5000 };
 
-static struct target {
+static struct destination {
   int netns;
   struct sockaddr_in to;
   uint32_t first, count;
-} targets[MAX_TARGETS];
-static int target_count;
+} destinations[MAX_DESTINATIONS];
+static int destination_count;
 
 static long long now(void) {
   struct timespec time;
@@ -38,16 +38,16 @@ static long long now(void) {
   return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-static void read_targets(void) {
+static void read_destinations(void) {
   char path[256], last_path[256] = "", address[16], first[16];
   int netns = -1;
   for (unsigned port, count; scanf("%255s %15s %u %15s %u", path, address, &port, first, &count) == 5;) {
-    if (target_count == MAX_TARGETS) errx(2, "too many targets");
+    if (destination_count == MAX_DESTINATIONS) errx(2, "too many destinations");
     if (strcmp(path, last_path) && (netns = open(strcpy(last_path, path), O_RDONLY)) < 0) err(2, "open %s", path);
     struct sockaddr_in to = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {inet_addr(address)}};
-    targets[target_count++] = (struct target){netns, to, ntohl(inet_addr(first)), count};
+    destinations[destination_count++] = (struct destination){netns, to, ntohl(inet_addr(first)), count};
   }
-  if (target_count == 0) errx(2, "no targets");
+  if (destination_count == 0) errx(2, "no destinations");
 }
 
 static bool ready(int fd, short events, int timeout_ms) {
@@ -55,19 +55,19 @@ static bool ready(int fd, short events, int timeout_ms) {
 }
 
 // One fresh connection. *began and *connected enclose its handshake.
-static bool attempt(const struct target *target, int timeout_ms, long long *began, long long *connected) {
-  if (setns(target->netns, CLONE_NEWNET) < 0) err(2, "enter a namespace");
+static bool attempt(const struct destination *destination, int timeout_ms, long long *began, long long *connected) {
+  if (setns(destination->netns, CLONE_NEWNET) < 0) err(2, "enter a namespace");
   int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
   // Closing with a reset leaves no socket in TIME_WAIT.
   setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
   *began = now();
-  connect(fd, (const struct sockaddr *)&target->to, sizeof target->to);
+  connect(fd, (const struct sockaddr *)&destination->to, sizeof destination->to);
   bool settled = ready(fd, POLLOUT, timeout_ms);
   *connected = now();
   uint32_t answer;
   bool answered = settled && ready(fd, POLLIN, timeout_ms) && read(fd, &answer, sizeof answer) == sizeof answer;
   close(fd);
-  return answered && ntohl(answer) - target->first < target->count;
+  return answered && ntohl(answer) - destination->first < destination->count;
 }
 
 static int serve(int port) {
@@ -83,11 +83,11 @@ static int serve(int port) {
 }
 
 static int reach(int attempt_ms, int pause_us, int limit_ms) {
-  read_targets();
+  read_destinations();
   long long began, connected = 0, deadline = now() + limit_ms * 1000000LL;
   bool missed = false;
-  for (int i = 0; i < target_count; i++) {
-    while (!attempt(&targets[i], attempt_ms, &began, &connected)) {
+  for (int i = 0; i < destination_count; i++) {
+    while (!attempt(&destinations[i], attempt_ms, &began, &connected)) {
       if (!missed) puts("waiting");
       missed = true;
       if (now() > deadline) return puts("late") < 0;
@@ -98,17 +98,17 @@ static int reach(int attempt_ms, int pause_us, int limit_ms) {
 }
 
 static int connect_in_turn(int rounds) {
-  read_targets();
-  static long long durations[MAX_TARGETS];
+  read_destinations();
+  static long long durations[MAX_DESTINATIONS];
   for (int round = 0; round < rounds; round++) {
-    // Each round starts one further on, so that no target always follows the printing.
-    for (int step = 0; step < target_count; step++) {
-      int i = (round + step) % target_count;
+    // Each round starts one further on, so that no destination always follows the printing.
+    for (int step = 0; step < destination_count; step++) {
+      int i = (round + step) % destination_count;
       long long began, connected;
-      if (!attempt(&targets[i], CONNECT_MS, &began, &connected)) errx(1, "target %d was not reached", i + 1);
+      if (!attempt(&destinations[i], CONNECT_MS, &began, &connected)) errx(1, "destination %d was not reached", i + 1);
       durations[i] = connected - began;
     }
-    for (int i = 0; i < target_count; i++) printf("%lld%c", durations[i], i + 1 < target_count ? ' ' : '\n');
+    for (int i = 0; i < destination_count; i++) printf("%lld%c", durations[i], i + 1 < destination_count ? ' ' : '\n');
   }
   return 0;
 }

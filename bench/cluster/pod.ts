@@ -49,7 +49,7 @@ export class BarePod {
   static async create(node: BenchNode): Promise<BarePod> {
     const name = `client-${++serial}`;
     const manifest: unknown = pod(name, { node: NODE_NAME });
-    const { metadata } = (await node.stage.api.request('POST', PODS, manifest)) as {
+    const { metadata } = (await node.cluster.api.request('POST', PODS, manifest)) as {
       metadata: PodName;
     };
     return BarePod.start(node, metadata);
@@ -80,7 +80,7 @@ export class BarePod {
 
   async reportRunning(annotations: Record<string, string> = {}): Promise<void> {
     const status = { phase: 'Running', podIP: this.#primaryAddress, podIPs: [{ ip: this.#primaryAddress }] };
-    await this.node.stage.api.request('PATCH', `${this.#path}/status`, {
+    await this.node.cluster.api.request('PATCH', `${this.#path}/status`, {
       metadata: { annotations },
       status,
     });
@@ -95,7 +95,7 @@ export class BarePod {
 
   async remove(): Promise<void> {
     await this.node.run(['sh', '-ec', 'umount -l $0; rm $0', this.netns]);
-    await this.node.stage.api.request('DELETE', `${this.#path}?gracePeriodSeconds=0`);
+    await this.node.cluster.api.request('DELETE', `${this.#path}?gracePeriodSeconds=0`);
   }
 
   get #path(): string {

@@ -2,37 +2,37 @@
 import { type Address, familyOf, formatAddress } from '../model/net/address';
 import { GATEWAY_INTERFACE } from '../model/api/balancer';
 import { TABLE } from '../proxy/nftables/netlink/constants';
-import { ADVERT_MS, PROBATION_MS } from './keepalived-config';
+import { ADVERT_MS, TAKEOVER_GRACE_MS } from './keepalived-config';
 
 /** Just short of the time after which a standby takes over. */
-const PULSE_MS = 3 * ADVERT_MS;
+const HEARTBEAT_TIMEOUT_MS = 3 * ADVERT_MS;
 const IS_ADVERT = 'meta l4proto 112';
 /** The key of a set that serves as a timer. */
 const KEY = 'meta mark and 0';
 
-interface FenceTable {
+interface NftTableSpec {
   readonly timersMs: Readonly<Record<string, number>>;
   readonly chains: Readonly<Record<string, { readonly hook?: string; readonly rules: readonly string[] }>>;
 }
 
 /** One transaction, which keeps the timers running. */
 export function fenceScript(addresses: readonly Address[]): string {
-  return [...declare('netdev', silence(addresses)), ...declare('inet', PROBATION), ''].join('\n');
+  return [...declare('netdev', fenceTable(addresses)), ...declare('inet', TAKEOVER_TABLE), ''].join('\n');
 }
 
-function silence(addresses: readonly Address[]): FenceTable {
+function fenceTable(addresses: readonly Address[]): NftTableSpec {
   return {
-    timersMs: { pulse: PULSE_MS },
+    timersMs: { heartbeat: HEARTBEAT_TIMEOUT_MS },
     chains: {
       adverts: {
         hook: 'ingress device lo priority 0',
-        rules: [`${IS_ADVERT} update @pulse { ${KEY} } drop`],
+        rules: [`${IS_ADVERT} update @heartbeat { ${KEY} } drop`],
       },
       unanswered: { rules: addresses.map((address) => `${asksFor(address)} drop`) },
       fence: {
         hook: `ingress device ${GATEWAY_INTERFACE} priority 0`,
         rules: ['arp operation request', 'icmpv6 type nd-neighbor-solicit'].map(
-          (question) => `${question} ${KEY} != @pulse goto unanswered`,
+          (request) => `${request} ${KEY} != @heartbeat goto unanswered`,
         ),
       },
     },
@@ -43,26 +43,26 @@ function silence(addresses: readonly Address[]): FenceTable {
  * Another gateway's TCP connection would reach its backend from our address, and be reset. Dropped instead,
  * it goes on if that gateway comes back. A table of its own, as netdev chains come before connection tracking.
  */
-const PROBATION: FenceTable = {
-  timersMs: { pulse: PULSE_MS, probation: PROBATION_MS },
+const TAKEOVER_TABLE: NftTableSpec = {
+  timersMs: { heartbeat: HEARTBEAT_TIMEOUT_MS, takeover: TAKEOVER_GRACE_MS },
   chains: {
     adverts: {
       hook: 'output priority 0',
       rules: [
-        `${IS_ADVERT} ${KEY} != @pulse update @probation { ${KEY} }`,
-        `${IS_ADVERT} update @pulse { ${KEY} }`,
+        `${IS_ADVERT} ${KEY} != @heartbeat update @takeover { ${KEY} }`,
+        `${IS_ADVERT} update @heartbeat { ${KEY} }`,
       ],
     },
     midstream: {
       hook: 'prerouting priority -160',
-      rules: [`${KEY} != @pulse`, `${KEY} @probation`].map(
+      rules: [`${KEY} != @heartbeat`, `${KEY} @takeover`].map(
         (when) => `iifname ${GATEWAY_INTERFACE} ct state new tcp flags & syn == 0 ${when} drop`,
       ),
     },
   },
 };
 
-function declare(family: string, { timersMs, chains }: FenceTable): string[] {
+function declare(family: string, { timersMs, chains }: NftTableSpec): string[] {
   const table = `${family} ${TABLE}`;
   return [
     `add table ${table}`,
