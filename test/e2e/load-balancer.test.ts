@@ -228,7 +228,7 @@ describe('ways in', () => {
   });
 });
 
-test('a claim of 20M carries 15 to 22 Mbit/s each way, and its neighbour is unaffected', async () => {
+test('a claim of 20M carries 15 to 22 Mbit/s each way, and another claim is unaffected', async () => {
   await backends[0].run(['sh', '-c', `setsid "$0" pour-serve ${POUR_PORT} >/dev/null 2>&1 &`, wire.path]);
   const pour = { ...onPort(POUR_PORT, POUR_PORT), selector: { node: 'n1' } };
   await tenant.apply(
@@ -246,7 +246,7 @@ test('a claim of 20M carries 15 to 22 Mbit/s each way, and its neighbour is unaf
   }
 });
 
-test('other Services coming and going, and the daemons restarting on either back end, disturb no connection and move no address', async () => {
+test('other Services coming and going, and the daemons restarting on either data plane, disturb no connection and move no address', async () => {
   const { holder } = await gateways();
   const loads = [80, 90].flatMap((port) =>
     [true, false].map((held) => startLoad(farHost, { address: shared[held ? 4 : 6], port, held })),

@@ -9,10 +9,14 @@ export const HIDE_PRIMARY_ADDRESSES = join(ROOT, 'conf/hide-primary-addresses-v1
 export const AGENTS = 'daemonset/byway-agent';
 export const CONTROLLER = 'deployment/byway-controller';
 
-/** Installs Byway as an operator does. The image must have been built. */
-export async function installFromImage(cluster: Cluster): Promise<void> {
-  await cluster.importImage(IMAGE_ARCHIVE);
-  await cluster.kubectl(['apply', '-f', MANIFEST, '-f', HIDE_PRIMARY_ADDRESSES]);
+/** Installs or upgrades Byway as an operator does. The image must have been built. */
+export async function installFromImage(
+  cluster: Cluster,
+  archive = IMAGE_ARCHIVE,
+  manifests: readonly string[] = [MANIFEST, HIDE_PRIMARY_ADDRESSES],
+): Promise<void> {
+  await cluster.importImage(archive);
+  await cluster.kubectl(['apply', ...manifests.flatMap((manifest) => ['-f', manifest])]);
   await rolledOut(cluster, AGENTS, CONTROLLER);
   const attachments = 'crd/network-attachment-definitions.k8s.cni.cncf.io';
   for (const state of ['create', 'condition=Established']) {
