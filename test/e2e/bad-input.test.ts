@@ -60,7 +60,7 @@ test.concurrent(
 test.concurrent(
   'a Service with a bad annotation, or a pod with a garbled network-status, affects no other',
   async () => {
-    const tenant = await newTenant('neighbours');
+    const tenant = await newTenant('isolated');
     await tenant.apply(
       tenant.network(),
       service('bad-name', { network: 'Not/a/name!', spec: { selector: { app: 'web' } } }),

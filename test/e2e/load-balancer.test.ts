@@ -419,7 +419,7 @@ describe('failover', () => {
     }
   }
 
-  const DISASTERS = {
+  const FAILURES = {
     async 'its link is cut'(holder, check) {
       await holder.node.ip('link set data0 down');
       await check().finally(() => holder.node.ip('link set data0 up'));
@@ -444,7 +444,7 @@ describe('failover', () => {
             failures,
           );
       });
-    await DISASTERS['its link is cut'](holder, async () => {
+    await FAILURES['its link is cut'](holder, async () => {
       await expectTakeoverBy(standby);
       await untilFails(['Connection refused']);
     });
@@ -453,7 +453,7 @@ describe('failover', () => {
 
   test('the standby takes over when its keepalived is frozen', async () => {
     const { holder, standby } = await gateways();
-    await DISASTERS['its keepalived is frozen'](holder, () => expectTakeoverBy(standby));
+    await FAILURES['its keepalived is frozen'](holder, () => expectTakeoverBy(standby));
   });
 
   test("the standby takes over when the holder's pod is deleted, and its replacement stands by", async () => {
@@ -472,8 +472,8 @@ describe('failover', () => {
     let { holder, standby } = await gateways();
     await cluster.stopApiServer();
     try {
-      for (const disaster of Object.values(DISASTERS)) {
-        await disaster(holder, () => expectTakeoverBy(standby));
+      for (const fail of Object.values(FAILURES)) {
+        await fail(holder, () => expectTakeoverBy(standby));
         [holder, standby] = [standby, holder];
       }
       await holder.node.kill();

@@ -38,7 +38,7 @@ beforeAll(async () => {
   clients = await Promise.all(tenants.map((tenant) => tenant.pod('client')));
 });
 
-async function untilFates(name, expected) {
+async function untilOutcomes(name, expected) {
   const vip = await owner.vip(name);
   await eventually(async () => {
     const tallies = await Promise.all(clients.map((client) => ask(client, vip)));
@@ -52,7 +52,7 @@ test.each([
   ['namespace', [REACHES, REFUSED, REFUSED]],
   ['dmz', [REACHES, REACHES, REFUSED]],
   ['typo', [REACHES, REFUSED, REFUSED]],
-])("visibility %s: clients of the Service's namespace, a DMZ and another get %j", untilFates);
+])("visibility %s: clients of the Service's namespace, a DMZ and another get %j", untilOutcomes);
 
 test('an unknown value gets an Event', async () => {
   expect(await owner.warning('typo', 'InvalidVisibility')).toContain('public');
@@ -65,5 +65,5 @@ test("it is no firewall: a backend's own address stays reachable", async () => {
 
 test("running pods follow their namespace's label", async () => {
   await labelDmz(null);
-  await untilFates('dmz', [REACHES, REFUSED, REFUSED]);
+  await untilOutcomes('dmz', [REACHES, REFUSED, REFUSED]);
 });

@@ -67,7 +67,7 @@ export const MODEL_TARGETS = {
     matches(parsed.selector, { app: 'web' });
   }),
 
-  // The C library's reading is the judge.
+  // The C library's reading is the reference.
   address: ofText(
     ['10.1.0.5', 'fd00::5', '::ffff:10.1.0.5', '1:2:3:4:5:6:7:8', '64:ff9b::1.2.3.4'],
     (text) => {

@@ -24,7 +24,7 @@ function piece(input: Buffer, random: Random): Buffer {
   return input.subarray(at, at + 1 + random.below(24));
 }
 
-/** Every place in a JSON text's value, as its holder and key. The first is the whole. */
+/** Every place in a JSON text's value, as its parent and key. The first is the whole. */
 function placesIn(input: Buffer): [Record<string, unknown>, string][] {
   const places: ReturnType<typeof placesIn> = [];
   try {
@@ -56,19 +56,19 @@ const ON_BYTES: Mutation[] = [
 const onJson: Mutation = (input, other, random) => {
   const places = placesIn(input);
   if (places.length === 0) return random.pick(ON_BYTES)(input, other, random);
-  const [holder, key] = random.pick(places);
+  const [parent, key] = random.pick(places);
   const [donor, donorKey] = random.pick(placesIn(other)) ?? [{}, ''];
-  const old = holder[key];
+  const old = parent[key];
   random.pick([
-    () => (holder[key] = random.pick(ODD_VALUES)),
+    () => (parent[key] = random.pick(ODD_VALUES)),
     () =>
-      (holder[key] = random
+      (parent[key] = random
         .pick(ON_BYTES)(Buffer.from(JSON.stringify(old).slice(1, -1)), other, random)
         .toString()),
-    () => (holder[key] = donor[donorKey]),
-    () => (holder[donorKey] = donor[donorKey]),
-    () => (holder[key.toUpperCase()] = random.pick([old, donor[donorKey]])),
-    () => delete holder[key],
+    () => (parent[key] = donor[donorKey]),
+    () => (parent[donorKey] = donor[donorKey]),
+    () => (parent[key.toUpperCase()] = random.pick([old, donor[donorKey]])),
+    () => delete parent[key],
   ])();
   return Buffer.from(JSON.stringify(places[0]![0]['']) ?? '');
 };

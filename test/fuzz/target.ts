@@ -19,7 +19,7 @@ export function unlessRefused<T>(parse: () => T, ...allowed: ErrorClass[]): T | 
   try {
     return parse();
   } catch (error) {
-    // A TypeError or RangeError among the causes is a slip that a wrapper has dressed up.
+    // A TypeError or RangeError among the causes is a bug, even if another error wraps it.
     for (let cause = error; cause !== undefined; cause = (cause as Error).cause) {
       if (!allowed.includes((cause as Error).constructor as ErrorClass)) throw error;
     }

@@ -57,7 +57,7 @@ export class Machine {
     await run(['nsenter', '-t', this.pid, '--net', 'ip', '-batch', '-'], { input: commands.join('\n') });
   }
 
-  /** Pulls the plug: every process, mount and pod of the machine goes at once. */
+  /** Like a power cut: every process, mount and pod of the machine goes at once. */
   async kill(): Promise<void> {
     if (this.isUp) process.kill(Number(this.pid), 'SIGKILL');
     await eventually(() => !this.isUp, { intervalMs: 20 });

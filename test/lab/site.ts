@@ -9,7 +9,7 @@ import { Machine } from './machine';
 
 /** The outermost machine of a lab. The others are nested in it, and end with it. */
 export class Site extends Machine {
-  #lifeline: Socket | undefined;
+  #stdin: Socket | undefined;
 
   /** With `lockFile`, first waits until no other site holds it, then writes its own directory there. */
   static async start(lockFile?: string): Promise<Site> {
@@ -21,13 +21,13 @@ export class Site extends Machine {
     child.stdio[3]?.on('data', (notice) => process.stderr.write(notice));
     await site.adopt(child);
     child.unref();
-    site.#lifeline = (child.stdin as Socket).unref();
+    site.#stdin = (child.stdin as Socket).unref();
     return site;
   }
 
   /** Lets the site outlive the process that started it. */
   keep(): Promise<void> {
-    return new Promise((resolve) => this.#lifeline!.ref().end('keep\n', resolve));
+    return new Promise((resolve) => this.#stdin!.ref().end('keep\n', resolve));
   }
 
   /** Ends everything in the site, and waits until nothing is left. */
