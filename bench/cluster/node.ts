@@ -65,7 +65,7 @@ export class BenchNode extends Host {
     if (this.proxy.side === 'byway') await this.daemon.waitUntil(() => existsSync(agentSocket));
   }
 
-  override enterForGood(argv: Argv): string[] {
+  override enterAsDaemon(argv: Argv): string[] {
     return inCgroups(this.accounting.cgroups, this.enter(argv));
   }
 

@@ -111,7 +111,7 @@ export class BarePod {
     const { namespace, name, uid } = this.pod;
     const path = program ?? (plugin.type === 'byway' ? EXECUTABLE : join(CNI_PLUGINS, plugin.type));
     const argv = [node.meter.path, 'time', `/run/${name}.call`, path];
-    return run(charged ? node.enterForGood(argv) : node.enter(argv), {
+    return run(charged ? node.enterAsDaemon(argv) : node.enter(argv), {
       input: JSON.stringify({ cniVersion: '1.0.0', ...plugin, prevResult: this.#results.get(ifname) }),
       env: {
         CNI_COMMAND: verb,

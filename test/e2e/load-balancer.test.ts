@@ -8,7 +8,7 @@ import { buildProgramImage } from '../lab/image';
 import { attachment, BACKEND_PORT, pod, service } from '../lab/manifests';
 import { Tenant } from '../lab/tenant';
 import { ask, seen, startLoad } from '../lab/traffic';
-import { Wire } from '../lab/wire';
+import { NetTool } from '../lab/net-tool';
 import { addressesOf, sample, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 import { describeWithTool } from '../support/tools';
@@ -26,9 +26,9 @@ const [ROUTER, CLIENT] = [1, 222];
 const EXTERNAL_IP = near(140);
 const NODES = ['n1', 'n2'];
 const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
-const POUR_PORT = 5001;
+const THROUGHPUT_PORT = 5001;
 
-let wire, router, host, farHost, backends;
+let netTool, router, host, farHost, backends;
 /** The addresses of the claim that most Services here share, by family. */
 let shared;
 
@@ -83,7 +83,7 @@ function gateways() {
       const { status } = await balancer();
       expect(status.members.map(({ admitted }) => admitted)).toEqual([true, true]);
       const pods = await Promise.all(status.members.map(({ name }) => gatewayPods.pod(name)));
-      const [holder] = await wire.whoHas(host, shared[4]);
+      const [holder] = await netTool.whoHas(host, shared[4]);
       const index = status.members.findIndex(({ mac }) => mac === holder);
       expect(status.active).toBe(pods[index]?.name);
       return { holder: pods[index], standby: pods[1 - index] };
@@ -95,8 +95,8 @@ function gateways() {
 beforeAll(async () => {
   const addresses = (subnet, number) => [`${subnet(number, 4)}/24`, `${subnet(number, 6)}/64`];
   await cluster.addBridge('br-far');
-  [wire, router, host, farHost] = await Promise.all([
-    Wire.build(cluster.directory),
+  [netTool, router, host, farHost] = await Promise.all([
+    NetTool.build(cluster.directory),
     cluster.addHost('lb-router', addresses(near, ROUTER), DATA_BRIDGE),
     cluster.addHost('lb-host', addresses(near, CLIENT), DATA_BRIDGE),
     cluster.addHost('lb-far', addresses(far, CLIENT), 'br-far'),
@@ -229,16 +229,21 @@ describe('ways in', () => {
 });
 
 test('a claim of 20M carries 15 to 22 Mbit/s each way, and another claim is unaffected', async () => {
-  await backends[0].run(['sh', '-c', `setsid "$0" pour-serve ${POUR_PORT} >/dev/null 2>&1 &`, wire.path]);
-  const pour = { ...onPort(POUR_PORT, POUR_PORT), selector: { node: 'n1' } };
+  await backends[0].run([
+    'sh',
+    '-c',
+    `setsid "$0" throughput-serve ${THROUGHPUT_PORT} >/dev/null 2>&1 &`,
+    netTool.path,
+  ]);
+  const throughput = { ...onPort(THROUGHPUT_PORT, THROUGHPUT_PORT), selector: { node: 'n1' } };
   await tenant.apply(
-    ...[claim('slow', { bandwidth: '20M' }), balanced('slow', 'slow', pour)],
-    ...[claim('fast', { bandwidth: '100M' }), balanced('fast', 'fast', pour)],
+    ...[claim('slow', { bandwidth: '20M' }), balanced('slow', 'slow', throughput)],
+    ...[claim('fast', { bandwidth: '100M' }), balanced('fast', 'fast', throughput)],
   );
   const addresses = (await Promise.all(['slow', 'fast'].map(published))).flat();
   for (const direction of ['up', 'down']) {
     const [slow, fast] = await Promise.all(
-      addresses.map((address) => wire.megabits(host, direction, address, POUR_PORT)),
+      addresses.map((address) => netTool.megabits(host, direction, address, THROUGHPUT_PORT)),
     );
     expect(slow).toBeGreaterThan(15);
     expect(slow).toBeLessThan(22);
@@ -261,7 +266,7 @@ test('other Services coming and going, and the daemons restarting on either data
     expect((await ask(farHost, { address, port: 80 })).failures).toEqual([]);
     expect((await holder.run(['nft', 'list', 'tables'])).includes('ip byway')).toBe(backend === 'auto');
     await tenant.kubectl('delete', 'service', backend);
-    await eventually(async () => expect(await wire.whoHas(host, address)).toEqual([]));
+    await eventually(async () => expect(await netTool.whoHas(host, address)).toEqual([]));
   }
   await Promise.all(loads.map((load) => load.advance()));
   for (const load of loads) expect((await load.stop()).failures).toEqual([]);
@@ -415,7 +420,7 @@ describe('failover', () => {
         );
         expect((await ask(from, question, 10)).failures).toEqual([]);
       }
-      expect(await wire.whoHas(host, shared[family])).toEqual([mac]);
+      expect(await netTool.whoHas(host, shared[family])).toEqual([mac]);
     }
   }
 

@@ -22,7 +22,7 @@ export class Daemon {
   async start(argv: Argv = JSON.parse(this.#read('argv'))): Promise<void> {
     if (this.isRunning) return;
     writeFileSync(`${this.#stem}.argv`, JSON.stringify(argv));
-    await run(this.machine.enterForGood(['sh', '-c', DETACH, this.#stem, ...argv]));
+    await run(this.machine.enterAsDaemon(['sh', '-c', DETACH, this.#stem, ...argv]));
   }
 
   /** Sends SIGTERM, and waits for the exit. */

@@ -40,7 +40,7 @@ export class Machine {
   }
 
   /** The command that runs a daemon on this machine. */
-  enterForGood(argv: Argv): string[] {
+  enterAsDaemon(argv: Argv): string[] {
     return this.enter(argv);
   }
 

@@ -77,7 +77,7 @@ export class ClusterNode extends Host {
   }
 
   /** Daemons also join the node's cgroups, which is too slow to do for every command. */
-  override enterForGood(argv: Argv): string[] {
+  override enterAsDaemon(argv: Argv): string[] {
     const cgroups = JSON.parse(fs.readFileSync(this.#file('cgroups.json'), 'utf8'));
     return inCgroups(cgroups, ['nsenter', '-t', this.pid, '--cgroup', ...this.enter(argv)]);
   }

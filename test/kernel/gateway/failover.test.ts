@@ -18,7 +18,7 @@ async function expectServedBy(member: Member, host = WEB) {
   await Promise.all(
     VERSIONS.map(async (version) => {
       const address = near(host, version);
-      expect(await rig.wire.whoHas(client, address)).toEqual([mac]);
+      expect(await rig.netTool.whoHas(client, address)).toEqual([mac]);
       const { answers, failures } = await ask(client, { address, port: 80 }, 5);
       expect(failures).toEqual([]);
       expect(answers[0]?.source).toBe(near(member.pod.number, version));
@@ -63,7 +63,7 @@ test('adding and removing an address disturbs no connection', async () => {
       expect(await untilOneHolds(members)).toBe(holder);
       await expectServedBy(holder, ADDED);
       await order(members, [WEB]);
-      await eventually(async () => expect(await rig.wire.whoHas(client, near(ADDED, 6))).toEqual([]));
+      await eventually(async () => expect(await rig.netTool.whoHas(client, near(ADDED, 6))).toEqual([]));
     },
     { held: true },
   );

@@ -52,7 +52,7 @@ function shares(to = [one, two]) {
     { port, to, protocol: 'UDP' as const, ...more },
     { port, to, protocol: 'SCTP' as const, target: TARGET.sctp, ...more },
   ];
-  const pour = [{ port: TARGET.pour, target: TARGET.pour, to: [one] }];
+  const throughput = [{ port: TARGET.throughput, target: TARGET.throughput, to: [one] }];
   return [
     share(WEB, [
       ...each(80),
@@ -67,8 +67,8 @@ function shares(to = [one, two]) {
       ...Array.from({ length: 100 }, (_, index) => ({ port: 1000 + index, to, sourceRanges: MANY_RANGES })),
     ]),
     share(LOCAL, each(80, { keepsClient: true, to: [one, two] })),
-    share(SLOW, pour, 20e6),
-    share(FAST, pour, 60e6),
+    share(SLOW, throughput, 20e6),
+    share(FAST, throughput, 60e6),
   ];
 }
 
@@ -104,10 +104,10 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
     });
 
     test('carries SCTP', async () => {
-      expect(await rig.wire.askSctp(farClient, web().address, 80)).toMatchObject({
+      expect(await rig.netTool.askSctp(farClient, web().address, 80)).toMatchObject({
         source: near(GATEWAY, version),
       });
-      expect(await rig.wire.askSctp(client, local.address, 80)).toMatchObject({
+      expect(await rig.netTool.askSctp(client, local.address, 80)).toMatchObject({
         source: near(CLIENT, version),
       });
     });
@@ -125,7 +125,7 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
       for (const question of [web(79), web(82), web(9464), { ...web(79), protocol: 'udp' as const }]) {
         expect(await failures(farClient, question)).toEqual(['Connection refused']);
       }
-      expect(await rig.wire.askSctp(client, web().address, 79)).toEqual({ failure: 'Connection refused' });
+      expect(await rig.netTool.askSctp(client, web().address, 79)).toEqual({ failure: 'Connection refused' });
       await farClient.run(['busybox', 'ping', '-c', '1', '-W', '1', web().address]);
     });
 
@@ -204,7 +204,7 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
 
   test("holds each claim to its bandwidth each way, both families' together", async () => {
     const megabits = (direction: 'up' | 'down', host: number, version: 4 | 6) =>
-      rig.wire.megabits(client, direction, near(host, version), TARGET.pour);
+      rig.netTool.megabits(client, direction, near(host, version), TARGET.throughput);
     for (const direction of ['up', 'down'] as const) {
       const [slow4, slow6, neighbour] = await Promise.all([
         megabits(direction, SLOW, 4),

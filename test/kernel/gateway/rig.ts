@@ -19,12 +19,12 @@ import { Host } from '../../lab/host';
 import { buildTestImage } from '../../lab/image';
 import { Site } from '../../lab/site';
 import { ask } from '../../lab/traffic';
-import { Wire } from '../../lab/wire';
+import { NetTool } from '../../lab/net-tool';
 import { eventually } from '../../support/eventually';
 
 export type Version = 4 | 6;
 export const VERSIONS = [4, 6] as const;
-export const TARGET = { probe: 8080, sctp: 9090, pour: 5001 };
+export const TARGET = { probe: 8080, sctp: 9090, throughput: 5001 };
 const ROUTER = 1;
 
 const address = (subnet: number) => (host: number, version: Version) =>
@@ -129,16 +129,16 @@ export function share(
 export class Rig {
   private constructor(
     readonly site: Site,
-    readonly wire: Wire,
+    readonly netTool: NetTool,
   ) {}
 
   static async start(): Promise<Rig> {
     const site = await Site.start();
-    const [wire] = await Promise.all([Wire.build(site.directory), buildTestImage(site.directory)]);
+    const [netTool] = await Promise.all([NetTool.build(site.directory), buildTestImage(site.directory)]);
     await site.ip(
       ...['near', 'far', 'primary'].map((name) => `link add ${name} up type bridge mcast_snooping 0`),
     );
-    const rig = new Rig(site, wire);
+    const rig = new Rig(site, netTool);
     const router = await rig.host('near', ROUTER);
     await router.plugIn('far', 'eth1', onSubnet(far, ROUTER));
     await router.forward();
@@ -166,8 +166,12 @@ export class Rig {
 
   async backend(number: number): Promise<Pod> {
     const pod = await this.pod(number);
-    await new Daemon(pod, 'sctp').start([this.wire.path, 'sctp-serve', `${TARGET.sctp}`]);
-    await new Daemon(pod, 'pour').start([this.wire.path, 'pour-serve', `${TARGET.pour}`]);
+    await new Daemon(pod, 'sctp').start([this.netTool.path, 'sctp-serve', `${TARGET.sctp}`]);
+    await new Daemon(pod, 'throughput').start([
+      this.netTool.path,
+      'throughput-serve',
+      `${TARGET.throughput}`,
+    ]);
     await new Daemon(pod, 'probe').start([pod.probe, 'serve', `${TARGET.probe}`]);
     await eventually(async () => (await ask(pod, { address: '::1', port: TARGET.probe })).answers.length > 0);
     return pod;

@@ -42,6 +42,6 @@ test.concurrent('a fence that failed to load is loaded later, and its gateway st
   );
   await untilOneHolds([member]);
   expect(await member.pod.run(['nft', 'list', 'table', 'netdev', 'byway'])).toContain(near(102, 4));
-  expect(await rig.wire.whoHas(client, near(102, 4))).toEqual([await member.pod.mac()]);
+  expect(await rig.netTool.whoHas(client, near(102, 4))).toEqual([await member.pod.mac()]);
   expect(member.keepalivedPids).toEqual(pids);
 });

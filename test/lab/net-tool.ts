@@ -4,14 +4,14 @@ import type { Client } from './traffic';
 
 const MEASURE_MS = 1500;
 
-/** The program of wire.c, which every machine of the site sees. */
-export class Wire {
+/** The program of net-tool.c, which every machine of the site sees. */
+export class NetTool {
   private constructor(readonly path: string) {}
 
-  static async build(siteDirectory: string): Promise<Wire> {
-    const path = join(siteDirectory, `wire-${process.pid}`);
-    await run(['cc', '-Wall', '-Wextra', join(__dirname, 'wire.c'), '-o', path]);
-    return new Wire(path);
+  static async build(siteDirectory: string): Promise<NetTool> {
+    const path = join(siteDirectory, `net-tool-${process.pid}`);
+    await run(['cc', '-Wall', '-Wextra', join(__dirname, 'net-tool.c'), '-o', path]);
+    return new NetTool(path);
   }
 
   /** The hardware addresses that answer ARP or NDP for the address. */
@@ -31,9 +31,9 @@ export class Wire {
     return code === 0 ? { source, hostname } : { failure: stderr.trim().split(': ').at(-1) };
   }
 
-  /** Mbit/s to or from a `pour-serve`. */
+  /** Mbit/s to or from a `throughput-serve`. */
   async megabits(client: Client, direction: 'up' | 'down', address: string, port: number): Promise<number> {
-    const argv = [this.path, 'pour', direction, address, `${port}`, `${MEASURE_MS}`];
+    const argv = [this.path, 'throughput', direction, address, `${port}`, `${MEASURE_MS}`];
     return Number(await run(client.enter(argv))) / 1e6;
   }
 }

@@ -1,10 +1,15 @@
 // What the tests of load balancers need besides `probe`.
 //
-//   wire who-has DEVICE ADDRESS       Asks by ARP or NDP, and prints the hardware address of each answer.
-//   wire sctp-serve PORT              Answers each INIT by hand, as the kernel may have no SCTP sockets.
-//   wire sctp-ask ADDRESS PORT        Sends an INIT. Prints "ok CLIENT-ADDRESS HOSTNAME" as its server saw it.
-//   wire pour-serve PORT              Serves `pour`.
-//   wire pour up|down ADDRESS PORT MS Prints the bits per second that the receiving end got over TCP.
+//   net-tool who-has DEVICE ADDRESS
+//     Asks by ARP or NDP, and prints the hardware address of each answer.
+//   net-tool sctp-serve PORT
+//     Answers each INIT by hand, as the kernel may have no SCTP sockets.
+//   net-tool sctp-ask ADDRESS PORT
+//     Sends an INIT. Prints "ok CLIENT-ADDRESS HOSTNAME" as its server saw it.
+//   net-tool throughput-serve PORT
+//     Serves `throughput`.
+//   net-tool throughput up|down ADDRESS PORT MS
+//     Prints the bits per second that the receiving end got over TCP.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <err.h>
@@ -168,7 +173,7 @@ static void spill(int fd) {
   while (poll(&wanted, 1, -1) > 0 && wanted.revents == POLLOUT) send(fd, bulk, sizeof bulk, MSG_DONTWAIT);
 }
 
-static _Noreturn void pour_serve(int port) {
+static _Noreturn void throughput_serve(int port) {
   int listener = socket(AF_INET6, SOCK_STREAM, 0), fd, ms;
   struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
   if (bind(listener, (struct sockaddr *)&any, sizeof any) < 0 || listen(listener, 16) < 0) err(2, "listen");
@@ -182,7 +187,7 @@ static _Noreturn void pour_serve(int port) {
   exit(0);
 }
 
-static int pour(bool up, const char *address, const char *port, int ms) {
+static int throughput(bool up, const char *address, const char *port, int ms) {
   int fd = connected(address, port, SOCK_STREAM, 0);
   send(fd, &(int){up ? ms : 0}, sizeof(int), 0);
   double rate = up ? 0 : drink(fd, ms);
@@ -204,7 +209,8 @@ int main(int argc, char **argv) {
   }
   if (argc == 3 && !strcmp(verb, "sctp-serve")) sctp_serve(atoi(argv[2]));
   if (argc == 4 && !strcmp(verb, "sctp-ask")) return sctp_ask(argv[2], atoi(argv[3]));
-  if (argc == 3 && !strcmp(verb, "pour-serve")) pour_serve(atoi(argv[2]));
-  if (argc == 6 && !strcmp(verb, "pour")) return pour(!strcmp(argv[2], "up"), argv[3], argv[4], atoi(argv[5]));
-  errx(2, "usage: see the top of wire.c");
+  if (argc == 3 && !strcmp(verb, "throughput-serve")) throughput_serve(atoi(argv[2]));
+  if (argc == 6 && !strcmp(verb, "throughput"))
+    return throughput(!strcmp(argv[2], "up"), argv[3], argv[4], atoi(argv[5]));
+  errx(2, "usage: see the top of net-tool.c");
 }
