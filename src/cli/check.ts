@@ -19,7 +19,7 @@ export interface CheckResult {
 }
 
 /** Keeps only the keys that a report shows. */
-export function rated(severity: Severity, { reason, cause, cure }: Problem): Problem {
+export function withSeverity(severity: Severity, { reason, cause, cure }: Problem): Problem {
   return { severity, reason, cause, cure };
 }
 
@@ -35,13 +35,19 @@ export function unchecked(what: string, why: string): Unchecked {
   return { what, why };
 }
 
-export type Result = Problem | Unchecked;
+export type ProblemOrUnchecked = Problem | Unchecked;
 
 /** Without a summary, the step checked nothing. */
-export function check(name: string, summary: string | undefined, ...results: readonly Result[]): CheckResult {
+export function check(
+  name: string,
+  summary: string | undefined,
+  ...results: readonly ProblemOrUnchecked[]
+): CheckResult {
   const found = results.filter(isProblem);
   const having = (severity: Severity): Problem[] =>
-    found.filter((each) => (each.severity ?? 'error') === severity).map((each) => rated(severity, each));
+    found
+      .filter((each) => (each.severity ?? 'error') === severity)
+      .map((each) => withSeverity(severity, each));
   const problems = [...having('error'), ...having('warning')];
   const open = results.filter((each): each is Unchecked => !isProblem(each));
   const worst = problems[0]?.severity;
@@ -58,6 +64,6 @@ export function describeUnchecked({ what, why }: Unchecked): string {
   return `not checked: ${what}, as ${why}`;
 }
 
-export function isProblem(result: Result): result is Problem {
+export function isProblem(result: ProblemOrUnchecked): result is Problem {
   return 'reason' in result;
 }

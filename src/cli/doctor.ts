@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { NodePaths } from '../install/paths';
 import type { Host } from '../model/host';
-import { foundFault } from './exit';
+import { foundProblem } from './exit';
 import { ignoringClusterFlags, withOutputFlag } from './flags';
 import { withNodePaths } from './install-flags';
 import { print, type OutputFlags } from './output/print';
@@ -13,11 +13,11 @@ export function addDoctorCommand(program: Command, host: Host): void {
   withOutputFlag(ignoringClusterFlags(command)).action(async (flags: NodePaths & OutputFlags) => {
     const { gatherNode } = await import('./doctor/gather');
     const { judgeNode } = await import('./doctor/judge');
-    const { drawDiagnosis } = await import('./doctor/draw');
+    const { drawDoctorReport } = await import('./doctor/draw');
 
     const stateDirIsChosen = command.getOptionValueSource('stateDir') !== 'default';
-    const diagnosis = judgeNode(await gatherNode(flags, stateDirIsChosen));
-    await print(host, flags, diagnosis, drawDiagnosis);
-    if (!diagnosis.healthy) throw foundFault();
+    const report = judgeNode(await gatherNode(flags, stateDirIsChosen));
+    await print(host, flags, report, drawDoctorReport);
+    if (!report.healthy) throw foundProblem();
   });
 }

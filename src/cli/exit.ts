@@ -1,8 +1,8 @@
 import { CommanderError } from 'commander';
 
-export const ExitCode = { Fine: 0, CouldNotRun: 1, FoundFault: 2 } as const;
+export const ExitCode = { Fine: 0, CouldNotRun: 1, FoundProblem: 2 } as const;
 
 /** Ends a command that has printed its report, and found in it something that doesn't work. */
-export function foundFault(): CommanderError {
-  return new CommanderError(ExitCode.FoundFault, 'byway.foundFault', 'found a fault');
+export function foundProblem(): CommanderError {
+  return new CommanderError(ExitCode.FoundProblem, 'byway.foundProblem', 'found a problem');
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { KubeconfigFlags } from '../kube/kubeconfig';
 import type { Host } from '../model/host';
 import { parseNamespace, parsePodName, parseServiceTarget } from './cluster/names';
-import { foundFault } from './exit';
+import { foundProblem } from './exit';
 import { withClusterFlags, withOutputFlag } from './flags';
 import { print, type OutputFlags } from './output/print';
 
@@ -24,17 +24,17 @@ export function addExplainCommand(program: Command, host: Host): void {
     const target = parseServiceTarget(text);
     const from = flags.from === undefined ? undefined : parsePodName(flags.from);
     const { connect } = await import('../kube/client');
-    const { investigate } = await import('./explain/gather');
+    const { gatherExplanation } = await import('./explain/gather');
     const { drawExplanation } = await import('./explain/draw');
 
     const client = await connect(flags, host.env);
     const namespace = target.namespace ?? flags.namespace ?? client.defaultNamespace;
-    const explanation = await investigate(
+    const explanation = await gatherExplanation(
       client,
       { namespace, name: target.name, port: flags.port?.trim() ?? target.port },
       from && { name: from.name, namespace: from.namespace ?? flags.namespace ?? namespace },
     );
     await print(host, flags, explanation, drawExplanation);
-    if (!explanation.works) throw foundFault();
+    if (!explanation.works) throw foundProblem();
   });
 }

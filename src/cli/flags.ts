@@ -5,7 +5,7 @@ import { FORMATS } from './output/print';
 
 const SHARED_VALUE_FLAGS = ['--kubeconfig', '--context', '-n', '--namespace', '-o', '--output'];
 
-/** kubectl takes its flags before the command too. Moves the command to the front. */
+/** kubectl takes its flags before the command too. Puts the command first. */
 export function commandFirst(args: readonly string[]): readonly string[] {
   const at = args.findIndex(
     (arg, index) => !arg.startsWith('-') && !SHARED_VALUE_FLAGS.includes(args[index - 1] ?? ''),

@@ -9,7 +9,7 @@ import type { Problem } from '../model/problem';
 export const MULTUS_MEMORY_MIB = 512;
 
 /** For attachments on nodes where the agent adopts pods, which it can do only once they run. */
-export function coverProblems(attachments: ReadonlyMap<string, string>, where: string): Problem[] {
+export function firstPacketProblems(attachments: ReadonlyMap<string, string>, where: string): Problem[] {
   return [...attachments].flatMap(([name, config]) => {
     if (callsByway(config)) return [];
     const list = objectInJson(config);

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { KubeconfigFlags } from '../kube/kubeconfig';
 import type { Host } from '../model/host';
 import { parseNamespace } from './cluster/names';
-import { foundFault } from './exit';
+import { foundProblem } from './exit';
 import { withClusterFlags, withOutputFlag } from './flags';
 import { print, type OutputFlags } from './output/print';
 
@@ -31,6 +31,6 @@ export function addStatusCommand(program: Command, host: Host): void {
     const namespace = flags.allNamespaces ? undefined : (flags.namespace ?? client.defaultNamespace);
     const status = judgeStatus(await gatherStatus(client, namespace, flags.selector));
     await print(host, flags, status, drawStatus);
-    if (!status.healthy) throw foundFault();
+    if (!status.healthy) throw foundProblem();
   });
 }

@@ -4,7 +4,7 @@ import type { NodePaths } from '../install/paths';
 import { findsPlugin, uninstall } from '../install/uninstall';
 import { pause } from '../kube/loops';
 import type { Host } from '../model/host';
-import { foundFault } from './exit';
+import { foundProblem } from './exit';
 import { withNodePaths } from './install-flags';
 import { say } from './output/print';
 
@@ -48,7 +48,7 @@ async function runUninstall(host: Host, flags: UninstallFlags): Promise<void> {
     if (flags.wait) await pause(PERIOD_MS, signal);
     if (!flags.wait || signal.aborted) {
       say(host, ['Not finished: the binary and the records stay. Run it again later, or with --wait.']);
-      throw foundFault();
+      throw foundProblem();
     }
   }
   say(host, [found ? 'Byway is off this node.' : `Nothing more to remove there, or in ${flags.stateDir}.`]);

@@ -6,16 +6,16 @@ import { runTogether, untilAborted, type Loop } from '../kube/loops';
 import { Resources } from '../kube/resources';
 import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/api/names';
 import { LoadBalancing, type BalancingOptions } from './load-balancing';
-import { Caches } from './caches/caches';
+import { ControllerCaches } from './caches/caches';
 import { AttachmentsCheck } from './checks/attachments';
-import { DuplicatesCheck } from './checks/duplicate-addresses';
-import { KeysCheck } from './checks/metadata-keys';
-import { LimitsCheck } from './checks/service-limits';
+import { DuplicateAddressesCheck } from './checks/duplicate-addresses';
+import { MetadataKeysCheck } from './checks/metadata-keys';
+import { ServiceLimitsCheck } from './checks/service-limits';
 import { Migration } from './endpoints/migration';
-import { PrimarySlices } from './endpoints/hide-primary-addresses';
+import { PrimaryAddressHider } from './endpoints/hide-primary-addresses';
 import { EndpointsReconciler } from './endpoints/reconciler';
 import { SliceWriter } from './endpoints/slice-writer';
-import { AttachmentDefinition } from './networks/attachment-crd';
+import { AttachmentCrd } from './networks/attachment-crd';
 import { NetworksReconciler } from './networks/reconciler';
 
 const LEASE = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_LEASE };
@@ -32,23 +32,23 @@ export async function runController(
   signal: AbortSignal,
   options: ControllerOptions,
 ): Promise<void> {
-  const caches = new Caches(daemon);
+  const caches = new ControllerCaches(daemon);
   const context = { ...daemon, caches, graceMs: options.graceMs ?? GRACE_MS };
   const writer = new SliceWriter(context);
   const reconcilers: { readonly run: Loop }[] = [
-    new AttachmentDefinition(context),
+    new AttachmentCrd(context),
     new EndpointsReconciler(context, writer),
     new Migration(context, writer),
     new NetworksReconciler(context),
     new LoadBalancing(context, options),
-    new PrimarySlices(context),
+    new PrimaryAddressHider(context),
     new AttachmentsCheck(context),
-    new DuplicatesCheck(context),
-    new LimitsCheck(context),
-    new KeysCheck(context, Resources.pods, caches.pods),
-    new KeysCheck(context, Resources.namespaces, caches.namespaces),
-    new KeysCheck(context, Resources.attachments, caches.attachments),
-    new KeysCheck(context, Resources.podNetworks, caches.podNetworks),
+    new DuplicateAddressesCheck(context),
+    new ServiceLimitsCheck(context),
+    new MetadataKeysCheck(context, Resources.pods, caches.pods),
+    new MetadataKeysCheck(context, Resources.namespaces, caches.namespaces),
+    new MetadataKeysCheck(context, Resources.attachments, caches.attachments),
+    new MetadataKeysCheck(context, Resources.podNetworks, caches.podNetworks),
   ];
 
   const leading = daemon.metrics.gauge('controller_leader', 'Whether this replica holds the Lease.');

@@ -1,7 +1,7 @@
 import { runTogether } from '../kube/loops';
 import { Resources } from '../kube/resources';
-import { KeysCheck } from './checks/metadata-keys';
-import type { Context } from './context';
+import { MetadataKeysCheck } from './checks/metadata-keys';
+import type { ControllerContext } from './context';
 import { ExposureReconciler } from './exposure/reconciler';
 import { Allocator } from './claims/allocator';
 import { BalancerCaches } from './caches/balancer-caches';
@@ -18,7 +18,7 @@ export class LoadBalancing {
   readonly #caches: BalancerCaches;
   readonly #parts;
 
-  constructor(shared: Context, { gatewayImage, clusterDomain }: BalancingOptions) {
+  constructor(shared: ControllerContext, { gatewayImage, clusterDomain }: BalancingOptions) {
     this.#caches = new BalancerCaches(shared.caches);
     const context = { ...shared, balancing: this.#caches };
     const exposure = new ExposureReconciler(context, clusterDomain);
@@ -26,10 +26,10 @@ export class LoadBalancing {
       exposure,
       new Allocator(context, (plan) => exposure.follow(plan)),
       new GatewaysReconciler(context, gatewayImage),
-      new KeysCheck(context, Resources.pools, this.#caches.pools),
-      new KeysCheck(context, Resources.classes, this.#caches.classes),
-      new KeysCheck(context, Resources.balancers, this.#caches.balancers),
-      new KeysCheck(context, Resources.claims, this.#caches.claims),
+      new MetadataKeysCheck(context, Resources.pools, this.#caches.pools),
+      new MetadataKeysCheck(context, Resources.classes, this.#caches.classes),
+      new MetadataKeysCheck(context, Resources.balancers, this.#caches.balancers),
+      new MetadataKeysCheck(context, Resources.claims, this.#caches.claims),
     ];
   }
 

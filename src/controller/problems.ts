@@ -1,16 +1,6 @@
 import { isApiError } from '../kube/api-error';
 import type { AttachmentName } from '../model/npwg/attachment-name';
 import type { Problem } from '../model/problem';
-import type { Findings } from './warning-events';
-
-export function findingsOf(object: Findings['object'], faults: readonly (Problem | undefined)[]): Findings {
-  const all = faults.filter((fault) => fault !== undefined);
-  return {
-    object,
-    problems: all.filter((fault) => !fault.mayBeTransient),
-    suspicions: all.filter((fault) => fault.mayBeTransient),
-  };
-}
 
 export function attachmentNotFound(attachment: AttachmentName): Problem {
   return {
@@ -30,7 +20,7 @@ export function classNotFound(name: string): Problem {
   };
 }
 
-/** The fault behind an error that no retry will mend by itself, if it is one. */
+/** The problem behind an error that no retry will mend by itself, if it is one. */
 export function writeRefused(error: unknown): Problem | undefined {
   if (!isApiError(error, 'Forbidden', 'Invalid', 'BadRequest')) return undefined;
   return {
@@ -40,4 +30,9 @@ export function writeRefused(error: unknown): Problem | undefined {
     cure: 'Correct what it names, or lift the quota or admission policy',
     mayBeTransient: true,
   };
+}
+
+/** Has their Events wait for the grace period. */
+export function transient(problems: readonly Problem[]): Problem[] {
+  return problems.map((problem) => ({ ...problem, mayBeTransient: true }));
 }

@@ -5,30 +5,30 @@ import { nextConditions, type ConditionState } from '../kube/conditions';
 import type { Informer } from '../kube/informer';
 import type { Resource, ResourcePath } from '../kube/resources';
 import { describeProblem, type Problem } from '../model/problem';
-import type { AnyCustom, Cached } from './caches/custom-resources';
+import type { CustomResource, Cached } from './caches/custom-resources';
 
 const FINALIZER = 'byway.dev/in-use';
 
-export interface Update<T extends AnyCustom> {
-  /** Whether its deletion is to wait. Absent: as before. */
-  readonly guarded?: boolean;
+export interface StatusUpdate<T extends CustomResource> {
+  /** Whether it is to have our finalizer. Absent: as before. */
+  readonly blocksDeletion?: boolean;
   /** Fields that aren't named stay, and those that are `undefined` go. */
   readonly status?: Omit<NonNullable<T['status']>, 'conditions'>;
   readonly conditions?: readonly ConditionState[];
 }
 
-/** A condition that holds unless there is a fault. */
-export function unlessFault(type: string, reason: string, fault: Problem | undefined): ConditionState {
+/** A condition that holds unless there is a problem. */
+export function trueUnless(type: string, reason: string, problem: Problem | undefined): ConditionState {
   return {
     type,
-    holds: !fault,
-    reason: fault?.reason ?? reason,
-    message: fault ? describeProblem(fault) : '',
+    holds: !problem,
+    reason: problem?.reason ?? reason,
+    message: problem ? describeProblem(problem) : '',
   };
 }
 
 /** Keeps the finalizer and status of one kind of Byway's own resources. */
-export class CustomWriter<T extends AnyCustom> {
+export class StatusWriter<T extends CustomResource> {
   constructor(
     private readonly client: KubeClient,
     private readonly resource: Resource<T>,
@@ -36,7 +36,7 @@ export class CustomWriter<T extends AnyCustom> {
   ) {}
 
   /** Makes one write at most, and only to the version that was read: that write's echo brings the next. */
-  async update(object: Cached<T>, update: Update<T>, signal: AbortSignal): Promise<void> {
+  async update(object: Cached<T>, update: StatusUpdate<T>, signal: AbortSignal): Promise<void> {
     const { namespace, name, resourceVersion, finalizers, deleting } = object;
     const write = async (subresource: ResourcePath['subresource'], patch: object): Promise<void> => {
       try {
@@ -54,10 +54,10 @@ export class CustomWriter<T extends AnyCustom> {
     };
 
     const others = finalizers.filter((each) => each !== FINALIZER);
-    const isGuarded = others.length < finalizers.length;
+    const hasFinalizer = others.length < finalizers.length;
     // The API server takes no new finalizer once deletion has begun.
-    if (isGuarded ? update.guarded === false : update.guarded && !deleting) {
-      const wanted = isGuarded ? others : [...others, FINALIZER];
+    if (hasFinalizer ? update.blocksDeletion === false : update.blocksDeletion && !deleting) {
+      const wanted = hasFinalizer ? others : [...others, FINALIZER];
       return write(undefined, { metadata: { resourceVersion, finalizers: wanted } });
     }
     const status = changedFields(object, update);
@@ -65,7 +65,10 @@ export class CustomWriter<T extends AnyCustom> {
   }
 }
 
-function changedFields<T extends AnyCustom>(object: Cached<T>, { status, conditions }: Update<T>): object {
+function changedFields<T extends CustomResource>(
+  object: Cached<T>,
+  { status, conditions }: StatusUpdate<T>,
+): object {
   const before = new Map<string, unknown>(Object.entries(object.status));
   const wanted = {
     ...status,
@@ -75,12 +78,12 @@ function changedFields<T extends AnyCustom>(object: Cached<T>, { status, conditi
   };
   return Object.fromEntries(
     Object.entries(wanted)
-      .map(([key, value]) => [key, onTheWire(value)] as const)
+      .map(([key, value]) => [key, jsonRoundTrip(value)] as const)
       .filter(([key, value]) => !isDeepStrictEqual(value, before.get(key) ?? null)),
   );
 }
 
 /** As JSON gives it back: without what is `undefined`, or `null` if the whole is. */
-export function onTheWire(value: unknown): unknown {
+export function jsonRoundTrip(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value ?? null));
 }

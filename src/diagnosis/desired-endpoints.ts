@@ -13,7 +13,7 @@ export interface BackendCandidate {
   readonly node?: { readonly zone?: string };
 }
 
-export interface Ports {
+export interface SlicePorts {
   readonly list: readonly SlicePort[];
   readonly key: string;
 }
@@ -22,7 +22,7 @@ export interface Ports {
 export interface DesiredEndpoint {
   readonly podUid: string;
   readonly family: Family;
-  readonly ports: Ports;
+  readonly ports: SlicePorts;
   readonly endpoint: SliceEndpoint;
   readonly fingerprint: string;
 }
@@ -30,10 +30,10 @@ export interface DesiredEndpoint {
 const ZONE_HINTED = ['PreferClose', 'PreferSameZone', 'PreferSameNode'];
 
 /** A Service's ports, by the named ports of the pods that have them. Thousands of pods may share one list. */
-const portsByTargets = new WeakMap<ServiceInfo, Map<string, Ports>>();
+const portsByTargets = new WeakMap<ServiceInfo, Map<string, SlicePorts>>();
 
 /** A pod that is on the network twice is one backend, at its first live address of each family. */
-export function membersOf(service: ServiceInfo, candidate: BackendCandidate): DesiredEndpoint[] {
+export function desiredEndpointsOf(service: ServiceInfo, candidate: BackendCandidate): DesiredEndpoint[] {
   const { pod, links, node } = candidate;
   if (!node && !service.publishNotReady) return [];
   const ports = sharedPortsOf(service, pod);
@@ -45,8 +45,8 @@ export function membersOf(service: ServiceInfo, candidate: BackendCandidate): De
   });
 }
 
-function sharedPortsOf(service: ServiceInfo, pod: PodInfo): Ports {
-  const known = portsByTargets.get(service) ?? new Map<string, Ports>();
+function sharedPortsOf(service: ServiceInfo, pod: PodInfo): SlicePorts {
+  const known = portsByTargets.get(service) ?? new Map<string, SlicePorts>();
   portsByTargets.set(service, known);
   const targets = JSON.stringify(pod.namedPorts);
   const earlier = known.get(targets);

@@ -36,7 +36,7 @@ export interface PodAddress<Pod = AddressedPod> extends AddressUse {
   readonly pod: Pod;
   /** Whether `network-status` has it. */
   readonly listed: boolean;
-  /** Whether the pod's agent bears the link out. Absent if it can't tell. */
+  /** Whether the pod's agent confirms the link. Absent if it can't tell. */
   readonly confirmed?: boolean;
 }
 

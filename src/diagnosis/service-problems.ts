@@ -28,66 +28,66 @@ export function networkNotAllowed({ namespace }: ServiceInfo, podNetwork: string
 }
 
 /**
- * Names one pod for each kind of fault: the oldest, which pods that are merely starting can't displace.
+ * Names one pod for each kind of problem: the oldest, which pods that are merely starting can't displace.
  * `isOnNetwork` says which attachments are one network with the Service's.
  */
-export function podFaults(
+export function podProblems(
   attachment: AttachmentName,
   candidates: readonly BackendCandidate[],
   isOnNetwork = (other: AttachmentName): boolean => other === attachment,
 ): Problem[] {
-  const faulty = candidates
+  const withoutAddress = candidates
     .filter((each) => !hasAddress(each) && !each.pod.terminating)
     .sort((a, b) => (isOlder(a.pod, b.pod) ? -1 : 1));
-  const faults = new Map<string, Problem>();
-  for (const candidate of faulty) {
-    const { reason, kind = '', problem, cure } = whyNoAddress(attachment, candidate, isOnNetwork);
-    if (faults.has(reason + kind)) continue;
-    const cause = `Selected pods, such as ${candidate.pod.name}, are left out: ${problem}`;
-    faults.set(reason + kind, { reason, dedupKey: `${attachment} ${kind}`.trim(), cause, cure });
+  const problems = new Map<string, Problem>();
+  for (const candidate of withoutAddress) {
+    const { reason, kind = '', why, cure } = whyNoAddress(attachment, candidate, isOnNetwork);
+    if (problems.has(reason + kind)) continue;
+    const cause = `Selected pods, such as ${candidate.pod.name}, are left out: ${why}`;
+    problems.set(reason + kind, { reason, dedupKey: `${attachment} ${kind}`.trim(), cause, cure });
   }
-  return [...faults.values()];
+  return [...problems.values()];
 }
 
 function whyNoAddress(
   attachment: AttachmentName,
   { pod, links }: BackendCandidate,
   isOnNetwork: (other: AttachmentName) => boolean,
-): { reason: string; kind?: string; problem: string; cure: string } {
+): { reason: string; kind?: string; why: string; cure: string } {
   if (pod.garbled !== undefined) {
     return {
       reason: 'InvalidNetworkStatus',
-      problem: `the annotation ${Annotation.NetworkStatus} can't be read, as ${pod.garbled}`,
+      why: `the annotation ${Annotation.NetworkStatus} can't be read, as ${pod.garbled}`,
       cure: 'Recreate the pods, and let nothing else write that annotation',
     };
   }
   if (links.length > 0) {
     return {
       reason: 'PodsWithoutAddress',
-      problem: `their interface on ${attachment} has no usable address`,
+      why: `their interface on ${attachment} has no usable address`,
       cure: 'Give the attachment an IPAM plugin, or the pods an address',
     };
   }
   const reason = 'PodsNotOnNetwork';
   if (pod.hostNetwork) {
-    const problem = "they use the host's network, and so get no interface of their own";
-    return { reason, kind: 'host', problem, cure: 'Run them without hostNetwork' };
+    const why = "they use the host's network, and so get no interface of their own";
+    return { reason, kind: 'host', why, cure: 'Run them without hostNetwork' };
   }
   if (pod.badRequest !== undefined) {
     const cure = 'Correct that annotation, and recreate them';
-    return { reason, kind: 'unreadable', problem: `Byway can't ${pod.badRequest}`, cure };
+    return { reason, kind: 'unreadable', why: `Byway can't ${pod.badRequest}`, cure };
   }
   if (pod.requested.some(isOnNetwork)) {
     return {
       reason,
       kind: 'requested',
-      problem: `they ask for ${attachment}, but their network-status shows no interface on it`,
+      why: `they ask for ${attachment}, but their network-status shows no interface on it`,
       cure: "Recreate them if they started before Byway or Multus was on their node, or before they asked; otherwise check their node's agent",
     };
   }
   return {
     reason,
-    problem: `their network-status shows no interface on ${attachment}`,
+    why: `their network-status shows no interface on ${attachment}`,
     cure: `Add ${attachment} to their annotation ${Annotation.Networks} and recreate them`,
   };
 }
@@ -151,7 +151,7 @@ export function missingFamilies(
 }
 
 /** Kubernetes keeps what it published for `spec.selector` after that is removed, and DNS goes on serving it. */
-export function leftovers(
+export function leftoverEndpoints(
   { namespace, name, headless, intent }: ServiceInfo,
   slices: readonly SliceInfo[],
 ): Problem[] {

@@ -9,36 +9,36 @@ import {
   type AddressUse,
 } from '../../diagnosis/duplicate-addresses';
 import { append } from '../../model/groups';
-import { rated } from '../check';
-import type { Facts } from './facts';
+import { withSeverity } from '../check';
+import type { ClusterFacts } from './facts';
 import type { PodFacts } from './pods';
 import type { Problem } from '../../model/problem';
 
 export type DuplicateUse = AddressUse & { readonly problem: Problem };
 
-interface Indexes {
+interface AddressIndexes {
   readonly holders: Map<string, PodFacts[]>;
   readonly duplicates: Map<string, DuplicateUse[]>;
 }
 
-const known = new WeakMap<Facts, Indexes>();
+const known = new WeakMap<ClusterFacts, AddressIndexes>();
 
 /** The running pods that have this address on the attachment's network. */
-export function holdersOf(facts: Facts, attachment: AttachmentName, address: Address): PodFacts[] {
+export function holdersOf(facts: ClusterFacts, attachment: AttachmentName, address: Address): PodFacts[] {
   return indexesOf(facts).holders.get(`${facts.networks.keyOf(attachment)} ${address}`) ?? [];
 }
 
 /** The pod's addresses that another pod has too, each with an error. */
-export function duplicatesOf(facts: Facts, pod: PodFacts): DuplicateUse[] {
+export function duplicatesOf(facts: ClusterFacts, pod: PodFacts): DuplicateUse[] {
   return indexesOf(facts).duplicates.get(keyOf(pod)) ?? [];
 }
 
-function indexesOf(facts: Facts): Indexes {
+function indexesOf(facts: ClusterFacts): AddressIndexes {
   const earlier = known.get(facts);
   if (earlier) return earlier;
   const { networks } = facts;
   const pods = [...facts.pods.values()].flat();
-  const indexes: Indexes = { holders: new Map(), duplicates: new Map() };
+  const indexes: AddressIndexes = { holders: new Map(), duplicates: new Map() };
   for (const pod of pods)
     for (const { attachment, addresses } of pod.interfaces)
       for (const address of addresses)
@@ -56,7 +56,7 @@ function indexesOf(facts: Facts): Indexes {
     append(indexes.duplicates, keyOf(pod), {
       attachment,
       address,
-      problem: rated('error', { ...problem, cause }),
+      problem: withSeverity('error', { ...problem, cause }),
     });
   }
   known.set(facts, indexes);

@@ -1,10 +1,13 @@
 import { missingParents } from '../../diagnosis/attachment-problems';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import type { Facts } from './facts';
+import type { ClusterFacts } from './facts';
 import type { Problem } from '../../model/problem';
 
 /** Why no new pod can start on the attachment. */
-export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: AttachmentName): Problem[] {
+export function attachmentProblems(
+  { attachmentFacts, daemons }: ClusterFacts,
+  name: AttachmentName,
+): Problem[] {
   const { invalid, parents = [] } = attachmentFacts?.get(name) ?? {};
   if (invalid) return [invalid];
   // An agent that is down hasn't looked for a link that was named since.
@@ -15,6 +18,6 @@ export function attachmentFaults({ attachmentFacts, daemons }: Facts, name: Atta
 }
 
 /** Whether an agent reports Multus: on this node, or without one on any. */
-export function hasMultus({ daemons }: Facts, node?: string): boolean {
+export function hasMultus({ daemons }: ClusterFacts, node?: string): boolean {
   return (daemons?.agents ?? []).some((agent) => agent.multus && agent.node === (node ?? agent.node));
 }

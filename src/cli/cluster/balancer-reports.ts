@@ -2,12 +2,12 @@
 import type { AddressPool, Condition, LoadBalancer, LoadBalancerClaim } from '../../kube/objects';
 
 /** `Ready`, or the reason why not. */
-export interface Health {
+export interface ReadyState {
   readonly state: string;
   readonly message?: string;
 }
 
-export interface PoolReport extends Health {
+export interface PoolReport extends ReadyState {
   readonly name: string;
   readonly network: string;
   readonly cidrs: readonly string[];
@@ -16,7 +16,7 @@ export interface PoolReport extends Health {
   readonly free?: string;
 }
 
-export interface BalancerReport extends Health {
+export interface BalancerReport extends ReadyState {
   readonly name: string;
   readonly className: string;
   readonly network?: string;
@@ -26,7 +26,7 @@ export interface BalancerReport extends Health {
   readonly gateways: readonly { readonly pod: string; readonly node?: string; readonly active: boolean }[];
 }
 
-export interface ClaimReport extends Health {
+export interface ClaimReport extends ReadyState {
   readonly namespace: string;
   readonly name: string;
   readonly className: string;
@@ -36,7 +36,7 @@ export interface ClaimReport extends Health {
   readonly balancer?: string;
 }
 
-export function healthOf(conditions: readonly Condition[] = []): Health {
+export function readyStateOf(conditions: readonly Condition[] = []): ReadyState {
   const ready = conditions.find(({ type }) => type === 'Ready');
   if (!ready) return { state: 'Pending', message: "The controller hasn't reported on it yet." };
   if (ready.status !== 'True') return { state: ready.reason, message: ready.message };
@@ -53,7 +53,7 @@ export function reportPool({ metadata: { name }, spec, status = {} }: AddressPoo
     allocation,
     used: status.used,
     free: status.free,
-    ...healthOf(status.conditions),
+    ...readyStateOf(status.conditions),
   };
 }
 
@@ -70,7 +70,7 @@ export function reportBalancer({ metadata, spec, status = {} }: LoadBalancer): B
       node,
       active: name === status.active,
     })),
-    ...healthOf(status.conditions),
+    ...readyStateOf(status.conditions),
   };
 }
 
@@ -83,6 +83,6 @@ export function reportClaim({ metadata, spec, status = {} }: LoadBalancerClaim):
     addresses: status.addresses ?? [],
     bandwidth: spec.bandwidth?.toString(),
     balancer: status.loadBalancerName,
-    ...healthOf(status.conditions),
+    ...readyStateOf(status.conditions),
   };
 }

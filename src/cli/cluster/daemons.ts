@@ -52,13 +52,13 @@ export interface ControllerState {
   readonly secondsSinceSeen?: number;
 }
 
-export interface Daemons {
+export interface DaemonStates {
   readonly controller: ControllerState;
   readonly agents: readonly AgentState[];
   readonly byNode: ReadonlyMap<string, AgentState>;
 }
 
-export function readDaemons(leases: readonly Lease[], nowMs: number): Daemons {
+export function readDaemons(leases: readonly Lease[], nowMs: number): DaemonStates {
   const election = leases.find(({ metadata }) => metadata.name === CONTROLLER_LEASE);
   const agents = leases
     .filter(({ metadata }) => metadata.name.startsWith(AGENT_LEASE_PREFIX))
@@ -70,12 +70,12 @@ export function readDaemons(leases: readonly Lease[], nowMs: number): Daemons {
   };
 }
 
-export function agentOn({ byNode }: Daemons, node: string): AgentState {
+export function agentOn({ byNode }: DaemonStates, node: string): AgentState {
   return byNode.get(node) ?? { node, state: 'Absent' };
 }
 
 function readController(lease: Lease, nowMs: number): ControllerState {
-  const { held, secondsSinceSeen } = pulseOf(lease, nowMs);
+  const { held, secondsSinceSeen } = leaseStateOf(lease, nowMs);
   if (!held) return { state: 'Down', secondsSinceSeen };
   const problem = lease.metadata.annotations?.[CONTROLLER_PROBLEM];
   const leader = lease.spec?.holderIdentity?.replace(/_[0-9a-f]+$/, '');
@@ -84,7 +84,7 @@ function readController(lease: Lease, nowMs: number): ControllerState {
 
 function readAgent(lease: Lease, nowMs: number): AgentState {
   const { name, annotations = {} } = lease.metadata;
-  const { held, secondsSinceSeen } = pulseOf(lease, nowMs);
+  const { held, secondsSinceSeen } = leaseStateOf(lease, nowMs);
   const problem = annotations[AgentReport.Problem];
   const pods = Number(annotations[AgentReport.Pods]);
   const intervalSeconds = (lease.spec?.leaseDurationSeconds ?? 0) / RENEWALS_PER_LEASE;
@@ -110,7 +110,7 @@ function readAgent(lease: Lease, nowMs: number): AgentState {
   };
 }
 
-function pulseOf({ spec = {} }: Lease, nowMs: number): { held: boolean; secondsSinceSeen?: number } {
+function leaseStateOf({ spec = {} }: Lease, nowMs: number): { held: boolean; secondsSinceSeen?: number } {
   if (!spec.renewTime) return { held: false };
   const secondsSinceSeen = Math.max(0, Math.round((nowMs - Date.parse(spec.renewTime)) / 1000));
   const held = Boolean(spec.holderIdentity) && secondsSinceSeen <= (spec.leaseDurationSeconds ?? 0);

@@ -9,12 +9,12 @@ import type {
 import type { LimitTracker } from '../../model/service/limit-tracker';
 import type { Networks } from '../../model/api/pod-network';
 import type { Labels } from '../../model/selector';
-import type { Daemons } from './daemons';
+import type { DaemonStates } from './daemons';
 import type { PodFacts } from './pods';
 import type { Problem } from '../../model/problem';
 
 /** What `status` and `explain` know of a cluster. An optional part is absent if the user may not read it. */
-export interface Facts {
+export interface ClusterFacts {
   /** By namespace. Of a namespace that wasn't asked for, only those with a secondary network. */
   readonly pods: ReadonlyMap<string, readonly PodFacts[]>;
   /** The only namespace whose pods the user may list. Absent: all. */
@@ -37,12 +37,12 @@ export interface Facts {
   /** The names of the LoadBalancerClasses. */
   readonly classes?: ReadonlySet<string>;
   readonly nodes?: ReadonlyMap<string, { readonly zone?: string }>;
-  readonly daemons?: Daemons;
+  readonly daemons?: DaemonStates;
   readonly pools?: readonly AddressPool[];
   readonly balancers?: readonly LoadBalancer[];
   readonly claims?: readonly LoadBalancerClaim[];
 }
 
-export function mayListPods({ podsOnlyFrom }: Facts, namespace: string): boolean {
+export function mayListPods({ podsOnlyFrom }: ClusterFacts, namespace: string): boolean {
   return podsOnlyFrom === undefined || podsOnlyFrom === namespace;
 }

@@ -17,7 +17,7 @@ import { Label, PROXY_NAME, SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api
 import { Networks, readPodNetwork } from '../../model/api/pod-network';
 import { readServiceIntent } from '../../model/service/intent';
 import { readDaemons } from './daemons';
-import type { Facts } from './facts';
+import type { ClusterFacts } from './facts';
 import { judgeLimits } from './limits';
 import { readPod, type PodFacts } from './pods';
 
@@ -29,28 +29,26 @@ export async function gatherFacts(
   client: KubeClient,
   namespace: string | undefined,
   services: readonly Service[],
-): Promise<Facts> {
+): Promise<ClusterFacts> {
   const slices = new Map<string, EndpointSlice[]>();
   const metadataOnly = { metadataOnly: true };
-  const [attachments, podNetworks, namespaces, nodes, daemons, outside, pods, neighbours] = await Promise.all(
-    [
-      gatherAttachments(client, namespace, services),
-      ifAllowed(client.list(Resources.podNetworks).catch(withoutCrd(null))),
-      ifAllowed(client.list(Resources.namespaces, metadataOnly)),
-      ifAllowed(client.list(Resources.nodes, metadataOnly)),
-      gatherDaemons(client),
-      gatherOutside(client, namespace),
-      gatherPods(client, namespace),
-      client.list(Resources.services, { namespace, labelSelector: `${Label.ProxyName}=${PROXY_NAME}` }),
-      client.listEach(Resources.slices, { namespace, labelSelector: Label.ServiceName }, (slice) =>
-        append(
-          slices,
-          `${slice.metadata.namespace}/${slice.metadata.labels?.[Label.ServiceName] ?? ''}`,
-          slice,
-        ),
+  const [attachments, podNetworks, namespaces, nodes, daemons, outside, pods, optedIn] = await Promise.all([
+    gatherAttachments(client, namespace, services),
+    ifAllowed(client.list(Resources.podNetworks).catch(withoutCrd(null))),
+    ifAllowed(client.list(Resources.namespaces, metadataOnly)),
+    ifAllowed(client.list(Resources.nodes, metadataOnly)),
+    gatherDaemons(client),
+    gatherBalancers(client, namespace),
+    gatherPods(client, namespace),
+    client.list(Resources.services, { namespace, labelSelector: `${Label.ProxyName}=${PROXY_NAME}` }),
+    client.listEach(Resources.slices, { namespace, labelSelector: Label.ServiceName }, (slice) =>
+      append(
+        slices,
+        `${slice.metadata.namespace}/${slice.metadata.labels?.[Label.ServiceName] ?? ''}`,
+        slice,
       ),
-    ],
-  );
+    ),
+  ]);
   // The daemons run without Byway's CRDs too.
   const hasRun = daemons && (daemons.agents.length > 0 || daemons.controller.state !== 'Absent');
   if (podNetworks === null && !hasRun) throw notInstalled('its CustomResourceDefinitions are missing');
@@ -71,7 +69,7 @@ export async function gatherFacts(
       namespaces?.map(({ metadata }) => [metadata.name, keyProblems('Namespace', metadata)]),
     ),
     limits: judgeLimits(
-      neighbours.flatMap((service) => trimService(service) ?? []),
+      optedIn.flatMap((service) => trimService(service) ?? []),
       slices,
     ),
     nodes:
@@ -81,7 +79,7 @@ export async function gatherFacts(
 }
 
 /** The Leases' age is taken as of the request, so that a slow list doesn't make an agent look silent. */
-async function gatherDaemons(client: KubeClient): Promise<Facts['daemons']> {
+async function gatherDaemons(client: KubeClient): Promise<ClusterFacts['daemons']> {
   const nowMs = Date.now();
   const leases = await ifAllowed(client.list(Resources.leases, { namespace: SYSTEM_NAMESPACE }));
   return leases && readDaemons(leases, nowMs);
@@ -91,8 +89,8 @@ async function gatherDaemons(client: KubeClient): Promise<Facts['daemons']> {
 async function gatherPods(
   client: KubeClient,
   own: string | undefined,
-): Promise<Pick<Facts, 'pods' | 'podsOnlyFrom'>> {
-  const list = async (namespace?: string): Promise<Facts['pods']> => {
+): Promise<Pick<ClusterFacts, 'pods' | 'podsOnlyFrom'>> {
+  const list = async (namespace?: string): Promise<ClusterFacts['pods']> => {
     const pods = new Map<string, PodFacts[]>();
     await client.listEach(Resources.pods, { namespace, fieldSelector: UNFINISHED_PODS }, (object) => {
       const pod = readPod(object);
@@ -106,10 +104,10 @@ async function gatherPods(
   return all ? { pods: all } : { pods: await list(own), podsOnlyFrom: own };
 }
 
-async function gatherOutside(
+async function gatherBalancers(
   client: KubeClient,
   namespace: string | undefined,
-): Promise<Pick<Facts, 'pools' | 'balancers' | 'claims' | 'classes'>> {
+): Promise<Pick<ClusterFacts, 'pools' | 'balancers' | 'claims' | 'classes'>> {
   const [pools, balancers, claims, classes] = await Promise.all([
     ifAllowed(client.list(Resources.pools).catch(withoutCrd([]))),
     ifAllowed(client.list(Resources.balancers).catch(withoutCrd([]))),
@@ -128,13 +126,15 @@ async function gatherAttachments(
   client: KubeClient,
   own: string | undefined,
   services: readonly Service[],
-): Promise<Pick<Facts, 'attachments' | 'attachmentFacts' | 'attachmentsFrom'>> {
+): Promise<Pick<ClusterFacts, 'attachments' | 'attachmentFacts' | 'attachmentsFrom'>> {
   const list = async (namespace?: string): Promise<NetworkAttachmentDefinition[] | undefined> => {
     const found = await ifAllowed(client.list(Resources.attachments, { namespace }).catch(withoutCrd(null)));
     if (found === null) throw notInstalled('the NetworkAttachmentDefinition CRD is missing');
     return found;
   };
-  const read = (objects: NetworkAttachmentDefinition[]): Pick<Facts, 'attachments' | 'attachmentFacts'> => ({
+  const read = (
+    objects: NetworkAttachmentDefinition[],
+  ): Pick<ClusterFacts, 'attachments' | 'attachmentFacts'> => ({
     attachments: new Map(objects.map(({ metadata, spec }) => [keyOf(metadata), spec?.config ?? ''])),
     attachmentFacts: new Map(objects.map((object) => [keyOf(object.metadata), trimAttachment(object)])),
   });

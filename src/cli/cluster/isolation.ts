@@ -6,7 +6,7 @@ import { append } from '../../model/groups';
 import { warning } from '../check';
 import { some } from '../output/words';
 import { agentOn } from './daemons';
-import type { Facts } from './facts';
+import type { ClusterFacts } from './facts';
 import type { PodFacts } from './pods';
 import type { Problem } from '../../model/problem';
 
@@ -17,7 +17,7 @@ export interface RefusedPod {
   readonly attachment: AttachmentName;
 }
 
-export function refusedPods(facts: Facts, pods: readonly PodFacts[]): RefusedPod[] {
+export function refusedPods(facts: ClusterFacts, pods: readonly PodFacts[]): RefusedPod[] {
   const { daemons, balancers, attachmentFacts } = facts;
   return pods.flatMap((pod) => {
     const { namespace, name, nodeName: node = '' } = pod;
@@ -38,7 +38,10 @@ export function refusedPods(facts: Facts, pods: readonly PodFacts[]): RefusedPod
 }
 
 /** One for each attachment, as a second command would undo the first. */
-export function refusalProblems({ attachmentFacts }: Facts, refused: readonly RefusedPod[]): Problem[] {
+export function refusalProblems(
+  { attachmentFacts }: ClusterFacts,
+  refused: readonly RefusedPod[],
+): Problem[] {
   const byAttachment = new Map<AttachmentName, RefusedPod[]>();
   for (const pod of refused) append(byAttachment, pod.attachment, pod);
   return [...byAttachment].map(([attachment, pods]) => {

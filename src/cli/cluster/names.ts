@@ -2,7 +2,7 @@ import leven from 'leven';
 import { isDnsLabel, isDnsSubdomain } from '../../model/net/dns-name';
 import { quote } from '../../model/problem';
 
-export interface Named {
+export interface NameArgument {
   /** Absent: the command's. */
   readonly namespace?: string;
   readonly name: string;
@@ -16,7 +16,7 @@ export function parseNamespace(text: string): string {
 }
 
 /** Reads `[service/][namespace/]name[:port]`, or the Service's DNS name. */
-export function parseServiceTarget(text: string): Named & { readonly port?: string } {
+export function parseServiceTarget(text: string): NameArgument & { readonly port?: string } {
   const [, path = '', port] =
     /^(?:(?:svc|services?)\/)?([^:]*)(?::([-a-z0-9]+))?$/.exec(text.trim().toLowerCase()) ?? [];
   const dns = /^([^./]+)\.([^./]+)(?:\.svc(?:\.[^/]*)?)?$/.exec(path);
@@ -28,7 +28,7 @@ export function parseServiceTarget(text: string): Named & { readonly port?: stri
 }
 
 /** Reads `[pod/][namespace/]name`. */
-export function parsePodName(text: string): Named {
+export function parsePodName(text: string): NameArgument {
   const [, namespace, name = ''] =
     /^(?:(?:po|pods?)\/)?(?:([^/]*)\/)?([^/]*)$/.exec(text.trim().toLowerCase()) ?? [];
   if (!isDnsLabel(namespace ?? 'none') || !isDnsSubdomain(name)) {
@@ -37,7 +37,7 @@ export function parsePodName(text: string): Named {
   return { namespace, name };
 }
 
-/** The choice that a slip of the hand could have turned into `typed`. */
+/** The choice that `typed` is probably a typo for. */
 export function likelyMeant(typed: string, choices: Iterable<string>): string | undefined {
   const reach = Math.min(2, Math.ceil(typed.length / 2));
   return [...choices]

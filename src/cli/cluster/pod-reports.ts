@@ -2,30 +2,33 @@
 import { keyOf } from '../../kube/objects';
 import { isDead, type LinkReport, type PodReport } from '../../model/api/pod-report';
 import { age } from '../output/words';
-import { agentOn, NO_LEASES, type Daemons } from './daemons';
+import { agentOn, NO_LEASES, type DaemonStates } from './daemons';
 import type { PodFacts } from './pods';
 import type { Problem } from '../../model/problem';
 
-export interface Observation {
+export interface PodObservation {
   readonly report?: PodReport;
   /** Why there is no report, or why it may no longer be true. It can follow "as". */
   readonly doubt?: string;
-  /** Whether a fault in the report is a fact. An agent is behind whenever it reports that it can't program a pod. */
-  readonly faultsHold: boolean;
+  /** Whether a problem in the report can be trusted. An agent is behind whenever it reports that it can't program a pod. */
+  readonly problemsHold: boolean;
 }
 
-export function observe(daemons: Daemons | undefined, { nodeName = '', report }: PodFacts): Observation {
+export function observe(
+  daemons: DaemonStates | undefined,
+  { nodeName = '', report }: PodFacts,
+): PodObservation {
   const agent = daemons && agentOn(daemons, nodeName);
   const doubt = doubtOf(daemons, nodeName);
   return {
     report,
     doubt: doubt ?? (report ? undefined : `the agent on ${nodeName} has written no report on it`),
-    faultsHold: (agent?.state === 'Current' || agent?.state === 'Behind') && !agent.overdue,
+    problemsHold: (agent?.state === 'Current' || agent?.state === 'Behind') && !agent.overdue,
   };
 }
 
-/** Why the word of a node's agent doesn't count. */
-export function doubtOf(daemons: Daemons | undefined, node: string): string | undefined {
+/** Why the reports of a node's agent can't be trusted. */
+export function doubtOf(daemons: DaemonStates | undefined, node: string): string | undefined {
   if (!daemons) return NO_LEASES;
   const { state, overdue, secondsSinceSeen = 0 } = agentOn(daemons, node);
   if (state === 'Absent') return `no agent is running on ${node}`;
@@ -33,23 +36,23 @@ export function doubtOf(daemons: Daemons | undefined, node: string): string | un
   return overdue ? `the agent on ${node} has been silent for ${age(secondsSinceSeen)}` : undefined;
 }
 
-/** The fault of a link that can carry nothing. */
+/** The problem of a link that can carry nothing. */
 export function deadLink(pod: PodFacts, link: LinkReport): Problem | undefined {
   if (!isDead(link.state)) return undefined;
-  const subject = `The interface ${link.interface} of ${keyOf(pod)}, on ${link.attachment},`;
-  const fault = (state: string, cure: string): Problem => ({
+  const which = `The interface ${link.interface} of ${keyOf(pod)}, on ${link.attachment},`;
+  const problem = (state: string, cure: string): Problem => ({
     reason: 'LinkDown',
-    cause: `${subject} ${state}`,
+    cause: `${which} ${state}`,
     cure,
   });
   const node = pod.nodeName ?? '';
   if (link.state === 'no-carrier')
-    return fault('has no carrier', `Check the link that it depends on, with "ip link" on ${node}`);
+    return problem('has no carrier', `Check the link that it depends on, with "ip link" on ${node}`);
   if (link.state === 'down')
-    return fault('is down', `Find what set it down in the pod or on ${node}, or recreate the pod`);
+    return problem('is down', `Find what set it down in the pod or on ${node}, or recreate the pod`);
   if (link.state === 'no-address')
-    return fault('has lost its addresses', 'Recreate the pod, or give the interface its addresses again');
-  return fault(
+    return problem('has lost its addresses', 'Recreate the pod, or give the interface its addresses again');
+  return problem(
     'has been removed',
     `Check that ${node} still has the link that it depends on, and recreate the pod`,
   );

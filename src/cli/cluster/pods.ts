@@ -29,7 +29,7 @@ export interface PodFacts {
   readonly running?: PodInfo;
   /** The entries of its `network-status`, while it runs. */
   readonly interfaces: readonly NetworkStatusEntry[];
-  /** Its agent's last word, however old. */
+  /** Its agent's latest report, however old. */
   readonly report?: PodReport;
 }
 

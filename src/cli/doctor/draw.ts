@@ -1,12 +1,12 @@
 import { drawChecks } from '../output/checks';
 import { paragraphs, toned, type Line } from '../output/line';
-import type { Canvas } from '../output/print';
+import type { DrawOptions } from '../output/print';
 import { count, some } from '../output/words';
-import type { Diagnosis } from './judge';
+import type { DoctorReport } from './judge';
 
 const MAX_PROBLEMS = 5;
 
-export function drawDiagnosis({ node, checks }: Diagnosis, { wide, columns }: Canvas): Line[] {
+export function drawDoctorReport({ node, checks }: DoctorReport, { wide, columns }: DrawOptions): Line[] {
   const shown = wide
     ? checks
     : checks.map((each) => ({ ...each, problems: each.problems.slice(0, MAX_PROBLEMS) }));

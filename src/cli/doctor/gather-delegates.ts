@@ -10,6 +10,7 @@ import { runDelegate, type DelegateCall } from '../../attach/delegate';
 import { networkInput } from '../../attach/delegate-input';
 import type { PluginChain, StoredRecord } from '../../state/record-format';
 import type { AttachmentSnapshot } from '../../state/snapshot';
+import type { Problem } from '../../model/problem';
 
 const TIMEOUT_SECONDS = 10;
 const AT_ONCE = 8;
@@ -20,16 +21,26 @@ export interface AttachmentFacts {
   readonly inUse: boolean;
   /** Whether its cniVersion has STATUS, and its plugins answered it with success. */
   readonly available: boolean;
-  readonly fault?: { readonly stage: 'config' | 'plugin' | 'version' | 'status'; readonly detail: string };
+  /** Why no new pod here can join it. */
+  readonly problem?: Problem;
 }
 
 export interface DelegateFacts {
   /** Why Byway's own plugin doesn't answer VERSION. */
-  readonly ownFault?: string;
+  readonly ownFailure?: string;
   readonly attachments: readonly AttachmentFacts[];
 }
 
-type Fault = AttachmentFacts['fault'];
+const CURES = {
+  InvalidAttachment: 'Correct its NetworkAttachmentDefinition',
+  DelegateUnusable: 'Install the plugin on this node',
+  DelegateTooOld: "Lower the attachment's cniVersion, or upgrade the plugin",
+  DelegateUnavailable: 'Mend what the plugin reports',
+};
+
+function cannotJoin(attachment: AttachmentName, reason: keyof typeof CURES, detail: string): Problem {
+  return { reason, cause: `No new pod here can join ${attachment}: ${detail}`, cure: CURES[reason] };
+}
 
 /** Runs plugins only with VERSION and STATUS, the two verbs that change nothing. */
 export async function gatherDelegates(
@@ -41,7 +52,7 @@ export async function gatherDelegates(
   const cniPath = [
     ...new Set([cniBinDir, ...records.flatMap(({ delegates }) => delegates?.cniPath.split(':') ?? [])]),
   ].join(':');
-  const examiner = new Examiner({
+  const prober = new PluginProber({
     host: { env: CLEAN_ENVIRONMENT, root: hostRoot },
     cniPath,
     timeoutSeconds: TIMEOUT_SECONDS,
@@ -60,10 +71,10 @@ export async function gatherDelegates(
     try {
       chain = loadAttachmentConfig(config, splitAttachmentName(name).name, confDir);
     } catch (error) {
-      return { ...found, fault: { stage: 'config', detail: describeError(error) } };
+      return { ...found, problem: cannotJoin(name, 'InvalidAttachment', describeError(error)) };
     }
-    const fault = (await examiner.checkPlugins(chain)) ?? (await examiner.checkStatus(chain));
-    return { ...found, fault, available: !fault && isAtLeast(chain.cniVersion, VERB_SINCE.STATUS) };
+    const problem = (await prober.checkPlugins(name, chain)) ?? (await prober.checkStatus(name, chain));
+    return { ...found, problem, available: !problem && isAtLeast(chain.cniVersion, VERB_SINCE.STATUS) };
   };
 
   const attachments: AttachmentFacts[] = [];
@@ -72,11 +83,11 @@ export async function gatherDelegates(
   }
   return {
     attachments,
-    ownFault: await examiner.versionsOf(PLUGIN_TYPE).then(() => undefined, describeError),
+    ownFailure: await prober.versionsOf(PLUGIN_TYPE).then(() => undefined, describeError),
   };
 }
 
-class Examiner {
+class PluginProber {
   readonly #versions = new Map<string, Promise<readonly string[]>>();
 
   constructor(private readonly call: DelegateCall) {}
@@ -91,7 +102,10 @@ class Examiner {
     return versions;
   }
 
-  async checkPlugins({ plugins, cniVersion }: PluginChain): Promise<Fault> {
+  async checkPlugins(
+    name: AttachmentName,
+    { plugins, cniVersion }: PluginChain,
+  ): Promise<Problem | undefined> {
     const types = plugins.flatMap((plugin) => [
       stringField(plugin, 'type'),
       stringField(objectField(plugin, 'ipam') ?? {}, 'type'),
@@ -100,25 +114,26 @@ class Examiner {
       try {
         const versions = await this.versionsOf(type);
         if (versions.length === 0 || versions.includes(cniVersion)) continue;
-        return {
-          stage: 'version',
-          detail: `its cniVersion is ${cniVersion}, and ${type} speaks only ${versions.join(', ')}`,
-        };
+        return cannotJoin(
+          name,
+          'DelegateTooOld',
+          `its cniVersion is ${cniVersion}, and ${type} speaks only ${versions.join(', ')}`,
+        );
       } catch (error) {
-        return { stage: 'plugin', detail: describeError(error) };
+        return cannotJoin(name, 'DelegateUnusable', describeError(error));
       }
     }
     return undefined;
   }
 
-  async checkStatus(chain: PluginChain): Promise<Fault> {
+  async checkStatus(name: AttachmentName, chain: PluginChain): Promise<Problem | undefined> {
     if (!isAtLeast(chain.cniVersion, VERB_SINCE.STATUS)) return undefined;
     try {
       for (const plugin of chain.plugins)
         await runDelegate(networkInput(chain, plugin, {}), { CNI_COMMAND: 'STATUS' }, this.call);
       return undefined;
     } catch (error) {
-      return { stage: 'status', detail: describeError(error) };
+      return cannotJoin(name, 'DelegateUnavailable', describeError(error));
     }
   }
 }

@@ -7,11 +7,10 @@ import { describeError } from '../../model/errors';
 import { POD_ANNOTATIONS } from '../../model/api/names';
 import { unknownKeysIn } from '../../model/npwg/plugin-entry';
 import { declares } from '../../attach/delegate-input';
-import { check, error, rated, warning, type CheckResult } from '../check';
-import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
+import { check, error, withSeverity, warning, type CheckResult } from '../check';
+import { firstPacketProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
 import { count } from '../output/words';
 import type { NodeFacts } from './gather';
-import type { AttachmentFacts } from './gather-delegates';
 import type { Problem } from '../../model/problem';
 
 const INSTALL = 'Have the agent run with --install, or run "byway install"';
@@ -28,7 +27,7 @@ export function checkConflist(facts: NodeFacts): CheckResult {
   const placement = placementIn(cniConfigs);
   const obstacle = planInstall(cniConfigs, plugins, { ...paths, placement: 'auto' }, {}).problem;
   const problems = [
-    ...(obstacle ? [rated('error', obstacle)] : []),
+    ...(obstacle ? [withSeverity('error', obstacle)] : []),
     ...entryProblems(facts, placement),
     ...unknownKeys(facts),
   ];
@@ -54,7 +53,7 @@ export function checkConflist(facts: NodeFacts): CheckResult {
 function unknownKeys({ cniConfigs }: NodeFacts): Problem[] {
   return [...cniConfigs.files.slice(0, 1), ...(cniConfigs.multus?.auxiliaryFiles ?? [])]
     .flatMap(({ path, plugins }) => plugins.filter(isByway).flatMap((entry) => unknownKeysIn(entry, path)))
-    .map((problem) => rated('warning', problem));
+    .map((problem) => withSeverity('warning', problem));
 }
 
 function entryProblems({ entry, paths }: NodeFacts, placement: Placement): Problem[] {
@@ -92,38 +91,26 @@ export function checkMultus({ cniConfigs, state }: NodeFacts): CheckResult | und
   return check(
     'Multus',
     `${multus.thick ? 'thick' : 'thin'}; ${adopts ? 'the agent adopts running pods' : "every pod's first packet is covered"}`,
-    ...(adopts ? coverProblems(configs, 'On this node') : []),
+    ...(adopts ? firstPacketProblems(configs, 'On this node') : []),
     ...(multus.thick ? [memoryProblem('by default 50Mi', cure)] : []),
   );
 }
 
-export function checkPlugin({ delegates: { ownFault }, entry, state, paths }: NodeFacts): CheckResult {
-  if (ownFault === undefined) return check('Plugin', 'byway is installed, and runs');
+export function checkPlugin({ delegates: { ownFailure }, entry, state, paths }: NodeFacts): CheckResult {
+  if (ownFailure === undefined) return check('Plugin', 'byway is installed, and runs');
   const configs = [...state.attachments.values()].map(({ config }) => config);
   if (!entry && !configs.some(callsByway)) {
     return check('Plugin', `none that runs in ${paths.cniBinDir}, and no config calls it`);
   }
-  const cause = `A config calls Byway, so the pods that use it fail to start: ${ownFault}`;
+  const cause = `A config calls Byway, so the pods that use it fail to start: ${ownFailure}`;
   return check('Plugin', "doesn't run", error('PluginUnusable', cause, `${INSTALL}; or pass --cni-bin-dir`));
 }
 
-const FAULTS: Record<
-  NonNullable<AttachmentFacts['fault']>['stage'],
-  readonly [reason: string, cure: string]
-> = {
-  config: ['InvalidAttachment', 'Correct its NetworkAttachmentDefinition'],
-  plugin: ['DelegateUnusable', 'Install the plugin on this node'],
-  version: ['DelegateTooOld', "Lower the attachment's cniVersion, or upgrade the plugin"],
-  status: ['DelegateUnavailable', 'Mend what the plugin reports'],
-};
-
-/** An attachment may be meant for other nodes, so its fault is an error only where a pod has it. */
+/** An attachment may be meant for other nodes, so its problem is an error only where a pod has it. */
 export function checkDelegates({ delegates: { attachments } }: NodeFacts): CheckResult {
-  const problems = attachments.flatMap(({ name, inUse, fault }) => {
-    if (!fault) return [];
-    const [reason, cure] = FAULTS[fault.stage];
-    return (inUse ? error : warning)(reason, `No new pod here can join ${name}: ${fault.detail}`, cure);
-  });
+  const problems = attachments.flatMap(({ inUse, problem }) =>
+    problem ? withSeverity(inUse ? 'error' : 'warning', problem) : [],
+  );
   const usable = `${attachments.length - problems.length} of ${count(attachments.length, 'attachment')} usable`;
   const confirmed = attachments.filter(({ available }) => available).length;
   return check(

@@ -43,7 +43,7 @@ export function checkKernel({ kernel, state }: Pick<NodeFacts, 'kernel' | 'state
     .map(([option, loss]) =>
       (loss === 'all' ? error : warning)(
         'KernelOptionMissing',
-        `The kernel was built without CONFIG_${option}, which is needed for ${loss === 'all' ? `the ${wanted} back end` : loss}`,
+        `The kernel was built without CONFIG_${option}, which is needed for ${loss === 'all' ? `the ${wanted} data plane` : loss}`,
         'Boot a kernel that has it',
       ),
     );

@@ -4,7 +4,7 @@ import { checkConflist, checkDelegates, checkMultus, checkPlugin } from './judge
 import { checkKernel } from './judge-kernel';
 import { checkAgent, checkLog, checkPods, checkSnapshot } from './judge-state';
 
-export interface Diagnosis {
+export interface DoctorReport {
   readonly node: string;
   readonly healthy: boolean;
   readonly checks: readonly CheckResult[];
@@ -22,7 +22,7 @@ const CHECKS = [
   checkLog,
 ];
 
-export function judgeNode(facts: NodeFacts): Diagnosis {
+export function judgeNode(facts: NodeFacts): DoctorReport {
   const checks = CHECKS.flatMap((judge) => judge(facts) ?? []);
   return { node: facts.node, healthy: checks.every(({ verdict }) => verdict !== 'failed'), checks };
 }

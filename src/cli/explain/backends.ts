@@ -1,8 +1,8 @@
 import { parseAddress, type Address } from '../../model/net/address';
 import { holdersOf } from '../cluster/addresses';
 import type { PodFacts } from '../cluster/pods';
-import type { Path, PathEnd } from './paths';
-import type { Subject } from './context';
+import type { Path, PathBackend } from './paths';
+import type { ExplainContext } from './context';
 
 /** An address that new connections go to. */
 export interface UsedBackend {
@@ -16,29 +16,34 @@ export interface UsedBackend {
   readonly pod?: PodFacts;
 }
 
-export function usedBackends(subject: Subject, paths: readonly Path[]): UsedBackend[] {
-  const neighbours = new Map(subject.facts.pods.get(subject.cached.namespace)?.map((pod) => [pod.name, pod]));
+export function usedBackends(context: ExplainContext, paths: readonly Path[]): UsedBackend[] {
+  const podsByName = new Map(context.facts.pods.get(context.info.namespace)?.map((pod) => [pod.name, pod]));
   const found = new Map<string, UsedBackend & { readonly ports: Set<string> }>();
   for (const { backends, protocol = '' } of paths) {
-    for (const end of backends.filter(({ used }) => used)) {
-      const address = found.has(end.address) ? undefined : parseAddress(end.address);
+    for (const backend of backends.filter(({ used }) => used)) {
+      const address = found.has(backend.address) ? undefined : parseAddress(backend.address);
       if (address)
-        found.set(end.address, { ...identify(subject, end, address, neighbours), ports: new Set() });
-      if (end.port !== undefined) found.get(end.address)?.ports.add(`${end.port}/${protocol}`);
+        found.set(backend.address, { ...identify(context, backend, address, podsByName), ports: new Set() });
+      if (backend.port !== undefined) found.get(backend.address)?.ports.add(`${backend.port}/${protocol}`);
     }
   }
   return [...found.values()];
 }
 
 function identify(
-  { facts, intent }: Subject,
-  end: PathEnd,
+  { facts, intent }: ExplainContext,
+  backend: PathBackend,
   address: Address,
-  neighbours: ReadonlyMap<string, PodFacts>,
+  podsByName: ReadonlyMap<string, PodFacts>,
 ): Omit<UsedBackend, 'ports'> {
-  const named = neighbours.get(end.pod ?? '');
+  const named = podsByName.get(backend.pod ?? '');
   // A slice that a user wrote needn't name the pod.
   const others = intent.backends.from === 'slices' ? holdersOf(facts, intent.attachment, address) : [];
   const pod = named?.interfaces.some(({ addresses }) => addresses.includes(address)) ? named : others[0];
-  return { name: pod?.name ?? end.pod ?? end.address, address, node: pod?.nodeName ?? end.node, pod };
+  return {
+    name: pod?.name ?? backend.pod ?? backend.address,
+    address,
+    node: pod?.nodeName ?? backend.node,
+    pod,
+  };
 }

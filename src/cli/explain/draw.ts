@@ -1,27 +1,30 @@
 import type { CheckResult } from '../check';
 import { drawChecks, MARK } from '../output/checks';
 import { paragraphs, toned, wrap, type Line, type Span, type Tone } from '../output/line';
-import type { Canvas } from '../output/print';
+import type { DrawOptions } from '../output/print';
 import { align } from '../output/table';
 import { drawTree, type Tree } from '../output/tree';
 import { count, listPorts, socketAddress, some } from '../output/words';
 import { mayBreakConnections, type Explanation } from './judge';
-import type { WayIn } from './steps/outside';
-import type { Path, PathEnd } from './paths';
+import type { PortalReport } from './steps/outside';
+import type { Path, PathBackend } from './paths';
 
 const MAX_BACKENDS = 20;
 const MAX_PORTS = 20;
 const MAX_PROBLEMS = 5;
 /** A client that fails one of these never gets as far as the Service's address. */
-const BARRIERS = ['Network', 'Client', 'Client link', 'Visibility', 'Rules'];
+const CLIENT_STEPS = ['Network', 'Client', 'Client link', 'Visibility', 'Rules'];
 
-export function drawExplanation(explanation: Explanation, { wide, columns }: Canvas): Line[] {
+export function drawExplanation(explanation: Explanation, { wide, columns }: DrawOptions): Line[] {
   const { service, client, steps, paths, waysIn } = explanation;
   return paragraphs(
     [['Service ', toned('strong', service), ...(client ? [', from pod ', toned('strong', client.pod)] : [])]],
     paths.length > 0 ? drawTree(pathTree(explanation, wide)) : [],
     waysIn.length > 0
-      ? drawTree({ label: [toned('strong', 'Ways in')], children: waysIn.map((way) => wayTree(way, wide)) })
+      ? drawTree({
+          label: [toned('strong', 'Ways in')],
+          children: waysIn.map((portal) => portalTree(portal, wide)),
+        })
       : [],
     drawChecks(wide ? steps : steps.map(shortened), columns),
     conclusion(explanation, columns),
@@ -44,7 +47,9 @@ function andMore(rest: number): Tree[] {
 
 function pathTree({ client, network = '', paths, failure }: Explanation, wide: boolean): Tree {
   const cut =
-    failure && BARRIERS.includes(failure.step) ? [' ', MARK.failed, toned('bad', ` ${failure.reason}`)] : [];
+    failure && CLIENT_STEPS.includes(failure.step)
+      ? [' ', MARK.failed, toned('bad', ` ${failure.reason}`)]
+      : [];
   const shown = wide ? paths : paths.slice(0, MAX_PORTS);
   const where = client && [
     client.node && `on ${client.node}`,
@@ -57,22 +62,22 @@ function pathTree({ client, network = '', paths, failure }: Explanation, wide: b
     children: [
       {
         label: [`network ${network}`, ...cut],
-        children: [...shown.map((path) => frontTree(path, wide)), ...andMore(paths.length - shown.length)],
+        children: [...shown.map((path) => vipTree(path, wide)), ...andMore(paths.length - shown.length)],
       },
     ],
   };
 }
 
-function frontTree(
+function vipTree(
   { address, family, port, protocol = '', portName, fate, backends }: Path,
   wide: boolean,
 ): Tree {
   const shown = wide ? backends : backends.slice(0, MAX_BACKENDS);
-  const front = port === undefined ? address : `${socketAddress(address, port)}/${protocol}`;
+  const vip = port === undefined ? address : `${socketAddress(address, port)}/${protocol}`;
   const note = fate === 'direct' ? `${family}, by DNS` : portName;
   return {
     label: [
-      toned('strong', front),
+      toned('strong', vip),
       note ? ` (${note})` : '',
       ...(fate === 'refused' || fate === 'dropped' ? [' ', MARK.failed, toned('bad', ` ${fate}`)] : []),
     ],
@@ -83,7 +88,7 @@ function frontTree(
   };
 }
 
-function backendRow({ address, port, pod, node, state, used }: PathEnd): Span[] {
+function backendRow({ address, port, pod, node, state, used }: PathBackend): Span[] {
   const idle = state === 'not ready' ? toned('bad', state) : toned('faint', `${state}, not used`);
   return [
     port === undefined ? address : socketAddress(address, port),
@@ -92,9 +97,9 @@ function backendRow({ address, port, pod, node, state, used }: PathEnd): Span[] 
   ];
 }
 
-function wayTree(way: WayIn, wide: boolean): Tree {
-  const { type, addresses, dnsNames, pools = [], claim, balancer, refused } = way;
-  const listed = listPorts(way, wide).join(', ');
+function portalTree(portal: PortalReport, wide: boolean): Tree {
+  const { type, addresses, dnsNames, pools = [], claim, balancer, refused } = portal;
+  const listed = listPorts(portal, wide).join(', ');
   const gateways = balancer?.gateways.map(({ pod, node, active }) => ({
     label: [
       `gateway ${pod}${node ? ` on ${node}` : ''}, `,

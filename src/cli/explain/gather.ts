@@ -1,33 +1,33 @@
 import type { KubeClient } from '../../kube/client';
 import { Resources } from '../../kube/resources';
-import { mayListPods, type Facts } from '../cluster/facts';
+import { mayListPods, type ClusterFacts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
-import { likelyMeant, type Named } from '../cluster/names';
+import { likelyMeant, type NameArgument } from '../cluster/names';
 import { readPod } from '../cluster/pods';
 import { explain, type Explanation } from './judge';
 import { LAST_CHANGE, lastChangeMs, waitForRenewal } from './lease-renewal';
-import type { Question } from './context';
+import type { ExplainRequest } from './context';
 
-type Target = Required<Named> & { readonly port?: string };
+type ServiceTarget = Required<NameArgument> & { readonly port?: string };
 
 /** Looks a second time if the client's agent has yet to show that it outlived the Service's last change. */
-export async function investigate(
+export async function gatherExplanation(
   client: KubeClient,
-  target: Target,
-  from: Required<Named> | undefined,
+  target: ServiceTarget,
+  from: Required<NameArgument> | undefined,
 ): Promise<Explanation> {
-  const [question, facts] = await gatherQuestion(client, target, from);
-  const first = explain(question, facts);
+  const [request, facts] = await gatherRequest(client, target, from);
+  const first = explain(request, facts);
   if (!first.works || !first.unchecked.includes(LAST_CHANGE)) return first;
-  await waitForRenewal(client, question.client?.nodeName ?? '', lastChangeMs(question.service, facts));
-  return explain(...(await gatherQuestion(client, target, from)));
+  await waitForRenewal(client, request.client?.nodeName ?? '', lastChangeMs(request.service, facts));
+  return explain(...(await gatherRequest(client, target, from)));
 }
 
-async function gatherQuestion(
+async function gatherRequest(
   client: KubeClient,
-  target: Target,
-  from: Required<Named> | undefined,
-): Promise<[Question, Facts]> {
+  target: ServiceTarget,
+  from: Required<NameArgument> | undefined,
+): Promise<[ExplainRequest, ClusterFacts]> {
   const service = await client.get(Resources.services, target);
   const [facts, pod] = await Promise.all([
     gatherFacts(client, target.namespace, service ? [service] : []),
@@ -35,14 +35,14 @@ async function gatherQuestion(
   ]);
   if (!service) throw await notFound(client, 'services', target);
   if (from && !pod) throw await notFound(client, 'pods', from);
-  const asker = pod && readPod(pod);
+  const clientPod = pod && readPod(pod);
   // Its address counts even where its namespace's pods can't be listed.
   const pods =
-    asker && !mayListPods(facts, asker.namespace)
-      ? new Map(facts.pods).set(asker.namespace, [asker])
+    clientPod && !mayListPods(facts, clientPod.namespace)
+      ? new Map(facts.pods).set(clientPod.namespace, [clientPod])
       : facts.pods;
   return [
-    { service, client: asker, port: target.port },
+    { service, client: clientPod, port: target.port },
     { ...facts, pods },
   ];
 }
@@ -50,7 +50,7 @@ async function gatherQuestion(
 async function notFound(
   client: KubeClient,
   plural: 'services' | 'pods',
-  { namespace, name }: Required<Named>,
+  { namespace, name }: Required<NameArgument>,
 ): Promise<Error> {
   const resource = { ...Resources[plural], object: undefined };
   const others = await ifAllowed(client.list(resource, { namespace, metadataOnly: true }));

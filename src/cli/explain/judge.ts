@@ -1,7 +1,7 @@
 import { keyOf } from '../../kube/objects';
 import { INVALID_JSON } from '../../diagnosis/attachment-problems';
 import type { CheckResult } from '../check';
-import type { Facts } from '../cluster/facts';
+import type { ClusterFacts } from '../cluster/facts';
 import { checkAddresses } from './steps/addresses';
 import { checkBackendLinks } from './steps/backend-links';
 import { usedBackends } from './backends';
@@ -9,13 +9,13 @@ import { checkClientLink, checkRules } from './steps/client-link';
 import { checkClient } from './steps/client';
 import { checkAgents, checkController, checkOwnSlices } from './steps/slices-and-agents';
 import { checkGateways, checkOutsideRoute } from './steps/gateways';
-import { checkOutside, waysInto, type WayIn } from './steps/outside';
+import { checkOutside, reportPortals, type PortalReport } from './steps/outside';
 import { pathsOf, type Path } from './paths';
 import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './steps/pods';
 import { checkRoute } from './steps/route';
 import { checkNetwork, checkPort, checkService, checkUnserved } from './steps/service';
-import { addressesOn, clientLinks, type Question, type Subject, subjectOf } from './context';
-import { checkChanges, checkUnseen } from './steps/unchecked';
+import { addressesOn, clientLinks, type ExplainRequest, type ExplainContext, contextOf } from './context';
+import { checkChanges, uncheckableSteps } from './steps/unchecked';
 import { checkVisibility } from './steps/visibility';
 import type { Problem } from '../../model/problem';
 
@@ -35,7 +35,7 @@ export interface Explanation {
   readonly steps: readonly CheckResult[];
   /** As published, whether or not the client gets that far. */
   readonly paths: readonly Path[];
-  readonly waysIn: readonly WayIn[];
+  readonly waysIn: readonly PortalReport[];
 }
 
 /** Whether a warning bears on connections to the Service's own addresses, as they are made now. */
@@ -43,27 +43,27 @@ export function mayBreakConnections(reason: string): boolean {
   return !['NextStartRefused', 'PrimaryAddressesPublished', INVALID_JSON].includes(reason);
 }
 
-export function explain(question: Question, facts: Facts): Explanation {
-  const { service, client } = question;
-  const subject = subjectOf(question, facts);
-  const paths = subject ? pathsOf(subject) : [];
-  const waysIn = subject ? waysInto(subject) : [];
-  const { seen, unseen } = subject
-    ? stepsOf(subject, paths, waysIn)
-    : { seen: [checkUnserved(service, facts)], unseen: [] };
-  const failed = seen.find(({ verdict }) => verdict === 'failed');
-  const steps = failed ? seen.slice(0, seen.indexOf(failed) + 1) : [...seen, ...unseen];
-  const links = subject ? clientLinks(subject) : [];
+export function explain(request: ExplainRequest, facts: ClusterFacts): Explanation {
+  const { service, client } = request;
+  const context = contextOf(request, facts);
+  const paths = context ? pathsOf(context) : [];
+  const waysIn = context ? reportPortals(context) : [];
+  const { checked, uncheckable } = context
+    ? stepsOf(context, paths, waysIn)
+    : { checked: [checkUnserved(service, facts)], uncheckable: [] };
+  const failed = checked.find(({ verdict }) => verdict === 'failed');
+  const steps = failed ? checked.slice(0, checked.indexOf(failed) + 1) : [...checked, ...uncheckable];
+  const links = context ? clientLinks(context) : [];
   return {
     service: keyOf(service.metadata),
-    network: subject?.intent.attachment,
+    network: context?.intent.attachment,
     client: client && {
       pod: keyOf(client),
       node: client.nodeName,
       addresses: addressesOn(links),
     },
     works: !failed,
-    confirmed: !failed && seen.every((step) => step.unchecked.length === 0),
+    confirmed: !failed && checked.every((step) => step.unchecked.length === 0),
     unchecked: [...new Set(steps.flatMap((step) => step.unchecked.map(({ what }) => what)))],
     failure: failed?.problems[0] && { step: failed.name, ...failed.problems[0] },
     steps,
@@ -74,33 +74,33 @@ export function explain(question: Question, facts: Facts): Explanation {
 
 /** The user's own objects come first: an agent that is down shouldn't hide a problem that would outlast it. */
 function stepsOf(
-  subject: Subject,
+  context: ExplainContext,
   paths: readonly Path[],
-  waysIn: readonly WayIn[],
-): { seen: CheckResult[]; unseen: CheckResult[] } {
-  const used = usedBackends(subject, paths);
+  waysIn: readonly PortalReport[],
+): { checked: CheckResult[]; uncheckable: CheckResult[] } {
+  const used = usedBackends(context, paths);
   const backends =
-    subject.intent.backends.from === 'slices'
+    context.intent.backends.from === 'slices'
       ? [checkOwnSlices]
       : [checkSelector, checkPods, checkReadiness, checkTargetPorts, checkController];
-  const seen = [
-    ...[checkService, checkNetwork, checkClient].map((step) => step(subject)),
-    checkAddresses(subject, used),
-    ...[checkClientLink, checkVisibility, checkPort, ...backends].map((step) => step(subject)),
-    checkRoute(subject, paths),
-    checkBackendLinks(subject, used),
-    checkOutside(subject, waysIn),
-    checkGateways(subject, waysIn),
-    checkRules(subject),
-    checkAgents(subject),
+  const checked = [
+    ...[checkService, checkNetwork, checkClient].map((step) => step(context)),
+    checkAddresses(context, used),
+    ...[checkClientLink, checkVisibility, checkPort, ...backends].map((step) => step(context)),
+    checkRoute(context, paths),
+    checkBackendLinks(context, used),
+    checkOutside(context, waysIn),
+    checkGateways(context, waysIn),
+    checkRules(context),
+    checkAgents(context),
   ];
-  const unseen = [
-    ...checkUnseen(subject, used),
-    checkOutsideRoute(subject, waysIn),
-    checkChanges(subject, used, waysIn),
+  const uncheckable = [
+    ...uncheckableSteps(context, used),
+    checkOutsideRoute(context, waysIn),
+    checkChanges(context, used, waysIn),
   ];
   return {
-    seen: seen.filter((step) => step !== undefined),
-    unseen: unseen.filter((step) => step !== undefined),
+    checked: checked.filter((step) => step !== undefined),
+    uncheckable: uncheckable.filter((step) => step !== undefined),
   };
 }

@@ -6,7 +6,7 @@ import { Resources } from '../../kube/resources';
 import { agentLeaseName } from '../../model/api/agent-lease';
 import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import { RENEWAL_SECONDS } from '../cluster/daemons';
-import type { Facts } from '../cluster/facts';
+import type { ClusterFacts } from '../cluster/facts';
 
 export const LAST_CHANGE = "whether the client has the Service's last change";
 
@@ -16,7 +16,7 @@ const MAX_WAIT_MS = RENEWAL_SECONDS * 1000 + 2 * TIME_RESOLUTION_MS;
 const POLL_MS = 250;
 
 /** A time by which the Service and its slices were as they are now. */
-export function lastChangeMs(service: Service, { slices }: Facts): number {
+export function lastChangeMs(service: Service, { slices }: ClusterFacts): number {
   return [service, ...(slices.get(keyOf(service.metadata)) ?? [])]
     .flatMap(({ metadata }) => [
       metadata.creationTimestamp,

@@ -4,21 +4,25 @@ import { formatAddress, type Address } from '../../model/net/address';
 import { Annotation } from '../../model/api/names';
 import type { NetworkStatusEntry } from '../../model/npwg/network-status';
 import type { LinkReport, PodReport } from '../../model/api/pod-report';
-import { rated, unchecked, warning, type Result } from '../check';
-import type { Daemons } from '../cluster/daemons';
+import { withSeverity, unchecked, warning, type ProblemOrUnchecked } from '../check';
+import type { DaemonStates } from '../cluster/daemons';
 import type { PodFacts } from '../cluster/pods';
-import { deadLink, observe, type Observation } from '../cluster/pod-reports';
+import { deadLink, observe, type PodObservation } from '../cluster/pod-reports';
 import { some } from '../output/words';
-import type { Problem, Severity } from '../../model/problem';
+import type { Problem } from '../../model/problem';
 
 /** What is known of whether a pod receives at one address. With neither field, its agent confirms that it does. */
-export interface Reception {
-  readonly fault?: Problem;
+export interface AddressVerification {
+  readonly problem?: Problem;
   /** It can follow "as". */
   readonly doubt?: string;
 }
 
-export function receptionAt(daemons: Daemons | undefined, pod: PodFacts, address: Address): Reception {
+export function verifyAddress(
+  daemons: DaemonStates | undefined,
+  pod: PodFacts,
+  address: Address,
+): AddressVerification {
   const observation = observe(daemons, pod);
   const { report, doubt } = observation;
   const entry = pod.interfaces.find(({ addresses }) => addresses.includes(address));
@@ -29,8 +33,8 @@ export function receptionAt(daemons: Daemons | undefined, pod: PodFacts, address
     return {
       doubt: `the link is ${link.state === 'none' ? 'not driven by the kernel' : 'bridged to a guest'}`,
     };
-  const fault = deadLink(pod, link) ?? missingAddress(pod, report, link, address);
-  return { doubt, fault: fault && asReported(observation, 'error', fault) };
+  const problem = deadLink(pod, link) ?? missingAddress(pod, report, link, address);
+  return { doubt, problem: problem && asReported(observation, withSeverity('error', problem)) };
 }
 
 /** A network may be listed twice, and `network-status` needn't name the interface. */
@@ -60,17 +64,17 @@ export function missingAddress(
   };
 }
 
-/** A fault from a report that may be out of date is only a warning. */
-export function asReported({ faultsHold }: Observation, severity: Severity, fault: Problem): Problem {
-  if (faultsHold) return rated(severity, fault);
-  return warning(fault.reason, `${fault.cause}, by the agent's last report`, fault.cure);
+/** A problem from a report that may be out of date is only a warning. */
+export function asReported({ problemsHold }: PodObservation, problem: Problem): Problem {
+  if (problemsHold) return problem;
+  return warning(problem.reason, `${problem.cause}, by the agent's last report`, problem.cure);
 }
 
 /** One line for all the names that share a doubt. */
 export function groupDoubts(
   doubts: readonly (readonly [name: string, doubt: string | undefined])[],
   what: (names: readonly string[]) => string,
-): Result[] {
+): ProblemOrUnchecked[] {
   const groups = new Map<string, Set<string>>();
   for (const [name, doubt] of doubts)
     if (doubt !== undefined) groups.set(doubt, (groups.get(doubt) ?? new Set<string>()).add(name));

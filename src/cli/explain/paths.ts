@@ -4,9 +4,9 @@ import { resolvePorts, type ServicePort } from '../../proxy/services/choose-back
 import { readServiceSpec } from '../../proxy/services/resolve';
 import { unpackEndpoints } from '../../proxy/services/service';
 import { askedPorts } from './steps/service';
-import type { Subject, UsedSlice } from './context';
+import type { ExplainContext, UsedSlice } from './context';
 
-export interface PathEnd {
+export interface PathBackend {
   readonly address: string;
   readonly port?: number;
   readonly pod?: string;
@@ -26,17 +26,17 @@ export interface Path {
   readonly portName?: string;
   /** `direct`: the client picks a backend from the DNS answer. */
   readonly fate: 'forwarded' | 'refused' | 'dropped' | 'direct';
-  readonly backends: readonly PathEnd[];
+  readonly backends: readonly PathBackend[];
 }
 
-export function pathsOf(subject: Subject): Path[] {
-  const { service, client, facts } = subject;
+export function pathsOf(context: ExplainContext): Path[] {
+  const { service, client, facts } = context;
   const spec = readServiceSpec(service);
-  if (!spec) return headlessPaths(subject);
+  if (!spec) return headlessPaths(context);
   const name = client?.nodeName ?? '';
   const node = { name, zone: facts.nodes?.get(name)?.zone };
-  const asked = new Set(askedPorts(subject).map((port) => port.name ?? ''));
-  const slices = facts.limits?.refusalOf(spec.namespace, spec.name) ? [] : subject.slices;
+  const asked = new Set(askedPorts(context).map((port) => port.name ?? ''));
+  const slices = facts.limits?.refusalOf(spec.namespace, spec.name) ? [] : context.slices;
   const ports = spec.ports.filter((port) => asked.has(port.name));
   // Without a client, every backend counts that some node would use.
   const policy = { local: spec.local && client !== undefined };
@@ -56,20 +56,20 @@ export function pathsOf(subject: Subject): Path[] {
         protocol: port.protocol,
         portName: port.name || undefined,
         fate: chosen.size > 0 ? 'forwarded' : drop ? 'dropped' : 'refused',
-        backends: endsOf(listed, port, chosen),
+        backends: backendsOf(listed, port, chosen),
       };
     });
   });
 }
 
-function headlessPaths({ cached, slices }: Subject): Path[] {
-  const paths = cached.families.map((family): Path => {
-    const ends = new Map(listEndpoints(slices, family).map(({ address, end }) => [address, end]));
+function headlessPaths({ info, slices }: ExplainContext): Path[] {
+  const paths = info.families.map((family): Path => {
+    const backends = new Map(listEndpoints(slices, family).map(({ address, backend }) => [address, backend]));
     return {
-      address: `${cached.name}.${cached.namespace}.svc`,
+      address: `${info.name}.${info.namespace}.svc`,
       family,
       fate: 'direct',
-      backends: [...ends.values()].map((end) => ({ ...end, used: end.state === 'ready' })),
+      backends: [...backends.values()].map((backend) => ({ ...backend, used: backend.state === 'ready' })),
     };
   });
   return paths.filter(({ backends }) => backends.length > 0);
@@ -79,7 +79,7 @@ interface ListedEndpoint {
   readonly address: Address;
   /** Its slice's port numbers, by `portKey`. */
   readonly targets: ReadonlyMap<string, number>;
-  readonly end: Omit<PathEnd, 'port' | 'used'>;
+  readonly backend: Omit<PathBackend, 'port' | 'used'>;
 }
 
 /** In the order of their addresses. An endpoint that is moving between slices is listed twice. */
@@ -91,46 +91,46 @@ function listEndpoints(slices: readonly UsedSlice[], family: Family): ListedEndp
       return endpoints.flatMap((endpoint) => {
         const address = parseAddress(endpoint.addresses[0] ?? '');
         if (!address) return [];
-        const end = {
+        const backend = {
           address: formatAddress(address),
           pod: endpoint.targetRef?.name,
           node: endpoint.nodeName,
           state: stateOf(endpoint),
         };
-        return { address, targets, end };
+        return { address, targets, backend };
       });
     })
     .sort((a, b) => Number(a.address > b.address) - Number(a.address < b.address));
 }
 
-function endsOf(
+function backendsOf(
   listed: readonly ListedEndpoint[],
-  front: ServicePort,
+  servicePort: ServicePort,
   chosen: ReadonlySet<string>,
-): PathEnd[] {
-  const name = portKey(front);
-  const ends = new Map<string, PathEnd>();
-  for (const { address, targets, end } of listed) {
+): PathBackend[] {
+  const name = portKey(servicePort);
+  const backends = new Map<string, PathBackend>();
+  for (const { address, targets, backend } of listed) {
     const port = targets.get(name);
     if (port === undefined) continue;
     const key = `${address} ${port}`;
-    ends.set(key, {
-      address: end.address,
+    backends.set(key, {
+      address: backend.address,
       port,
-      pod: end.pod,
-      node: end.node,
-      state: end.state,
+      pod: backend.pod,
+      node: backend.node,
+      state: backend.state,
       used: chosen.has(key),
     });
   }
-  return [...ends.values()];
+  return [...backends.values()];
 }
 
 function portKey({ protocol, name }: { readonly protocol: string; readonly name: string }): string {
   return `${protocol} ${name}`;
 }
 
-function stateOf({ conditions: { ready = true, terminating } = {} }: SliceEndpoint): PathEnd['state'] {
+function stateOf({ conditions: { ready = true, terminating } = {} }: SliceEndpoint): PathBackend['state'] {
   if (ready) return 'ready';
   return terminating ? 'terminating' : 'not ready';
 }

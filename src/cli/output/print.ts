@@ -9,7 +9,7 @@ export interface OutputFlags {
   readonly output?: (typeof FORMATS)[number];
 }
 
-export interface Canvas {
+export interface DrawOptions {
   readonly wide: boolean;
   /** Infinite in a pipe, where a sentence stays on one line for grep. */
   readonly columns: number;
@@ -22,7 +22,7 @@ export async function print<Report extends object>(
   { stdout, env }: Pick<Host, 'stdout' | 'env'>,
   { output }: OutputFlags,
   report: Report,
-  draw: (report: Report, canvas: Canvas) => readonly Line[],
+  draw: (report: Report, options: DrawOptions) => readonly Line[],
 ): Promise<void> {
   const terminal = stdout.isTTY === true;
   const columns = terminal ? Math.min(stdout.columns || MAX_COLUMNS, MAX_COLUMNS) : Infinity;

@@ -1,9 +1,9 @@
 import { drawProblem, MARK } from '../output/checks';
 import { paragraphs, toned, type Line } from '../output/line';
-import type { Canvas } from '../output/print';
+import type { DrawOptions } from '../output/print';
 import { drawTable, type Column } from '../output/table';
 import { count, some } from '../output/words';
-import type { Status } from './judge';
+import type { StatusReport } from './judge';
 import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, REFUSED_PODS, SERVICES } from './tables';
 import type { Problem } from '../../model/problem';
 
@@ -20,7 +20,7 @@ const REPEATING_REASONS = [
 ];
 const MAX_OF_ONE_REASON = 3;
 
-export function drawStatus(status: Status, { wide, columns }: Canvas): Line[] {
+export function drawStatus(status: StatusReport, { wide, columns }: DrawOptions): Line[] {
   const { namespace, services, hidden } = status;
   const namespaced = <Row extends { readonly namespace: string }>(
     table: Column<NoInfer<Row>>[],
@@ -31,7 +31,7 @@ export function drawStatus(status: Status, { wide, columns }: Canvas): Line[] {
       rows,
       wide,
     );
-  // The table of Services already has the ways in from inside the cluster.
+  // The table of Services already has the portals for clients inside the cluster.
   const portals = services.flatMap((service) =>
     service.portals
       .filter(({ type }) => wide || (type !== 'ClusterIP' && type !== 'Headless'))
@@ -61,7 +61,7 @@ export function drawStatus(status: Status, { wide, columns }: Canvas): Line[] {
   );
 }
 
-function headline({ healthy, controller, nodes }: Status): Line[] {
+function headline({ healthy, controller, nodes }: StatusReport): Line[] {
   if (!controller) return [];
   const current = nodes.filter(({ state }) => state === 'Current').length;
   const behind = controller.state === 'Behind' ? ', and is behind' : '';
@@ -74,7 +74,7 @@ function headline({ healthy, controller, nodes }: Status): Line[] {
   ];
 }
 
-function drawProblems(problems: readonly Problem[], { wide, columns }: Canvas): Line[] {
+function drawProblems(problems: readonly Problem[], { wide, columns }: DrawOptions): Line[] {
   const omitted = new Set(
     wide
       ? []
@@ -95,14 +95,14 @@ function drawProblems(problems: readonly Problem[], { wide, columns }: Canvas): 
   return omitted.size > 0 ? [...lines, [rest]] : lines;
 }
 
-function drawConditions({ networks, claims, balancers, pools }: Status): Line[] {
+function drawConditions({ networks, claims, balancers, pools }: StatusReport): Line[] {
   const kinds = { Network: networks, Claim: claims, Balancer: balancers, Pool: pools };
   return Object.entries(kinds).flatMap(([kind, rows]) =>
     rows.flatMap(({ name, message }) => (message ? [[MARK.warning, ` ${kind} ${name}: ${message}`]] : [])),
   );
 }
 
-function pointerToExplain({ services }: Status): Line[] {
+function pointerToExplain({ services }: StatusReport): Line[] {
   const names = services
     .filter(({ state }) => state !== 'Ready')
     .map(({ namespace, name }) => `${namespace}/${name}`);
@@ -116,7 +116,7 @@ function pointerToExplain({ services }: Status): Line[] {
 }
 
 /** Their ClusterIPs work, so they are Ready all the same. */
-function primaryAddresses({ services }: Status): Line[] {
+function primaryAddresses({ services }: StatusReport): Line[] {
   const names = services
     .filter(({ problems }) => problems.some(({ reason }) => reason === 'PrimaryAddressesPublished'))
     .map(({ namespace, name }) => `${namespace}/${name}`);

@@ -3,7 +3,7 @@ import type { Service } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { likelyClassOf } from '../../model/service/exposure';
 import { readServiceIntent } from '../../model/service/intent';
-import type { Facts } from '../cluster/facts';
+import type { ClusterFacts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
 import { misnamedClass } from '../explain/steps/service';
 import { readThickMultus, type ThickMultus } from './multus';
@@ -13,7 +13,7 @@ export interface StatusFacts {
   readonly namespace?: string;
   /** Those that opted in, or seem to have meant to. */
   readonly services: readonly Service[];
-  readonly facts: Facts;
+  readonly facts: ClusterFacts;
   readonly thickMultus: readonly ThickMultus[];
 }
 

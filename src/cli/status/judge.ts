@@ -9,7 +9,7 @@ import {
   type AgentState,
   type ControllerState,
 } from '../cluster/daemons';
-import type { Facts } from '../cluster/facts';
+import type { ClusterFacts } from '../cluster/facts';
 import type { RefusedPod } from '../cluster/isolation';
 import {
   reportBalancer,
@@ -28,7 +28,7 @@ import { podProblems, podsIn, reportRefusals } from './pods';
 import { reportService, type ServiceReport } from './services';
 import type { Problem } from '../../model/problem';
 
-export interface Status {
+export interface StatusReport {
   /** Absent: all. */
   readonly namespace?: string;
   /** Whether Byway itself is in order. A tenant's broken Service doesn't make it otherwise. */
@@ -48,7 +48,7 @@ export interface Status {
   readonly hidden: readonly string[];
 }
 
-export function judgeStatus(gathered: StatusFacts): Status {
+export function judgeStatus(gathered: StatusFacts): StatusReport {
   const { namespace, services, facts, thickMultus } = gathered;
   const networks = reportNetworks(gathered);
   const nodes = nodesOf(facts);
@@ -85,7 +85,7 @@ export function judgeStatus(gathered: StatusFacts): Status {
 }
 
 /** A Lease outlives its Node for a while, so the Nodes decide where they can be read. */
-function nodesOf({ daemons, nodes }: Facts): readonly AgentState[] {
+function nodesOf({ daemons, nodes }: ClusterFacts): readonly AgentState[] {
   if (!daemons) return [];
   return nodes ? [...nodes.keys()].map((node) => agentOn(daemons, node)) : daemons.agents;
 }

@@ -1,7 +1,7 @@
 import type { DaemonSet } from '../../kube/objects';
 import { parseQuantity } from '../../model/quantity';
-import type { Facts } from '../cluster/facts';
-import { coverProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
+import type { ClusterFacts } from '../cluster/facts';
+import { firstPacketProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
 import { some } from '../output/words';
 import type { Problem } from '../../model/problem';
 
@@ -27,7 +27,7 @@ export function readThickMultus({ metadata: { namespace, name }, spec }: DaemonS
 
 /** `shown` are the attachments that the report lists. */
 export function multusProblems(
-  facts: Facts,
+  facts: ClusterFacts,
   thickMultus: readonly ThickMultus[],
   shown: ReadonlySet<string>,
 ): Problem[] {
@@ -37,7 +37,7 @@ export function multusProblems(
       .map(({ node }) => node) ?? [];
   const attachments = new Map([...facts.attachments].filter(([name]) => shown.has(name)));
   return [
-    ...(adopting.length > 0 ? coverProblems(attachments, `Under Multus on ${some(adopting)}`) : []),
+    ...(adopting.length > 0 ? firstPacketProblems(attachments, `Under Multus on ${some(adopting)}`) : []),
     ...thickMultus.flatMap(({ namespace, name, container, memoryLimit }) =>
       memoryLimit !== undefined && (parseQuantity(memoryLimit) ?? Infinity) < MULTUS_MEMORY_MIB * 2 ** 20
         ? memoryProblem(

@@ -2,14 +2,14 @@ import { isAttachmentName, splitAttachmentName, type AttachmentName } from '../.
 import { append } from '../../model/groups';
 import { describeProblem, type Problem } from '../../model/problem';
 import { readServiceIntent } from '../../model/service/intent';
-import { rated } from '../check';
-import { attachmentFaults, hasMultus } from '../cluster/attachments';
-import type { Facts } from '../cluster/facts';
-import { healthOf, type Health } from '../cluster/balancer-reports';
+import { withSeverity } from '../check';
+import { attachmentProblems, hasMultus } from '../cluster/attachments';
+import type { ClusterFacts } from '../cluster/facts';
+import { readyStateOf, type ReadyState } from '../cluster/balancer-reports';
 import type { StatusFacts } from './gather';
 import { podsIn } from './pods';
 
-export interface NetworkReport extends Health {
+export interface NetworkReport extends ReadyState {
   /** A PodNetwork's name, or an attachment's `namespace/name`. */
   readonly name: string;
   readonly attachments: readonly string[];
@@ -36,15 +36,15 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
   );
   for (const attachment of [...new Set([...own, ...published, ...joined.flat()])].sort())
     append(members, networks.keyOf(attachment), attachment);
-  const faultAmong = (names: readonly AttachmentName[]): Health | undefined => {
-    const [fault] = [
-      ...names.flatMap((name) => attachmentFaults(facts, name)),
+  const problemAmong = (names: readonly AttachmentName[]): ReadyState | undefined => {
+    const [problem] = [
+      ...names.flatMap((name) => attachmentProblems(facts, name)),
       ...(hasMultus(facts) ? invalidJsonAmong(facts, names) : []),
     ];
-    return fault && { state: fault.reason, message: describeProblem(fault) };
+    return problem && { state: problem.reason, message: describeProblem(problem) };
   };
-  const healthOfAttachment = (name: AttachmentName): Health => {
-    if (attachments.has(name)) return faultAmong([name]) ?? { state: 'Ready' };
+  const stateOfAttachment = (name: AttachmentName): ReadyState => {
+    if (attachments.has(name)) return problemAmong([name]) ?? { state: 'Ready' };
     const seen = attachmentsFrom === 'all' || attachmentsFrom.has(splitAttachmentName(name).namespace);
     return { state: seen ? 'NotFound' : 'Unknown' };
   };
@@ -56,19 +56,19 @@ export function reportNetworks({ namespace, services, facts }: StatusFacts): Net
       services: published.filter((attachment) => names.includes(attachment)).length,
       pods: joined.filter((links) => links.some((attachment) => names.includes(attachment))).length,
       ...(isAttachmentName(name)
-        ? healthOfAttachment(name)
-        : (faultAmong(names) ??
-          healthOf(podNetworks.find(({ metadata }) => metadata.name === name)?.status?.conditions))),
+        ? stateOfAttachment(name)
+        : (problemAmong(names) ??
+          readyStateOf(podNetworks.find(({ metadata }) => metadata.name === name)?.status?.conditions))),
     }));
 }
 
 /** Without Multus, a config that only Byway can read leaves its network Ready. */
-export function networkWarnings(facts: Facts, networks: readonly NetworkReport[]): Problem[] {
+export function networkWarnings(facts: ClusterFacts, networks: readonly NetworkReport[]): Problem[] {
   if (hasMultus(facts)) return [];
   const names = networks.flatMap(({ attachments }) => attachments);
-  return invalidJsonAmong(facts, names).map((problem) => rated('warning', problem));
+  return invalidJsonAmong(facts, names).map((problem) => withSeverity('warning', problem));
 }
 
-function invalidJsonAmong({ attachmentFacts }: Facts, names: readonly string[]): Problem[] {
+function invalidJsonAmong({ attachmentFacts }: ClusterFacts, names: readonly string[]): Problem[] {
   return names.flatMap((name) => attachmentFacts?.get(name)?.invalidJson ?? []);
 }

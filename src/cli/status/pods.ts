@@ -1,20 +1,20 @@
 import { keyOf } from '../../kube/objects';
-import { rated, warning } from '../check';
+import { withSeverity, warning } from '../check';
 import { duplicatesOf } from '../cluster/addresses';
-import type { Facts } from '../cluster/facts';
+import type { ClusterFacts } from '../cluster/facts';
 import { refusalProblems, refusedPods, type RefusedPod } from '../cluster/isolation';
 import type { PodFacts } from '../cluster/pods';
 import { deadLink, observe } from '../cluster/pod-reports';
 import type { Problem } from '../../model/problem';
 
 /** The pods of the namespace that was asked for, or with `undefined` of all. */
-export function podsIn({ pods }: Facts, namespace: string | undefined): readonly PodFacts[] {
+export function podsIn({ pods }: ClusterFacts, namespace: string | undefined): readonly PodFacts[] {
   return namespace === undefined ? [...pods.values()].flat() : (pods.get(namespace) ?? []);
 }
 
 /** A namespace's report covers its pods and its attachments. Each command opens an attachment to all who need it. */
 export function reportRefusals(
-  facts: Facts,
+  facts: ClusterFacts,
   namespace: string | undefined,
 ): { refused: RefusedPod[]; problems: Problem[] } {
   const all = refusedPods(
@@ -36,20 +36,23 @@ export function reportRefusals(
 }
 
 /** All are warnings, as the exit code is about Byway. A pod that it can't program makes its agent behind. */
-export function podProblems(facts: Facts, namespace: string | undefined): Problem[] {
+export function podProblems(facts: ClusterFacts, namespace: string | undefined): Problem[] {
   const pods = podsIn(facts, namespace);
   const duplicates = pods
     .flatMap((pod) => duplicatesOf(facts, pod))
     .map(
       (use) =>
-        [`${facts.networks.keyOf(use.attachment)} ${use.address}`, rated('warning', use.problem)] as const,
+        [
+          `${facts.networks.keyOf(use.attachment)} ${use.address}`,
+          withSeverity('warning', use.problem),
+        ] as const,
     );
   const reported = pods.flatMap((pod) => {
-    const { report, faultsHold } = observe(facts.daemons, pod);
-    if (!report || !faultsHold || pod.running?.terminating) return [];
+    const { report, problemsHold } = observe(facts.daemons, pod);
+    if (!report || !problemsHold || pod.running?.terminating) return [];
     const dead = report.links
       .flatMap((link) => deadLink(pod, link) ?? [])
-      .map((each) => rated('warning', each));
+      .map((each) => withSeverity('warning', each));
     if (report.problem === undefined) return dead;
     const cause = `The rules of ${keyOf(pod)} are not as planned: ${report.problem.replace(/\.$/, '')}`;
     return [...dead, warning('NotProgrammed', cause, `Run "byway doctor" on ${pod.nodeName ?? ''}`)];

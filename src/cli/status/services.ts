@@ -1,8 +1,8 @@
 import type { Service } from '../../kube/objects';
 import type { Portal } from '../../model/api/portals';
-import type { Facts } from '../cluster/facts';
+import type { ClusterFacts } from '../cluster/facts';
 import { explain, mayBreakConnections } from '../explain/judge';
-import type { PathEnd } from '../explain/paths';
+import type { PathBackend } from '../explain/paths';
 import type { Problem } from '../../model/problem';
 
 export interface ServiceReport {
@@ -24,7 +24,7 @@ export interface ServiceReport {
 /** The daemons get lines of their own, and aren't repeated for every Service. */
 const CONTROLLER_REASONS = ['ControllerDown', 'ControllerBehind'];
 
-export function reportService(service: Service, facts: Facts): ServiceReport {
+export function reportService(service: Service, facts: ClusterFacts): ServiceReport {
   const { network, steps, paths, waysIn } = explain({ service }, facts);
   const { metadata, spec = {} } = service;
   const problems = steps
@@ -32,9 +32,9 @@ export function reportService(service: Service, facts: Facts): ServiceReport {
     .flatMap((step) => step.problems)
     .filter(({ severity, reason }) => severity === 'error' || !CONTROLLER_REASONS.includes(reason));
   const failure = problems.find(({ severity }) => severity === 'error');
-  const ends = paths.flatMap(({ backends }) => backends);
+  const all = paths.flatMap(({ backends }) => backends);
   // A pod is one backend in both families.
-  const distinct = (some: readonly PathEnd[]): number =>
+  const distinct = (some: readonly PathBackend[]): number =>
     new Set(some.map(({ pod, address }) => pod ?? address)).size;
   const headless = spec.clusterIP === 'None';
   return {
@@ -44,8 +44,8 @@ export function reportService(service: Service, facts: Facts): ServiceReport {
     network,
     clusterIPs: headless ? [] : (spec.clusterIPs ?? []),
     ports: (spec.ports ?? []).map(({ port, protocol = 'TCP' }) => `${port}/${protocol}`),
-    readyBackends: distinct(ends.filter(({ state }) => state === 'ready')),
-    backends: distinct(ends),
+    readyBackends: distinct(all.filter(({ state }) => state === 'ready')),
+    backends: distinct(all),
     state: (failure ?? problems.find(({ reason }) => mayBreakConnections(reason)))?.reason ?? 'Ready',
     works: !failure,
     problems,

@@ -1,7 +1,7 @@
 import type { Portal } from '../../model/api/portals';
 import type { AgentState } from '../cluster/daemons';
 import type { RefusedPod } from '../cluster/isolation';
-import type { BalancerReport, ClaimReport, Health, PoolReport } from '../cluster/balancer-reports';
+import type { BalancerReport, ClaimReport, ReadyState, PoolReport } from '../cluster/balancer-reports';
 import { toned, type Span } from '../output/line';
 import type { Column } from '../output/table';
 import { age, listPorts, MAX_LISTED_PORTS } from '../output/words';
@@ -17,7 +17,7 @@ const TONES = {
   Absent: 'faint',
 } as const;
 
-function stateOf({ state }: Health): Span {
+function stateOf({ state }: ReadyState): Span {
   return toned(Object.hasOwn(TONES, state) ? TONES[state as keyof typeof TONES] : 'bad', state);
 }
 

@@ -5,10 +5,10 @@ import { Label, MANAGER } from '../../model/api/names';
 /** A `parentRef` holds no UID, so it can't tell an owner from a later object of the same name. */
 const SHARE_ANNOTATION = 'byway.dev/share';
 
-export type Parent = NonNullable<NonNullable<IPAddress['spec']>['parentRef']>;
+export type ParentRef = NonNullable<NonNullable<IPAddress['spec']>['parentRef']>;
 
-/** An IPAddress. Creating one is what takes an address, so none can be given twice. */
-export interface Lock {
+/** An IPAddress object. Creating one allocates the address, so none can be allocated twice. */
+export interface AddressAllocation {
   readonly name: string;
   readonly uid: string;
   readonly address: Address;
@@ -18,7 +18,7 @@ export interface Lock {
   readonly deleting: boolean;
 }
 
-export function trimLock({ metadata }: IPAddress): Lock | undefined {
+export function trimAllocation({ metadata }: IPAddress): AddressAllocation | undefined {
   const { name, uid, labels, annotations, deletionTimestamp } = metadata;
   const address = parseAddress(name);
   const ours = labels?.[Label.AddressManagedBy] === MANAGER;
@@ -26,7 +26,7 @@ export function trimLock({ metadata }: IPAddress): Lock | undefined {
   return address && { name, uid, address, ours, share, deleting: deletionTimestamp !== undefined };
 }
 
-export function draftLock(address: Address, share: string, parentRef: Parent): Draft<IPAddress> {
+export function draftAllocation(address: Address, share: string, parentRef: ParentRef): Draft<IPAddress> {
   return {
     metadata: {
       name: formatAddress(address),

@@ -2,11 +2,11 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { parsePrefixes } from '../../model/net/address';
 import { GATEWAY_NAMESPACE, Label } from '../../model/api/names';
-import { trimLock } from './address-allocations';
-import type { Caches } from './caches';
-import { trimCustom } from './custom-resources';
-import type { Context } from '../context';
-import { Agents } from './gateway-statuses';
+import { trimAllocation } from './address-allocations';
+import type { ControllerCaches } from './caches';
+import { trimCustomResource } from './custom-resources';
+import type { ControllerContext } from '../context';
+import { GatewayStatusCache } from './gateway-statuses';
 import { trimGateway } from './gateway-pods';
 
 /** What the reconcilers of pools, balancers and claims watch, besides the controller's shared caches. */
@@ -15,39 +15,39 @@ export class BalancerCaches {
   readonly classes;
   readonly balancers;
   readonly claims;
-  readonly locks;
+  readonly allocations;
   readonly serviceCIDRs;
   readonly gateways;
   readonly budgets;
-  readonly agents;
+  readonly gatewayStatuses;
   readonly balancersByNode;
 
-  constructor(private readonly shared: Caches) {
+  constructor(private readonly shared: ControllerCaches) {
     this.pools = shared.watch({
       resource: Resources.pools,
       optional: true,
-      trim: (pool) => trimCustom('AddressPool', pool),
+      trim: (pool) => trimCustomResource('AddressPool', pool),
     });
     this.classes = shared.watch({
       resource: Resources.classes,
       optional: true,
-      trim: (each) => trimCustom('LoadBalancerClass', each),
+      trim: (each) => trimCustomResource('LoadBalancerClass', each),
     });
     this.balancers = shared.watch({
       resource: Resources.balancers,
       optional: true,
-      trim: (balancer) => trimCustom('LoadBalancer', balancer),
+      trim: (balancer) => trimCustomResource('LoadBalancer', balancer),
     });
     this.claims = shared.watch({
       resource: Resources.claims,
       optional: true,
-      trim: (claim) => trimCustom('LoadBalancerClaim', claim),
+      trim: (claim) => trimCustomResource('LoadBalancerClaim', claim),
     });
-    this.locks = shared.watch({
+    this.allocations = shared.watch({
       resource: Resources.ipAddresses,
       optional: true,
       metadataOnly: true,
-      trim: trimLock,
+      trim: trimAllocation,
     });
     this.serviceCIDRs = shared.watch({
       resource: Resources.serviceCIDRs,
@@ -70,7 +70,7 @@ export class BalancerCaches {
         minAvailable: spec?.minAvailable,
       }),
     });
-    this.agents = new Agents(shared);
+    this.gatewayStatuses = new GatewayStatusCache(shared);
     this.balancersByNode = this.balancers.index(
       ({ status }) => status.members?.flatMap(({ node }) => node ?? []) ?? [],
     );
@@ -79,12 +79,22 @@ export class BalancerCaches {
   /** A new leader may hear of what the last one made before it hears of the owner, and take it for an orphan. */
   async catchUp(signal: AbortSignal): Promise<void> {
     const { services, namespaces, podNetworks } = this.shared;
-    const { pools, classes, balancers, claims, locks, gateways } = this;
-    const informers = [services, namespaces, podNetworks, pools, classes, balancers, claims, locks, gateways];
+    const { pools, classes, balancers, claims, allocations, gateways } = this;
+    const informers = [
+      services,
+      namespaces,
+      podNetworks,
+      pools,
+      classes,
+      balancers,
+      claims,
+      allocations,
+      gateways,
+    ];
     await Promise.all(informers.map((informer) => informer.catchUp(signal)));
   }
 }
 
-export interface BalancerContext extends Context {
+export interface BalancerContext extends ControllerContext {
   readonly balancing: BalancerCaches;
 }

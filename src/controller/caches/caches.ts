@@ -14,7 +14,7 @@ import { trimService } from '../../diagnosis/objects/service';
 import { trimSlice } from '../../diagnosis/objects/slice';
 
 /** The informers and indexes that the controller's reconcilers share. A standby runs them too. */
-export class Caches extends InformerGroup {
+export class ControllerCaches extends InformerGroup {
   readonly services;
   readonly pods;
   readonly slices;

@@ -11,10 +11,10 @@ import type { Problem } from '../../model/problem';
 import type { Labels } from '../../model/selector';
 import { bitsPerSecond } from '../../model/api/bandwidth';
 
-export type AnyCustom = CustomObject<object, object>;
+export type CustomResource = CustomObject<object, object>;
 
 /** What is kept of one of Byway's own resources. */
-export interface Cached<T extends AnyCustom> {
+export interface Cached<T extends CustomResource> {
   readonly namespace: T['metadata']['namespace'];
   readonly name: string;
   readonly uid: string;
@@ -36,7 +36,7 @@ export type CachedClaim = Cached<LoadBalancerClaim>;
 export type CachedClass = Cached<LoadBalancerClass>;
 export type CachedPool = Cached<AddressPool>;
 
-export function trimCustom<T extends AnyCustom>(
+export function trimCustomResource<T extends CustomResource>(
   kind: ObjectKind,
   { metadata, spec, status = {} }: T,
 ): Cached<T> {

@@ -32,7 +32,7 @@ export interface CachedGateway {
   readonly finished: boolean;
   readonly terminating: boolean;
   /** Why the scheduler or the kubelet holds it up. */
-  readonly obstacle?: string;
+  readonly waitingReason?: string;
 }
 
 /** A pod that merely has the label is none of ours. */
@@ -83,12 +83,14 @@ function firstOfEachFamily(addresses: readonly Address[]): string[] {
   return FAMILIES.flatMap((family) => ofFamily(addresses.filter(isUsable), family) ?? []).map(formatAddress);
 }
 
-function stateOf(status: NonNullable<Pod['status']>): Pick<CachedGateway, 'ready' | 'finished' | 'obstacle'> {
+function stateOf(
+  status: NonNullable<Pod['status']>,
+): Pick<CachedGateway, 'ready' | 'finished' | 'waitingReason'> {
   const { phase, conditions = [], containerStatuses = [] } = status;
   const unscheduled = conditions.find((each) => each.type === 'PodScheduled' && each.status === 'False');
   return {
     ready: conditions.some((each) => each.type === 'Ready' && each.status === 'True'),
     finished: phase === 'Succeeded' || phase === 'Failed',
-    obstacle: unscheduled?.message ?? containerStatuses[0]?.state?.waiting?.reason,
+    waitingReason: unscheduled?.message ?? containerStatuses[0]?.state?.waiting?.reason,
   };
 }

@@ -1,9 +1,9 @@
 import type { PodNetworkObject } from '../../kube/objects';
 import { readPodNetwork, type PodNetwork } from '../../model/api/pod-network';
-import { trimCustom, type Cached } from './custom-resources';
+import { trimCustomResource, type Cached } from './custom-resources';
 
 export function trimPodNetwork(
   object: PodNetworkObject,
 ): Cached<PodNetworkObject> & { readonly network: PodNetwork } {
-  return { ...trimCustom('PodNetwork', object), network: readPodNetwork(object) };
+  return { ...trimCustomResource('PodNetwork', object), network: readPodNetwork(object) };
 }

@@ -7,28 +7,30 @@ import { missingParents } from '../../diagnosis/attachment-problems';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { AgentLease } from '../caches/agent-leases';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
-import type { Context } from '../context';
-import { type Findings, Warnings } from '../warning-events';
+import type { ControllerContext } from '../context';
+import { WarningEvents } from '../warning-events';
+import type { Problem } from '../../model/problem';
+import { transient } from '../problems';
 
 /** Every node reports the same change at about the same time, and each look reads all their reports. */
-const GATHER_MS = 200;
+const DEBOUNCE_MS = 200;
 
 /** Reports an attachment on which no pod can start, or none under Multus, there and on each of its Services. */
 export class AttachmentsCheck {
   readonly #queue: WorkQueue;
-  readonly #onAttachments: Warnings;
-  readonly #onServices: Warnings;
-  readonly #findings = new Map<string, Omit<Findings, 'object'>>();
+  readonly #onAttachments: WarningEvents;
+  readonly #onServices: WarningEvents;
+  readonly #problems = new Map<string, readonly Problem[]>();
   /** When each node's Lease runs out, on our own clock. */
   readonly #silentAtMs = new Map<string, number>();
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: ControllerContext) {
     const { attachments, services, agentLeases } = context.caches;
     this.#queue = new WorkQueue(context, { name: 'attachments', concurrency: 1 });
-    this.#onAttachments = new Warnings(context, 'attachment-events', Resources.attachments);
-    this.#onServices = new Warnings(context, 'attachment-service-events', Resources.services);
+    this.#onAttachments = new WarningEvents(context, 'attachment-events', Resources.attachments);
+    this.#onServices = new WarningEvents(context, 'attachment-service-events', Resources.services);
     attachments.onChange((_before, _after, key) => this.#queue.add(key));
-    services.onChange((_before, after, key) => this.#tell(key, after));
+    services.onChange((_before, after, key) => this.#warnService(key, after));
 
     const byParent = attachments.index(({ parents }) => parents);
     agentLeases.onChange((before, after) => {
@@ -40,12 +42,12 @@ export class AttachmentsCheck {
           ? [...before.missingParents, ...after.missingParents]
           : byParent.terms();
       for (const parent of parents)
-        for (const attachment of byParent.get(parent)) this.#queue.addAfter(keyOf(attachment), GATHER_MS);
+        for (const attachment of byParent.get(parent)) this.#queue.addAfter(keyOf(attachment), DEBOUNCE_MS);
     });
   }
 
   run(signal: AbortSignal): Promise<void> {
-    this.#findings.clear();
+    this.#problems.clear();
     for (const key of this.context.caches.attachments.keys()) this.#queue.add(key);
     return runTogether(signal, [
       (term) => this.#queue.run((key) => this.#check(key as AttachmentName), term),
@@ -62,18 +64,18 @@ export class AttachmentsCheck {
   #check(key: AttachmentName): void {
     const { attachments, servicesByAttachment } = this.context.caches;
     const object = attachments.get(key);
-    const findings = {
-      problems: [object?.invalid, object?.invalidJson].filter((each) => each !== undefined),
-      suspicions: object?.parents.length ? this.#missingParents(key, object.parents) : [],
-    };
-    this.#onAttachments.set(key, object && { object, ...findings });
-    if (isDeepStrictEqual(findings, this.#findings.get(key))) return;
-    if (object) this.#findings.set(key, findings);
-    else this.#findings.delete(key);
-    for (const service of servicesByAttachment.get(key)) this.#tell(keyOf(service), service);
+    const problems = [
+      ...[object?.invalid, object?.invalidJson].filter((each) => each !== undefined),
+      ...transient(object?.parents.length ? this.#missingParents(key, object.parents) : []),
+    ];
+    this.#onAttachments.set(key, object, problems);
+    if (isDeepStrictEqual(problems, this.#problems.get(key))) return;
+    if (object) this.#problems.set(key, problems);
+    else this.#problems.delete(key);
+    for (const service of servicesByAttachment.get(key)) this.#warnService(keyOf(service), service);
   }
 
-  #missingParents(key: AttachmentName, parents: readonly string[]): Findings['suspicions'] {
+  #missingParents(key: AttachmentName, parents: readonly string[]): Problem[] {
     const nowMs = performance.now();
     const leases = this.context.caches.agentLeases.values();
     // An agent that is down hasn't looked for a link that was named since.
@@ -87,8 +89,8 @@ export class AttachmentsCheck {
     return missingParents(key, parents, reports);
   }
 
-  #tell(key: string, object: ServiceInfo | undefined): void {
-    const findings = object?.intent.served ? this.#findings.get(object.intent.attachment) : undefined;
-    this.#onServices.set(key, object && findings && { object, ...findings });
+  #warnService(key: string, object: ServiceInfo | undefined): void {
+    const problems = object?.intent.served ? this.#problems.get(object.intent.attachment) : undefined;
+    this.#onServices.set(key, object, problems);
   }
 }

@@ -13,25 +13,26 @@ import {
 } from '../../diagnosis/duplicate-addresses';
 import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import type { PodInfo } from '../../diagnosis/objects/pod';
-import type { Context } from '../context';
-import { Warnings } from '../warning-events';
+import type { ControllerContext } from '../context';
+import { WarningEvents } from '../warning-events';
+import { transient } from '../problems';
 
 /** Pods that share an address are judged together no more often than this, however many they are. */
-const GATHER_MS = 200;
+const DEBOUNCE_MS = 200;
 
 /** Tells both pods that have one address. Neither leaves its Services, as the other's claim may be forged. */
-export class DuplicatesCheck {
+export class DuplicateAddressesCheck {
   readonly #queue: WorkQueue;
-  readonly #warnings: Warnings;
+  readonly #warnings: WarningEvents;
   readonly #podsByAddress: Index<PodInfo>;
   readonly #cluster: AttachmentLookup;
   /** For each address that is given twice, the keys of its warnings. */
   readonly #reported = new Map<string, ReadonlySet<string>>();
 
-  constructor(context: Context) {
+  constructor(context: ControllerContext) {
     const { caches } = context;
     this.#queue = new WorkQueue(context, { name: 'duplicates', concurrency: 1 });
-    this.#warnings = new Warnings(context, 'duplicate-events', Resources.pods);
+    this.#warnings = new WarningEvents(context, 'duplicate-events', Resources.pods);
     this.#podsByAddress = caches.pods.index(addressesOf);
     caches.pods.onChange((before, after) => this.#mark([...addressesOf(before), ...addressesOf(after)]));
     caches.onNetworksChange(() => this.#mark(this.#podsByAddress.terms()));
@@ -66,7 +67,7 @@ export class DuplicatesCheck {
   #mark(addresses: Iterable<string>): void {
     for (const address of addresses) {
       if (this.#podsByAddress.get(address).size > 1 || this.#reported.has(address))
-        this.#queue.addAfter(address, GATHER_MS);
+        this.#queue.addAfter(address, DEBOUNCE_MS);
     }
   }
 
@@ -80,8 +81,8 @@ export class DuplicatesCheck {
       const problem = addressGivenTwice(duplicate, pod.namespace);
       const key = `${keyOf(pod)} ${attachment} ${address}`;
       keys.add(key);
-      // The news that one pod has gone may come after that of its address's next holder.
-      this.#warnings.set(key, { object: pod, problems: [], suspicions: [problem] });
+      // The watch may report the address's next holder before the last one's deletion.
+      this.#warnings.set(key, pod, transient([problem]));
     }
     for (const key of this.#reported.get(address) ?? [])
       if (!keys.has(key)) this.#warnings.set(key, undefined);

@@ -1,21 +1,21 @@
 import type { Resource } from '../../kube/resources';
 import type { Store } from '../../kube/store';
 import type { Problem } from '../../model/problem';
-import type { Context } from '../context';
-import { type Findings, Warnings } from '../warning-events';
+import type { ControllerContext } from '../context';
+import { WarningEvents, type InvolvedObject } from '../warning-events';
 
-type Checked = Findings['object'] & { readonly keyProblems?: readonly Problem[] };
+type Checked = InvolvedObject & { readonly keyProblems?: readonly Problem[] };
 
 /** Reports the annotations and labels that have no effect, on the objects of one kind. */
-export class KeysCheck<T extends Checked> {
-  readonly #warnings: Warnings;
+export class MetadataKeysCheck<T extends Checked> {
+  readonly #warnings: WarningEvents;
 
   constructor(
-    context: Context,
+    context: ControllerContext,
     resource: Resource,
     private readonly store: Store<T>,
   ) {
-    this.#warnings = new Warnings(context, `${resource.kind.toLowerCase()}-key-events`, resource);
+    this.#warnings = new WarningEvents(context, `${resource.kind.toLowerCase()}-key-events`, resource);
     store.onChange((_before, after, key) => this.#check(key, after));
   }
 
@@ -25,6 +25,6 @@ export class KeysCheck<T extends Checked> {
   }
 
   #check(key: string, object: T | undefined): void {
-    this.#warnings.set(key, object && { object, problems: object.keyProblems ?? [], suspicions: [] });
+    this.#warnings.set(key, object, object?.keyProblems);
   }
 }

@@ -3,26 +3,26 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { LimitTracker } from '../../model/service/limit-tracker';
-import type { Context } from '../context';
-import { Warnings } from '../warning-events';
+import type { ControllerContext } from '../context';
+import { WarningEvents } from '../warning-events';
 import { measureService } from '../../diagnosis/service-size';
 
 const ROUND = 'round';
 /** In a namespace that is full, a round looks at all its Services. */
-const GATHER_MS = 100;
+const DEBOUNCE_MS = 100;
 
 /** Tells the owner of a Service that the agents refuse for its size. */
-export class LimitsCheck {
+export class ServiceLimitsCheck {
   readonly #queue: WorkQueue;
-  readonly #warnings: Warnings;
+  readonly #warnings: WarningEvents;
   #tracker = new LimitTracker();
   /** Absent on a standby. */
   #changed: Set<string> | undefined;
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: ControllerContext) {
     const { services, slices } = context.caches;
     this.#queue = new WorkQueue(context, { name: 'limits', concurrency: 1 });
-    this.#warnings = new Warnings(context, 'limit-events', Resources.services);
+    this.#warnings = new WarningEvents(context, 'limit-events', Resources.services);
     services.onChange((_before, _after, key) => this.#mark(key));
     slices.onChange((before, after) => {
       for (const slice of [before, after]) {
@@ -46,7 +46,7 @@ export class LimitsCheck {
 
   #mark(key: string): void {
     this.#changed?.add(key);
-    this.#queue.addAfter(ROUND, GATHER_MS);
+    this.#queue.addAfter(ROUND, DEBOUNCE_MS);
   }
 
   #round(): void {
@@ -61,7 +61,7 @@ export class LimitsCheck {
     for (const key of new Set([...changed, ...this.#tracker.settle()])) {
       const object = services.get(key);
       const refusal = object && this.#tracker.refusalOf(object.namespace, object.name);
-      this.#warnings.set(key, refusal && { object, problems: [refusal], suspicions: [] });
+      this.#warnings.set(key, object, [refusal]);
     }
   }
 }

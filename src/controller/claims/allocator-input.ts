@@ -5,17 +5,17 @@ import type { ServiceInfo } from '../../diagnosis/objects/service';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { NetworkKey, Networks } from '../../model/api/pod-network';
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
-import type { Lock } from '../caches/address-allocations';
+import type { AddressAllocation } from '../caches/address-allocations';
 
-/** All that the decisions about addresses, bandwidth and ports are made from. */
-export interface World {
+/** What the allocator decides addresses, bandwidth and ports from: the caches, as of one round. */
+export interface AllocatorInput {
   readonly nowMs: number;
   readonly networks: Networks;
   readonly attachments: ReadonlyMap<AttachmentName, AttachmentInfo>;
   readonly serviceCIDRs: readonly { readonly name: string; readonly prefixes: readonly Prefix[] }[];
   readonly pools: readonly CachedPool[];
   /** Absent if the cluster lacks the IPAddress API. */
-  readonly locks?: readonly Lock[];
+  readonly allocations?: readonly AddressAllocation[];
   readonly namespaces: { get(name: string): { readonly uid: string; readonly labels: Labels } | undefined };
   readonly classes: ReadonlyMap<string, CachedClass>;
   readonly balancers: readonly CachedBalancer[];
@@ -28,7 +28,7 @@ export interface World {
 }
 
 export function attachmentsOn(
-  { attachments, networks }: World,
+  { attachments, networks }: AllocatorInput,
   network: NetworkKey,
 ): [AttachmentName, AttachmentInfo][] {
   return [...attachments].filter(([name]) => networks.keyOf(name) === network);

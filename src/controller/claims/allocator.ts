@@ -4,13 +4,13 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { parseAddresses } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import { CustomWriter } from '../status-writer';
+import { StatusWriter } from '../status-writer';
 import type { BalancerPlan } from './balancer-plan';
 import type { BalancerContext } from '../caches/balancer-caches';
 import { writeRefused } from '../problems';
-import { plan, type Plan } from './plan';
-import { Verdicts } from './status-reporter';
-import type { World } from './allocator-input';
+import { plan, type AllocatorPlan } from './plan';
+import { StatusReporter } from './status-reporter';
+import type { AllocatorInput } from './allocator-input';
 import type { Problem } from '../../model/problem';
 
 const ROUND = 'round';
@@ -19,7 +19,7 @@ const WRITES_AT_ONCE = 16;
 type Write = () => Promise<void>;
 
 /**
- * Decides about all addresses, bandwidth and ports at once, since any demand may compete with any other. Changes
+ * Decides about all addresses, bandwidth and ports at once, since any request may compete with any other. Changes
  * that come during a round are all taken up by the next.
  */
 export class Allocator {
@@ -29,20 +29,21 @@ export class Allocator {
   readonly #claims;
   readonly #pools;
   readonly #classes;
-  #stalled?: Problem;
+  #writeRefusal?: Problem;
 
   constructor(
     private readonly context: BalancerContext,
-    private readonly onPlan: (plan: Plan) => void,
+    private readonly onPlan: (plan: AllocatorPlan) => void,
   ) {
     const { client, caches, balancing } = context;
-    const { pools, classes, balancers, claims, locks, serviceCIDRs, gateways, agents } = balancing;
+    const { pools, classes, balancers, claims, allocations, serviceCIDRs, gateways, gatewayStatuses } =
+      balancing;
     this.#queue = new WorkQueue(context, { name: 'allocation', concurrency: 1 });
     this.#exposed = caches.services.index(({ exposure }) => (exposure ? [ROUND] : []));
-    this.#balancers = new CustomWriter(client, Resources.balancers, balancers);
-    this.#claims = new Verdicts(context, Resources.claims, claims);
-    this.#pools = new Verdicts(context, Resources.pools, pools);
-    this.#classes = new Verdicts(context, Resources.classes, classes);
+    this.#balancers = new StatusWriter(client, Resources.balancers, balancers);
+    this.#claims = new StatusReporter(context, Resources.claims, claims);
+    this.#pools = new StatusReporter(context, Resources.pools, pools);
+    this.#classes = new StatusReporter(context, Resources.classes, classes);
 
     const mark = (): void => this.#queue.add(ROUND);
     const markIfUsed = (): void => {
@@ -51,8 +52,8 @@ export class Allocator {
     for (const store of [pools, classes, balancers, claims, gateways]) store.onChange(mark);
     for (const source of [serviceCIDRs, caches.attachments, caches.namespaces]) source.onChange(markIfUsed);
     caches.onNetworksChange(markIfUsed);
-    agents.onChange(mark);
-    locks.onChange((before, after) => (before?.ours === true || after?.ours ? mark() : markIfUsed()));
+    gatewayStatuses.onChange(mark);
+    allocations.onChange((before, after) => (before?.ours === true || after?.ours ? mark() : markIfUsed()));
     caches.services.onChange((before, after) => {
       if (before?.exposure ?? after?.exposure) mark();
     });
@@ -62,26 +63,26 @@ export class Allocator {
     this.#queue.add(ROUND);
     return runTogether(signal, [
       (term) => this.#queue.run(() => this.#round(term), term),
-      ...[this.#claims, this.#pools, this.#classes].map((verdicts) => verdicts.run.bind(verdicts)),
+      ...[this.#claims, this.#pools, this.#classes].map((reporter) => reporter.run.bind(reporter)),
     ]);
   }
 
   /** One write that fails holds up no other. */
   async #round(signal: AbortSignal): Promise<void> {
-    const decided = plan(this.#world(), this.#stalled);
+    const decided = plan(this.#readInput(), this.#writeRefusal);
     this.onPlan(decided);
     const reports = [
       ...this.#pools.writes(decided.pools, signal),
       ...this.#classes.writes(decided.classes, signal),
       ...this.#claims.writes(decided.claims, signal),
     ];
-    const errors = await inParallel(this.#allocations(decided, signal), WRITES_AT_ONCE);
-    this.#stalled = errors.flatMap((error) => writeRefused(error) ?? [])[0];
+    const errors = await inParallel(this.#writesFor(decided, signal), WRITES_AT_ONCE);
+    this.#writeRefusal = errors.flatMap((error) => writeRefused(error) ?? [])[0];
     errors.push(...(await inParallel(reports, WRITES_AT_ONCE)));
     if (errors.length > 0) throw errors.find((error) => !isApiError(error, 409)) ?? errors[0];
   }
 
-  #allocations({ lock, release, provision, balancers }: Plan, signal: AbortSignal): Write[] {
+  #writesFor({ allocate, release, provision, balancers }: AllocatorPlan, signal: AbortSignal): Write[] {
     const { client, balancing, log } = this.context;
     return [
       ...balancers.map((each) => () => this.#keepBalancer(each, signal)),
@@ -89,13 +90,13 @@ export class Allocator {
         balancing.balancers.wrote(await client.create(Resources.balancers, draft, signal));
         log.info({ balancer: draft.metadata.name }, 'provisioned a load balancer');
       }),
-      ...lock.map((draft) => async () => {
-        balancing.locks.wrote(await client.create(Resources.ipAddresses, draft, signal));
+      ...allocate.map((draft) => async () => {
+        balancing.allocations.wrote(await client.create(Resources.ipAddresses, draft, signal));
         log.info({ address: draft.metadata.name, owner: draft.spec?.parentRef }, 'gave an address');
       }),
       ...release.map((each) => async () => {
         await client.delete(Resources.ipAddresses, each, signal);
-        await balancing.locks.reread(each, signal);
+        await balancing.allocations.reread(each, signal);
         log.info({ address: each.name }, 'released an address');
       }),
     ];
@@ -113,9 +114,9 @@ export class Allocator {
     log.info({ balancer: balancer.name }, 'reclaimed an idle load balancer');
   }
 
-  #world(): World {
+  #readInput(): AllocatorInput {
     const { caches, balancing } = this.context;
-    const { pools, classes, balancers, claims, locks, serviceCIDRs } = balancing;
+    const { pools, classes, balancers, claims, allocations, serviceCIDRs } = balancing;
     return {
       nowMs: Date.now(),
       networks: caches.networks,
@@ -129,20 +130,20 @@ export class Allocator {
       balancers: balancers.values(),
       claims: new Map(claims.entries()),
       services: [...this.#exposed.get(ROUND)],
-      locks: locks.absent ? undefined : locks.values(),
+      allocations: allocations.absent ? undefined : allocations.values(),
       answered: new Set(parseAddresses(this.#answered())),
     };
   }
 
   /** A pod that was deleted from a silent node is given up for dead, or it would keep addresses for ever. */
   #answered(): string[] {
-    const { gateways, agents } = this.context.balancing;
+    const { gateways, gatewayStatuses } = this.context.balancing;
     return gateways.values().flatMap((pod) => {
-      const sighting = agents.sightingOf(pod);
-      if (!sighting || pod.finished) return [];
-      const leftMs = pod.terminating ? sighting.silentAtMs - performance.now() : Infinity;
+      const status = gatewayStatuses.statusOf(pod);
+      if (!status || pod.finished) return [];
+      const leftMs = pod.terminating ? status.silentAtMs - performance.now() : Infinity;
       if (leftMs > 0 && pod.terminating) this.#queue.addAfter(ROUND, Math.ceil(leftMs));
-      return leftMs > 0 ? Object.keys(sighting.answers) : [];
+      return leftMs > 0 ? Object.keys(status.answers) : [];
     });
   }
 }

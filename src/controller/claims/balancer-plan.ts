@@ -5,38 +5,38 @@ import type { BalancerStatus, Share } from '../../model/api/balancer';
 import { formatBandwidth } from '../../model/api/bandwidth';
 import { MANAGER } from '../../model/api/names';
 import { attachmentOf, type CachedBalancer, type CachedClass, classOf } from '../caches/custom-resources';
-import type { Update } from '../status-writer';
-import { MANAGED_BY, type Room } from './capacity';
-import type { World } from './allocator-input';
+import type { StatusUpdate } from '../status-writer';
+import { MANAGED_BY, type BalancerCapacity } from './capacity';
+import type { AllocatorInput } from './allocator-input';
 
 const MAX_ROUTER_ID = 255;
 
 export interface BalancerPlan {
   readonly balancer: CachedBalancer;
-  readonly update: Update<LoadBalancer>;
+  readonly update: StatusUpdate<LoadBalancer>;
   /** When it is to be deleted, if it stays idle. */
   readonly reclaimAtMs?: number;
 }
 
 export function planBalancers(
-  world: World,
-  rooms: readonly Room[],
-  sharesByRoom: ReadonlyMap<Room, readonly Share[]>,
+  input: AllocatorInput,
+  capacities: readonly BalancerCapacity[],
+  sharesByBalancer: ReadonlyMap<BalancerCapacity, readonly Share[]>,
 ): BalancerPlan[] {
   const routerIDs = assignRouterIDs(
-    world,
-    rooms.flatMap((room) => room.balancer ?? []),
+    input,
+    capacities.flatMap((capacity) => capacity.balancer ?? []),
   );
-  return rooms.flatMap((room) => {
-    const { balancer } = room;
+  return capacities.flatMap((capacity) => {
+    const { balancer } = capacity;
     if (!balancer) return [];
-    const ofClass = classOf(balancer, world.classes);
-    const shares = sharesByRoom.get(room) ?? [];
-    const { reclaimAtMs, ...idleness } = idlenessOf(balancer, ofClass, room.shares === 0, world.nowMs);
+    const ofClass = classOf(balancer, input.classes);
+    const shares = sharesByBalancer.get(capacity) ?? [];
+    const { reclaimAtMs, ...idleness } = idlenessOf(balancer, ofClass, capacity.shares === 0, input.nowMs);
     const status = {
       ...(ofClass && {
         network: ofClass.spec.network,
-        routers: routersOf(ofClass, world).map(formatAddress),
+        routers: routersOf(ofClass, input).map(formatAddress),
       }),
       ...idleness,
       routerID: routerIDs.get(balancer),
@@ -44,7 +44,11 @@ export function planBalancers(
       sharedAddresses: shares.flatMap((share) => (share.type === 'NodePort' ? share.addresses : [])),
       shares,
     };
-    return { balancer, update: { guarded: !balancer.deleting || shares.length > 0, status }, reclaimAtMs };
+    return {
+      balancer,
+      update: { blocksDeletion: !balancer.deleting || shares.length > 0, status },
+      reclaimAtMs,
+    };
   });
 }
 
@@ -65,7 +69,7 @@ function idlenessOf(
   };
 }
 
-export function routersOf(ofClass: CachedClass, { attachments }: World): Address[] {
+export function routersOf(ofClass: CachedClass, { attachments }: AllocatorInput): Address[] {
   const known = [
     ...parseAddresses(ofClass.spec.gateway.router?.split(/, ?/)),
     ...(attachments.get(attachmentOf(ofClass))?.ipam.gateways ?? []),
@@ -74,13 +78,16 @@ export function routersOf(ofClass: CachedClass, { attachments }: World): Address
 }
 
 /** Each keeps its own, unless an older one has it too. They count down, as a site's routers tend to count up. */
-function assignRouterIDs(world: World, balancers: readonly CachedBalancer[]): Map<CachedBalancer, number> {
+function assignRouterIDs(
+  input: AllocatorInput,
+  balancers: readonly CachedBalancer[],
+): Map<CachedBalancer, number> {
   const assigned = new Map<CachedBalancer, number>();
   const used = new Set<string>();
   const assign = (balancer: CachedBalancer, id: number | undefined): void => {
-    const network = balancer.status.network ?? classOf(balancer, world.classes)?.spec.network;
+    const network = balancer.status.network ?? classOf(balancer, input.classes)?.spec.network;
     if (network === undefined || id === undefined) return;
-    const key = `${world.networks.keyOf(network as AttachmentName)} ${id}`;
+    const key = `${input.networks.keyOf(network as AttachmentName)} ${id}`;
     if (!used.has(key)) assigned.set(balancer, id);
     used.add(key);
   };

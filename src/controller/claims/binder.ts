@@ -2,99 +2,106 @@ import { type Address, familyOf, ofFamily, parseAddresses } from '../../model/ne
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { Share } from '../../model/api/balancer';
 import { append } from '../../model/groups';
-import { chooseAddresses, type Choice } from './addresses/choose-addresses';
-import type { Lock } from '../caches/address-allocations';
+import { chooseAddresses, type ChosenAddresses } from './addresses/choose-addresses';
+import type { AddressAllocation } from '../caches/address-allocations';
 import { NO_ADDRESS_API } from './addresses/pools';
 import type { AddressSpace } from './addresses/address-space';
 import { attachmentOf, type CachedClass } from '../caches/custom-resources';
-import { noCapacity, spareOf, type Capacity, type Placement, type Room } from './capacity';
-import type { Demand } from './share-requests';
+import {
+  noCapacity,
+  spareOf,
+  type CapacityTracker,
+  type CapacityResult,
+  type BalancerCapacity,
+} from './capacity';
+import type { ShareRequest } from './share-requests';
 import { classNotFound } from '../problems';
 import { portsNeeded } from './port-grants';
-import type { PortWish } from './port-requests';
-import type { World } from './allocator-input';
+import type { PortRequest } from './port-requests';
+import type { AllocatorInput } from './allocator-input';
 import type { Problem } from '../../model/problem';
 
-/** What becomes of one demand in this round. */
+/** What becomes of one share request in this round. */
 export interface Binding {
-  readonly demand: Demand;
-  /** The addresses that it is to have locks on. */
-  readonly locked: readonly Address[];
+  readonly shareRequest: ShareRequest;
+  /** The addresses that are to be allocated to it. */
+  readonly allocated: readonly Address[];
   /** Its share as a balancer's status has it now. */
-  readonly present?: Seat;
+  readonly present?: ExistingShare;
   /** Its share as that status is to have it. */
   readonly granted?: {
-    readonly room: Room;
+    readonly capacity: BalancerCapacity;
     readonly addresses: readonly Address[];
     readonly bandwidth: number;
   };
-  readonly fault?: Problem;
+  readonly problem?: Problem;
 }
 
-interface Seat {
-  readonly room: Room;
+interface ExistingShare {
+  readonly capacity: BalancerCapacity;
   readonly share: Share;
 }
 
 /**
- * Gives demands their addresses and bandwidth, a step each round: first the locks, and once those are seen, the share.
- * A lock goes only after the share. So wherever the controller stops, the next finds all that was begun.
+ * Gives share requests their addresses and bandwidth, one step each round: first it creates the IPAddresses, and once
+ * it sees those, the share. It releases them in reverse order. So wherever the controller stops, the next can go on.
  */
-export class Binder {
-  readonly #locks: ReadonlyMap<Address, Lock>;
+export class ShareBinder {
+  readonly #allocations: ReadonlyMap<Address, AddressAllocation>;
   readonly #held = new Map<string | undefined, Address[]>();
-  readonly #seats = new Map<string, Seat>();
-  readonly #demanded = new Set<string | undefined>();
+  readonly #existingShares = new Map<string, ExistingShare>();
+  readonly #requestedIds = new Set<string | undefined>();
 
   constructor(
-    private readonly world: World,
+    private readonly input: AllocatorInput,
     private readonly space: AddressSpace,
-    private readonly capacity: Capacity,
-    /** By the ID of their demand. */
-    private readonly wishes: ReadonlyMap<string, readonly PortWish[]>,
+    private readonly tracker: CapacityTracker,
+    /** By the ID of their share request. */
+    private readonly portRequests: ReadonlyMap<string, readonly PortRequest[]>,
   ) {
-    this.#locks = new Map(world.locks?.map((lock) => [lock.address, lock]));
-    for (const { share, address, ours, deleting } of this.#locks.values())
+    this.#allocations = new Map(input.allocations?.map((allocation) => [allocation.address, allocation]));
+    for (const { share, address, ours, deleting } of this.#allocations.values())
       if (ours && !deleting) append(this.#held, share, address);
-    for (const room of capacity.rooms)
-      for (const share of room.balancer?.status.shares ?? [])
-        if (!this.#seats.has(share.id)) this.#seats.set(share.id, { room, share });
+    for (const capacity of tracker.capacities)
+      for (const share of capacity.balancer?.status.shares ?? [])
+        if (!this.#existingShares.has(share.id)) this.#existingShares.set(share.id, { capacity, share });
   }
 
   /** Those that have a share come first, then those that have an address, and the rest in the order given. */
-  bind(demands: readonly Demand[]): Binding[] {
-    for (const { id } of demands) this.#demanded.add(id);
-    const seated = demands.flatMap((demand) => {
-      const seat = this.#seats.get(demand.id);
-      if (!seat) return [];
-      const { room, share } = seat;
-      this.capacity.reserve(room, Math.min(share.bandwidth, demand.bandwidth), share.ports.length);
-      return { demand, seat };
+  bind(shareRequests: readonly ShareRequest[]): Binding[] {
+    for (const { id } of shareRequests) this.#requestedIds.add(id);
+    const bound = shareRequests.flatMap((request) => {
+      const existing = this.#existingShares.get(request.id);
+      if (!existing) return [];
+      const { capacity, share } = existing;
+      this.tracker.reserve(capacity, Math.min(share.bandwidth, request.bandwidth), share.ports.length);
+      return { request, existing };
     });
-    const waiting = demands
-      .filter(({ id }) => !this.#seats.has(id))
+    const waiting = shareRequests
+      .filter(({ id }) => !this.#existingShares.has(id))
       .sort((a, b) => Number(this.#held.has(b.id)) - Number(this.#held.has(a.id)));
     return [
-      ...seated.map(({ demand, seat }) => this.#keep(demand, seat)),
-      ...waiting.map((each) => this.#seat(each)),
+      ...bound.map(({ request, existing }) => this.#keep(request, existing)),
+      ...waiting.map((each) => this.#bindNew(each)),
     ];
   }
 
-  #keep(demand: Demand, present: Seat): Binding {
-    const { room, share } = present;
-    const held = this.#held.get(demand.id) ?? [];
+  #keep(request: ShareRequest, present: ExistingShare): Binding {
+    const { capacity, share } = present;
+    const held = this.#held.get(request.id) ?? [];
     // Only a claim holds up its balancer's deletion. The rest leave first, and then find another.
-    if (room.balancer?.deleting && demand.type !== 'LoadBalancer') return { demand, locked: held, present };
+    if (capacity.balancer?.deleting && request.type !== 'LoadBalancer')
+      return { shareRequest: request, allocated: held, present };
 
     // Its class was changed in the moment before its status showed it bound.
-    if (demand.type === 'LoadBalancer' && demand.className !== room.className)
-      return { demand, locked: [], present };
+    if (request.type === 'LoadBalancer' && request.className !== capacity.className)
+      return { shareRequest: request, allocated: [], present };
 
-    // One whose lock somebody deleted is locked again.
+    // An address whose IPAddress somebody deleted is allocated again.
     const current = parseAddresses(share.addresses).filter(
-      (each) => held.includes(each) || !this.#locks.has(each),
+      (each) => held.includes(each) || !this.#allocations.has(each),
     );
-    const choice = this.#choose(demand, room.balancer?.status.network as AttachmentName, [
+    const choice = this.#choose(request, capacity.balancer?.status.network as AttachmentName, [
       ...current,
       ...held,
     ]);
@@ -102,65 +109,68 @@ export class Binder {
     const addresses = choice.addresses.flatMap((each) =>
       held.includes(each) ? each : (ofFamily(current, familyOf(each)) ?? []),
     );
-    const growth = Math.max(0, demand.bandwidth - share.bandwidth);
-    const fits = growth <= spareOf(room);
-    if (fits) room.reserved += growth;
+    const growth = Math.max(0, request.bandwidth - share.bandwidth);
+    const fits = growth <= spareOf(capacity);
+    if (fits) capacity.reserved += growth;
     return {
-      demand,
-      locked: choice.addresses,
+      shareRequest: request,
+      allocated: choice.addresses,
       present,
-      granted: { room, addresses, bandwidth: fits ? demand.bandwidth : share.bandwidth },
-      fault:
-        choice.fault ?? (fits ? undefined : noCapacity(demand, `that the claim is bound to (${room.name})`)),
+      granted: { capacity, addresses, bandwidth: fits ? request.bandwidth : share.bandwidth },
+      problem:
+        choice.problem ??
+        (fits ? undefined : noCapacity(request, `that the claim is bound to (${capacity.name})`)),
     };
   }
 
-  /** It gets both addresses and room or neither, so that one that waits keeps nothing from the others. */
-  #seat(demand: Demand): Binding {
-    const held = this.#held.get(demand.id) ?? [];
-    const refuse = (fault: Problem): Binding => ({ demand, locked: demand.established ? held : [], fault });
-    const ofClass = this.world.classes.get(demand.className);
-    if (!ofClass) return refuse(classNotFound(demand.className));
-    if (!this.world.locks) return refuse(NO_ADDRESS_API);
-    const attachment = attachmentOf(ofClass);
-    if (demand.namespace !== undefined && !this.world.networks.mayPublish(attachment, demand.namespace))
-      return refuse(networkClosed(attachment, demand.namespace));
-    // It may have got them under a class of another network.
-    const usable = held.filter((address) => this.space.isOn(this.world.networks.keyOf(attachment), address));
-    const { addresses, fault } = this.#choose(demand, attachment, usable);
-    if (fault && !(demand.established && addresses.length > 0)) return refuse(fault);
-    const ports = portsNeeded(this.wishes.get(demand.id) ?? []);
-    const placement = this.#place(demand, ofClass, ports);
-    if ('fault' in placement) return refuse(placement.fault);
-
-    const { room } = placement;
-    this.capacity.reserve(room, demand.bandwidth, ports);
-    for (const address of addresses) this.space.take(address);
-    const ready = room.balancer !== undefined && addresses.every((address) => held.includes(address));
-    return {
-      demand,
-      locked: addresses,
-      granted: ready ? { room, addresses, bandwidth: demand.bandwidth } : undefined,
-    };
-  }
-
-  /** All namespaces' NodePorts are in one share, so there room for some is better than none. */
-  #place(demand: Demand, ofClass: CachedClass, ports: number): Placement {
-    const placement = this.capacity.find(demand, ofClass, ports);
-    return 'fault' in placement && demand.type === 'NodePort'
-      ? this.capacity.find(demand, ofClass, 0)
-      : placement;
-  }
-
-  #choose(demand: Demand, attachment: AttachmentName, has: readonly Address[]): Choice {
-    const asker = { network: this.world.networks.keyOf(attachment), namespace: demand.namespace };
-    const { addresses, fault } = chooseAddresses(this.space, asker, demand, has);
-    // What has just been deleted and made again waits a moment for its own old address.
-    const awaitsRelease = demand.addresses.some((address) => {
-      const lock = this.#locks.get(address);
-      return lock?.ours === true && !this.#demanded.has(lock.share);
+  /** It gets both addresses and capacity or neither, so that one that waits keeps nothing from the others. */
+  #bindNew(request: ShareRequest): Binding {
+    const held = this.#held.get(request.id) ?? [];
+    const refuse = (problem: Problem): Binding => ({
+      shareRequest: request,
+      allocated: request.established ? held : [],
+      problem,
     });
-    return { addresses, fault: fault && awaitsRelease ? { ...fault, mayBeTransient: true } : fault };
+    const ofClass = this.input.classes.get(request.className);
+    if (!ofClass) return refuse(classNotFound(request.className));
+    if (!this.input.allocations) return refuse(NO_ADDRESS_API);
+    const attachment = attachmentOf(ofClass);
+    if (request.namespace !== undefined && !this.input.networks.mayPublish(attachment, request.namespace))
+      return refuse(networkClosed(attachment, request.namespace));
+    // It may have got them under a class of another network.
+    const usable = held.filter((address) => this.space.isOn(this.input.networks.keyOf(attachment), address));
+    const { addresses, problem } = this.#choose(request, attachment, usable);
+    if (problem && !(request.established && addresses.length > 0)) return refuse(problem);
+    const ports = portsNeeded(this.portRequests.get(request.id) ?? []);
+    const found = this.#findCapacity(request, ofClass, ports);
+    if ('problem' in found) return refuse(found.problem);
+
+    const { capacity } = found;
+    this.tracker.reserve(capacity, request.bandwidth, ports);
+    for (const address of addresses) this.space.take(address);
+    const ready = capacity.balancer !== undefined && addresses.every((address) => held.includes(address));
+    return {
+      shareRequest: request,
+      allocated: addresses,
+      granted: ready ? { capacity, addresses, bandwidth: request.bandwidth } : undefined,
+    };
+  }
+
+  /** All namespaces' NodePorts are in one share, so a balancer that fits only some is better than none. */
+  #findCapacity(request: ShareRequest, ofClass: CachedClass, ports: number): CapacityResult {
+    const found = this.tracker.find(request, ofClass, ports);
+    return 'problem' in found && request.type === 'NodePort' ? this.tracker.find(request, ofClass, 0) : found;
+  }
+
+  #choose(request: ShareRequest, attachment: AttachmentName, has: readonly Address[]): ChosenAddresses {
+    const requester = { network: this.input.networks.keyOf(attachment), namespace: request.namespace };
+    const { addresses, problem } = chooseAddresses(this.space, requester, request, has);
+    // What has just been deleted and made again waits a moment for its own old address.
+    const awaitsRelease = request.addresses.some((address) => {
+      const allocation = this.#allocations.get(address);
+      return allocation?.ours === true && !this.#requestedIds.has(allocation.share);
+    });
+    return { addresses, problem: problem && awaitsRelease ? { ...problem, mayBeTransient: true } : problem };
   }
 }
 

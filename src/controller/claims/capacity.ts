@@ -8,9 +8,9 @@ import {
   classOf,
   bandwidthOf,
 } from '../caches/custom-resources';
-import type { Demand } from './share-requests';
+import type { ShareRequest } from './share-requests';
 import { MAX_BALANCER_PORTS } from './port-grants';
-import type { World } from './allocator-input';
+import type { AllocatorInput } from './allocator-input';
 import type { Problem } from '../../model/problem';
 
 /** A failover announces every address of the balancer, and takes longer the more there are. */
@@ -18,7 +18,7 @@ const MAX_SHARES = 256;
 export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 
 /** A balancer's capacity, and what is promised of it. */
-export interface Room {
+export interface BalancerCapacity {
   readonly name: string;
   readonly className: string;
   readonly labels: Labels;
@@ -33,14 +33,14 @@ export interface Room {
 
 const EMPTY = { reserved: 0, shares: 0, ports: 0 };
 
-export type Placement = { readonly room: Room } | { readonly fault: Problem };
+export type CapacityResult = { readonly capacity: BalancerCapacity } | { readonly problem: Problem };
 
 /** All balancers, for one round of decisions. */
-export class Capacity {
-  readonly rooms: Room[];
+export class CapacityTracker {
+  readonly capacities: BalancerCapacity[];
 
-  constructor({ balancers, classes }: World) {
-    this.rooms = oldestFirst(balancers).map((balancer) => {
+  constructor({ balancers, classes }: AllocatorInput) {
+    this.capacities = oldestFirst(balancers).map((balancer) => {
       const { name, labels, spec, deleting } = balancer;
       const ofClass = classOf(balancer, classes);
       const [bandwidth, open] = [bandwidthOf(balancer, ofClass), ofClass !== undefined && !deleting];
@@ -49,40 +49,43 @@ export class Capacity {
   }
 
   /** The best fit, or failing that a new balancer. Nothing is promised until `reserve`. */
-  find(demand: Demand, ofClass: CachedClass, ports: number): Placement {
-    const { balancerName, selector = [], bandwidth } = demand;
-    const siblings = this.rooms.filter((room) => room.className === ofClass.name);
-    const isWanted = (room: Room): boolean =>
-      (balancerName === undefined || room.name === balancerName) && matches(selector, room.labels);
-    const wanted = siblings.filter((room) => room.open && isWanted(room));
+  find(shareRequest: ShareRequest, ofClass: CachedClass, ports: number): CapacityResult {
+    const { balancerName, selector = [], bandwidth } = shareRequest;
+    const siblings = this.capacities.filter((capacity) => capacity.className === ofClass.name);
+    const isWanted = (capacity: BalancerCapacity): boolean =>
+      (balancerName === undefined || capacity.name === balancerName) && matches(selector, capacity.labels);
+    const wanted = siblings.filter((capacity) => capacity.open && isWanted(capacity));
     const [best] = wanted
-      .filter((room) => bandwidth <= spareOf(room) && room.shares < MAX_SHARES)
-      .filter((room) => room.ports + Math.max(1, ports) <= MAX_BALANCER_PORTS)
+      .filter((capacity) => bandwidth <= spareOf(capacity) && capacity.shares < MAX_SHARES)
+      .filter((capacity) => capacity.ports + Math.max(1, ports) <= MAX_BALANCER_PORTS)
       .sort((a, b) => spareOf(a) - spareOf(b));
-    if (best) return { room: best };
+    if (best) return { capacity: best };
 
     const fresh = this.#provisioned(ofClass);
     if (balancerName !== undefined || !isWanted(fresh))
-      return { fault: wanted.length > 0 ? noCapacity(demand, 'that the claim picks') : notFound(demand) };
+      return {
+        problem:
+          wanted.length > 0 ? noCapacity(shareRequest, 'that the claim picks') : notFound(shareRequest),
+      };
     if (siblings.length >= ofClass.spec.maxLoadBalancers) {
       const limit = `of class ${ofClass.name}, whose maxLoadBalancers is ${ofClass.spec.maxLoadBalancers},`;
-      return { fault: noCapacity(demand, limit) };
+      return { problem: noCapacity(shareRequest, limit) };
     }
-    if (bandwidth <= fresh.bandwidth) return { room: fresh };
+    if (bandwidth <= fresh.bandwidth) return { capacity: fresh };
     const size = `of class ${ofClass.name}, which provisions them with ${formatBandwidth(fresh.bandwidth)},`;
-    return { fault: noCapacity(demand, size) };
+    return { problem: noCapacity(shareRequest, size) };
   }
 
-  reserve(room: Room, bandwidth: number, ports: number): void {
-    if (!this.rooms.includes(room)) this.rooms.push(room);
-    room.reserved += bandwidth;
-    room.shares++;
-    room.ports += ports;
+  reserve(capacity: BalancerCapacity, bandwidth: number, ports: number): void {
+    if (!this.capacities.includes(capacity)) this.capacities.push(capacity);
+    capacity.reserved += bandwidth;
+    capacity.shares++;
+    capacity.ports += ports;
   }
 
   /** Its name isn't random, so that a create that is repeated is refused as a duplicate. */
-  #provisioned({ name: className, spec }: CachedClass): Room {
-    const names = new Set(this.rooms.map((room) => room.name));
+  #provisioned({ name: className, spec }: CachedClass): BalancerCapacity {
+    const names = new Set(this.capacities.map((capacity) => capacity.name));
     let serial = 1;
     while (names.has(`${className}-${serial}`)) serial++;
     const labels = { [Label.Class]: className, [MANAGED_BY]: MANAGER };
@@ -91,11 +94,11 @@ export class Capacity {
   }
 }
 
-export function spareOf({ bandwidth, reserved }: Room): number {
+export function spareOf({ bandwidth, reserved }: BalancerCapacity): number {
   return Math.max(0, bandwidth - reserved);
 }
 
-export function noCapacity({ bandwidth }: Demand, which: string): Problem {
+export function noCapacity({ bandwidth }: ShareRequest, which: string): Problem {
   return {
     reason: 'NoCapacity',
     cause: `No load balancer ${which} has room${bandwidth > 0 ? ` for ${formatBandwidth(bandwidth)}` : ''}`,
@@ -103,7 +106,7 @@ export function noCapacity({ bandwidth }: Demand, which: string): Problem {
   };
 }
 
-function notFound({ className, balancerName }: Demand): Problem {
+function notFound({ className, balancerName }: ShareRequest): Problem {
   const named = balancerName === undefined ? '' : ` named ${balancerName}`;
   return {
     reason: 'LoadBalancerNotFound',

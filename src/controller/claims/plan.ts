@@ -8,102 +8,104 @@ import {
 } from '../../kube/objects';
 import { parseAddresses } from '../../model/net/address';
 import { append } from '../../model/groups';
-import { describePool, readPools } from './addresses/pools';
+import { poolStatus, readPools } from './addresses/pools';
 import { AddressSpace } from './addresses/address-space';
-import { oldestFirst, type AnyCustom, type Cached } from '../caches/custom-resources';
-import { unlessFault, type Update } from '../status-writer';
+import { oldestFirst, type CustomResource, type Cached } from '../caches/custom-resources';
+import { trueUnless, type StatusUpdate } from '../status-writer';
 import { planBalancers, type BalancerPlan } from './balancer-plan';
-import { Binder } from './binder';
-import { Capacity } from './capacity';
-import { describeClaim } from './claim-status';
-import { classFault } from './class-status';
-import { claimDemand, type Demand } from './share-requests';
+import { ShareBinder } from './binder';
+import { CapacityTracker } from './capacity';
+import { claimStatus } from './claim-status';
+import { classProblem } from './class-status';
+import { claimShareRequest, type ShareRequest } from './share-requests';
 import { limitExternalIPs } from './external-ip-limits';
-import { planLocks, reservedAddresses, type LockPlan } from './addresses/allocation-plan';
-import { faultsByService } from './service-problems';
+import { planAllocations, reservedAddresses, type AllocationPlan } from './addresses/allocation-plan';
+import { problemsByService } from './service-problems';
 import { composeShares } from './shares';
-import { readWishes, type PortWish } from './port-requests';
-import type { World } from './allocator-input';
+import { readPortRequests, type PortRequest } from './port-requests';
+import type { AllocatorInput } from './allocator-input';
 import { claimKeyOf } from '../../diagnosis/exposure';
 import type { Problem } from '../../model/problem';
 
-export interface Verdict<T extends AnyCustom> {
+export interface PlannedStatus<T extends CustomResource> {
   readonly object: Cached<T>;
-  readonly update: Update<T>;
-  readonly fault?: Problem;
+  readonly update: StatusUpdate<T>;
+  readonly problem?: Problem;
 }
 
 /** One round's writes. None depends on another, so they may be made in any order, or only some of them. */
-export interface Plan extends LockPlan {
+export interface AllocatorPlan extends AllocationPlan {
   readonly provision: readonly Draft<LoadBalancer>[];
   readonly balancers: readonly BalancerPlan[];
-  readonly claims: readonly Verdict<LoadBalancerClaim>[];
-  readonly pools: readonly Verdict<AddressPool>[];
-  readonly classes: readonly Verdict<LoadBalancerClass>[];
+  readonly claims: readonly PlannedStatus<LoadBalancerClaim>[];
+  readonly pools: readonly PlannedStatus<AddressPool>[];
+  readonly classes: readonly PlannedStatus<LoadBalancerClass>[];
   /** For each Service that asks to be reached from outside, by its key. */
-  readonly serviceFaults: ReadonlyMap<string, readonly Problem[]>;
+  readonly serviceProblems: ReadonlyMap<string, readonly Problem[]>;
   /** For asking which families the pools offer. */
   readonly space: AddressSpace;
 }
 
-/** `stalled` is why the last round's writes were refused, which those who wait on them are told. */
-export function plan(world: World, stalled?: Problem): Plan {
-  const pools = readPools(world);
-  const locks = world.locks ?? [];
-  const inShares = world.balancers
+/** `writeRefusal` is why the last round's writes were refused, which those who wait on them are told. */
+export function plan(input: AllocatorInput, writeRefusal?: Problem): AllocatorPlan {
+  const pools = readPools(input);
+  const allocations = input.allocations ?? [];
+  const inShares = input.balancers
     .flatMap(({ status }) => status.shares ?? [])
     .flatMap((each) => each.addresses);
-  const inService = new Set([...parseAddresses(inShares), ...world.answered]);
+  const inUse = new Set([...parseAddresses(inShares), ...input.answered]);
   const unavailable = new Set([
-    ...locks.map((lock) => lock.address),
-    ...inService,
-    ...reservedAddresses(world, pools),
+    ...allocations.map((allocation) => allocation.address),
+    ...inUse,
+    ...reservedAddresses(input, pools),
   ]);
-  const space = new AddressSpace(pools, (name) => world.namespaces.get(name)?.labels, new Set(unavailable));
-  const capacity = new Capacity(world);
+  const space = new AddressSpace(pools, (name) => input.namespaces.get(name)?.labels, new Set(unavailable));
+  const tracker = new CapacityTracker(input);
 
-  const wishes = limitExternalIPs(readWishes(world), world);
-  const byDemand = new Map<string, PortWish[]>();
-  for (const wish of wishes) if ('demand' in wish) append(byDemand, wish.demand.id, wish);
-  const named = new Set(world.services.filter((each) => each.exposure?.balancer?.claim).map(claimKeyOf));
-  const claims = oldestFirst(world.claims.values());
-  const demands = new Map<string, Demand>();
+  const portRequests = limitExternalIPs(readPortRequests(input), input);
+  const byShare = new Map<string, PortRequest[]>();
+  for (const request of portRequests)
+    if ('shareRequest' in request) append(byShare, request.shareRequest.id, request);
+  const named = new Set(input.services.filter((each) => each.exposure?.balancer?.claim).map(claimKeyOf));
+  const claims = oldestFirst(input.claims.values());
+  const shareRequests = new Map<string, ShareRequest>();
   for (const claim of claims)
-    if (!claim.deleting || named.has(keyOf(claim))) demands.set(claim.uid, claimDemand(claim));
-  for (const wish of wishes)
-    if ('demand' in wish && wish.demand.type !== 'LoadBalancer') demands.set(wish.demand.id, wish.demand);
+    if (!claim.deleting || named.has(keyOf(claim))) shareRequests.set(claim.uid, claimShareRequest(claim));
+  for (const request of portRequests)
+    if ('shareRequest' in request && request.shareRequest.type !== 'LoadBalancer')
+      shareRequests.set(request.shareRequest.id, request.shareRequest);
 
-  const bindings = new Binder(world, space, capacity, byDemand)
-    .bind([...demands.values()])
-    .map((binding) => (binding.present || binding.fault ? binding : { ...binding, fault: stalled }));
-  const byId = new Map(bindings.map((binding) => [binding.demand.id, binding]));
-  const { byRoom, refused } = composeShares(bindings, byDemand);
-  const given = locks.filter((lock) => lock.ours).map((lock) => lock.address);
+  const bindings = new ShareBinder(input, space, tracker, byShare)
+    .bind([...shareRequests.values()])
+    .map((binding) => (binding.present || binding.problem ? binding : { ...binding, problem: writeRefusal }));
+  const byId = new Map(bindings.map((binding) => [binding.shareRequest.id, binding]));
+  const { byBalancer, refused } = composeShares(bindings, byShare);
+  const given = allocations.filter((allocation) => allocation.ours).map((allocation) => allocation.address);
 
   return {
-    ...planLocks(locks, byId, inService),
-    provision: capacity.rooms
-      .filter((room) => !room.balancer)
+    ...planAllocations(allocations, byId, inUse),
+    provision: tracker.capacities
+      .filter((capacity) => !capacity.balancer)
       .map(({ name, labels, className }) => ({
         metadata: { name, labels },
-        spec: { className, bandwidth: world.classes.get(className)?.spec.bandwidth },
+        spec: { className, bandwidth: input.classes.get(className)?.spec.bandwidth },
       })),
-    balancers: planBalancers(world, capacity.rooms, byRoom),
+    balancers: planBalancers(input, tracker.capacities, byBalancer),
     claims: claims.map((object) => {
       const binding = byId.get(object.uid);
-      const [portFault] = (byDemand.get(object.uid) ?? []).flatMap((wish) => refused.get(wish) ?? []);
+      const [portProblem] = (byShare.get(object.uid) ?? []).flatMap((request) => refused.get(request) ?? []);
       const update = {
-        guarded: named.has(keyOf(object)),
-        ...(binding && describeClaim(object, binding, portFault)),
+        blocksDeletion: named.has(keyOf(object)),
+        ...(binding && claimStatus(object, binding, portProblem)),
       };
-      return { object, update, fault: binding?.fault };
+      return { object, update, problem: binding?.problem };
     }),
-    pools: pools.map((pool) => ({ ...pool, update: describePool(pool, pools, given, [...unavailable]) })),
-    classes: [...world.classes.values()].map((object) => {
-      const fault = classFault(object, pools, world);
-      return { object, update: { conditions: [unlessFault('Ready', 'Usable', fault)] }, fault };
+    pools: pools.map((pool) => ({ ...pool, update: poolStatus(pool, pools, given, [...unavailable]) })),
+    classes: [...input.classes.values()].map((object) => {
+      const problem = classProblem(object, pools, input);
+      return { object, update: { conditions: [trueUnless('Ready', 'Usable', problem)] }, problem };
     }),
-    serviceFaults: faultsByService(world, wishes, byId, refused),
+    serviceProblems: problemsByService(input, portRequests, byId, refused),
     space,
   };
 }

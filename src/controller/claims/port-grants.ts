@@ -1,5 +1,5 @@
 import type { Share, SharePort } from '../../model/api/balancer';
-import type { PortWish } from './port-requests';
+import type { PortRequest } from './port-requests';
 import type { Problem } from '../../model/problem';
 
 /** Keeps a balancer's status well within what the API server stores, whatever one tenant asks for. */
@@ -7,7 +7,7 @@ export const MAX_BALANCER_PORTS = 4096;
 
 export interface PortGrant {
   readonly ports: readonly SharePort[];
-  readonly refused: ReadonlyMap<PortWish, Problem>;
+  readonly refused: ReadonlyMap<PortRequest, Problem>;
 }
 
 /**
@@ -16,21 +16,21 @@ export interface PortGrant {
  */
 export function grantPorts(
   present: Share | undefined,
-  wishes: readonly PortWish[],
+  portRequests: readonly PortRequest[],
   spare: number,
 ): PortGrant {
   const holders = new Map(present?.ports.map((port) => [nameOf(port), port.service.uid]));
   const isHeld = (port: SharePort): boolean => holders.get(nameOf(port)) === port.service.uid;
   const granted = new Map(
-    wishes.flatMap(({ ports }) => ports.filter(isHeld)).map((port) => [nameOf(port), port]),
+    portRequests.flatMap(({ ports }) => ports.filter(isHeld)).map((port) => [nameOf(port), port]),
   );
   const limit = holders.size + spare;
-  const refused = new Map<PortWish, Problem>();
-  for (const wish of wishes) {
-    const added = wish.ports.filter((port) => !isHeld(port));
-    const [rival] = added.flatMap((port) => granted.get(nameOf(port)) ?? []);
-    if (rival) refused.set(wish, portConflict(wish, rival));
-    else if (added.length > 0 && granted.size + added.length > limit) refused.set(wish, TOO_MANY_PORTS);
+  const refused = new Map<PortRequest, Problem>();
+  for (const request of portRequests) {
+    const added = request.ports.filter((port) => !isHeld(port));
+    const [conflicting] = added.flatMap((port) => granted.get(nameOf(port)) ?? []);
+    if (conflicting) refused.set(request, portConflict(request, conflicting));
+    else if (added.length > 0 && granted.size + added.length > limit) refused.set(request, TOO_MANY_PORTS);
     else for (const port of added) granted.set(nameOf(port), port);
   }
   const ports = [...granted.values()].sort((a, b) => a.port - b.port || a.protocol.localeCompare(b.protocol));
@@ -38,8 +38,8 @@ export function grantPorts(
 }
 
 /** How many ports a new share needs room for. None if no balancer could hold them, as `grantPorts` will report. */
-export function portsNeeded(wishes: readonly PortWish[]): number {
-  const { size } = new Set(wishes.flatMap(({ ports }) => ports.map(nameOf)));
+export function portsNeeded(portRequests: readonly PortRequest[]): number {
+  const { size } = new Set(portRequests.flatMap(({ ports }) => ports.map(nameOf)));
   return size <= MAX_BALANCER_PORTS ? size : 0;
 }
 
@@ -47,11 +47,12 @@ function nameOf({ protocol, port }: SharePort): string {
   return `${port}/${protocol}`;
 }
 
-function portConflict({ service }: PortWish, rival: SharePort): Problem {
-  const holder = rival.service.namespace === service.namespace ? `Service ${rival.service.name}` : 'another';
+function portConflict({ service }: PortRequest, conflicting: SharePort): Problem {
+  const holder =
+    conflicting.service.namespace === service.namespace ? `Service ${conflicting.service.name}` : 'another';
   return {
     reason: 'PortConflict',
-    cause: `Service ${service.name} asks for port ${nameOf(rival)}, which ${holder} has at that address`,
+    cause: `Service ${service.name} asks for port ${nameOf(conflicting)}, which ${holder} has at that address`,
     cure: 'Change the port, or use another address',
   };
 }

@@ -1,32 +1,34 @@
 import { keyOf } from '../../kube/objects';
 import { familyOf } from '../../model/net/address';
 import type { Binding } from './binder';
-import type { PortWish, Wish } from './port-requests';
-import type { World } from './allocator-input';
+import type { PortRequest, PortRequestResult } from './port-requests';
+import type { AllocatorInput } from './allocator-input';
 import type { Problem } from '../../model/problem';
 
 /** Has an entry for each Service that asks to be reached from outside, by its key. */
-export function faultsByService(
-  { services }: World,
-  wishes: readonly Wish[],
+export function problemsByService(
+  { services }: AllocatorInput,
+  portRequests: readonly PortRequestResult[],
   bindings: ReadonlyMap<string, Binding>,
-  refused: ReadonlyMap<PortWish, Problem>,
+  refused: ReadonlyMap<PortRequest, Problem>,
 ): Map<string, Problem[]> {
-  const faults = new Map(services.map((service): [string, Problem[]] => [keyOf(service), []]));
-  for (const wish of wishes) {
-    const binding = 'demand' in wish ? bindings.get(wish.demand.id) : undefined;
-    const fault =
-      'fault' in wish ? wish.fault : (refused.get(wish) ?? binding?.fault ?? noCommonFamily(wish, binding));
-    if (fault) faults.get(keyOf(wish.service))?.push(fault);
+  const problems = new Map(services.map((service): [string, Problem[]] => [keyOf(service), []]));
+  for (const request of portRequests) {
+    const binding = 'shareRequest' in request ? bindings.get(request.shareRequest.id) : undefined;
+    const problem =
+      'problem' in request
+        ? request.problem
+        : (refused.get(request) ?? binding?.problem ?? noCommonFamily(request, binding));
+    if (problem) problems.get(keyOf(request.service))?.push(problem);
   }
-  return faults;
+  return problems;
 }
 
-function noCommonFamily({ service }: PortWish, binding: Binding | undefined): Problem | undefined {
-  const families = binding?.locked.map(familyOf) ?? [];
+function noCommonFamily({ service }: PortRequest, binding: Binding | undefined): Problem | undefined {
+  const families = binding?.allocated.map(familyOf) ?? [];
   const lacking = service.families.filter((family) => !families.includes(family));
   const needed = service.exposure?.needsBothFamilies ? 1 : service.families.length;
-  if (binding?.demand.type !== 'LoadBalancer' || lacking.length < needed) return undefined;
+  if (binding?.shareRequest.type !== 'LoadBalancer' || lacking.length < needed) return undefined;
   return {
     reason: 'FamilyMismatch',
     cause: `The Service's claim has no ${lacking.join(' or ')} address`,

@@ -4,16 +4,16 @@ import type { ShareType } from '../../model/api/balancer';
 import { bitsPerSecond } from '../../model/api/bandwidth';
 import { fromLabelSelector, type Selector } from '../../model/selector';
 import type { AddressRequest } from './addresses/choose-addresses';
-import type { Parent } from '../caches/address-allocations';
+import type { ParentRef } from '../caches/address-allocations';
 import type { CachedClaim, CachedClass } from '../caches/custom-resources';
 
-/** A call for one share of a balancer. */
-export interface Demand extends AddressRequest {
+/** Asks for one share of a balancer: its addresses and bandwidth. */
+export interface ShareRequest extends AddressRequest {
   readonly id: string;
   readonly type: ShareType;
   readonly claim?: string;
   /** Whose addresses they are. */
-  readonly parent: Parent;
+  readonly parent: ParentRef;
   /** Absent if all share it. */
   readonly namespace?: string;
   readonly className: string;
@@ -24,7 +24,7 @@ export interface Demand extends AddressRequest {
   readonly established: boolean;
 }
 
-export function claimDemand(claim: CachedClaim): Demand {
+export function claimShareRequest(claim: CachedClaim): ShareRequest {
   const { namespace, name, uid, spec, status } = claim;
   return {
     id: uid,
@@ -43,7 +43,7 @@ export function claimDemand(claim: CachedClaim): Demand {
 }
 
 /** One for each family, so that a network without addresses of one still serves the other. */
-export function nodePortDemand({ name, uid }: CachedClass, family: Family): Demand {
+export function nodePortShareRequest({ name, uid }: CachedClass, family: Family): ShareRequest {
   return {
     id: `${uid}/${family}`,
     type: 'NodePort',
@@ -57,11 +57,11 @@ export function nodePortDemand({ name, uid }: CachedClass, family: Family): Dema
 }
 
 /** The address is the namespace's, whose Services may share it on different ports. */
-export function externalDemand(
+export function externalIPShareRequest(
   { name, spec }: CachedClass,
   namespace: { readonly name: string; readonly uid: string },
   address: Address,
-): Demand {
+): ShareRequest {
   return {
     id: `${namespace.uid}/${spec.network}/${formatAddress(address)}`,
     type: 'ExternalIP',

@@ -2,39 +2,43 @@ import { formatAddress } from '../../model/net/address';
 import type { Share } from '../../model/api/balancer';
 import { append } from '../../model/groups';
 import type { Binding } from './binder';
-import type { Room } from './capacity';
+import type { BalancerCapacity } from './capacity';
 import { grantPorts, MAX_BALANCER_PORTS } from './port-grants';
-import type { PortWish } from './port-requests';
+import type { PortRequest } from './port-requests';
 import type { Problem } from '../../model/problem';
 
-export interface Shares {
-  readonly byRoom: ReadonlyMap<Room, readonly Share[]>;
-  /** The wishes that were refused a port. */
-  readonly refused: ReadonlyMap<PortWish, Problem>;
+export interface ComposedShares {
+  readonly byBalancer: ReadonlyMap<BalancerCapacity, readonly Share[]>;
+  /** The requests that were refused a port. */
+  readonly refused: ReadonlyMap<PortRequest, Problem>;
 }
 
-/** `wishes` are by the ID of their demand. */
+/** `portRequests` are by the ID of their share request. */
 export function composeShares(
   bindings: readonly Binding[],
-  wishes: ReadonlyMap<string, readonly PortWish[]>,
-): Shares {
-  const byRoom = new Map<Room, Share[]>();
-  const refused = new Map<PortWish, Problem>();
-  const portCounts = new Map<Room, number>();
-  const count = (room: Room, more = 0): number => {
-    portCounts.set(room, (portCounts.get(room) ?? 0) + more);
-    return portCounts.get(room) ?? 0;
+  portRequests: ReadonlyMap<string, readonly PortRequest[]>,
+): ComposedShares {
+  const byBalancer = new Map<BalancerCapacity, Share[]>();
+  const refused = new Map<PortRequest, Problem>();
+  const portCounts = new Map<BalancerCapacity, number>();
+  const count = (capacity: BalancerCapacity, more = 0): number => {
+    portCounts.set(capacity, (portCounts.get(capacity) ?? 0) + more);
+    return portCounts.get(capacity) ?? 0;
   };
-  for (const { present } of bindings) if (present) count(present.room, present.share.ports.length);
+  for (const { present } of bindings) if (present) count(present.capacity, present.share.ports.length);
 
-  for (const { demand, present, granted } of bindings) {
+  for (const { shareRequest, present, granted } of bindings) {
     if (!granted?.addresses.length) continue;
-    const { id, type, claim } = demand;
-    const { room, addresses, bandwidth } = granted;
-    const grant = grantPorts(present?.share, wishes.get(id) ?? [], MAX_BALANCER_PORTS - count(room));
-    count(room, grant.ports.length - (present?.share.ports.length ?? 0));
-    for (const [wish, fault] of grant.refused) refused.set(wish, fault);
-    append(byRoom, room, {
+    const { id, type, claim } = shareRequest;
+    const { capacity, addresses, bandwidth } = granted;
+    const grant = grantPorts(
+      present?.share,
+      portRequests.get(id) ?? [],
+      MAX_BALANCER_PORTS - count(capacity),
+    );
+    count(capacity, grant.ports.length - (present?.share.ports.length ?? 0));
+    for (const [request, problem] of grant.refused) refused.set(request, problem);
+    append(byBalancer, capacity, {
       id,
       type,
       claim,
@@ -43,6 +47,6 @@ export function composeShares(
       ports: grant.ports,
     });
   }
-  for (const shares of byRoom.values()) shares.sort((a, b) => (a.id < b.id ? -1 : 1));
-  return { byRoom, refused };
+  for (const shares of byBalancer.values()) shares.sort((a, b) => (a.id < b.id ? -1 : 1));
+  return { byBalancer, refused };
 }

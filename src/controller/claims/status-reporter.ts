@@ -1,21 +1,20 @@
 import type { Informer } from '../../kube/informer';
 import { keyOf } from '../../kube/objects';
 import type { Resource } from '../../kube/resources';
-import type { AnyCustom, Cached } from '../caches/custom-resources';
-import type { Context } from '../context';
-import { CustomWriter } from '../status-writer';
-import { Warnings } from '../warning-events';
-import { findingsOf } from '../problems';
-import type { Verdict } from './plan';
+import type { CustomResource, Cached } from '../caches/custom-resources';
+import type { ControllerContext } from '../context';
+import { StatusWriter } from '../status-writer';
+import { WarningEvents } from '../warning-events';
+import type { PlannedStatus } from './plan';
 
 /** Shows each round's outcome on the objects of one kind, as status and as Events. */
-export class Verdicts<T extends AnyCustom> {
-  readonly #writer: CustomWriter<T>;
-  readonly #warnings: Warnings;
+export class StatusReporter<T extends CustomResource> {
+  readonly #writer: StatusWriter<T>;
+  readonly #warnings: WarningEvents;
 
-  constructor(context: Context, resource: Resource<T>, cache: Informer<Cached<T>, T>) {
-    this.#writer = new CustomWriter(context.client, resource, cache);
-    this.#warnings = new Warnings(context, `${resource.kind.toLowerCase()}-events`, resource);
+  constructor(context: ControllerContext, resource: Resource<T>, cache: Informer<Cached<T>, T>) {
+    this.#writer = new StatusWriter(context.client, resource, cache);
+    this.#warnings = new WarningEvents(context, `${resource.kind.toLowerCase()}-events`, resource);
     cache.onChange((_before, after, key) => {
       if (!after) this.#warnings.set(key, undefined);
     });
@@ -25,9 +24,9 @@ export class Verdicts<T extends AnyCustom> {
     return this.#warnings.run(signal);
   }
 
-  writes(verdicts: readonly Verdict<T>[], signal: AbortSignal): (() => Promise<void>)[] {
-    return verdicts.map(({ object, update, fault }) => {
-      this.#warnings.set(keyOf(object), findingsOf(object, [fault]));
+  writes(statuses: readonly PlannedStatus<T>[], signal: AbortSignal): (() => Promise<void>)[] {
+    return statuses.map(({ object, update, problem }) => {
+      this.#warnings.set(keyOf(object), object, [problem]);
       return () => this.#writer.update(object, update, signal);
     });
   }

@@ -5,16 +5,16 @@ import { Resources } from '../../kube/resources';
 import { describeError } from '../../model/errors';
 import { showsPrimaryAddresses } from '../../diagnosis/primary-addresses';
 import { type SliceInfo, trimSlice } from '../../diagnosis/objects/slice';
-import type { Context } from '../context';
+import type { ControllerContext } from '../context';
 
 /**
  * An admission policy acts only on writes, so slices that are older than it keep their ready primary addresses.
  * This sends such a slice an empty patch. With the policy that hides them, and without it nothing is stored.
  */
-export class PrimarySlices {
+export class PrimaryAddressHider {
   #turn = 0;
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: ControllerContext) {}
 
   /** Twice in a grace period, so that a slice is hidden before its Service is warned of it. */
   async run(signal: AbortSignal): Promise<void> {

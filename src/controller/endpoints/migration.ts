@@ -4,8 +4,8 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { describeProblem } from '../../model/problem';
-import type { Context } from '../context';
-import { Warnings } from '../warning-events';
+import type { ControllerContext } from '../context';
+import { WarningEvents } from '../warning-events';
 import type { SliceWriter } from './slice-writer';
 
 const OLD_LEASE = { namespace: 'kube-system', name: 'multus-service-controller' };
@@ -19,18 +19,18 @@ const STILL_RUNNING = {
 
 /** Deletes multus-service's slices, once ours stand in for them and its controller can't put them back. */
 export class Migration {
-  readonly #context: Context;
+  readonly #context: ControllerContext;
   readonly #writer: SliceWriter;
   readonly #queue: WorkQueue;
-  readonly #warnings: Warnings;
+  readonly #warnings: WarningEvents;
   /** On our own clock. Only a renewal that we saw proves that it runs: a Lease outlives its holder. */
   #old = { liveUntilMs: 0, seenRenewing: false };
 
-  constructor(context: Context, writer: SliceWriter) {
+  constructor(context: ControllerContext, writer: SliceWriter) {
     this.#context = context;
     this.#writer = writer;
     this.#queue = new WorkQueue(context, { name: 'migration', concurrency: 2 });
-    this.#warnings = new Warnings(context, 'migration-events', Resources.services);
+    this.#warnings = new WarningEvents(context, 'migration-events', Resources.services);
     const { caches } = context;
     const oldSlices = caches.slices.index(({ namespace, serviceName: name, manager }) =>
       name && manager === LEGACY_SLICE_MANAGER ? [keyOf({ namespace, name })] : [],
@@ -70,7 +70,7 @@ export class Migration {
     const object = caches.services.get(key);
     const liveForMs = old.length > 0 ? this.#old.liveUntilMs - performance.now() : 0;
     const problems = liveForMs > 0 && this.#old.seenRenewing ? [STILL_RUNNING] : [];
-    this.#warnings.set(key, object && { object, problems, suspicions: [] });
+    this.#warnings.set(key, object, problems);
     if (liveForMs > 0) this.#queue.addAfter(key, Math.ceil(liveForMs));
     else if (slices.some((slice) => slice.ours)) await this.#writer.remove(old, signal);
   }

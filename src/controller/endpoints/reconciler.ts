@@ -9,42 +9,43 @@ import { primaryAddressProblems } from '../../diagnosis/primary-addresses';
 import type { ServedIntent } from '../../model/service/intent';
 import { trimService, type ServiceInfo } from '../../diagnosis/objects/service';
 import type { SliceInfo } from '../../diagnosis/objects/slice';
-import type { Context } from '../context';
-import { Warnings } from '../warning-events';
-import { Candidates } from './candidate-cache';
+import type { ControllerContext } from '../context';
+import { WarningEvents } from '../warning-events';
+import { CandidateCache } from './candidate-cache';
 import {
   deadLinks,
-  leftovers,
+  leftoverEndpoints,
   missingFamilies,
   networkNotAllowed,
   networkNotFound,
-  podFaults,
+  podProblems,
   slicesRefused,
 } from '../../diagnosis/service-problems';
 import type { DesiredEndpoint } from '../../diagnosis/desired-endpoints';
-import { Selection } from './selector-index';
+import { SelectorIndex } from './selector-index';
 import { planSlices, type OurSlice } from './slice-plan';
 import type { SliceWriter } from './slice-writer';
 import { markServicesOnChange } from './triggers';
 import { eligiblePods } from '../../diagnosis/pod-selection';
+import { transient } from '../problems';
 
 /** Publishes each Service's pods at their secondary addresses, and reports its owner's problems. */
 export class EndpointsReconciler {
-  readonly #context: Context;
+  readonly #context: ControllerContext;
   readonly #writer: SliceWriter;
   readonly #queue: WorkQueue;
-  readonly #warnings: Warnings;
-  readonly #selection: Selection;
-  readonly #candidates: Candidates;
+  readonly #warnings: WarningEvents;
+  readonly #selectors: SelectorIndex;
+  readonly #candidates: CandidateCache;
 
-  constructor(context: Context, writer: SliceWriter) {
+  constructor(context: ControllerContext, writer: SliceWriter) {
     this.#context = context;
     this.#writer = writer;
     this.#queue = new WorkQueue(context, { name: 'endpoints', concurrency: 8 });
-    this.#warnings = new Warnings(context, 'service-events', Resources.services);
-    this.#selection = new Selection(context.caches.pods, context.caches.services);
-    this.#candidates = new Candidates(context.caches);
-    markServicesOnChange(context.caches, this.#selection, (key) => this.#queue.add(key));
+    this.#warnings = new WarningEvents(context, 'service-events', Resources.services);
+    this.#selectors = new SelectorIndex(context.caches.pods, context.caches.services);
+    this.#candidates = new CandidateCache(context.caches);
+    markServicesOnChange(context.caches, this.#selectors, (key) => this.#queue.add(key));
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -67,49 +68,48 @@ export class EndpointsReconciler {
 
     const { intent } = service;
     const problems = [...intent.problems];
-    const { members, suspicions } = intent.served
-      ? this.#survey(service, intent, slices)
-      : { suspicions: [] };
+    const desired = intent.served ? this.#desiredState(service, intent, slices) : undefined;
     const isTaken = (name: string): boolean =>
       caches.slices.get(keyOf({ namespace: service.namespace, name })) !== undefined;
     try {
-      if (members) await this.#writer.apply(planSlices(service, members, ours, isTaken), signal);
+      if (desired?.endpoints)
+        await this.#writer.apply(planSlices(service, desired.endpoints, ours, isTaken), signal);
       else await this.#writer.remove(ours, signal);
     } catch (error) {
       if (isApiError(error, 'Forbidden', 'Invalid', 'BadRequest'))
         problems.push(slicesRefused(error.message));
       throw error;
     } finally {
-      this.#warnings.set(key, { object: service, problems, suspicions });
+      this.#warnings.set(key, service, [...problems, ...transient(desired?.problems ?? [])]);
     }
   }
 
-  /** Without `members`, the Service is to have no slice of ours. */
-  #survey(
+  /** Without `endpoints`, the Service is to have no slice of ours. */
+  #desiredState(
     service: ServiceInfo,
     { attachment, backends }: ServedIntent,
     slices: readonly SliceInfo[],
-  ): { members?: DesiredEndpoint[]; suspicions: Problem[] } {
+  ): { endpoints?: DesiredEndpoint[]; problems: Problem[] } {
     const { networks, attachments } = this.#context.caches;
     if (!networks.mayPublish(attachment, service.namespace))
-      return { suspicions: [networkNotAllowed(service, networks.keyOf(attachment))] };
+      return { problems: [networkNotAllowed(service, networks.keyOf(attachment))] };
     // Pods keep their interfaces when the attachment is deleted, so they stay backends.
-    const suspicions = attachments.get(attachment) ? [] : [networkNotFound(attachment)];
-    suspicions.push(...primaryAddressProblems(service, slices), ...leftovers(service, slices));
-    if (backends.from === 'slices') return { suspicions };
+    const problems = attachments.get(attachment) ? [] : [networkNotFound(attachment)];
+    problems.push(...primaryAddressProblems(service, slices), ...leftoverEndpoints(service, slices));
+    if (backends.from === 'slices') return { problems };
 
-    const pods = eligiblePods(service, this.#selection.podsOf(service), () =>
+    const pods = eligiblePods(service, this.#selectors.podsOf(service), () =>
       slices.flatMap((slice) => slice.ours?.endpoints.map(([podUid]) => podUid) ?? []),
     );
     const candidates = this.#candidates.of(service, attachment, pods);
     const isOnNetwork = (other: AttachmentName): boolean =>
       networks.keyOf(other) === networks.keyOf(attachment);
-    if (attachments.get(attachment)) suspicions.push(...podFaults(attachment, candidates, isOnNetwork));
-    suspicions.push(
+    if (attachments.get(attachment)) problems.push(...podProblems(attachment, candidates, isOnNetwork));
+    problems.push(
       ...missingFamilies(service, attachment, candidates),
       ...deadLinks(service, attachment, candidates),
     );
-    return { members: candidates.flatMap((candidate) => candidate.members), suspicions };
+    return { endpoints: candidates.flatMap((candidate) => candidate.endpoints), problems };
   }
 
   /** A new leader may hear of the last one's slice before it hears of that slice's Service, so it asks. */

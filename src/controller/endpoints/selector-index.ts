@@ -7,7 +7,7 @@ import { selectorOf, selects } from '../../diagnosis/pod-selection';
  * Which pods a Service selects and the reverse, without a look at the others. A pod is filed under its
  * namespace and each label; a Service under the values of one requirement, or failing that its namespace.
  */
-export class Selection {
+export class SelectorIndex {
   readonly #pods: Index<PodInfo>;
   readonly #services: Index<ServiceInfo>;
   readonly #filedUnder = new WeakMap<ServiceInfo, readonly string[]>();

@@ -1,83 +1,83 @@
 import type { SliceContent } from '../../diagnosis/objects/slice';
-import type { DesiredEndpoint, Ports } from '../../diagnosis/desired-endpoints';
+import type { DesiredEndpoint, SlicePorts } from '../../diagnosis/desired-endpoints';
 
 const MAX_SLICE_ENDPOINTS = 100;
-const NO_PORTS: Ports = { list: [], key: '' };
+const NO_PORTS: SlicePorts = { list: [], key: '' };
 
 /** One slice as it should be. */
-export interface Packed<S> {
+export interface PackedSlice<S> {
   /** Absent: it is to be created. */
   readonly slice?: S;
   /** Absent: it is to be deleted. */
-  ports?: Ports;
-  readonly members: DesiredEndpoint[];
+  ports?: SlicePorts;
+  readonly endpoints: DesiredEndpoint[];
   changed: boolean;
   /** It gives up an endpoint that another slice takes, so must be written after that one. */
-  readonly yields: boolean;
+  readonly losesEndpoint: boolean;
 }
 
-/** Spreads one family's members over its slices, and disturbs as few of those as it can. */
+/** Spreads one family's endpoints over its slices, and disturbs as few of those as it can. */
 export function pack<S extends { readonly ours: SliceContent }>(
-  members: readonly DesiredEndpoint[],
+  endpoints: readonly DesiredEndpoint[],
   slices: readonly S[],
-): Packed<S>[] {
-  const unplaced = new Map(members.map((member) => [member.podUid, member]));
-  const packed = slices.map((slice) => keepMembers(slice, unplaced));
+): PackedSlice<S>[] {
+  const unplaced = new Map(endpoints.map((desired) => [desired.podUid, desired]));
+  const packed = slices.map((slice) => keepEndpoints(slice, unplaced));
 
-  const open = new Map<string, Packed<S>>();
-  for (const member of unplaced.values()) {
-    let target = open.get(member.ports.key);
-    if (!target || isFull(target)) open.set(member.ports.key, (target = findRoom(packed, member.ports)));
-    target.members.push(member);
+  const open = new Map<string, PackedSlice<S>>();
+  for (const desired of unplaced.values()) {
+    let target = open.get(desired.ports.key);
+    if (!target || isFull(target)) open.set(desired.ports.key, (target = findSlice(packed, desired.ports)));
+    target.endpoints.push(desired);
     target.changed = true;
   }
 
   // An empty slice tells readers that the Service has no endpoint, rather than that none is known yet.
-  if (members.length === 0) {
-    const placeholder = findRoom(packed, NO_PORTS);
+  if (endpoints.length === 0) {
+    const placeholder = findSlice(packed, NO_PORTS);
     placeholder.changed ||= placeholder.slice?.ours.portsKey !== NO_PORTS.key;
   }
   return packed;
 }
 
-function keepMembers<S extends { readonly ours: SliceContent }>(
+function keepEndpoints<S extends { readonly ours: SliceContent }>(
   slice: S,
   unplaced: Map<string, DesiredEndpoint>,
-): Packed<S> {
-  const members: DesiredEndpoint[] = [];
+): PackedSlice<S> {
+  const endpoints: DesiredEndpoint[] = [];
   // If the Service's ports have changed for all of them, the slice changes with them.
   const wanted = slice.ours.endpoints.flatMap(([podUid]) => unplaced.get(podUid)?.ports.key ?? []);
   const portsKey = wanted.includes(slice.ours.portsKey) ? slice.ours.portsKey : wanted[0];
   let changed = portsKey !== undefined && portsKey !== slice.ours.portsKey;
-  let yields = false;
+  let losesEndpoint = false;
   for (const [podUid, fingerprint] of slice.ours.endpoints) {
-    const member = unplaced.get(podUid);
-    if (member && member.ports.key === portsKey && members.length < MAX_SLICE_ENDPOINTS) {
-      members.push(member);
+    const desired = unplaced.get(podUid);
+    if (desired && desired.ports.key === portsKey && endpoints.length < MAX_SLICE_ENDPOINTS) {
+      endpoints.push(desired);
       unplaced.delete(podUid);
-      changed ||= member.fingerprint !== fingerprint;
+      changed ||= desired.fingerprint !== fingerprint;
     } else {
       changed = true;
-      yields ||= member !== undefined;
+      losesEndpoint ||= desired !== undefined;
     }
   }
-  return { slice, ports: members[0]?.ports, members, changed, yields };
+  return { slice, ports: endpoints[0]?.ports, endpoints, changed, losesEndpoint };
 }
 
 /** Prefers a slice that is being written anyway, then the fullest, then an empty one, then a new one. */
-function findRoom<S>(packed: Packed<S>[], ports: Ports): Packed<S> {
+function findSlice<S>(packed: PackedSlice<S>[], ports: SlicePorts): PackedSlice<S> {
   // Were one slice both to give and to take, two that swap endpoints could be written in no safe order.
-  const usable = packed.filter((each) => !each.yields && !isFull(each));
+  const usable = packed.filter((each) => !each.losesEndpoint && !isFull(each));
   const [shared] = usable
     .filter((each) => each.ports?.key === ports.key)
-    .sort((a, b) => Number(b.changed) - Number(a.changed) || b.members.length - a.members.length);
-  const room = shared ?? usable.find((each) => !each.ports);
-  if (room) return Object.assign(room, { ports });
-  const created = { ports, members: [], changed: true, yields: false };
+    .sort((a, b) => Number(b.changed) - Number(a.changed) || b.endpoints.length - a.endpoints.length);
+  const found = shared ?? usable.find((each) => !each.ports);
+  if (found) return Object.assign(found, { ports });
+  const created = { ports, endpoints: [], changed: true, losesEndpoint: false };
   packed.push(created);
   return created;
 }
 
-function isFull(packed: Packed<unknown>): boolean {
-  return packed.members.length >= MAX_SLICE_ENDPOINTS;
+function isFull(packed: PackedSlice<unknown>): boolean {
+  return packed.endpoints.length >= MAX_SLICE_ENDPOINTS;
 }

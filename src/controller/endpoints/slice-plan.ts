@@ -21,7 +21,7 @@ export interface SlicePlan {
 /** A draft with a `resourceVersion` replaces a slice; one without is new. */
 export function planSlices(
   service: ServiceInfo,
-  members: readonly DesiredEndpoint[],
+  endpoints: readonly DesiredEndpoint[],
   existing: readonly OurSlice[],
   isTaken: (name: string) => boolean,
 ): SlicePlan {
@@ -35,8 +35,8 @@ export function planSlices(
 
   for (const addressType of service.families) {
     const slices = existing.filter(({ ours }) => ours.addressType === addressType);
-    const ofFamily = members.filter((member) => member.family === addressType);
-    for (const { slice, ports, members: held, changed, yields } of pack(ofFamily, slices)) {
+    const ofFamily = endpoints.filter((desired) => desired.family === addressType);
+    for (const { slice, ports, endpoints: held, changed, losesEndpoint } of pack(ofFamily, slices)) {
       if (!ports) {
         if (slice) remove.push(slice);
         continue;
@@ -47,7 +47,7 @@ export function planSlices(
       // A foreground deletion waits for the slices to go, and would never end if we put them back.
       if (!slice && service.deleting) continue;
       const name = slice?.name ?? names.next().value;
-      (yields ? second : first).push({
+      (losesEndpoint ? second : first).push({
         metadata: {
           ...kept,
           namespace: service.namespace,
@@ -58,7 +58,7 @@ export function planSlices(
         },
         addressType,
         ports: [...ports.list],
-        endpoints: held.map((member) => member.endpoint),
+        endpoints: held.map((desired) => desired.endpoint),
       });
     }
   }

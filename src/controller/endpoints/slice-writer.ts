@@ -2,15 +2,15 @@ import { isNamespaceGone } from '../../kube/api-error';
 import type { Draft, EndpointSlice } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { SliceInfo } from '../../diagnosis/objects/slice';
-import type { Context } from '../context';
+import type { ControllerContext } from '../context';
 import type { SlicePlan } from './slice-plan';
 
 /** Carries out plans, and shows the cache each write at once so that the next plan starts from it. */
 export class SliceWriter {
-  readonly #context: Context;
+  readonly #context: ControllerContext;
   readonly #writes;
 
-  constructor(context: Context) {
+  constructor(context: ControllerContext) {
     this.#context = context;
     this.#writes = context.metrics.counter('slice_writes_total', 'EndpointSlices written.', ['verb']);
   }

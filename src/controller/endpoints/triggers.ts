@@ -1,20 +1,20 @@
 import { keyOf } from '../../kube/objects';
-import type { Caches } from '../caches/caches';
+import type { ControllerCaches } from '../caches/caches';
 import type { PodInfo } from '../../diagnosis/objects/pod';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
-import type { Selection } from './selector-index';
+import type { SelectorIndex } from './selector-index';
 
 /** Calls `mark` with the key of every Service that a change in the caches may bear on. */
 export function markServicesOnChange(
-  caches: Caches,
-  selection: Selection,
+  caches: ControllerCaches,
+  selectors: SelectorIndex,
   mark: (key: string) => void,
 ): void {
   const markAll = (services: Iterable<ServiceInfo>): void => {
     for (const service of services) mark(keyOf(service));
   };
   const markPods = (pods: Iterable<PodInfo | undefined>): void => {
-    for (const pod of pods) if (pod) markAll(selection.servicesOf(pod));
+    for (const pod of pods) if (pod) markAll(selectors.servicesOf(pod));
   };
   const podsByNode = caches.pods.index(({ nodeName }) => (nodeName ? [nodeName] : []));
 

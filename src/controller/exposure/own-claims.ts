@@ -16,7 +16,7 @@ export class OwnClaims {
     this.#byService = context.balancing.claims.index((claim) => [serviceKeyOf(claim) ?? []].flat());
   }
 
-  /** A Service that a slip in its label or network has made unserved keeps its claim, and so its address. */
+  /** A Service that a typo in its label or network has made unserved keeps its claim, and so its address. */
   async keep(
     key: string,
     service: ServiceInfo | undefined,

@@ -3,19 +3,19 @@ import type { Share } from '../../model/api/balancer';
 import type { Portal, PortalPort } from '../../model/api/portals';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
 
-export interface Ways {
+export interface ServicePortals {
   readonly portals: readonly Portal[];
   /** Whether some address that the Service has been given doesn't answer yet. */
   readonly waiting: boolean;
 }
 
 /** An outside address is listed once it answers, and from then on also while its gateways fail over. */
-export function waysInto(
+export function portalsOf(
   service: ServiceInfo,
   shares: readonly Share[],
   answers: (address: string) => boolean,
   { network, clusterDomain }: { readonly network: string; readonly clusterDomain: string },
-): Ways {
+): ServicePortals {
   const { namespace, name, uid, headless, clusterIPs, published } = service;
   const names = new Map(service.ports.map((each) => [`${each.port}/${each.protocol}`, each.name]));
   const portalPort = (protocol: string, own: number, port: number): PortalPort => {

@@ -4,14 +4,14 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import type { BalancerContext } from '../caches/balancer-caches';
-import { findingsOf, writeRefused } from '../problems';
-import type { Plan } from '../claims/plan';
+import { writeRefused } from '../problems';
+import type { AllocatorPlan } from '../claims/plan';
 import type { CachedBalancer } from '../caches/custom-resources';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
-import { Warnings } from '../warning-events';
+import { WarningEvents } from '../warning-events';
 import { serviceKeyOf } from './own-claim-spec';
 import { OwnClaims } from './own-claims';
-import { waysInto, type Ways } from './portals';
+import { portalsOf, type ServicePortals } from './portals';
 import { servicePatch } from './service-patch';
 import { classWithoutPrefix, answersFor } from '../../diagnosis/exposure';
 import type { Problem } from '../../model/problem';
@@ -19,10 +19,10 @@ import type { Problem } from '../../model/problem';
 /** Shows on each Service how it can be reached, and why not. */
 export class ExposureReconciler {
   readonly #queue: WorkQueue;
-  readonly #warnings: Warnings;
+  readonly #warnings: WarningEvents;
   readonly #ownClaims: OwnClaims;
   readonly #balancersByService;
-  #plan?: Plan;
+  #plan?: AllocatorPlan;
   #onFirstPlan = (): void => undefined;
 
   constructor(
@@ -31,7 +31,7 @@ export class ExposureReconciler {
   ) {
     const { caches, balancing } = context;
     this.#queue = new WorkQueue(context, { name: 'exposure', concurrency: 4 });
-    this.#warnings = new Warnings(context, 'exposure-events', Resources.services);
+    this.#warnings = new WarningEvents(context, 'exposure-events', Resources.services);
     this.#ownClaims = new OwnClaims(context);
     this.#balancersByService = balancing.balancers.index(servicesOn);
 
@@ -47,14 +47,16 @@ export class ExposureReconciler {
       mark([before, after].map((each) => each && serviceKeyOf(each))),
     );
     balancing.balancers.onChange((before, after) => mark([...servicesOn(before), ...servicesOn(after)]));
-    balancing.agents.onChange((node) => mark([...balancing.balancersByNode.get(node)].flatMap(servicesOn)));
+    balancing.gatewayStatuses.onChange((node) =>
+      mark([...balancing.balancersByNode.get(node)].flatMap(servicesOn)),
+    );
   }
 
   /** Takes up a round's decisions. */
-  follow(plan: Plan): void {
+  follow(plan: AllocatorPlan): void {
     this.#plan = plan;
     this.#onFirstPlan();
-    for (const key of plan.serviceFaults.keys()) this.#queue.add(key);
+    for (const key of plan.serviceProblems.keys()) this.#queue.add(key);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -68,17 +70,17 @@ export class ExposureReconciler {
 
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
     if (!this.#plan) return;
-    const { space, serviceFaults } = this.#plan;
+    const { space, serviceProblems } = this.#plan;
     const service = this.context.caches.services.get(key);
-    const faults = [...((service?.exposure && serviceFaults.get(key)) ?? [])];
+    const problems = [...((service?.exposure && serviceProblems.get(key)) ?? [])];
     try {
       await this.#ownClaims.keep(key, service, space, signal);
     } catch (error) {
-      faults.push(...[writeRefused(error) ?? []].flat());
+      problems.push(...[writeRefused(error) ?? []].flat());
       throw error;
     } finally {
-      this.#warnings.set(key, service && findingsOf(service, [...faults, ...this.#misnamedClass(service)]));
-      if (service) await this.#publish(service, faults, signal);
+      this.#warnings.set(key, service, service && [...problems, ...this.#misnamedClass(service)]);
+      if (service) await this.#publish(service, problems, signal);
     }
   }
 
@@ -87,9 +89,9 @@ export class ExposureReconciler {
   }
 
   /** Through the status, which takes annotations too: so the controller needs no right to change a Service's spec. */
-  async #publish(service: ServiceInfo, faults: readonly Problem[], signal: AbortSignal): Promise<void> {
+  async #publish(service: ServiceInfo, problems: readonly Problem[], signal: AbortSignal): Promise<void> {
     const { client, caches } = this.context;
-    const patch = servicePatch(service, this.#waysInto(service), faults);
+    const patch = servicePatch(service, this.#portalsOf(service), problems);
     if (!patch) return;
     try {
       const target = { namespace: service.namespace, name: service.name, subresource: 'status' } as const;
@@ -99,7 +101,7 @@ export class ExposureReconciler {
     }
   }
 
-  #waysInto(service: ServiceInfo): Ways {
+  #portalsOf(service: ServiceInfo): ServicePortals {
     const { caches, balancing } = this.context;
     const { intent, namespace, uid } = service;
     if (!intent.served || !caches.networks.mayPublish(intent.attachment, namespace))
@@ -111,9 +113,9 @@ export class ExposureReconciler {
       .sort((a, b) => (a.id < b.id ? -1 : 1));
     const holders = statuses
       .flatMap(({ members = [], active }) => members.filter(({ name }) => name === active))
-      .map((member) => balancing.agents.sightingOf(member));
+      .map((member) => balancing.gatewayStatuses.statusOf(member));
     const answers = (address: string): boolean => holders.some((each) => answersFor(each, address, uid));
-    return waysInto(service, shares, answers, {
+    return portalsOf(service, shares, answers, {
       network: intent.attachment,
       clusterDomain: this.clusterDomain,
     });

@@ -3,8 +3,8 @@ import { nextConditions } from '../../kube/conditions';
 import { Annotation } from '../../model/api/names';
 import { formatPortals } from '../../model/api/portals';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
-import { onTheWire, unlessFault } from '../status-writer';
-import type { Ways } from './portals';
+import { jsonRoundTrip, trueUnless } from '../status-writer';
+import type { ServicePortals } from './portals';
 import { EXPOSED } from '../../diagnosis/exposure';
 import type { Problem } from '../../model/problem';
 
@@ -14,24 +14,24 @@ const WAITING = {
   cure: 'If that lasts, see "kubectl get loadbalancers -o wide"',
 };
 
-/** The merge patch that makes the Service show its ways in, or `undefined` if it already does. */
+/** The merge patch that makes the Service show its portals, or `undefined` if it already does. */
 export function servicePatch(
   service: ServiceInfo,
-  ways: Ways,
-  faults: readonly Problem[],
+  reachable: ServicePortals,
+  problems: readonly Problem[],
 ): object | undefined {
   const { resourceVersion, exposure, intent, published } = service;
-  const { portals } = ways;
+  const { portals } = reachable;
   const text = formatPortals(portals, published.portalsRoomBytes);
   const addresses = portals.flatMap((portal) => (portal.type === 'LoadBalancer' ? portal.addresses : []));
   // The status of another implementation's load balancer isn't ours to change.
   const isOurs = exposure?.balancer !== undefined;
   const ingress = addresses.map((ip) => ({ ip, ipMode: 'Proxy' }));
 
-  const fault = faults[0] ?? (ways.waiting || portals.length < 2 ? WAITING : undefined);
-  const states = exposure && intent.served ? [unlessFault(EXPOSED, 'Answering', fault)] : [];
+  const problem = problems[0] ?? (reachable.waiting || portals.length < 2 ? WAITING : undefined);
+  const states = exposure && intent.served ? [trueUnless(EXPOSED, 'Answering', problem)] : [];
   const others = published.conditions.filter(({ type }) => type !== EXPOSED);
-  const ours = onTheWire(nextConditions(states, published.conditions, undefined)) as object[];
+  const ours = jsonRoundTrip(nextConditions(states, published.conditions, undefined)) as object[];
 
   const status = {
     ...(isOurs && !isDeepStrictEqual(addresses, published.ingress) && { loadBalancer: { ingress } }),

@@ -3,14 +3,14 @@ import { bitsPerSecond, formatBandwidth } from '../../model/api/bandwidth';
 import { printable, type Problem } from '../../model/problem';
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { type CachedBalancer, type CachedClass, bandwidthOf } from '../caches/custom-resources';
-import { unlessFault, type Update } from '../status-writer';
-import { hasDeadLink, isHealthy, isStaying, membersOf, type Gateway } from './members';
+import { trueUnless, type StatusUpdate } from '../status-writer';
+import { hasDeadLink, isHealthy, isStaying, membersOf, type ObservedGateway } from './members';
 
-export interface Health {
-  readonly gateways: readonly Gateway[];
-  readonly holder?: Gateway;
+export interface BalancerHealth {
+  readonly gateways: readonly ObservedGateway[];
+  readonly holder?: ObservedGateway;
   /** What keeps pods from being made. */
-  readonly obstacle?: Problem;
+  readonly creationProblem?: Problem;
 }
 
 export const NO_ROUTER_ID = {
@@ -29,7 +29,7 @@ export function staticAddressesExhausted({ name }: CachedClass): Problem {
   };
 }
 
-export function gatewayLinkLost(gateways: readonly Gateway[]): Problem | undefined {
+export function gatewayLinkLost(gateways: readonly ObservedGateway[]): Problem | undefined {
   const { pod } = gateways.find((each) => isStaying(each) && hasDeadLink(each)) ?? {};
   return (
     pod && {
@@ -54,13 +54,13 @@ export function overcommitted(
   };
 }
 
-export function describeHealth(
+export function balancerStatus(
   balancer: CachedBalancer,
   ofClass: CachedClass | undefined,
-  { gateways, holder, obstacle }: Health,
-): Update<LoadBalancer> {
-  const shortage = obstacle ?? shortageOf(gateways, ofClass?.spec.gateway.replicas ?? 1);
-  const degraded = unlessFault('Degraded', 'AllGatewaysReady', shortage ?? overcommitted(balancer, ofClass));
+  { gateways, holder, creationProblem }: BalancerHealth,
+): StatusUpdate<LoadBalancer> {
+  const shortage = creationProblem ?? shortageOf(gateways, ofClass?.spec.gateway.replicas ?? 1);
+  const degraded = trueUnless('Degraded', 'AllGatewaysReady', shortage ?? overcommitted(balancer, ofClass));
   const phase = holder ? 'Ready' : 'Pending';
   return {
     status: {
@@ -69,7 +69,7 @@ export function describeHealth(
       active: holder?.pod.name,
     },
     conditions: [
-      unlessFault('Ready', 'GatewayActive', holder ? undefined : (shortage ?? NO_HOLDER)),
+      trueUnless('Ready', 'GatewayActive', holder ? undefined : (shortage ?? NO_HOLDER)),
       { ...degraded, holds: !degraded.holds },
     ],
   };
@@ -81,23 +81,23 @@ const NO_HOLDER = {
   cure: `If that lasts, read the logs of the pods in ${GATEWAY_NAMESPACE}`,
 };
 
-function shortageOf(gateways: readonly Gateway[], replicas: number): Problem | undefined {
+function shortageOf(gateways: readonly ObservedGateway[], replicas: number): Problem | undefined {
   const healthy = gateways.filter(isHealthy).length;
   if (healthy >= replicas) return undefined;
-  const ailing = gateways.find((each) => isStaying(each) && !isHealthy(each));
+  const unhealthy = gateways.find((each) => isStaying(each) && !isHealthy(each));
   return {
     reason: 'GatewaysNotReady',
-    cause: `${healthy} of ${replicas} gateways are ready${ailing ? `: pod ${ailing.pod.name} ${ailmentOf(ailing)}` : ''}`,
+    cause: `${healthy} of ${replicas} gateways are ready${unhealthy ? `: pod ${unhealthy.pod.name} ${whyUnhealthy(unhealthy)}` : ''}`,
     cure: `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"; each needs a node of its own, with a running agent and a working link`,
   };
 }
 
-function ailmentOf(gateway: Gateway): string {
-  const { pod, lost, member, sighting } = gateway;
+function whyUnhealthy(gateway: ObservedGateway): string {
+  const { pod, lost, member, status } = gateway;
   if (lost) return `is on node ${pod.node ?? ''}, which is silent`;
   if (hasDeadLink(gateway)) return `has lost its link on node ${pod.node ?? ''}`;
-  if (pod.obstacle !== undefined) return `is waiting (${printable(pod.obstacle)})`;
+  if (pod.waitingReason !== undefined) return `is waiting (${printable(pod.waitingReason)})`;
   if (pod.addresses.length === 0) return 'has no address on the network';
-  if (!sighting) return "hasn't been reported by its node's agent";
+  if (!status) return "hasn't been reported by its node's agent";
   return member?.admitted ? "isn't Ready" : 'waits for the running gateways to be told of it';
 }

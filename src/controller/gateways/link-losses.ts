@@ -1,6 +1,6 @@
-import { hasDeadLink, isHealthy, isStaying, type Gateway } from './members';
+import { hasDeadLink, isHealthy, isStaying, type ObservedGateway } from './members';
 
-/** A new pod gets a new link, which helps unless the node's own link is at fault. */
+/** A new pod gets a new link, which helps unless the node's own link has failed. */
 const REPLACEMENTS_PER_NODE = { 'no-carrier': 1, other: 3 };
 /** If so many nodes lack a working link, the network is down and more pods won't help. */
 const MAX_NODES = 8;
@@ -20,7 +20,7 @@ export class LinkLosses {
     return [...this.#replacements.keys()];
   }
 
-  observe(gateways: readonly Gateway[], replicas: number, nowMs: number): void {
+  observe(gateways: readonly ObservedGateway[], replicas: number, nowMs: number): void {
     const dead = gateways.filter((each) => isStaying(each) && each.pod.deadLink !== undefined);
     this.#deadSinceMs = new Map(dead.map(({ pod }) => [pod.uid, this.#deadSinceMs.get(pod.uid) ?? nowMs]));
     const working = gateways.filter((each) => isHealthy(each) && each.pod.deadLink === undefined);
@@ -29,7 +29,7 @@ export class LinkLosses {
   }
 
   /** Since when its link is dead, if it should be replaced for that. */
-  replaceableSinceMs(gateway: Gateway): number | undefined {
+  replaceableSinceMs(gateway: ObservedGateway): number | undefined {
     const { uid, node = '', deadLink } = gateway.pod;
     const count = this.#replacements.get(node) ?? 0;
     const allowed = REPLACEMENTS_PER_NODE[deadLink === 'no-carrier' ? deadLink : 'other'];
@@ -37,7 +37,7 @@ export class LinkLosses {
     return isWorthIt && hasDeadLink(gateway) ? this.#deadSinceMs.get(uid) : undefined;
   }
 
-  replaced({ pod: { node = '' } }: Gateway): void {
+  replaced({ pod: { node = '' } }: ObservedGateway): void {
     this.#replacements.set(node, (this.#replacements.get(node) ?? 0) + 1);
   }
 }

@@ -1,12 +1,12 @@
 import type { BalancerMember } from '../../model/api/balancer';
 import { oldestFirst } from '../caches/custom-resources';
-import type { Sighting } from '../caches/gateway-statuses';
+import type { GatewayStatus } from '../caches/gateway-statuses';
 import type { CachedGateway } from '../caches/gateway-pods';
 
 /** A gateway pod, with all that is known of it. */
-export interface Gateway {
+export interface ObservedGateway {
   readonly pod: CachedGateway;
-  readonly sighting?: Sighting;
+  readonly status?: GatewayStatus;
   /** Its Node is deleted. */
   readonly nodeGone: boolean;
   /** Its Node is deleted, or it isn't Ready and its agent has fallen silent. An agent can be down by itself. */
@@ -15,21 +15,21 @@ export interface Gateway {
   readonly member?: BalancerMember;
 }
 
-export function surveyGateways(
+export function observeGateways(
   pods: Iterable<CachedGateway>,
   members: readonly BalancerMember[],
-  known: { sightingOf(pod: CachedGateway): Sighting | undefined; hasNode(name: string): boolean },
+  known: { statusOf(pod: CachedGateway): GatewayStatus | undefined; hasNode(name: string): boolean },
   nowMs: number,
-): Gateway[] {
+): ObservedGateway[] {
   return oldestFirst(pods).map((pod) => {
-    const sighting = known.sightingOf(pod);
+    const status = known.statusOf(pod);
     const nodeGone = pod.node !== undefined && !known.hasNode(pod.node);
-    const lost = nodeGone || (!pod.ready && sighting !== undefined && sighting.silentAtMs <= nowMs);
-    return { pod, sighting, nodeGone, lost, member: members.find(({ uid }) => uid === pod.uid) };
+    const lost = nodeGone || (!pod.ready && status !== undefined && status.silentAtMs <= nowMs);
+    return { pod, status, nodeGone, lost, member: members.find(({ uid }) => uid === pod.uid) };
   });
 }
 
-export function isStaying({ pod }: Gateway): boolean {
+export function isStaying({ pod }: ObservedGateway): boolean {
   return !pod.terminating && !pod.finished;
 }
 
@@ -37,35 +37,35 @@ export function isStaying({ pod }: Gateway): boolean {
  * Its sandbox was made anew, as after a reboot, and got other addresses. It would hear no advert and take
  * over, so it is replaced by a pod that waits to be admitted.
  */
-export function hasMoved({ pod, member }: Gateway): boolean {
+export function hasMoved({ pod, member }: ObservedGateway): boolean {
   return member?.admitted === true && pod.addresses.some((address) => !member.addresses.includes(address));
 }
 
-/** Its agent and its own readiness probe must agree, since the agent's word may be out of date. */
-export function hasDeadLink({ pod }: Gateway): boolean {
+/** Its agent and its own readiness probe must agree, since the agent's report may be out of date. */
+export function hasDeadLink({ pod }: ObservedGateway): boolean {
   return pod.deadLink !== undefined && !pod.ready;
 }
 
-/** It holds the addresses, or could take them over. */
-export function isHealthy(gateway: Gateway): boolean {
-  const { pod, lost, member, sighting } = gateway;
-  return isStaying(gateway) && pod.ready && !lost && member?.admitted === true && sighting !== undefined;
+/** It holds the VIPs, or could take them over. */
+export function isHealthy(gateway: ObservedGateway): boolean {
+  const { pod, lost, member, status } = gateway;
+  return isStaying(gateway) && pod.ready && !lost && member?.admitted === true && status !== undefined;
 }
 
 /** One whose container can't start or whose link is gone never reports a new peer, and so would keep every newcomer out. */
-function isRunning(gateway: Gateway): boolean {
-  const { pod, lost, member, sighting } = gateway;
-  const hasStarted = pod.obstacle === undefined || sighting?.holder === true;
+function isRunning(gateway: ObservedGateway): boolean {
+  const { pod, lost, member, status } = gateway;
+  const hasStarted = pod.waitingReason === undefined || status?.holder === true;
   return member?.admitted === true && isStaying(gateway) && !lost && hasStarted && !hasDeadLink(gateway);
 }
 
-export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
+export function membersOf(gateways: readonly ObservedGateway[]): BalancerMember[] {
   const running = gateways.filter(isRunning);
   return gateways
     .filter(({ pod }) => !pod.finished)
     .map(({ pod: { name, uid, node, addresses, mac, staticAddresses }, member }) => {
       // One that hasn't been reported yet hasn't started, and will start from a list that has this one.
-      const isKnown = running.every(({ sighting }) => sighting?.peers.includes(uid) ?? true);
+      const isKnown = running.every(({ status }) => status?.peers.includes(uid) ?? true);
       return {
         name,
         uid,
@@ -79,10 +79,13 @@ export function membersOf(gateways: readonly Gateway[]): BalancerMember[] {
     });
 }
 
-export function holderOf(gateways: readonly Gateway[], active: string | undefined): Gateway | undefined {
-  const sinceMs = ({ sighting }: Gateway): number => sighting?.holderSinceMs ?? 0;
+export function holderOf(
+  gateways: readonly ObservedGateway[],
+  active: string | undefined,
+): ObservedGateway | undefined {
+  const sinceMs = ({ status }: ObservedGateway): number => status?.holderSinceMs ?? 0;
   return gateways
-    .filter((each) => each.sighting?.holder && !each.lost && !each.pod.finished && !hasDeadLink(each))
+    .filter((each) => each.status?.holder && !each.lost && !each.pod.finished && !hasDeadLink(each))
     .sort(
       (a, b) => sinceMs(b) - sinceMs(a) || Number(b.pod.name === active) - Number(a.pod.name === active),
     )[0];

@@ -10,7 +10,7 @@ export interface GatewayImage {
   readonly pullSecrets: readonly string[];
 }
 
-export interface GatewayRecipe {
+export interface GatewayPodOptions {
   readonly balancer: string;
   readonly image: GatewayImage;
   readonly gateway: GatewaySpec;
@@ -28,7 +28,7 @@ const KEEP_CAPABILITIES = [
 ];
 
 /** Any change to what this returns replaces every gateway pod, one at a time. */
-export function gatewayPodSpec({ balancer, image, gateway, resourceName }: GatewayRecipe): Pod['spec'] {
+export function gatewayPodSpec({ balancer, image, gateway, resourceName }: GatewayPodOptions): Pod['spec'] {
   const device = resourceName === undefined ? {} : { [resourceName]: '1' };
   const { requests, limits } = gateway.resources ?? { requests: { cpu: '50m', memory: '64Mi' } };
   return {

@@ -4,30 +4,30 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { attachmentOf, type CachedBalancer, type CachedClass, classOf } from '../caches/custom-resources';
-import { CustomWriter } from '../status-writer';
-import { Warnings } from '../warning-events';
+import { StatusWriter } from '../status-writer';
+import { WarningEvents } from '../warning-events';
 import type { BalancerContext } from '../caches/balancer-caches';
-import { attachmentNotFound, classNotFound, findingsOf, writeRefused } from '../problems';
+import { attachmentNotFound, classNotFound, writeRefused } from '../problems';
 import { hostOf, type CachedGateway } from '../caches/gateway-pods';
 import { draftBudget, draftGateway, minAvailableOf, revisionOf, withoutGatewayNames } from './manifests';
 import { gatewayPodSpec, type GatewayImage } from './pod-spec';
 import {
-  describeHealth,
+  balancerStatus,
   gatewayLinkLost,
   NO_ROUTER_ID,
   overcommitted,
   staticAddressesExhausted,
-  type Health,
+  type BalancerHealth,
 } from './health';
 import { LinkLosses } from './link-losses';
-import { holderOf, type Gateway, surveyGateways } from './members';
+import { holderOf, type ObservedGateway, observeGateways } from './members';
 import { freeStaticAddresses, nextStep } from './rollout';
 import type { Problem } from '../../model/problem';
 
 /** Keeps each balancer's pods and disruption budget, and says in its status which pods are its gateways. */
 export class GatewaysReconciler {
   readonly #queue: WorkQueue;
-  readonly #warnings: Warnings;
+  readonly #warnings: WarningEvents;
   readonly #writer;
   readonly #podsByBalancer;
   /** By the balancer's name. */
@@ -38,11 +38,11 @@ export class GatewaysReconciler {
     private readonly image: GatewayImage,
   ) {
     const { client, caches, balancing } = context;
-    const { balancers, classes, gateways, budgets, agents, balancersByNode } = balancing;
+    const { balancers, classes, gateways, budgets, gatewayStatuses, balancersByNode } = balancing;
     // One at a time, as balancers draw on the same static addresses.
     this.#queue = new WorkQueue(context, { name: 'gateways', concurrency: 1 });
-    this.#warnings = new Warnings(context, 'loadbalancer-events', Resources.balancers);
-    this.#writer = new CustomWriter(client, Resources.balancers, balancers);
+    this.#warnings = new WarningEvents(context, 'loadbalancer-events', Resources.balancers);
+    this.#writer = new StatusWriter(client, Resources.balancers, balancers);
     this.#podsByBalancer = gateways.index((pod) => [pod.balancer]);
 
     const markAll = (): void => balancers.keys().forEach((name) => this.#queue.add(name));
@@ -52,7 +52,7 @@ export class GatewaysReconciler {
     classes.onChange(markAll);
     caches.attachments.onChange(markAll);
     caches.nodes.onChange((_before, _after, node) => markNode(node));
-    agents.onChange(markNode);
+    gatewayStatuses.onChange(markNode);
     budgets.onChange((before, after) => this.#queue.add((after ?? before)?.name ?? ''));
     gateways.onChange((before, after) => {
       for (const pod of [before, after]) if (pod) this.#queue.add(pod.balancer);
@@ -81,47 +81,54 @@ export class GatewaysReconciler {
     }
 
     const ofClass = classOf(balancer, classes);
-    const health = this.#survey(balancer, pods);
-    let obstacle: Problem | undefined;
+    const health = this.#observe(balancer, pods);
+    let creationProblem: Problem | undefined;
     try {
       // Without its class nothing says what its pods should be, so they stay as they are.
-      obstacle = ofClass
+      creationProblem = ofClass
         ? await this.#keepPods(balancer, ofClass, health, signal)
         : classNotFound(balancer.spec.className);
       if (ofClass) await this.#keepBudget(balancer, ofClass.spec.gateway.replicas, signal);
     } catch (error) {
       const refusal = writeRefused(error);
       // With each try's random name in it the status would change, and so bring the next try at once.
-      obstacle = refusal && { ...refusal, cause: withoutGatewayNames(refusal.cause, balancer) };
+      creationProblem = refusal && { ...refusal, cause: withoutGatewayNames(refusal.cause, balancer) };
       throw error;
     } finally {
-      const faults = [obstacle, overcommitted(balancer, ofClass), gatewayLinkLost(health.gateways)];
-      this.#warnings.set(name, findingsOf(balancer, faults));
+      const problems = [creationProblem, overcommitted(balancer, ofClass), gatewayLinkLost(health.gateways)];
+      this.#warnings.set(name, balancer, problems);
       const latest = balancers.get(name);
       if (latest?.uid === balancer.uid)
-        await this.#writer.update(latest, describeHealth(latest, ofClass, { ...health, obstacle }), signal);
+        await this.#writer.update(
+          latest,
+          balancerStatus(latest, ofClass, { ...health, creationProblem }),
+          signal,
+        );
     }
   }
 
-  #survey({ name, uid, status }: CachedBalancer, pods: readonly CachedGateway[]): Health {
+  #observe(
+    { name, uid, status: { members = [], active } }: CachedBalancer,
+    pods: readonly CachedGateway[],
+  ): BalancerHealth {
     const { caches, balancing } = this.context;
     const known = {
-      sightingOf: (pod: CachedGateway) => balancing.agents.sightingOf(pod),
+      statusOf: (pod: CachedGateway) => balancing.gatewayStatuses.statusOf(pod),
       hasNode: (node: string) => caches.nodes.get(node) !== undefined,
     };
     const nowMs = performance.now();
     const own = pods.filter((pod) => pod.balancerUid === uid);
-    const gateways = surveyGateways(own, status.members ?? [], known, nowMs);
-    for (const { pod, sighting, lost } of gateways)
-      if (sighting && !pod.ready && !lost) this.#queue.addAfter(name, Math.ceil(sighting.silentAtMs - nowMs));
-    return { gateways, holder: holderOf(gateways, status.active) };
+    const gateways = observeGateways(own, members, known, nowMs);
+    for (const { pod, status, lost } of gateways)
+      if (status && !pod.ready && !lost) this.#queue.addAfter(name, Math.ceil(status.silentAtMs - nowMs));
+    return { gateways, holder: holderOf(gateways, active) };
   }
 
   /** Resolves to what keeps it from making a pod, if anything does. */
   async #keepPods(
     balancer: CachedBalancer,
     ofClass: CachedClass,
-    { gateways, holder }: Health,
+    { gateways, holder }: BalancerHealth,
     signal: AbortSignal,
   ): Promise<Problem | undefined> {
     const { client, caches, balancing, log } = this.context;
@@ -165,7 +172,7 @@ export class GatewaysReconciler {
   /** Resolves to whether it deleted a pod. A link that returns within the grace period costs none. */
   async #deleteForDeadLink(
     { name }: CachedBalancer,
-    gateways: readonly Gateway[],
+    gateways: readonly ObservedGateway[],
     losses: LinkLosses,
     signal: AbortSignal,
   ): Promise<boolean> {

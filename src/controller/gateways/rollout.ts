@@ -1,21 +1,25 @@
 import { FAMILIES, familyOf, type Address } from '../../model/net/address';
 import { hostOf, type CachedGateway } from '../caches/gateway-pods';
-import { hasMoved, isHealthy, isStaying, type Gateway } from './members';
+import { hasMoved, isHealthy, isStaying, type ObservedGateway } from './members';
 
-export interface Target {
+export interface RolloutSpec {
   readonly replicas: number;
   readonly revision: string;
   /** The class's addresses for gateways, each `address/length`. */
   readonly staticAddresses: readonly string[];
 }
 
-export type Step =
+export type RolloutStep =
   | { readonly kind: 'create' }
   | { readonly kind: 'delete'; readonly pod: CachedGateway; readonly why: string }
   | { readonly kind: 'wait' };
 
-/** The one thing to do next. A pod that works goes only while another can take over, and the holder goes last. */
-export function nextStep(gateways: readonly Gateway[], holder: Gateway | undefined, target: Target): Step {
+/** The next step of a rollout. A pod that works goes only while another can take over, and the holder goes last. */
+export function nextStep(
+  gateways: readonly ObservedGateway[],
+  holder: ObservedGateway | undefined,
+  target: RolloutSpec,
+): RolloutStep {
   const staying = gateways.filter(isStaying);
   const ended = gateways.find(({ pod, nodeGone }) => !pod.terminating && (pod.finished || nodeGone));
   if (ended) return { kind: 'delete', pod: ended.pod, why: 'it has ended' };
@@ -26,20 +30,20 @@ export function nextStep(gateways: readonly Gateway[], holder: Gateway | undefin
   if (lost) return { kind: 'delete', pod: lost.pod, why: 'its node is silent' };
   if (staying.length < target.replicas) return { kind: 'create' };
 
-  const worth = (each: Gateway): number => (each === holder ? 2 : Number(isHealthy(each)));
+  const keepPriority = (each: ObservedGateway): number => (each === holder ? 2 : Number(isHealthy(each)));
   const surplus = staying.length > target.replicas;
-  const [victim] = staying
+  const [next] = staying
     .filter(({ pod }) => surplus || isOutdated(pod, target))
-    .sort((a, b) => worth(a) - worth(b));
-  if (!victim || victim.lost) return { kind: 'wait' };
-  const othersHealthy = staying.every((each) => each === victim || isHealthy(each));
+    .sort((a, b) => keepPriority(a) - keepPriority(b));
+  if (!next || next.lost) return { kind: 'wait' };
+  const othersHealthy = staying.every((each) => each === next || isHealthy(each));
   // One that is Ready may well be serving, although its agent doesn't say so.
-  const isIdle = victim !== holder && !victim.pod.ready;
+  const isIdle = next !== holder && !next.pod.ready;
   if (!othersHealthy && !isIdle) return { kind: 'wait' };
-  return { kind: 'delete', pod: victim.pod, why: surplus ? 'there are too many' : 'it is out of date' };
+  return { kind: 'delete', pod: next.pod, why: surplus ? 'there are too many' : 'it is out of date' };
 }
 
-function isOutdated(pod: CachedGateway, { revision, staticAddresses }: Target): boolean {
+function isOutdated(pod: CachedGateway, { revision, staticAddresses }: RolloutSpec): boolean {
   const families = new Set(staticAddresses.flatMap(hostOf).map(familyOf));
   const fitting = pod.staticAddresses.filter((each) => staticAddresses.includes(each));
   return pod.revision !== revision || fitting.length < Math.max(families.size, pod.staticAddresses.length);

@@ -1,7 +1,7 @@
 import { isApiError } from '../../kube/api-error';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import type { Context } from '../context';
+import type { ControllerContext } from '../context';
 
 const { plural, kind } = Resources.attachments;
 const GROUP = 'k8s.cni.cncf.io';
@@ -26,11 +26,11 @@ const SPEC = {
 };
 
 /** Creates the NetworkAttachmentDefinition CRD if the cluster lacks it. It is Multus's too, so is never changed. */
-export class AttachmentDefinition {
-  readonly #context: Context;
+export class AttachmentCrd {
+  readonly #context: ControllerContext;
   readonly #queue: WorkQueue;
 
-  constructor(context: Context) {
+  constructor(context: ControllerContext) {
     this.#context = context;
     this.#queue = new WorkQueue(context, { name: 'attachment-crd', concurrency: 1 });
   }

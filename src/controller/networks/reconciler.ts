@@ -3,27 +3,28 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { PodInfo } from '../../diagnosis/objects/pod';
-import type { Context } from '../context';
-import { CustomWriter } from '../status-writer';
-import { Warnings } from '../warning-events';
-import { conditionsOf, takeCensus } from './status';
+import type { ControllerContext } from '../context';
+import { StatusWriter } from '../status-writer';
+import { WarningEvents } from '../warning-events';
+import { conditionsOf, usageOf } from './status';
+import { transient } from '../problems';
 
 /** Counts follow pods and Services no faster than this, so that churn costs one count and one write a second. */
 const RECOUNT_MS = 1_000;
 
 /** Keeps each PodNetwork's status, and holds up its deletion while it is in use. */
 export class NetworksReconciler {
-  readonly #context: Context;
+  readonly #context: ControllerContext;
   readonly #queue: WorkQueue;
-  readonly #warnings: Warnings;
+  readonly #warnings: WarningEvents;
   readonly #writer;
 
-  constructor(context: Context) {
+  constructor(context: ControllerContext) {
     this.#context = context;
     this.#queue = new WorkQueue(context, { name: 'networks', concurrency: 2 });
-    this.#warnings = new Warnings(context, 'network-events', Resources.podNetworks);
+    this.#warnings = new WarningEvents(context, 'network-events', Resources.podNetworks);
     const { client, caches } = context;
-    this.#writer = new CustomWriter(client, Resources.podNetworks, caches.podNetworks);
+    this.#writer = new StatusWriter(client, Resources.podNetworks, caches.podNetworks);
     caches.podNetworks.onChange((_before, _after, name) => this.#queue.add(name));
     caches.onNetworksChange(() => this.#markAll());
     caches.attachments.onChange((_before, _after, key) => this.#recount([key as AttachmentName]));
@@ -64,14 +65,14 @@ export class NetworksReconciler {
       this.#warnings.set(name, undefined);
       return;
     }
-    const census = takeCensus(object.network, caches);
-    this.#warnings.set(name, { object, problems: [], suspicions: census.faults });
+    const usage = usageOf(object.network, caches);
+    this.#warnings.set(name, object, transient(usage.problems));
 
-    const { pods, services } = census;
-    const guarded = !object.deleting || pods + services > 0;
+    const { pods, services } = usage;
+    const blocksDeletion = !object.deleting || pods + services > 0;
     await this.#writer.update(
       object,
-      { guarded, status: { pods, services }, conditions: conditionsOf(census) },
+      { blocksDeletion, status: { pods, services }, conditions: conditionsOf(usage) },
       signal,
     );
   }

@@ -2,17 +2,17 @@ import type { ConditionState } from '../../kube/conditions';
 import { isAttachmentName, type AttachmentName } from '../../model/npwg/attachment-name';
 import type { Problem } from '../../model/problem';
 import type { PodNetwork } from '../../model/api/pod-network';
-import type { Caches } from '../caches/caches';
-import { unlessFault } from '../status-writer';
+import type { ControllerCaches } from '../caches/caches';
+import { trueUnless } from '../status-writer';
 
-export interface Census {
+export interface NetworkUsage {
   readonly pods: number;
   readonly services: number;
   /** Why it isn't Ready, the gravest first. */
-  readonly faults: readonly Problem[];
+  readonly problems: readonly Problem[];
 }
 
-export function takeCensus(network: PodNetwork, caches: Caches): Census {
+export function usageOf(network: PodNetwork, caches: ControllerCaches): NetworkUsage {
   const { networks, podsByAttachment, servicesByAttachment } = caches;
   // Pods and Services may outlive their attachment.
   const known = new Set([
@@ -32,13 +32,13 @@ export function takeCensus(network: PodNetwork, caches: Caches): Census {
       networks.mayPublish(attachment, namespace),
     ),
   );
-  return { pods: pods.size, services: services.length, faults: faultsOf(network, claimed, caches) };
+  return { pods: pods.size, services: services.length, problems: problemsOf(network, claimed, caches) };
 }
 
-function faultsOf(
+function problemsOf(
   network: PodNetwork,
   claimed: readonly AttachmentName[],
-  { networks, attachments }: Caches,
+  { networks, attachments }: ControllerCaches,
 ): Problem[] {
   const conflicts = claimed
     .filter((attachment) => networks.keyOf(attachment) !== network.name)
@@ -60,10 +60,10 @@ function faultsOf(
   return [...conflicts, ...missing];
 }
 
-export function conditionsOf({ pods, services, faults: [fault] }: Census): ConditionState[] {
+export function conditionsOf({ pods, services, problems: [problem] }: NetworkUsage): ConditionState[] {
   const inUse = pods + services > 0;
   return [
-    unlessFault('Ready', 'AttachmentsFound', fault),
+    trueUnless('Ready', 'AttachmentsFound', problem),
     {
       type: 'InUse',
       holds: inUse,

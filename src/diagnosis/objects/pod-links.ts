@@ -22,7 +22,7 @@ export interface PodLink extends Partial<Readonly<Record<Family, string>>> {
   readonly addresses: readonly Address[];
   /** Those that its node's agent sees on it, and `network-status` lacks. Absent if there are none. */
   readonly unlisted?: readonly Address[];
-  /** Whether its node's agent bears the entry out. Absent if the agent's report can't tell. */
+  /** Whether its node's agent confirms the entry. Absent if the agent's report can't tell. */
   readonly confirmed?: boolean;
   /** For each family in which its node's agent says that nothing can reach it, why. */
   readonly failures?: Partial<Readonly<Record<Family, LinkFailure>>>;

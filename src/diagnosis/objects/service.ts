@@ -35,7 +35,7 @@ export interface ServiceInfo {
   readonly exposure?: ServiceExposure;
   /** The LoadBalancerClass that it may have meant to name. */
   readonly likelyClass?: string;
-  /** What it shows now of the ways in. */
+  /** What it now shows of its portals. */
   readonly published: {
     readonly portalsText?: string;
     readonly portalsRoomBytes: number;

@@ -99,7 +99,7 @@ export function misplacedValues(kind: ObjectKind, metadata: LabelsAndAnnotations
   return strayKeys(kind, metadata).flatMap(({ meant, value }) => (meant?.key === key ? value : []));
 }
 
-/** Whether a key's prefix is Byway's, or a slip for it such as `byway.io` or `biway.dev`. */
+/** Whether a key's prefix is Byway's, or a typo for it such as `byway.io` or `biway.dev`. */
 export function isNearPrefix(prefix: string): boolean {
   return prefix.split(/[.-]/).includes('byway') || isWithin(MAX_TYPOS, prefix, MANAGER);
 }

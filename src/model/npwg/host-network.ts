@@ -7,7 +7,7 @@ export interface HostLink {
   readonly ifname: string;
 }
 
-/** Reads a comma list of `[namespace/]name:interface`. Throws an error that names the entry at fault. */
+/** Reads a comma list of `[namespace/]name:interface`. Throws an error that names the bad entry. */
 export function parseHostNetworks(text: string): HostLink[] {
   const entries = text.split(',').filter((entry) => entry.trim() !== '');
   return entries.map((entry) => {

@@ -25,7 +25,7 @@ export interface Ipam {
   readonly gateways: readonly Address[];
 }
 
-interface Part {
+interface IpamAddresses {
   readonly ranges: readonly AddressRange[];
   readonly gateway?: Address;
 }
@@ -63,7 +63,7 @@ function readSection(ipam: JsonObject): Ipam {
   };
 }
 
-function hostLocal(ipam: JsonObject): Part[] {
+function hostLocal(ipam: JsonObject): IpamAddresses[] {
   const sets = field(ipam, 'ranges');
   return [ipam, ...(isList(sets) ? sets.flatMap(objectsIn) : [])].flatMap((entry) => {
     const subnet = prefixIn(entry, 'subnet');
@@ -76,7 +76,7 @@ function hostLocal(ipam: JsonObject): Part[] {
   });
 }
 
-function whereabouts(ipam: JsonObject): Part[] {
+function whereabouts(ipam: JsonObject): IpamAddresses[] {
   return [ipam, ...objectsIn(field(ipam, 'ipRanges'))].map((entry) => {
     const gateway = addressIn(entry, 'gateway');
     // Either a subnet, or first-last/length.
@@ -92,7 +92,7 @@ function whereabouts(ipam: JsonObject): Part[] {
   });
 }
 
-function staticAddresses(ipam: JsonObject): Part[] {
+function staticAddresses(ipam: JsonObject): IpamAddresses[] {
   return objectsIn(field(ipam, 'addresses')).map((entry) => {
     const own = prefixIn(entry, 'address');
     return {

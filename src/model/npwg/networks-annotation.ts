@@ -14,7 +14,7 @@ export interface NetworkRequest extends NetworkOptions {
   readonly interface: string;
 }
 
-/** Reads `k8s.v1.cni.cncf.io/networks` in either form. Throws an error that names the entry at fault. */
+/** Reads `k8s.v1.cni.cncf.io/networks` in either form. Throws an error that names the bad entry. */
 export function parseNetworksAnnotation(text: string | undefined, podNamespace: string): NetworkRequest[] {
   try {
     const entries = entriesOf(text ?? '');

@@ -105,7 +105,7 @@ function readBackends({ metadata, spec = {} }: ServiceFields, problems: Problem[
 function readVisibility({ metadata }: ServiceFields, problems: Problem[]): ServedIntent['visibility'] {
   const value = metadata.annotations?.[Annotation.Visibility]?.trim();
   if (value === undefined) {
-    // A slip in the key mustn't open a Service that its owner meant to close.
+    // A typo in the key mustn't open a Service that its owner meant to close.
     const attempts = misplacedValues('Service', metadata, Annotation.Visibility);
     return attempts.some((each) => each.trim() !== 'cluster') ? 'namespace' : undefined;
   }

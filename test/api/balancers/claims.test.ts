@@ -1,26 +1,26 @@
 import { eventually } from '../../support/eventually';
-import { startStage } from '../controller/stage';
-import { BYWAY, LOCKS, startSite } from './site';
+import { startEnv } from '../controller/env';
+import { BYWAY, IP_ADDRESSES, createFixture } from './fixture';
 
 const EXPOSED = 'byway.dev/Exposed';
 
-let stage, api;
+let env, api;
 beforeAll(async () => {
-  stage = await startStage();
-  api = stage.api;
-  await stage.startController();
+  env = await startEnv();
+  api = env.api;
+  await env.startController();
 });
-afterAll(() => stage?.stop());
+afterAll(() => env?.stop());
 
-const lock = (name, manager, parentRef) =>
-  api.request('POST', LOCKS, {
+const allocate = (name, manager, parentRef) =>
+  api.request('POST', IP_ADDRESSES, {
     metadata: { name, labels: { 'ipaddress.kubernetes.io/managed-by': manager } },
     spec: { parentRef },
   });
-/** Waits until the site's first balancer has exactly these ports, as `port namespace/service`. */
-const expectPorts = (site, ...expected) =>
+/** Waits until the fixture's first balancer has exactly these ports, as `port namespace/service`. */
+const expectPorts = (fixture, ...expected) =>
   eventually(async () => {
-    const { shares } = (await api.get(site.balancerPath())).status;
+    const { shares } = (await api.get(fixture.balancerPath())).status;
     const ports = shares.flatMap((share) => share.ports);
     expect(ports.map(({ port, service }) => `${port} ${service.namespace}/${service.name}`).sort()).toEqual(
       expected,
@@ -29,22 +29,25 @@ const expectPorts = (site, ...expected) =>
 
 describe('claims', () => {
   test.concurrent('of 500M fit six to a balancer of 3G, and the seventh waits for room', async () => {
-    const site = await startSite(stage, { ofClass: { bandwidth: '3G', maxLoadBalancers: 1 } });
-    await Promise.all([1, 2, 3, 4, 5, 6].map((n) => site.bound(`c${n}`, { bandwidth: '500M' })));
-    await site.expect(site.balancerPath(), { allocated: '3G' });
-    expect(await site.refused('c7', { bandwidth: '500M' }, 'NoCapacity')).toMatch(
+    const fixture = await createFixture(env, { ofClass: { bandwidth: '3G', maxLoadBalancers: 1 } });
+    await Promise.all([1, 2, 3, 4, 5, 6].map((n) => fixture.bound(`c${n}`, { bandwidth: '500M' })));
+    await fixture.expect(fixture.balancerPath(), { allocated: '3G' });
+    expect(await fixture.refused('c7', { bandwidth: '500M' }, 'NoCapacity')).toMatch(
       /maxLoadBalancers is 1.* 500M/,
     );
-    await site.expectEvent('c7', 'NoCapacity');
-    expect(await site.locks()).toHaveLength(6);
+    await fixture.expectEvent('c7', 'NoCapacity');
+    expect(await fixture.allocations()).toHaveLength(6);
 
-    await site.patch(site.claimPath('c1'), { bandwidth: '1G' });
-    await site.expect(site.claimPath('c1'), { phase: 'Bound', Ready: 'False NoCapacity' });
-    await site.delete(site.claimPath('c2'));
-    await site.expect(site.claimPath('c1'), { Ready: 'True Bound' });
-    await site.patch(site.path('LoadBalancerClass', site.name), { maxLoadBalancers: 2 });
-    await site.expect(site.claimPath('c7'), { Ready: 'True Bound', loadBalancerName: `${site.name}-2` });
-    const statuses = (await site.balancers()).map(({ status }) => [status.allocated, status.routerID]);
+    await fixture.patch(fixture.claimPath('c1'), { bandwidth: '1G' });
+    await fixture.expect(fixture.claimPath('c1'), { phase: 'Bound', Ready: 'False NoCapacity' });
+    await fixture.delete(fixture.claimPath('c2'));
+    await fixture.expect(fixture.claimPath('c1'), { Ready: 'True Bound' });
+    await fixture.patch(fixture.path('LoadBalancerClass', fixture.name), { maxLoadBalancers: 2 });
+    await fixture.expect(fixture.claimPath('c7'), {
+      Ready: 'True Bound',
+      loadBalancerName: `${fixture.name}-2`,
+    });
+    const statuses = (await fixture.balancers()).map(({ status }) => [status.allocated, status.routerID]);
     expect(statuses).toEqual([
       ['3G', 255],
       ['500M', 254],
@@ -52,100 +55,103 @@ describe('claims', () => {
   });
 
   test.concurrent('bind by best fit, by name or by selector', async () => {
-    const site = await startSite(stage, { ofClass: { maxLoadBalancers: 0, idleSeconds: 0 } });
-    const [small, large] = [`${site.name}-small`, `${site.name}-large`];
-    await site.refused('named', { loadBalancerName: large }, 'LoadBalancerNotFound');
-    await site.create('LoadBalancer', small, { className: site.name, bandwidth: '1G' });
-    await site.create('LoadBalancer', large, { className: site.name }, { tier: 'gold' });
-    await site.expect(site.claimPath('named'), { loadBalancerName: large });
-    const placed = async (name, spec) => (await site.bound(name, spec)).loadBalancerName;
+    const fixture = await createFixture(env, { ofClass: { maxLoadBalancers: 0, idleSeconds: 0 } });
+    const [small, large] = [`${fixture.name}-small`, `${fixture.name}-large`];
+    await fixture.refused('named', { loadBalancerName: large }, 'LoadBalancerNotFound');
+    await fixture.create('LoadBalancer', small, { className: fixture.name, bandwidth: '1G' });
+    await fixture.create('LoadBalancer', large, { className: fixture.name }, { tier: 'gold' });
+    await fixture.expect(fixture.claimPath('named'), { loadBalancerName: large });
+    const placed = async (name, spec) => (await fixture.bound(name, spec)).loadBalancerName;
     expect(await placed('fits', { bandwidth: '600M' })).toBe(small);
     expect(await placed('spills', { bandwidth: '600M' })).toBe(large);
     expect(await placed('picks', { selector: { matchLabels: { tier: 'gold' } } })).toBe(large);
-    await expect(site.patch(site.claimPath('fits'), { loadBalancerName: large })).rejects.toThrow(
+    await expect(fixture.patch(fixture.claimPath('fits'), { loadBalancerName: large })).rejects.toThrow(
       /immutable once/,
     );
-    await expect(site.patch(site.claimPath('fits'), { className: 'other' })).rejects.toThrow(
+    await expect(fixture.patch(fixture.claimPath('fits'), { className: 'other' })).rejects.toThrow(
       /immutable once/,
     );
   });
 
   test.concurrent('keep their address while their Service is deleted and made again', async () => {
-    const site = await startSite(stage);
+    const fixture = await createFixture(env);
     // It leaves the first address free, which a claim that chose anew would take.
-    await site.bound('first');
-    const { addresses } = await site.bound('c', { bandwidth: '500M' });
-    await site.delete(site.claimPath('first'));
+    await fixture.bound('first');
+    const { addresses } = await fixture.bound('c', { bandwidth: '500M' });
+    await fixture.delete(fixture.claimPath('first'));
     const expectServed = ({ metadata: { uid } }) =>
-      site.expect(site.balancerPath(), { shares: [{ addresses, ports: [{ service: { uid } }] }] });
-    await expectServed(await site.service('web', { claim: 'c' }));
+      fixture.expect(fixture.balancerPath(), { shares: [{ addresses, ports: [{ service: { uid } }] }] });
+    await expectServed(await fixture.service('web', { claim: 'c' }));
 
-    await site.delete(site.servicePath('web'));
-    await site.expect(site.balancerPath(), { allocated: '500M', shares: [{ addresses, ports: [] }] });
-    await site.expectLocks(addresses);
-    await expectServed(await site.service('web', { claim: 'c' }));
-    await site.expect(site.claimPath('c'), { Ready: 'True Bound', addresses });
+    await fixture.delete(fixture.servicePath('web'));
+    await fixture.expect(fixture.balancerPath(), { allocated: '500M', shares: [{ addresses, ports: [] }] });
+    await fixture.expectAllocations(addresses);
+    await expectServed(await fixture.service('web', { claim: 'c' }));
+    await fixture.expect(fixture.claimPath('c'), { Ready: 'True Bound', addresses });
   });
 
   test.concurrent('are shared by Services on different ports, and stay while one names them', async () => {
-    const site = await startSite(stage);
-    await site.service('web', { claim: 'c' });
-    await site.expect(site.servicePath('web'), { [EXPOSED]: 'False ClaimNotFound' });
-    const { addresses } = await site.bound('c');
-    await site.service('mail', { claim: 'c', port: 25 });
-    await expectPorts(site, `25 ${site.name}/mail`, `80 ${site.name}/web`);
+    const fixture = await createFixture(env);
+    await fixture.service('web', { claim: 'c' });
+    await fixture.expect(fixture.servicePath('web'), { [EXPOSED]: 'False ClaimNotFound' });
+    const { addresses } = await fixture.bound('c');
+    await fixture.service('mail', { claim: 'c', port: 25 });
+    await expectPorts(fixture, `25 ${fixture.name}/mail`, `80 ${fixture.name}/web`);
 
-    await site.service('a-rival', {
+    await fixture.service('a-rival', {
       claim: 'c',
       ports: [
         { name: 'a', port: 80 },
         { name: 'b', port: 81 },
       ],
     });
-    expect(await site.expectEvent('a-rival', 'PortConflict')).toMatch(/80\/TCP, which Service web has/);
-    await site.expect(site.servicePath('a-rival'), { [EXPOSED]: 'False PortConflict' });
-    await site.expect(site.claimPath('c'), { Ready: 'False PortConflict' });
-    await expectPorts(site, `25 ${site.name}/mail`, `80 ${site.name}/web`);
+    expect(await fixture.expectEvent('a-rival', 'PortConflict')).toMatch(/80\/TCP, which Service web has/);
+    await fixture.expect(fixture.servicePath('a-rival'), { [EXPOSED]: 'False PortConflict' });
+    await fixture.expect(fixture.claimPath('c'), { Ready: 'False PortConflict' });
+    await expectPorts(fixture, `25 ${fixture.name}/mail`, `80 ${fixture.name}/web`);
 
-    await site.delete(site.claimPath('c'));
-    await Promise.all(['web', 'mail'].map((name) => site.delete(site.servicePath(name))));
-    await expectPorts(site, `80 ${site.name}/a-rival`, `81 ${site.name}/a-rival`);
-    await site.expect(site.claimPath('c'), { Ready: 'True Bound', addresses });
-    await site.delete(site.servicePath('a-rival'));
-    await site.expectGone(site.claimPath('c'));
-    await site.expectLocks([]);
+    await fixture.delete(fixture.claimPath('c'));
+    await Promise.all(['web', 'mail'].map((name) => fixture.delete(fixture.servicePath(name))));
+    await expectPorts(fixture, `80 ${fixture.name}/a-rival`, `81 ${fixture.name}/a-rival`);
+    await fixture.expect(fixture.claimPath('c'), { Ready: 'True Bound', addresses });
+    await fixture.delete(fixture.servicePath('a-rival'));
+    await fixture.expectGone(fixture.claimPath('c'));
+    await fixture.expectAllocations([]);
   });
 
   test.concurrent(
     'hold up the deletion of their balancer, and keep their address if it is forced',
     async () => {
-      const site = await startSite(stage, {
+      const fixture = await createFixture(env, {
         ofClass: { bandwidth: '125Gi', reclaimPolicy: 'Retain', idleSeconds: 0 },
       });
-      await site.bound('first');
-      const { addresses } = await site.bound('c');
-      await site.delete(site.claimPath('first'));
-      await site.expectLocks(addresses);
-      const { metadata } = await site.delete(site.balancerPath());
-      await site.expect(site.balancerPath(), { phase: 'Terminating', shares: [{ addresses }] });
-      await api.request('PATCH', site.balancerPath(), { metadata: { finalizers: null } });
-      await site.expect(site.balancerPath(), { phase: 'Pending', shares: [{ addresses }] });
-      expect((await api.get(site.balancerPath())).metadata.uid).not.toBe(metadata.uid);
+      await fixture.bound('first');
+      const { addresses } = await fixture.bound('c');
+      await fixture.delete(fixture.claimPath('first'));
+      await fixture.expectAllocations(addresses);
+      const { metadata } = await fixture.delete(fixture.balancerPath());
+      await fixture.expect(fixture.balancerPath(), { phase: 'Terminating', shares: [{ addresses }] });
+      await api.request('PATCH', fixture.balancerPath(), { metadata: { finalizers: null } });
+      await fixture.expect(fixture.balancerPath(), { phase: 'Pending', shares: [{ addresses }] });
+      expect((await api.get(fixture.balancerPath())).metadata.uid).not.toBe(metadata.uid);
 
-      await site.delete(site.claimPath('c'));
-      await site.expectLocks([]);
-      await site.expect(site.balancerPath(), { idleSince: expect.any(String), reclaimPolicy: 'Retain' });
+      await fixture.delete(fixture.claimPath('c'));
+      await fixture.expectAllocations([]);
+      await fixture.expect(fixture.balancerPath(), {
+        idleSince: expect.any(String),
+        reclaimPolicy: 'Retain',
+      });
     },
   );
 
   test.concurrent('that a quota refuses are reported on their Service', async () => {
-    const site = await startSite(stage);
+    const fixture = await createFixture(env);
     const hard = { 'count/loadbalancerclaims.byway.dev': '0' };
-    await site.tenant.create('resourcequotas', { metadata: { name: 'q' }, spec: { hard } });
-    await site.tenant.patch('resourcequotas', 'q/status', { status: { hard, used: hard } });
+    await fixture.tenant.create('resourcequotas', { metadata: { name: 'q' }, spec: { hard } });
+    await fixture.tenant.patch('resourcequotas', 'q/status', { status: { hard, used: hard } });
     await eventually(() =>
       expect(
-        site.api.request('POST', `${site.claimPath('')}?dryRun=All`, {
+        fixture.api.request('POST', `${fixture.claimPath('')}?dryRun=All`, {
           apiVersion: 'byway.dev/v1alpha1',
           kind: 'LoadBalancerClaim',
           metadata: { name: 'c' },
@@ -153,165 +159,169 @@ describe('claims', () => {
         }),
       ).rejects.toThrow(/exceeded quota/),
     );
-    await site.service('web');
-    await site.expect(site.servicePath('web'), { [EXPOSED]: 'False WriteRefused' });
-    await site.tenant.delete('resourcequotas', 'q');
-    await expectPorts(site, `80 ${site.name}/web`);
+    await fixture.service('web');
+    await fixture.expect(fixture.servicePath('web'), { [EXPOSED]: 'False WriteRefused' });
+    await fixture.tenant.delete('resourcequotas', 'q');
+    await expectPorts(fixture, `80 ${fixture.name}/web`);
   });
 
   test.concurrent('serve no Service of another class, network or family', async () => {
-    const [site, other] = [await startSite(stage), await startSite(stage)];
-    await site.bound('c');
-    await site.service('class', { claim: 'c', loadBalancerClass: `byway.dev/${other.name}` });
-    await site.service('network', { loadBalancerClass: `byway.dev/${other.name}` });
-    await site.service('family', { claim: 'c', ipFamilies: ['IPv6'] });
-    await site.expectEvent('class', 'ClassMismatch');
-    await site.expectEvent('network', 'NetworkMismatch');
-    await site.expectEvent('family', 'FamilyMismatch');
+    const [fixture, other] = [await createFixture(env), await createFixture(env)];
+    await fixture.bound('c');
+    await fixture.service('class', { claim: 'c', loadBalancerClass: `byway.dev/${other.name}` });
+    await fixture.service('network', { loadBalancerClass: `byway.dev/${other.name}` });
+    await fixture.service('family', { claim: 'c', ipFamilies: ['IPv6'] });
+    await fixture.expectEvent('class', 'ClassMismatch');
+    await fixture.expectEvent('network', 'NetworkMismatch');
+    await fixture.expectEvent('family', 'FamilyMismatch');
     expect(await other.balancers()).toEqual([]);
 
-    await site.create('PodNetwork', site.name, { attachments: [site.network, other.network] });
-    await expectPorts(other, `80 ${site.name}/network`);
+    await fixture.create('PodNetwork', fixture.name, { attachments: [fixture.network, other.network] });
+    await expectPorts(other, `80 ${fixture.name}/network`);
     await eventually(async () => {
-      const balancers = [...(await site.balancers()), ...(await other.balancers())];
+      const balancers = [...(await fixture.balancers()), ...(await other.balancers())];
       expect(balancers.map(({ status }) => status.routerID).sort()).toEqual([254, 255]);
     });
   });
 
   test.concurrent('wait for their class, and outlast it', async () => {
-    const site = await startSite(stage, { ofClass: null });
-    await site.refused('c', {}, 'ClassNotFound');
-    await site.service('web');
-    await site.expectEvent('c', 'ClassNotFound');
-    await site.expectEvent('web', 'ClassNotFound');
-    await site.create('LoadBalancerClass', site.name, { network: site.network });
-    await expectPorts(site, `80 ${site.name}/web`);
-    await site.delete(site.path('LoadBalancerClass', site.name));
-    await site.expect(site.balancerPath(), { Degraded: 'True ClassNotFound', shares: [{}, {}] });
-    await Promise.all([site.delete(site.claimPath('c')), site.delete(site.servicePath('web'))]);
-    await site.expectGone(site.balancerPath());
+    const fixture = await createFixture(env, { ofClass: null });
+    await fixture.refused('c', {}, 'ClassNotFound');
+    await fixture.service('web');
+    await fixture.expectEvent('c', 'ClassNotFound');
+    await fixture.expectEvent('web', 'ClassNotFound');
+    await fixture.create('LoadBalancerClass', fixture.name, { network: fixture.network });
+    await expectPorts(fixture, `80 ${fixture.name}/web`);
+    await fixture.delete(fixture.path('LoadBalancerClass', fixture.name));
+    await fixture.expect(fixture.balancerPath(), { Degraded: 'True ClassNotFound', shares: [{}, {}] });
+    await Promise.all([fixture.delete(fixture.claimPath('c')), fixture.delete(fixture.servicePath('web'))]);
+    await fixture.expectGone(fixture.balancerPath());
   });
 });
 
 test.concurrent(
   "one namespace can't take another's address, claim or port, nor use a pool closed to it",
   async () => {
-    const site = await startSite(stage, { pool: { hosts: ['0/25'] } });
-    const other = await stage.tenant();
-    await site.pool('closed', {
+    const fixture = await createFixture(env, { pool: { hosts: ['0/25'] } });
+    const other = await env.tenant();
+    await fixture.pool('closed', {
       hosts: ['128/25'],
-      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': site.name } },
+      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': fixture.name } },
     });
-    const { addresses } = await site.bound('c', { addresses: [site.v4(5)] });
-    await site.service('web', { claim: 'c', externalIPs: [site.v4(6)] });
-    await expectPorts(site, `80 ${site.name}/web`, `80 ${site.name}/web`);
+    const { addresses } = await fixture.bound('c', { addresses: [fixture.v4(5)] });
+    await fixture.service('web', { claim: 'c', externalIPs: [fixture.v4(6)] });
+    await expectPorts(fixture, `80 ${fixture.name}/web`, `80 ${fixture.name}/web`);
 
-    expect(await site.refused('same', { addresses }, 'AddressTaken', other)).not.toContain(site.name);
-    expect(await site.refused('closed', { addresses: [site.v4(200)] }, 'AddressNotAllowed', other)).toMatch(
-      /closed to/,
-    );
+    expect(await fixture.refused('same', { addresses }, 'AddressTaken', other)).not.toContain(fixture.name);
+    expect(
+      await fixture.refused('closed', { addresses: [fixture.v4(200)] }, 'AddressNotAllowed', other),
+    ).toMatch(/closed to/);
     const attempts = {
       'by-claim': [{ claim: 'c', port: 81 }, 'ClaimNotFound'],
-      'by-path': [{ claim: `${site.name}/c`, port: 81 }, 'ClaimNotFound'],
-      'by-ip': [{ loadBalancerIP: site.v4(5) }, 'AddressTaken'],
-      'external-claim': [{ type: 'ClusterIP', port: 81, externalIPs: [site.v4(5)] }, 'AddressTaken'],
-      'external-external': [{ type: 'ClusterIP', port: 81, externalIPs: [site.v4(6)] }, 'AddressTaken'],
-      'external-closed': [{ type: 'ClusterIP', externalIPs: [site.v4(200)] }, 'AddressNotAllowed'],
+      'by-path': [{ claim: `${fixture.name}/c`, port: 81 }, 'ClaimNotFound'],
+      'by-ip': [{ loadBalancerIP: fixture.v4(5) }, 'AddressTaken'],
+      'external-claim': [{ type: 'ClusterIP', port: 81, externalIPs: [fixture.v4(5)] }, 'AddressTaken'],
+      'external-external': [{ type: 'ClusterIP', port: 81, externalIPs: [fixture.v4(6)] }, 'AddressTaken'],
+      'external-closed': [{ type: 'ClusterIP', externalIPs: [fixture.v4(200)] }, 'AddressNotAllowed'],
       'external-outside': [{ type: 'ClusterIP', externalIPs: ['198.51.100.1'] }, 'AddressNotAllowed'],
     };
     await Promise.all(
       Object.entries(attempts).map(async ([name, [spec, reason]]) => {
-        await site.service(name, spec, other);
-        await site.expect(site.servicePath(name, other), { [EXPOSED]: `False ${reason}` });
-        await site.expectEvent(name, reason, other.name);
+        await fixture.service(name, spec, other);
+        await fixture.expect(fixture.servicePath(name, other), { [EXPOSED]: `False ${reason}` });
+        await fixture.expectEvent(name, reason, other.name);
       }),
     );
     // Even one who may write a claim's status gains nothing by it.
-    const status = { phase: 'Bound', addresses, loadBalancerName: `${site.name}-1` };
-    await api.request('PATCH', site.claimPath('same/status', other), { status });
-    await site.expect(site.claimPath('same', other), { phase: 'Pending' });
-    await expectPorts(site, `80 ${site.name}/web`, `80 ${site.name}/web`);
-    await site.expectLocks([site.v4(5), site.v4(6)]);
-    await site.bound('open', { addresses: [site.v4(200)] });
+    const status = { phase: 'Bound', addresses, loadBalancerName: `${fixture.name}-1` };
+    await api.request('PATCH', fixture.claimPath('same/status', other), { status });
+    await fixture.expect(fixture.claimPath('same', other), { phase: 'Pending' });
+    await expectPorts(fixture, `80 ${fixture.name}/web`, `80 ${fixture.name}/web`);
+    await fixture.expectAllocations([fixture.v4(5), fixture.v4(6)]);
+    await fixture.bound('open', { addresses: [fixture.v4(200)] });
   },
 );
 
 describe('a pool', () => {
   test.concurrent('that is a /64 has one IPAddress for each address in use, wherever that is', async () => {
-    const site = await startSite(stage, { pool: null });
-    await site.pool('main', { cidrs: [`${site.v6('')}/64`] });
-    const last = `2001:db8:${site.n}:0:ffff:ffff:ffff:ffff`;
-    expect(await site.bound('any')).toMatchObject({ addresses: [site.v6(101)] });
-    expect(await site.bound('last', { addresses: [last.toUpperCase()] })).toMatchObject({
+    const fixture = await createFixture(env, { pool: null });
+    await fixture.pool('main', { cidrs: [`${fixture.v6('')}/64`] });
+    const last = `2001:db8:${fixture.n}:0:ffff:ffff:ffff:ffff`;
+    expect(await fixture.bound('any')).toMatchObject({ addresses: [fixture.v6(101)] });
+    expect(await fixture.bound('last', { addresses: [last.toUpperCase()] })).toMatchObject({
       addresses: [last],
     });
-    await site.expect(site.poolPath(), { used: '2', free: String(2n ** 64n - 3n), Ready: 'True Usable' });
-    await site.expectLocks([site.v6(101), last]);
-    const { spec } = await api.get(`${LOCKS}/${last}`);
+    await fixture.expect(fixture.poolPath(), {
+      used: '2',
+      free: String(2n ** 64n - 3n),
+      Ready: 'True Usable',
+    });
+    await fixture.expectAllocations([fixture.v6(101), last]);
+    const { spec } = await api.get(`${IP_ADDRESSES}/${last}`);
     expect(spec.parentRef).toEqual({
       group: 'byway.dev',
       resource: 'loadbalancerclaims',
-      namespace: site.name,
+      namespace: fixture.name,
       name: 'last',
     });
 
-    await site.service('web', { ipFamilyPolicy: 'PreferDualStack' });
-    await site.expectLocks([site.v6(101), site.v6(102), last]);
-    await site.pool('v4');
-    await site.expectLocks([site.v4(17), site.v6(101), site.v6(102), last]);
+    await fixture.service('web', { ipFamilyPolicy: 'PreferDualStack' });
+    await fixture.expectAllocations([fixture.v6(101), fixture.v6(102), last]);
+    await fixture.pool('v4');
+    await fixture.expectAllocations([fixture.v4(17), fixture.v6(101), fixture.v6(102), last]);
   });
 
   test.concurrent(
     "that is full makes claims wait, and can't finish deleting while it alone covers one",
     async () => {
-      const site = await startSite(stage, { pool: { hosts: ['8/30'] } });
-      await lock(site.v4(9), 'example.com', { resource: 'nodes', name: 'n1' });
-      expect(await site.bound('a')).toMatchObject({ addresses: [site.v4(10)] });
-      await site.refused('b', {}, 'PoolExhausted');
-      await site.expectEvent('b', 'PoolExhausted');
-      await site.delete(site.poolPath());
-      await site.expect(site.claimPath('b'), { Bound: 'False NoAddressPool' });
-      await site.expect(site.poolPath(), { used: '1', free: '0', InUse: 'True CoversAddresses' });
-      await site.pool('wide');
-      await site.expectGone(site.poolPath());
-      await site.expectLocks([site.v4(10), site.v4(17)]);
-      await api.get(`${LOCKS}/${site.v4(9)}`);
+      const fixture = await createFixture(env, { pool: { hosts: ['8/30'] } });
+      await allocate(fixture.v4(9), 'example.com', { resource: 'nodes', name: 'n1' });
+      expect(await fixture.bound('a')).toMatchObject({ addresses: [fixture.v4(10)] });
+      await fixture.refused('b', {}, 'PoolExhausted');
+      await fixture.expectEvent('b', 'PoolExhausted');
+      await fixture.delete(fixture.poolPath());
+      await fixture.expect(fixture.claimPath('b'), { Bound: 'False NoAddressPool' });
+      await fixture.expect(fixture.poolPath(), { used: '1', free: '0', InUse: 'True CoversAddresses' });
+      await fixture.pool('wide');
+      await fixture.expectGone(fixture.poolPath());
+      await fixture.expectAllocations([fixture.v4(10), fixture.v4(17)]);
+      await api.get(`${IP_ADDRESSES}/${fixture.v4(9)}`);
     },
   );
 
   test.concurrent('has orphans deleted and lost IPAddresses made again', async () => {
-    const site = await startSite(stage);
-    const { addresses } = await site.bound('c', { addresses: [site.v4(99)] });
-    await site.delete(`${LOCKS}/${addresses[0]}`);
-    await lock(site.v4(3), 'byway.dev', {
+    const fixture = await createFixture(env);
+    const { addresses } = await fixture.bound('c', { addresses: [fixture.v4(99)] });
+    await fixture.delete(`${IP_ADDRESSES}/${addresses[0]}`);
+    await allocate(fixture.v4(3), 'byway.dev', {
       group: 'byway.dev',
       resource: 'loadbalancerclaims',
-      namespace: site.name,
+      namespace: fixture.name,
       name: 'gone',
     });
-    await site.expectLocks(addresses);
+    await fixture.expectAllocations(addresses);
   });
 
   test.concurrent("isn't Ready while it overlaps the pods' range or a ServiceCIDR", async () => {
-    const config = (site, rangeEnd = undefined) => ({
+    const config = (fixture, rangeEnd = undefined) => ({
       type: 'macvlan',
-      ipam: { type: 'host-local', subnet: site.v4('0/24'), rangeEnd },
+      ipam: { type: 'host-local', subnet: fixture.v4('0/24'), rangeEnd },
     });
-    const site = await startSite(stage, { pool: { hosts: ['128/25'] }, config });
-    const { why } = await site.expect(site.poolPath(), { Ready: 'False OverlapsPodRange' });
+    const fixture = await createFixture(env, { pool: { hosts: ['128/25'] }, config });
+    const { why } = await fixture.expect(fixture.poolPath(), { Ready: 'False OverlapsPodRange' });
     expect(why).toContain(
-      `host-local gives to pods on ${site.network}, from ${site.v4(129)} to ${site.v4(254)}`,
+      `host-local gives to pods on ${fixture.network}, from ${fixture.v4(129)} to ${fixture.v4(254)}`,
     );
-    await site.expect(site.path('LoadBalancerClass', site.name), { Ready: 'False NoAddressPool' });
-    await site.refused('c', {}, 'NoAddressPool');
-    await site.configure(config(site, site.v4(127)));
-    const { addresses } = await site.expect(site.claimPath('c'), { phase: 'Bound' });
+    await fixture.expect(fixture.path('LoadBalancerClass', fixture.name), { Ready: 'False NoAddressPool' });
+    await fixture.refused('c', {}, 'NoAddressPool');
+    await fixture.configure(config(fixture, fixture.v4(127)));
+    const { addresses } = await fixture.expect(fixture.claimPath('c'), { phase: 'Bound' });
 
-    const serviceCIDR = { metadata: { name: site.name }, spec: { cidrs: [site.v4('240/28')] } };
+    const serviceCIDR = { metadata: { name: fixture.name }, spec: { cidrs: [fixture.v4('240/28')] } };
     await api.request('POST', '/apis/networking.k8s.io/v1/servicecidrs', serviceCIDR);
-    await site.expect(site.poolPath(), { Ready: 'False OverlapsServiceCIDR' });
-    await site.expectEvent(`${site.name}-main`, 'OverlapsServiceCIDR', 'default');
-    await site.expectLocks(addresses);
+    await fixture.expect(fixture.poolPath(), { Ready: 'False OverlapsServiceCIDR' });
+    await fixture.expectEvent(`${fixture.name}-main`, 'OverlapsServiceCIDR', 'default');
+    await fixture.expectAllocations(addresses);
   });
 });
 
@@ -377,13 +387,13 @@ describe('the API server refuses', () => {
   test('a name too long for a label, and a change to an immutable field', async () => {
     await expect(attempt('LoadBalancerClass', {}, 'x'.repeat(60))).rejects.toThrow(/at most 59/);
     await expect(attempt('LoadBalancer', {}, 'x'.repeat(64))).rejects.toThrow(/at most 63/);
-    const site = await startSite(stage);
-    await expect(site.patch(site.poolPath(), { cidrs: [site.v4('0/25')] })).rejects.toThrow(
+    const fixture = await createFixture(env);
+    await expect(fixture.patch(fixture.poolPath(), { cidrs: [fixture.v4('0/25')] })).rejects.toThrow(
       /add another pool/,
     );
-    await expect(site.patch(site.path('LoadBalancerClass', site.name), { network: 'a/b' })).rejects.toThrow(
-      /immutable/,
-    );
+    await expect(
+      fixture.patch(fixture.path('LoadBalancerClass', fixture.name), { network: 'a/b' }),
+    ).rejects.toThrow(/immutable/);
   });
 
   test.each([0, 3_000_000_000, '20000000', '500M', '2.5G', '1Gi', '64k', '1T'])(

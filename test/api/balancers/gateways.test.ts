@@ -1,122 +1,134 @@
 import { join } from 'node:path';
 import { eventually } from '../../support/eventually';
-import { NETWORK, startStage } from '../controller/stage';
+import { NETWORK, startEnv } from '../controller/env';
 import { Nodes } from './nodes';
-import { GATEWAYS, startSite } from './site';
+import { GATEWAYS, createFixture } from './fixture';
 
 const EXPOSED = 'byway.dev/Exposed';
 const BUDGETS = '/apis/policy/v1/namespaces/byway-gateways/poddisruptionbudgets';
 
-let stage, api;
+let env, api;
 beforeAll(async () => {
-  stage = await startStage();
-  api = stage.api;
-  await stage.startController();
+  env = await startEnv();
+  api = env.api;
+  await env.startController();
 });
-afterAll(() => stage?.stop());
+afterAll(() => env?.stop());
 
-/** A site with a Service `web`, whose balancer's pods are yet to be scheduled. */
+/** A fixture with a Service `web`, whose balancer's pods are yet to be scheduled. */
 async function served(options = {}) {
-  const site = await startSite(stage, options);
-  await site.service('web');
-  await site.expect(site.balancerPath(), { shares: [{ ports: [{ port: 80 }] }] });
-  return { site, nodes: new Nodes(site) };
+  const fixture = await createFixture(env, options);
+  await fixture.service('web');
+  await fixture.expect(fixture.balancerPath(), { shares: [{ ports: [{ port: 80 }] }] });
+  return { fixture, nodes: new Nodes(fixture) };
 }
 
 describe('a Service', () => {
   test.concurrent(
     'is published once the holder answers for it, and stays so through a failover',
     async () => {
-      const { site, nodes } = await served();
+      const { fixture, nodes } = await served();
       const pods = await nodes.pending(2);
       const [first, second] = [await nodes.start(pods[0]), await nodes.start(pods[1])];
       await nodes.report(first, { holder: true, answers: {} });
       await nodes.report(second);
-      await site.expect(site.balancerPath(), { active: first.name, Degraded: 'False AllGatewaysReady' });
-      const waiting = await site.expect(site.servicePath('web'), { [EXPOSED]: 'False Pending' });
+      await fixture.expect(fixture.balancerPath(), {
+        active: first.name,
+        Degraded: 'False AllGatewaysReady',
+      });
+      const waiting = await fixture.expect(fixture.servicePath('web'), { [EXPOSED]: 'False Pending' });
       expect(waiting.loadBalancer).toEqual({});
 
       await nodes.report(first, { holder: true });
-      const ingress = [{ ip: site.v4(17), ipMode: 'Proxy' }];
-      await site.expect(site.servicePath('web'), { loadBalancer: { ingress }, [EXPOSED]: 'True Answering' });
-      const { metadata, spec } = await api.get(site.servicePath('web'));
-      const common = { ports: [{ name: 'http', protocol: 'TCP', port: 80 }], network: site.network };
-      expect(await site.portals('web')).toEqual([
+      const ingress = [{ ip: fixture.v4(17), ipMode: 'Proxy' }];
+      await fixture.expect(fixture.servicePath('web'), {
+        loadBalancer: { ingress },
+        [EXPOSED]: 'True Answering',
+      });
+      const { metadata, spec } = await api.get(fixture.servicePath('web'));
+      const common = { ports: [{ name: 'http', protocol: 'TCP', port: 80 }], network: fixture.network };
+      expect(await fixture.portals('web')).toEqual([
         {
           type: 'ClusterIP',
-          dnsNames: [`web.${site.name}.svc.cluster.local`],
+          dnsNames: [`web.${fixture.name}.svc.cluster.local`],
           addresses: spec.clusterIPs,
           ...common,
         },
-        { type: 'LoadBalancer', dnsNames: [], addresses: [site.v4(17)], ...common },
+        { type: 'LoadBalancer', dnsNames: [], addresses: [fixture.v4(17)], ...common },
       ]);
 
       await nodes.report(first);
-      await site.expect(site.balancerPath(), { phase: 'Pending', Ready: 'False NoHolder' });
+      await fixture.expect(fixture.balancerPath(), { phase: 'Pending', Ready: 'False NoHolder' });
       await nodes.report(second, { holder: true });
-      await site.expect(site.balancerPath(), { phase: 'Ready', active: second.name });
-      expect((await api.get(site.servicePath('web'))).metadata.resourceVersion).toBe(
+      await fixture.expect(fixture.balancerPath(), { phase: 'Ready', active: second.name });
+      expect((await api.get(fixture.servicePath('web'))).metadata.resourceVersion).toBe(
         metadata.resourceVersion,
       );
     },
   );
 
   test.concurrent('that opts out is unpublished, and has its address again when it opts in', async () => {
-    const { site, nodes } = await served();
+    const { fixture, nodes } = await served();
     const [holder] = await nodes.startBoth();
-    const published = { loadBalancer: { ingress: [{ ip: site.v4(17) }] } };
-    await site.expect(site.servicePath('web'), published);
+    const published = { loadBalancer: { ingress: [{ ip: fixture.v4(17) }] } };
+    await fixture.expect(fixture.servicePath('web'), published);
     const annotate = (value) =>
-      site.tenant.patch('services', 'web', { metadata: { annotations: { [NETWORK]: value } } });
+      fixture.tenant.patch('services', 'web', { metadata: { annotations: { [NETWORK]: value } } });
     await annotate(null);
-    await site.expect(site.balancerPath(), { shares: [{ ports: [] }] });
+    await fixture.expect(fixture.balancerPath(), { shares: [{ ports: [] }] });
     await eventually(async () =>
-      expect((await api.get(site.servicePath('web'))).status).toEqual({ loadBalancer: {} }),
+      expect((await api.get(fixture.servicePath('web'))).status).toEqual({ loadBalancer: {} }),
     );
-    expect(await site.portals('web')).toEqual([]);
+    expect(await fixture.portals('web')).toEqual([]);
     await annotate('net');
-    await site.expect(site.balancerPath(), { shares: [{ ports: [{ port: 80 }] }] });
+    await fixture.expect(fixture.balancerPath(), { shares: [{ ports: [{ port: 80 }] }] });
     await nodes.report(holder, { holder: true });
-    await site.expect(site.servicePath('web'), published);
+    await fixture.expect(fixture.servicePath('web'), published);
   });
 
   test.concurrent('that is deleted gives up its address only when no gateway answers for it', async () => {
-    const { site, nodes } = await served();
+    const { fixture, nodes } = await served();
     const gateways = await nodes.startBoth();
-    await site.delete(site.servicePath('web'));
-    await site.expect(site.balancerPath(), { shares: [] });
-    await site.refused('next', { addresses: [site.v4(17)] }, 'AddressTaken');
+    await fixture.delete(fixture.servicePath('web'));
+    await fixture.expect(fixture.balancerPath(), { shares: [] });
+    await fixture.refused('next', { addresses: [fixture.v4(17)] }, 'AddressTaken');
     for (const gateway of gateways) await nodes.report(gateway);
-    await site.expect(site.claimPath('next'), { addresses: [site.v4(17)] });
-    expect((await api.get(site.claimPath(''))).items).toHaveLength(1);
+    await fixture.expect(fixture.claimPath('next'), { addresses: [fixture.v4(17)] });
+    expect((await api.get(fixture.claimPath(''))).items).toHaveLength(1);
   });
 
   test.concurrent('of type NodePort, or with external IPs, is served by the oldest class', async () => {
-    const site = await startSite(stage, { ofClass: null });
-    const { spec } = await site.service('web', { type: 'NodePort', externalIPs: [site.v4(5)] });
-    await site.expectEvent('web', 'NoLoadBalancerClass');
-    for (const name of [site.name, `${site.name}z`])
-      await site.create('LoadBalancerClass', name, { network: site.network });
-    await site.service('other', { type: 'ClusterIP', port: 81, externalIPs: [site.v4(5)] });
+    const fixture = await createFixture(env, { ofClass: null });
+    const { spec } = await fixture.service('web', { type: 'NodePort', externalIPs: [fixture.v4(5)] });
+    await fixture.expectEvent('web', 'NoLoadBalancerClass');
+    for (const name of [fixture.name, `${fixture.name}z`])
+      await fixture.create('LoadBalancerClass', name, { network: fixture.network });
+    await fixture.service('other', { type: 'ClusterIP', port: 81, externalIPs: [fixture.v4(5)] });
     await eventually(async () => {
-      const { shares } = await site.expect(site.balancerPath(), { sharedAddresses: [site.v4(17)] });
+      const { shares } = await fixture.expect(fixture.balancerPath(), { sharedAddresses: [fixture.v4(17)] });
       expect(shares.flatMap(({ ports }) => ports)).toHaveLength(3);
     });
-    await new Nodes(site).startBoth();
-    const { loadBalancer } = await site.expect(site.servicePath('web'), { [EXPOSED]: 'True Answering' });
+    await new Nodes(fixture).startBoth();
+    const { loadBalancer } = await fixture.expect(fixture.servicePath('web'), {
+      [EXPOSED]: 'True Answering',
+    });
     expect(loadBalancer).toEqual({});
-    expect(await site.portals('web')).toMatchObject([
+    expect(await fixture.portals('web')).toMatchObject([
       { type: 'ClusterIP' },
-      { type: 'ExternalIP', addresses: [site.v4(5)], ports: [{ port: 80 }] },
-      { type: 'NodePort', addresses: [site.v4(17)], ports: [{ name: 'http', port: spec.ports[0].nodePort }] },
+      { type: 'ExternalIP', addresses: [fixture.v4(5)], ports: [{ port: 80 }] },
+      {
+        type: 'NodePort',
+        addresses: [fixture.v4(17)],
+        ports: [{ name: 'http', port: spec.ports[0].nodePort }],
+      },
     ]);
-    await site.expectLocks([site.v4(5), site.v4(17)]);
+    await fixture.expectAllocations([fixture.v4(5), fixture.v4(17)]);
   });
 
   test.concurrent('in the shipped example gets its address and bandwidth', async () => {
-    const site = await startSite(stage, { pool: null, ofClass: null });
+    const fixture = await createFixture(env, { pool: null, ofClass: null });
     await api.kubectl(['apply', '-f', join(__dirname, '../../../conf/examples/load-balancer.yaml')]);
-    await site.expect(site.path('LoadBalancer', 'vlan10-1'), {
+    await fixture.expect(fixture.path('LoadBalancer', 'vlan10-1'), {
       routers: ['192.0.2.1'],
       shares: [
         { claim: 'default/shop', addresses: ['192.0.2.130'], bandwidth: 500e6, ports: [{ port: 80 }] },
@@ -127,17 +139,17 @@ describe('a Service', () => {
 
 describe('gateway pods', () => {
   test.concurrent('ask for the network and its device, keep apart, and go with their balancer', async () => {
-    const site = await startSite(stage, {
+    const fixture = await createFixture(env, {
       ofClass: { idleSeconds: 0, gateway: { nodeSelector: { edge: 'true' } } },
     });
     const annotations = { 'k8s.v1.cni.cncf.io/resourceName': 'example.com/vf' };
-    await site.tenant.patch('network-attachment-definitions', 'net', { metadata: { annotations } });
-    await site.bound('c');
-    const nodes = new Nodes(site);
+    await fixture.tenant.patch('network-attachment-definitions', 'net', { metadata: { annotations } });
+    await fixture.bound('c');
+    const nodes = new Nodes(fixture);
     const [{ metadata, spec }] = await nodes.pending(2);
     const selector = { matchLabels: { 'byway.dev/balancer': nodes.balancer } };
     expect(JSON.parse(metadata.annotations['k8s.v1.cni.cncf.io/networks'])).toEqual([
-      { namespace: site.name, name: 'net', interface: 'net1' },
+      { namespace: fixture.name, name: 'net', interface: 'net1' },
     ]);
     expect(spec).toMatchObject({
       automountServiceAccountToken: false,
@@ -150,24 +162,26 @@ describe('gateway pods', () => {
     const budget = await eventually(() => api.get(`${BUDGETS}/${nodes.balancer}`));
     expect(budget.spec).toMatchObject({ minAvailable: 1, selector });
 
-    await site.delete(site.claimPath('c'));
-    await site.expectGone(site.balancerPath());
-    await site.expectGone(`${BUDGETS}/${nodes.balancer}`);
+    await fixture.delete(fixture.claimPath('c'));
+    await fixture.expectGone(fixture.balancerPath());
+    await fixture.expectGone(`${BUDGETS}/${nodes.balancer}`);
     expect(await nodes.pods()).toEqual([]);
   });
 
   test.concurrent(
     'are replaced one at a time, and a new one starts only once the holder knows it',
     async () => {
-      const { site, nodes } = await served();
+      const { fixture, nodes } = await served();
       const [holder, standby] = await nodes.startBoth();
-      await site.patch(site.path('LoadBalancerClass', site.name), {
+      await fixture.patch(fixture.path('LoadBalancerClass', fixture.name), {
         gateway: { nodeSelector: { edge: 'true' } },
       });
       const fresh = await nodes.start((await nodes.pending(1))[0]);
       await nodes.report(fresh);
       await eventually(async () => {
-        expect((await site.expect(site.balancerPath(), {})).why).toMatch(/waits for the running gateways/);
+        expect((await fixture.expect(fixture.balancerPath(), {})).why).toMatch(
+          /waits for the running gateways/,
+        );
       });
       expect(await nodes.member(fresh)).toMatchObject({ admitted: false, mac: '02:00:00:00:ab:12' });
       expect(await nodes.terminating()).toEqual([standby.name]);
@@ -181,25 +195,25 @@ describe('gateway pods', () => {
   );
 
   test.concurrent('are replaced when their node dies, but not when its agent alone is down', async () => {
-    const { site, nodes } = await served();
+    const { fixture, nodes } = await served();
     const [holder, standby] = await nodes.startBoth();
     await nodes.report(holder, { holder: true, leaseSeconds: 1 });
-    await site.tenant.outlastGrace();
+    await fixture.tenant.outlastGrace();
     await nodes.report(standby, { holder: true });
-    await site.expect(site.balancerPath(), { active: standby.name });
+    await fixture.expect(fixture.balancerPath(), { active: standby.name });
     expect(await nodes.terminating()).toEqual([]);
 
     await nodes.setReady(holder, false);
     await nodes.pending(1);
     expect(await nodes.terminating()).toEqual([holder.name]);
-    await site.delete(site.servicePath('web'));
-    await site.expect(site.balancerPath(), { shares: [] });
+    await fixture.delete(fixture.servicePath('web'));
+    await fixture.expect(fixture.balancerPath(), { shares: [] });
     await nodes.report(standby, { holder: true });
-    await site.expectLocks([]);
+    await fixture.expectAllocations([]);
   });
 
   test.concurrent('are replaced once when their node loses its link, preferably elsewhere', async () => {
-    const { site, nodes } = await served();
+    const { fixture, nodes } = await served();
     const [holder, standby] = await nodes.startBoth();
     await nodes.setLink(holder, 'no-carrier');
     await nodes.report(standby, { holder: true });
@@ -209,21 +223,21 @@ describe('gateway pods', () => {
     expect(pending.spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution).toMatchObject([
       { preference: { matchFields: [{ operator: 'NotIn', values: [holder.node] }] } },
     ]);
-    expect(await site.expectEvent(nodes.balancer, 'GatewayLinkLost', 'default')).toContain(holder.node);
+    expect(await fixture.expectEvent(nodes.balancer, 'GatewayLinkLost', 'default')).toContain(holder.node);
 
     // No other node has room, and this one's link is still dead.
     await nodes.end(holder);
     const next = await nodes.start(pending, { on: holder.node, ready: false });
     await nodes.setLink(next, 'no-carrier');
-    await site.tenant.outlastGrace();
+    await fixture.tenant.outlastGrace();
     expect(await nodes.terminating()).toEqual([]);
-    expect((await site.expect(site.balancerPath(), { active: standby.name })).why).toContain(
+    expect((await fixture.expect(fixture.balancerPath(), { active: standby.name })).why).toContain(
       'has lost its link',
     );
 
     await Promise.all([nodes.setLink(next, 'up'), nodes.setReady(next, true), nodes.report(next)]);
     await nodes.report(standby, { holder: true });
-    await site.expect(site.balancerPath(), { Degraded: 'False AllGatewaysReady' });
+    await fixture.expect(fixture.balancerPath(), { Degraded: 'False AllGatewaysReady' });
     await Promise.all([nodes.setLink(next, 'no-carrier'), nodes.setReady(next, false)]);
     await eventually(async () => expect(await nodes.terminating()).toEqual([next.name]));
   });
@@ -231,30 +245,30 @@ describe('gateway pods', () => {
   test.concurrent(
     'are replaced when their link vanishes, but not on a report that their probe belies',
     async () => {
-      const { site, nodes } = await served();
+      const { fixture, nodes } = await served();
       const [holder, standby] = await nodes.startBoth();
       await Promise.all([holder, standby].map((gateway) => nodes.setLink(gateway, 'removed')));
       await nodes.setReady(standby, false);
       await nodes.pending(1);
-      await site.tenant.outlastGrace();
+      await fixture.tenant.outlastGrace();
       expect(await nodes.terminating()).toEqual([standby.name]);
-      await site.expect(site.balancerPath(), { active: holder.name });
+      await fixture.expect(fixture.balancerPath(), { active: holder.name });
     },
   );
 
   test.concurrent("take the class's own addresses, and say when those run out", async () => {
-    const site = await startSite(stage, { ofClass: null });
-    const [a, b] = [site.v4(17), site.v4(18)].map((address) => `${address}/24`);
-    const gateway = { addresses: [a], router: `${site.v4(19)},${site.v6(1)}` };
-    await site.create('LoadBalancerClass', site.name, { network: site.network, gateway });
-    expect(await site.bound('c')).toMatchObject({ addresses: [site.v4(18)] });
-    await site.expect(site.balancerPath(), {
+    const fixture = await createFixture(env, { ofClass: null });
+    const [a, b] = [fixture.v4(17), fixture.v4(18)].map((address) => `${address}/24`);
+    const gateway = { addresses: [a], router: `${fixture.v4(19)},${fixture.v6(1)}` };
+    await fixture.create('LoadBalancerClass', fixture.name, { network: fixture.network, gateway });
+    expect(await fixture.bound('c')).toMatchObject({ addresses: [fixture.v4(18)] });
+    await fixture.expect(fixture.balancerPath(), {
       Degraded: 'True GatewayAddressesExhausted',
-      routers: [site.v4(19), site.v6(1)],
+      routers: [fixture.v4(19), fixture.v6(1)],
     });
-    await site.patch(site.claimPath('c'), { addresses: [site.v4(30)] });
-    await site.patch(site.path('LoadBalancerClass', site.name), { gateway: { addresses: [a, b] } });
-    const pods = await new Nodes(site).pending(2);
+    await fixture.patch(fixture.claimPath('c'), { addresses: [fixture.v4(30)] });
+    await fixture.patch(fixture.path('LoadBalancerClass', fixture.name), { gateway: { addresses: [a, b] } });
+    const pods = await new Nodes(fixture).pending(2);
     const asked = pods.flatMap(
       ({ metadata }) => JSON.parse(metadata.annotations['k8s.v1.cni.cncf.io/networks'])[0].ips,
     );
@@ -262,22 +276,24 @@ describe('gateway pods', () => {
   });
 
   test.concurrent('that the API server refuses are reported on the balancer', async () => {
-    const site = await startSite(stage, {
+    const fixture = await createFixture(env, {
       ofClass: { gateway: { resources: { requests: { cpu: 'lots' } } } },
     });
-    await site.bound('c');
-    await site.expect(site.balancerPath(), { Ready: 'False WriteRefused' });
-    const message = await site.expectEvent(`${site.name}-1`, 'WriteRefused', 'default');
+    await fixture.bound('c');
+    await fixture.expect(fixture.balancerPath(), { Ready: 'False WriteRefused' });
+    const message = await fixture.expectEvent(`${fixture.name}-1`, 'WriteRefused', 'default');
     expect(message).toMatch(/cannot create.*quantities/);
-    await site.patch(site.path('LoadBalancerClass', site.name), { gateway: { resources: null } });
-    await new Nodes(site).pending(2);
+    await fixture.patch(fixture.path('LoadBalancerClass', fixture.name), { gateway: { resources: null } });
+    await new Nodes(fixture).pending(2);
   });
 
   test.concurrent('that are refused by name leave the status as it is from one try to the next', async () => {
-    const site = await startSite(stage, { ofClass: { gateway: { nodeSelector: { rack: 'not a label' } } } });
-    await site.bound('c');
-    expect(await site.expectEvent(`${site.name}-1`, 'WriteRefused', 'default')).toContain(
-      `"${site.name}-1-*" is invalid`,
+    const fixture = await createFixture(env, {
+      ofClass: { gateway: { nodeSelector: { rack: 'not a label' } } },
+    });
+    await fixture.bound('c');
+    expect(await fixture.expectEvent(`${fixture.name}-1`, 'WriteRefused', 'default')).toContain(
+      `"${fixture.name}-1-*" is invalid`,
     );
   });
 

@@ -1,6 +1,6 @@
 import { eventually } from '../../support/eventually';
-import { STATUS } from '../controller/stage';
-import { GATEWAYS } from './site';
+import { STATUS } from '../controller/env';
+import { GATEWAYS } from './fixture';
 
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases';
 
@@ -9,12 +9,13 @@ export class Nodes {
   #hosts = 10;
 
   constructor(
-    readonly site,
-    readonly balancer = `${site.name}-1`,
+    readonly fixture,
+    readonly balancer = `${fixture.name}-1`,
   ) {}
 
   async pods() {
-    return (await this.site.api.get(`${GATEWAYS}?labelSelector=byway.dev/balancer=${this.balancer}`)).items;
+    return (await this.fixture.api.get(`${GATEWAYS}?labelSelector=byway.dev/balancer=${this.balancer}`))
+      .items;
   }
 
   /** Waits until there are this many pods that aren't scheduled, and returns them. */
@@ -33,12 +34,12 @@ export class Nodes {
   }
 
   async status() {
-    return (await this.site.api.get(this.site.path('LoadBalancer', this.balancer))).status;
+    return (await this.fixture.api.get(this.fixture.path('LoadBalancer', this.balancer))).status;
   }
 
   /** Runs a pod, by default on a new node, and resolves once it is a member with an address. */
   async start({ metadata: { name, uid } }, { on = undefined, ready = true } = {}) {
-    const { api } = this.site;
+    const { api } = this.fixture;
     const [node, host] = [on ?? `node-${name}`, this.#hosts++];
     if (!on) {
       await api.request('POST', '/api/v1/nodes', { metadata: { name: node } });
@@ -46,9 +47,9 @@ export class Nodes {
     }
     await api.request('POST', `${GATEWAYS}/${name}/binding`, { metadata: { name }, target: { name: node } });
     const link = {
-      name: this.site.network,
+      name: this.fixture.network,
       interface: 'net1',
-      ips: [this.site.v4(host)],
+      ips: [this.fixture.v4(host)],
       mac: `02:00:00:00:AB:${host}`,
     };
     await api.request('PATCH', `${GATEWAYS}/${name}/status`, {
@@ -66,14 +67,14 @@ export class Nodes {
 
   setReady({ name }, ready) {
     const status = { phase: 'Running', conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }] };
-    return this.site.api.request('PATCH', `${GATEWAYS}/${name}/status`, { status });
+    return this.fixture.api.request('PATCH', `${GATEWAYS}/${name}/status`, { status });
   }
 
   /** Reports the state of the pod's link, as its agent would. */
   setLink({ name, uid }, state) {
-    const report = { uid, links: [{ attachment: this.site.network, interface: 'net1', state }] };
+    const report = { uid, links: [{ attachment: this.fixture.network, interface: 'net1', state }] };
     const metadata = { annotations: { 'byway.dev/pod-status': JSON.stringify(report) } };
-    return this.site.api.request('PATCH', `${GATEWAYS}/${name}/status`, { metadata });
+    return this.fixture.api.request('PATCH', `${GATEWAYS}/${name}/status`, { metadata });
   }
 
   /** Reports as an agent that has carried out the balancer's present status. */
@@ -86,7 +87,7 @@ export class Nodes {
       .filter((each) => each.uid !== uid && each.addresses.length > 0)
       .map((each) => each.uid);
     const report = { uid, holder, peers, answers: Object.fromEntries(answers), ...overrides };
-    await this.site.api.request('PATCH', `${LEASES}/agent-${node}`, {
+    await this.fixture.api.request('PATCH', `${LEASES}/agent-${node}`, {
       metadata: { annotations: { 'byway.dev/gateways': JSON.stringify([report]) } },
       spec: { leaseDurationSeconds: leaseSeconds, renewTime: new Date().toISOString().replace('Z', '000Z') },
     });
@@ -98,13 +99,13 @@ export class Nodes {
     const [holder, standby] = [await this.start(pods[0]), await this.start(pods[1])];
     await this.report(holder, { holder: true });
     await this.report(standby);
-    const path = this.site.path('LoadBalancer', this.balancer);
-    await this.site.expect(path, { active: holder.name, Degraded: 'False AllGatewaysReady' });
+    const path = this.fixture.path('LoadBalancer', this.balancer);
+    await this.fixture.expect(path, { active: holder.name, Degraded: 'False AllGatewaysReady' });
     return [holder, standby];
   }
 
   /** Ends a pod, as its kubelet would. */
   end({ name }) {
-    return this.site.api.request('DELETE', `${GATEWAYS}/${name}`, { gracePeriodSeconds: 0 });
+    return this.fixture.api.request('DELETE', `${GATEWAYS}/${name}`, { gracePeriodSeconds: 0 });
   }
 }

@@ -4,27 +4,27 @@ import { createInterface } from 'node:readline';
 import { EXECUTABLE } from '../../../build/paths';
 import { metric } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
-import { OPTIONS, startStage } from '../controller/stage';
+import { OPTIONS, startEnv } from '../controller/env';
 import { Nodes } from './nodes';
-import { LOCKS, startSite } from './site';
+import { IP_ADDRESSES, createFixture } from './fixture';
 
 const LEASE = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/byway-controller';
 
 describe('a controller', () => {
-  let stage, api;
+  let env, api;
   beforeAll(async () => {
-    stage = await startStage();
-    api = stage.api;
+    env = await startEnv();
+    api = env.api;
     // It makes the attachments' CRD.
-    const { stop } = await stage.startController();
-    await stage.tenant();
+    const { stop } = await env.startController();
+    await env.tenant();
     await stop();
   });
-  afterAll(() => stage?.stop());
+  afterAll(() => env?.stop());
 
   /** Runs the executable, and kills it once it has logged `count` lines with `message`. */
   async function killAfter(count, message) {
-    const child = spawn(EXECUTABLE, ['controller', '--kubeconfig', stage.kubeconfig]);
+    const child = spawn(EXECUTABLE, ['controller', '--kubeconfig', env.kubeconfig]);
     const closed = once(child, 'close');
     let seen = 0;
     createInterface(child.stderr).on('line', (line) => {
@@ -41,24 +41,24 @@ describe('a controller', () => {
   }
 
   test('that is killed amid 200 claims gives no address twice, leaks none and overcommits nothing', async () => {
-    const site = await startSite(stage, { ofClass: { bandwidth: '3G' } });
+    const fixture = await createFixture(env, { ofClass: { bandwidth: '3G' } });
     const names = Array.from({ length: 200 }, (_, n) => `c${n}`);
-    await Promise.all(names.map((name) => site.claim(name, { bandwidth: '50M' })));
+    await Promise.all(names.map((name) => fixture.claim(name, { bandwidth: '50M' })));
     await killAfter(60, 'gave an address');
-    const early = await site.locks();
+    const early = await fixture.allocations();
     expect(early.length).toBeGreaterThanOrEqual(60);
-    const { items: midway } = await api.get(site.claimPath(''));
+    const { items: midway } = await api.get(fixture.claimPath(''));
     expect(midway.filter(({ status }) => status?.phase === 'Bound').length).toBeLessThan(200);
 
     // One that had been given an address goes while nobody watches.
-    const gone = (await api.get(`${LOCKS}/${early[0]}`)).spec.parentRef.name;
-    await site.delete(site.claimPath(gone));
-    await site.claim('late', { bandwidth: '50M' });
+    const gone = (await api.get(`${IP_ADDRESSES}/${early[0]}`)).spec.parentRef.name;
+    await fixture.delete(fixture.claimPath(gone));
+    await fixture.claim('late', { bandwidth: '50M' });
     await killAfter(1, 'released an address');
-    const { stop } = await stage.startController();
+    const { stop } = await env.startController();
     const claims = await eventually(
       async () => {
-        const { items } = await api.get(site.claimPath(''));
+        const { items } = await api.get(fixture.claimPath(''));
         expect(items.filter(({ status }) => status?.phase === 'Bound')).toHaveLength(200);
         return items;
       },
@@ -67,8 +67,8 @@ describe('a controller', () => {
 
     const addresses = claims.flatMap(({ status }) => status.addresses);
     expect(new Set(addresses).size).toBe(200);
-    await site.expectLocks(addresses);
-    const balancers = await site.balancers();
+    await fixture.expectAllocations(addresses);
+    const balancers = await fixture.balancers();
     expect(balancers.map(({ status }) => status.allocated).sort()).toEqual(['1G', '3G', '3G', '3G']);
     const shares = balancers.flatMap(({ metadata, status }) =>
       status.shares.map((share) => `${share.claim} ${share.addresses} ${metadata.name}`),
@@ -77,43 +77,48 @@ describe('a controller', () => {
       claims
         .map(
           ({ metadata, status }) =>
-            `${site.name}/${metadata.name} ${status.addresses} ${status.loadBalancerName}`,
+            `${fixture.name}/${metadata.name} ${status.addresses} ${status.loadBalancerName}`,
         )
         .sort(),
     );
-    for (const { metadata } of balancers) await new Nodes(site, metadata.name).pending(2);
+    for (const { metadata } of balancers) await new Nodes(fixture, metadata.name).pending(2);
     await stop();
   });
 
   test('that restarts writes nothing, and with a new image replaces only the standby at first', async () => {
-    const first = await stage.startController();
-    const site = await startSite(stage);
-    await site.bound('early');
-    await site.service('web');
-    await site.service('public', { type: 'NodePort', externalIPs: [site.v4(5)] });
+    const first = await env.startController();
+    const fixture = await createFixture(env);
+    await fixture.bound('early');
+    await fixture.service('web');
+    await fixture.service('public', { type: 'NodePort', externalIPs: [fixture.v4(5)] });
     await eventually(async () => {
-      const { shares } = await site.expect(site.balancerPath(), { shares: [{}, {}, {}, {}] });
+      const { shares } = await fixture.expect(fixture.balancerPath(), { shares: [{}, {}, {}, {}] });
       expect(shares.flatMap(({ ports }) => ports)).toHaveLength(3);
     });
     // A lower address is free, should anything be picked anew.
-    await site.delete(site.claimPath('early'));
-    await site.expect(site.poolPath(), { used: '3' });
-    const nodes = new Nodes(site);
+    await fixture.delete(fixture.claimPath('early'));
+    await fixture.expect(fixture.poolPath(), { used: '3' });
+    const nodes = new Nodes(fixture);
     const [, standby] = await nodes.startBoth();
     for (const name of ['web', 'public'])
-      await site.expect(site.servicePath(name), { 'byway.dev/Exposed': 'True Answering' });
+      await fixture.expect(fixture.servicePath(name), { 'byway.dev/Exposed': 'True Answering' });
     await first.stop();
-    const paths = [site.balancerPath(), site.poolPath(), site.servicePath('web'), site.servicePath('public')];
+    const paths = [
+      fixture.balancerPath(),
+      fixture.poolPath(),
+      fixture.servicePath('web'),
+      fixture.servicePath('public'),
+    ];
     const state = async () => [
       await Promise.all(paths.map((path) => api.get(path))),
-      (await api.get(site.claimPath(''))).items,
+      (await api.get(fixture.claimPath(''))).items,
       await nodes.pods(),
-      await site.locks(),
+      await fixture.allocations(),
     ];
     const before = await state();
 
-    const second = await stage.startController();
-    await site.tenant.outlastGrace();
+    const second = await env.startController();
+    await fixture.tenant.outlastGrace();
     for (const queue of ['allocation', 'gateways', 'exposure'])
       expect(await metric(second, 'byway_sync_duration_seconds_count', { queue })).toBeGreaterThan(0);
     expect(await state()).toEqual(before);
@@ -123,7 +128,7 @@ describe('a controller', () => {
       'DELETE',
       '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/byway-gateways',
     );
-    await stage.startController({
+    await env.startController({
       gatewayImage: { ...OPTIONS.gatewayImage, name: 'byway.invalid/byway:next' },
     });
     const [fresh] = await nodes.pending(1);
@@ -133,19 +138,19 @@ describe('a controller', () => {
 });
 
 test('without the IPAddress API, pools say so and ClusterIP Services work', async () => {
-  const stage = await startStage({
+  const env = await startEnv({
     apiServerFlags: ['--emulated-version=1.32'],
   });
   try {
-    await expect(stage.api.get(LOCKS)).rejects.toMatchObject({ status: 404 });
-    await stage.startController();
-    const site = await startSite(stage);
-    await site.expect(site.poolPath(), { Ready: 'False IPAddressAPIMissing' });
-    await site.refused('c', {}, 'IPAddressAPIMissing');
-    await Promise.all([site.tenant.service('web'), site.tenant.pod(1)]);
-    await site.tenant.expectAddresses('web', ['192.168.0.1']);
-    await eventually(async () => expect(await site.portals('web')).toMatchObject([{ type: 'ClusterIP' }]));
+    await expect(env.api.get(IP_ADDRESSES)).rejects.toMatchObject({ status: 404 });
+    await env.startController();
+    const fixture = await createFixture(env);
+    await fixture.expect(fixture.poolPath(), { Ready: 'False IPAddressAPIMissing' });
+    await fixture.refused('c', {}, 'IPAddressAPIMissing');
+    await Promise.all([fixture.tenant.service('web'), fixture.tenant.pod(1)]);
+    await fixture.tenant.expectAddresses('web', ['192.168.0.1']);
+    await eventually(async () => expect(await fixture.portals('web')).toMatchObject([{ type: 'ClusterIP' }]));
   } finally {
-    await stage.stop();
+    await env.stop();
   }
 });

@@ -1,35 +1,35 @@
 /** What `explain` and `status` make of agents' reports. The test writes those, as it does the agents' Leases. */
 import { eventually } from '../../support/eventually';
 import { Nodes } from '../balancers/nodes';
-import { GATEWAYS, startSite } from '../balancers/site';
-import { LEASES, NETWORKS, startScene } from './scene';
+import { GATEWAYS, createFixture } from '../balancers/fixture';
+import { LEASES, NETWORKS, startCliEnv } from './env';
 
 const BOTH = ['192.168.0.1', '192.168.0.2'];
 const FROM = ['--from', 'p9'];
 const NEVER_SEEN = ['Listeners', 'Underlay', 'Firewalls', 'Changes'];
 
-let scene;
-beforeAll(async () => (scene = await startScene()));
-afterAll(() => scene?.stop());
+let env;
+beforeAll(async () => (env = await startCliEnv()));
+afterAll(() => env?.stop());
 
 const explain = (t, args = FROM, kubeconfig = undefined) =>
-  scene.report(['explain', `${t.name}/web`, ...args], kubeconfig);
-const text = async (t, args = FROM) => (await scene.byway(['explain', `${t.name}/web`, ...args])).stdout;
-const status = (t) => scene.report(['status', '-n', t.name]);
+  env.report(['explain', `${t.name}/web`, ...args], kubeconfig);
+const text = async (t, args = FROM) => (await env.byway(['explain', `${t.name}/web`, ...args])).stdout;
+const status = (t) => env.report(['status', '-n', t.name]);
 const say = ({ severity, reason, cause, cure }) => `${severity} ${reason}: ${cause}. ${cure}`;
 const problemsOf = ({ steps }) => steps.flatMap(({ problems }) => problems.map(say));
 const unknownIn = ({ steps }) => steps.filter(({ verdict }) => verdict === 'unknown').map(({ name }) => name);
 const line = (pattern) => expect.stringMatching(pattern);
 
 async function shop(...options) {
-  const t = await scene.shop(...options);
+  const t = await env.shop(...options);
   await t.expectAddresses('web', BOTH);
   return t;
 }
 
 /** A Service whose own slice goes on naming p1, whatever becomes of its link. */
 async function shopWithOwnSlice() {
-  const t = await scene.shop({ selector: null });
+  const t = await env.shop({ selector: null });
   await t.foreignSlice('mine', 'web', 'me');
   const endpoints = [{ addresses: ['192.168.0.1'] }];
   await t.patch('endpointslices', 'mine', { ports: [{ name: 'http', port: 8080 }], endpoints });
@@ -52,7 +52,7 @@ test.concurrent.each([
   ["can't be programmed", { problem: 'no space left' }, 'Rules', /NotProgrammed: .*no space left/],
 ])('it fails for a client whose link %s', async (_, link, step, words) => {
   const t = await shop();
-  await scene.observe(t, 9, link);
+  await env.observe(t, 9, link);
   const { code, failure } = await explain(t);
   expect([code, failure.step, say(failure)]).toEqual([2, step, line(words)]);
 });
@@ -64,7 +64,7 @@ test.concurrent('it fails for a client that is routed by the link of another net
     { name: `${t.name}/net`, interface: 'net2', ips: ['192.168.0.8'] },
   ];
   await t.pod(8, { labels: {}, links });
-  await scene.observe(t, 8, { addresses: ['198.51.100.8'] });
+  await env.observe(t, 8, { addresses: ['198.51.100.8'] });
   expect(say((await explain(t, ['--from', 'p8'])).failure)).toMatch(/WrongLink: .*by net1, .* on t\d+\/mgmt/);
 });
 
@@ -75,7 +75,7 @@ test.concurrent.each([
   'a published backend whose link %s fails the path, and is not Ready in status',
   async (_, link, reason) => {
     const t = await shopWithOwnSlice();
-    await scene.observe(t, 1, link);
+    await env.observe(t, 1, link);
     expect(await explain(t)).toMatchObject({ code: 2, failure: { step: 'Backend links', reason } });
     expect(await status(t)).toMatchObject({ code: 0, services: [{ state: reason, works: false }] });
   },
@@ -91,7 +91,7 @@ test.concurrent.each([
   ],
   [
     'a backend without a kernel link',
-    async (t) => scene.observe(t, 1, { state: 'none', addresses: [] }).then(() => FROM),
+    async (t) => env.observe(t, 1, { state: 'none', addresses: [] }).then(() => FROM),
     /the link of p1, as the link is not driven by the kernel/,
   ],
   [
@@ -127,8 +127,8 @@ test.concurrent('a readiness probe on the target port is evidence of a listener'
 
 test.concurrent("a tenant who can't read the Leases gets the last report as a warning", async () => {
   const t = await shop();
-  await scene.observe(t, 9, { state: 'down' });
-  const tenant = await scene.reader(t.name, ['services', 'pods', 'endpointslices']);
+  await env.observe(t, 9, { state: 'down' });
+  const tenant = await env.reader(t.name, ['services', 'pods', 'endpointslices']);
   const report = await eventually(() => explain(t, FROM, tenant));
   expect(report).toMatchObject({ code: 0, confirmed: false });
   expect(problemsOf(report)).toContainEqual(line(/^warning LinkDown: .*by the agent's last report/));
@@ -137,7 +137,7 @@ test.concurrent("a tenant who can't read the Leases gets the last report as a wa
 
 test.concurrent('an address that is given twice breaks the Service, also across namespaces', async () => {
   const t = await shop();
-  const other = await scene.tenant();
+  const other = await env.tenant();
   const links = [{ name: `${t.name}/net`, ips: ['192.168.0.2'] }];
   const annotations = { [NETWORKS]: `${t.name}/net` };
   await other.pod(7, { links });
@@ -159,14 +159,14 @@ test.concurrent('an address that is given twice breaks the Service, also across 
 
 test.concurrent('a dead backend that was taken out is a warning, and the last one an error', async () => {
   const t = await shop();
-  await scene.observe(t, 2, { state: 'no-carrier' });
+  await env.observe(t, 2, { state: 'no-carrier' });
   await t.expectAddresses('web', ['192.168.0.1']);
   const report = await explain(t);
   expect([report.code, ...problemsOf(report)]).toEqual([
     0,
     line(/^warning LinkDown: .*p2.* no carrier, so the pod is no backend/),
   ]);
-  await scene.observe(t, 1, { state: 'down' });
+  await env.observe(t, 1, { state: 'down' });
   expect(await explain(t)).toMatchObject({ code: 2, failure: { step: 'Pods', reason: 'LinkDown' } });
 });
 
@@ -176,7 +176,7 @@ test.concurrent('published primary addresses get both cures, and leave the Servi
   expect(problemsOf(await explain(t))).toEqual([
     line(/^warning PrimaryAddressesPublished: .*MutatingAdmissionPolicy.*byway.dev\/selector/),
   ]);
-  const { stdout } = await scene.byway(['status', '-n', t.name]);
+  const { stdout } = await env.byway(['status', '-n', t.name]);
   expect(stdout).toMatch(
     /\nweb .* Ready\n[^]*! Kubernetes also publishes the primary addresses of t\d+\/web/,
   );
@@ -184,7 +184,7 @@ test.concurrent('published primary addresses get both cures, and leave the Servi
 
 test.concurrent('a Service past a limit is refused, in a few lines', async () => {
   const ports = Array.from({ length: 4097 }, (_, index) => ({ name: `p${index}`, port: index + 1 }));
-  const t = await scene.shop({ ports });
+  const t = await env.shop({ ports });
   const output = await text(t);
   expect(output).toMatch(/:1\/TCP \(p0\) ✗ refused\n[^]*4097 ports[^]*"Service": ServiceTooLarge.\n$/);
   expect(output.length).toBeLessThan(3000);
@@ -195,7 +195,7 @@ const annotate = (plural, name, annotations) => (t) => t.patch(plural, name, { m
 const configure = (config) => (t) => t.patch('network-attachment-definitions', 'net', { spec: { config } });
 
 test.concurrent('an address is given twice on two attachments with one master', async () => {
-  const [t, other] = await Promise.all([shop(), scene.tenant()]);
+  const [t, other] = await Promise.all([shop(), env.tenant()]);
   await Promise.all([t, other].map(configure('{"type": "macvlan", "master": "shared0"}')));
   await other.pod(2, { annotations: { [NETWORKS]: 'net' } });
   expect(say((await explain(t)).failure)).toMatch(
@@ -209,7 +209,7 @@ test.concurrent.each([
   [1, 5000],
 ])('both commands follow %d ports to %d endpoints', async (portCount, endpointCount) => {
   const ports = Array.from({ length: portCount }, (_, index) => ({ name: `p${index}`, port: index + 1 }));
-  const t = await scene.shop({ selector: null, ports });
+  const t = await env.shop({ selector: null, ports });
   const endpoints = Array.from({ length: endpointCount }, (_, n) => ({
     addresses: [`172.16.${n >> 8}.${n & 255}`],
   }));
@@ -248,7 +248,7 @@ test.concurrent.each([
     async (t) => {
       const spec = { network: `${t.name}/net` };
       const kind = { apiVersion: 'byway.dev/v1alpha1', kind: 'LoadBalancerClass' };
-      await scene.api.apply([{ ...kind, metadata: { name: 'edge' }, spec }]);
+      await env.api.apply([{ ...kind, metadata: { name: 'edge' }, spec }]);
       await t.patch('services', 'web', { spec: { type: 'LoadBalancer', loadBalancerClass: 'edge' } });
     },
     /InvalidLoadBalancerClass: .*byway.dev\/edge/,
@@ -261,34 +261,34 @@ test.concurrent.each([
 });
 
 describe('for a load balancer', () => {
-  let site, t, nodes, holder;
+  let fixture, t, nodes, holder;
   beforeAll(async () => {
-    site = await startSite(scene);
-    t = site.tenant;
-    await site.bound('vip');
-    await Promise.all([site.service('web', { claim: 'vip' }), t.pod(1)]);
-    nodes = new Nodes(site);
+    fixture = await createFixture(env);
+    t = fixture.tenant;
+    await fixture.bound('vip');
+    await Promise.all([fixture.service('web', { claim: 'vip' }), t.pod(1)]);
+    nodes = new Nodes(fixture);
     [holder] = await nodes.startBoth();
-    await site.expect(site.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
+    await fixture.expect(fixture.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
   });
   afterAll(async () => {
     for (const { spec } of await nodes.pods())
-      if (spec.nodeName) await scene.api.request('DELETE', `/api/v1/nodes/${spec.nodeName}`);
+      if (spec.nodeName) await env.api.request('DELETE', `/api/v1/nodes/${spec.nodeName}`);
   });
 
   test("the active gateway is judged by its agent's reports", async () => {
     const gateway = async () => (await explain(t, [])).steps.find(({ name }) => name === 'Gateway');
     const path = `${GATEWAYS}/${holder.name}`;
     const observe = (problem, addresses) => {
-      const links = [{ attachment: site.network, interface: 'net1', state: 'up', addresses }];
+      const links = [{ attachment: fixture.network, interface: 'net1', state: 'up', addresses }];
       const annotations = { 'byway.dev/pod-status': JSON.stringify({ uid: holder.uid, links, problem }) };
-      return scene.api.request('PATCH', path, { metadata: { annotations } });
+      return env.api.request('PATCH', path, { metadata: { annotations } });
     };
-    const own = [site.v4(10)];
-    await scene.api.request('PATCH', `${path}/status`, {
+    const own = [fixture.v4(10)];
+    await env.api.request('PATCH', `${path}/status`, {
       status: { podIPs: [{ ip: '10.244.9.9' }], podIP: '10.244.9.9' },
     });
-    await scene.api.request('PATCH', `${LEASES}/agent-${holder.node}`, {
+    await env.api.request('PATCH', `${LEASES}/agent-${holder.node}`, {
       spec: { holderIdentity: holder.node },
     });
     expect(await gateway()).toMatchObject({ verdict: 'unknown', unchecked: [{ why: line(/no report/) }] });
@@ -301,7 +301,7 @@ describe('for a load balancer', () => {
   });
 
   test("a client's way to the outside address is unchecked, and source ranges that exclude it are a warning", async () => {
-    await t.pod(9, { labels: {}, links: [{ name: site.network, ips: [site.v4(9)] }] });
+    await t.pod(9, { labels: {}, links: [{ name: fixture.network, ips: [fixture.v4(9)] }] });
     const stepWith = async (loadBalancerSourceRanges) => {
       await t.patch('services', 'web', { spec: { loadBalancerSourceRanges } });
       return (await explain(t)).steps.find(({ name }) => name === 'Outside route');
@@ -309,16 +309,16 @@ describe('for a load balancer', () => {
     const unchecked = [{ what: line(/^the way from the client to /) }];
     expect(await stepWith(['203.0.113.0/24'])).toMatchObject({
       verdict: 'warning',
-      problems: [{ reason: 'ClientNotInSourceRanges', cause: line(site.v4(9)) }],
+      problems: [{ reason: 'ClientNotInSourceRanges', cause: line(fixture.v4(9)) }],
       unchecked,
     });
-    expect(await stepWith([`${site.v4(9)}/32`])).toMatchObject({ verdict: 'unknown', unchecked });
+    expect(await stepWith([`${fixture.v4(9)}/32`])).toMatchObject({ verdict: 'unknown', unchecked });
   });
 
   test('a client that may not see it is refused at all its addresses, and told the narrowest cure first', async () => {
     await t.patch('services', 'web', { metadata: { annotations: { 'byway.dev/visibility': 'namespace' } } });
-    const other = await scene.tenant();
-    await other.pod(7, { links: [{ name: site.network, ips: [site.v4(7)] }] });
+    const other = await env.tenant();
+    await other.pod(7, { links: [{ name: fixture.network, ips: [fixture.v4(7)] }] });
     const output = await text(t, ['--from', `${other.name}/p7`]);
     expect(output).toMatch(/─ ClusterIP .* ✗ refused\n[^]*─ LoadBalancer .* ✗ refused\n/);
     expect(output).toMatch(
@@ -328,7 +328,7 @@ describe('for a load balancer', () => {
 });
 
 describe('with the agents changed', () => {
-  afterEach(() => Promise.all([scene.agent('n1'), scene.agent('n2')]));
+  afterEach(() => Promise.all([env.agent('n1'), env.agent('n2')]));
 
   test.each([
     ['down', { down: true }, 'is down'],
@@ -336,7 +336,7 @@ describe('with the agents changed', () => {
     ['silent', { ageMs: 12_100 }, 'has been silent for'],
   ])("a backend's report doesn't count while its agent is %s", async (_, agent, words) => {
     const t = await shop();
-    await scene.agent('n2', agent);
+    await env.agent('n2', agent);
     const { confirmed, steps } = await explain(t);
     expect(confirmed).toBe(false);
     expect(steps.find(({ name }) => name === 'Backend links')).toMatchObject({
@@ -348,7 +348,7 @@ describe('with the agents changed', () => {
 
   test('it says how old the oldest report on the path is', async () => {
     const t = await shop();
-    await scene.agent('n2', { ageMs: 5000 });
+    await env.agent('n2', { ageMs: 5000 });
     expect((await explain(t)).unchecked).toContainEqual(
       line(/^changes since the agents were last heard \(([5-9]|\d\d)s ago\)$/),
     );
@@ -370,13 +370,13 @@ describe('with the agents changed', () => {
       problems: [{ severity: 'warning', reason: 'InvalidJSON' }],
     });
     expect(await failure()).not.toBe('InvalidJSON');
-    await scene.agent('n1', { multus: 'thin' });
+    await env.agent('n1', { multus: 'thin' });
     expect(await failure()).toBe('InvalidJSON');
     expect((await status(t)).networks).toMatchObject([{ state: 'InvalidJSON' }]);
   });
 
   test("an agent that hasn't been heard since the last change confirms nothing", async () => {
-    await scene.agent('n1', { ageMs: 0 });
+    await env.agent('n1', { ageMs: 0 });
     const report = await explain(await shop());
     expect(report.confirmed).toBe(false);
     expect(report.unchecked).toContain('whether the agent still runs');
@@ -384,15 +384,15 @@ describe('with the agents changed', () => {
 
   test('both commands name the pods that isolation will refuse, until the command has been run', async () => {
     const t = await shop();
-    const guests = await Promise.all([scene.tenant(), scene.tenant()]);
+    const guests = await Promise.all([env.tenant(), env.tenant()]);
     for (const [index, guest] of guests.entries()) {
       await guest.pod(7, { links: [{ name: `${t.name}/net`, ips: [`192.168.7.${index + 1}`] }] });
       await guest.patch('pods', 'p7', { metadata: { annotations: { [NETWORKS]: `${t.name}/net` } } });
     }
     const [{ name: first }, { name: second }] = guests;
     expect((await status(t)).refusedPods).toEqual([]);
-    await scene.agent('n1', { isolation: '["default"]' });
-    const { code, stdout } = await scene.byway(['status', '-n', first]);
+    await env.agent('n1', { isolation: '["default"]' });
+    const { code, stdout } = await env.byway(['status', '-n', first]);
     expect([code, stdout]).toEqual([0, line(`REFUSED-AT-NEXT-START .*\n${first}/p7 +n1 +${t.name}/net\n\n`)]);
     expect((await status(t)).refusedPods.map(({ namespace }) => namespace).sort()).toEqual(
       [first, second].sort(),
@@ -404,17 +404,17 @@ describe('with the agents changed', () => {
     await guests[0].pod(8, { links: [] });
     expect((await explain(t, ['--from', `${first}/p8`])).failure.cure).toMatch(/^Add .*kubectl annotate/);
 
-    await scene.api.kubectl(/"kubectl (annotate [^"]+)"/.exec(stdout)[1].split(' '));
+    await env.api.kubectl(/"kubectl (annotate [^"]+)"/.exec(stdout)[1].split(' '));
     expect((await status(t)).refusedPods).toEqual([]);
   });
 
   test('a parent link that no node has is shown by both commands', async () => {
     const t = await shop();
     await configure('{"type": "macvlan", "master": "dta0"}')(t);
-    await scene.agent('n1', { 'missing-parents': '["dta0"]' });
-    await scene.agent('n2', { 'missing-parents': '[]' });
+    await env.agent('n1', { 'missing-parents': '["dta0"]' });
+    await env.agent('n2', { 'missing-parents': '[]' });
     expect(problemsOf(await explain(t))).toEqual([]);
-    await scene.agent('n2', { 'missing-parents': '["dta0"]' });
+    await env.agent('n2', { 'missing-parents': '["dta0"]' });
     expect(problemsOf(await explain(t))).toEqual([line(/^warning ParentLinkNotFound: .*"dta0"/)]);
     expect((await status(t)).networks).toMatchObject([
       { state: 'ParentLinkNotFound', message: line(/"dta0"/) },
@@ -423,9 +423,9 @@ describe('with the agents changed', () => {
 
   test("status shows agents' warnings and dead links, and fails for a blind agent", async () => {
     const t = await shop();
-    await scene.observe(t, 9, { state: 'no-carrier' });
-    await scene.agent('n1', { warnings: '["--host-network names no link. Create it."]' });
-    await scene.agent('n2', { problem: "it can't follow services: forbidden", ageMs: 16_000 });
+    await env.observe(t, 9, { state: 'no-carrier' });
+    await env.agent('n1', { warnings: '["--host-network names no link. Create it."]' });
+    await env.agent('n2', { problem: "it can't follow services: forbidden", ageMs: 16_000 });
     const { code, problems } = await status(t);
     expect([code, ...problems.map(say)]).toEqual([
       2,
@@ -441,11 +441,11 @@ describe('with the controller stopped', () => {
   let t;
   beforeAll(async () => {
     t = await shop();
-    await scene.controller.stop();
+    await env.controller.stop();
   });
 
   test('a blind one fails status', async () => {
-    await scene.api.request('PATCH', `${LEASES}/byway-controller`, {
+    await env.api.request('PATCH', `${LEASES}/byway-controller`, {
       metadata: { annotations: { 'byway.dev/problem': "it can't follow pods" } },
       spec: { holderIdentity: 'leader', leaseDurationSeconds: 3600 },
     });

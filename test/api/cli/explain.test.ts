@@ -1,15 +1,15 @@
 import { eventually } from '../../support/eventually';
-import { NETWORK, PROXY_LABEL, SELECTOR } from '../controller/stage';
-import { NETWORKS, startScene } from './scene';
+import { NETWORK, PROXY_LABEL, SELECTOR } from '../controller/env';
+import { NETWORKS, startCliEnv } from './env';
 
 const BOTH = ['192.168.0.1', '192.168.0.2'];
 const VISIBILITY = 'byway.dev/visibility';
 
-let scene;
-beforeAll(async () => (scene = await startScene()));
-afterAll(() => scene?.stop());
+let env;
+beforeAll(async () => (env = await startCliEnv()));
+afterAll(() => env?.stop());
 
-const explain = (t, ...args) => scene.report(['explain', '-n', t.name, ...args]);
+const explain = (t, ...args) => env.report(['explain', '-n', t.name, ...args]);
 const reasonsOf = ({ steps }) => steps.flatMap(({ problems }) => problems.map(({ reason }) => reason));
 
 async function expectBroken(t, args, step, reason, words) {
@@ -20,10 +20,10 @@ async function expectBroken(t, args, step, reason, words) {
 }
 
 test('it draws the path from the client to each backend', async () => {
-  const t = await scene.shop({ clusterIP: '10.96.0.77' });
+  const t = await env.shop({ clusterIP: '10.96.0.77' });
   await t.pod(3, { ready: false });
   await t.expectAddresses('web', [...BOTH, '192.168.0.3']);
-  const { stdout, ...rest } = await scene.byway(['explain', `${t.name}/web`, '--from', 'p9']);
+  const { stdout, ...rest } = await env.byway(['explain', `${t.name}/web`, '--from', 'p9']);
   expect(rest).toEqual({ code: 0, stderr: '' });
   expect(stdout.replaceAll(`${t.name}/`, 'shop/')).toContain(`Service shop/web, from pod shop/p9
 
@@ -45,8 +45,8 @@ shop/p9 on n1, at 192.168.0.9 and fd00::9
 });
 
 test('a broken one ends at the step that fails, with cause and cure', async () => {
-  const t = await scene.shop({ selector: { app: 'wbe' } });
-  const { code, stdout } = await scene.byway(['explain', `web.${t.name}.svc.cluster.local`]);
+  const t = await env.shop({ selector: { app: 'wbe' } });
+  const { code, stdout } = await env.byway(['explain', `web.${t.name}.svc.cluster.local`]);
   expect(code).toBe(2);
   expect(stdout.slice(stdout.indexOf('✗ Selector'))).toBe(`✗ Selector    app=wbe matches no pod
               NoPodsSelected: No pod in namespace ${t.name} has the labels that the selector asks for.
@@ -123,11 +123,11 @@ test.concurrent.each([
     /kubernetes.io\/service-name: web/,
   ],
 ])('it names %s', async (_, service, backend, step, reason, words) => {
-  await expectBroken(await scene.shop(service, backend), ['web', '--from', 'p9'], step, reason, words);
+  await expectBroken(await env.shop(service, backend), ['web', '--from', 'p9'], step, reason, words);
 });
 
 test.concurrent('it names a client that is not on the network, and why', async () => {
-  const t = await scene.shop();
+  const t = await env.shop();
   await t.pod(8, { labels: {}, links: [] });
   for (const [networks, words] of [
     [null, /asks for no secondary network.*Add t\d+\/net to its annotation/],
@@ -142,7 +142,7 @@ test.concurrent('it names a client that is not on the network, and why', async (
 
 test.concurrent('it names a wrong port, and suspects an undeclared target port', async () => {
   const containers = [{ name: 'c', image: 'none', ports: [{ containerPort: 3000 }] }];
-  const t = await scene.shop({}, { spec: { containers } });
+  const t = await env.shop({}, { spec: { containers } });
   await t.expectAddresses('web', BOTH);
   await expectBroken(t, ['web:8080'], 'Port', 'WrongPort', /Connect to port 80: 8080 is its targetPort/);
   await expectBroken(t, ['svc/web', '--port', '81'], 'Port', 'WrongPort', /only 80\/TCP \(http\)/);
@@ -151,13 +151,13 @@ test.concurrent('it names a wrong port, and suspects an undeclared target port',
 });
 
 test.concurrent('it names visibility, and follows the DMZ label', async () => {
-  const t = await scene.shop({ annotations: { [VISIBILITY]: 'dmz' } });
-  const other = await scene.tenant();
+  const t = await env.shop({ annotations: { [VISIBILITY]: 'dmz' } });
+  const other = await env.tenant();
   await other.pod(7, { links: [{ name: `${t.name}/net`, ips: ['192.168.0.7'] }] });
   await t.expectAddresses('web', BOTH);
   const args = ['web', '--from', `${other.name}/p7`];
   await expectBroken(t, args, 'Visibility', 'NotVisible', /byway.dev\/dmz=true/);
-  await scene.api.request('PATCH', `/api/v1/namespaces/${other.name}`, {
+  await env.api.request('PATCH', `/api/v1/namespaces/${other.name}`, {
     metadata: { labels: { 'byway.dev/dmz': 'true' } },
   });
   expect(await explain(t, ...args)).toMatchObject({ code: 0, works: true });
@@ -166,7 +166,7 @@ test.concurrent('it names visibility, and follows the DMZ label', async () => {
 });
 
 test.concurrent("it chooses backends as the client's agent would", async () => {
-  const t = await scene.shop({ internalTrafficPolicy: 'Local' });
+  const t = await env.shop({ internalTrafficPolicy: 'Local' });
   await t.expectAddresses('web', BOTH);
   const { paths } = await explain(t, 'web', '--from', 'p9');
   expect(paths[0].backends).toMatchObject([
@@ -179,7 +179,7 @@ test.concurrent("it chooses backends as the client's agent would", async () => {
 });
 
 test.concurrent("it matches the owner's own slices to the ports by name", async () => {
-  const t = await scene.shop({ selector: null });
+  const t = await env.shop({ selector: null });
   await t.foreignSlice('mine', 'web', 'me');
   await t.patch('endpointslices', 'mine', { ports: [{ name: 'www', port: 81 }] });
   await expectBroken(t, ['web'], 'Route', 'PortWithoutBackends', /"http" and TCP/);
@@ -193,7 +193,7 @@ test.concurrent("it matches the owner's own slices to the ports by name", async 
 });
 
 test.concurrent('a headless Service leads from its name to the pods', async () => {
-  const t = await scene.shop({
+  const t = await env.shop({
     clusterIP: 'None',
     ipFamilyPolicy: 'SingleStack',
     selector: null,
@@ -212,11 +212,11 @@ test.concurrent('a headless Service leads from its name to the pods', async () =
 test.concurrent(
   "a PodNetwork joins attachments, and a tenant who can't read it gets no false alarm",
   async () => {
-    const t = await scene.tenant();
+    const t = await env.tenant();
     await t.attachment('twin');
     const links = (n) => [{ name: `${t.name}/twin`, ips: [`192.168.0.${n}`] }];
     const spec = { attachments: [`${t.name}/net`, `${t.name}/twin`] };
-    await scene.api.apply([
+    await env.api.apply([
       { apiVersion: 'byway.dev/v1alpha1', kind: 'PodNetwork', metadata: { name: t.name }, spec },
     ]);
     await Promise.all([
@@ -224,15 +224,15 @@ test.concurrent(
       t.pod(1, { links: links(1) }),
       t.pod(9, { labels: {}, links: links(9) }),
     ]);
-    await Promise.all([1, 9].map((n) => scene.observe(t, n, { attachment: `${t.name}/twin` })));
+    await Promise.all([1, 9].map((n) => env.observe(t, n, { attachment: `${t.name}/twin` })));
     await t.expectAddresses('web', ['192.168.0.1']);
     const unknown = ({ steps }) =>
       steps.filter(({ verdict }) => verdict === 'unknown').map(({ name }) => name);
     const whole = await explain(t, 'web', '--from', 'p9');
     expect([whole.confirmed, reasonsOf(whole)]).toEqual([true, []]);
 
-    const tenant = await scene.reader(t.name, ['services', 'pods', 'endpointslices']);
-    const report = await eventually(() => scene.report(['explain', `${t.name}/web`, '--from', 'p9'], tenant));
+    const tenant = await env.reader(t.name, ['services', 'pods', 'endpointslices']);
+    const report = await eventually(() => env.report(['explain', `${t.name}/web`, '--from', 'p9'], tenant));
     expect([report.code, reasonsOf(report)]).toEqual([0, []]);
     expect(unknown(report)).toEqual(expect.arrayContaining(['Network', 'Client', 'Client link', 'Agent']));
   },
@@ -240,9 +240,9 @@ test.concurrent(
 
 describe('with a daemon down', () => {
   test("it names the client's agent, and warns of others'", async () => {
-    const t = await scene.shop();
+    const t = await env.shop();
     await t.expectAddresses('web', BOTH);
-    await scene.agent('n1', { down: true });
+    await env.agent('n1', { down: true });
     await expectBroken(
       t,
       ['web', '--from', 'p9'],
@@ -253,12 +253,12 @@ describe('with a daemon down', () => {
     expect(await explain(t, 'web', '--from', 'p2')).toMatchObject({ code: 0 });
     const report = await explain(t, 'web');
     expect([report.code, reasonsOf(report)]).toEqual([0, ['AgentDown']]);
-    await scene.agent('n1', { problem: 'the disk is full' });
+    await env.agent('n1', { problem: 'the disk is full' });
     expect(reasonsOf(await explain(t, 'web', '--from', 'p9'))).toEqual(['AgentBehind']);
   });
 
   test('it names the controller when the slices are behind', async () => {
-    await scene.controller.stop();
-    await expectBroken(await scene.shop(), ['web'], 'Controller', 'ControllerDown', /controller is down/);
+    await env.controller.stop();
+    await expectBroken(await env.shop(), ['web'], 'Controller', 'ControllerDown', /controller is down/);
   });
 });

@@ -1,14 +1,14 @@
 import { parse } from 'yaml';
 import { eventually } from '../../support/eventually';
 import { Nodes } from '../balancers/nodes';
-import { startSite } from '../balancers/site';
-import { NETWORK } from '../controller/stage';
-import { LEASES, NETWORKS, startScene } from './scene';
+import { createFixture } from '../balancers/fixture';
+import { NETWORK } from '../controller/env';
+import { LEASES, NETWORKS, startCliEnv } from './env';
 
-let scene, shop;
+let env, shop;
 beforeAll(async () => {
-  scene = await startScene();
-  shop = await scene.shop({ clusterIP: '10.96.0.77' });
+  env = await startCliEnv();
+  shop = await env.shop({ clusterIP: '10.96.0.77' });
   await Promise.all([
     shop.pod(3, { ready: false }),
     shop.service('typo', {
@@ -19,9 +19,9 @@ beforeAll(async () => {
   ]);
   await shop.expectAddresses('web', ['192.168.0.1', '192.168.0.2', '192.168.0.3']);
 });
-afterAll(() => scene?.stop());
+afterAll(() => env?.stop());
 
-const status = (...args) => scene.report(['status', '-n', shop.name, ...args]);
+const status = (...args) => env.report(['status', '-n', shop.name, ...args]);
 const problemsOf = ({ code, problems }) => [
   code,
   ...problems.map(({ reason, cause, cure }) => `${reason}: ${cause}. ${cure}`),
@@ -29,7 +29,7 @@ const problemsOf = ({ code, problems }) => [
 const line = (pattern) => expect.stringMatching(pattern);
 
 test("it lists nodes, networks and Services, and a tenant's problem doesn't fail it", async () => {
-  const { code, stdout } = await scene.byway(['status', '-n', shop.name]);
+  const { code, stdout } = await env.byway(['status', '-n', shop.name]);
   expect(stdout.replace(/runs as .*/, 'runs').replace(/ \d+s +/g, ' 1s     '))
     .toBe(`✓ 2 of 2 nodes current; the controller runs
 
@@ -53,11 +53,11 @@ web       ClusterIP   t1/net    10.96.0.77   80/TCP   2/3     Ready
 test("it has kubectl's flags, before or after the command", async () => {
   const names = ({ services }) => services.map(({ name }) => name);
   const [own, all, chosen, yaml] = await Promise.all([
-    scene.byway(['status']),
-    scene.byway(['--kubeconfig', scene.api.kubeconfig, '-A', 'status', '-o=wide'], '/nonexistent'),
+    env.byway(['status']),
+    env.byway(['--kubeconfig', env.api.kubeconfig, '-A', 'status', '-o=wide'], '/nonexistent'),
     status('-l', 'tier=db'),
-    scene.byway(
-      ['-n', shop.name, 'explain', 'web', '-oyaml', `--kubeconfig=${scene.api.kubeconfig}`],
+    env.byway(
+      ['-n', shop.name, 'explain', 'web', '-oyaml', `--kubeconfig=${env.api.kubeconfig}`],
       '/nonexistent',
     ),
   ]);
@@ -68,20 +68,20 @@ test("it has kubectl's flags, before or after the command", async () => {
 });
 
 test('a tenant gets their own part, and is told what is left out', async () => {
-  const tenant = await scene.reader(shop.name, [
+  const tenant = await env.reader(shop.name, [
     'services',
     'pods',
     'endpointslices',
     'network-attachment-definitions',
   ]);
-  const report = await eventually(() => scene.report(['status', '-n', shop.name], tenant));
+  const report = await eventually(() => env.report(['status', '-n', shop.name], tenant));
   expect(report).toMatchObject({
     code: 0,
     nodes: [],
     services: [{ state: 'NetworkNotFound' }, { state: 'Ready', readyBackends: 2 }],
   });
   expect(report.hidden).toContain('Leases in byway-system');
-  expect(await scene.byway(['status', '-A'], tenant)).toEqual({
+  expect(await env.byway(['status', '-A'], tenant)).toEqual({
     code: 1,
     stdout: '',
     stderr: line(/^byway: cannot list services: services is forbidden.*\n$/),
@@ -92,7 +92,7 @@ test.each([
   [['explain', 'wbe'], 'there is no Service wbe in namespace t1; did you mean web?'],
   [['explain', 'web', '--from', 'nobody'], 'there is no Pod nobody in namespace t1'],
 ])('%j gets one sentence', async (args, sentence) => {
-  expect(await scene.byway([...args, '-n', shop.name])).toEqual({
+  expect(await env.byway([...args, '-n', shop.name])).toEqual({
     code: 1,
     stdout: '',
     stderr: `byway: ${sentence}\n`,
@@ -100,22 +100,22 @@ test.each([
 });
 
 test('it fails for a node that is not current, but for one without an agent only if a pod there needs one', async () => {
-  await scene.agent('n1', { down: true });
-  await scene.agent('n2', { 'install-problem': 'Cilium is exclusive. Change that.' });
+  await env.agent('n1', { down: true });
+  await env.agent('n2', { 'install-problem': 'Cilium is exclusive. Change that.' });
   expect(problemsOf(await status())).toEqual([
     2,
     line(/^AgentDown: The agent on n1/),
     line(/^PluginNotInstalled: .*n2: Cilium/),
   ]);
-  await scene.agent('n1');
-  await scene.api.request('DELETE', `${LEASES}/agent-n2`);
+  await env.agent('n1');
+  await env.api.request('DELETE', `${LEASES}/agent-n2`);
   expect(await status()).toMatchObject({
     code: 0,
     nodes: [{ state: 'Current' }, { node: 'n2', state: 'Absent' }],
   });
   await shop.patch('pods', 'p2', { metadata: { annotations: { [NETWORKS]: 'net' } } });
   expect(problemsOf(await status())).toEqual([2, line(/^AgentDown: No agent is running on n2/)]);
-  await scene.agent('n2');
+  await env.agent('n2');
 });
 
 test("under Multus it names the attachments without cover, and thick Multus's memory limit", async () => {
@@ -127,14 +127,14 @@ test("under Multus it names the attachments without cover, and thick Multus's me
     config({ type: 'macvlan' }, { type: 'byway' }),
   );
   await shop.patch('network-attachment-definitions', 'net', config({ type: 'macvlan' }));
-  await scene.agent('n2', { placement: 'none', multus: 'thick' });
+  await env.agent('n2', { placement: 'none', multus: 'thick' });
   const labels = { app: 'multus' };
   const container = {
     name: 'kube-multus',
     image: 'multus-cni:v4-thick',
     resources: { limits: { memory: '50Mi' } },
   };
-  await scene.api.request('POST', '/apis/apps/v1/namespaces/kube-system/daemonsets', {
+  await env.api.request('POST', '/apis/apps/v1/namespaces/kube-system/daemonsets', {
     metadata: { name: 'kube-multus-ds' },
     spec: {
       selector: { matchLabels: labels },
@@ -150,17 +150,17 @@ test("under Multus it names the attachments without cover, and thick Multus's me
 
 describe('for a load balancer', () => {
   test('both commands show its ways in, pool, claim and gateways', async () => {
-    const site = await startSite(scene, { ofClass: { bandwidth: '10G' } });
-    const { name } = site;
-    await site.bound('vip', { bandwidth: '500M', addresses: [site.v4(50)] });
-    await Promise.all([site.service('web', { claim: 'vip' }), site.tenant.pod(1)]);
-    const [holder, standby] = await new Nodes(site).startBoth();
-    await site.expect(site.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
+    const fixture = await createFixture(env, { ofClass: { bandwidth: '10G' } });
+    const { name } = fixture;
+    await fixture.bound('vip', { bandwidth: '500M', addresses: [fixture.v4(50)] });
+    await Promise.all([fixture.service('web', { claim: 'vip' }), fixture.tenant.pod(1)]);
+    const [holder, standby] = await new Nodes(fixture).startBoth();
+    await fixture.expect(fixture.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
     const [explained, listed] = await Promise.all(
-      [['explain', 'web'], ['status']].map((args) => scene.byway([...args, '-n', name])),
+      [['explain', 'web'], ['status']].map((args) => env.byway([...args, '-n', name])),
     );
     for (const text of [
-      `└─ LoadBalancer ${site.v4(50)}, port 80/TCP`,
+      `└─ LoadBalancer ${fixture.v4(50)}, port 80/TCP`,
       `   ├─ pool ${name}-main`,
       '   ├─ claim vip, Bound, 500M',
       `   └─ balancer ${name}-1, Ready`,
@@ -171,26 +171,26 @@ describe('for a load balancer', () => {
     }
     expect(listed.stdout.split('\n').map((row) => row.replace(/ +/g, ' '))).toEqual(
       expect.arrayContaining([
-        `web LoadBalancer ${site.v4(50)} 80/TCP ${site.network}`,
-        `vip ${name} Bound ${site.v4(50)} 500M ${name}-1 Ready`,
+        `web LoadBalancer ${fixture.v4(50)} 80/TCP ${fixture.network}`,
+        `vip ${name} Bound ${fixture.v4(50)} 500M ${name}-1 Ready`,
         `${name}-1 ${name} 10G 500M 2 ${holder.node} Ready`,
-        line(`^${name}-main ${site.network} ${site.v4(0)}/24 Auto \\d+ \\d+ Ready$`),
+        line(`^${name}-main ${fixture.network} ${fixture.v4(0)}/24 Auto \\d+ \\d+ Ready$`),
       ]),
     );
   });
 
   test("explain relays why it has no address, which doesn't stop a pod", async () => {
-    const t = await scene.shop({ type: 'LoadBalancer', loadBalancerClass: 'byway.dev/gold' });
+    const t = await env.shop({ type: 'LoadBalancer', loadBalancerClass: 'byway.dev/gold' });
     await eventually(async () => {
-      const { code, failure } = await scene.report(['explain', `${t.name}/web`]);
+      const { code, failure } = await env.report(['explain', `${t.name}/web`]);
       expect({ code, failure }).toMatchObject({ code: 2, failure: { step: 'Outside', cause: line(/gold/) } });
     });
-    expect(await scene.report(['explain', `${t.name}/web`, '--from', 'p9'])).toMatchObject({ code: 0 });
+    expect(await env.report(['explain', `${t.name}/web`, '--from', 'p9'])).toMatchObject({ code: 0 });
   });
 });
 
 describe('with the controller stopped', () => {
-  beforeAll(() => scene.controller.stop());
+  beforeAll(() => env.controller.stop());
 
   test('it says so', async () => {
     expect(await status()).toMatchObject({ code: 2, controller: { state: 'Down' } });
@@ -202,11 +202,11 @@ describe('with the controller stopped', () => {
     await shop.patch('services', 'web', {
       metadata: { annotations: { 'byway.dev/portals': JSON.stringify(portals) } },
     });
-    await scene.api.request('PATCH', `${LEASES}/agent-n1`, {
+    await env.api.request('PATCH', `${LEASES}/agent-n1`, {
       metadata: { annotations: { 'byway.dev/version': evil, 'byway.dev/problem': evil } },
     });
     const runs = [['status'], ['explain', 'web', '--from', 'p9']].flatMap((args) =>
-      ['wide', 'json', 'yaml'].map((format) => scene.byway([...args, '-n', shop.name, '-o', format])),
+      ['wide', 'json', 'yaml'].map((format) => env.byway([...args, '-n', shop.name, '-o', format])),
     );
     for (const { stdout } of await Promise.all(runs)) {
       expect(stdout).toContain('a [2J z');
@@ -215,9 +215,9 @@ describe('with the controller stopped', () => {
   });
 
   test("without Byway's CRDs, it says that Byway is not installed", async () => {
-    await scene.api.kubectl(['delete', 'crd', 'network-attachment-definitions.k8s.cni.cncf.io']);
+    await env.api.kubectl(['delete', 'crd', 'network-attachment-definitions.k8s.cni.cncf.io']);
     for (const args of [['status'], ['explain', 't1/web']]) {
-      expect(await scene.byway(args)).toEqual({
+      expect(await env.byway(args)).toEqual({
         code: 1,
         stdout: '',
         stderr: line(/^byway: Byway is not installed in this cluster.*\n$/),

@@ -1,20 +1,20 @@
 import { AgentReport } from '../../../src/model/api/agent-lease';
 import { eventually } from '../../support/eventually';
-import { NETWORK, PROXY_LABEL, startStage } from './stage';
+import { NETWORK, PROXY_LABEL, startEnv } from './env';
 
 const BYWAY = '/apis/byway.dev/v1alpha1';
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases';
 const ATTACHMENTS = 'network-attachment-definitions';
 
-let stage, api, controller;
+let env, api, controller;
 beforeAll(async () => {
-  stage = await startStage();
-  api = stage.api;
-  controller = await stage.startController();
+  env = await startEnv();
+  api = env.api;
+  controller = await env.startController();
 });
-afterAll(() => stage?.stop());
+afterAll(() => env?.stop());
 
-const it = (name, scenario) => test.concurrent(name, async () => scenario(await stage.tenant()));
+const it = (name, scenario) => test.concurrent(name, async () => scenario(await env.tenant()));
 const own = (kind, metadata, spec) => ({ apiVersion: 'byway.dev/v1alpha1', kind, metadata, spec });
 const on = (name, ...ips) => ({ links: [{ name, ips }] });
 const asking = (name, ...ips) => ({
@@ -101,7 +101,7 @@ describe('an address that two pods have', () => {
   });
 
   it('counts on two attachments only once a PodNetwork joins them', async (t) => {
-    const other = await stage.tenant();
+    const other = await env.tenant();
     await Promise.all([t, other].map((each) => each.pod(1, asking('net', '192.168.0.1'))));
     await t.outlastGrace();
     await t.expectWarnings('p1');
@@ -114,7 +114,7 @@ describe('an address that two pods have', () => {
   });
 
   it('counts on two attachments once they have one master', async (t) => {
-    const other = await stage.tenant();
+    const other = await env.tenant();
     const configure = (tenant, type, master) =>
       tenant.patch(ATTACHMENTS, 'net', { spec: { config: JSON.stringify({ type, master }) } });
     await Promise.all([configure(t, 'macvlan', 'one0'), configure(other, 'macvlan', 'two0')]);
@@ -127,7 +127,7 @@ describe('an address that two pods have', () => {
   });
 
   it("doesn't count for another namespace's pod until it can be on the network", async (t) => {
-    const other = await stage.tenant();
+    const other = await env.tenant();
     const node = `agent-${t.name}`;
     const annotations = { [AgentReport.Isolation]: '[]' };
     await api.request('POST', LEASES, { metadata: { name: node, annotations } });

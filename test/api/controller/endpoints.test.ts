@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { eventually } from '../../support/eventually';
-import { MANAGED_BY, NETWORK, PROXY_LABEL, SELECTOR, startStage, STATUS } from './stage';
+import { MANAGED_BY, NETWORK, PROXY_LABEL, SELECTOR, startEnv, STATUS } from './env';
 
 const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
 
-let stage, controller;
+let env, controller;
 beforeAll(async () => {
-  stage = await startStage();
-  controller = await stage.startController();
+  env = await startEnv();
+  controller = await env.startController();
 });
-afterAll(() => stage?.stop());
+afterAll(() => env?.stop());
 
-const it = (name, scenario) => test.concurrent(name, async () => scenario(await stage.tenant()));
+const it = (name, scenario) => test.concurrent(name, async () => scenario(await env.tenant()));
 const annotate = (annotations) => ({ metadata: { annotations } });
 const bySelector = (text) => ({ selector: undefined, annotations: { [SELECTOR]: text } });
 
@@ -97,13 +97,13 @@ describe('slices', () => {
     await t.pod(1, { spec: { nodeName: t.name } });
     await t.pod(2);
     await t.expectAddresses('web', ['192.168.0.2']);
-    await stage.api.request('POST', '/api/v1/nodes', { metadata: { name: t.name } });
+    await env.api.request('POST', '/api/v1/nodes', { metadata: { name: t.name } });
     await t.expectAddresses('web', ['192.168.0.1', '192.168.0.2']);
-    await stage.api.request('PATCH', `/api/v1/nodes/${t.name}`, {
+    await env.api.request('PATCH', `/api/v1/nodes/${t.name}`, {
       metadata: { labels: { 'topology.kubernetes.io/zone': 'north' } },
     });
     await eventually(async () => (await t.slices('web'))[0].endpoints.some(({ zone }) => zone === 'north'));
-    await stage.api.request('DELETE', `/api/v1/nodes/${t.name}`);
+    await env.api.request('DELETE', `/api/v1/nodes/${t.name}`);
     await t.expectAddresses('web', ['192.168.0.2']);
   });
 

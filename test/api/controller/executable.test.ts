@@ -6,20 +6,20 @@ import { createInterface } from 'node:readline';
 import { EXECUTABLE } from '../../../build/paths';
 import { attempt } from '../../lab/command';
 import { eventually } from '../../support/eventually';
-import { startStage } from './stage';
+import { startEnv } from './env';
 
 const LEASE = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/byway-controller';
 
-let stage;
-beforeAll(async () => (stage = await startStage()));
-afterAll(() => stage?.stop());
+let env;
+beforeAll(async () => (env = await startEnv()));
+afterAll(() => env?.stop());
 
 // The bundle leaves out most of the Kubernetes client, so only the built file can show that these still work.
 const credentials = {
   'a program': (token) => ({ exec: { command: 'echo', args: [JSON.stringify({ status: { token } })] } }),
   OIDC: (token) => ({ 'auth-provider': { name: 'oidc', config: { 'id-token': token } } }),
   'a token file': (token) => {
-    writeFileSync(join(stage.api.directory, 'token'), `${token}\n`);
+    writeFileSync(join(env.api.directory, 'token'), `${token}\n`);
     return { tokenFile: 'token' };
   },
 };
@@ -27,9 +27,9 @@ const credentials = {
 test.each(Object.keys(credentials))(
   'with credentials from %s, it serves until SIGTERM and releases its Lease',
   async (kind) => {
-    const config = JSON.parse(readFileSync(stage.kubeconfig, 'utf8'));
+    const config = JSON.parse(readFileSync(env.kubeconfig, 'utf8'));
     config.users[0].user = credentials[kind](config.users[0].user.token);
-    const kubeconfig = join(stage.api.directory, 'executable.kubeconfig');
+    const kubeconfig = join(env.api.directory, 'executable.kubeconfig');
     writeFileSync(kubeconfig, JSON.stringify(config));
     const child = spawn(EXECUTABLE, [
       'controller',
@@ -42,7 +42,7 @@ test.each(Object.keys(credentials))(
     const logs = [];
     createInterface(child.stderr).on('line', (line) => logs.push(line));
     try {
-      const t = await stage.tenant();
+      const t = await env.tenant();
       await Promise.all([t.service('web'), t.pod(1)]);
       await t.expectAddresses('web', ['192.168.0.1']);
       const { port } = await eventually(() => JSON.parse(logs[0]));
@@ -54,7 +54,7 @@ test.each(Object.keys(credentials))(
       child.kill('SIGTERM');
     }
     expect(await closed).toEqual([0, null]);
-    expect((await stage.api.get(LEASE)).spec.holderIdentity).toBe('');
+    expect((await env.api.get(LEASE)).spec.holderIdentity).toBe('');
     expect(logs.filter((line) => JSON.parse(line).level !== 'info')).toEqual([]);
   },
 );

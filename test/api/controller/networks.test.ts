@@ -1,22 +1,22 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AttachmentDefinition } from '../../../src/controller/networks/attachment-crd';
+import { AttachmentCrd } from '../../../src/controller/networks/attachment-crd';
 import { Resources } from '../../../src/kube/resources';
 import { background, metric, testDaemon } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
-import { NETWORK, startStage } from './stage';
+import { NETWORK, startEnv } from './env';
 
 const PATH = '/apis/byway.dev/v1alpha1/podnetworks';
 const OLD = 'multus-endpointslice-controller.npwg.k8s.io';
 
-let stage, api;
+let env, api;
 beforeAll(async () => {
-  stage = await startStage();
-  api = stage.api;
+  env = await startEnv();
+  api = env.api;
   await eventually(() => api.get(PATH));
-  await stage.startController();
+  await env.startController();
 });
-afterAll(() => stage?.stop());
+afterAll(() => env?.stop());
 
 const podNetwork = (name, spec) =>
   api.request('POST', PATH, {
@@ -40,7 +40,7 @@ const expectStatus = (name, expected) =>
 
 describe('a PodNetwork', () => {
   test.concurrent('joins attachments, counts their users and outlasts them', async () => {
-    const [a, b] = [await stage.tenant(), await stage.tenant()];
+    const [a, b] = [await env.tenant(), await env.tenant()];
     await a.service('web', { annotations: { [NETWORK]: `${b.name}/net` } });
     await a.pod(1);
     await a.expectAddresses('web', []);
@@ -65,7 +65,7 @@ describe('a PodNetwork', () => {
   });
 
   test.concurrent('takes a wildcard attachment only from the namespaces that it selects', async () => {
-    const [trusted, stranger] = [await stage.tenant({ storage: 'yes' }), await stage.tenant()];
+    const [trusted, stranger] = [await env.tenant({ storage: 'yes' }), await env.tenant()];
     await podNetwork('wild', {
       attachments: ['*/storage'],
       attachmentNamespaceSelector: { matchLabels: { storage: 'yes' } },
@@ -82,7 +82,7 @@ describe('a PodNetwork', () => {
   });
 
   test.concurrent('decides who may publish', async () => {
-    const t = await stage.tenant();
+    const t = await env.tenant();
     await podNetwork('closed', {
       attachments: [`${t.name}/net`],
       serviceNamespaceSelector: { matchExpressions: [{ key: 'publisher', operator: 'Exists' }] },
@@ -98,7 +98,7 @@ describe('a PodNetwork', () => {
   });
 
   test.concurrent('yields an attachment to an older one, until that lets go', async () => {
-    const t = await stage.tenant();
+    const t = await env.tenant();
     await t.pod(1);
     await podNetwork('first', { attachments: [`${t.name}/net`] });
     await podNetwork('second', { attachments: [`${t.name}/net`] });
@@ -149,7 +149,7 @@ test("multus-service's slices go once its Lease has lapsed, where ours stand in 
     spec: { holderIdentity: 'old', leaseDurationSeconds: 600 },
   });
   await renew(600);
-  const t = await stage.tenant();
+  const t = await env.tenant();
   await t.pod(1);
   await t.service('web');
   await t.service('manual', { selector: undefined });
@@ -169,13 +169,13 @@ describe('the NetworkAttachmentDefinition CRD', () => {
   const name = 'network-attachment-definitions.k8s.cni.cncf.io';
 
   test('is left alone, even if it appears between the look and the write', async () => {
-    await stage.tenant();
+    await env.tenant();
     const { spec } = await api.request('PATCH', `${path}/${name}`, {
       spec: { names: { shortNames: ['theirs'] } },
     });
-    const daemon = await testDaemon(stage.kubeconfig);
+    const daemon = await testDaemon(env.kubeconfig);
     daemon.client.get = async () => undefined;
-    const stop = background((signal) => new AttachmentDefinition(daemon).run(signal));
+    const stop = background((signal) => new AttachmentCrd(daemon).run(signal));
     await eventually(async () => (await metric(daemon, 'byway_sync_duration_seconds_count')) > 0);
     await stop();
     expect(daemon.logs).toEqual([]);
@@ -183,7 +183,7 @@ describe('the NetworkAttachmentDefinition CRD', () => {
   });
 
   test('is the only one that the controller may create', async () => {
-    const { client } = await testDaemon(stage.kubeconfig);
+    const { client } = await testDaemon(env.kubeconfig);
     const other = { metadata: { name: 'others.example.com' }, spec: {} };
     await expect(client.create(Resources.definitions, other)).rejects.toMatchObject({ code: 403 });
     await expect(client.apply(Resources.definitions, other)).rejects.toMatchObject({ code: 403 });

@@ -1,18 +1,18 @@
 import { eventually } from '../../support/eventually';
-import { MANAGED_BY, startStage } from './stage';
+import { MANAGED_BY, startEnv } from './env';
 
-let stage, t;
+let env, t;
 const container = (name, ports, rest = {}) => ({ name, image: 'none', ports, ...rest });
 const serving = (containerPort) => ({ containers: [container('c', [{ name: 'app', containerPort }])] });
 
 beforeAll(async () => {
-  stage = await startStage({
+  env = await startEnv({
     controllerManager: true,
     apiServerFlags: ['--disable-admission-plugins=ServiceAccount'],
   });
-  await stage.startController();
-  t = await stage.tenant();
-  await stage.api.request('POST', '/api/v1/nodes', { metadata: { name: 'zoneless' } });
+  await env.startController();
+  t = await env.tenant();
+  await env.api.request('POST', '/api/v1/nodes', { metadata: { name: 'zoneless' } });
   const initial = (rest) => ({
     initContainers: [container('i', [{ name: 'app', containerPort: 7000 }], rest)],
   });
@@ -32,7 +32,7 @@ beforeAll(async () => {
   ]);
   await t.delete('pods', 'p4', { gracePeriodSeconds: 600 });
 });
-afterAll(() => stage?.stop());
+afterAll(() => env?.stop());
 
 /** All but addresses, ownership and order. */
 function essence(slices) {
@@ -88,7 +88,7 @@ test('a foreground deletion of a Service finishes', async () => {
   await eventually(async () => (await t.slices('doomed')).length > 0);
   await t.delete('services', 'doomed', { propagationPolicy: 'Foreground' });
   await eventually(() =>
-    expect(stage.api.get(t.path('services', 'doomed'))).rejects.toMatchObject({ status: 404 }),
+    expect(env.api.get(t.path('services', 'doomed'))).rejects.toMatchObject({ status: 404 }),
   );
   await t.expectNoSlices('doomed');
 });

@@ -4,7 +4,7 @@ import { lookUp, startCoreDns } from '../../lab/dns';
 import { HIDE_PRIMARY_ADDRESSES } from '../../lab/workloads';
 import { eventually } from '../../support/eventually';
 import { describeWithTool } from '../../support/tools';
-import { MANAGED_BY, PROXY_LABEL, SELECTOR, startStage } from './stage';
+import { MANAGED_BY, PROXY_LABEL, SELECTOR, startEnv } from './env';
 
 const KUBERNETES = 'endpointslice-controller.k8s.io';
 const PRIMARY = ['10.244.0.1', '10.244.0.2'];
@@ -12,11 +12,11 @@ const SECONDARY = ['192.168.0.1', '192.168.0.2'];
 const PEERS = { clusterIP: 'None', publishNotReadyAddresses: true, ipFamilyPolicy: 'RequireDualStack' };
 
 describeWithTool('coredns', 'primary addresses', () => {
-  let stage, api, old;
+  let env, api, old;
 
   /** Two pods as a StatefulSet of the Service `peers` has them, and a Service `web` with a ClusterIP. */
   async function statefulSet() {
-    const t = await stage.tenant();
+    const t = await env.tenant();
     await Promise.all([t.service('peers', PEERS), t.service('web')]);
     for (const n of [1, 2]) await t.pod(n, { spec: { hostname: `db-${n}`, subdomain: 'peers' } });
     return t;
@@ -51,16 +51,16 @@ describeWithTool('coredns', 'primary addresses', () => {
   };
 
   beforeAll(async () => {
-    stage = await startStage({
+    env = await startEnv({
       controllerManager: true,
       mutatingPolicies: true,
       apiServerFlags: ['--disable-admission-plugins=ServiceAccount'],
     });
-    api = stage.api;
-    await Promise.all([stage.startController(), startCoreDns(api, new Daemon(api.site, 'coredns'))]);
+    api = env.api;
+    await Promise.all([env.startController(), startCoreDns(api, new Daemon(api.site, 'coredns'))]);
     old = await statefulSet();
   });
-  afterAll(() => stage?.stop());
+  afterAll(() => env?.stop());
 
   test('without the policy, each Service gets an Event with both cures, and no slice is rewritten', async () => {
     await expectAnswers(old, 'a', 'peers', [...PRIMARY, ...SECONDARY]);

@@ -1,17 +1,17 @@
 import { metric } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
-import { NETWORK, startStage } from './stage';
+import { NETWORK, startEnv } from './env';
 
 const COUNT = 1000;
 const LEASE = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/byway-controller';
 // A Lease that outlasts the tests, so that only its release can explain a takeover.
 const timing = { election: { leaseSeconds: 600, renewDeadlineMs: 500_000, retryMs: 200 } };
 
-let stage, t, leader;
+let env, t, leader;
 beforeAll(async () => {
-  stage = await startStage();
-  leader = await stage.startController(timing);
-  t = await stage.tenant();
+  env = await startEnv();
+  leader = await env.startController(timing);
+  t = await env.tenant();
   let next = 0;
   await Promise.all(
     Array.from({ length: 8 }, async () => {
@@ -21,7 +21,7 @@ beforeAll(async () => {
   await t.service('typo', { annotations: { [NETWORK]: 'nte' }, selector: { app: 'none' } });
   await t.service('web');
 });
-afterAll(() => stage?.stop());
+afterAll(() => env?.stop());
 
 const writes = (controller) => metric(controller, 'byway_slice_writes_total');
 const endpoints = async () => (await t.slices('web')).flatMap((slice) => slice.endpoints);
@@ -58,7 +58,7 @@ test("one pod's change rewrites one slice", async () => {
 test('a standby writes nothing, and after a failover or a restart rewrites no slice and repeats no Event', async () => {
   await t.expectWarnings('typo', 'NetworkNotFound');
   const before = await versions();
-  const standby = await stage.startController(timing);
+  const standby = await env.startController(timing);
   expect(await metric(standby, 'byway_controller_leader')).toBe(0);
 
   async function expectQuietTerm(controller) {
@@ -71,22 +71,22 @@ test('a standby writes nothing, and after a failover or a restart rewrites no sl
   await leader.stop();
   await expectQuietTerm(standby);
   await standby.stop();
-  expect((await stage.api.get(LEASE)).spec).toMatchObject({ holderIdentity: '', leaseTransitions: 1 });
-  leader = await stage.startController(timing);
+  expect((await env.api.get(LEASE)).spec).toMatchObject({ holderIdentity: '', leaseTransitions: 1 });
+  leader = await env.startController(timing);
   await expectQuietTerm(leader);
   await expectOneWrite(leader, () => t.setReady(500, true), COUNT);
 });
 
 test('the controller rides out the loss of the API server and its history', async () => {
-  await stage.api.stopApiServer();
-  await stage.api.compactEtcd();
-  await stage.api.startApiServer();
+  await env.api.stopApiServer();
+  await env.api.compactEtcd();
+  await env.api.startApiServer();
   await expectOneWrite(leader, () => t.setReady(1, false), COUNT - 1);
 });
 
 test('what went while no controller ran is cleared up', async () => {
   await leader.stop();
   await t.delete('services', 'web');
-  await stage.startController(timing);
+  await env.startController(timing);
   await t.expectNoSlices('web');
 });

@@ -5,7 +5,7 @@ function lacking(option, backend) {
   return checkKernel({ kernel, state: {} }).problems.map(({ severity, cause }) => `${severity}: ${cause}`);
 }
 
-test("a missing option is an error only if the node's back end can't do without it", () => {
+test("a missing option is an error only if the node's data plane can't do without it", () => {
   expect(lacking('NFT_NUMGEN', 'nftables')).toEqual([expect.stringMatching(/^error: .*CONFIG_NFT_NUMGEN/)]);
   expect(lacking('NFT_NUMGEN', 'iptables-legacy')).toEqual([]);
   expect(lacking('NETFILTER_XT_MATCH_RECENT', 'iptables-nft')).toEqual([

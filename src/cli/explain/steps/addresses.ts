@@ -1,12 +1,12 @@
 import { familyOf, type Address } from '../../../model/net/address';
-import { check, rated, unchecked, type CheckResult } from '../../check';
+import { check, withSeverity, unchecked, type CheckResult } from '../../check';
 import { duplicatesOf } from '../../cluster/addresses';
 import type { UsedBackend } from '../backends';
-import { onNetwork, type Subject } from '../context';
+import { onNetwork, type ExplainContext } from '../context';
 import type { Problem } from '../../../model/problem';
 
-export function checkAddresses(subject: Subject, backends: readonly UsedBackend[]): CheckResult {
-  const { client, selected, facts, cached } = subject;
+export function checkAddresses(context: ExplainContext, backends: readonly UsedBackend[]): CheckResult {
+  const { client, selected, facts, info } = context;
   const used = new Set(backends.map(({ address }) => address));
   const found = new Map<Address, Problem>();
   for (const pod of [
@@ -14,9 +14,9 @@ export function checkAddresses(subject: Subject, backends: readonly UsedBackend[
     ...backends.flatMap((each) => each.pod ?? []),
     ...selected,
   ]) {
-    for (const { address, problem: fault } of onNetwork(subject, duplicatesOf(facts, pod))) {
-      const isOnPath = used.has(address) || (pod === client && cached.families.includes(familyOf(address)));
-      if (!found.has(address)) found.set(address, rated(isOnPath ? 'error' : 'warning', fault));
+    for (const { address, problem } of onNetwork(context, duplicatesOf(facts, pod))) {
+      const isOnPath = used.has(address) || (pod === client && info.families.includes(familyOf(address)));
+      if (!found.has(address)) found.set(address, withSeverity(isOnPath ? 'error' : 'warning', problem));
     }
   }
   if (found.size > 0) return check('Addresses', `${found.size} given twice`, ...found.values());

@@ -3,17 +3,15 @@ import { keyOf } from '../../../kube/objects';
 import { familyOf, formatAddress, type Family } from '../../../model/net/address';
 import { Annotation } from '../../../model/api/names';
 import type { LinkReport, PodReport } from '../../../model/api/pod-report';
-import { check, unchecked, type CheckResult, type Unchecked } from '../../check';
+import { check, unchecked, type CheckResult, type Unchecked, withSeverity } from '../../check';
 import { agentOn } from '../../cluster/daemons';
 import type { PodFacts } from '../../cluster/pods';
 import { deadLink, observe } from '../../cluster/pod-reports';
 import { some } from '../../output/words';
 import { asReported, missingAddress } from '../link-problems';
 import { LAST_CHANGE, lastChangeMs, renewedSince } from '../lease-renewal';
-import { onNetwork, type Subject } from '../context';
-import type { Problem, Severity } from '../../../model/problem';
-
-type Fault = readonly [Severity, Problem];
+import { onNetwork, type ExplainContext } from '../context';
+import type { Problem } from '../../../model/problem';
 
 const STATE_WORDS = {
   down: 'is down',
@@ -24,21 +22,23 @@ const STATE_WORDS = {
   none: 'is no kernel link',
 };
 
-export function checkClientLink(subject: Subject): CheckResult | undefined {
-  const { client, facts } = subject;
+export function checkClientLink(context: ExplainContext): CheckResult | undefined {
+  const { client, facts } = context;
   if (!client || client.hostNetwork) return undefined;
   const observation = observe(facts.daemons, client);
   const { report, doubt } = observation;
-  const links = report ? onNetwork(subject, report.links) : [];
-  const faults = report ? linkFaults(subject, client, report) : [];
+  const links = report ? onNetwork(context, report.links) : [];
+  const problems = report ? linkProblems(context, client, report) : [];
   const driven = links.filter(({ state }) => state !== 'none' && state !== 'bridged');
   const why =
     doubt ??
-    (driven.length === 0 && faults.length === 0 ? 'its agent sees no kernel link on the network' : undefined);
+    (driven.length === 0 && problems.length === 0
+      ? 'its agent sees no kernel link on the network'
+      : undefined);
   return check(
     'Client link',
     why === undefined ? links.map(describeLink).join('; ') : undefined,
-    ...faults.map(([severity, fault]) => asReported(observation, severity, fault)),
+    ...problems.map((problem) => asReported(observation, problem)),
     ...(why === undefined ? [] : [unchecked("the client's link", why)]),
   );
 }
@@ -49,16 +49,20 @@ function describeLink({ interface: name, state, addresses }: LinkReport): string
   return `${name} ${STATE_WORDS[state]}`;
 }
 
-function linkFaults(subject: Subject, client: PodFacts, report: PodReport): Fault[] {
-  const { headless, families } = subject.cached;
-  const links = onNetwork(subject, report.links);
+function linkProblems(context: ExplainContext, client: PodFacts, report: PodReport): Problem[] {
+  const { headless, families } = context.info;
+  const links = onNetwork(context, report.links);
   const live = links.filter(({ state }) => state === 'up');
-  const dead = links.flatMap((link): Fault[] => {
-    const fault = deadLink(client, link);
-    return fault ? [[live.length === 0 || link.carries.length > 0 ? 'error' : 'warning', fault]] : [];
+  const dead = links.flatMap((link): Problem[] => {
+    const problem = deadLink(client, link);
+    return problem
+      ? [withSeverity(live.length === 0 || link.carries.length > 0 ? 'error' : 'warning', problem)]
+      : [];
   });
   if (live.length === 0)
-    return dead.length > 0 || headless ? dead : links.slice(0, 1).map((link) => ['error', notInKernel(link)]);
+    return dead.length > 0 || headless
+      ? dead
+      : links.slice(0, 1).map((link) => withSeverity('error', notInKernel(link)));
 
   const has = (family: Family): boolean =>
     live.some(({ addresses }) => addresses.some((address) => familyOf(address) === family));
@@ -72,8 +76,8 @@ function linkFaults(subject: Subject, client: PodFacts, report: PodReport): Faul
       .flatMap(({ addresses }) => addresses.filter((address) => families.includes(familyOf(address))))
       .flatMap((address) => missingAddress(client, report, link, address) ?? []),
   );
-  const faults = lost.length === 0 && unusable ? [withoutAddress(live, families)] : lost;
-  return [...dead, ...faults.map((fault): Fault => [unusable ? 'error' : 'warning', fault])];
+  const problems = lost.length === 0 && unusable ? [withoutAddress(live, families)] : lost;
+  return [...dead, ...problems.map((problem) => withSeverity(unusable ? 'error' : 'warning', problem))];
 }
 
 function notInKernel({ interface: name, attachment, state }: LinkReport): Problem {
@@ -99,31 +103,31 @@ function withoutAddress(links: readonly LinkReport[], families: readonly Family[
   };
 }
 
-export function checkRules(subject: Subject): CheckResult | undefined {
-  const { client, facts, cached } = subject;
-  if (!client || client.hostNetwork || cached.headless) return undefined;
+export function checkRules(context: ExplainContext): CheckResult | undefined {
+  const { client, facts, info } = context;
+  if (!client || client.hostNetwork || info.headless) return undefined;
   const observation = observe(facts.daemons, client);
   const { report, doubt } = observation;
-  const links = report ? onNetwork(subject, report.links) : [];
-  const faults = report ? ruleFaults(subject, client, report) : [];
-  const results = faults.map(([severity, fault]) => asReported(observation, severity, fault));
+  const links = report ? onNetwork(context, report.links) : [];
+  const problems = report ? ruleProblems(context, client, report) : [];
+  const results = problems.map((problem) => asReported(observation, problem));
   const why =
     doubt ?? (links.length === 0 && !facts.podNetworks ? 'you may not read PodNetworks' : undefined);
   if (why !== undefined) return check('Rules', undefined, ...results, unchecked("the client's rules", why));
   const by = links.filter(({ carries }) => carries.length > 0).map((link) => link.interface);
   const summary =
     by.length > 0 && report?.problem === undefined ? `is programmed, by ${some(by)}` : 'is not programmed';
-  return check('Rules', `${keyOf(client)} ${summary}`, ...results, ...sinceLastChange(subject, client));
+  return check('Rules', `${keyOf(client)} ${summary}`, ...results, ...sinceLastChange(context, client));
 }
 
-function sinceLastChange({ service, facts }: Subject, { nodeName = '' }: PodFacts): Unchecked[] {
+function sinceLastChange({ service, facts }: ExplainContext, { nodeName = '' }: PodFacts): Unchecked[] {
   const renewedAt = facts.daemons && agentOn(facts.daemons, nodeName).renewedAt;
   if (renewedSince(renewedAt, lastChangeMs(service, facts))) return [];
   return [unchecked(LAST_CHANGE, `the agent on ${nodeName} hasn't been heard from since`)];
 }
 
-function ruleFaults(subject: Subject, client: PodFacts, report: PodReport): Fault[] {
-  const { cached, intent, facts } = subject;
+function ruleProblems(context: ExplainContext, client: PodFacts, report: PodReport): Problem[] {
+  const { info, intent, facts } = context;
   const notProgrammed = (cause: string): Problem => ({
     reason: 'NotProgrammed',
     cause,
@@ -131,16 +135,19 @@ function ruleFaults(subject: Subject, client: PodFacts, report: PodReport): Faul
   });
   if (report.problem !== undefined)
     return [
-      ['error', notProgrammed(`The pod's rules are not as planned: ${report.problem.replace(/\.$/, '')}`)],
+      withSeverity(
+        'error',
+        notProgrammed(`The pod's rules are not as planned: ${report.problem.replace(/\.$/, '')}`),
+      ),
     ];
-  const links = onNetwork(subject, report.links);
+  const links = onNetwork(context, report.links);
   if (links.length === 0) {
     const cause = `Its agent knows of no link on ${intent.attachment}, which the annotation ${Annotation.NetworkStatus} lists`;
-    return facts.podNetworks ? [['error', notProgrammed(cause)]] : [];
+    return facts.podNetworks ? [withSeverity('error', notProgrammed(cause))] : [];
   }
-  const wrong = links.flatMap((link) => wrongLink(subject, client, link) ?? []);
+  const wrong = links.flatMap((link) => wrongLink(context, client, link) ?? []);
   // The steps before have given the cause where the link is dead or has no address.
-  const possible = cached.families.filter((family) =>
+  const possible = info.families.filter((family) =>
     links.some(
       ({ state, addresses }) => state === 'up' && addresses.some((each) => familyOf(each) === family),
     ),
@@ -149,14 +156,14 @@ function ruleFaults(subject: Subject, client: PodFacts, report: PodReport): Faul
   const cause = `Its agent sends no ${lacking.join(' or ')} connection by ${some(links.map((link) => link.interface))}`;
   const severity = lacking.length === possible.length ? 'error' : 'warning';
   return [
-    ...wrong.map((fault): Fault => ['error', fault]),
-    ...(lacking.length > 0 ? [[severity, notProgrammed(cause)] as const] : []),
+    ...wrong.map((problem) => withSeverity('error', problem)),
+    ...(lacking.length > 0 ? [withSeverity(severity, notProgrammed(cause))] : []),
   ];
 }
 
-function wrongLink(subject: Subject, client: PodFacts, link: LinkReport): Problem | undefined {
+function wrongLink(context: ExplainContext, client: PodFacts, link: LinkReport): Problem | undefined {
   const entries = client.interfaces.filter((entry) => entry.interface === link.interface);
-  if (link.carries.length === 0 || entries.length === 0 || onNetwork(subject, entries).length > 0)
+  if (link.carries.length === 0 || entries.length === 0 || onNetwork(context, entries).length > 0)
     return undefined;
   return {
     reason: 'WrongLink',

@@ -1,27 +1,27 @@
 import { keyOf } from '../../../kube/objects';
 import { familyOf } from '../../../model/net/address';
 import { Annotation } from '../../../model/api/names';
-import { check, error, rated, unchecked, type CheckResult } from '../../check';
+import { check, error, withSeverity, unchecked, type CheckResult } from '../../check';
 import { agentOn, agentProblems, installProblems } from '../../cluster/daemons';
 import { refusalProblems, refusedPods } from '../../cluster/isolation';
 import type { PodFacts } from '../../cluster/pods';
 import { some } from '../../output/words';
 import { podWarnings } from '../pod-warnings';
-import { addressesOn, asksForNetwork, clientLinks, onNetwork, type Subject } from '../context';
+import { addressesOn, asksForNetwork, clientLinks, onNetwork, type ExplainContext } from '../context';
 import type { Problem } from '../../../model/problem';
 
-export function checkClient(subject: Subject): CheckResult {
-  const { client, facts } = subject;
-  const { summary, problems, unchecked: open } = checkAttached(subject);
+export function checkClient(context: ExplainContext): CheckResult {
+  const { client, facts } = context;
+  const { summary, problems, unchecked: open } = checkAttached(context);
   return check('Client', summary, ...problems, ...open, ...(client ? podWarnings(facts, [client]) : []));
 }
 
-function checkAttached(subject: Subject): CheckResult {
-  const { client, facts, cached, intent } = subject;
+function checkAttached(context: ExplainContext): CheckResult {
+  const { client, facts, info, intent } = context;
   const unknown = (what: string, why: string): CheckResult =>
     check('Client', undefined, unchecked(what, why));
   if (!client) return unknown("the client's link and rules", 'none was named with --from');
-  const links = clientLinks(subject);
+  const links = clientLinks(context);
   if (links.length === 0) {
     const elsewhere = client.running?.links.map(({ attachment }) => attachment) ?? [];
     if (!facts.podNetworks && elsewhere.length > 0)
@@ -34,37 +34,37 @@ function checkAttached(subject: Subject): CheckResult {
         "the client's link and rules",
         `${keyOf(client)} uses its node's network, which gets Services only from an agent run with --host-network`,
       );
-    return check('Client', `${keyOf(client)} is not on ${intent.attachment}`, whyAbsent(subject, client));
+    return check('Client', `${keyOf(client)} is not on ${intent.attachment}`, whyAbsent(context, client));
   }
   const addresses = addressesOn(links);
   // A router or a DHCP client in the pod gives addresses that network-status lacks.
-  const seen = onNetwork(subject, client.report?.links ?? []).flatMap((link) => link.addresses.map(familyOf));
-  const lacking = cached.families.filter(
+  const seen = onNetwork(context, client.report?.links ?? []).flatMap((link) => link.addresses.map(familyOf));
+  const lacking = info.families.filter(
     (family) => !links.some((link) => link[family]) && !seen.includes(family),
   );
   const summary = `${keyOf(client)} is on the network${addresses.length > 0 ? ` at ${some(addresses)}` : ''}`;
-  const total = lacking.length === cached.families.length;
-  if (lacking.length === 0 || (cached.headless && !total)) return check('Client', summary);
+  const total = lacking.length === info.families.length;
+  if (lacking.length === 0 || (info.headless && !total)) return check('Client', summary);
   const problem = {
     reason: 'ClientWithoutAddress',
     cause: `The pod has no ${lacking.join(' or ')} address on ${intent.attachment}, so it can't connect in that family`,
     cure: 'Give its attachment an IPAM range of that family, and recreate the pod',
   };
-  return check('Client', summary, rated(total ? 'error' : 'warning', problem));
+  return check('Client', summary, withSeverity(total ? 'error' : 'warning', problem));
 }
 
-function whyAbsent(subject: Subject, client: PodFacts): Problem {
-  const { attachment } = subject.intent;
+function whyAbsent(context: ExplainContext, client: PodFacts): Problem {
+  const { attachment } = context.intent;
   const absent = (cause: string, cure: string): Problem => error('ClientNotOnNetwork', cause, cure);
   const describe = `"kubectl -n ${client.namespace} describe pod ${client.name}"`;
   if (client.badRequest)
     return absent(`Byway can't ${client.badRequest}`, 'Correct it, and recreate the pod');
-  if (!asksForNetwork(subject, client)) {
+  if (!asksForNetwork(context, client)) {
     const asked =
       client.requested.length > 0 ? `only for ${some(client.requested)}` : 'for no secondary network';
     const [refusal] = refusalProblems(
-      subject.facts,
-      refusedPods(subject.facts, [{ ...client, requested: [attachment] }]),
+      context.facts,
+      refusedPods(context.facts, [{ ...client, requested: [attachment] }]),
     );
     const add = `Add ${attachment} to its annotation ${Annotation.Networks}, and recreate it`;
     return absent(
@@ -87,7 +87,7 @@ function whyAbsent(subject: Subject, client: PodFacts): Problem {
       'Recreate the pod, and let nothing else write that annotation',
     );
   }
-  const { daemons } = subject.facts;
+  const { daemons } = context.facts;
   const agent = daemons && agentOn(daemons, client.nodeName ?? '');
   const [agentProblem] = agent ? [...agentProblems(agent), ...installProblems(agent)] : [];
   return (

@@ -1,11 +1,11 @@
-/** The ways into a Service, and the step for those that start outside the cluster. */
+/** A Service's portals, and the step for those that start outside the cluster. */
 import type { ServiceInfo } from '../../../diagnosis/objects/service';
 import { keyOf, type LoadBalancerClaim } from '../../../kube/objects';
 import { parseAddresses, parsePrefixes, type Prefix, prefixContains } from '../../../model/net/address';
 import type { ShareType } from '../../../model/api/balancer';
 import type { Portal } from '../../../model/api/portals';
-import { check, rated, type CheckResult } from '../../check';
-import type { Facts } from '../../cluster/facts';
+import { check, withSeverity, type CheckResult } from '../../check';
+import type { ClusterFacts } from '../../cluster/facts';
 import {
   reportBalancer,
   reportClaim,
@@ -13,13 +13,13 @@ import {
   type ClaimReport,
 } from '../../cluster/balancer-reports';
 import { some } from '../../output/words';
-import type { Subject } from '../context';
+import type { ExplainContext } from '../context';
 import { isVisible } from './visibility';
 import { claimKeyOf, EXPOSED } from '../../../diagnosis/exposure';
 import type { Problem } from '../../../model/problem';
 
 /** A portal, with what provides it as far as the user may read. */
-export interface WayIn extends Portal {
+export interface PortalReport extends Portal {
   /** The client may not see the Service. */
   readonly refused?: true;
   readonly pools?: readonly string[];
@@ -27,10 +27,10 @@ export interface WayIn extends Portal {
   readonly balancer?: BalancerReport;
 }
 
-export function waysInto(subject: Subject): WayIn[] {
-  const { cached, facts } = subject;
-  const refusal = isVisible(subject) === false ? { refused: true as const } : {};
-  return cached.published.portals.map((listed) => {
+export function reportPortals(context: ExplainContext): PortalReport[] {
+  const { info, facts } = context;
+  const refusal = isVisible(context) === false ? { refused: true as const } : {};
+  return info.published.portals.map((listed) => {
     const portal = { ...listed, ...refusal };
     if (portal.type === 'ClusterIP' || portal.type === 'Headless') return portal;
     const addresses = parseAddresses(portal.addresses);
@@ -38,7 +38,7 @@ export function waysInto(subject: Subject): WayIn[] {
     const balancer = facts.balancers?.find(({ status }) =>
       status?.shares?.some((share) => share.addresses.some((address) => portal.addresses.includes(address))),
     );
-    const claim = portal.type === 'LoadBalancer' ? claimOf(cached, facts) : undefined;
+    const claim = portal.type === 'LoadBalancer' ? claimOf(info, facts) : undefined;
     return {
       ...portal,
       pools: facts.pools
@@ -50,7 +50,7 @@ export function waysInto(subject: Subject): WayIn[] {
   });
 }
 
-function claimOf(service: ServiceInfo, { claims }: Facts): LoadBalancerClaim | undefined {
+function claimOf(service: ServiceInfo, { claims }: ClusterFacts): LoadBalancerClaim | undefined {
   const key = claimKeyOf(service);
   return claims?.find(({ metadata }) => keyOf(metadata) === key);
 }
@@ -64,40 +64,43 @@ function typesAskedFor({ exposure }: ServiceInfo): ShareType[] {
   return (Object.keys(asked) as ShareType[]).filter((type) => asked[type]);
 }
 
-export function checkOutside(subject: Subject, ways: readonly WayIn[]): CheckResult | undefined {
-  const asked = typesAskedFor(subject.cached);
+export function checkOutside(
+  context: ExplainContext,
+  portals: readonly PortalReport[],
+): CheckResult | undefined {
+  const asked = typesAskedFor(context.info);
   if (asked.length === 0) return undefined;
   // A pod that connects to the ClusterIP needs none of this.
-  const severity = subject.client ? 'warning' : 'error';
-  const open = ways.filter(({ type }) => asked.some((each) => each === type));
-  const missing = asked.filter((type) => !open.some((way) => way.type === type));
+  const severity = context.client ? 'warning' : 'error';
+  const open = portals.filter(({ type }) => asked.some((each) => each === type));
+  const missing = asked.filter((type) => !open.some((portal) => portal.type === type));
   const summary = [
     ...open.map(({ type, addresses }) => `${type} at ${some(addresses)}`),
     ...missing.map((type) => `${type} has no address`),
   ].join('; ');
-  const closed = whyClosed(subject, missing).map((each) =>
-    rated(open.length === 0 ? severity : 'warning', each),
+  const closed = whyClosed(context, missing).map((each) =>
+    withSeverity(open.length === 0 ? severity : 'warning', each),
   );
-  const ailing = open.flatMap(({ balancer }) => {
+  const unhealthy = open.flatMap(({ balancer }) => {
     if (!balancer || balancer.state === 'Ready') return [];
-    const problem = relayed(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
-    return rated(balancer.state === 'Degraded' ? 'warning' : severity, problem);
+    const problem = fromCondition(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
+    return withSeverity(balancer.state === 'Degraded' ? 'warning' : severity, problem);
   });
-  return check('Outside', summary, ...closed, ...ailing);
+  return check('Outside', summary, ...closed, ...unhealthy);
 }
 
-/** Who gets an address depends on every other tenant's objects, so this relays the controller's account. */
-function whyClosed({ service }: Subject, missing: readonly ShareType[]): Problem[] {
+/** Who gets an address depends on every other tenant's objects, so this repeats the controller's condition. */
+function whyClosed({ service }: ExplainContext, missing: readonly ShareType[]): Problem[] {
   const { namespace, name } = service.metadata;
   const exposed = service.status?.conditions?.find(({ type }) => type === EXPOSED);
   if (exposed?.status === 'False')
-    return [relayed(exposed.reason, exposed.message, `service ${name}`, namespace)];
+    return [fromCondition(exposed.reason, exposed.message, `service ${name}`, namespace)];
   if (missing.length === 0) return [];
   const cause = `The controller has published no ${some(missing)} address for it yet`;
   return [{ reason: 'NoOutsideAddress', cause, cure: 'If that lasts, see "byway status"' }];
 }
 
-function relayed(reason: string, message: string, object: string, namespace?: string): Problem {
+function fromCondition(reason: string, message: string, object: string, namespace?: string): Problem {
   const cure = `For more, see "kubectl ${namespace ? `-n ${namespace} ` : ''}describe ${object}"`;
   return { reason, cause: message.replace(/\.$/, ''), cure };
 }

@@ -1,19 +1,19 @@
-import { check, rated, type CheckResult } from '../../check';
+import { check, withSeverity, type CheckResult } from '../../check';
 import { count } from '../../output/words';
 import type { Path } from '../paths';
-import type { Subject } from '../context';
+import type { ExplainContext } from '../context';
 import type { Problem } from '../../../model/problem';
 
 /** What the agent makes of the slices, for the client's node. */
-export function checkRoute(subject: Subject, paths: readonly Path[]): CheckResult | undefined {
-  if (subject.cached.headless) return undefined;
+export function checkRoute(context: ExplainContext, paths: readonly Path[]): CheckResult | undefined {
+  if (context.info.headless) return undefined;
   const live = paths.filter(({ fate }) => fate === 'forwarded');
   const used = new Set(
     live.flatMap(({ backends }) =>
       backends.filter((each) => each.used).map((each) => each.pod ?? each.address),
     ),
   );
-  const { sessionAffinity, internalTrafficPolicy } = subject.service.spec ?? {};
+  const { sessionAffinity, internalTrafficPolicy } = context.service.spec ?? {};
   const summary = [
     `to ${count(used.size, 'backend')}`,
     ...(internalTrafficPolicy === 'Local' ? ["only on the client's node"] : []),
@@ -21,13 +21,13 @@ export function checkRoute(subject: Subject, paths: readonly Path[]): CheckResul
   ].join(', ');
   const dead = paths.find(({ fate }) => fate === 'dropped') ?? paths.find(({ fate }) => fate === 'refused');
   // The steps before have given the cause of a selector's dead port.
-  const explained = dead?.fate === 'refused' && live.length > 0 && subject.intent.backends.from !== 'slices';
+  const explained = dead?.fate === 'refused' && live.length > 0 && context.intent.backends.from !== 'slices';
   if (!dead || explained) return check('Route', summary);
-  const problem = dead.fate === 'dropped' ? noLocalBackend(subject) : portWithoutBackends(subject, dead);
-  return check('Route', summary, rated(live.length > 0 ? 'warning' : 'error', problem));
+  const problem = dead.fate === 'dropped' ? noLocalBackend(context) : portWithoutBackends(context, dead);
+  return check('Route', summary, withSeverity(live.length > 0 ? 'warning' : 'error', problem));
 }
 
-function noLocalBackend({ client }: Subject): Problem {
+function noLocalBackend({ client }: ExplainContext): Problem {
   return {
     reason: 'NoLocalBackend',
     cause: `internalTrafficPolicy is Local and no ready backend is on ${client?.nodeName ?? ''}, so packets are dropped`,
@@ -35,16 +35,19 @@ function noLocalBackend({ client }: Subject): Problem {
   };
 }
 
-function portWithoutBackends(subject: Subject, path: Path): Problem {
+function portWithoutBackends(context: ExplainContext, path: Path): Problem {
   const { family, port = 0, protocol = '' } = path;
   return {
     reason: 'PortWithoutBackends',
     cause: `No ${family} slice has a ready endpoint for port ${port}/${protocol}, so it is refused`,
-    cure: cureFor(subject, path),
+    cure: cureFor(context, path),
   };
 }
 
-function cureFor({ intent, slices }: Subject, { family, protocol = '', portName, backends }: Path): string {
+function cureFor(
+  { intent, slices }: ExplainContext,
+  { family, protocol = '', portName, backends }: Path,
+): string {
   if (intent.backends.from !== 'slices')
     return 'Have a pod with that port become Ready; if one is, see "byway status"';
   if (!slices.some((slice) => slice.family === family))

@@ -1,24 +1,24 @@
 import { trimSlice } from '../../../diagnosis/objects/slice';
-import { leftovers, networkNotAllowed, networkNotFound } from '../../../diagnosis/service-problems';
+import { leftoverEndpoints, networkNotAllowed, networkNotFound } from '../../../diagnosis/service-problems';
 import type { Service } from '../../../kube/objects';
 import { splitAttachmentName } from '../../../model/npwg/attachment-name';
 import { likelyClassOf } from '../../../model/service/exposure';
 import { Annotation, Label, PROXY_NAME } from '../../../model/api/names';
 import { primaryAddressProblems } from '../../../diagnosis/primary-addresses';
 import { readServiceIntent } from '../../../model/service/intent';
-import { check, error, rated, unchecked, type CheckResult } from '../../check';
-import { attachmentFaults, hasMultus } from '../../cluster/attachments';
-import type { Facts } from '../../cluster/facts';
+import { check, error, withSeverity, unchecked, type CheckResult } from '../../check';
+import { attachmentProblems, hasMultus } from '../../cluster/attachments';
+import type { ClusterFacts } from '../../cluster/facts';
 import { likelyMeant } from '../../cluster/names';
 import { some } from '../../output/words';
-import { clientLinks, type Subject } from '../context';
+import { clientLinks, type ExplainContext } from '../context';
 import { classWithoutPrefix } from '../../../diagnosis/exposure';
 import type { Problem } from '../../../model/problem';
 
 type SpecPort = NonNullable<NonNullable<Service['spec']>['ports']>[number];
 
 /** For a Service that Byway doesn't serve, this is the only step. */
-export function checkUnserved(service: Service, facts: Facts): CheckResult {
+export function checkUnserved(service: Service, facts: ClusterFacts): CheckResult {
   const { problems } = readServiceIntent(service);
   if (service.spec?.type === 'ExternalName' && problems.length === 0) {
     const name = service.spec.externalName ?? '';
@@ -38,45 +38,51 @@ export function checkUnserved(service: Service, facts: Facts): CheckResult {
   return check(
     'Service',
     'not served by Byway',
-    rated('error', fatal),
-    ...others.map((each) => rated('warning', each)),
+    withSeverity('error', fatal),
+    ...others.map((each) => withSeverity('warning', each)),
   );
 }
 
-export function misnamedClass(service: Service, { classes }: Facts): Problem[] {
+export function misnamedClass(service: Service, { classes }: ClusterFacts): Problem[] {
   return classWithoutPrefix(likelyClassOf(service), (name) => classes?.has(name) ?? false);
 }
 
-export function checkService({ service, cached, intent, selected, allSlices, facts }: Subject): CheckResult {
+export function checkService({
+  service,
+  info,
+  intent,
+  selected,
+  allSlices,
+  facts,
+}: ExplainContext): CheckResult {
   const fatal = ({ reason }: Problem): boolean => reason === 'InvalidSelector' && selected.length === 0;
-  const refusal = facts.limits?.refusalOf(cached.namespace, cached.name);
+  const refusal = facts.limits?.refusalOf(info.namespace, info.name);
   const slices = allSlices.map(trimSlice);
   const problems = [
     ...intent.problems,
     ...misnamedClass(service, facts),
-    ...primaryAddressProblems(cached, slices),
-    ...leftovers(cached, slices),
+    ...primaryAddressProblems(info, slices),
+    ...leftoverEndpoints(info, slices),
   ];
   return check(
     'Service',
-    cached.headless ? 'headless' : `ClusterIP ${some(cached.clusterIPs)}`,
-    ...(refusal ? [rated('error', refusal)] : []),
-    ...problems.map((problem) => rated(fatal(problem) ? 'error' : 'warning', problem)),
+    info.headless ? 'headless' : `ClusterIP ${some(info.clusterIPs)}`,
+    ...(refusal ? [withSeverity('error', refusal)] : []),
+    ...problems.map((problem) => withSeverity(fatal(problem) ? 'error' : 'warning', problem)),
   );
 }
 
-export function checkNetwork(subject: Subject): CheckResult {
-  const { facts, cached, intent, candidates } = subject;
+export function checkNetwork(context: ExplainContext): CheckResult {
+  const { facts, info, intent, candidates } = context;
   const { attachment } = intent;
   const network: string = facts.networks.keyOf(attachment);
   const summary = network === attachment ? attachment : `${attachment}, part of PodNetwork ${network}`;
-  if (!facts.networks.mayPublish(attachment, cached.namespace)) {
-    return check('Network', summary, rated('error', networkNotAllowed(cached, network)));
+  if (!facts.networks.mayPublish(attachment, info.namespace)) {
+    return check('Network', summary, withSeverity('error', networkNotAllowed(info, network)));
   }
   // Pods keep their interfaces when the attachment is deleted or spoiled.
-  const inUse = [...candidates.flatMap(({ links }) => links), ...clientLinks(subject)].length > 0;
-  if (facts.attachments.has(attachment))
-    return check('Network', summary, ...attachmentProblems(subject, inUse));
+  const inUse = [...candidates.flatMap(({ links }) => links), ...clientLinks(context)].length > 0;
+  if (facts.attachments.has(attachment)) return check('Network', summary, ...networkProblems(context, inUse));
   const { namespace } = splitAttachmentName(attachment);
   if (facts.attachmentsFrom !== 'all' && !facts.attachmentsFrom.has(namespace)) {
     return check(
@@ -86,19 +92,19 @@ export function checkNetwork(subject: Subject): CheckResult {
     );
   }
   const problem = networkNotFound(attachment);
-  const meant = meantAttachment(subject);
+  const meant = meantAttachment(context);
   const cure = meant
     ? `Did you mean ${meant}? Then write that in the annotation ${Annotation.ServiceNetwork}`
     : problem.cure;
   return check(
     'Network',
     `${attachment} doesn't exist`,
-    rated(inUse ? 'warning' : 'error', { ...problem, cure }),
+    withSeverity(inUse ? 'warning' : 'error', { ...problem, cure }),
   );
 }
 
 /** Also of the client's other attachments, as any of them can keep it from starting. */
-function attachmentProblems({ facts, intent, client }: Subject, inUse: boolean): Problem[] {
+function networkProblems({ facts, intent, client }: ExplainContext, inUse: boolean): Problem[] {
   return [...new Set([intent.attachment, ...(client?.requested ?? [])])].flatMap((name) => {
     const isFatal = client?.requested.includes(name)
       ? !client.running
@@ -106,48 +112,50 @@ function attachmentProblems({ facts, intent, client }: Subject, inUse: boolean):
     const { invalidJson, keyProblems = [] } = facts.attachmentFacts?.get(name) ?? {};
     const isRefused = isFatal && hasMultus(facts, client?.nodeName);
     return [
-      ...attachmentFaults(facts, name).map((problem) => rated(isFatal ? 'error' : 'warning', problem)),
-      ...(invalidJson ? [rated(isRefused ? 'error' : 'warning', invalidJson)] : []),
+      ...attachmentProblems(facts, name).map((problem) =>
+        withSeverity(isFatal ? 'error' : 'warning', problem),
+      ),
+      ...(invalidJson ? [withSeverity(isRefused ? 'error' : 'warning', invalidJson)] : []),
       ...keyProblems.map((problem) =>
-        rated('warning', { ...problem, cause: `In attachment ${name}: ${problem.cause}` }),
+        withSeverity('warning', { ...problem, cause: `In attachment ${name}: ${problem.cause}` }),
       ),
     ];
   });
 }
 
-function meantAttachment({ facts, intent: { attachment }, selected }: Subject): string | undefined {
+function meantAttachment({ facts, intent: { attachment }, selected }: ExplainContext): string | undefined {
   const known = [...facts.attachments.keys()];
   const { namespace, name } = splitAttachmentName(attachment);
   const theirs = selected.flatMap(({ requested }) => requested).filter((each) => facts.attachments.has(each));
-  const neighbours = known.filter((each) => each.startsWith(`${namespace}/`));
+  const inNamespace = known.filter((each) => each.startsWith(`${namespace}/`));
   return (
-    likelyMeant(attachment, neighbours) ??
+    likelyMeant(attachment, inNamespace) ??
     [...theirs, ...known].find((each) => each.endsWith(`/${name}`)) ??
     theirs[0]
   );
 }
 
-/** The ports that the question is about. */
-export function askedPorts({ service, port, cached }: Subject): SpecPort[] {
+/** The ports that the user asked about. */
+export function askedPorts({ service, port, info }: ExplainContext): SpecPort[] {
   return (service.spec?.ports ?? []).filter(
     (each) =>
       port === undefined ||
       [each.name, String(each.port)].includes(port) ||
-      (cached.headless && String(each.targetPort) === port),
+      (info.headless && String(each.targetPort) === port),
   );
 }
 
-export function checkPort(subject: Subject): CheckResult | undefined {
-  const { service, port, cached } = subject;
-  const asked = askedPorts(subject);
+export function checkPort(context: ExplainContext): CheckResult | undefined {
+  const { service, port, info } = context;
+  const asked = askedPorts(context);
   if (asked.length > 0) return check('Port', some(asked.map(describePort)));
   // Nothing stands between a headless Service's client and any port of a backend.
-  if (port === undefined || cached.headless) return undefined;
+  if (port === undefined || info.headless) return undefined;
   const all = service.spec?.ports ?? [];
-  const front = all.find(({ targetPort }) => String(targetPort) === port);
+  const servicePort = all.find(({ targetPort }) => String(targetPort) === port);
   const cause = `The Service has no port ${port}, only ${some(all.map(describePort))}, so the connection is refused`;
-  const cure = front
-    ? `Connect to port ${front.port}: ${port} is its targetPort, on the pods`
+  const cure = servicePort
+    ? `Connect to port ${servicePort.port}: ${port} is its targetPort, on the pods`
     : `Connect to a port that it has, or add ${port} to spec.ports`;
   return check('Port', `${port} is not one of the Service's`, error('WrongPort', cause, cure));
 }

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { SliceEndpoint, SlicePort } from '../../../kube/objects';
 import { Annotation, Label, SYSTEM_NAMESPACE } from '../../../model/api/names';
-import { check, error, rated, unchecked, warning, type CheckResult } from '../../check';
+import { check, error, withSeverity, unchecked, warning, type CheckResult } from '../../check';
 import {
   agentOn,
   agentProblems,
@@ -13,28 +13,28 @@ import {
 } from '../../cluster/daemons';
 import { doubtOf } from '../../cluster/pod-reports';
 import { count, some } from '../../output/words';
-import type { Subject } from '../context';
+import type { ExplainContext } from '../context';
 import type { Problem } from '../../../model/problem';
 
 /** Whether the controller has published what the pods call for. */
-export function checkController({ facts, members, slices, cached }: Subject): CheckResult {
+export function checkController({ facts, desired, slices, info }: ExplainContext): CheckResult {
   const numberOf = portListNumbers();
   const fingerprint = ({ addresses, conditions }: SliceEndpoint, ports: readonly SlicePort[]): string =>
     [addresses, conditions?.ready, numberOf(ports)].join();
   const published = slices.flatMap(({ endpoints, ports }) =>
     endpoints.map((each) => fingerprint(each, ports)),
   );
-  const wanted = members.map(({ endpoint, ports }) => fingerprint(endpoint, ports.list));
+  const wanted = desired.map(({ endpoint, ports }) => fingerprint(endpoint, ports.list));
   const current = isDeepStrictEqual(published.sort(), wanted.sort());
   const problems = facts.daemons ? controllerProblems(facts.daemons.controller) : [];
   if (current) {
     const summary = `has published ${count(published.length, 'endpoint')}`;
-    return check('Controller', summary, ...problems.map((each) => rated('warning', each)));
+    return check('Controller', summary, ...problems.map((each) => withSeverity('warning', each)));
   }
-  const behind = rated(slices.some((slice) => slice.members.length > 0) ? 'warning' : 'error', {
+  const behind = withSeverity(slices.some((slice) => slice.members.length > 0) ? 'warning' : 'error', {
     reason: 'SlicesOutOfDate',
     cause: "The Service's EndpointSlices don't match its pods yet",
-    cure: `If that lasts, read the Events in "kubectl -n ${cached.namespace} describe service ${cached.name}" and the controller's log`,
+    cure: `If that lasts, read the Events in "kubectl -n ${info.namespace} describe service ${info.name}" and the controller's log`,
   });
   return check('Controller', 'is behind', problems[0] ?? behind);
 }
@@ -58,11 +58,11 @@ function portListNumbers(): (ports: readonly SlicePort[]) => number {
 }
 
 /** For a Service without a selector, whose owner writes the slices. */
-export function checkOwnSlices({ slices, cached }: Subject): CheckResult {
+export function checkOwnSlices({ slices, info }: ExplainContext): CheckResult {
   const endpoints = slices.flatMap((slice) => slice.endpoints).length;
   const summary = `no selector; ${count(slices.length, 'slice')} with ${count(endpoints, 'endpoint')}`;
   if (endpoints === 0) {
-    const cure = `Add spec.selector or the annotation ${Annotation.Selector}, or write a slice labelled ${Label.ServiceName}: ${cached.name}`;
+    const cure = `Add spec.selector or the annotation ${Annotation.Selector}, or write a slice labelled ${Label.ServiceName}: ${info.name}`;
     return check(
       'Slices',
       summary,
@@ -76,11 +76,13 @@ export function checkOwnSlices({ slices, cached }: Subject): CheckResult {
 
 /** An agent that runs may be behind for some other pod alone. */
 function problemsOf(agent: AgentState): Problem[] {
-  return agentProblems(agent).map((each) => (agent.state === 'Behind' ? rated('warning', each) : each));
+  return agentProblems(agent).map((each) =>
+    agent.state === 'Behind' ? withSeverity('warning', each) : each,
+  );
 }
 
-export function checkAgents({ facts: { daemons }, client, cached }: Subject): CheckResult | undefined {
-  if (cached.headless) return undefined;
+export function checkAgents({ facts: { daemons }, client, info }: ExplainContext): CheckResult | undefined {
+  if (info.headless) return undefined;
   if (!daemons) return check('Agent', undefined, unchecked('the agents and the controller', NO_LEASES));
   if (client) {
     const agent = agentOn(daemons, client.nodeName ?? '');
@@ -96,8 +98,8 @@ export function checkAgents({ facts: { daemons }, client, cached }: Subject): Ch
     );
   }
   const { agents } = daemons;
-  const ailing = agents.filter(({ state }) => state !== 'Current');
-  const summary = `${agents.length - ailing.length} of ${count(agents.length, 'node')} current`;
+  const unhealthy = agents.filter(({ state }) => state !== 'Current');
+  const summary = `${agents.length - unhealthy.length} of ${count(agents.length, 'node')} current`;
   if (agents.length === 0) {
     const cure = `Check the agent's DaemonSet with "kubectl -n ${SYSTEM_NAMESPACE} get daemonsets,pods"`;
     return check(
@@ -106,10 +108,10 @@ export function checkAgents({ facts: { daemons }, client, cached }: Subject): Ch
       error('AgentDown', 'No agent is running on any node, so no pod gets Services', cure),
     );
   }
-  if (ailing.length === agents.length)
-    return check('Agent', summary, ...ailing.slice(0, 1).flatMap(problemsOf));
-  if (ailing.length === 0) return check('Agent', summary);
-  const cause = `The agent is down or behind on ${some(ailing.map(({ node }) => node))}, where clients may have old backends`;
+  if (unhealthy.length === agents.length)
+    return check('Agent', summary, ...unhealthy.slice(0, 1).flatMap(problemsOf));
+  if (unhealthy.length === 0) return check('Agent', summary);
+  const cause = `The agent is down or behind on ${some(unhealthy.map(({ node }) => node))}, where clients may have old backends`;
   return check(
     'Agent',
     summary,

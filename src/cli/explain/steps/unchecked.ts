@@ -2,18 +2,18 @@
 import { check, unchecked, warning, type CheckResult } from '../../check';
 import { some } from '../../output/words';
 import type { UsedBackend } from '../backends';
-import type { WayIn } from './outside';
+import type { PortalReport } from './outside';
 import { askedPorts } from './service';
-import type { Subject } from '../context';
+import type { ExplainContext } from '../context';
 
 const NO_PACKETS = 'explain sends no packet';
 
-export function checkUnseen(subject: Subject, backends: readonly UsedBackend[]): CheckResult[] {
+export function uncheckableSteps(context: ExplainContext, backends: readonly UsedBackend[]): CheckResult[] {
   const dns = unchecked('the DNS answer', NO_PACKETS);
   return [
-    ...(subject.cached.headless ? [check('DNS', undefined, dns)] : []),
-    checkListeners(subject, backends),
-    check('Underlay', undefined, unchecked(underlayOf(subject, backends), NO_PACKETS)),
+    ...(context.info.headless ? [check('DNS', undefined, dns)] : []),
+    checkListeners(context, backends),
+    check('Underlay', undefined, unchecked(underlayOf(context, backends), NO_PACKETS)),
     check(
       'Firewalls',
       undefined,
@@ -24,9 +24,9 @@ export function checkUnseen(subject: Subject, backends: readonly UsedBackend[]):
 
 /** An agent that was killed or frozen a moment ago looks like one that has nothing new to report. */
 export function checkChanges(
-  { client, facts }: Subject,
+  { client, facts }: ExplainContext,
   backends: readonly UsedBackend[],
-  waysIn: readonly WayIn[],
+  waysIn: readonly PortalReport[],
 ): CheckResult {
   const gateways = client
     ? []
@@ -43,8 +43,8 @@ export function checkChanges(
 }
 
 /** A readiness probe that passes shows a listener, though only at the pod's primary address. */
-function checkListeners(subject: Subject, backends: readonly UsedBackend[]): CheckResult {
-  const targets = askedPorts(subject).map(
+function checkListeners(context: ExplainContext, backends: readonly UsedBackend[]): CheckResult {
+  const targets = askedPorts(context).map(
     ({ port, targetPort = port, protocol = 'TCP' }) => `${targetPort}/${protocol}`,
   );
   const ports = new Set<string>();
@@ -59,7 +59,7 @@ function checkListeners(subject: Subject, backends: readonly UsedBackend[]): Che
     pod?.running && !pod.running.ready && !pod.running.terminating ? pod.name : [],
   );
   const warnings =
-    unready.length > 0 && subject.cached.publishNotReady && !subject.cached.headless
+    unready.length > 0 && context.info.publishNotReady && !context.info.headless
       ? [
           warning(
             'UnreadyBackends',
@@ -82,7 +82,7 @@ function checkListeners(subject: Subject, backends: readonly UsedBackend[]): Che
 }
 
 /** Even two pods of one node may be kept apart, as by macvlan's private mode. */
-function underlayOf({ client }: Subject, backends: readonly UsedBackend[]): string {
+function underlayOf({ client }: ExplainContext, backends: readonly UsedBackend[]): string {
   const nodes = [...new Set([client?.nodeName, ...backends.map(({ node }) => node)])];
   const known = nodes.filter((node) => node !== undefined).sort();
   if (known.length < nodes.length) return 'the network between the client and the backends';

@@ -13,16 +13,16 @@ import { fromLabelSelector, selectsNamespace } from '../../../model/selector';
 import { covers, type Pool } from './pools';
 import type { Problem } from '../../../model/problem';
 
-export type Allocation = { readonly address: Address } | { readonly fault: Problem };
+export type AddressResult = { readonly address: Address } | { readonly problem: Problem };
 
-export interface Asker {
+export interface Requester {
   readonly network: NetworkKey;
   /** Absent for an address that all namespaces share. */
   readonly namespace?: string;
 }
 
 /** One CIDR, and all pools that list it. */
-interface Block {
+interface CidrBlock {
   readonly subnet: AddressRange;
   readonly pools: Pool[];
   /** Where automatic picks may still find something: the preferred ranges, and the last resort. */
@@ -34,7 +34,7 @@ interface Block {
  * Where pools overlap the narrowest CIDR decides, so a small pool can reserve, retire or close part of a large one.
  */
 export class AddressSpace {
-  readonly #blocks = new Map<NetworkKey, Block[]>();
+  readonly #blocks = new Map<NetworkKey, CidrBlock[]>();
 
   constructor(
     private readonly pools: readonly Pool[],
@@ -61,21 +61,21 @@ export class AddressSpace {
   }
 
   /** Whether any pool of the family would give it addresses unasked, full or not. */
-  offers(asker: Asker, family: Family): boolean {
-    return this.#automatic(asker, family).length > 0;
+  offers(requester: Requester, family: Family): boolean {
+    return this.#automatic(requester, family).length > 0;
   }
 
   /** The first free address, which stays free until `take`. */
-  pick(asker: Asker, family: Family): Allocation {
-    const blocks = this.#automatic(asker, family);
+  pick(requester: Requester, family: Family): AddressResult {
+    const blocks = this.#automatic(requester, family);
     for (const band of ['upper', 'lower'] as const) {
       for (const block of blocks) {
-        block.unsearched ??= bandsOf(block, this.#blocks.get(asker.network) ?? []);
+        block.unsearched ??= bandsOf(block, this.#blocks.get(requester.network) ?? []);
         const address = this.#firstFree(block.unsearched[band]);
         if (address) return { address };
       }
     }
-    const where = `on ${asker.network} that is open to ${audience(asker)}`;
+    const where = `on ${requester.network} that is open to ${describeRequester(requester)}`;
     if (blocks.length > 0)
       return refusal(
         'PoolExhausted',
@@ -84,44 +84,45 @@ export class AddressSpace {
       );
     const cause = `There is no Ready ${family} pool with allocation Auto ${where}`;
     const cure = 'Have an administrator add one or mend it, or ask for an address of a Manual pool';
-    return { fault: { reason: 'NoAddressPool', cause, cure, mayBeTransient: true } };
+    return { problem: { reason: 'NoAddressPool', cause, cure, mayBeTransient: true } };
   }
 
-  request(asker: Asker, address: Address): Allocation {
-    const [block] = (this.#blocks.get(asker.network) ?? [])
+  request(requester: Requester, address: Address): AddressResult {
+    const [block] = (this.#blocks.get(requester.network) ?? [])
       .filter(({ subnet }) => contains(subnet, address))
       .sort((a, b) => (sizeOf(a.subnet) < sizeOf(b.subnet) ? -1 : 1));
     const text = formatAddress(address);
-    const barred = (problem: string): Allocation => ({
-      fault: {
+    const notAllowed = (why: string): AddressResult => ({
+      problem: {
         reason: 'AddressNotAllowed',
-        cause: `${text} ${problem}`,
+        cause: `${text} ${why}`,
         cure: 'Ask for an address of a Ready pool that is open to the namespace',
         mayBeTransient: true,
       },
     });
-    if (!block) return barred(`is in no pool on ${asker.network}`);
+    if (!block) return notAllowed(`is in no pool on ${requester.network}`);
     if (!contains(hostsOf(block.subnet), address))
-      return barred('is the network or broadcast address of its pool');
-    const open = block.pools.filter((pool) => this.#isOpen(pool, asker));
-    if (open.length === 0) return barred(`is in a pool that is closed to ${audience(asker)}`);
-    if (open.every((pool) => pool.fault)) return barred("is in a pool that isn't Ready");
+      return notAllowed('is the network or broadcast address of its pool');
+    const open = block.pools.filter((pool) => this.#isOpen(pool, requester));
+    if (open.length === 0)
+      return notAllowed(`is in a pool that is closed to ${describeRequester(requester)}`);
+    if (open.every((pool) => pool.problem)) return notAllowed("is in a pool that isn't Ready");
     if (block.pools.some(({ object }) => object.spec.allocation === 'Drain'))
-      return barred('is in a pool that is being drained');
+      return notAllowed('is in a pool that is being drained');
     if (!this.taken.has(address)) return { address };
     return refusal('AddressTaken', `${text} is in use`, 'Ask for another, or wait until it is given up');
   }
 
-  #automatic(asker: Asker, family: Family): Block[] {
-    return (this.#blocks.get(asker.network) ?? []).filter(
+  #automatic(requester: Requester, family: Family): CidrBlock[] {
+    return (this.#blocks.get(requester.network) ?? []).filter(
       ({ subnet, pools }) =>
         subnet.family === family &&
         pools.every(({ object }) => object.spec.allocation === 'Auto') &&
-        pools.some((pool) => !pool.fault && this.#isOpen(pool, asker)),
+        pools.some((pool) => !pool.problem && this.#isOpen(pool, requester)),
     );
   }
 
-  #isOpen({ object }: Pool, { namespace }: Asker): boolean {
+  #isOpen({ object }: Pool, { namespace }: Requester): boolean {
     const labels = namespace === undefined ? undefined : this.labelsOf(namespace);
     return selectsNamespace(fromLabelSelector(object.spec.namespaceSelector), labels);
   }
@@ -141,7 +142,7 @@ export class AddressSpace {
 }
 
 /** As with ClusterIPs, the lowest addresses are left for those who ask for one, until the rest are gone. */
-function bandsOf({ subnet }: Block, all: readonly Block[]): NonNullable<Block['unsearched']> {
+function bandsOf({ subnet }: CidrBlock, all: readonly CidrBlock[]): NonNullable<CidrBlock['unsearched']> {
   const narrower = all
     .map((block) => block.subnet)
     .filter((each) => each !== subnet && isWithin(each, subnet));
@@ -156,10 +157,10 @@ function isWithin(inner: AddressRange, outer: AddressRange): boolean {
   return common !== undefined && sizeOf(common) === sizeOf(inner);
 }
 
-function audience({ namespace }: Asker): string {
+function describeRequester({ namespace }: Requester): string {
   return namespace === undefined ? 'all namespaces' : `namespace ${namespace}`;
 }
 
-function refusal(reason: string, cause: string, cure: string): Allocation {
-  return { fault: { reason, cause, cure } };
+function refusal(reason: string, cause: string, cure: string): AddressResult {
+  return { problem: { reason, cause, cure } };
 }

@@ -1,44 +1,48 @@
 import type { Draft, IPAddress } from '../../../kube/objects';
 import { parseAddresses, type Address } from '../../../model/net/address';
-import { draftLock, type Lock } from '../../caches/address-allocations';
+import { draftAllocation, type AddressAllocation } from '../../caches/address-allocations';
 import type { Pool } from './pools';
 import { routersOf } from '../balancer-plan';
 import type { Binding } from '../binder';
 import { hostOf } from '../../caches/gateway-pods';
-import { type World, attachmentsOn } from '../allocator-input';
+import { type AllocatorInput, attachmentsOn } from '../allocator-input';
 
-export interface LockPlan {
-  readonly lock: readonly Draft<IPAddress>[];
-  readonly release: readonly Lock[];
+export interface AllocationPlan {
+  readonly allocate: readonly Draft<IPAddress>[];
+  readonly release: readonly AddressAllocation[];
 }
 
-/** An address that is `inService`, in a share or on a gateway, keeps its lock although nobody wants it. */
-export function planLocks(
-  locks: readonly Lock[],
+/** An address that is `inUse`, in a share or on a gateway, stays allocated although nobody wants it. */
+export function planAllocations(
+  allocations: readonly AddressAllocation[],
   bindings: ReadonlyMap<string, Binding>,
-  inService: ReadonlySet<Address>,
-): LockPlan {
-  const existing = new Set(locks.map((lock) => lock.address));
-  const isWanted = ({ share = '', address }: Lock): boolean =>
-    inService.has(address) || (bindings.get(share)?.locked.includes(address) ?? false);
+  inUse: ReadonlySet<Address>,
+): AllocationPlan {
+  const existing = new Set(allocations.map((allocation) => allocation.address));
+  const isWanted = ({ share = '', address }: AddressAllocation): boolean =>
+    inUse.has(address) || (bindings.get(share)?.allocated.includes(address) ?? false);
   return {
-    lock: [...bindings.values()].flatMap(({ demand, locked }) =>
-      locked.filter((each) => !existing.has(each)).map((each) => draftLock(each, demand.id, demand.parent)),
+    allocate: [...bindings.values()].flatMap(({ shareRequest, allocated }) =>
+      allocated
+        .filter((each) => !existing.has(each))
+        .map((each) => draftAllocation(each, shareRequest.id, shareRequest.parent)),
     ),
-    release: locks.filter((lock) => lock.ours && !lock.deleting && !isWanted(lock)),
+    release: allocations.filter(
+      (allocation) => allocation.ours && !allocation.deleting && !isWanted(allocation),
+    ),
   };
 }
 
 /** Routers and gateway pods have addresses that no IPAddress records. */
-export function reservedAddresses(world: World, pools: readonly Pool[]): Address[] {
+export function reservedAddresses(input: AllocatorInput, pools: readonly Pool[]): Address[] {
   const networks = [...new Set(pools.map((pool) => pool.network))];
   return [
-    ...networks.flatMap((network) => attachmentsOn(world, network).flatMap(([, { ipam }]) => ipam.gateways)),
-    ...[...world.classes.values()].flatMap((each) => [
-      ...routersOf(each, world),
+    ...networks.flatMap((network) => attachmentsOn(input, network).flatMap(([, { ipam }]) => ipam.gateways)),
+    ...[...input.classes.values()].flatMap((each) => [
+      ...routersOf(each, input),
       ...(each.spec.gateway.addresses ?? []).flatMap(hostOf),
     ]),
-    ...world.balancers.flatMap(({ status }) =>
+    ...input.balancers.flatMap(({ status }) =>
       parseAddresses(status.members?.flatMap((each) => each.addresses)),
     ),
   ];

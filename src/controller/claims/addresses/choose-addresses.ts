@@ -1,5 +1,5 @@
 import { type Address, FAMILIES, type Family, familyOf, ofFamily } from '../../../model/net/address';
-import type { AddressSpace, Asker } from './address-space';
+import type { AddressSpace, Requester } from './address-space';
 import type { Problem } from '../../../model/problem';
 
 export interface AddressRequest {
@@ -8,47 +8,47 @@ export interface AddressRequest {
   readonly addresses: readonly Address[];
 }
 
-export interface Choice {
+export interface ChosenAddresses {
   /** One for each family that can have one. */
   readonly addresses: readonly Address[];
-  readonly fault?: Problem;
+  readonly problem?: Problem;
 }
 
 /**
- * What it `has` comes before anything new, the earlier in that list first. An address that it has stays until
+ * An address that it `held` comes before anything new, the earlier in that list first. An address that it has stays until
  * another that it asks for can be had.
  */
 export function chooseAddresses(
   space: AddressSpace,
-  asker: Asker,
+  requester: Requester,
   request: AddressRequest,
-  has: readonly Address[],
-): Choice {
+  held: readonly Address[],
+): ChosenAddresses {
   const addresses: Address[] = [];
-  let fault: Problem | undefined;
-  for (const family of request.families ?? defaultFamilies(space, asker, [request.addresses, has])) {
-    const [asked, present] = [request.addresses, has].map((list) => ofFamily(list, family));
+  let problem: Problem | undefined;
+  for (const family of request.families ?? defaultFamilies(space, requester, [request.addresses, held])) {
+    const [asked, present] = [request.addresses, held].map((list) => ofFamily(list, family));
     const wanted = asked ?? present;
-    if (wanted && has.includes(wanted)) {
+    if (wanted && held.includes(wanted)) {
       addresses.push(wanted);
       continue;
     }
-    const allocation = wanted ? space.request(asker, wanted) : space.pick(asker, family);
-    if ('fault' in allocation) fault ??= allocation.fault;
-    const address = 'address' in allocation ? allocation.address : present;
+    const result = wanted ? space.request(requester, wanted) : space.pick(requester, family);
+    if ('problem' in result) problem ??= result.problem;
+    const address = 'address' in result ? result.address : present;
     if (address) addresses.push(address);
   }
   // A refused change of family takes nothing away either.
-  const spared = fault ? FAMILIES.filter((family) => !ofFamily(addresses, family)) : [];
-  return { addresses: [...addresses, ...spared.flatMap((family) => ofFamily(has, family) ?? [])], fault };
+  const kept = problem ? FAMILIES.filter((family) => !ofFamily(addresses, family)) : [];
+  return { addresses: [...addresses, ...kept.flatMap((family) => ofFamily(held, family) ?? [])], problem };
 }
 
 function defaultFamilies(
   space: AddressSpace,
-  asker: Asker,
+  requester: Requester,
   lists: readonly (readonly Address[])[],
 ): Family[] {
   const listed = lists.find((list) => list.length > 0);
   if (listed) return [...new Set(listed.map(familyOf))];
-  return [FAMILIES.find((family) => space.offers(asker, family)) ?? 'IPv4'];
+  return [FAMILIES.find((family) => space.offers(requester, family)) ?? 'IPv4'];
 }

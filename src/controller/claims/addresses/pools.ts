@@ -18,9 +18,9 @@ import {
 import type { NetworkKey } from '../../../model/api/pod-network';
 import type { AddressPool } from '../../../kube/objects';
 import { attachmentOf, type CachedPool, oldestFirst } from '../../caches/custom-resources';
-import { unlessFault, type Update } from '../../status-writer';
+import { trueUnless, type StatusUpdate } from '../../status-writer';
 import { attachmentNotFound } from '../../problems';
-import { attachmentsOn, type World } from '../allocator-input';
+import { attachmentsOn, type AllocatorInput } from '../allocator-input';
 import type { Problem } from '../../../model/problem';
 
 export interface Pool {
@@ -28,18 +28,23 @@ export interface Pool {
   readonly network: NetworkKey;
   readonly subnets: readonly AddressRange[];
   /** Why it isn't Ready. It then gives no address, and takes none back. */
-  readonly fault?: Problem;
+  readonly problem?: Problem;
 }
 
-export function readPools(world: World): Pool[] {
-  return oldestFirst(world.pools).map((object) => {
+export function readPools(input: AllocatorInput): Pool[] {
+  return oldestFirst(input.pools).map((object) => {
     const attachment = attachmentOf(object);
     const prefixes = parsePrefixes(object.spec.cidrs);
-    const network = world.networks.keyOf(attachment);
-    const fault = world.attachments.has(attachment)
-      ? prefixes.flatMap((prefix) => overlaps(prefix, network, world))[0]
+    const network = input.networks.keyOf(attachment);
+    const problem = input.attachments.has(attachment)
+      ? prefixes.flatMap((prefix) => overlaps(prefix, network, input))[0]
       : attachmentNotFound(attachment);
-    return { object, network, subnets: prefixes.map(rangeOf), fault: world.locks ? fault : NO_ADDRESS_API };
+    return {
+      object,
+      network,
+      subnets: prefixes.map(rangeOf),
+      problem: input.allocations ? problem : NO_ADDRESS_API,
+    };
   });
 }
 
@@ -49,9 +54,9 @@ export const NO_ADDRESS_API = {
   cure: 'Upgrade it to Kubernetes 1.33 or later',
 };
 
-function overlaps(prefix: Prefix, network: NetworkKey, world: World): Problem[] {
+function overlaps(prefix: Prefix, network: NetworkKey, input: AllocatorInput): Problem[] {
   const hosts = hostsOf(rangeOf(prefix));
-  const fault = (reason: string, range: AddressRange, owner: string, cure: string): Problem[] => {
+  const problem = (reason: string, range: AddressRange, owner: string, cure: string): Problem[] => {
     const common = intersection(hosts, range);
     if (!common) return [];
     const [first, last] = [common.first, common.last].map((each) =>
@@ -61,9 +66,9 @@ function overlaps(prefix: Prefix, network: NetworkKey, world: World): Problem[] 
     return [{ reason, cause, cure }];
   };
   return [
-    ...world.serviceCIDRs.flatMap(({ name, prefixes }) =>
+    ...input.serviceCIDRs.flatMap(({ name, prefixes }) =>
       prefixes.flatMap((each) =>
-        fault(
+        problem(
           'OverlapsServiceCIDR',
           rangeOf(each),
           `ServiceCIDR ${name}`,
@@ -71,9 +76,9 @@ function overlaps(prefix: Prefix, network: NetworkKey, world: World): Problem[] 
         ),
       ),
     ),
-    ...attachmentsOn(world, network).flatMap(([name, { ipam }]) =>
+    ...attachmentsOn(input, network).flatMap(([name, { ipam }]) =>
       ipam.ranges.flatMap((range) =>
-        fault(
+        problem(
           'OverlapsPodRange',
           range,
           `what ${range.plugin} gives to pods on ${name}`,
@@ -89,12 +94,12 @@ export function covers({ subnets }: Pool, address: Address): boolean {
 }
 
 /** `given` are the addresses that we hold; `unavailable` has those and all others that nobody can be given. */
-export function describePool(
+export function poolStatus(
   pool: Pool,
   pools: readonly Pool[],
   given: readonly Address[],
   unavailable: readonly Address[],
-): Update<AddressPool> {
+): StatusUpdate<AddressPool> {
   const hosts = pool.subnets.map(hostsOf);
   const size = hosts
     .flatMap((range, index) => without(range, hosts.slice(0, index)))
@@ -106,10 +111,10 @@ export function describePool(
   );
   const alone = used.find((address) => !others.some((other) => covers(other, address)));
   return {
-    guarded: !pool.object.deleting || alone !== undefined,
+    blocksDeletion: !pool.object.deleting || alone !== undefined,
     status: { used: String(used.length), free: String(size - BigInt(gone.length)) },
     conditions: [
-      unlessFault('Ready', 'Usable', pool.fault),
+      trueUnless('Ready', 'Usable', pool.problem),
       {
         type: 'InUse',
         holds: alone !== undefined,

@@ -11,10 +11,10 @@ const pool = (cidr, { only = undefined, allocation = 'Auto', deleting = false, .
 });
 const spaceOf = (pools, taken = []) =>
   new AddressSpace(pools, (team) => ({ team }), new Set(parseAddresses(taken)));
-const asker = { network: 'n/net', namespace: 'a' };
+const requester = { network: 'n/net', namespace: 'a' };
 
 /** The last byte of every address that automatic picks give, in order. */
-function drain(pools, who = asker) {
+function drain(pools, who = requester) {
   const space = spaceOf(pools);
   const hosts = [];
   for (let pick; (pick = space.pick(who, 'IPv4')).address; space.take(pick.address))
@@ -46,7 +46,7 @@ test.each([
     "one that is deleted, broken or another network's gives none",
     [
       pool('10.0.0.0/30', { deleting: true }),
-      pool('10.0.0.4/30', { fault: {} }),
+      pool('10.0.0.4/30', { problem: {} }),
       pool('10.0.0.8/30', { network: 'n/other' }),
     ],
     [],
@@ -74,8 +74,8 @@ test.each([
     pool('10.0.0.48/30', { allocation: 'Drain' }),
   ];
   const address = parseAddress(text);
-  expect(spaceOf(pools, ['10.0.0.5']).request(asker, address)).toMatchObject(
-    problem ? { fault: { cause: expect.stringMatching(problem) } } : { address },
+  expect(spaceOf(pools, ['10.0.0.5']).request(requester, address)).toMatchObject(
+    problem ? { problem: { cause: expect.stringMatching(problem) } } : { address },
   );
 });
 
@@ -87,6 +87,6 @@ test.each([
 ])('an address that a claim has %s', (_story, request, expected, reason) => {
   const space = spaceOf([WIDE], ['10.0.0.1', '10.0.0.5']);
   const asked = { ...request, addresses: parseAddresses(request.addresses) };
-  const { addresses, fault } = chooseAddresses(space, asker, asked, parseAddresses(['10.0.0.1']));
-  expect([addresses.map(formatAddress), fault?.reason]).toEqual([expected, reason]);
+  const { addresses, problem } = chooseAddresses(space, requester, asked, parseAddresses(['10.0.0.1']));
+  expect([addresses.map(formatAddress), problem?.reason]).toEqual([expected, reason]);
 });

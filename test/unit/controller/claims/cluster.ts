@@ -1,4 +1,4 @@
-import { trimLock } from '../../../../src/controller/caches/address-allocations';
+import { trimAllocation } from '../../../../src/controller/caches/address-allocations';
 import { plan } from '../../../../src/controller/claims/plan';
 import { parseAddresses } from '../../../../src/model/net/address';
 import { Networks } from '../../../../src/model/api/pod-network';
@@ -9,9 +9,9 @@ export class Cluster {
   nowMs = 0;
   claims = new Map();
   balancers = new Map();
-  locks = new Map();
+  allocations = new Map();
   services = new Map();
-  serviceFaults = new Map();
+  serviceProblems = new Map();
   pools = [
     this.object('pool', { network: 'n/net', cidrs: ['10.0.0.0/29', 'fd00::/126'], allocation: 'Auto' }),
   ];
@@ -48,12 +48,12 @@ export class Cluster {
   }
 
   reasonsOf(key) {
-    return this.serviceFaults.get(key).map(({ reason }) => reason);
+    return this.serviceProblems.get(key).map(({ reason }) => reason);
   }
 
   /** The next round's writes. */
   writes() {
-    const { lock, release, provision, balancers, claims, serviceFaults } = plan({
+    const { allocate, release, provision, balancers, claims, serviceProblems } = plan({
       nowMs: this.nowMs,
       networks: new Networks([], () => ({})),
       namespaces: { get: (name) => ({ uid: name, labels: {} }) },
@@ -64,20 +64,20 @@ export class Cluster {
       balancers: [...this.balancers.values()],
       claims: new Map(this.claims),
       services: [...this.services.values()],
-      locks: [...this.locks.values()],
+      allocations: [...this.allocations.values()],
       answered: new Set(),
     });
-    this.serviceFaults = serviceFaults;
+    this.serviceProblems = serviceProblems;
     const create = (objects, object) => {
       expect(objects.has(object.name)).toBe(false);
       objects.set(object.name, object);
     };
     return [
-      ...lock.map((draft) => () => create(this.locks, trimLock(draft))),
+      ...allocate.map((draft) => () => create(this.allocations, trimAllocation(draft))),
       ...release.map(
         ({ name }) =>
           () =>
-            this.locks.delete(name),
+            this.allocations.delete(name),
       ),
       ...provision.map(
         ({ metadata: { name, labels } }) =>
@@ -106,14 +106,14 @@ export class Cluster {
   }
 
   snapshot() {
-    return JSON.stringify([this.claims, this.balancers, this.locks].map((objects) => [...objects]));
+    return JSON.stringify([this.claims, this.balancers, this.allocations].map((objects) => [...objects]));
   }
 
   expectSafe() {
     const shares = this.shares();
     expect(new Set(shares.map(({ id }) => id)).size).toBe(shares.length);
     for (const { id, addresses } of shares)
-      for (const address of addresses) expect(this.locks.get(address)?.share).toBe(id);
+      for (const address of addresses) expect(this.allocations.get(address)?.share).toBe(id);
     expect(this.balancers.size).toBeLessThanOrEqual(2);
     for (const { status } of this.balancers.values())
       expect(Number(status.allocated ?? 0)).toBeLessThanOrEqual(4);

@@ -21,7 +21,7 @@ describe('external IPs', () => {
     expect(addressesOf('a/greedy')).toEqual(range(9, 8));
     expect(cluster.reasonsOf('a/greedy')).toEqual(['TooManyExternalIPs']);
     expect(addressesOf('b/modest')).toEqual(range(10, 1));
-    expect([cluster.locks.size, cluster.balancers.size]).toEqual([9, 1]);
+    expect([cluster.allocations.size, cluster.balancers.size]).toEqual([9, 1]);
   });
 
   test("beyond a namespace's sixteen wait until others go, also those of an older Service", () => {
@@ -36,7 +36,7 @@ describe('external IPs', () => {
     cluster.settle();
     const keys = ['a/old', 'a/one', 'a/two', 'a/sharer', 'b/other'];
     expect(keys.map((key) => addressesOf(key).length)).toEqual([0, 8, 8, 1, 8]);
-    expect(keys.flatMap((key) => cluster.serviceFaults.get(key))).toMatchObject([
+    expect(keys.flatMap((key) => cluster.serviceProblems.get(key))).toMatchObject([
       { reason: 'TooManyExternalIPs', cause: expect.stringMatching(/Namespace a .* 16 .* class c/) },
     ]);
 
@@ -82,7 +82,7 @@ describe('ports', () => {
     expect([cluster.reasonsOf('a/huge'), cluster.balancers.size]).toEqual([['TooManyPorts'], 1]);
   });
 
-  test("of one namespace's NodePorts don't keep another's from the last room", () => {
+  test("of one namespace's NodePorts don't keep another's from the last capacity", () => {
     cluster.ofClass.spec.maxLoadBalancers = 1;
     expose('large', 4090);
     cluster.service('a/many', { nodePort: true, ports: 7 });

@@ -35,7 +35,7 @@ test('whichever writes are lost, no address is given twice or leaked and no bala
     cluster.settle();
     const claims = [...cluster.claims.values()];
     const shown = claims.flatMap(({ status }) => status.addresses ?? []);
-    expect([...cluster.locks.keys()].sort()).toEqual(shown.sort());
+    expect([...cluster.allocations.keys()].sort()).toEqual(shown.sort());
     for (const { uid, status } of claims) {
       const share = cluster.shares().find(({ id }) => id === uid);
       const bound = { phase: 'Bound', loadBalancerName: share?.name, addresses: share?.addresses };
@@ -44,7 +44,7 @@ test('whichever writes are lost, no address is given twice or leaked and no bala
 
     cluster.claims.clear();
     cluster.settle();
-    expect([cluster.locks.size, cluster.balancers.size]).toEqual([0, 0]);
+    expect([cluster.allocations.size, cluster.balancers.size]).toEqual([0, 0]);
   });
   fc.assert(property, { seed: 6, numRuns: 50 });
 });

@@ -1,7 +1,7 @@
 import { grantPorts } from '../../../../src/controller/claims/port-grants';
 
 /** From `name:80,53/UDP`. */
-function wish(text) {
+function request(text) {
   const [name, list] = text.split(':');
   const service = { namespace: 'n', name, uid: name };
   const ports = list.split(',').map((each) => each.split('/'));
@@ -30,14 +30,14 @@ test.each([
     'c5 a80',
     { b: 'TooManyPorts' },
   ],
-])('%s', (_story, present, wishes, expected, reasons) => {
+])('%s', (_story, present, portRequests, expected, reasons) => {
   const { ports, refused } = grantPorts(
-    { ports: present.flatMap((each) => wish(each).ports) },
-    wishes.map(wish),
+    { ports: present.flatMap((each) => request(each).ports) },
+    portRequests.map(request),
     3,
   );
   expect(ports.map(({ service, port }) => service.name + port).join(' ')).toBe(expected);
   expect(
-    Object.fromEntries([...refused].map(([{ service }, fault]) => [service.name, fault.reason])),
+    Object.fromEntries([...refused].map(([{ service }, problem]) => [service.name, problem.reason])),
   ).toEqual(reasons);
 });

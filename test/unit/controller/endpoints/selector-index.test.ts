@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Selection } from '../../../../src/controller/endpoints/selector-index';
+import { SelectorIndex } from '../../../../src/controller/endpoints/selector-index';
 import { Store } from '../../../../src/kube/store';
 import { fromLabelSelector, matches } from '../../../../src/model/selector';
 
@@ -10,7 +10,7 @@ const service = (namespace, selector) => ({
 
 function setUp() {
   const [pods, services] = [new Store(), new Store()];
-  return { pods, services, selection: new Selection(pods, services) };
+  return { pods, services, selectors: new SelectorIndex(pods, services) };
 }
 
 test('after any history, the indexes find what a full search would', () => {
@@ -28,18 +28,18 @@ test('after any history, the indexes find what a full search would', () => {
   const anyService = fc.tuple(namespace, selector).map((args) => service(...args));
   fc.assert(
     fc.property(writes(anyPod), writes(anyService), (podWrites, serviceWrites) => {
-      const { pods, services, selection } = setUp();
+      const { pods, services, selectors } = setUp();
       for (const [id, pod] of podWrites) pods.put(`${id}`, '', pod && { id, ...pod });
       for (const [id, each] of serviceWrites) services.put(`${id}`, '', each && { id, ...each });
       const selects = (each, pod) =>
         each.namespace === pod.namespace && matches(each.intent.backends.selector, pod.labels);
       const ids = (list) => list.map(({ id }) => id).sort();
       for (const pod of pods.values())
-        expect(ids(selection.servicesOf(pod))).toEqual(
+        expect(ids(selectors.servicesOf(pod))).toEqual(
           ids(services.values().filter((each) => selects(each, pod))),
         );
       for (const each of services.values())
-        expect(ids(selection.podsOf(each))).toEqual(ids(pods.values().filter((pod) => selects(each, pod))));
+        expect(ids(selectors.podsOf(each))).toEqual(ids(pods.values().filter((pod) => selects(each, pod))));
     }),
     { seed: 1, numRuns: 300 },
   );
@@ -47,7 +47,7 @@ test('after any history, the indexes find what a full search would', () => {
 
 test('a look-up reads no more labels among 1,000 Services and pods that share a label than among 10', () => {
   function readsAmong(count) {
-    const { pods, services, selection } = setUp();
+    const { pods, services, selectors } = setUp();
     let reads = 0;
     for (let n = 0; n < count; n++) {
       const labels = { app: 'shop', instance: `i${n}` };
@@ -58,7 +58,7 @@ test('a look-up reads no more labels among 1,000 Services and pods that share a 
       services.put(`${n}`, '', service('ns', fromLabelSelector({ matchLabels: labels })));
     }
     reads = 0;
-    expect(selection.servicesOf(pods.get('5')).flatMap((each) => selection.podsOf(each))).toHaveLength(1);
+    expect(selectors.servicesOf(pods.get('5')).flatMap((each) => selectors.podsOf(each))).toHaveLength(1);
     return reads;
   }
   expect(readsAmong(1000)).toBe(readsAmong(10));

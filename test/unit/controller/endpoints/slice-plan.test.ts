@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { trimSlice } from '../../../../src/diagnosis/objects/slice';
-import { membersOf } from '../../../../src/diagnosis/desired-endpoints';
+import { desiredEndpointsOf } from '../../../../src/diagnosis/desired-endpoints';
 import { planSlices } from '../../../../src/controller/endpoints/slice-plan';
 
 /** Pods `from` to `to`. Their ports `a` and `b` are swapped in every other one, and alike in every fifth. */
@@ -11,7 +11,7 @@ const anyState = fc.record({
   target: fc.constantFrom(80, 81, 'a', 'b'),
 });
 
-function world({ from, to, unreadyEvery, target }) {
+function desiredState({ from, to, unreadyEvery, target }) {
   const service = {
     namespace: 'ns',
     name: 'web',
@@ -20,20 +20,28 @@ function world({ from, to, unreadyEvery, target }) {
     families: ['IPv4'],
     ports: [{ name: '', protocol: 'TCP', target }],
   };
-  const members = Array.from({ length: Math.max(0, to - from) }, (_, index) => from + index).flatMap((n) => {
-    const namedPorts = ['a', 'b'].map((name, at) => ({
-      name,
-      protocol: 'TCP',
-      port: n % 5 ? 80 + ((n + at) % 2) : 80,
-    }));
-    const pod = { name: `p${n}`, uid: `p${n}`, ready: n % unreadyEvery > 0, terminating: false, namedPorts };
-    return membersOf(service, { pod, node: {}, links: [{ IPv4: `10.0.${n >> 8}.${n & 255}` }] });
-  });
-  return { service, members };
+  const endpoints = Array.from({ length: Math.max(0, to - from) }, (_, index) => from + index).flatMap(
+    (n) => {
+      const namedPorts = ['a', 'b'].map((name, at) => ({
+        name,
+        protocol: 'TCP',
+        port: n % 5 ? 80 + ((n + at) % 2) : 80,
+      }));
+      const pod = {
+        name: `p${n}`,
+        uid: `p${n}`,
+        ready: n % unreadyEvery > 0,
+        terminating: false,
+        namedPorts,
+      };
+      return desiredEndpointsOf(service, { pod, node: {}, links: [{ IPv4: `10.0.${n >> 8}.${n & 255}` }] });
+    },
+  );
+  return { service, endpoints };
 }
 
-function plan(stored, { service, members }) {
-  return planSlices(service, members, [...stored.values()].map(trimSlice), (name) => stored.has(name));
+function plan(stored, { service, endpoints }) {
+  return planSlices(service, endpoints, [...stored.values()].map(trimSlice), (name) => stored.has(name));
 }
 
 const published = (stored) =>
@@ -46,9 +54,9 @@ test('after any history the slices hold each member once, no write hides one, an
   fc.assert(
     fc.property(fc.array(anyState, { minLength: 1, maxLength: 5 }), (history) => {
       const stored = new Map();
-      for (const wanted of history.map(world)) {
+      for (const wanted of history.map(desiredState)) {
         const before = podsIn(stored);
-        const staying = wanted.members.map((member) => member.podUid).filter((uid) => before.has(uid));
+        const staying = wanted.endpoints.map((desired) => desired.podUid).filter((uid) => before.has(uid));
         const { first, second, remove } = plan(stored, wanted);
         for (const draft of [...first, ...second]) {
           stored.set(draft.metadata.name, draft);
@@ -57,7 +65,7 @@ test('after any history the slices hold each member once, no write hides one, an
         }
         for (const { name } of remove) stored.delete(name);
 
-        const expected = wanted.members.map(({ endpoint, ports }) =>
+        const expected = wanted.endpoints.map(({ endpoint, ports }) =>
           JSON.stringify({ endpoint, ports: ports.list }),
         );
         expect(

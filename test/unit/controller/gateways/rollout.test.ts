@@ -1,9 +1,9 @@
-import { holderOf, membersOf, surveyGateways } from '../../../../src/controller/gateways/members';
+import { holderOf, membersOf, observeGateways } from '../../../../src/controller/gateways/members';
 import { freeStaticAddresses, nextStep } from '../../../../src/controller/gateways/rollout';
 import { parseAddresses } from '../../../../src/model/net/address';
 
 /** Pods a, b..., each well and up to date but for the words that describe it. */
-function survey(...descriptions) {
+function observe(...descriptions) {
   const all = descriptions.map((words, index) => {
     const [name, is] = ['abc'[index], (word) => words.split(' ').includes(word)];
     const pod = {
@@ -17,21 +17,21 @@ function survey(...descriptions) {
       ready: !is('unready'),
       terminating: is('terminating'),
       finished: is('finished'),
-      obstacle: is('waiting') ? 'ImagePullBackOff' : undefined,
+      waitingReason: is('waiting') ? 'ImagePullBackOff' : undefined,
     };
-    const sighting = {
+    const status = {
       holder: is('holder'),
       peers: is('uninformed') ? [] : ['a', 'b', 'c'],
       silentAtMs: is('silent') ? 0 : 2,
       holderSinceMs: Number(is('lately')),
     };
     const member = { ...pod, admitted: !is('newcomer'), ...(is('moved') && { addresses: ['10.0.0.99'] }) };
-    return { ...pod, member, sighting: is('unreported') ? undefined : sighting };
+    return { ...pod, member, status: is('unreported') ? undefined : status };
   });
-  return surveyGateways(
+  return observeGateways(
     all,
     all.map(({ member }) => member),
-    { sightingOf: (pod) => pod.sighting, hasNode: (node) => node !== 'gone' },
+    { statusOf: (pod) => pod.status, hasNode: (node) => node !== 'gone' },
     1,
   );
 }
@@ -58,7 +58,7 @@ test.each([
   [['holder old silent unready', 'old silent unready'], 'wait'],
   [['holder nodeless', 'unready'], 'delete a'],
 ])('with pods %j the next step is to %s', (descriptions, expected) => {
-  const gateways = survey(...descriptions);
+  const gateways = observe(...descriptions);
   const step = nextStep(gateways, holderOf(gateways, 'a'), {
     replicas: 2,
     revision: 'new',
@@ -79,12 +79,12 @@ test.each([
   ['newcomer uninformed', 'newcomer', true],
   ['holder uninformed', '', true],
 ])('beside a pod that is %j, one that is %j is admitted: %s', (first, second, admitted) => {
-  expect(membersOf(survey(first, second))[1].admitted).toBe(admitted);
+  expect(membersOf(observe(first, second))[1].admitted).toBe(admitted);
 });
 
 test('of two that are reported as the holder the later counts, or else the present one', () => {
-  expect(holderOf(survey('holder', 'holder lately'), 'a').pod.name).toBe('b');
-  expect(holderOf(survey('holder', 'holder'), 'b').pod.name).toBe('b');
+  expect(holderOf(observe('holder', 'holder lately'), 'a').pod.name).toBe('b');
+  expect(holderOf(observe('holder', 'holder'), 'b').pod.name).toBe('b');
 });
 
 test('a pod takes one static address of each family, or none', () => {

@@ -1,23 +1,23 @@
 import { EXECUTABLE } from '../../../build/paths';
 import { attempt } from '../../lab/command';
 import { eventually } from '../../support/eventually';
-import { startStage } from '../controller/stage';
+import { startEnv } from '../controller/env';
 
 export const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
 export const LEASES = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases';
 
 /** A control plane with the real controller, where the test writes the Leases of agents on n1 and n2. */
-export async function startScene() {
-  const stage = await startStage();
-  const { api } = stage;
-  const controller = await stage.startController();
-  const scene = {
-    ...stage,
+export async function startCliEnv() {
+  const env = await startEnv();
+  const { api } = env;
+  const controller = await env.startController();
+  const cli = {
+    ...env,
     controller,
     byway: (args, kubeconfig = api.kubeconfig) =>
       attempt([EXECUTABLE, ...args], { env: { KUBECONFIG: kubeconfig } }),
     async report(args, kubeconfig = undefined) {
-      const { code, stdout, stderr } = await scene.byway([...args, '-o', 'json'], kubeconfig);
+      const { code, stdout, stderr } = await cli.byway([...args, '-o', 'json'], kubeconfig);
       expect(stderr).toBe('');
       return { code, ...JSON.parse(stdout) };
     },
@@ -56,14 +56,14 @@ export async function startScene() {
     },
     /** A tenant with the Service `web`, its backends p1 and p2, and the client p9, all as their agents should see them. */
     async shop(service = {}, backend = {}) {
-      const t = await stage.tenant();
+      const t = await env.tenant();
       await Promise.all([
         t.service('web', service),
         t.pod(1, backend),
         t.pod(2, { spec: { nodeName: 'n2' }, ...backend }),
         t.pod(9, { labels: {} }),
       ]);
-      await Promise.all([1, 2, 9].map((n) => scene.observe(t, n)));
+      await Promise.all([1, 2, 9].map((n) => cli.observe(t, n)));
       return t;
     },
     /** The kubeconfig of a user who may read these resources in one namespace, and nothing else. */
@@ -93,7 +93,7 @@ export async function startScene() {
       return api.kubeconfigFor(namespace, 'reader');
     },
   };
-  await Promise.all([scene.agent('n1'), scene.agent('n2')]);
+  await Promise.all([cli.agent('n1'), cli.agent('n2')]);
   await eventually(() => api.get(`${LEASES}/byway-controller`));
-  return scene;
+  return cli;
 }

@@ -19,7 +19,7 @@ export const OPTIONS = {
 };
 
 /** A control plane with Byway's manifest and two Node objects, and no controller yet. */
-export async function startStage(options = {}) {
+export async function startEnv(options = {}) {
   const api = await startControlPlane(options);
   await api.kubectl(['apply', '-f', join(__dirname, '../../../conf/byway.yaml')]);
   for (const [name, zone] of [

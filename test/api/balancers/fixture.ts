@@ -1,8 +1,8 @@
 import { eventually } from '../../support/eventually';
-import { NETWORK } from '../controller/stage';
+import { NETWORK } from '../controller/env';
 
 export const BYWAY = '/apis/byway.dev/v1alpha1';
-export const LOCKS = '/apis/networking.k8s.io/v1/ipaddresses';
+export const IP_ADDRESSES = '/apis/networking.k8s.io/v1/ipaddresses';
 export const GATEWAYS = '/api/v1/namespaces/byway-gateways/pods';
 const PLURALS = {
   AddressPool: 'addresspools',
@@ -24,16 +24,17 @@ function summary({ status = {} }) {
 }
 
 /** A network of its own, 172.20.n.0/24 and 2001:db8:n::/64, with a class and unless `pool` is null a pool. */
-export async function startSite(stage, { pool = {}, ofClass = {}, config = undefined } = {}) {
-  const site = new Site(stage.api, await stage.tenant(), ++serial);
-  if (config) await site.configure(config(site));
-  if (pool) await site.pool('main', pool);
-  if (ofClass) await site.create('LoadBalancerClass', site.name, { network: site.network, ...ofClass });
-  return site;
+export async function createFixture(env, { pool = {}, ofClass = {}, config = undefined } = {}) {
+  const fixture = new BalancerFixture(env.api, await env.tenant(), ++serial);
+  if (config) await fixture.configure(config(fixture));
+  if (pool) await fixture.pool('main', pool);
+  if (ofClass)
+    await fixture.create('LoadBalancerClass', fixture.name, { network: fixture.network, ...ofClass });
+  return fixture;
 }
 
 /** Its namespace, class and first pool share its name. Tests that have one each can run at once. */
-class Site {
+class BalancerFixture {
   constructor(
     readonly api,
     readonly tenant,
@@ -162,9 +163,9 @@ class Site {
   }
 
   /** The IPAddresses of this network. */
-  async locks() {
+  async allocations() {
     const { items } = await this.api.get(
-      `${LOCKS}?labelSelector=ipaddress.kubernetes.io/managed-by=byway.dev`,
+      `${IP_ADDRESSES}?labelSelector=ipaddress.kubernetes.io/managed-by=byway.dev`,
     );
     const names = items.map(({ metadata }) => metadata.name);
     return names
@@ -172,8 +173,8 @@ class Site {
       .sort();
   }
 
-  expectLocks(addresses) {
-    return eventually(async () => expect(await this.locks()).toEqual([...addresses].sort()));
+  expectAllocations(addresses) {
+    return eventually(async () => expect(await this.allocations()).toEqual([...addresses].sort()));
   }
 
   async portals(service, tenant = this.tenant) {
