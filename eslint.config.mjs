@@ -17,7 +17,7 @@ const layers = {
   sandbox: ['model', 'linux', 'proxy', 'state', 'attach', 'agent'],
   cni: ['model', 'linux', 'proxy', 'state', 'attach', 'sandbox', 'agent'],
   install: ['model', 'linux', 'proxy', 'state', 'attach', 'sandbox', 'telemetry'],
-  migration: ['model', 'linux', 'proxy', 'telemetry', 'kube', 'agent'],
+  migration: ['model', 'linux', 'proxy', 'telemetry', 'kube', 'diagnosis', 'agent'],
   agent: [
     'model',
     'linux',

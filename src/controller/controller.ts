@@ -11,12 +11,13 @@ import { AttachmentsCheck } from './checks/attachments';
 import { DuplicateAddressesCheck } from './checks/duplicate-addresses';
 import { MetadataKeysCheck } from './checks/metadata-keys';
 import { ServiceLimitsCheck } from './checks/service-limits';
-import { Migration } from './endpoints/migration';
 import { PrimaryAddressHider } from './endpoints/hide-primary-addresses';
 import { EndpointsReconciler } from './endpoints/reconciler';
 import { SliceWriter } from './endpoints/slice-writer';
 import { AttachmentCrd } from './networks/attachment-crd';
 import { NetworksReconciler } from './networks/reconciler';
+import { SliceMigration } from '../migration/slices';
+import { WarningEvents } from './warning-events';
 
 const LEASE = { namespace: SYSTEM_NAMESPACE, name: CONTROLLER_LEASE };
 const GRACE_MS = 10_000;
@@ -35,10 +36,17 @@ export async function runController(
   const caches = new ControllerCaches(daemon);
   const context = { ...daemon, caches, graceMs: options.graceMs ?? GRACE_MS };
   const writer = new SliceWriter(context);
+  const migrationEvents = new WarningEvents(context, 'migration-events', Resources.services);
   const reconcilers: { readonly run: Loop }[] = [
     new AttachmentCrd(context),
     new EndpointsReconciler(context, writer),
-    new Migration(context, writer),
+    new SliceMigration(daemon, {
+      slices: caches.slices,
+      slicesByService: caches.slicesByService,
+      deleteSlices: (slices, term) => writer.remove(slices, term),
+      warn: (key, problem) => migrationEvents.set(key, caches.services.get(key), [problem]),
+    }),
+    migrationEvents,
     new NetworksReconciler(context),
     new LoadBalancing(context, options),
     new PrimaryAddressHider(context),

@@ -36,9 +36,9 @@ export async function startEnv(options = {}) {
   return {
     api,
     kubeconfig,
-    /** Runs a controller in this process, under the shipped RBAC. */
-    async startController(options = {}) {
-      const daemon = await testDaemon(kubeconfig);
+    /** Runs a controller in this process, by default under the shipped RBAC. */
+    async startController(options = {}, ownKubeconfig = kubeconfig) {
+      const daemon = await testDaemon(ownKubeconfig);
       const stop = background((signal) => runController(daemon, signal, { ...OPTIONS, ...options }));
       stops.push(stop);
       await eventually(() => daemon.readiness.unmet().length === 0);

@@ -7,7 +7,6 @@ import { eventually } from '../../support/eventually';
 import { NETWORK, startEnv } from './env';
 
 const PATH = '/apis/byway.dev/v1alpha1/podnetworks';
-const OLD = 'multus-endpointslice-controller.npwg.k8s.io';
 
 let env, api;
 beforeAll(async () => {
@@ -135,33 +134,6 @@ describe('a PodNetwork', () => {
     const read = (file) => readFileSync(join(__dirname, '../../../conf', file), 'utf8');
     expect(read('byway.yaml')).toContain(read('crds/podnetworks.yaml'));
   });
-});
-
-test("multus-service's slices go once its Lease has lapsed, where ours stand in for them", async () => {
-  const leases = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases';
-  const name = 'multus-service-controller';
-  const renew = (leaseDurationSeconds) =>
-    api.request('PATCH', `${leases}/${name}`, {
-      spec: { leaseDurationSeconds, renewTime: new Date().toISOString().replace('Z', '000Z') },
-    });
-  await api.request('POST', leases, {
-    metadata: { name },
-    spec: { holderIdentity: 'old', leaseDurationSeconds: 600 },
-  });
-  await renew(600);
-  const t = await env.tenant();
-  await t.pod(1);
-  await t.service('web');
-  await t.service('manual', { selector: undefined });
-  await t.foreignSlice('manual-multus-abcde', 'manual', OLD);
-  await t.foreignSlice('web-multus-abcde', 'web', OLD);
-  await t.expectAddresses('web', ['192.168.0.1']);
-  await t.expectWarnings('web', 'MultusServiceRunning');
-  expect(await t.slices('web', OLD)).toHaveLength(1);
-
-  await renew(1);
-  await t.expectNoSlices('web', OLD);
-  expect(await t.slices('manual', OLD)).toHaveLength(1);
 });
 
 describe('the NetworkAttachmentDefinition CRD', () => {
