@@ -15,8 +15,8 @@ async function buildExecutable(): Promise<void> {
   const loader = join(__dirname, 'loader.js');
   const addon = join(DIST, 'syscalls.node');
   compileAddon(addon);
-  const [{ entrances }] = await Promise.all([bundlePlugin(scratch), bundleCli(scratch)]);
-  const scripts = [...entrances.keys()];
+  const [chunks] = await Promise.all([bundlePlugin(scratch), bundleCli(scratch)]);
+  const scripts = [...chunks.exports.keys()];
   const assets: Record<string, string> = { 'syscalls.node': addon };
   for (const name of [...scripts, CLI_ASSET]) assets[name] = part(name);
 

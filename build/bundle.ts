@@ -1,6 +1,6 @@
 import { build, type BuildOptions, type Metafile, type Plugin } from 'esbuild';
 import { join, relative } from 'node:path';
-import { divide, ENTRY, type Layers } from './layers';
+import { type Chunks, ENTRY, splitChunks } from './chunks';
 import { ROOT } from './paths';
 
 export const CLI_ASSET = 'cli.js';
@@ -12,7 +12,7 @@ const common = {
   platform: 'node',
   format: 'cjs',
   target: 'node20.12',
-  // A single executable's code cache can't serve a native import().
+  // A script that loader.js evaluates has no native import().
   supported: { 'dynamic-import': false },
   minifyWhitespace: true,
   logLevel: 'warning',
@@ -41,35 +41,35 @@ const cliFromAsset: Plugin = {
   },
 };
 
-function onlyLayer(asset: string, { assetOf }: Layers, { inputs }: Metafile): Plugin {
+function onlyChunk(chunk: string, { chunkOf }: Chunks, { inputs }: Metafile): Plugin {
   return {
-    name: 'only-layer',
+    name: 'only-chunk',
     async setup(bundler) {
       await cliFromAsset.setup(bundler);
       bundler.onResolve({ filter: /./ }, ({ path, importer }) => {
         const file = inputs[relative(ROOT, importer)]?.imports.find(
           ({ original }) => original === path,
         )?.path;
-        const home = file && assetOf.get(file);
-        return home && home !== asset ? { path: `${home}#${file}`, external: true } : undefined;
+        const owner = file && chunkOf.get(file);
+        return owner && owner !== chunk ? { path: `${owner}#${file}`, external: true } : undefined;
       });
     },
   };
 }
 
 /** Writes the assets of the entry point and the plugin. */
-export async function bundlePlugin(directory: string): Promise<Layers> {
+export async function bundlePlugin(directory: string): Promise<Chunks> {
   const whole = { ...common, entryPoints: [ENTRY], plugins: [cliFromAsset], write: false };
   const { metafile } = await build({ ...whole, metafile: true });
-  const layers = divide(metafile);
-  for (const [asset, files] of layers.entrances)
-    await writeAsset(join(directory, asset), files, onlyLayer(asset, layers, metafile));
-  return layers;
+  const chunks = splitChunks(metafile);
+  for (const [chunk, files] of chunks.exports)
+    await writeAsset(join(directory, chunk), files, onlyChunk(chunk, chunks, metafile));
+  return chunks;
 }
 
 /**
- * Stands in for what client-node's KubeConfig imports only for methods that src/kube never calls. The
- * generated API alone is 15 MB of code, and would take a daemon past 110 MB resident.
+ * Stands in for what client-node's KubeConfig imports only for methods that src/kube never calls, above
+ * all the generated API. That saves a daemon 10 MiB of resident memory.
  */
 const withoutUnusedClient: Plugin = {
   name: 'without-unused-client',
@@ -81,7 +81,10 @@ const withoutUnusedClient: Plugin = {
   },
 };
 
-/** It has a copy of its own of all that it shares with the plugin. */
+/**
+ * Apart from the plugin, which saves each CNI call 24 ms and 6 MiB. It has a copy of its own of all that the
+ * two share.
+ */
 export function bundleCli(directory: string): Promise<void> {
   return writeAsset(join(directory, CLI_ASSET), [CLI_ENTRY], withoutUnusedClient);
 }

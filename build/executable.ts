@@ -19,20 +19,19 @@ export function writeExecutable(
       main,
       output: blob,
       assets,
-      useCodeCache: true,
       disableExperimentalSEAWarning: true,
     }),
   );
   execFileSync(process.execPath, ['--experimental-sea-config', config], { stdio: 'pipe' });
 
   const joined = join(scratch, 'joined');
-  writeFileSync(joined, deafToNodeOptions(readFileSync(process.execPath)), { mode: 0o755 });
+  writeFileSync(joined, ignoringNodeOptions(readFileSync(process.execPath)), { mode: 0o755 });
   const postject = require.resolve('postject/dist/cli.js');
   const args = [postject, joined, 'NODE_SEA_BLOB', blob, '--sentinel-fuse', SEA_FUSE];
   execFileSync(process.execPath, args, { stdio: 'pipe' });
 
   // Copied, as an installed one is: a file written in one piece is cached in huge pages, and each process
-  // then maps 6 MiB more of it. Renamed, because a running executable can't be written to.
+  // then maps up to 22 MiB more of it. Renamed, because a running executable can't be written to.
   const unfinished = `${output}.new`;
   copyFileSync(joined, unfinished);
   rmSync(joined);
@@ -41,9 +40,10 @@ export function writeExecutable(
 
 /**
  * A runtime's NODE_OPTIONS reaches every plugin call, and one that was meant for another program would
- * fail them all. Node 20 has no setting against that, so the copy looks for a variable of another name.
+ * fail them all. So the copy looks for a variable of another name. This is a guard, and saves no time.
+ * `execArgvExtension: "none"` does the same from Node 22.20 on, and can replace it once Node 20 is dropped.
  */
-function deafToNodeOptions(node: Buffer): Buffer {
+function ignoringNodeOptions(node: Buffer): Buffer {
   const name = 'NODE_OPTIONS\0';
   for (let at = node.indexOf(name); at !== -1; at = node.indexOf(name, at)) node.write('BYWAY_NODEOP', at);
   return node;

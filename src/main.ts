@@ -26,14 +26,12 @@ function host(): Host {
 async function main(): Promise<number> {
   setSearchPath(`${process.env.PATH ?? ''}:${SYSTEM_PATH}`);
   if (process.env.CNI_COMMAND !== undefined) {
-    const exitCode = await runPlugin({
+    return runPlugin({
       env: process.env,
       read: (limit) => readAll(STDIN, limit),
       print: (text) => writeAll(STDOUT, text),
       log: (text) => writeAll(STDERR, text),
     });
-    // All is written by now, and Node's orderly end would keep the runtime waiting for milliseconds more.
-    process.exit(exitCode);
   }
   // The build puts this module and all that it imports in a bundle of their own, which a plugin call never reads.
   const { runCli } = await import('./cli/run');

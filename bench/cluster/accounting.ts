@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nowMs } from '../../src/linux/clock';
+import { nowMs } from '../clock';
 import { createCgroups } from '../../test/lab/cgroups';
 
 const MIB = 1024 * 1024;

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import { nowMs } from '../../src/linux/clock';
+import { nowMs } from '../clock';
 import { LAB_ENV, run } from '../../test/lab/command';
 import type { Machine } from '../../test/lab/machine';
 

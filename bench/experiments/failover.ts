@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nowMs } from '../../src/linux/clock';
+import { nowMs } from '../clock';
 import type { Dataplane } from '../../src/proxy/dataplane';
 import { iptables } from '../../src/proxy/iptables/dataplane';
 import { nftables } from '../../src/proxy/nftables/dataplane';

@@ -4,7 +4,7 @@ import type { IncomingMessage } from 'node:http';
 import { get } from 'node:https';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nowMs } from '../../src/linux/clock';
+import { nowMs } from '../clock';
 import { Label } from '../../src/model/api/names';
 import { pod } from '../../test/lab/manifests';
 import { alternating, repeat } from '../repeat';

@@ -1,4 +1,4 @@
-// The package's index would load its whole generated API, which is 15 MB of code.
+// The package's index would load its whole generated API.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { newClusters, newContexts, newUsers, type User } from '@kubernetes/client-node/dist/config_types.js';
 import { existsSync, readFileSync } from 'node:fs';

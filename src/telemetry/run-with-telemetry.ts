@@ -25,10 +25,10 @@ export async function runWithTelemetry(
   flags: TelemetryFlags,
   main: (telemetry: Telemetry, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  // V8 would grow its young generation to 32 MB at the first long list, and keep it. The flag that
-  // sets that size outright is read only at start-up, when a single executable takes no flags.
+  // V8 would grow its young generation at the first long list, and keep it: 27 MiB in an agent with 1,000 Services.
+  // The flag that sets that size outright is read only at start-up, and Node 20's single executables take no flags.
   setFlagsFromString('--semi-space-growth-factor=1');
-  // It would also let the old generation grow to several times what is alive before collecting it.
+  // It would also let the old generation grow to several times what is alive before collecting it: 8 MiB there.
   setFlagsFromString('--heap-growing-percent=25');
   const signal = host.stopSignal();
   const telemetry = {

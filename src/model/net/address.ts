@@ -1,4 +1,4 @@
-import type Ipaddr from 'ipaddr.js';
+import ipaddr from 'ipaddr.js';
 
 export type Family = 'IPv4' | 'IPv6';
 export const FAMILIES: readonly Family[] = ['IPv4', 'IPv6'];
@@ -27,14 +27,8 @@ export function parseAddress(text: string): Address | undefined {
   const tail = parseAddress(text.slice(tailStart));
   const groups =
     tail === undefined ? text : `${text.slice(0, tailStart)}${tail.slice(0, 4)}:${tail.slice(4)}`;
-  const valid = /^[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,8}$/i.test(groups) && ipaddr().IPv6.isValid(groups);
-  return valid ? (Buffer.from(ipaddr().process(groups).toByteArray()).toString('hex') as Address) : undefined;
-}
-
-/** Loaded at the first IPv6 address, since that costs a call of the plugin over a millisecond. */
-function ipaddr(): typeof Ipaddr {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports
-  return require('ipaddr.js') as typeof Ipaddr;
+  const valid = /^[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,8}$/i.test(groups) && ipaddr.IPv6.isValid(groups);
+  return valid ? (Buffer.from(ipaddr.process(groups).toByteArray()).toString('hex') as Address) : undefined;
 }
 
 /** By hand, as ipaddr.js tries four forms three times over, which would be most of the cost of reading a slice. */
@@ -82,7 +76,7 @@ export function ofFamily(addresses: readonly Address[], family: Family): Address
 /** The canonical text: dotted decimal, or RFC 5952. */
 export function formatAddress(address: Address): string {
   const bytes = [...Buffer.from(address, 'hex')];
-  return familyOf(address) === 'IPv4' ? bytes.join('.') : new (ipaddr().IPv6)(bytes).toRFC5952String();
+  return familyOf(address) === 'IPv4' ? bytes.join('.') : new ipaddr.IPv6(bytes).toRFC5952String();
 }
 
 export function formatPrefix(prefix: Prefix): string {

@@ -7,15 +7,15 @@ import { ROOT } from '../../../build/paths';
 test("the plugin's bundle has neither the Kubernetes client, commander nor anything else that is slow to load", async () => {
   const directory = mkdtempSync(join(tmpdir(), 'byway-bundle-'));
   try {
-    const { assetOf } = await bundlePlugin(directory);
-    const inputs = [...assetOf.keys()];
-    // A call reads only the assets that it needs.
-    expect(Object.fromEntries(assetOf)).toMatchObject({
+    const { chunkOf } = await bundlePlugin(directory);
+    const inputs = [...chunkOf.keys()];
+    // A call reads only the chunks that it needs.
+    expect(Object.fromEntries(chunkOf)).toMatchObject({
       'src/cni/add.ts': 'main.js',
       'src/sandbox/attach-pod.ts': 'add.js',
       'src/state/records.ts': 'add.js',
       'src/proxy/nftables/dataplane.ts': 'rest.js',
-      'node_modules/ipaddr.js/lib/ipaddr.js': 'ipv6.js',
+      'node_modules/ipaddr.js/lib/ipaddr.js': 'add.js',
       'src/proxy/programmer.ts': 'rest.js',
     });
     expect(
