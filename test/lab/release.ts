@@ -26,8 +26,12 @@ export const BUILD_TIMEOUT_MS = 600_000;
 
 /** `describe`, for tests that need the release: skipped without its commit, but never in CI. */
 export function describeWithRelease(name: string, body: () => void): void {
-  if (hasCommit() || process.env.CI === 'true') describe(name, body);
-  else describe.skip(`${name} (needs a git clone that has commit ${RELEASED_COMMIT})`, body);
+  if (hasCommit() || process.env.CI === 'true') return describe(name, body);
+  // Jest shows no title of a file whose tests are all skipped.
+  process.stderr.write(
+    `Skipping an upgrade test: it needs a git clone that has commit ${RELEASED_COMMIT}.\n`,
+  );
+  describe.skip(name, body);
 }
 
 export async function buildReleaseExecutable(): Promise<void> {
