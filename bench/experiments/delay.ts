@@ -108,5 +108,5 @@ async function gatewayCheck(node: BenchNode, shape: ServiceShape): Promise<() =>
   await createLarge(node.cluster, shape);
   const gateway = await startGateway(node);
   await deleteLarge(node.cluster);
-  return () => check(node, gateway, 'set ip byway admit-0', '/24', shape.sourceRanges ?? 0);
+  return () => check(node, gateway, 'table ip byway', '/24', shape.sourceRanges ?? 0);
 }

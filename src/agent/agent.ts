@@ -3,35 +3,37 @@ import { EventRecorder } from '../kube/events';
 import { type Loop, runTogether, untilAborted } from '../kube/loops';
 import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
+import { takeOver } from '../migration/take-over';
 import type { HostLink } from '../model/npwg/host-network';
 import type { DataplaneName } from '../proxy/dataplane';
 import { firstUsableDataplane } from '../proxy/select-dataplane';
 import { Snapshot } from '../state/snapshot';
-import { Adopter } from './pods/adoption/adopter';
-import { Locator } from './pods/adoption/locate-netns';
 import { AgentLock } from './agent-lock';
-import { AgentCaches } from './view/caches';
-import { ServiceCache } from './view/service-cache';
-import { GarbageCollector } from './pods/garbage-collector';
 import type { AgentContext } from './context';
-import { DefaultNetworkWarnings } from './pods/default-network-warnings';
-import { SandboxManager } from './pods/sandbox-manager';
-import { BalancerCache } from './view/balancer-cache';
 import { GatewayManager } from './gateways/gateway-manager';
-import { LeaseWriter } from './lease';
-import { recordHostLinks } from './pods/host-clients';
 import { Installation, type InstallationOptions } from './installation';
+import { LeaseWriter } from './lease';
+import { Adopter } from './pods/adoption/adopter';
+import { NetnsLocator } from './pods/adoption/locate-netns';
+import { followBalancers } from './pods/balancer-changes';
+import { DefaultNetworkWarnings } from './pods/default-network-warnings';
+import { GarbageCollector } from './pods/garbage-collector';
+import { recordHostLinks } from './pods/host-clients';
 import { LinkWarnings } from './pods/link-warnings';
 import { DeadLinkWarnings } from './pods/links/dead-links';
 import { NodeLinks } from './pods/links/node-links';
 import { reportNodeLinks } from './pods/links/node-report';
 import { LinkWatcher } from './pods/links/watcher';
 import { MissingRecords } from './pods/missing-records';
-import { checkSocketPath, PluginSocket } from './socket/server';
 import { PodAnnotations } from './pods/pod-annotations';
-import { SnapshotWriter } from './view/snapshot-writer';
+import { SandboxManager } from './pods/sandbox-manager';
+import { checkSocketPath, PluginSocket } from './socket/server';
 import { stateLayoutOf } from './state-path';
-import { takeOver } from '../migration/take-over';
+import { BalancerCache } from './view/balancer-cache';
+import { AgentCaches } from './view/caches';
+import { nodeViewOf } from './view/node-view';
+import { ServiceCache } from './view/service-cache';
+import { SnapshotWriter } from './view/snapshot-writer';
 
 export interface AgentOptions extends InstallationOptions {
   readonly nodeName: string;
@@ -52,7 +54,10 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   try {
     const { nodeName, hostRoot } = options;
     const caches = new AgentCaches(daemon, nodeName);
-    const serviceCache = new ServiceCache(daemon, caches, nodeName, new Snapshot(layout));
+    // What an earlier agent wrote has the backends in the order that the pods have.
+    const inherited = (): Snapshot => new Snapshot(layout);
+    const serviceCache = new ServiceCache(daemon, caches, nodeName, inherited);
+    const balancers = new BalancerCache(caches, serviceCache, nodeName, inherited);
     const context: AgentContext = {
       ...daemon,
       nodeName,
@@ -61,7 +66,8 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       caches,
       dataplane: await firstUsableDataplane(own, options.dataplanes),
       serviceCache,
-      balancers: new BalancerCache(caches, serviceCache, nodeName),
+      balancers,
+      view: nodeViewOf(serviceCache, balancers),
       events: new EventRecorder(daemon, 'byway-agent'),
     };
     await recordHostLinks(context, own, options.hostNetwork);
@@ -80,7 +86,7 @@ async function serve(
 ): Promise<void> {
   const { caches, serviceCache, log } = context;
   const sandboxManager = new SandboxManager(context);
-  sandboxManager.onAudit(takeOver(context));
+  sandboxManager.onAudit(takeOver(log));
   const snapshotWriter = new SnapshotWriter(context);
   const collector = new GarbageCollector(context, sandboxManager);
   const leaseWriter = new LeaseWriter(context, sandboxManager, snapshotWriter);
@@ -88,7 +94,7 @@ async function serve(
   const nodeLinks = new NodeLinks(own);
   const links = new LinkWatcher(context, sandboxManager, nodeLinks);
   reportNodeLinks(context, nodeLinks, leaseWriter, options.hostNetwork);
-  const locator = new Locator(context.hostRoot);
+  const locator = new NetnsLocator(context.hostRoot);
   const parts: { readonly run: Loop }[] = [
     serviceCache,
     links,
@@ -102,6 +108,7 @@ async function serve(
     new MissingRecords(context, sandboxManager, leaseWriter, locator),
     new LinkWarnings(context, sandboxManager),
     new DefaultNetworkWarnings(context, installation),
+    { run: followBalancers(context, sandboxManager) },
     new GatewayManager(context, sandboxManager, leaseWriter),
   ];
 

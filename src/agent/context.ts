@@ -1,10 +1,11 @@
 import type { Daemon } from '../kube/daemon';
 import type { EventRecorder } from '../kube/events';
 import type { Dataplane } from '../proxy/dataplane';
+import type { NodeView } from '../proxy/node-view';
 import type { StateLayout } from '../state/layout';
+import type { BalancerCache } from './view/balancer-cache';
 import type { AgentCaches } from './view/caches';
 import type { ServiceCache } from './view/service-cache';
-import type { BalancerCache } from './view/balancer-cache';
 
 /** What the agent's parts share. */
 export interface AgentContext extends Daemon {
@@ -16,5 +17,6 @@ export interface AgentContext extends Daemon {
   readonly caches: AgentCaches;
   readonly serviceCache: ServiceCache;
   readonly balancers: BalancerCache;
+  readonly view: NodeView;
   readonly events: EventRecorder;
 }

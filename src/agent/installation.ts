@@ -1,10 +1,10 @@
 import { chmodSync } from 'node:fs';
 import type { Gauge } from 'prom-client';
-import { entriesInForce } from '../install/plugin-entries';
+import { type CniConfigs, placementIn, readCniConfigs } from '../install/cni-configs';
 import { CniDirectoryWatcher } from '../install/cni-directory-watcher';
 import { Installer, type InstallOutcome } from '../install/installer';
 import type { InstallSettings } from '../install/plan';
-import { placementIn, type CniConfigs, readCniConfigs } from '../install/cni-configs';
+import { entriesInForce } from '../install/plugin-entries';
 import { AgentReport } from '../model/api/agent-lease';
 import { describeError } from '../model/errors';
 import type { AgentContext } from './context';

@@ -1,5 +1,5 @@
-import { isCilium, type ClusterHints } from '../install/plan';
 import type { CniConfigs } from '../install/cni-configs';
+import { type ClusterHints, isCilium } from '../install/plan';
 import type { Pod } from '../kube/objects';
 import { Resources } from '../kube/resources';
 import type { Store } from '../kube/store';

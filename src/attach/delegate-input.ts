@@ -1,5 +1,6 @@
-import { objectField, withFields, type JsonObject } from '../model/typed-json';
-import type { PluginChain, Delegation } from '../state/record-format';
+import type { PluginChain } from '../model/npwg/attachment-config';
+import { type JsonObject, objectField, withFields } from '../model/typed-json';
+import type { Delegation } from '../state/record-format';
 
 /** One plugin's config as a call that concerns no particular pod has it. */
 export function networkInput(

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type PluginChain, chainOf, parseConfig } from '../model/npwg/attachment-config';
 import { describeError, hasCode } from '../model/errors';
-import { stringField, type JsonObject } from '../model/typed-json';
+import { chainOf, parseConfig, type PluginChain } from '../model/npwg/attachment-config';
+import { type JsonObject, stringField } from '../model/typed-json';
 
 /** Reads an attachment's `spec.config`, or for an empty one the file in `confDir` that has its name. */
 export function loadAttachmentConfig(text: string, objectName: string, confDir: string): PluginChain {

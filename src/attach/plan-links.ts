@@ -1,18 +1,19 @@
 /** Turns what a pod asks for into calls of delegates. Nothing is changed yet, so a refusal leaves nothing. */
+import type { PluginChain } from '../model/npwg/attachment-config';
 import { splitAttachmentName } from '../model/npwg/attachment-name';
 import type { NetworkRequest } from '../model/npwg/networks-annotation';
+import type { PodReference } from '../model/sandbox-record';
 import { withFields } from '../model/typed-json';
 import type { ContainerId } from '../state/layout';
-import type { PluginChain, Delegation } from '../state/record-format';
-import type { PodReference } from '../model/sandbox-record';
-import type { AttachmentSnapshot } from '../state/snapshot';
-import { loadAttachmentConfig } from './load-config';
-import { formatCniArgs, type CniArgs } from './cni-args';
+import type { Delegation } from '../state/record-format';
+import type { AttachmentSnapshot } from '../state/snapshot-format';
+import { type CniArgs, formatCniArgs } from './cni-args';
 import { CniCode, CniError, step } from './cni-error';
 import { findPlugin } from './delegate';
 import { declares } from './delegate-input';
 import { attachmentInfoFile, devicePluginInfoFile } from './device-info';
 import { allocateDevices } from './devices';
+import { loadAttachmentConfig } from './load-config';
 
 /** Where attaching finds things on the node. */
 export interface AttachSettings {

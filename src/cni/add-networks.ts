@@ -1,61 +1,52 @@
-import type { NetworkRequest } from '../model/npwg/networks-annotation';
-import type { JsonObject } from '../model/typed-json';
-import { setUp } from '../sandbox/set-up';
-import { attachPod } from '../sandbox/attach-pod';
-import type { CniArgs } from '../attach/cni-args';
-import { withContainer } from '../sandbox/container-lock';
+import { AgentClient } from '../agent/socket/client';
 import { planLinks } from '../attach/plan-links';
-import type { PodReference } from '../model/sandbox-record';
-import { tellingAgent, tellingAgentOfRefusal } from './notify-agent';
-import type { Call } from './call';
-import { required, type ContainerInterface } from './environment';
+import type { JsonObject } from '../model/typed-json';
+import { attachPod } from '../sandbox/attach-pod';
+import { withContainer } from '../sandbox/container-lock';
+import { setUp } from '../sandbox/set-up';
+import type { AddCall } from './call';
+import { required } from './environment';
 import { linksMadeByMultus } from './multus-links';
-import { podOf, requestsToAttach, linkRequestsFor } from './requests';
+import { linkRequestsFor, podOf, requestsToAttach } from './requests';
 import { guardingWhereabouts } from './whereabouts';
 
-interface Sandbox extends ContainerInterface {
-  readonly netnsPath: string;
-  readonly args: CniArgs;
+/** ADD for a pod that has, or may have, secondary networks. */
+export async function addNetworks(base: Omit<AddCall, 'pod' | 'agent'>): Promise<JsonObject> {
+  const call = { ...base, pod: podOf(base.args), agent: new AgentClient(base.layout) };
+  try {
+    const result = await (call.config.attach ? attach(call) : observe(call));
+    if (result) call.agent.notify(call.containerId, 'ADD', false);
+    return result ?? call.prevResult;
+  } catch (error) {
+    call.agent.notify(call.containerId, 'ADD', true);
+    throw error;
+  }
 }
 
-/** ADD for a pod that has, or may have, secondary networks. */
-export async function addNetworks(call: Call, sandbox: Sandbox, prevResult: JsonObject): Promise<JsonObject> {
-  const pod = podOf(sandbox.args);
-  if (call.config.attach) {
-    const requests = tellingAgentOfRefusal(call, sandbox.containerId, () =>
-      requestsToAttach(call, pod, sandbox.ifname),
-    );
-    if (requests.length === 0) return prevResult;
-    return tellingAgent(call, 'ADD', sandbox.containerId, () =>
-      attach(call, sandbox, pod, requests, prevResult),
-    );
-  }
-  const links = await linksMadeByMultus(call, { ...sandbox, pod, prevResult });
-  if (links?.length === 0) return prevResult;
-  const { containerId, ifname, netnsPath } = sandbox;
-  const draft = { origin: 'observed', ifname, configName: call.config.name, pod, links } as const;
-  return tellingAgent(call, 'ADD', containerId, () =>
-    withContainer(call, containerId, (held) =>
-      setUp(held, netnsPath, draft, () => Promise.resolve(prevResult)),
+/** Byway makes the links. Gives `undefined` for a pod that asks for none. */
+async function attach(call: AddCall): Promise<JsonObject | undefined> {
+  const { config, containerId, ifname, netnsPath, args, pod, prevResult } = call;
+  const requests = requestsToAttach(call);
+  if (requests.length === 0) return undefined;
+  const cniPath = required(call.env, 'CNI_PATH');
+  const links = await planLinks(linkRequestsFor(call, requests), { containerId, pod, args, cniPath }, config);
+  const primary = { name: config.name, ifname, result: prevResult };
+  const timeoutSeconds = config.delegateTimeoutSeconds;
+  return guardingWhereabouts(call, links, (askAgent) =>
+    withContainer(call, containerId, (container) =>
+      attachPod(container, { netnsPath, pod, primary, links, cniPath, timeoutSeconds, askAgent }),
     ),
   );
 }
 
-async function attach(
-  call: Call,
-  { containerId, ifname, netnsPath, args }: Sandbox,
-  pod: PodReference | undefined,
-  requests: readonly NetworkRequest[],
-  result: JsonObject,
-): Promise<JsonObject> {
-  const { config } = call;
-  const cniPath = required(call.env, 'CNI_PATH');
-  const links = await planLinks(linkRequestsFor(call, requests), { containerId, pod, args, cniPath }, config);
-  const primary = { name: config.name, ifname, result };
-  const timeoutSeconds = config.delegateTimeoutSeconds;
-  return guardingWhereabouts(call, { containerId, ifname, netnsPath, pod, links }, () =>
-    withContainer(call, containerId, (container) =>
-      attachPod(container, { netnsPath, pod, primary, links, cniPath, timeoutSeconds }),
-    ),
+/** Multus has made the links. Gives `undefined` for a pod that has none. */
+async function observe(call: AddCall): Promise<JsonObject | undefined> {
+  const { config, containerId, ifname, netnsPath, pod, prevResult, agent } = call;
+  const links = await linksMadeByMultus(call);
+  if (links?.length === 0) return undefined;
+  const draft = { origin: 'observed', ifname, configName: config.name, pod, links } as const;
+  const askAgent = (): boolean => agent.program(containerId);
+  return withContainer(call, containerId, (container) =>
+    setUp(container, { netnsPath, draft, askAgent }, () => Promise.resolve(prevResult)),
   );
 }

@@ -1,16 +1,18 @@
+import { checkChain } from '../attach/chain';
+import { CniCode, CniError, step } from '../attach/cni-error';
 import { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
 import { parseNetworksAnnotation } from '../model/npwg/networks-annotation';
-import { checkChain } from '../attach/chain';
-import { CniCode, CniError, step } from '../attach/cni-error';
-import { podCall, usableRecords, withContainer, type Container } from '../sandbox/container-lock';
-import { checkSandbox } from '../sandbox/program';
+import { checkSandbox } from '../sandbox/check';
+import { type Container, podCall, usableRecords, withContainer } from '../sandbox/container-lock';
+import { LockFile } from '../state/lock-file';
 import type { StoredRecord } from '../state/record-format';
 import { readRecords } from '../state/records';
-import type { Call } from './call';
-import { required, containerInterfaceOf } from './environment';
+import { Snapshot } from '../state/snapshot';
+import type { PluginCall } from './call';
+import { containerInterfaceOf, required } from './environment';
 
-export async function check(call: Call): Promise<void> {
+export async function check(call: PluginCall): Promise<void> {
   const { containerId, ifname } = containerInterfaceOf(call.env);
   const netnsPath = required(call.env, 'CNI_NETNS');
   const unknown = new CniError(
@@ -30,7 +32,7 @@ export async function check(call: Call): Promise<void> {
   });
 }
 
-function expectsRecord({ config }: Call): boolean {
+function expectsRecord({ config }: PluginCall): boolean {
   if (!config.attach) return config.network !== undefined;
   const text = config.networksAnnotation;
   return (
@@ -45,7 +47,13 @@ async function problemsOf(container: Container, record: StoredRecord, netnsPath:
   if (netns === undefined) return ['CNI_NETNS is not the namespace that ADD was given'];
   const problems: string[] = [];
   try {
-    problems.push(...(await checkSandbox(netns, container.lock)));
+    const { layout, containerId, lock } = container;
+    const { records } = readRecords(layout, containerId);
+    const { broken, outdated } = await checkSandbox(netns, new LockFile(lock), records, new Snapshot(layout));
+    problems.push(...broken);
+    // No failure: a pod and the snapshot follow each change one after the other, and CRI-O would end the pod.
+    if (outdated.length > 0)
+      container.warn(`the pod's rules are intact, but not the snapshot's: ${outdated.join(', ')}`);
   } finally {
     await netns.close();
   }

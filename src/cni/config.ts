@@ -1,10 +1,10 @@
 import { isAbsolute } from 'node:path';
-import { isAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
-import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/names';
-import { quote } from '../model/problem';
-import { attachesBy, isolationOf } from '../model/npwg/plugin-entry';
-import { numberField, objectField, stringField, type JsonObject } from '../model/typed-json';
 import type { AttachSettings } from '../attach/plan-links';
+import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/names';
+import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
+import { attachesBy, isolationOf } from '../model/npwg/plugin-entry';
+import { quote } from '../model/problem';
+import { type JsonObject, numberField, objectField, stringField } from '../model/typed-json';
 
 export const DEFAULT_ATTACHMENT_CONF_DIR = '/etc/cni/multus/net.d';
 const MAX_TIMEOUT_SECONDS = 3600;

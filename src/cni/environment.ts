@@ -1,8 +1,8 @@
+import { type CniArgs, parseCniArgs } from '../attach/cni-args';
+import { CniCode, CniError, step } from '../attach/cni-error';
 import { INTERFACE_NAME_RULE, isInterfaceName } from '../model/net/interface-name';
 import { quote } from '../model/problem';
-import { parseCniArgs, type CniArgs } from '../attach/cni-args';
-import { CniCode, CniError, step } from '../attach/cni-error';
-import { isContainerId, type ContainerId } from '../state/layout';
+import { type ContainerId, isContainerId } from '../state/layout';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

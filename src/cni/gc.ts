@@ -1,13 +1,13 @@
-import { objectsField, stringField, type JsonObject } from '../model/typed-json';
 import { CniCode, CniError, step } from '../attach/cni-error';
-import { describeFinding } from '../sandbox/garbage-finding';
+import { type JsonObject, objectsField, stringField } from '../model/typed-json';
 import { forwardGc } from '../sandbox/forward-gc';
 import { collectGarbage } from '../sandbox/garbage-collection';
+import { describeFinding } from '../sandbox/garbage-finding';
 import { readAllRecords } from '../state/records';
-import type { Call } from './call';
+import type { PluginCall } from './call';
 import { required } from './environment';
 
-export async function gc(call: Call): Promise<void> {
+export async function gc(call: PluginCall): Promise<void> {
   const { layout, host, config } = call;
   // The list is at least as old as this process, so it can't have a pod that was added since.
   const listedAt = performance.timeOrigin;

@@ -3,9 +3,10 @@ import type { Address } from '../model/net/address';
 import { contains } from '../model/net/address-range';
 import type { AttachmentName } from '../model/npwg/attachment-name';
 import { type Ipam, readIpam } from '../model/npwg/ipam';
-import { isString, objectInJson, objectsIn } from '../model/typed-json';
-import { addressesOn, type KernelLinks } from '../proxy/links/identity';
 import { type RecordedLink, UNIDENTIFIED } from '../model/sandbox-record';
+import { isString, objectInJson, objectsIn } from '../model/typed-json';
+import { addressesOn } from '../proxy/links/identity';
+import type { KernelLinks } from '../proxy/links/topology';
 
 /** The attachments that the node knows of. Only a pod that is out of the ordinary needs more than its own. */
 export interface Attachments {
@@ -13,7 +14,7 @@ export interface Attachments {
   readonly configOf: (name: AttachmentName) => string | undefined;
 }
 
-export interface Request {
+export interface AskedNetwork {
   readonly attachment: AttachmentName;
   /** Only if the pod chose it. */
   readonly ifname?: string;
@@ -30,7 +31,7 @@ export function positionOf(ifname: string): number | undefined {
  * them, so a position in the annotation says nothing until the number of the former is known.
  */
 export function identifyLinks(
-  requests: readonly Request[],
+  requests: readonly AskedNetwork[],
   callIfname: string,
   kernel: KernelLinks,
   attachments: Attachments,
@@ -68,7 +69,7 @@ export function identifyLinks(
 }
 
 function countDefaultNetworks(
-  requests: readonly Request[],
+  requests: readonly AskedNetwork[],
   callIfname: string,
   numbered: readonly string[],
 ): number | undefined {
@@ -77,7 +78,7 @@ function countDefaultNetworks(
   return own !== undefined && own > requests.length ? own - 1 - requests.length : undefined;
 }
 
-function areAsPredicted(requests: readonly Request[], numbered: readonly string[]): boolean {
+function areAsPredicted(requests: readonly AskedNetwork[], numbered: readonly string[]): boolean {
   const predicted = requests.flatMap(({ ifname }, index) => (ifname ? [] : `net${index + 1}`));
   return predicted.length === numbered.length && predicted.every((name) => numbered.includes(name));
 }

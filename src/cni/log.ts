@@ -1,5 +1,5 @@
-import { describeError } from '../model/errors';
 import type { CniError } from '../attach/cni-error';
+import { describeError } from '../model/errors';
 import { appendPluginLog } from '../state/plugin-log';
 import type { Environment } from './environment';
 

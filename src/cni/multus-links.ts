@@ -1,52 +1,44 @@
 /** Finding out at ADD which links Multus has made, before any `network-status` says so. */
+import { reportedLink } from '../attach/cni-result';
 import { Netns } from '../linux/netns';
+import { describeError } from '../model/errors';
 import { formatAddress } from '../model/net/address';
 import type { AttachmentName } from '../model/npwg/attachment-name';
-import { describeError } from '../model/errors';
 import { readIpam } from '../model/npwg/ipam';
 import { namedEntriesOf, parseNetworksAnnotation } from '../model/npwg/networks-annotation';
-import type { JsonObject } from '../model/typed-json';
-import { reportedLink } from '../attach/cni-result';
-import { addressesOn, type KernelLinks, readLinks } from '../proxy/links/identity';
+import type { RecordedLink } from '../model/sandbox-record';
+import { addressesOn } from '../proxy/links/identity';
+import { type KernelLinks, readLinks } from '../proxy/links/topology';
 import { multusDelegatesOf, MultusResults } from '../sandbox/multus-cache';
-import { prepare } from '../agent/socket/client';
 import { UnusableFile } from '../state/files';
-import type { PodReference, RecordedLink } from '../model/sandbox-record';
 import { Snapshot } from '../state/snapshot';
-import type { Call } from './call';
-import type { ContainerInterface } from './environment';
+import type { AddCall } from './call';
 import {
+  type AskedNetwork,
   type Attachments,
   identifyLinks,
   identifyOwnLink,
   isSourceOf,
   positionOf,
-  type Request,
 } from './identify-links';
-import { annotationOf, namespaceOf } from './requests';
-
-interface Sandbox extends ContainerInterface {
-  readonly netnsPath: string;
-  readonly pod: PodReference | undefined;
-  readonly prevResult: JsonObject;
-}
+import { annotationOf, namespaceOf, prepare } from './requests';
 
 /** Gives `undefined` if the pod may have links of which nothing can be told yet. The agent then fills them in. */
-export async function linksMadeByMultus(call: Call, sandbox: Sandbox): Promise<RecordedLink[] | undefined> {
-  if (call.config.network !== undefined) return ownLink(call, call.config.network, sandbox);
-  const listed = multusDelegatesOf(sandbox.containerId);
+export async function linksMadeByMultus(call: AddCall): Promise<RecordedLink[] | undefined> {
+  if (call.config.network !== undefined) return ownLink(call, call.config.network);
+  const listed = multusDelegatesOf(call.containerId);
   if (listed?.length === 0) return [];
-  const requests = listed ?? requestsOf(call, sandbox.pod);
-  const kernel = await kernelLinksAt(sandbox.netnsPath);
+  const requests = listed ?? requestsOf(call);
+  const kernel = await kernelLinksAt(call.netnsPath);
   if (requests?.length === 0 && !kernel.links.some(({ name }) => positionOf(name))) return [];
 
   const attachments = attachmentsFor(call, requests?.map(({ attachment }) => attachment) ?? []);
-  const links = listed ?? identifyLinks(requests ?? [], sandbox.ifname, kernel, attachments);
+  const links = listed ?? identifyLinks(requests ?? [], call.ifname, kernel, attachments);
   if (links.length === 0) return undefined;
   const results = new MultusResults();
   return links.map(({ attachment, ifname }) => {
     const link = kernel.links.find(({ name }) => name === ifname);
-    const cached = link && results.gatewaysOf(sandbox.containerId, ifname, addressesOn(link, kernel));
+    const cached = link && results.gatewaysOf(call.containerId, ifname, addressesOn(link, kernel));
     const gateways = cached ?? readIpam(attachments.configOf(attachment)).gateways;
     return {
       attachment,
@@ -56,11 +48,8 @@ export async function linksMadeByMultus(call: Call, sandbox: Sandbox): Promise<R
   });
 }
 
-function ownLink(
-  call: Call,
-  network: AttachmentName,
-  { containerId, ifname, prevResult }: Sandbox,
-): RecordedLink[] {
+function ownLink(call: AddCall, network: AttachmentName): RecordedLink[] {
+  const { containerId, ifname, prevResult } = call;
   const { addresses, gateways } = reportedLink(prevResult, ifname);
   const own = { network, name: call.config.name, ifname, addresses };
   // The list is from the pod's start, and a link that is hot-plugged may have taken a name in it.
@@ -77,11 +66,11 @@ function ownLink(
   return links.map((link) => ({ ...link, gateways: gateways.map(formatAddress) }));
 }
 
-function requestsOf(call: Call, pod: PodReference | undefined): Request[] | undefined {
-  const text = annotationOf(call, pod);
+function requestsOf(call: AddCall): AskedNetwork[] | undefined {
+  const text = annotationOf(call);
   if (text === undefined) return undefined;
   try {
-    const requests = parseNetworksAnnotation(text, namespaceOf(pod));
+    const requests = parseNetworksAnnotation(text, namespaceOf(call.pod));
     const named = namedEntriesOf(text);
     return requests.map((each, index) => ({
       attachment: each.attachment,
@@ -108,9 +97,9 @@ async function kernelLinksAt(path: string): Promise<KernelLinks> {
 }
 
 /** The snapshot's, after a running agent has brought it up to date for these. */
-function attachmentsFor({ layout }: Call, wanted: readonly AttachmentName[]): Attachments {
-  if (wanted.length > 0) prepare(layout, { attachments: [...new Set(wanted)] });
-  const snapshot = new Snapshot(layout);
+function attachmentsFor(call: AddCall, wanted: readonly AttachmentName[]): Attachments {
+  if (wanted.length > 0) prepare(call, wanted);
+  const snapshot = new Snapshot(call.layout);
   let names: AttachmentName[] | undefined;
   return {
     names: () => (names ??= snapshot.attachmentNames()),

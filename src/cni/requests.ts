@@ -1,23 +1,21 @@
 /** Finding out which networks a pod wants, and what they are. */
+import type { PrepareReply } from '../agent/socket/protocol';
+import type { CniArgs } from '../attach/cni-args';
+import { CniCode, CniError, step } from '../attach/cni-error';
+import type { LinkRequest } from '../attach/plan-links';
+import { POD_ANNOTATIONS } from '../model/api/names';
 import {
   type AttachingPod,
   type AttachmentAccess,
-  balancerOfGateway,
   commandToOpen,
   describeRefusal,
   mayAttach,
 } from '../model/npwg/attachment-access';
 import type { AttachmentName } from '../model/npwg/attachment-name';
-import { POD_ANNOTATIONS } from '../model/api/names';
-import { parseNetworksAnnotation, type NetworkRequest } from '../model/npwg/networks-annotation';
-import type { CniArgs } from '../attach/cni-args';
-import { CniCode, CniError, step } from '../attach/cni-error';
-import type { LinkRequest } from '../attach/plan-links';
-import { prepare } from '../agent/socket/client';
+import { type NetworkRequest, parseNetworksAnnotation } from '../model/npwg/networks-annotation';
 import type { PodReference } from '../model/sandbox-record';
 import { Snapshot } from '../state/snapshot';
-import type { Call } from './call';
-import { argsOf } from './environment';
+import type { AddCall } from './call';
 
 export function podOf(args: CniArgs): PodReference | undefined {
   const [namespace, name, uid] = ['NAMESPACE', 'NAME', 'UID'].map((key) => args.get(`K8S_POD_${key}`));
@@ -25,12 +23,9 @@ export function podOf(args: CniArgs): PodReference | undefined {
 }
 
 /** What the pod asks Byway to attach. */
-export function requestsToAttach(
-  call: Call,
-  pod: PodReference | undefined,
-  primaryIfname: string,
-): NetworkRequest[] {
-  const text = annotationOf(call, pod);
+export function requestsToAttach(call: AddCall): NetworkRequest[] {
+  const { pod, ifname: primaryIfname } = call;
+  const text = annotationOf(call);
   if (text === undefined) {
     throw new CniError(
       CniCode.TryAgainLater,
@@ -57,18 +52,16 @@ export function requestsToAttach(
  * Looks up each request's attachment, in a snapshot that the agent, if it runs, has just brought up to date.
  * Refuses what the pod may not have.
  */
-export function linkRequestsFor(
-  { layout, config, env }: Call,
-  requests: readonly NetworkRequest[],
-): LinkRequest[] {
-  const pod = podOf(argsOf(env));
+export function linkRequestsFor(call: AddCall, requests: readonly NetworkRequest[]): LinkRequest[] {
+  const { layout, config, pod } = call;
   const user: AttachingPod = { namespace: namespaceOf(pod), name: pod?.name };
   const { globalNamespaces } = config;
   const isAllowed = (attachment: AttachmentName, access: AttachmentAccess = {}): boolean =>
     globalNamespaces === undefined || mayAttach(user, attachment, access, globalNamespaces);
-  const attachments = [...new Set(requests.map(({ attachment }) => attachment))];
-  const reread = attachments.filter((attachment) => !isAllowed(attachment));
-  const reply = prepare(layout, { attachments, reread, balancer: balancerOfGateway(user) });
+  const reply = prepare(
+    call,
+    requests.map(({ attachment }) => attachment),
+  );
   const snapshot = new Snapshot(layout);
   return requests.map((request) => {
     const { attachment } = request;
@@ -96,10 +89,22 @@ export function linkRequestsFor(
   });
 }
 
-export function annotationOf({ config, layout }: Call, pod: PodReference | undefined): string | undefined {
-  const passed = config.networksAnnotation;
-  if (passed !== undefined) return passed;
-  return pod === undefined ? '' : prepare(layout, { attachments: [], pod })?.networks;
+/** The pod's networks annotation, from the runtime or else from the agent. */
+export function annotationOf(call: AddCall): string | undefined {
+  return call.config.networksAnnotation ?? (call.pod === undefined ? '' : prepare(call)?.networks);
+}
+
+/** An ADD's first question to the agent. Without `attachments` it is about those of the pod's annotation. */
+export function prepare(
+  { agent, config, pod }: AddCall,
+  attachments?: readonly AttachmentName[],
+): PrepareReply | undefined {
+  const { attach: attaches, globalNamespaces } = config;
+  return agent.prepare({
+    pod,
+    attachments: attachments && [...new Set(attachments)],
+    ...(attaches && { attaches, globalNamespaces }),
+  });
 }
 
 function describePod(pod: PodReference | undefined): string {

@@ -1,20 +1,20 @@
+import { CniCode, CniError, step } from '../attach/cni-error';
 import { offerAddonDirectory } from '../linux/addon';
 import { describeError } from '../model/errors';
-import { quote } from '../model/problem';
-import { isJsonObject, parseTypedJson, stringField, type JsonObject } from '../model/typed-json';
-import { CniCode, CniError, step } from '../attach/cni-error';
 import {
   isAtLeast,
   LATEST_VERSION,
   SUPPORTED_VERSIONS,
-  VERB_SINCE,
   type Verb,
+  VERB_SINCE,
 } from '../model/npwg/cni-versions';
+import { quote } from '../model/problem';
+import { isJsonObject, type JsonObject, parseTypedJson, stringField } from '../model/typed-json';
 import { StateLayout } from '../state/layout';
 import { add } from './add';
-import type { Call } from './call';
+import type { PluginCall } from './call';
 import { parseConfig, stateDirOf } from './config';
-import { required, containerInterfaceOf, type Environment } from './environment';
+import { containerInterfaceOf, type Environment, required } from './environment';
 import { logProblems } from './log';
 
 /** A pod's annotations come to 256 KiB at most, and escaping can make that six times as long. */
@@ -98,7 +98,7 @@ async function dispatch(
   // A failing STATUS can make the whole node not ready, and pods without networks never depend on us.
   if (verb === 'STATUS') return undefined;
   const config = step(CniCode.InvalidConfig, "read Byway's config", () => parseConfig(raw));
-  const call: Call = { env, cniVersion, config, raw, layout, host: { env }, warn };
+  const call: PluginCall = { env, cniVersion, config, raw, layout, host: { env }, warn };
   if (verb === 'ADD') return add(call);
   if (verb === 'CHECK') await (await import('./check')).check(call);
   else await (await import('./gc')).gc(call);

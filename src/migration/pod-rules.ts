@@ -3,32 +3,48 @@ import { readFileSync } from 'node:fs';
 import { encode } from '../linux/netlink/writer';
 import type { Netns } from '../linux/netns';
 import { MAIN_TABLE, type Route, RTPROT_KERNEL, writeDeleteRoute } from '../linux/rtnetlink/routes';
-import { type Address, parseAddress } from '../model/net/address';
 import { hasCode } from '../model/errors';
+import { type Address, parseAddress } from '../model/net/address';
 import { findTools, type Flavour, missingTools, restore, save, type Tools } from '../proxy/iptables/tools';
 import { nftables } from '../proxy/nftables/dataplane';
 import { NFT_MSG, NFTA_CHAIN } from '../proxy/nftables/netlink/constants';
 import { list } from '../proxy/nftables/netlink/listing';
-import type { Plan } from '../proxy/services/plan';
+import type { NetworkPlan } from '../proxy/section';
+import { vipAt } from '../proxy/services/vip-index';
 
 const TOP_CHAIN = 'MULTUS-SERVICES';
 const CHAIN = /^:(MULTUS-(?:SERVICES|(?:SVC|SEP)-[A-Z0-9]+)) /gm;
 const JUMP = /^-A (OUTPUT (?:-m comment --comment "[\w ]*" )?-j MULTUS-SERVICES)$/gm;
 const VIP = /^-A MULTUS-SERVICES -d ([\d.]+)\/32 /gm;
 
-/** Its routes to the addresses that this plan serves: the cheap sign that it has been here. */
-export function oldRoutesTo(plan: Plan, routes: readonly Route[]): Route[] {
+/** Its routes to the addresses that these plans serve. */
+function oldRoutesTo(plans: readonly NetworkPlan[], routes: readonly Route[]): Route[] {
   return routes.filter(
-    (route) =>
-      isOldRoute(route) &&
-      plan.paths.some(({ vips }) => vips.some(({ address }) => address === route.destination.address)),
+    (route) => isOldRoute(route) && plans.some(({ vips }) => vipAt(vips, route.destination.address)),
   );
 }
 
-/** Call it once `plan` is applied, which then carries the traffic. Says whether there was anything. */
+export function hasOldRoutes(plans: readonly NetworkPlan[], routes: readonly Route[]): boolean {
+  return oldRoutesTo(plans, routes).length > 0;
+}
+
+/**
+ * Asks only the kernel. It can't name the legacy flavour's chains, so a `nat` table there counts together with a
+ * route like multus-service's, or in a pod that `predatesByway`.
+ */
+export async function hasTraces(
+  netns: Netns,
+  routes: readonly Route[],
+  predatesByway: boolean,
+): Promise<boolean> {
+  const flavours = await flavoursInUse(netns);
+  return flavours.includes('nft') || (flavours.length > 0 && (predatesByway || routes.some(isOldRoute)));
+}
+
+/** Call it once `plans` are applied, which then carry the traffic. Says whether there was anything. */
 export async function removeMultusService(
   netns: Netns,
-  plan: Plan,
+  plans: readonly NetworkPlan[],
   routes: readonly Route[],
 ): Promise<boolean> {
   const listings: { tools: Tools; text: string }[] = [];
@@ -44,7 +60,7 @@ export async function removeMultusService(
     listings.flatMap(({ text }) => captures(text, VIP).map(parseAddress)),
   );
   const old = new Set([
-    ...oldRoutesTo(plan, routes),
+    ...oldRoutesTo(plans, routes),
     ...routes.filter((route) => isOldRoute(route) && named.has(route.destination.address)),
   ]);
   if (old.size > 0) {
@@ -64,7 +80,7 @@ function isOldRoute({ protocol, table, destination, gateway }: Route): boolean {
 /** Asks the kernel, so that no program is started for a pod that never had such rules. */
 async function flavoursInUse(netns: Netns): Promise<Flavour[]> {
   const chains = (await nftables.isUsable(netns))
-    ? list(netns, 'IPv4', NFT_MSG.GETCHAIN, (chain) => chain.string(NFTA_CHAIN.NAME), { table: 'nat' })
+    ? list(netns, { family: 'IPv4', name: 'nat' }, NFT_MSG.GETCHAIN, (chain) => chain.string(NFTA_CHAIN.NAME))
     : [];
   return [
     ...(chains.includes(TOP_CHAIN) ? ['nft' as const] : []),

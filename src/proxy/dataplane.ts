@@ -1,6 +1,6 @@
 import type { Netns } from '../linux/netns';
 import type { Digest } from './digest';
-import type { Plan } from './services/plan';
+import type { Section, SectionName } from './section';
 
 export const DATAPLANE_NAMES = ['nftables', 'iptables-nft', 'iptables-legacy'] as const;
 export type DataplaneName = (typeof DATAPLANE_NAMES)[number];
@@ -9,15 +9,7 @@ export function isDataplaneName(value: unknown): value is DataplaneName {
   return DATAPLANE_NAMES.some((name) => name === value);
 }
 
-export interface ApplyOptions {
-  /**
-   * In many small transactions, for a namespace that has no traffic yet. On recent kernels, making a
-   * link waits for any transaction in its namespace: one large one would hold up the delegate to its end.
-   */
-  readonly piecemeal?: boolean;
-}
-
-/** Turns plans into one kind of packet filter rules. Routes and connection tracking are not its job. */
+/** Turns sections into one kind of packet filter rules. Routes and connection tracking are not its job. */
 export interface Dataplane {
   readonly name: DataplaneName;
 
@@ -25,29 +17,33 @@ export interface Dataplane {
   isUsable(netns: Netns): Promise<boolean>;
 
   /**
-   * Makes the namespace's rules those of `wanted`; an empty plan removes every trace. With `before`,
-   * which has the same layout (`sameLayout`), it may write only the difference. Without, it assumes
-   * nothing of what is there. Resolves to how far it advanced `generation`.
+   * Makes one section's rules those of `wanted`, and touches no other's; an empty one leaves no trace. With `before`
+   * it writes only the difference. Without, it assumes nothing of what is there. Resolves to how far it advanced
+   * `generation`.
    */
-  apply(netns: Netns, before: Plan | undefined, wanted: Plan, options?: ApplyOptions): Promise<number>;
+  apply(netns: Netns, before: Section | undefined, wanted: Section): Promise<number>;
 
   /** False if `wanted` has grown too much to follow `before` by difference. */
-  hasRoom?(before: Plan, wanted: Plan): boolean;
+  hasRoom?(before: Section, wanted: Section): boolean;
 
   /**
    * Where the kernel can't tell that a remembered backend has left: corrects what a packet that was under way
    * during an `apply` may have remembered. Gives how far that advanced `generation`.
    */
-  checkAffinity?(netns: Netns, plan: Plan): number;
+  checkAffinity?(netns: Netns, sections: readonly Section[]): number;
 
-  /** What `readDigest` gives once this plan is applied. */
-  digestOf(plan: Plan): Digest;
+  /** What `readDigests` gives for this section once it is applied. */
+  digestOf(section: Section): Digest;
 
   /**
-   * The digest of our rules as the kernel has them now. With `inPlace` it also differs when a rule of
-   * ours stands before a newer one of the pod's that it should follow: that needs repair, but is no fault.
+   * The digest of each section's rules as the kernel has them now. With `inPlace` it also differs when a rule of
+   * ours stands before a newer one of the pod's that it should follow: that needs repair, but breaks nothing.
    */
-  readDigest(netns: Netns, options?: { readonly inPlace: boolean }): Promise<Digest>;
+  readDigests(
+    netns: Netns,
+    names: readonly SectionName[],
+    options?: { readonly inPlace: boolean },
+  ): Promise<Digest[]>;
 
   /** A cheap counter of everyone's changes to the namespace's rules, where the kernel keeps one. */
   generation?(netns: Netns): number;

@@ -1,8 +1,44 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Address } from '../model/net/address';
 import { Memo } from './memo';
-import { byProtocolAndPort, type ServiceAddress, type Port } from './services/service';
+import { findPlan, type NetworkPlan, NO_VIPS, type Section } from './section';
+import { byProtocolAndPort, type Port, type ServiceAddress } from './services/service';
 
-export const NO_VIPS: readonly ServiceAddress[] = [];
+/** One slot, before and after a change. At least one of the two is there, and `plan` is the later of those. */
+export interface PlanChange {
+  readonly plan: NetworkPlan;
+  readonly before: NetworkPlan | undefined;
+  readonly after: NetworkPlan | undefined;
+}
+
+export function planChanges(before: readonly NetworkPlan[], after: readonly NetworkPlan[]): PlanChange[] {
+  return [
+    ...after.map((plan) => ({ plan, before: findPlan(before, plan), after: plan })),
+    ...before.flatMap((plan) => (findPlan(after, plan) ? [] : { plan, before: plan, after: undefined })),
+  ];
+}
+
+export function vipsOf(plan: NetworkPlan | undefined): readonly ServiceAddress[] {
+  return plan?.vips ?? NO_VIPS;
+}
+
+/**
+ * `wanted`, made of the objects of `before` wherever they are equal, and `before` itself if all are. What is
+ * written and what is hashed again is then decided by identity.
+ */
+export function reusing(before: Section, wanted: Section): Section {
+  const plans = wanted.plans.map((plan) => {
+    const old = findPlan(before.plans, plan);
+    if (old === undefined) return plan;
+    const reuse = <Key extends keyof NetworkPlan>(key: Key): NetworkPlan[Key] =>
+      (isDeepStrictEqual(old[key], plan[key]) ? old : plan)[key];
+    const next = { ...plan, uplink: reuse('uplink'), role: reuse('role'), interfaces: reuse('interfaces') };
+    const keys = ['uplink', 'role', 'interfaces', 'vips', 'retired'] as const;
+    return keys.every((key) => old[key] === next[key]) ? old : next;
+  });
+  const isSame = plans.length === before.plans.length && plans.every((plan, at) => plan === before.plans[at]);
+  return isSame ? before : { name: wanted.name, plans };
+}
 
 export interface PortChange {
   readonly address: Address;
@@ -24,11 +60,11 @@ export interface Difference {
   readonly ports: readonly PortChange[];
 }
 
-type Draft = { [Key in keyof Difference]: Difference[Key][number][] };
+type MutableDifference = { [Key in keyof Difference]: Difference[Key][number][] };
 
-/** Remembers what was made of a pair of VIPs, so that all pods that take the same step share the work. */
-export class StepMemo<Result> {
-  readonly #steps = new Memo<readonly ServiceAddress[], WeakMap<readonly ServiceAddress[], Result>>();
+/** Remembers what was made of a pair of VIPs, so that all pods that make the same change share the work. */
+export class ChangeMemo<Result> {
+  readonly #results = new Memo<readonly ServiceAddress[], WeakMap<readonly ServiceAddress[], Result>>();
 
   get(
     before: readonly ServiceAddress[],
@@ -36,19 +72,19 @@ export class StepMemo<Result> {
     variant: number,
     compute: () => Result,
   ): Result {
-    const results = this.#steps.get(after, variant, () => new WeakMap());
+    const results = this.#results.get(after, variant, () => new WeakMap());
     let result = results.get(before);
     if (result === undefined) results.set(before, (result = compute()));
     return result;
   }
 }
 
-const differences = new StepMemo<Difference>();
+const differences = new ChangeMemo<Difference>();
 
 /** What differs between two sorted lists of VIPs. Vips that kept their identity cost one comparison. */
 export function difference(before: readonly ServiceAddress[], after: readonly ServiceAddress[]): Difference {
   return differences.get(before, after, 0, () => {
-    const result: Draft = { added: [], removed: [], vips: [], ports: [] };
+    const result: MutableDifference = { added: [], removed: [], vips: [], ports: [] };
     for (let i = 0, j = 0; i < before.length || j < after.length;) {
       let old = before[i];
       let next = after[j];
@@ -65,7 +101,7 @@ export function difference(before: readonly ServiceAddress[], after: readonly Se
 }
 
 function noteChange(
-  result: Draft,
+  result: MutableDifference,
   before: ServiceAddress | undefined,
   after: ServiceAddress | undefined,
 ): void {
@@ -78,7 +114,12 @@ function noteChange(
   if (isReplaced || result.ports.length > known) result.vips.push({ before, after });
 }
 
-function notePorts(result: Draft, address: Address, old: readonly Port[], next: readonly Port[]): void {
+function notePorts(
+  result: MutableDifference,
+  address: Address,
+  old: readonly Port[],
+  next: readonly Port[],
+): void {
   for (let i = 0, j = 0; i < old.length || j < next.length;) {
     const [a, b] = [old[i], next[j]];
     const order = a && b ? byProtocolAndPort(a, b) : a ? -1 : 1;

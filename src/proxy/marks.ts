@@ -29,7 +29,7 @@ export function isOurMark(mark: number): boolean {
   return mark >= FIRST_MARK;
 }
 
-export function tableOf(slot: number): number {
+export function routingTableOf(slot: number): number {
   return FIRST_TABLE + slot;
 }
 

@@ -1,166 +1,229 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../linux/netns';
 import { listRoutes, type Route } from '../linux/rtnetlink/routes';
-import { familyOf } from '../model/net/address';
-import type { ApplyOptions, Dataplane, DataplaneName } from './dataplane';
+import type { Dataplane, DataplaneName } from './dataplane';
+import { reusing } from './difference';
+import {
+  type AppliedStore,
+  digestKeyOf,
+  isSameDigest,
+  type LastApplied,
+  type SectionDigest,
+  sectionDigestOf,
+} from './last-applied';
+import { replaceRoutes, updateRoutes } from './routes/apply';
+import { readSlotsInKernel, releaseRetired } from './routes/usage';
+import { NOTHING, plansOf, type Section, type SectionName } from './section';
 import { dataplaneNamed } from './select-dataplane';
-import { EMPTY_PLAN, type NetworkPlan, type Plan, sameLayout } from './services/plan';
-import { readSlotsInKernel, readUsage } from './retired-slots';
-import { isRetired, releaseRoutes } from './routes/retired-routes';
-import { replaceRoutes, routesDigestOf, updateRoutes } from './routes/apply';
 import { type HeldSlot, heldSlotsOf } from './slots';
-import { heldSlotsText, readHeldSlots, writeHeldSlots } from '../state/held-slots';
-import type { FileLock } from '../state/lock';
-import { parseStamp, readStampText, stampText, writeStampText } from '../state/last-applied';
 
-/** A sandbox that is open and locked. */
-export interface Target extends ApplyOptions {
+/** A pod's network namespace while its lock is held. */
+export interface LockedNetns {
   readonly netns: Netns;
-  readonly lock: Pick<FileLock, 'fd'>;
+  readonly store: AppliedStore;
 }
 
-export interface Applied {
-  /** `found`: another writer had applied this very plan. */
-  readonly how: 'found' | 'whole' | 'difference';
-  /** The plan that a difference was from. */
-  readonly before?: Plan;
+/** From the least work to the most. `found`: another writer had applied this very section. */
+const METHODS = ['unchanged', 'found', 'difference', 'whole'] as const;
+export type ApplyMethod = (typeof METHODS)[number];
+
+export interface ApplyResult {
+  /** The most that any section needed. */
+  readonly how: ApplyMethod;
+  readonly bySection: Readonly<Partial<Record<SectionName, ApplyMethod>>>;
+  readonly sections: readonly Section[];
+  /** What they were before, if that is known of all. */
+  readonly before?: readonly Section[];
 }
 
-/** Applies plans to one sandbox, by difference for as long as nobody else writes to it. */
+export type Repair = 'rules' | 'routes';
+
+/** Applies the desired state to one pod, section by section. Each goes by difference unless another has written it. */
 export class Programmer {
-  #last: { plan: Plan; stamp: string; remnants: readonly DataplaneName[] } | undefined;
-  /** The back end's generation if nobody else has changed any rule since ours were last known to be right. */
+  /** Only those that were applied without a failure. */
+  readonly #applied = new Map<SectionName, { section: Section; digest: SectionDigest }>();
+  /** The data plane's generation if nobody else has changed any rule since ours were last known to be right. */
   #generation: number | undefined;
   /** As last written, which outlives a lock file that is lost. */
-  #slots: { held: readonly HeldSlot[]; text: string } | undefined;
+  #slots: readonly HeldSlot[] | undefined;
 
   constructor(private readonly dataplane: Dataplane) {}
 
-  /** Whether the last plan that anyone applied to the sandbox is still ours. */
-  wroteLast(lock: Target['lock']): boolean {
-    return this.#last?.stamp === readStampText(lock);
+  get sections(): Section[] {
+    return Array.from(this.#applied.values(), ({ section }) => section);
   }
 
-  /** The slots that the next plan must respect. */
-  heldSlots({ netns, lock }: Target): readonly HeldSlot[] {
-    const listed = this.wroteLast(lock) ? undefined : readHeldSlots(lock);
-    return listed ?? this.#slots?.held ?? readSlotsInKernel(netns);
+  /** Whether what anyone last applied to the pod is still ours. */
+  wroteLast(store: AppliedStore): boolean {
+    return this.#isOurs(store.readApplied());
   }
 
-  async apply(target: Target, wanted: Plan): Promise<Applied> {
-    const last = this.#last;
-    this.#last = undefined; // Stays unknown if anything throws, which makes the next apply whole.
-    const present = readStampText(target.lock);
-    let remnants = last?.remnants ?? [];
+  /** The slots that the next desired state must respect. */
+  heldSlots({ netns, store }: LockedNetns): readonly HeldSlot[] {
+    const listed = this.wroteLast(store) ? undefined : store.readSlots();
+    return listed ?? this.#slots ?? readSlotsInKernel(netns);
+  }
+
+  /** A section that fails doesn't keep the others from being applied. The first failure is thrown at the end. */
+  async apply(pod: LockedNetns, desired: readonly Section[]): Promise<ApplyResult> {
+    const stored = pod.store.readApplied();
+    const isOurs = this.#isOurs(stored);
+    const before = this.sections;
+    const sections = desired.map((section) => {
+      const old = this.#applied.get(section.name)?.section;
+      return old ? reusing(old, section) : section;
+    });
+    const unchanged = sections.every((section) => before.includes(section));
+    if (isOurs && unchanged) return { how: 'unchanged', bySection: {}, sections, before };
+
     // First, so that no connection ever carries a mark that the file doesn't list.
-    const held = heldSlotsOf(wanted);
-    const text = heldSlotsText(held);
-    if (text !== this.#slots?.text || last?.stamp !== present) writeHeldSlots(target.lock, text);
-    this.#slots = { held, text };
+    const slots = heldSlotsOf(plansOf(sections));
+    if (!isOurs || !isDeepStrictEqual(slots, this.#slots)) pod.store.writeSlots(slots);
+    this.#slots = slots;
 
-    let applied: Applied;
-    if (
-      last?.stamp === present &&
-      sameLayout(last.plan, wanted) &&
-      (await this.#tryDifference(target, last.plan, wanted))
-    ) {
-      applied = { how: 'difference', before: last.plan };
-    } else if (last === undefined && present === this.#stampOf(wanted, [])) {
-      applied = { how: 'found' };
-      this.#generation = undefined;
-    } else {
-      remnants = await this.#applyWhole(target, wanted);
-      applied = { how: 'whole' };
-    }
-    const stamp = this.#stampOf(wanted, remnants);
-    if (applied.how === 'whole' || stamp !== present) writeStampText(target.lock, stamp);
-    this.#last = { plan: wanted, stamp, remnants };
-    return applied;
+    const bySection = await this.#applySections(pod, sections, stored);
+    const how = METHODS.findLast((method) => Object.values(bySection).includes(method)) ?? 'unchanged';
+    return { how, bySection, sections, before: isOurs && how !== 'whole' ? before : undefined };
   }
 
   /**
-   * Compares the kernel with the plan last applied, and mends it. Says what had been changed. Also takes out
-   * the retired paths and routes that no connection uses any more.
+   * Compares the kernel with what was last applied, and mends the sections that differ. Says what had been changed.
+   * Also takes out the retired plans and routes that no connection uses any more.
    */
-  async repair(target: Target, presentRoutes?: readonly Route[]): Promise<('rules' | 'routes')[]> {
-    if (this.#last === undefined) return [];
-    const routes = presentRoutes ?? listRoutes(target.netns);
-    const repaired = await this.#mend(target, routes);
-    await this.#release(target, routes);
-    return repaired;
+  async repair(pod: LockedNetns, presentRoutes?: readonly Route[]): Promise<Repair[]> {
+    if (this.#applied.size === 0) return [];
+    const { netns } = pod;
+    const hadBrokenRules = await this.#repairRules(pod);
+    const routes = (hadBrokenRules ? undefined : presentRoutes) ?? listRoutes(netns);
+    const { sections } = this;
+    const replaced = sections.map((section) =>
+      replaceRoutes(netns, section, except(sections, section), routes),
+    );
+    const kept = await releaseRetired(netns, sections, routes);
+    if (kept !== sections) await this.apply(pod, kept);
+    return hadBrokenRules ? ['rules'] : replaced.includes(true) ? ['routes'] : [];
   }
 
-  async #release(target: Target, routes: readonly Route[]): Promise<void> {
-    const paths = this.#last?.plan.paths ?? [];
-    if (!paths.some(({ retired }) => retired) && !routes.some(isRetired)) return;
-    const { hasPath, addresses } = await readUsage(target.netns);
-    const needed = releaseRoutes(target.netns, routes, addresses);
-    const hasRoute = ({ family, uplink }: NetworkPlan): boolean =>
-      needed.some(
-        ({ destination, linkIndex }) =>
-          familyOf(destination.address) === family && uplink.links.some(({ index }) => index === linkIndex),
-      );
-    const kept = paths.filter((path) => !path.retired || hasPath(path) || hasRoute(path));
-    if (kept.length < paths.length) await this.apply(target, { paths: kept });
+  #isOurs({ dataplanes, digests }: LastApplied): boolean {
+    return (
+      this.#applied.size > 0 &&
+      dataplanes[0] === this.dataplane.name &&
+      [...this.#applied.values()].every(({ section, digest }) =>
+        isSameDigest(digests[digestKeyOf(section)], digest),
+      )
+    );
   }
 
-  async #mend(target: Target, routes: readonly Route[]): Promise<('rules' | 'routes')[]> {
-    const last = this.#last;
-    if (last === undefined) return [];
-    const { dataplane } = this;
-    const generation = dataplane.generation?.(target.netns);
+  async #repairRules(pod: LockedNetns): Promise<boolean> {
+    const { dataplane, sections } = this;
+    const generation = dataplane.generation?.(pod.netns);
     if (generation === undefined || generation !== this.#generation) {
-      if ((await dataplane.readDigest(target.netns, { inPlace: true })) !== dataplane.digestOf(last.plan)) {
-        this.#last = undefined;
-        await this.#applyWhole(target, last.plan);
-        writeStampText(target.lock, last.stamp);
-        this.#last = last;
-        return ['rules'];
-      }
+      const names = sections.map(({ name }) => name);
+      const present = await dataplane.readDigests(pod.netns, names, { inPlace: true });
       this.#generation = generation;
+      const broken = sections.filter((section, index) => present[index] !== dataplane.digestOf(section));
+      if (broken.length > 0) {
+        const stored = pod.store.readApplied();
+        const unknown = Object.fromEntries(broken.map((section) => [digestKeyOf(section), undefined]));
+        await this.#applySections(pod, sections, { ...stored, digests: { ...stored.digests, ...unknown } });
+        return true;
+      }
     }
-    const commits = dataplane.checkAffinity?.(target.netns, last.plan) ?? 0;
-    if (this.#generation !== undefined) this.#generation += commits;
-    return replaceRoutes(target.netns, last.plan, routes) ? ['routes'] : [];
+    this.#advance(dataplane.checkAffinity?.(pod.netns, sections) ?? 0);
+    return false;
   }
 
-  #stampOf(plan: Plan, remnants: readonly DataplaneName[]): string {
+  async #applySections(
+    { netns, store }: LockedNetns,
+    sections: readonly Section[],
+    stored: LastApplied,
+  ): Promise<ApplyResult['bySection']> {
     const { dataplane } = this;
-    const dataplanes = [dataplane.name, ...remnants];
-    return stampText({ dataplanes, rules: dataplane.digestOf(plan), routes: routesDigestOf(plan) });
+    const digests = stored.dataplanes[0] === dataplane.name ? { ...stored.digests } : {};
+    let remnants = stored.dataplanes.filter((name) => name !== dataplane.name);
+    const save = (): void => store.writeApplied({ dataplanes: [dataplane.name, ...remnants], digests });
+    // With nothing known, every section is about to be written whole.
+    if (sections.every((section) => !digests[digestKeyOf(section)]))
+      this.#generation = dataplane.generation?.(netns);
+
+    const methods: Partial<Record<SectionName, ApplyMethod>> = {};
+    const failures: unknown[] = [];
+    for (const section of sections) {
+      const key = digestKeyOf(section);
+      const [present, others] = [digests[key], except(sections, section)];
+      digests[key] = undefined;
+      try {
+        const digest = sectionDigestOf(dataplane, section);
+        let method = await this.#applyInPart(netns, section, others, present, digest);
+        if (method === undefined) {
+          save();
+          // Rules before routes, or a packet could be tracked untranslated.
+          this.#advance(await dataplane.apply(netns, undefined, section));
+          replaceRoutes(netns, section, others);
+          method = 'whole';
+        }
+        methods[section.name] = method;
+        digests[key] = digest;
+        this.#applied.set(section.name, { section, digest });
+      } catch (error) {
+        this.#applied.delete(section.name);
+        this.#generation = undefined;
+        failures.push(error);
+      }
+    }
+    try {
+      if (failures.length > 0) throw failures[0];
+      // Only now, or connections would lose their translation in between.
+      if (Object.values(methods).some((how) => how === 'whole' || how === 'found'))
+        remnants = await removeRulesOf(netns, remnants);
+    } finally {
+      save();
+    }
+    return methods;
   }
 
-  async #tryDifference({ netns }: Target, before: Plan, wanted: Plan): Promise<boolean> {
-    if (this.dataplane.hasRoom?.(before, wanted) === false) return false;
+  /** Gives `undefined` if the section must be applied whole. `present` is the digest of what the kernel has. */
+  async #applyInPart(
+    netns: Netns,
+    section: Section,
+    others: readonly Section[],
+    present: SectionDigest | undefined,
+    wanted: SectionDigest,
+  ): Promise<ApplyMethod | undefined> {
+    const last = this.#applied.get(section.name);
+    if (last === undefined || !isSameDigest(last.digest, present)) {
+      if (!isSameDigest(wanted, present)) return undefined;
+      this.#generation = undefined;
+      return 'found';
+    }
+    if (last.section === section) return 'unchanged';
+    if (this.dataplane.hasRoom?.(last.section, section) === false) return undefined;
     try {
-      const commits = await this.dataplane.apply(netns, before, wanted);
-      if (this.#generation !== undefined) this.#generation += commits;
-      updateRoutes(netns, before, wanted);
-      return true;
+      this.#advance(await this.dataplane.apply(netns, last.section, section));
+      updateRoutes(netns, last.section, section, others);
+      return 'difference';
     } catch {
       // A map is full, or something was removed behind our back. A whole apply mends both, or says why not.
-      return false;
+      return undefined;
     }
   }
 
-  /** Gives the earlier back ends whose rules stay, for a writer that has their programs to remove. */
-  async #applyWhole({ netns, lock, piecemeal }: Target, wanted: Plan): Promise<DataplaneName[]> {
-    const { dataplane } = this;
-    const others = parseStamp(readStampText(lock)).dataplanes.filter((name) => name !== dataplane.name);
-    writeStampText(lock, stampText({ dataplanes: [dataplane.name, ...others] }));
-    const generation = dataplane.generation?.(netns);
-    this.#generation = undefined;
-
-    // Rules before routes, or a packet could be tracked untranslated. New rules before the old ones go,
-    // or connections would lose their translation in between.
-    const commits = await dataplane.apply(netns, undefined, wanted, { piecemeal });
-    const remnants: DataplaneName[] = [];
-    for (const name of others) {
-      const other = await dataplaneNamed(name);
-      if (await other.isUsable(netns)) await other.apply(netns, undefined, EMPTY_PLAN);
-      else remnants.push(name);
-    }
-    replaceRoutes(netns, wanted);
-    if (generation !== undefined) this.#generation = generation + commits;
-    return remnants;
+  #advance(commits: number): void {
+    if (this.#generation !== undefined) this.#generation += commits;
   }
+}
+
+function except(sections: readonly Section[], section: Section): Section[] {
+  return sections.filter((other) => other !== section);
+}
+
+/** Gives those whose rules stay, for a writer that has their programs to remove. */
+async function removeRulesOf(netns: Netns, names: readonly DataplaneName[]): Promise<DataplaneName[]> {
+  const left: DataplaneName[] = [];
+  for (const name of names) {
+    const other = await dataplaneNamed(name);
+    if (!(await other.isUsable(netns))) left.push(name);
+    else for (const section of NOTHING) await other.apply(netns, undefined, section);
+  }
+  return left;
 }

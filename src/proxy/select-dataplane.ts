@@ -16,5 +16,5 @@ export async function firstUsableDataplane(
     const dataplane = await dataplaneNamed(name);
     if (await dataplane.isUsable(netns)) return dataplane;
   }
-  throw new Error(`this node's kernel and programs support none of these back ends: ${names.join(', ')}`);
+  throw new Error(`this node's kernel and programs support none of these data planes: ${names.join(', ')}`);
 }

@@ -1,10 +1,10 @@
 /**
- * A slot is a path's connection mark and routing table. Connections carry the mark, so a slot stays with the
+ * A slot is a plan's connection mark and routing table. Connections carry the mark, so a slot stays with the
  * same links for as long as any connection may use it, whatever becomes of networks and Services. Pure.
  */
 import type { Address, Family } from '../model/net/address';
 import { FIRST_RETURN_SLOT, SLOT_COUNT } from './marks';
-import type { NetworkPlan, Plan } from './services/plan';
+import type { NetworkPlan } from './section';
 
 /** What a slot was given for. */
 export interface HeldSlot {
@@ -15,9 +15,9 @@ export interface HeldSlot {
   readonly gateway?: { readonly mac: string; readonly address: Address };
 }
 
-/** A gateway's own path has none: it never changes. */
-export function heldSlotsOf({ paths }: Plan): HeldSlot[] {
-  return paths.flatMap((path) => (path.role?.kind === 'gateway' ? [] : heldSlotOf(path)));
+/** A gateway's own plan has none: it never changes. */
+export function heldSlotsOf(plans: readonly NetworkPlan[]): HeldSlot[] {
+  return plans.flatMap((plan) => (plan.role?.kind === 'gateway' ? [] : heldSlotOf(plan)));
 }
 
 function heldSlotOf({ family, slot, interfaces = [], role }: NetworkPlan): HeldSlot {
@@ -26,38 +26,38 @@ function heldSlotOf({ family, slot, interfaces = [], role }: NetworkPlan): HeldS
 }
 
 /**
- * Gives each path the slot that it held. A new one gets the first that is free, from the one that it has. Those
+ * Gives each plan the slot that it held. A new one gets the first that is free, from the one that it has. Those
  * that are `retired` are given away only when there is no other; a return path for which none is left is dropped.
  */
 export function assignSlots(
   wanted: readonly NetworkPlan[],
   held: readonly HeldSlot[],
-): { paths: NetworkPlan[]; retired: HeldSlot[] } {
+): { plans: NetworkPlan[]; retired: HeldSlot[] } {
   const retired = [...held];
   const claim = (test: (candidate: HeldSlot) => boolean): number | undefined => {
     const index = retired.findIndex(test);
     return index < 0 ? undefined : retired.splice(index, 1)[0]?.slot;
   };
-  const kept = wanted.map((path) => claim((candidate) => isFor(candidate, path)));
+  const kept = wanted.map((plan) => claim((candidate) => isFor(candidate, plan)));
   const taken = new Set(held.map(({ family, slot }) => `${family} ${slot}`));
 
-  const paths = wanted.flatMap((path, index) => {
-    const { family, role } = path;
+  const plans = wanted.flatMap((plan, index) => {
+    const { family, role } = plan;
     const first = role ? FIRST_RETURN_SLOT : 0;
     const slot =
       kept[index] ??
-      firstFree(first, path.slot, (each) => taken.has(`${family} ${each}`)) ??
+      firstFree(first, plan.slot, (each) => taken.has(`${family} ${each}`)) ??
       claim((candidate) => candidate.family === family && candidate.slot >= first);
     if (slot === undefined && role) return [];
     if (slot === undefined) throw new RangeError(`a pod can have Services on ${SLOT_COUNT} networks at most`);
     taken.add(`${family} ${slot}`);
-    return slot === path.slot ? path : { ...path, slot };
+    return slot === plan.slot ? plan : { ...plan, slot };
   });
-  return { paths, retired };
+  return { plans, retired };
 }
 
-function isFor({ family, interfaces, gateway }: HeldSlot, path: NetworkPlan): boolean {
-  const other = heldSlotOf(path);
+function isFor({ family, interfaces, gateway }: HeldSlot, plan: NetworkPlan): boolean {
+  const other = heldSlotOf(plan);
   return (
     family === other.family &&
     gateway?.mac === other.gateway?.mac &&

@@ -1,17 +1,17 @@
 import { existsSync } from 'node:fs';
-import { familyOf, formatAddress, type Address, type Family } from '../model/net/address';
-import type { JsonObject } from '../model/typed-json';
-import type { Delegation } from '../state/record-format';
-import type { PodReference } from '../model/sandbox-record';
-import { setUp, type SetUpSteps } from './set-up';
-import { attachLink, type AttachedLink } from '../attach/attach-link';
+import { type AttachedLink, attachLink } from '../attach/attach-link';
 import { CniCode, CniError, step } from '../attach/cni-error';
 import { reportedLink, withoutDefaultRoutes } from '../attach/cni-result';
-import { podCall, type Container } from './container-lock';
 import { defaultRoutes, replaceDefaultRoutes } from '../attach/default-route';
-import type { PlannedLink } from '../attach/plan-links';
-import { waitForLock } from './overdue-delegates';
 import { statusEntry } from '../attach/network-status-entry';
+import type { PlannedLink } from '../attach/plan-links';
+import { type Address, type Family, familyOf, formatAddress } from '../model/net/address';
+import type { PodReference } from '../model/sandbox-record';
+import type { JsonObject } from '../model/typed-json';
+import type { Delegation } from '../state/record-format';
+import { type Container, podCall } from './container-lock';
+import { waitForLock } from './overdue-delegates';
+import { type NewSandbox, setUp, type SetUpSteps } from './set-up';
 
 export interface PodAttachment {
   readonly netnsPath: string;
@@ -21,11 +21,12 @@ export interface PodAttachment {
   readonly links: readonly PlannedLink[];
   readonly cniPath: string;
   readonly timeoutSeconds: number;
+  readonly askAgent: NewSandbox['askAgent'];
 }
 
 /** Attaches a pod's networks and installs their Services. Returns the primary's result as it now holds. */
 export function attachPod(container: Container, attachment: PodAttachment): Promise<JsonObject> {
-  const { netnsPath, pod, primary, links, cniPath, timeoutSeconds } = attachment;
+  const { netnsPath, pod, primary, links, cniPath, timeoutSeconds, askAgent } = attachment;
   const delegates = { cniPath, timeoutSeconds, delegations: links.map(({ delegation }) => delegation) };
   const draft = {
     origin: 'attached',
@@ -34,7 +35,7 @@ export function attachPod(container: Container, attachment: PodAttachment): Prom
     pod,
     delegates,
   } as const;
-  return setUp(container, netnsPath, draft, async (steps) => {
+  return setUp(container, { netnsPath, draft, askAgent }, async (steps) => {
     // The stored record lists every plugin, in case we are killed. A failure undoes only those that ran.
     const owe = (delegations: Delegation[]): void =>
       steps.amend({ delegates: { ...delegates, delegations } });

@@ -2,8 +2,8 @@ import { statSync } from 'node:fs';
 import { offerAddonDirectory } from '../linux/addon';
 import { FileLock } from '../state/lock';
 import type { NodeAccess } from './container-lock';
-import type { Finding } from './garbage-finding';
 import { collectGarbage } from './garbage-collection';
+import type { Finding } from './garbage-finding';
 import { unprogramAll } from './unprogram-all';
 
 /** `byway cleanup`: collects garbage and, with `all`, also takes Byway out of live pods. */

@@ -1,11 +1,11 @@
+import type { PodCall } from '../attach/chain';
+import { CniCode, CniError, step } from '../attach/cni-error';
+import type { DelegateHost } from '../attach/delegate';
 import { describeError } from '../model/errors';
 import type { ContainerId, StateLayout } from '../state/layout';
 import type { FileLock } from '../state/lock';
 import type { StoredRecord } from '../state/record-format';
 import { readRecords, releaseContainer, setAside } from '../state/records';
-import type { PodCall } from '../attach/chain';
-import { CniCode, CniError, step } from '../attach/cni-error';
-import type { DelegateHost } from '../attach/delegate';
 import { timeoutOf, waitForLock } from './overdue-delegates';
 
 /** What every change to a sandbox needs. */

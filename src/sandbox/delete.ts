@@ -1,7 +1,7 @@
 import { Netns } from '../linux/netns';
 import type { ContainerId } from '../state/layout';
 import type { StoredRecord } from '../state/record-format';
-import { usableRecords, withContainer, type NodeAccess } from './container-lock';
+import { type NodeAccess, usableRecords, withContainer } from './container-lock';
 import { presenceOf } from './netns-presence';
 import { tearDown } from './tear-down';
 

@@ -1,11 +1,11 @@
+import { runDelegate } from '../attach/delegate';
+import { networkInput } from '../attach/delegate-input';
 import { describeError } from '../model/errors';
+import { isAtLeast, VERB_SINCE } from '../model/npwg/cni-versions';
 import { FileLock } from '../state/lock';
 import type { Delegation, StoredRecord } from '../state/record-format';
 import { readAllRecords } from '../state/records';
-import { isAtLeast, VERB_SINCE } from '../model/npwg/cni-versions';
 import type { NodeAccess } from './container-lock';
-import { runDelegate } from '../attach/delegate';
-import { networkInput } from '../attach/delegate-input';
 
 /**
  * Sends GC to the plugins of the networks that these records attached, and returns what failed. The

@@ -1,5 +1,6 @@
 /** Garbage collection, for the GC verb, the agent and `byway cleanup` alike. */
 import { existsSync } from 'node:fs';
+import type { DelegateHost } from '../attach/delegate';
 import { currentBootId } from '../linux/netns';
 import { describeError } from '../model/errors';
 import type { ContainerId, StateLayout } from '../state/layout';
@@ -7,10 +8,9 @@ import { FileLock } from '../state/lock';
 import type { StoredRecord } from '../state/record-format';
 import { listContainers, readRecords, releaseContainer, setAside } from '../state/records';
 import type { Container } from './container-lock';
-import type { DelegateHost } from '../attach/delegate';
-import { findingFor, type Finding } from './garbage-finding';
-import { takeFromOverdue, timeoutOf } from './overdue-delegates';
+import { type Finding, findingFor } from './garbage-finding';
 import { presenceOf } from './netns-presence';
+import { takeFromOverdue, timeoutOf } from './overdue-delegates';
 import { tearDown } from './tear-down';
 
 export interface CollectOptions {

@@ -1,13 +1,13 @@
 /** What Multus keeps on the node about each container. Only root can write it. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { reportedLink } from '../attach/cni-result';
 import { namesIn, unlessAbsent } from '../linux/optional-files';
 import type { Address } from '../model/net/address';
-import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
 import { isInterfaceName } from '../model/net/interface-name';
+import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
 import { isJsonObject, isString, objectInJson, objectsInJson } from '../model/typed-json';
 import type { ContainerId } from '../state/layout';
-import { reportedLink } from '../attach/cni-result';
 
 /** Its default `cniDir`. */
 const DIRECTORY = '/var/lib/cni/multus';

@@ -3,7 +3,7 @@ import { lstatSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { currentBootId, Netns } from '../linux/netns';
 import { hasCode } from '../model/errors';
-import type { StoredRecord, MountView } from '../state/record-format';
+import type { MountView, StoredRecord } from '../state/record-format';
 
 /** `unseen`: it isn't at its path, but from here it wouldn't be even if it were alive. */
 export type Presence = 'live' | 'gone' | 'unseen';

@@ -1,23 +1,30 @@
 /** The start and the end of every ADD, whoever attaches. */
 import { realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { CniCode, CniError, step } from '../attach/cni-error';
 import { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
 import { quote } from '../model/problem';
-import { askToProgram, whilePreloading } from '../agent/socket/client';
+import { withIdentity } from '../proxy/links/identity';
+import { readLinks } from '../proxy/links/topology';
 import type { StoredRecord } from '../state/record-format';
 import { readRecords, writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';
-import { CniCode, CniError, step } from '../attach/cni-error';
-import { usableRecords, type Container } from './container-lock';
-import { readLinks, withIdentity } from '../proxy/links/identity';
-import { presenceOf, mountViewOf } from './netns-presence';
+import { type Container, usableRecords } from './container-lock';
+import { mountViewOf, presenceOf } from './netns-presence';
 import { tearDown } from './tear-down';
 
 /** An agent holds a lock for milliseconds, or with iptables for a second or two. */
 const RECLAIM_MS = 5000;
 
-export type Draft = Omit<StoredRecord, 'containerId' | 'phase' | 'createdAt' | 'netns' | 'vantage'>;
+export type RecordDraft = Omit<StoredRecord, 'containerId' | 'phase' | 'createdAt' | 'netns' | 'vantage'>;
+
+export interface NewSandbox {
+  readonly netnsPath: string;
+  readonly draft: RecordDraft;
+  /** Asks the agent to program the pod, and says whether it has. */
+  readonly askAgent: (record: StoredRecord) => boolean;
+}
 
 /** An ADD under way. */
 export interface SetUpSteps {
@@ -31,8 +38,7 @@ export interface SetUpSteps {
 /** Records the intent, lets `work` make the links, and installs the Services. A failure undoes it all. */
 export async function setUp<T>(
   container: Container,
-  netnsPath: string,
-  draft: Draft,
+  { netnsPath, draft, askAgent }: NewSandbox,
   work: (steps: SetUpSteps) => Promise<T>,
 ): Promise<T> {
   const netns = openPodNetns(netnsPath);
@@ -52,17 +58,12 @@ export async function setUp<T>(
       step(CniCode.IoFailure, 'record the pod', () => writeRecord(container.layout, record));
     await clearPredecessors(container, record, netnsPath);
     save();
-    const makeReady = async (): Promise<T> => {
+    try {
       const outcome = await work({ netns, amend, save });
       const kernel = readLinks(netns);
       amend({ phase: 'ready', links: record.links?.map((link) => withIdentity(link, kernel)) });
       save();
-      return outcome;
-    };
-    try {
-      const { layout, containerId } = container;
-      const outcome = await (draft.delegates ? whilePreloading(layout, containerId, makeReady) : makeReady());
-      await installServices(container, netns, record).catch((cause: unknown) => {
+      await installServices(container, netns, record, askAgent).catch((cause: unknown) => {
         throw new CniError(CniCode.ProgrammingFailed, "install the pod's Services", { cause });
       });
       return outcome;
@@ -84,23 +85,25 @@ export async function setUp<T>(
 async function installServices(
   { layout, containerId, lock }: Container,
   netns: Netns,
-  { ifname, createdAt }: StoredRecord,
+  added: StoredRecord,
+  askAgent: NewSandbox['askAgent'],
 ): Promise<void> {
+  const { ifname, createdAt } = added;
   lock.lend();
-  if (askToProgram(layout, containerId)) return;
-  // An agent that froze with the lock mustn't fail the pod, so we go on without it. Each apply is atomic,
-  // and the agent's audit mends whatever it writes over ours when it wakes.
+  if (askAgent(added)) return;
+  // An agent that froze with the lock mustn't fail the pod, so we go on without it. Each apply is atomic.
+  // If the agent wakes and overwrites these rules, its next audit restores them.
   const reclaimed = await lock.reclaim(RECLAIM_MS);
   // Another call for this container may have had the lock too.
   const { records } = readRecords(layout, containerId);
   const ours = records.find((record) => record.ifname === ifname && record.createdAt === createdAt);
   if (reclaimed === 'removed' || ours?.phase !== 'ready') throw new Error('the pod was deleted meanwhile');
-  const { programSandbox } = await import('./program');
+  const { programFromSnapshot } = await import('./program-from-snapshot');
   // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
   // or a larger young generation to repay their 9 MiB. After the import, as V8 rejects a code cache that was made
   // under other flags.
   (await import('node:v8')).setFlagsFromString('--no-opt --semi-space-growth-factor=1');
-  await programSandbox(netns, lock, records, new Snapshot(layout));
+  await programFromSnapshot(netns, lock, records, new Snapshot(layout));
 }
 
 function openPodNetns(path: string): Netns {

@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { type ChainFailure, deleteChain, type PodCall } from '../attach/chain';
+import { restoreRoutes } from '../attach/default-route';
 import type { Netns } from '../linux/netns';
 import { describeError } from '../model/errors';
 import type { Delegation, StoredRecord } from '../state/record-format';
 import { markForDeletion, readAllRecords, readRecords, removeRecord, writeRecord } from '../state/records';
 import { Snapshot } from '../state/snapshot';
-import { deleteChain, type ChainFailure, type PodCall } from '../attach/chain';
-import { podCall, type Container } from './container-lock';
-import { restoreRoutes } from '../attach/default-route';
+import { type Container, podCall } from './container-lock';
 import { presenceOf, reopenNetns } from './netns-presence';
 
 /**
@@ -66,9 +66,9 @@ async function withdrawServices(container: Container, record: StoredRecord, netn
   const { layout, containerId, lock } = container;
   const { records } = readRecords(layout, containerId);
   const others = records.filter(({ ifname, phase }) => ifname !== record.ifname && phase === 'ready');
-  const { programSandbox, unprogramSandbox } = await import('./program');
-  if (others.length === 0) await unprogramSandbox(netns, lock);
-  else await programSandbox(netns, lock, others, new Snapshot(layout));
+  const { programFromSnapshot, unprogram } = await import('./program-from-snapshot');
+  if (others.length === 0) await unprogram(netns, lock);
+  else await programFromSnapshot(netns, lock, others, new Snapshot(layout), container.host.root);
 }
 
 async function detach(

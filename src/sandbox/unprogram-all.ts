@@ -1,13 +1,12 @@
-import { describeError } from '../model/errors';
 import { GATEWAY_NAMESPACE } from '../model/api/names';
+import { describeError } from '../model/errors';
 import { enableForwarding } from '../proxy/routes/forwarding';
-import { EMPTY_PLAN } from '../proxy/services/plan';
 import type { StoredRecord } from '../state/record-format';
 import { listContainers, readRecords, removeRecord } from '../state/records';
-import { withContainer, type Container, type NodeAccess } from './container-lock';
-import { findingFor, type Finding } from './garbage-finding';
+import { type Container, type NodeAccess, withContainer } from './container-lock';
+import { type Finding, findingFor } from './garbage-finding';
 import { presenceOf, reopenNetns } from './netns-presence';
-import { unprogramSandbox } from './program';
+import { unprogram } from './program-from-snapshot';
 
 /**
  * Takes Byway's rules and routes out of every live namespace. Pods keep their interfaces and records, so
@@ -19,7 +18,8 @@ export async function unprogramAll(node: NodeAccess, { dryRun = false } = {}): P
     for (const record of readRecords(node.layout, containerId).records) {
       if ((await presenceOf(record, node.host.root)) !== 'live') continue;
       try {
-        if (!dryRun) await withContainer(node, containerId, (container) => unprogram(container, record));
+        if (!dryRun)
+          await withContainer(node, containerId, (container) => unprogramRecord(container, record));
         const detail = `Byway's rules and routes in ${record.netns.path}`;
         findings.push(findingFor(record, dryRun ? 'programmed' : 'unprogrammed', detail));
       } catch (error) {
@@ -30,13 +30,13 @@ export async function unprogramAll(node: NodeAccess, { dryRun = false } = {}): P
   return findings;
 }
 
-async function unprogram({ layout, host, lock }: Container, record: StoredRecord): Promise<void> {
+async function unprogramRecord({ layout, host, lock }: Container, record: StoredRecord): Promise<void> {
   const netns = reopenNetns(record, host.root);
   try {
     if (netns !== undefined) {
       // Forwarding first: without its rules a gateway would route for anyone.
-      if (record.pod?.namespace === GATEWAY_NAMESPACE) enableForwarding(netns, EMPTY_PLAN, host.root);
-      await unprogramSandbox(netns, lock);
+      if (record.pod?.namespace === GATEWAY_NAMESPACE) enableForwarding(netns, [], host.root);
+      await unprogram(netns, lock);
     }
   } finally {
     await netns?.close();

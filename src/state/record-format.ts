@@ -1,12 +1,10 @@
 import { isAddress } from '../model/net/address';
-import { type PluginChain, isPluginType } from '../model/npwg/attachment-config';
-import { isAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
 import { isInterfaceName } from '../model/net/interface-name';
+import { isPluginType, type PluginChain } from '../model/npwg/attachment-config';
+import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
+import type { LinkIdentity, RecordedLink, SandboxRecord } from '../model/sandbox-record';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { isContainerId } from './layout';
-import type { LinkIdentity, RecordedLink, SandboxRecord } from '../model/sandbox-record';
-
-export type { PluginChain };
 
 /** One interface that Byway has other plugins make, and all that their DEL needs. */
 export interface Delegation {

@@ -3,7 +3,7 @@ import { chmodSync, fstatSync, mkdirSync, renameSync, rmdirSync, rmSync } from '
 import { basename, dirname, join } from 'node:path';
 import { namesIn, unlessAbsent } from '../linux/optional-files';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
-import { isContainerId, type ContainerId, type StateLayout } from './layout';
+import { type ContainerId, isContainerId, type StateLayout } from './layout';
 import type { FileLock } from './lock';
 import { isStoredRecord, type StoredRecord } from './record-format';
 

@@ -9,7 +9,7 @@ import { decodeRoute, routeDecoder } from '../../src/linux/rtnetlink/routes';
 import { decodeClass } from '../../src/linux/rtnetlink/traffic-control';
 import { isAddress } from '../../src/model/net/address';
 import { parseListing } from '../../src/proxy/iptables/listing';
-import { ChainFacts } from '../../src/proxy/nftables/digest-text';
+import { ChainDescriber } from '../../src/proxy/nftables/digest-text';
 import { decodeElements } from '../../src/proxy/nftables/kernel-digest';
 import { ofText, type FuzzTarget, unlessRefused } from './target';
 
@@ -94,11 +94,11 @@ export const KERNEL_TARGETS = {
   ),
   'nftables-chain': ofBody(
     [body('', { 3: text('dispatch'), 4: { 1: ONE, 2: ONE }, 5: ONE, 7: text('nat') })],
-    (input) => new ChainFacts().chain(new Attributes(input)),
+    (input) => new ChainDescriber().chain(new Attributes(input)),
   ),
   'nftables-rule': ofBody(
     [body('', { 2: text('dispatch'), 4: { 1: { 1: text('cmp'), 2: { 2: ONE, 3: VERDICT } } } })],
-    (input) => new ChainFacts().rule(new Attributes(input)),
+    (input) => new ChainDescriber().rule(new Attributes(input)),
   ),
   'iptables-listing': ofText([LISTING], (listing) => {
     const { chains, jumps } = parseListing(listing);

@@ -5,14 +5,14 @@ import { dirname, join } from 'node:path';
 import type { AttachmentName } from '../../src/model/npwg/attachment-name';
 import { DATAPLANE_NAMES } from '../../src/proxy/dataplane';
 import { UnusableFile } from '../../src/state/files';
-import { heldSlotsText, parseHeldSlots } from '../../src/state/held-slots';
 import { StateLayout } from '../../src/state/layout';
+import { heldSlotsText, lastAppliedText, parseHeldSlots, parseLastApplied } from '../../src/state/lock-file';
 import { readAllRecords } from '../../src/state/records';
 import { Snapshot } from '../../src/state/snapshot';
-import { parseStamp, stampText } from '../../src/state/last-applied';
 import { ofText, type FuzzTarget, unlessRefused } from './target';
 
 const FIXTURE = join(__dirname, '../fixtures/state-v1');
+const DIGEST = { rules: 1, routes: 2 };
 
 /** Reads a state directory that holds one file. */
 function ofFile(path: string, check: (snapshot: Snapshot, layout: StateLayout) => void): FuzzTarget {
@@ -87,9 +87,12 @@ export const STATE_TARGETS = {
     },
   ),
 
-  stamp: ofText([stampText({ dataplanes: ['nftables'], rules: 1, routes: 2 })], (text) => {
-    const { dataplanes, rules, routes } = parseStamp(text);
-    assert(dataplanes.every((name) => DATAPLANE_NAMES.includes(name)));
-    assert.equal(typeof rules, typeof routes);
-  }),
+  'last-applied': ofText(
+    [lastAppliedText({ dataplanes: ['nftables'], digests: { services: DIGEST, 'return-paths': DIGEST } })],
+    (text) => {
+      const { dataplanes, digests } = parseLastApplied(text);
+      assert(dataplanes.every((name) => DATAPLANE_NAMES.includes(name)));
+      for (const digest of Object.values(digests)) assert.equal(typeof digest?.rules, typeof digest?.routes);
+    },
+  ),
 };

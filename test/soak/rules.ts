@@ -1,15 +1,18 @@
 /** Follows the truth from the API's objects, through each node's snapshot, to each pod's kernel. */
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { Netns } from '../../src/linux/netns';
-import { familyOf, formatAddress } from '../../src/model/net/address';
 import { Annotation, DEFAULT_STATE_DIR } from '../../src/model/api/names';
-import { readTopology } from '../../src/proxy/links/uplink';
+import { familyOf, formatAddress } from '../../src/model/net/address';
+import { desiredState } from '../../src/proxy/desired-state';
+import { addDigests } from '../../src/proxy/digest';
+import { readTopology } from '../../src/proxy/links/topology';
 import { nftables } from '../../src/proxy/nftables/dataplane';
 import { readRoutesDigest, routesDigestOf } from '../../src/proxy/routes/apply';
 import { unpackEndpoints } from '../../src/proxy/services/service';
-import { interfacesOf, planSandbox, wiringOf } from '../../src/proxy/desired-state';
 import { StateLayout } from '../../src/state/layout';
+import { parseHeldSlots } from '../../src/state/lock-file';
 import { Snapshot } from '../../src/state/snapshot';
 import type { Json } from '../lab/api';
 import { NETWORK } from '../lab/manifests';
@@ -69,24 +72,30 @@ export async function checkKernels({ tenant }: Stage, node: ClusterNode): Promis
     const netns = Netns.open(node.path(`/run/netns/${basename(record.netns.path)}`));
     assert(netns, `${record.pod?.name} has a record and no namespace`);
     try {
-      const plan = planSandbox(
-        [record],
-        wiringOf(interfacesOf([record], snapshot), readTopology(netns)),
-        snapshot,
-      );
-      assert.equal(plan.paths.length, 2, `${record.pod?.name} lacks an address family`);
-      assert.equal(
-        await nftables.readDigest(netns),
-        nftables.digestOf(plan),
-        `the rules of ${record.pod?.name} differ from its plan`,
+      const sections = desiredState([record], readTopology(netns), snapshot, slotsOf(node, record));
+      const services = sections.find(({ name }) => name === 'services')!;
+      assert.equal(services.plans.length, 2, `${record.pod?.name} lacks an address family`);
+      assert.deepEqual(
+        await nftables.readDigests(
+          netns,
+          sections.map(({ name }) => name),
+        ),
+        sections.map((section) => nftables.digestOf(section)),
+        `the rules of ${record.pod?.name} differ from its desired state`,
       );
       assert.equal(
         readRoutesDigest(netns),
-        routesDigestOf(plan),
-        `the routes of ${record.pod?.name} differ from its plan`,
+        sections.map(routesDigestOf).reduce(addDigests),
+        `the routes of ${record.pod?.name} differ from its desired state`,
       );
     } finally {
       await netns.close();
     }
   }
+}
+
+/** Only its return paths', which depend on the gateways that it has seen. */
+function slotsOf(node: ClusterNode, { containerId }: Json) {
+  const [, line] = readFileSync(layoutOf(node).lock(containerId), 'utf8').split('\n');
+  return parseHeldSlots(line)?.filter(({ gateway }) => gateway);
 }

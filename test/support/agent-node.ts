@@ -9,6 +9,7 @@ import { CniNode, prepareCniHost } from './cni-node';
 /** A control plane's own host as the node `n1`: a real controller and agent, and pods made by real ADDs. */
 export class AgentNode extends CniNode {
   readonly agent = new Daemon(this.site, 'agent');
+  readonly controller = new Daemon(this.site, 'controller');
 
   private constructor(readonly api) {
     super(api.site);
@@ -21,7 +22,7 @@ export class AgentNode extends CniNode {
     await api.kubectl(['create', 'namespace', 'byway-system']);
     await api.kubectl(['apply', '--server-side', '-f', join(ROOT, 'conf/crds')]);
     await api.request('POST', '/api/v1/nodes', { metadata: { name: 'n1' } });
-    const controller = new Daemon(api.site, 'controller');
+    const { controller } = node;
     await controller.start([EXECUTABLE, 'controller', '--kubeconfig', api.pki.kubeconfig('inside')]);
     await controller.waitUntil(() => api.get(ATTACHMENTS));
     return node;

@@ -3,16 +3,16 @@ import { createInterface } from 'node:readline';
 import type { Netns } from '../../linux/netns';
 import {
   GATEWAY_SOCKET,
+  parseVrrpState,
   type VrrpConfig,
   type VrrpState,
-  parseVrrpState,
 } from '../../model/gateway-protocol';
 
 /** Far more than the state of a balancer with thousands of addresses. */
 const MAX_LINE_BYTES = 1 << 20;
 
 /** The agent's end of one gateway's socket. It closes when the gateway ends, and so keeps no dead pod's namespace. */
-export class Channel {
+export class GatewayClient {
   /** Absent until the gateway has spoken. */
   state: VrrpState | undefined;
   readonly #socket: Socket;

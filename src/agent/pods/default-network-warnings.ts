@@ -1,7 +1,7 @@
+import { defaultNetworkIgnored } from '../../diagnosis/default-network';
 import { EVENT_REFRESH_MS } from '../../kube/events';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { defaultNetworkIgnored } from '../../diagnosis/default-network';
 import type { AgentContext } from '../context';
 import type { Installation } from '../installation';
 

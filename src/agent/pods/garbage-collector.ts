@@ -1,8 +1,8 @@
 import type { Counter } from 'prom-client';
 import { WorkQueue } from '../../kube/work-queue';
 import { CLEAN_ENVIRONMENT } from '../../linux/search-path';
-import { describeFinding } from '../../sandbox/garbage-finding';
 import { collectGarbage } from '../../sandbox/garbage-collection';
+import { describeFinding } from '../../sandbox/garbage-finding';
 import type { AgentContext } from '../context';
 import type { SandboxManager } from './sandbox-manager';
 

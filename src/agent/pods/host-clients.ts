@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../../linux/netns';
 import type { HostLink } from '../../model/npwg/host-network';
 import { withContainer } from '../../sandbox/container-lock';
-import { unprogramSandbox } from '../../sandbox/program';
+import { unprogram } from '../../sandbox/program-from-snapshot';
 import type { ContainerId } from '../../state/layout';
 import { readRecords, removeRecord, writeRecord } from '../../state/records';
 import type { AgentContext } from '../context';
@@ -25,7 +25,7 @@ export async function recordHostLinks(
   const node = { layout, host: { env: {} }, warn: (message: string) => log.warn(message) };
   await withContainer(node, KEY.containerId, async ({ lock }) => {
     if (links.length === 0) {
-      await unprogramSandbox(own, lock);
+      await unprogram(own, lock);
       removeRecord(layout, KEY);
       return;
     }

@@ -3,12 +3,12 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { FAMILIES, familyOf } from '../../model/net/address';
 import { type Problem, quote } from '../../model/problem';
-import type { Topology } from '../../proxy/links/uplink';
 import { kernelLinkOf, stateOf } from '../../proxy/links/identity';
+import type { Topology } from '../../proxy/links/topology';
 import type { AgentContext } from '../context';
-import type { SandboxManager } from './sandbox-manager';
 import { isSamePod } from '../view/local-pod';
 import type { Sandbox } from './sandbox';
+import type { SandboxManager } from './sandbox-manager';
 
 /** Router advertisements and a DHCP client in the pod need a moment. */
 const GRACE_MS = 3000;

@@ -1,18 +1,18 @@
+import { EVENT_REFRESH_MS } from '../../kube/events';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { EVENT_REFRESH_MS } from '../../kube/events';
 import { WorkQueue } from '../../kube/work-queue';
 import { formatAddress } from '../../model/net/address';
-import type { Problem } from '../../model/problem';
-import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
 import { parseNetworkStatus } from '../../model/npwg/network-status';
-import { readLinks } from '../../proxy/links/identity';
+import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
+import type { Problem } from '../../model/problem';
+import { readLinks } from '../../proxy/links/topology';
 import type { StoredRecord } from '../../state/record-format';
-import { type Locator, withNamespaceAt } from './adoption/locate-netns';
 import type { AgentContext } from '../context';
-import type { SandboxManager } from './sandbox-manager';
 import type { LeaseWriter } from '../lease';
 import type { LocalPod } from '../view/local-pod';
+import { type NetnsLocator, withNamespaceAt } from './adoption/locate-netns';
+import type { SandboxManager } from './sandbox-manager';
 
 /** A pod that is merely starting has its networks, or has failed, well within this. */
 const GRACE_MS = 10_000;
@@ -42,7 +42,7 @@ export class MissingRecords {
     private readonly context: AgentContext,
     private readonly sandboxManager: SandboxManager,
     private readonly leaseWriter: LeaseWriter,
-    private readonly locator: Locator,
+    private readonly locator: NetnsLocator,
   ) {
     this.#queue = new WorkQueue(context, { name: 'missing-records', concurrency: 1 });
     context.caches.pods.onChange((before, after, key) => {

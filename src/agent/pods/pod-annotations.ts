@@ -2,20 +2,20 @@ import { isApiError } from '../../kube/api-error';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import type { Address } from '../../model/net/address';
-import { describeError } from '../../model/errors';
-import type { Problem } from '../../model/problem';
 import { Annotation } from '../../model/api/names';
 import { formatPodReport, type PodReport } from '../../model/api/pod-report';
+import { describeError } from '../../model/errors';
+import type { Address } from '../../model/net/address';
+import type { Problem } from '../../model/problem';
 import { primaryAddressesOf } from '../../proxy/links/identity';
 import type { AgentContext } from '../context';
-import type { SandboxManager } from './sandbox-manager';
 import type { LeaseWriter } from '../lease';
+import type { LocalPod } from '../view/local-pod';
 import { withNewlyDead } from './links/report';
 import { TokenBucket } from './links/token-bucket';
 import type { LinkWatcher } from './links/watcher';
-import type { LocalPod } from '../view/local-pod';
 import type { Sandbox } from './sandbox';
+import type { SandboxManager } from './sandbox-manager';
 
 /** However often a pod changes, its report is written this often, after a burst. A link's death never waits. */
 const WRITE_PERIOD_MS = 5000;

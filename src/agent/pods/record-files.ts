@@ -175,7 +175,7 @@ function versionOf(path: string): string | undefined {
     const { ino, size, ctimeMs } = statSync(path);
     return `${ino} ${size} ${ctimeMs}`;
   } catch {
-    return undefined; // The visit that follows reports the fault.
+    return undefined; // The sync that follows reports the fault.
   }
 }
 

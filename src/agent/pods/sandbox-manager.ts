@@ -4,15 +4,16 @@ import { pause, runTogether } from '../../kube/loops';
 import { WorkQueue } from '../../kube/work-queue';
 import type { Netns } from '../../linux/netns';
 import { describeError } from '../../model/errors';
-import type { Topology } from '../../proxy/links/uplink';
+import { splitAttachmentName } from '../../model/npwg/attachment-name';
+import type { Topology } from '../../proxy/links/topology';
 import type { ContainerId } from '../../state/layout';
 import type { StoredRecord } from '../../state/record-format';
 import { listContainers } from '../../state/records';
-import type { ServiceCacheChange } from '../view/service-cache';
 import type { AgentContext } from '../context';
-import { SandboxMetrics } from './sandbox-metrics';
 import { isSamePod, type LocalPod } from '../view/local-pod';
-import { Sandbox, type Visit } from './sandbox';
+import type { ServiceCacheChange } from '../view/service-cache';
+import { Sandbox, type SyncResult } from './sandbox';
+import { SandboxMetrics } from './sandbox-metrics';
 import { noteBusy, noteCurrent, noteFailure } from './sandbox-status';
 import { TimeSlices } from './time-slices';
 
@@ -25,20 +26,20 @@ const PATH_CHECK_MS = 1000;
 const RESCAN_MS = 5000;
 
 /** Looks at a sandbox after each audit, while its lock is held. */
-export type Inspector = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
+export type AuditHook = (sandbox: Sandbox, netns: Netns, topology: Topology) => Promise<void>;
 
-type Preparer = (containerId: ContainerId) => Promise<void>;
+type AddHook = (containerId: ContainerId) => Promise<void>;
 
-type ChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRecord[]) => void;
+type SandboxChangeHandler = (sandbox: Sandbox, gone: boolean, before: readonly StoredRecord[]) => void;
 
 /** Keeps every sandbox of the node current. */
 export class SandboxManager {
   readonly #sandboxes = new Map<string, Sandbox>();
   readonly #failures = new Map<string, string>();
   readonly #changedAtMs = new Map<string, number>();
-  readonly #handlers: ChangeHandler[] = [];
-  readonly #inspectors: Inspector[] = [];
-  readonly #preparers: Preparer[] = [];
+  readonly #handlers: SandboxChangeHandler[] = [];
+  readonly #auditHooks: AuditHook[] = [];
+  readonly #addHooks: AddHook[] = [];
   readonly #updates: WorkQueue;
   readonly #largeUpdates: WorkQueue;
   readonly #audits: WorkQueue;
@@ -96,18 +97,18 @@ export class SandboxManager {
     return found.sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt));
   }
 
-  /** Called when a visit finds other records, another post or another status than the last, or finds the namespace gone. */
-  onChange(handler: ChangeHandler): void {
+  /** Called when a sync finds other records, another gateway state or another status than the last, or finds the namespace gone. */
+  onChange(handler: SandboxChangeHandler): void {
     this.#handlers.push(handler);
   }
 
-  onAudit(inspector: Inspector): void {
-    this.#inspectors.push(inspector);
+  onAudit(hook: AuditHook): void {
+    this.#auditHooks.push(hook);
   }
 
   /** Awaited before the Services of an ADD are installed. */
-  beforeProgramming(preparer: Preparer): void {
-    this.#preparers.push(preparer);
+  beforeProgramming(hook: AddHook): void {
+    this.#addHooks.push(hook);
   }
 
   /** Says that the container's records may have changed, and by which call of the plugin. */
@@ -132,30 +133,16 @@ export class SandboxManager {
     }
   }
 
-  /** For a plugin whose delegates are running. */
-  async preload(containerId: ContainerId): Promise<boolean> {
-    // With iptables the second apply would cost as much as is gained.
-    if (this.context.dataplane.name !== 'nftables') return false;
-    const sandbox = this.#sandboxFor(containerId);
-    try {
-      const loaded = await sandbox.preload();
-      if (loaded) this.#metrics.visited({ outcome: 'whole' }, undefined, this.#sandboxes.size);
-      return loaded;
-    } finally {
-      // Its container may be gone by now, and no visit would come to forget it.
-      if (sandbox.records.length === 0) this.#updates.addAfter(containerId, RESCAN_MS);
-    }
-  }
-
   /** For a plugin that waits: goes ahead of the queue, and says whether the pod now has all its Services. */
   async programNow(containerId: ContainerId): Promise<boolean> {
-    for (const prepare of this.#preparers) await prepare(containerId);
+    for (const prepare of this.#addHooks) await prepare(containerId);
     const sandbox = this.#sandboxFor(containerId);
     sandbox.stale = true;
+    sandbox.files.lastCall = 'ADD';
     sandbox.view.catchUp();
-    const visit = await this.#visit(containerId, false);
-    const applied = visit !== undefined && ['found', 'whole', 'difference'].includes(visit.outcome);
-    return applied && sandbox.wiring?.settling === false;
+    const result = await this.#sync(containerId, false);
+    const isApplied = result !== undefined && !['busy', 'idle', 'gone'].includes(result.outcome);
+    return isApplied && !sandbox.isSettling;
   }
 
   /** Plans the sandbox anew. */
@@ -173,9 +160,9 @@ export class SandboxManager {
 
   async run(signal: AbortSignal): Promise<void> {
     await runTogether(signal, [
-      (running) => this.#updates.run((key) => this.#visitInTurn(key, false), running),
+      (running) => this.#updates.run((key) => this.#syncInTurn(key, false), running),
       (running) => this.#largeUpdates.run((key) => this.#catchUp(key), running),
-      (running) => this.#audits.run((key) => this.#visitInTurn(key, true), running),
+      (running) => this.#audits.run((key) => this.#syncInTurn(key, true), running),
       (running) =>
         this.#purges.run(
           async (key) => this.#metrics.purged((await this.#sandboxes.get(key)?.purge()) ?? 0),
@@ -194,106 +181,104 @@ export class SandboxManager {
     return sandbox;
   }
 
-  #follow({ networks, large, everything, sinceMs }: ServiceCacheChange): void {
+  #follow({ networks, large, everything, namespaces, sinceMs }: ServiceCacheChange): void {
     for (const [key, sandbox] of this.#sandboxes) {
-      const changed = sandbox.wiring?.networks.filter(({ network }) => networks.has(network)) ?? [];
-      if (everything) sandbox.stale = true;
-      else if (changed.length === 0) continue;
+      const changed = sandbox.networks.filter((network) => networks.has(network));
+      const isAffected = everything || (namespaces.size > 0 && dependsOn(sandbox, namespaces));
+      if (!isAffected && changed.length === 0) continue;
       if (!this.#changedAtMs.has(key)) this.#changedAtMs.set(key, sinceMs);
       if (large === undefined) sandbox.view.catchUp();
-      for (const { network } of changed) {
+      for (const network of changed) {
         const earlier = large?.get(network);
         if (earlier) sandbox.view.defer(network, earlier);
         (sandbox.view.isDeferred(network) ? this.#largeUpdates : this.#updates).add(key);
       }
-      if (everything) this.#updates.add(key);
+      if (isAffected) this.#updates.add(key);
     }
   }
 
   async #catchUp(key: string): Promise<void> {
     await this.#slices.alone();
     this.#sandboxes.get(key)?.view.catchUp();
-    await this.#visit(key, false);
+    await this.#sync(key, false);
   }
 
-  async #visitInTurn(key: string, audit: boolean): Promise<void> {
+  async #syncInTurn(key: string, audit: boolean): Promise<void> {
     await this.#slices.next();
-    await this.#visit(key, audit);
+    await this.#sync(key, audit);
   }
 
-  async #visit(key: string, audit: boolean): Promise<Visit | undefined> {
+  async #sync(key: string, audit: boolean): Promise<SyncResult | undefined> {
     const sandbox = this.#sandboxes.get(key);
     if (sandbox === undefined) return undefined;
-    const { records, wiring, post, status } = sandbox;
+    const { records, links, gateway, status } = sandbox;
     const changedAtMs = this.#changedAtMs.get(key);
-    let visit: Visit | undefined;
+    let result: SyncResult | undefined;
     try {
-      visit = await sandbox.visit(
+      result = await sandbox.sync(
         audit ? (netns, topology) => this.#inspect(sandbox, netns, topology) : undefined,
       );
-      if (visit.outcome === 'busy') noteBusy(sandbox);
+      if (result.outcome === 'busy') noteBusy(sandbox);
       else noteCurrent(sandbox);
     } catch (error) {
       this.#failures.set(key, describeError(error));
       noteFailure(sandbox, describeError(error));
       throw error;
     } finally {
-      const gone = visit?.outcome === 'gone';
-      const changed = sandbox.records !== records || sandbox.post !== post || sandbox.status !== status;
+      const gone = result?.outcome === 'gone';
+      const changed = sandbox.records !== records || sandbox.gateway !== gateway || sandbox.status !== status;
       if (changed || gone) for (const handler of this.#handlers) handler(sandbox, gone, records);
-      if (audit || sandbox.wiring !== wiring || sandbox.records !== records)
+      if (audit || sandbox.links !== links || sandbox.records !== records)
         this.#scheduleAudit(sandbox, audit);
     }
-    if (visit.outcome === 'busy') (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
-    else this.#conclude(sandbox, visit, changedAtMs);
-    return visit;
+    if (result.outcome === 'busy') (audit ? this.#audits : this.#updates).addAfter(key, BUSY_RETRY_MS);
+    else this.#conclude(sandbox, result, changedAtMs);
+    return result;
   }
 
   #conclude(
     { containerId, records, stale, noticed }: Sandbox,
-    visit: Visit,
+    result: SyncResult,
     changedAtMs: number | undefined,
   ): void {
     this.#failures.delete(containerId);
     this.#changedAtMs.delete(containerId);
-    if (visit.repaired?.length) {
+    if (result.repaired?.length) {
       this.context.log.warn(
         { container: containerId, pod: records[0]?.pod },
-        `restored the ${visit.repaired.join()}`,
+        `restored the ${result.repaired.join()}`,
       );
     }
-    if (visit.stranded) this.#purges.add(containerId);
+    if (result.stranded) this.#purges.add(containerId);
     if (records.length === 0 && !stale && !noticed) this.#sandboxes.delete(containerId);
-    this.#metrics.visited(visit, changedAtMs, this.#sandboxes.size);
+    this.#metrics.synced(result, changedAtMs, this.#sandboxes.size);
   }
 
   async #inspect(sandbox: Sandbox, netns: Netns, topology: Topology): Promise<void> {
-    for (const inspector of this.#inspectors) await inspector(sandbox, netns, topology);
+    for (const hook of this.#auditHooks) await hook(sandbox, netns, topology);
   }
 
-  #scheduleAudit({ containerId, records, wiring }: Sandbox, audited: boolean): void {
+  #scheduleAudit({ containerId, records, isSettling }: Sandbox, audited: boolean): void {
     const ageMs = Date.now() - Date.parse(records.at(-1)?.createdAt ?? '');
     // An agent that starts among old pods spreads their audits out, and they stay so.
     const usualMs = audited ? AUDIT_MS : AUDIT_MS * Math.random();
-    const delayMs = wiring?.settling
-      ? FIRST_AUDIT_MS
-      : Math.min(Math.max(ageMs || 0, FIRST_AUDIT_MS), usualMs);
+    const delayMs = isSettling ? FIRST_AUDIT_MS : Math.min(Math.max(ageMs || 0, FIRST_AUDIT_MS), usualMs);
     if (records.length > 0) this.#audits.addAfter(containerId, delayMs);
   }
 
   /** Finds the records of which no plugin told us. */
   #rescan(): void {
     for (const id of listContainers(this.context.layout)) {
-      if (this.#sandboxes.get(id)?.wiring === undefined) this.notice(id);
+      if (this.#sandboxes.get(id)?.links === undefined) this.notice(id);
     }
     // A lock's file says what was applied, which CHECK and DEL go by.
-    for (const { containerId, wiring } of this.sandboxes()) {
-      if (wiring && !existsSync(this.context.layout.lock(containerId))) this.notice(containerId);
+    for (const { containerId, links } of this.sandboxes()) {
+      if (links && !existsSync(this.context.layout.lock(containerId))) this.notice(containerId);
     }
     this.#scans.addAfter('all', RESCAN_MS);
   }
 
-  /** Finds lost records, and lets go of namespaces that went without a DEL: not by a visit, which needs the lock. */
+  /** Finds lost records, and lets go of namespaces that went without a DEL: not by a result, which needs the lock. */
   async #watchPaths(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await pause(PATH_CHECK_MS, signal);
@@ -304,4 +289,13 @@ export class SandboxManager {
       }
     }
   }
+}
+
+/** Whether the pod or one of its attachments is in one of these. */
+function dependsOn({ records }: Sandbox, namespaces: ReadonlySet<string>): boolean {
+  return records.some(
+    ({ pod, links = [] }) =>
+      (pod !== undefined && namespaces.has(pod.namespace)) ||
+      links.some(({ attachment }) => namespaces.has(splitAttachmentName(attachment).namespace)),
+  );
 }

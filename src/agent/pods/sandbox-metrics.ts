@@ -1,6 +1,6 @@
 import type { Counter, Gauge, Histogram } from 'prom-client';
 import type { Metrics } from '../../telemetry/metrics';
-import type { Visit } from './sandbox';
+import type { SyncResult } from './sandbox';
 
 export class SandboxMetrics {
   readonly #delay: Histogram;
@@ -27,7 +27,7 @@ export class SandboxMetrics {
     this.#pods = metrics.gauge('pods', 'Sandboxes that the agent keeps.');
   }
 
-  visited({ outcome, repaired }: Visit, changedAtMs: number | undefined, pods: number): void {
+  synced({ outcome, repaired }: SyncResult, changedAtMs: number | undefined, pods: number): void {
     this.#pods.set(pods);
     if (changedAtMs !== undefined) this.#delay.observe((performance.now() - changedAtMs) / 1000);
     if (outcome === 'whole' || (outcome === 'difference' && changedAtMs !== undefined))

@@ -1,9 +1,9 @@
-/** Sets a sandbox's `status` from the outcomes of its visits. */
+/** Sets a sandbox's `status` from the outcomes of its syncs. */
 import type { Sandbox } from './sandbox';
 
-/** A visit that races with a link's removal fails, and the next one succeeds. */
+/** A sync that races with a link's removal fails, and the next one succeeds. */
 const FAILURE_GRACE_MS = 200;
-/** An ADD has the lock while its delegates run, and an agent's visit waits for that. */
+/** An ADD has the lock while its delegates run, and an agent's sync waits for that. */
 const BUSY_GRACE_MS = 10_000;
 const CURRENT = {};
 

@@ -2,25 +2,25 @@ import { once } from 'node:events';
 import { chmodSync, mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Counter, Histogram } from 'prom-client';
-import { isAttachmentName } from '../../model/npwg/attachment-name';
 import { describeError } from '../../model/errors';
+import { isContainerId, type StateLayout } from '../../state/layout';
+import type { AgentContext } from '../context';
+import type { LeaseWriter } from '../lease';
+import { restoreWhenLost } from '../lost-file';
+import type { SandboxManager } from '../pods/sandbox-manager';
+import type { SnapshotWriter } from '../view/snapshot-writer';
+import { PluginLookups, statusDeadline } from './lookups';
 import {
   type AgentRequest,
+  ANSWER_TIMEOUT_MS,
+  endsAdd,
   type NotifyRequest,
-  PREPARE_TIMEOUT_MS,
   type PrepareReply,
   type PrepareRequest,
   type ProgramReply,
+  type ProgramRequest,
   STATUS_TIMEOUT_MS,
-  type StatusReply,
-} from './client';
-import { isContainerId, type StateLayout } from '../../state/layout';
-import type { AgentContext } from '../context';
-import type { SandboxManager } from '../pods/sandbox-manager';
-import type { LeaseWriter } from '../lease';
-import { restoreWhenLost } from '../lost-file';
-import { PluginLookups } from './lookups';
-import type { SnapshotWriter } from '../view/snapshot-writer';
+} from './protocol';
 
 const MAX_REQUEST_LENGTH = 1 << 20;
 /** `sun_path`, less its final NUL. */
@@ -107,7 +107,7 @@ export class PluginSocket {
 
   #serve(socket: Socket): void {
     let received = '';
-    socket.setEncoding('utf8').setTimeout(PREPARE_TIMEOUT_MS, () => socket.destroy());
+    socket.setEncoding('utf8').setTimeout(ANSWER_TIMEOUT_MS, () => socket.destroy());
     socket.on('error', () => socket.destroy());
     socket.on('data', (chunk: string) => {
       received += chunk;
@@ -124,32 +124,45 @@ export class PluginSocket {
     });
   }
 
-  async #answer(line: string): Promise<PrepareReply | ProgramReply | StatusReply | undefined> {
+  async #answer(line: string): Promise<PrepareReply | ProgramReply | undefined> {
     const request = JSON.parse(line) as AgentRequest;
     if (request.op === 'prepare') return this.#prepare(request);
     if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
-    if (request.op === 'preload')
-      return { programmed: await this.sandboxManager.preload(request.containerId) };
-    if (request.op === 'program')
-      return { programmed: await this.sandboxManager.programNow(request.containerId) };
-    if (request.op === 'status') {
-      if (request.addresses.length > 0) this.sandboxManager.notice(request.containerId);
-      return this.#lookups.awaitStatus(request);
-    }
-    this.#notified(request);
+    if (request.op === 'program') return this.#program(request);
+    this.sandboxManager.notice(request.containerId, request.call?.verb);
+    if (request.call) this.#count(request.call);
     return undefined;
   }
 
-  #notified({ containerId, call }: NotifyRequest): void {
-    this.sandboxManager.notice(containerId, call?.verb);
-    if (call === undefined) return;
-    this.#duration.observe({ verb: call.verb }, call.durationMs / 1000);
-    if (call.failed) this.#failures.inc({ verb: call.verb });
+  async #prepare(request: PrepareRequest): Promise<PrepareReply> {
+    const { attachments, ...reply } = await this.#lookups.prepare(request);
+    this.snapshotWriter.tryFlush(attachments);
+    return reply;
   }
 
-  async #prepare(request: PrepareRequest): Promise<PrepareReply> {
-    const reply = await this.#lookups.prepare(request);
-    this.snapshotWriter.tryFlush(request.attachments.filter(isAttachmentName));
+  async #program({ containerId, durationMs, status }: ProgramRequest): Promise<ProgramReply> {
+    const startedAtMs = performance.now();
+    const deadline = status && statusDeadline();
+    const programmed = await this.sandboxManager.programNow(containerId).catch((error: unknown) => {
+      this.context.log.warn(
+        { container: containerId, error: describeError(error) },
+        "can't program a new pod",
+      );
+      return false;
+    });
+    // The plugin will do it, and network-status is due all the same.
+    if (!programmed) this.sandboxManager.notice(containerId);
+    const reply = {
+      programmed,
+      statusProblem: deadline && (await this.#lookups.awaitStatus(status, deadline)),
+    };
+    if (endsAdd(reply) && Number.isFinite(durationMs))
+      this.#count({ verb: 'ADD', failed: false, durationMs: durationMs + performance.now() - startedAtMs });
     return reply;
+  }
+
+  #count({ verb, failed, durationMs }: NonNullable<NotifyRequest['call']>): void {
+    this.#duration.observe({ verb }, durationMs / 1000);
+    if (failed) this.#failures.inc({ verb });
   }
 }

@@ -1,32 +1,37 @@
 import { keyOf } from '../../kube/objects';
 import type { Store } from '../../kube/store';
 import type { SharePort } from '../../model/api/balancer';
-import type { Forwarder } from '../../proxy/gateway/return-paths';
-import type { Wiring } from '../../proxy/desired-state';
+import { GATEWAY_NAMESPACE } from '../../model/api/names';
+import { append } from '../../model/groups';
 import type { PodReference } from '../../model/sandbox-record';
-import type { AgentCaches } from './caches';
-import type { ServiceCache } from './service-cache';
+import type { GatewayConfig } from '../../proxy/gateway/config';
+import type { ReturnGateway } from '../../proxy/gateway/return-paths';
+import type { Snapshot } from '../../state/snapshot';
+import type { ListedGateway } from '../../state/snapshot-format';
 import type { Balancer } from './balancer';
-import { type Duty, resolveDuty, type Served } from './gateway-config';
-import { byService, exposuresOn } from './outside-addresses';
+import type { AgentCaches } from './caches';
+import { type ResolvedGateway, resolveGateway, type ServedService } from './gateway-config';
+import { byService, outsidePortsOn } from './outside-addresses';
+import type { ServiceCache } from './service-cache';
 
-const NONE: readonly never[] = [];
+const NONE: readonly ReturnGateway[] = [];
 
 /** The cluster's load balancers, as gateways and backends on this node need them. */
 export class BalancerCache {
   readonly #store: Store<Balancer>;
   readonly #handlers: (() => void)[] = [];
   /** By member. One that is not `isCurrent` serves only to keep the order of backends. */
-  readonly #duties = new Map<string, { readonly duty: Duty; isCurrent: boolean }>();
-  #returning: Map<string, Set<Balancer>> | undefined;
+  readonly #gateways = new Map<string, { readonly gateway: ResolvedGateway; isCurrent: boolean }>();
+  #returns: { all: readonly ListedGateway[]; byNamespace: Map<string, ReturnGateway[]> } | undefined;
 
   constructor(
     private readonly caches: AgentCaches,
     private readonly serviceCache: ServiceCache,
     private readonly nodeName: string,
+    private readonly openSnapshot: () => Snapshot,
   ) {
     this.#store = caches.balancers;
-    const byKey = this.#store.index((balancer) => [...exposuresOn(balancer).keys()]);
+    const byKey = this.#store.index((balancer) => [...outsidePortsOn(balancer).keys()]);
     const touch = (...services: (string | undefined)[]): void => {
       if (services.some((key) => key !== undefined && byKey.get(key).size > 0)) this.#changed();
     };
@@ -38,62 +43,82 @@ export class BalancerCache {
     caches.slices.onChange((before, after) => touch(before?.service, after?.service));
   }
 
-  /** Called when a duty or a return path may have changed. */
+  /** Called when a gateway's config or a return path may have changed. */
   onChange(handler: () => void): void {
     this.#handlers.push(handler);
   }
 
   /** For a pod of the gateways' namespace. The same object until something changes. */
-  dutyOf({ name, uid }: PodReference): Duty | undefined {
+  gatewayOf(pod: PodReference): ResolvedGateway | undefined {
     for (const balancer of this.#store.values()) {
-      const member = balancer.members.find((each) => each.name === name && each.uid === (uid ?? each.uid));
+      const member = balancer.members.find(({ name, uid }) => name === pod.name && uid === (pod.uid ?? uid));
       if (member === undefined) continue;
+      const known = this.#gateways.get(member.uid);
+      if (known?.isCurrent) return known.gateway;
       const node = { name: this.nodeName, zone: this.caches.nodes.get(this.nodeName)?.zone };
-      const known = this.#duties.get(member.uid);
-      if (known?.isCurrent) return known.duty;
-      const duty = resolveDuty(
+      const previous = known?.gateway.config ?? this.#inherited(pod);
+      const gateway = resolveGateway(
         balancer,
         member,
         node,
         (service) => this.#lookUp(balancer, service),
-        known?.duty,
+        previous,
       );
-      this.#duties.set(member.uid, { duty, isCurrent: true });
-      return duty;
+      this.#gateways.set(member.uid, { gateway, isCurrent: true });
+      return gateway;
     }
     return undefined;
   }
 
+  /** Those whose pods are on this node. */
+  localGateways(): ResolvedGateway[] {
+    return this.#store.values().flatMap(({ members }) =>
+      members.flatMap(({ name }) => {
+        const pod = this.caches.pods.get(keyOf({ namespace: GATEWAY_NAMESPACE, name }));
+        return (pod && this.gatewayOf(pod)) ?? [];
+      }),
+    );
+  }
+
   /**
-   * The balancers that keep the client's address, by the namespace of each such Service. All its pods on the network
-   * get a return path, so that it is there before one becomes a backend, and stays while one drains.
+   * The gateways that keep the client's address, each with the namespaces of such Services. All their pods on the
+   * network get a return path, so that it is there before one becomes a backend, and stays while one drains.
    */
-  get returning(): ReadonlyMap<string, ReadonlySet<Balancer>> {
-    if (this.#returning) return this.#returning;
-    const returning = new Map<string, Set<Balancer>>();
-    for (const balancer of this.#store.values()) {
-      for (const { service } of byService(balancer.shares.flatMap(({ ports }) => ports))) {
-        if (!this.#lookUp(balancer, service)?.keepsClient) continue;
-        returning.set(
-          service.namespace,
-          (returning.get(service.namespace) ?? new Set<Balancer>()).add(balancer),
-        );
-      }
-    }
-    return (this.#returning = returning);
+  returnGateways(): readonly ListedGateway[] {
+    return this.#findReturns().all;
   }
 
-  /** The gateways through which a pod must reply. */
-  forwardersTo(pod: PodReference | undefined, { networks }: Wiring): readonly Forwarder[] {
-    const balancers = pod && this.returning.get(pod.namespace);
-    if (balancers === undefined) return NONE;
-    return [...balancers].flatMap(({ network, members }) => {
-      const uplink = networks.find((each) => each.network === this.serviceCache.networkOf(network))?.uplink;
-      return members.flatMap(({ mac, addresses }) => (mac && uplink ? { mac, addresses, uplink } : []));
+  returnGatewaysOf(namespace: string): readonly ReturnGateway[] {
+    return this.#findReturns().byNamespace.get(namespace) ?? NONE;
+  }
+
+  #findReturns(): { all: readonly ListedGateway[]; byNamespace: Map<string, ReturnGateway[]> } {
+    if (this.#returns) return this.#returns;
+    const all = this.#store.values().flatMap((balancer) => {
+      const local = byService(balancer.shares.flatMap(({ ports }) => ports)).filter(
+        ({ service }) => this.#lookUp(balancer, service)?.keepsClient,
+      );
+      const namespaces = [...new Set(local.map(({ service }) => service.namespace))].sort();
+      return balancer.members.flatMap(({ mac, addresses }) =>
+        mac && namespaces.length > 0 ? { attachment: balancer.network, mac, addresses, namespaces } : [],
+      );
     });
+    const byNamespace = new Map<string, ReturnGateway[]>();
+    for (const { namespaces, ...gateway } of all)
+      for (const name of namespaces) append(byNamespace, name, gateway);
+    return (this.#returns = { all, byNamespace });
   }
 
-  #lookUp({ network }: Balancer, service: SharePort['service']): Served | undefined {
+  /** The gateway has its backends in that order, and so needn't be written again. */
+  #inherited(pod: PodReference): GatewayConfig | undefined {
+    try {
+      return this.openSnapshot().gatewayConfigOf(pod);
+    } catch {
+      return undefined; // The file is about to be written anew.
+    }
+  }
+
+  #lookUp({ network }: Balancer, service: SharePort['service']): ServedService | undefined {
     const spec = this.caches.services.get(keyOf(service));
     if (spec?.uid !== service.uid || this.serviceCache.isRefused(spec)) return undefined;
     // The pods of a node share one hardware address there, so a backend can't tell the gateway from the rest.
@@ -110,11 +135,11 @@ export class BalancerCache {
     const members = new Set(
       this.#store.values().flatMap((balancer) => balancer.members.map(({ uid }) => uid)),
     );
-    for (const [uid, known] of this.#duties) {
+    for (const [uid, known] of this.#gateways) {
       if (members.has(uid)) known.isCurrent = false;
-      else this.#duties.delete(uid);
+      else this.#gateways.delete(uid);
     }
-    this.#returning = undefined;
+    this.#returns = undefined;
     for (const handler of this.#handlers) handler();
   }
 }

@@ -1,9 +1,9 @@
 import type { LoadBalancer } from '../../kube/objects';
+import type { BalancerMember, Share } from '../../model/api/balancer';
 import { type Address, parseAddresses, parsePrefixes, type Prefix } from '../../model/net/address';
 import { type AttachmentName, isAttachmentName } from '../../model/npwg/attachment-name';
-import type { BalancerMember, Share } from '../../model/api/balancer';
 
-export interface Member extends Pick<BalancerMember, 'name' | 'uid' | 'admitted'> {
+export interface ListedMember extends Pick<BalancerMember, 'name' | 'uid' | 'admitted'> {
   readonly addresses: readonly Address[];
   /** As hex. */
   readonly mac: string | undefined;
@@ -15,7 +15,7 @@ export interface Balancer {
   readonly network: AttachmentName;
   readonly routerID: number;
   readonly routers: readonly Address[];
-  readonly members: readonly Member[];
+  readonly members: readonly ListedMember[];
   readonly shares: readonly (Pick<Share, 'id' | 'bandwidth' | 'ports'> & {
     readonly addresses: readonly Address[];
   })[];

@@ -1,19 +1,21 @@
 import type { Daemon } from '../../kube/daemon';
 import type { Informer } from '../../kube/informer';
 import { InformerGroup } from '../../kube/informer-group';
-import type { LoadBalancer, NetworkAttachmentDefinition } from '../../kube/objects';
+import { keyOf, type LoadBalancer, type NetworkAttachmentDefinition } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { Store } from '../../kube/store';
-import { parseAllowedNamespaces } from '../../model/npwg/attachment-access';
 import { Annotation, KUBERNETES_SLICE_MANAGER, Label, PROXY_NAME, ZONE_LABEL } from '../../model/api/names';
 import { type PodNetwork, readPodNetwork } from '../../model/api/pod-network';
+import { parseAllowedNamespaces } from '../../model/npwg/attachment-access';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { Labels } from '../../model/selector';
-import { readServiceSpec, type ServiceSpec } from '../../proxy/services/resolve';
 import { readSlice, type Slice } from '../../proxy/services/endpoint-slices';
+import { readServiceSpec, type ServiceSpec } from '../../proxy/services/resolve';
 import { type Balancer, readBalancer } from './balancer';
 import { type LocalPod, readPod } from './local-pod';
 
 export interface Attachment {
+  readonly name: AttachmentName;
   readonly config: string;
   readonly resourceName?: string;
   readonly allowedNamespaces: readonly string[];
@@ -49,6 +51,7 @@ export class AgentCaches extends InformerGroup {
       resource: Resources.attachments,
       optional: true,
       trim: ({ metadata, spec }): Attachment => ({
+        name: keyOf(metadata) as AttachmentName,
         config: spec?.config ?? '',
         resourceName: metadata.annotations?.[Annotation.ResourceName]?.trim(),
         allowedNamespaces: parseAllowedNamespaces(metadata.annotations?.[Annotation.AllowedNamespaces]),

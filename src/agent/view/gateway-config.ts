@@ -1,24 +1,25 @@
-import { type Address, familyOf } from '../../model/net/address';
+import { isDeepStrictEqual } from 'node:util';
 import type { SharePort } from '../../model/api/balancer';
-import type { GatewayPort, GatewayShare } from '../../proxy/gateway/config';
-import { type NodePlace, resolvePorts } from '../../proxy/services/choose-backends';
-import { type ServiceSpec, slicesInUse } from '../../proxy/services/resolve';
-import { byProtocolAndPort, type ServiceAddress, portName } from '../../proxy/services/service';
+import { type Address, familyOf } from '../../model/net/address';
+import type { GatewayConfig, GatewayPort } from '../../proxy/gateway/config';
+import { type NodeLocation, resolvePorts } from '../../proxy/services/choose-backends';
 import type { Slice } from '../../proxy/services/endpoint-slices';
-import type { Balancer, Member } from './balancer';
+import { type ServiceSpec, slicesInUse } from '../../proxy/services/resolve';
+import { byProtocolAndPort, portName, type ServiceAddress } from '../../proxy/services/service';
+import type { Balancer, ListedMember } from './balancer';
 import { byService } from './outside-addresses';
 
-/** What one gateway pod is to do. */
-export interface Duty {
+/** A gateway pod that a balancer lists. */
+export interface ResolvedGateway {
   readonly balancer: Balancer;
-  readonly member: Member;
-  readonly shares: readonly GatewayShare[];
+  readonly member: ListedMember;
+  readonly config: GatewayConfig;
   /** The UIDs of the Services that have ports at each address. */
   readonly services: ReadonlyMap<Address, readonly string[]>;
 }
 
 /** A Service that a balancer serves. */
-export interface Served {
+export interface ServedService {
   readonly spec: ServiceSpec;
   readonly slices: Iterable<Slice>;
   /** Its backends get a return path. */
@@ -29,13 +30,13 @@ export interface Served {
  * Joins a balancer's shares with their Services, and chooses the backends for a gateway on one node. Pure.
  * Backends keep the positions that they had in `previous`.
  */
-export function resolveDuty(
+export function resolveGateway(
   balancer: Balancer,
-  member: Member,
-  node: NodePlace,
-  lookUp: (service: SharePort['service']) => Served | undefined,
-  previous?: Duty,
-): Duty {
+  member: ListedMember,
+  node: NodeLocation,
+  lookUp: (service: SharePort['service']) => ServedService | undefined,
+  previous?: GatewayConfig,
+): ResolvedGateway {
   const earlier = new Map(
     previous?.shares.flatMap(({ vips }) => vips.map((vip) => [vip.address, vip] as const)),
   );
@@ -57,14 +58,25 @@ export function resolveDuty(
       return { address, ports: resolved.sort(byProtocolAndPort) };
     }),
   }));
-  return { balancer, member, shares, services };
+  const config = {
+    uid: member.uid,
+    routers: balancer.routers,
+    staticAddresses: member.staticAddresses,
+    shares,
+  };
+  return {
+    balancer,
+    member,
+    config: previous && isDeepStrictEqual(previous, config) ? previous : config,
+    services,
+  };
 }
 
 function gatewayPorts(
   address: Address,
   listed: readonly SharePort[],
-  { spec, slices }: Served,
-  node: NodePlace,
+  { spec, slices }: ServedService,
+  node: NodeLocation,
   previous: ServiceAddress | undefined,
 ): GatewayPort[] {
   const family = familyOf(address);

@@ -1,6 +1,6 @@
 import type { Pod } from '../../kube/objects';
-import { type Address, parseAddresses } from '../../model/net/address';
 import { Annotation } from '../../model/api/names';
+import { type Address, parseAddresses } from '../../model/net/address';
 import type { PodReference } from '../../model/sandbox-record';
 
 /** A pod of this node that has a network namespace of its own. */

@@ -1,21 +1,21 @@
 import { keyOf } from '../../kube/objects';
+import type { SharePort } from '../../model/api/balancer';
 import { Memo } from '../../proxy/memo';
 import type { OutsideAddress, PortNumber } from '../../proxy/services/service';
-import type { SharePort } from '../../model/api/balancer';
 import type { Balancer } from './balancer';
 
 /** A Service's place on one balancer. */
-export interface Exposure {
+export interface OutsidePorts {
   readonly uid: string;
   readonly outside: readonly OutsideAddress[];
 }
 
-const exposures = new Memo<Balancer, Map<string, Exposure>>();
+const known = new Memo<Balancer, Map<string, OutsidePorts>>();
 
 /** By the Service's `namespace/name`. */
-export function exposuresOn(balancer: Balancer): ReadonlyMap<string, Exposure> {
-  return exposures.get(balancer, 0, () => {
-    const found = new Map<string, Exposure>();
+export function outsidePortsOn(balancer: Balancer): ReadonlyMap<string, OutsidePorts> {
+  return known.get(balancer, 0, () => {
+    const found = new Map<string, OutsidePorts>();
     for (const { addresses, ports } of balancer.shares) {
       for (const { service, own } of byService(ports)) {
         const numbers = own.map(({ protocol, port }): PortNumber => ({ protocol, port }));

@@ -3,18 +3,18 @@ import type { Daemon } from '../../kube/daemon';
 import { keyOf } from '../../kube/objects';
 import type { Index } from '../../kube/store';
 import { WorkQueue } from '../../kube/work-queue';
-import type { AttachmentName } from '../../model/npwg/attachment-name';
-import { LimitTracker } from '../../model/service/limit-tracker';
 import { Label } from '../../model/api/names';
 import { Networks } from '../../model/api/pod-network';
+import { type AttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
+import { LimitTracker } from '../../model/service/limit-tracker';
+import type { Slice } from '../../proxy/services/endpoint-slices';
 import { resolveService, type ServiceSpec, sizeOf } from '../../proxy/services/resolve';
 import type { ProxiedService } from '../../proxy/services/service';
-import type { Slice } from '../../proxy/services/endpoint-slices';
-import type { ClusterView } from '../../state/snapshot';
-import type { AgentCaches } from './caches';
+import type { Snapshot } from '../../state/snapshot';
 import type { Balancer } from './balancer';
-import { exposuresOn } from './outside-addresses';
+import type { AgentCaches } from './caches';
 import { isLarge, type ServiceChange } from './large-change';
+import { outsidePortsOn } from './outside-addresses';
 
 export interface ServiceCacheChange {
   /** The networks whose Services changed. */
@@ -24,8 +24,10 @@ export interface ServiceCacheChange {
    * between networks: with one of them behind the other, a pod could have it on neither.
    */
   readonly large?: ReadonlyMap<string, readonly ProxiedService[]>;
-  /** Which attachments are one network, or which namespaces are in the DMZ, may have changed too. */
+  /** Which attachments are one network may have changed too. */
   readonly everything: boolean;
+  /** Those that may have joined or left the DMZ, or whose attachments may be on another network now. */
+  readonly namespaces: ReadonlySet<string>;
   /** The Services that have passed a limit, or are back within it. */
   readonly refusals: readonly string[];
   /** When the first of these changes arrived, by `performance.now()`. */
@@ -35,7 +37,7 @@ export interface ServiceCacheChange {
 const NO_SERVICES: readonly ProxiedService[] = [];
 
 /** Each network's Services as this node sees them. One Service's change costs only that Service's work. */
-export class ServiceCache implements ClusterView {
+export class ServiceCache {
   readonly slicesByService: Index<Slice>;
   readonly #balancersByService: Index<Balancer>;
   readonly #limits = new LimitTracker();
@@ -47,6 +49,7 @@ export class ServiceCache implements ClusterView {
   readonly #members = new Map<string, Map<string, ProxiedService>>();
   readonly #lists = new Map<string, readonly ProxiedService[]>();
   readonly #dirty = new Set<string>();
+  #namespaces = new Set<string>();
   #everything = true;
   #sinceMs: number | undefined;
   #networks = new Networks([], () => undefined);
@@ -55,13 +58,13 @@ export class ServiceCache implements ClusterView {
     daemon: Daemon,
     private readonly caches: AgentCaches,
     private readonly nodeName: string,
-    private readonly snapshot: Pick<ClusterView, 'servicesOn'>,
+    private readonly openSnapshot: () => Snapshot,
   ) {
     this.#queue = new WorkQueue(daemon, { name: 'services', concurrency: 1 });
     this.slicesByService = caches.slices.index(({ service }) => [service]);
-    this.#balancersByService = caches.balancers.index((balancer) => [...exposuresOn(balancer).keys()]);
+    this.#balancersByService = caches.balancers.index((balancer) => [...outsidePortsOn(balancer).keys()]);
     caches.balancers.onChange((before, after) => {
-      const [old, next] = [before, after].map((balancer) => balancer && exposuresOn(balancer));
+      const [old, next] = [before, after].map((balancer) => balancer && outsidePortsOn(balancer));
       for (const key of new Set([...(old?.keys() ?? []), ...(next?.keys() ?? [])]))
         if (!isDeepStrictEqual(old?.get(key), next?.get(key))) this.#mark(key);
     });
@@ -71,8 +74,16 @@ export class ServiceCache implements ClusterView {
     );
     caches.podNetworks.onChange(() => this.#mark());
     caches.nodes.onChange(() => this.#mark());
-    caches.namespaces.onChange((before, after) => {
-      if (caches.podNetworks.size > 0 || before?.[Label.Dmz] !== after?.[Label.Dmz]) this.#mark();
+    // A PodNetwork's selectors look at the namespace of a Service, and at that of its attachment.
+    const byNamespace = caches.services.index(({ namespace, attachment }) => [
+      namespace,
+      splitAttachmentName(attachment).namespace,
+    ]);
+    caches.namespaces.onChange((before, after, name) => {
+      if (caches.podNetworks.size === 0 && before?.[Label.Dmz] === after?.[Label.Dmz]) return;
+      for (const spec of byNamespace.get(name)) this.#dirty.add(keyOf(spec));
+      this.#namespaces.add(name);
+      this.#schedule();
     });
   }
 
@@ -111,6 +122,7 @@ export class ServiceCache implements ClusterView {
   /** Takes in all changes to the caches so far. */
   refresh(): void {
     const everything = this.#everything;
+    const relabelled = this.#namespaces;
     if (everything) {
       const { podNetworks, namespaces, services } = this.caches;
       this.#networks = new Networks(podNetworks.values(), (name) => namespaces.get(name));
@@ -133,19 +145,25 @@ export class ServiceCache implements ClusterView {
       networks,
       large: hasMove ? undefined : large,
       everything,
+      namespaces: relabelled,
       refusals,
       sinceMs: this.#sinceMs ?? performance.now(),
     };
     this.#dirty.clear();
+    this.#namespaces = new Set();
     this.#everything = false;
     this.#sinceMs = undefined;
-    if (everything || networks.size + refusals.length > 0)
+    if (everything || networks.size + relabelled.size + refusals.length > 0)
       for (const handler of this.#handlers) handler(change);
   }
 
   #mark(service?: string): void {
     if (service === undefined) this.#everything = true;
     else this.#dirty.add(service);
+    this.#schedule();
+  }
+
+  #schedule(): void {
     this.#sinceMs ??= performance.now();
     this.#queue.add('changes');
   }
@@ -199,8 +217,8 @@ export class ServiceCache implements ClusterView {
 
   #outsideOf(spec: ServiceSpec): ProxiedService['outside'] {
     const outside = [...this.#balancersByService.get(keyOf(spec))].flatMap((balancer) => {
-      const exposure = exposuresOn(balancer).get(keyOf(spec));
-      return exposure?.uid === spec.uid ? (exposure?.outside ?? []) : [];
+      const ports = outsidePortsOn(balancer).get(keyOf(spec));
+      return ports?.uid === spec.uid ? (ports?.outside ?? []) : [];
     });
     return outside.length > 0 ? outside : undefined;
   }
@@ -211,7 +229,7 @@ export class ServiceCache implements ClusterView {
     const services = new Map<string, ProxiedService>();
     this.#inherited.set(network, services);
     try {
-      for (const service of this.snapshot.servicesOn(network)) services.set(keyOf(service), service);
+      for (const service of this.openSnapshot().servicesOn(network)) services.set(keyOf(service), service);
     } catch {
       // The file is about to be written anew, and the pods then get their rules whole.
     }

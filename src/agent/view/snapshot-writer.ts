@@ -1,17 +1,15 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { WorkQueue } from '../../kube/work-queue';
-import { type AttachmentName, isAttachmentName } from '../../model/npwg/attachment-name';
+import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { describeError } from '../../model/errors';
+import { type AttachmentName, isAttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
+import type { GatewayConfig } from '../../proxy/gateway/config';
 import type { ProxiedService } from '../../proxy/services/service';
-import {
-  attachmentPath,
-  type AttachmentSnapshot,
-  networkPath,
-  networkSnapshotOf,
-  nodePath,
-  type NodeSnapshot,
-} from '../../state/snapshot';
+import { gatewaySnapshotOf } from '../../state/gateway-format';
+import { attachmentPath, gatewayPath, networkPath, nodePath } from '../../state/snapshot';
+import { type AttachmentSnapshot, networkSnapshotOf, type NodeSnapshot } from '../../state/snapshot-format';
 import type { AgentContext } from '../context';
 import { WrittenFiles } from './written-files';
 
@@ -36,22 +34,35 @@ export class SnapshotWriter {
   readonly #networkOf = new Map<AttachmentName, string>();
   /** Networks whose file goes if they have neither Services nor attachments. */
   readonly #maybeUnused = new Set<string>();
+  /** What each gateway's file holds, by its path. */
+  #gateways = new Map<string, GatewayConfig>();
+  /** What the node's file holds. */
+  #node: NodeSnapshot | undefined;
+  #dmzNamespaces: readonly string[] | undefined;
   #everything = true;
   #nodeIsDue = true;
   #currentAt = new Date();
 
   constructor(private readonly context: AgentContext) {
-    const { serviceCache, caches, layout } = context;
+    const { serviceCache, balancers, caches, layout } = context;
     this.#files = new WrittenFiles(layout.snapshot);
     this.#queue = new WorkQueue(context, {
       name: 'snapshot',
       concurrency: 1,
       backoff: { firstMs: 200, maxMs: 2000 },
     });
-    serviceCache.onChange(({ networks, everything }) => {
+    const byNamespace = caches.attachments.index(({ name }) => [splitAttachmentName(name).namespace]);
+    serviceCache.onChange(({ networks, namespaces, everything }) => {
+      for (const name of namespaces)
+        for (const attachment of byNamespace.get(name)) this.#mark(attachment.name);
       for (const network of networks) this.#networks.add(network);
       this.#everything ||= everything;
+      if (namespaces.size > 0) this.#dmzNamespaces = undefined;
       this.#soon();
+    });
+    balancers.onChange(() => this.#soon());
+    caches.pods.onChange((before, after) => {
+      if ((before ?? after)?.namespace === GATEWAY_NAMESPACE && before?.uid !== after?.uid) this.#soon();
     });
     caches.attachments.onChange((_before, _after, key) => this.#mark(key));
     caches.balancers.onChange((before, after) => {
@@ -104,7 +115,6 @@ export class SnapshotWriter {
   /** Notes that every cache followed the API server just now. */
   confirm(): void {
     this.#currentAt = new Date();
-    this.#nodeIsDue = true;
     this.#soon();
   }
 
@@ -154,7 +164,7 @@ export class SnapshotWriter {
 
   // A network's file comes before that of any attachment which names it, and goes after.
   #write(): void {
-    const { serviceCache, caches, layout, dataplane } = this.context;
+    const { serviceCache, caches } = this.context;
     if (this.#everything) {
       for (const network of serviceCache.networks()) this.#networks.add(network);
       for (const key of caches.attachments.keys().filter(isAttachmentName)) this.#attachments.add(key);
@@ -162,19 +172,40 @@ export class SnapshotWriter {
     }
     for (const network of this.#networks) this.#writeNetwork(network);
     for (const name of this.#attachments) this.#writeAttachment(name);
-    if (this.#nodeIsDue) {
-      const dmzNamespaces = caches.namespaces.keys().filter((name) => serviceCache.isDmz(name));
-      const node: NodeSnapshot = {
-        backend: dataplane.name,
-        currentAt: this.#currentAt.toISOString(),
-        dmzNamespaces,
-      };
-      this.#files.write(nodePath(layout), node);
-      this.#nodeIsDue = false;
-    }
+    this.#writeGateways();
+    this.#writeNode();
     this.#removeUnusedNetworks();
     if (this.#everything) this.#removeStrays();
     this.#everything = false;
+  }
+
+  #writeNode(): void {
+    const { serviceCache, balancers, caches, layout, dataplane } = this.context;
+    const node: NodeSnapshot = {
+      backend: dataplane.name,
+      currentAt: this.#currentAt.toISOString(),
+      dmzNamespaces: (this.#dmzNamespaces ??= caches.namespaces
+        .keys()
+        .filter((name) => serviceCache.isDmz(name))),
+      returnGateways: balancers.returnGateways(),
+    };
+    if (!this.#nodeIsDue && isDeepStrictEqual(node, this.#node)) return;
+    this.#files.write(nodePath(layout), node);
+    this.#node = node;
+    this.#nodeIsDue = false;
+  }
+
+  #writeGateways(): void {
+    const { balancers, layout } = this.context;
+    const wanted = new Map(
+      balancers.localGateways().map(({ member, config }) => [gatewayPath(layout, member.name), config]),
+    );
+    for (const [path, config] of wanted) {
+      if (this.#gateways.get(path) !== config || !this.#files.isIntact(path))
+        this.#files.write(path, gatewaySnapshotOf(config));
+    }
+    for (const path of this.#gateways.keys()) if (!wanted.has(path)) this.#files.remove(path);
+    this.#gateways = wanted;
   }
 
   #writeNetwork(network: string): void {
@@ -192,7 +223,15 @@ export class SnapshotWriter {
     if (attachment) {
       if (!this.#files.isIntact(networkPath(layout, network))) this.#writeNetwork(network);
       const balancers = caches.balancersOn(name);
-      const content: AttachmentSnapshot = { network, hasNetworkFile: true, ...attachment, balancers };
+      const { config, resourceName, allowedNamespaces } = attachment;
+      const content: AttachmentSnapshot = {
+        network,
+        hasNetworkFile: true,
+        config,
+        resourceName,
+        allowedNamespaces,
+        balancers,
+      };
       this.#files.write(attachmentPath(layout, name), content);
       this.#networkOf.set(name, network);
     } else {
@@ -219,6 +258,7 @@ export class SnapshotWriter {
     const { serviceCache, layout } = this.context;
     const wanted = new Set([
       nodePath(layout),
+      ...this.#gateways.keys(),
       ...[...serviceCache.networks(), ...this.#networkOf.values()].map((network) =>
         networkPath(layout, network),
       ),

@@ -1,30 +1,31 @@
 import { closeSync, openSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { unlessAbsent } from '../../linux/optional-files';
-import type { Netns } from '../../linux/netns';
 import { CLEAN_ENVIRONMENT } from '../../linux/search-path';
 import { describeError } from '../../model/errors';
-import { readTopology } from '../../proxy/links/uplink';
-import type { Finding } from '../../sandbox/garbage-finding';
+import { NEVER_APPLIED } from '../../proxy/last-applied';
+import type { SectionName } from '../../proxy/section';
+import { checkSandbox } from '../../sandbox/check';
 import { collectGarbage } from '../../sandbox/garbage-collection';
-import { interfacesOf, planSandbox, wiringOf } from '../../proxy/desired-state';
+import type { Finding } from '../../sandbox/garbage-finding';
 import { reopenNetns } from '../../sandbox/netns-presence';
-import { checkSandbox } from '../../sandbox/program';
-import { UnusableFile } from '../../state/files';
 import type { ContainerId, StateLayout } from '../../state/layout';
-import type { StoredRecord } from '../../state/record-format';
+import { LockFile } from '../../state/lock-file';
 import { listContainers, readRecords } from '../../state/records';
 import { Snapshot } from '../../state/snapshot';
-import { parseStamp, readStampText } from '../../state/last-applied';
 
 /** Longer than the snapshot's files lag behind the agent, and than a change takes. */
 const SECOND_LOOK_MS = 500;
+const NO_LOCK_FILE = { readApplied: () => NEVER_APPLIED, readSlots: () => undefined };
 
 export interface LivePod {
   readonly containerId: ContainerId;
   /** `namespace/name`, or what else it is. */
   readonly name: string;
   readonly differences: readonly string[];
+  /** Its sections that are intact, but not those of the snapshot. */
+  readonly outdated: readonly SectionName[];
+  readonly fingerprint?: string;
 }
 
 export interface PodsFacts {
@@ -37,16 +38,24 @@ export interface PodsFacts {
 export async function gatherPods(layout: StateLayout, root: string): Promise<PodsFacts> {
   const lookAt = async (containerIds: readonly ContainerId[]): Promise<LivePod[]> => {
     const pods: (LivePod | undefined)[] = [];
-    for (const containerId of containerIds) pods.push(await examine(layout, root, containerId));
+    const snapshot = new Snapshot(layout);
+    for (const containerId of containerIds) pods.push(await examine(layout, snapshot, root, containerId));
     return pods.filter((pod) => pod !== undefined);
   };
   const first = await lookAt(listContainers(layout));
-  const suspects = first.filter(({ differences }) => differences.length > 0);
+  const suspects = first.filter(({ differences, outdated }) => differences.length + outdated.length > 0);
   if (suspects.length > 0) await setTimeout(SECOND_LOOK_MS);
+  // While Services keep changing, a pod may be a step behind at both looks.
+  const lasting = (pod: LivePod): LivePod =>
+    suspects.some(
+      ({ containerId, fingerprint }) => containerId === pod.containerId && fingerprint === pod.fingerprint,
+    )
+      ? pod
+      : { ...pod, outdated: [] };
   return {
     live: [
       ...first.filter((pod) => !suspects.includes(pod)),
-      ...(await lookAt(suspects.map(({ containerId }) => containerId))),
+      ...(await lookAt(suspects.map(({ containerId }) => containerId))).map(lasting),
     ],
     findings: await collectGarbage(layout, { host: { env: CLEAN_ENVIRONMENT, root }, dryRun: true }),
   };
@@ -54,6 +63,7 @@ export async function gatherPods(layout: StateLayout, root: string): Promise<Pod
 
 async function examine(
   layout: StateLayout,
+  snapshot: Snapshot,
   root: string,
   containerId: ContainerId,
 ): Promise<LivePod | undefined> {
@@ -65,27 +75,24 @@ async function examine(
   const name = record.pod ? `${record.pod.namespace}/${record.pod.name}` : other;
   const fd = unlessAbsent(() => openSync(layout.lock(containerId), 'r'));
   try {
-    const programmed = fd !== undefined && parseStamp(readStampText({ fd })).dataplanes.length > 0;
-    const differences = programmed
-      ? await checkSandbox(netns, { fd })
-      : checkUnprogrammed(netns, records, new Snapshot(layout));
-    return { containerId, name, differences };
+    const store = fd === undefined ? NO_LOCK_FILE : new LockFile({ fd });
+    const { broken, isUnprogrammed, outdated, fingerprint } = await checkSandbox(
+      netns,
+      store,
+      records,
+      snapshot,
+    );
+    const differences = isUnprogrammed ? ["it has none of its networks' Services"] : broken;
+    return { containerId, name, differences, outdated, fingerprint };
   } catch (error) {
-    // The snapshot has a check of its own.
-    const differences =
-      error instanceof UnusableFile ? [] : [`its rules can't be read: ${describeError(error)}`];
-    return { containerId, name, differences };
+    return {
+      containerId,
+      name,
+      differences: [`its rules can't be read: ${describeError(error)}`],
+      outdated: [],
+    };
   } finally {
     if (fd !== undefined) closeSync(fd);
     await netns.close();
   }
-}
-
-function checkUnprogrammed(netns: Netns, records: readonly StoredRecord[], snapshot: Snapshot): string[] {
-  const { paths } = planSandbox(
-    records,
-    wiringOf(interfacesOf(records, snapshot), readTopology(netns)),
-    snapshot,
-  );
-  return paths.length > 0 ? ["it has none of its networks' Services"] : [];
 }

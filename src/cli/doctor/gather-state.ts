@@ -1,12 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { AgentClient } from '../../agent/socket/client';
 import { unlessAbsent } from '../../linux/optional-files';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import { objectInJson, type JsonObject } from '../../model/typed-json';
-import { prepare } from '../../agent/socket/client';
+import { type JsonObject, objectInJson } from '../../model/typed-json';
 import { UnusableFile } from '../../state/files';
 import type { StateLayout } from '../../state/layout';
 import { pluginLogFiles } from '../../state/plugin-log';
-import { Snapshot, type AttachmentSnapshot, type NodeSnapshot } from '../../state/snapshot';
+import { Snapshot } from '../../state/snapshot';
+import type { AttachmentSnapshot, NodeSnapshot } from '../../state/snapshot-format';
 
 export interface PluginFailure {
   readonly secondsAgo: number;
@@ -28,7 +29,7 @@ export interface StateFacts {
 }
 
 export function gatherState(layout: StateLayout): StateFacts {
-  const reply = prepare(layout, { attachments: [] });
+  const reply = new AgentClient(layout).prepare({ attachments: [] });
   const snapshot = new Snapshot(layout);
   const unusable: string[] = [];
   const ifUsable = <T>(read: () => T): T | undefined => {

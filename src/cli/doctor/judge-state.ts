@@ -1,11 +1,11 @@
 import { AGENT_LEASE_SECONDS } from '../../model/api/agent-lease';
 import { SYSTEM_NAMESPACE } from '../../model/api/names';
+import type { Problem } from '../../model/problem';
 import { describeFinding, type Finding } from '../../sandbox/garbage-finding';
 import { pluginLogPath } from '../../state/plugin-log';
-import { check, error, warning, type CheckResult } from '../check';
+import { check, type CheckResult, error, warning } from '../check';
 import { age, count } from '../output/words';
 import type { NodeFacts } from './gather';
-import type { Problem } from '../../model/problem';
 
 const RECENT_SECONDS = 3600;
 const AGENT_WRITES = "The agent writes it anew within 30 seconds; if it doesn't, read its log";
@@ -68,11 +68,21 @@ export function checkPods({ pods: { live, findings }, unrecorded, state }: NodeF
       ? 'The agent restores them; if this comes back, find what else changes rules or routes in the pod'
       : 'Start the agent, which restores them';
   const drifted = live.filter(({ differences }) => differences.length > 0);
+  const behind = live.filter(({ outdated }) => outdated.length > 0);
   return check(
     'Pods',
-    `${live.length - drifted.length} of ${live.length + unrecorded.length} as planned`,
+    `${live.length - drifted.length - behind.length} of ${live.length + unrecorded.length} as planned`,
     ...drifted.map(({ name, differences }) =>
       error('RulesDiffer', `In ${name}, ${differences.join(', and ')}`, cure),
+    ),
+    ...behind.map(({ name, outdated }) =>
+      warning(
+        'RulesOutdated',
+        `In ${name}, the rules are intact but not those that the snapshot asks for: ${outdated.join(', ')}`,
+        state.agent === 'answers'
+          ? "Look again, and if it lasts, read the agent's log"
+          : 'Start the agent, which updates them',
+      ),
     ),
     ...unrecorded.map((name) =>
       error(

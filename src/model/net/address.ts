@@ -22,7 +22,7 @@ export function isAddress(value: unknown): value is Address {
 /** Reads what Kubernetes and CNI accept: no zone, no octal, no short forms such as `10.1`. */
 export function parseAddress(text: string): Address | undefined {
   if (!text.includes(':')) return parseDotted(text);
-  // ipaddr.js takes octal and hex in a dotted tail, and problems `::1.2.3.4` for `::ffff:1.2.3.4`.
+  // ipaddr.js takes octal and hex in a dotted tail, and mistakes `::1.2.3.4` for `::ffff:1.2.3.4`.
   const tailStart = text.lastIndexOf(':') + 1;
   const tail = parseAddress(text.slice(tailStart));
   const groups =

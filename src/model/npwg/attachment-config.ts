@@ -1,18 +1,7 @@
 /** Reads an attachment's CNI config. Each function throws an error that says what is wrong with it. */
-import { DELEGATE_VERSIONS, OLDEST_VERSION } from './cni-versions';
 import { quote } from '../problem';
-import {
-  booleanField,
-  isJsonObject,
-  isString,
-  objectField,
-  objectsField,
-  parseTypedJson,
-  stringField,
-  stringsField,
-  withFields,
-  type JsonObject,
-} from '../typed-json';
+import { booleanField, isJsonObject, isString, type JsonObject, objectField, objectsField, parseTypedJson, stringField, stringsField, withFields } from '../typed-json';
+import { DELEGATE_VERSIONS, OLDEST_VERSION } from './cni-versions';
 
 const MAX_PLUGINS = 64;
 

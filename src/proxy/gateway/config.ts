@@ -1,5 +1,5 @@
-import type { Prefix } from '../../model/net/address';
-import type { ServiceAddress, Port } from '../services/service';
+import type { Address, Prefix } from '../../model/net/address';
+import type { Port, ServiceAddress } from '../services/service';
 
 export interface GatewayPort extends Port {
   /** Absent: everyone may connect. Otherwise the ranges of both families. */
@@ -19,4 +19,15 @@ export interface GatewayShare {
   /** In each direction, for all of its VIPs together. Absent: not limited. */
   readonly bitsPerSecond?: number;
   readonly vips: readonly GatewayAddress[];
+}
+
+/** What one gateway pod is to do. */
+export interface GatewayConfig {
+  /** The pod's. */
+  readonly uid: string;
+  /** They come before those that IPAM names. */
+  readonly routers: readonly Address[];
+  /** The link's addresses, where no IPAM gives it any. */
+  readonly staticAddresses: readonly Prefix[];
+  readonly shares: readonly GatewayShare[];
 }

@@ -1,60 +1,69 @@
-import { isDeepStrictEqual } from 'node:util';
+/** The `gateway` section: what a load balancer's gateway pod holds. Pure. */
+import type { KernelAddress } from '../../linux/rtnetlink/links';
+import { GATEWAY_INTERFACE } from '../../model/api/balancer';
 import {
   type Address,
   FAMILIES,
   type Family,
   familyOf,
   hostPrefix,
+  parseAddresses,
   type Prefix,
   prefixContains,
 } from '../../model/net/address';
-import type { KernelAddress } from '../../linux/rtnetlink/links';
-import { uplinkOf, type Interface, type Topology } from '../links/uplink';
-import type { Uplink, NextHop, NetworkPlan, Plan } from '../services/plan';
+import type { SandboxRecord } from '../../model/sandbox-record';
+import type { Topology } from '../links/topology';
+import { type Interface, type NextHop, type Uplink, uplinkOf } from '../links/uplink';
+import { isOurTable } from '../marks';
+import { Memo } from '../memo';
+import type { NetworkPlan } from '../section';
 import { addressesOf, lastPortOf, onPort } from '../services/service';
-import type { GatewayRole, Listener, Restriction } from './role';
-import { classesOf } from '../routes/shaping';
-import type { GatewayAddress, GatewayShare } from './config';
+import type { GatewayAddress, GatewayConfig, GatewayShare } from './config';
+import type { GatewayRole, Listener, SourceRestriction } from './role';
+import { classesOf } from './traffic-classes';
 
-/**
- * Decides what a gateway's namespace should hold. Pure. Whatever is as in `previous` keeps its identity,
- * so that a change of backends is applied as a difference. Where the link's default router isn't usable, all
- * other subnets are taken to be on the link.
- */
+const NO_SHARES: readonly GatewayShare[] = [];
+const sortedVips = new Memo<readonly GatewayShare[], readonly GatewayAddress[]>();
+
+/** A plan for each family in which the gateway's link has an address. Without a config it forwards nothing. */
 export function planGateway(
-  shares: readonly GatewayShare[],
+  records: readonly SandboxRecord[],
   topology: Topology,
-  link: Interface,
-  previous?: Plan,
-  isUsable: (linkIndex: number, router: Address) => boolean = () => true,
-): Plan {
-  const paths = FAMILIES.flatMap((family): NetworkPlan[] => {
+  config: GatewayConfig | undefined,
+): NetworkPlan[] {
+  const { shares = NO_SHARES, routers = [] } = config ?? {};
+  const fromIpam = records
+    .flatMap(({ links = [] }) => links.filter(({ ifname }) => ifname === GATEWAY_INTERFACE))
+    .flatMap(({ gateways }) => parseAddresses(gateways));
+  const link = { name: GATEWAY_INTERFACE, gateways: [...routers, ...fromIpam] };
+  return FAMILIES.flatMap((family) => {
     const { links, sources, nextHops } = uplinkOf(lasting(topology, link), [link], family);
     if (links.length === 0) return [];
-    const hops = nextHops.map((hop): NextHop => {
-      const { destination, linkIndex, gateway } = hop;
-      const isSilent = destination.length === 0 && gateway !== undefined && !isUsable(linkIndex, gateway);
-      return isSilent ? { destination, linkIndex, isLastResort: true } : hop;
-    });
+    const silent = nextHops.find((hop) => isSilent(hop, topology));
+    const hops = nextHops.map((hop): NextHop =>
+      hop === silent ? { destination: hop.destination, linkIndex: hop.linkIndex, isLastResort: true } : hop,
+    );
     const uplink = { links, sources, nextHops: hops };
-    const vips = shares
-      .flatMap((share) => share.vips.filter(({ address }) => familyOf(address) === family))
-      .sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
-    const role = { ...roleOf(vips, uplink), shaped: shapedIn(shares, family) };
-    return [{ family, slot: 0, uplink, vips, role }];
+    const vips = sortedVips.get(shares, family, () =>
+      shares
+        .flatMap((share) => share.vips.filter(({ address }) => familyOf(address) === family))
+        .sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address))),
+    );
+    const role = { ...roleOf(vips, uplink), shaped: shapedIn(shares, family), silentRouter: silent?.gateway };
+    return { family, slot: 0, uplink, vips, role };
   });
-  return keepingLayout(paths, previous);
 }
 
-/** Takes each path's uplink and role from `previous` where they are equal. */
-export function keepingLayout(paths: readonly NetworkPlan[], previous: Plan | undefined): Plan {
-  return {
-    paths: paths.map((path) => {
-      const old = previous?.paths.find(({ family, slot }) => family === path.family && slot === path.slot);
-      const isSame = old && isDeepStrictEqual([old.uplink, old.role], [path.uplink, path.role]);
-      return isSame ? { ...path, uplink: old.uplink, role: old.role } : path;
-    }),
-  };
+/**
+ * IPAM may name a router that doesn't exist: host-local does so for every subnet. Replies to clients in another
+ * subnet of the link would then be lost. So until the default router has answered, all subnets are taken to be on the
+ * link. One that is in use stays so, also through an outage of its own.
+ */
+function isSilent({ destination, gateway }: NextHop, { routes, answeringRouters = [] }: Topology): boolean {
+  if (destination.length > 0 || gateway === undefined || answeringRouters.includes(gateway)) return false;
+  return !routes.some(
+    (route) => isOurTable(route.table) && route.destination.length === 0 && route.gateway === gateway,
+  );
 }
 
 /** A gateway's own addresses have a subnet. */
@@ -82,14 +91,14 @@ export function isOnLink({ nextHops }: Uplink, address: Address): boolean {
 }
 
 function roleOf(vips: readonly GatewayAddress[], uplink: Uplink): Omit<GatewayRole, 'shaped'> {
-  const transparent = vips.flatMap(({ address, ports }) =>
+  const keepingClient = vips.flatMap(({ address, ports }) =>
     ports.flatMap(({ protocol, port, keepsClient }) => (keepsClient ? { address, protocol, port } : [])),
   );
   // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
   const returning = [...new Set(vips.flatMap(backendsKeepingClient))].filter((address) =>
     isOnLink(uplink, address),
   );
-  return { kind: 'gateway', restricted: restrictionsOf(vips), transparent, returning: returning.sort() };
+  return { kind: 'gateway', restricted: restrictionsOf(vips), keepingClient, returning: returning.sort() };
 }
 
 function backendsKeepingClient(vip: GatewayAddress): Address[] {
@@ -102,8 +111,8 @@ function backendsKeepingClient(vip: GatewayAddress): Address[] {
   return lists.flat();
 }
 
-function restrictionsOf(vips: readonly GatewayAddress[]): Restriction[] {
-  const byText = new Map<string, Restriction & { listeners: Listener[] }>();
+function restrictionsOf(vips: readonly GatewayAddress[]): SourceRestriction[] {
+  const byText = new Map<string, SourceRestriction & { listeners: Listener[] }>();
   // A Service's ports have the very same list.
   const byList = new Map<readonly Prefix[], Listener[]>();
   for (const { address, ports } of vips) {
@@ -123,9 +132,9 @@ function restrictionsOf(vips: readonly GatewayAddress[]): Restriction[] {
 }
 
 function shapedIn(shares: readonly GatewayShare[], family: Family): GatewayRole['shaped'] {
-  return classesOf(shares).flatMap(({ share, toBackend, toClient }) =>
+  return classesOf(shares).flatMap(({ share, ...classes }) =>
     share.vips
       .filter(({ address }) => familyOf(address) === family)
-      .map(({ address }) => ({ address, toBackend, toClient })),
+      .map(({ address }) => ({ address, ...classes })),
   );
 }

@@ -9,30 +9,34 @@ export interface Listener {
 }
 
 /** The traffic classes of one claim: a packet's priority names its class. */
-export interface Classes {
+export interface TrafficClasses {
+  /** The limit of each. */
+  readonly bitsPerSecond: number;
   readonly toBackend: number;
   readonly toClient: number;
 }
 
 /** Ports that take connections from these sources only. With no source, from nobody. */
-export interface Restriction {
+export interface SourceRestriction {
   readonly listeners: readonly Listener[];
   readonly sources: readonly Prefix[];
 }
 
-/** The path's VIPs are shared addresses, and it forwards other machines' connections to them. */
+/** The plan's VIPs are shared addresses, and it forwards other machines' connections to them. */
 export interface GatewayRole {
   readonly kind: 'gateway';
   /** One for each distinct list of sources. */
-  readonly restricted: readonly Restriction[];
+  readonly restricted: readonly SourceRestriction[];
   /** These keep the client's address, towards the backends that are `returning`. */
-  readonly transparent: readonly Listener[];
+  readonly keepingClient: readonly Listener[];
   /** The backends that send their replies back through the gateway. */
   readonly returning: readonly Address[];
-  readonly shaped: readonly (Classes & { readonly address: Address })[];
+  readonly shaped: readonly (TrafficClasses & { readonly address: Address })[];
+  /** The default router, while it has yet to answer and so isn't used. */
+  readonly silentRouter?: Address;
 }
 
-/** The path has no VIPs. It carries the replies to what one gateway forwarded with the client's address. */
+/** The plan has no VIPs. It carries the replies to what one gateway forwarded with the client's address. */
 export interface ReturnRole {
   readonly kind: 'return';
   /** The gateway's hardware address, as hex. */
@@ -42,3 +46,8 @@ export interface ReturnRole {
 }
 
 export type Role = GatewayRole | ReturnRole;
+
+/** A hardware address as a `ReturnRole` holds it. */
+export function isMac(value: unknown): value is string {
+  return typeof value === 'string' && /^[0-9a-f]{12}$/.test(value);
+}

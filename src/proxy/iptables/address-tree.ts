@@ -1,5 +1,5 @@
 import { type Address, formatPrefix } from '../../model/net/address';
-import { Chain, hashedName, type Table } from './chain';
+import { hashedName, IptablesChain, type IptablesTable } from './chain';
 
 /** The rules for one address. */
 export interface Leaf {
@@ -15,8 +15,8 @@ const MAX_DEPTH = 8;
  * Chains that find an address's rules one hex digit at a time, so that a packet meets tens of rules
  * where there are thousands. Their shape depends on the addresses alone. The leaves are sorted.
  */
-export function tree(table: Table, root: string, leaves: readonly Leaf[]): Chain[] {
-  const chains: Chain[] = [];
+export function tree(table: IptablesTable, root: string, leaves: readonly Leaf[]): IptablesChain[] {
+  const chains: IptablesChain[] = [];
   const grow = (name: string, members: readonly Leaf[], depth: number): void => {
     const isFlat = members.length <= MAX_LEAVES || depth === MAX_DEPTH;
     const rules = isFlat
@@ -32,7 +32,7 @@ export function tree(table: Table, root: string, leaves: readonly Leaf[]): Chain
           };
           return `-d ${formatPrefix(prefix)} -g ${branch}`;
         });
-    chains.push(new Chain(table, name, rules));
+    chains.push(new IptablesChain(table, name, rules));
   };
   grow(root, leaves, 0);
   return chains;

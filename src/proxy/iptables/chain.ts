@@ -3,17 +3,17 @@ import { type Digest, digestOfAll } from '../digest';
 
 /** In the order of writing. Each is a transaction, and a VIP must be translated before it is screened. */
 export const TABLES = ['mangle', 'nat', 'filter'] as const;
-export type Table = (typeof TABLES)[number];
+export type IptablesTable = (typeof TABLES)[number];
 
 export const CHAIN_PREFIX = 'BYWAY-';
 const MAX_NAME_LENGTH = 28;
 
 /** One of Byway's chains. Its rules are spelled as `iptables-save` prints them, less `-A <name>`. */
-export class Chain {
+export class IptablesChain {
   #digest: Digest | undefined;
 
   constructor(
-    readonly table: Table,
+    readonly table: IptablesTable,
     readonly name: string,
     readonly rules: readonly string[],
   ) {}
@@ -29,7 +29,7 @@ export class Chain {
     ]));
   }
 
-  equals({ rules }: Chain): boolean {
+  equals({ rules }: IptablesChain): boolean {
     return (
       rules === this.rules ||
       (rules.length === this.rules.length && rules.every((rule, index) => rule === this.rules[index]))
@@ -39,7 +39,7 @@ export class Chain {
 
 /** A rule of a built-in chain that does nothing but call one of ours. */
 export interface Jump {
-  readonly table: Table;
+  readonly table: IptablesTable;
   readonly from: string;
   readonly to: string;
   /** It comes after all of the pod's own rules. Other jumps go first, and may be overtaken. */
@@ -48,7 +48,7 @@ export interface Jump {
 
 /** All that Byway has in one family. */
 export interface Ruleset {
-  readonly chains: readonly Chain[];
+  readonly chains: readonly IptablesChain[];
   readonly jumps: readonly Jump[];
 }
 

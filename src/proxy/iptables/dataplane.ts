@@ -1,14 +1,15 @@
 import type { Netns } from '../../linux/netns';
 import { FAMILIES, type Family } from '../../model/net/address';
 import type { Dataplane } from '../dataplane';
-import { addDigests, digestOf, EMPTY_DIGEST } from '../digest';
+import { addDigests, type Digest, digestOf, EMPTY_DIGEST } from '../digest';
 import { readGeneration } from '../nftables/netlink/listing';
-import type { Ruleset } from './chain';
-import { rulesetDigest, rulesetOf } from './ruleset';
-import { FRAME_JUMPS } from './static-rules';
+import type { SectionName } from '../section';
+import { EMPTY_RULESET, type Ruleset } from './chain';
 import { deleteEmptyTable, kernelRuns } from './kernel';
 import { type Listing, parseListing } from './listing';
 import { serves, transactions } from './restore-script';
+import { partOf, rulesetDigest, rulesetOf } from './ruleset';
+import { CLIENT_JUMPS } from './static-rules';
 import { findTools, type Flavour, missingTools, restore, save } from './tools';
 
 /** Runs one `iptables-restore --noflush` in the namespace for each family that changes. */
@@ -28,13 +29,13 @@ export function iptables(flavour: Flavour): Dataplane {
     return parts.length;
   }
 
-  async function replace(netns: Netns, family: Family, wanted: Ruleset): Promise<number> {
+  async function replace(netns: Netns, family: Family, name: SectionName, wanted: Ruleset): Promise<number> {
     const present = await read(netns, family);
     const [unreadable] = present.unreadable;
     if (unreadable !== undefined && wanted.chains.length > 0) {
-      throw new Error(`iptables can't read the pod's own ${unreadable} table: use the nftables back end`);
+      throw new Error(`iptables can't read the pod's own ${unreadable} table: use the nftables data plane`);
     }
-    const commits = await write(netns, family, present, wanted);
+    const commits = await write(netns, family, partOf(present, name), wanted);
     if (flavour === 'legacy' || commits === 0 || wanted.chains.length > 0) return commits;
     return commits + present.unshared.filter((table) => deleteEmptyTable(netns, family, table)).length;
   }
@@ -48,24 +49,29 @@ export function iptables(flavour: Flavour): Dataplane {
     async apply(netns, before, wanted) {
       let commits = 0;
       for (const family of FAMILIES) {
-        const rules = rulesetOf(wanted, family);
-        commits += await (before
-          ? write(netns, family, rulesetOf(before, family), rules)
-          : replace(netns, family, rules));
+        const [old, rules] = [before && rulesetOf(before, family), rulesetOf(wanted, family)];
+        // A family's first rules and its last go by a listing.
+        commits += await (old && (old === EMPTY_RULESET) === (rules === EMPTY_RULESET)
+          ? write(netns, family, old, rules)
+          : replace(netns, family, wanted.name, rules));
       }
       return commits;
     },
 
-    digestOf: (plan) => FAMILIES.map((family) => rulesetDigest(rulesetOf(plan, family))).reduce(addDigests),
+    digestOf: (section) =>
+      FAMILIES.map((family) => rulesetDigest(rulesetOf(section, family))).reduce(addDigests),
 
-    async readDigest(netns, options) {
-      let digest = EMPTY_DIGEST;
-      for (const family of FAMILIES) {
-        const listing = await read(netns, family);
-        digest = addDigests(digest, rulesetDigest(listing));
-        if (options?.inPlace && isOvertaken(listing)) digest = addDigests(digest, digestOf('overtaken'));
-      }
-      return digest;
+    async readDigests(netns, names, options) {
+      const listings: Listing[] = [];
+      for (const family of FAMILIES) listings.push(await read(netns, family));
+      const digestOfPart = (part: Ruleset): Digest =>
+        addDigests(
+          rulesetDigest(part),
+          options?.inPlace && isOvertaken(part) ? digestOf('overtaken') : EMPTY_DIGEST,
+        );
+      return names.map((name) =>
+        listings.map((listing) => digestOfPart(partOf(listing, name))).reduce(addDigests),
+      );
     },
 
     ...(flavour === 'nft' ? { generation: readGeneration } : {}),
@@ -73,5 +79,5 @@ export function iptables(flavour: Flavour): Dataplane {
 }
 
 function isOvertaken({ jumps }: Ruleset): boolean {
-  return jumps.some((jump) => FRAME_JUMPS.some((wanted) => wanted.to === jump.to && !serves(jump, wanted)));
+  return jumps.some((jump) => CLIENT_JUMPS.some((wanted) => wanted.to === jump.to && !serves(jump, wanted)));
 }

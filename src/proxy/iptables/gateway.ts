@@ -1,21 +1,21 @@
 import { formatAddress, formatPrefix, networkOf } from '../../model/net/address';
 import type { GatewayRole } from '../gateway/role';
 import { markOf } from '../marks';
-import type { NetworkPlan } from '../services/plan';
-import { Chain, type Jump } from './chain';
-import { chainNames, guardChains, host, isOn, linkMatch, markBits, markPackets } from './static-rules';
-import { portMatch } from './port-chains';
+import type { NetworkPlan } from '../section';
 import { tree } from './address-tree';
+import { IptablesChain, type Jump } from './chain';
+import { portMatch } from './port-chains';
+import { chainNames, commonChains, host, isOn, linkMatch, markBits, markPackets } from './static-rules';
 
 export const GATEWAY_JUMPS: readonly Jump[] = [
-  { table: 'mangle', from: 'PREROUTING', to: 'BYWAY-ARRIVE' },
+  { table: 'mangle', from: 'PREROUTING', to: 'BYWAY-MARK-PREROUTING' },
   { table: 'mangle', from: 'FORWARD', to: 'BYWAY-CLASSIFY' },
-  { table: 'mangle', from: 'POSTROUTING', to: 'BYWAY-GUARD' },
-  { table: 'nat', from: 'PREROUTING', to: 'BYWAY-BALANCE' },
-  { table: 'nat', from: 'POSTROUTING', to: 'BYWAY-SOURCE' },
-  { table: 'filter', from: 'INPUT', to: 'BYWAY-INPUT' },
-  { table: 'filter', from: 'FORWARD', to: 'BYWAY-FORWARD' },
-  { table: 'filter', from: 'OUTPUT', to: 'BYWAY-REDIRECTS' },
+  { table: 'mangle', from: 'POSTROUTING', to: 'BYWAY-CHECK-LINK' },
+  { table: 'nat', from: 'PREROUTING', to: 'BYWAY-NAT-PREROUTING' },
+  { table: 'nat', from: 'POSTROUTING', to: 'BYWAY-NAT-POSTROUTING' },
+  { table: 'filter', from: 'INPUT', to: 'BYWAY-FILTER-INPUT' },
+  { table: 'filter', from: 'FORWARD', to: 'BYWAY-FILTER-FORWARD' },
+  { table: 'filter', from: 'OUTPUT', to: 'BYWAY-FILTER-OUTPUT' },
 ];
 
 const ICMP = {
@@ -24,77 +24,80 @@ const ICMP = {
 } as const;
 const IS_NEW = '-m conntrack --ctstate NEW';
 
-/** What a gateway has in place of a client's frame. The nftables back end's chains say why each rule is there. */
-export function gatewayChains(path: NetworkPlan, role: GatewayRole): Chain[] {
-  const { family, slot, uplink, vips } = path;
+/** What a gateway has in place of a client's chains. The nftables data plane's chains say why each rule is there. */
+export function gatewayChains(plan: NetworkPlan, role: GatewayRole): IptablesChain[] {
+  const { family, slot, uplink, vips } = plan;
   const fromLink = (rule: string): string[] => uplink.links.map((link) => `${linkMatch('-i', link)} ${rule}`);
-  const tie = `-j CONNMARK --set-xmark ${markBits(markOf(slot))}`;
+  const mark = `-j CONNMARK --set-xmark ${markBits(markOf(slot))}`;
   return [
-    new Chain('mangle', 'BYWAY-ARRIVE', [
-      ...fromLink(`${IS_NEW} -j BYWAY-SHARED`),
+    new IptablesChain('mangle', 'BYWAY-MARK-PREROUTING', [
+      ...fromLink(`${IS_NEW} -j BYWAY-MARK-VIPS`),
       markPackets(slot),
-      `${IS_NEW} -j BYWAY-ADMIT`,
+      `${IS_NEW} -j BYWAY-SOURCE-RANGES`,
     ]),
     ...tree(
       'mangle',
-      'BYWAY-SHARED',
-      vips.map(({ address }) => ({ address, rules: [`-d ${host(address)} ${tie}`] })),
+      'BYWAY-MARK-VIPS',
+      vips.map(({ address }) => ({ address, rules: [`-d ${host(address)} ${mark}`] })),
     ),
-    ...admit(role),
+    ...sourceRanges(role),
     classify(role),
-    new Chain('nat', 'BYWAY-BALANCE', [`${isOn(slot)} -j ${chainNames(slot).services}`]),
-    ...source(path, role),
-    new Chain('filter', 'BYWAY-INPUT', [
+    new IptablesChain('nat', 'BYWAY-NAT-PREROUTING', [`${isOn(slot)} -j ${chainNames(slot).services}`]),
+    ...snat(plan, role),
+    new IptablesChain('filter', 'BYWAY-FILTER-INPUT', [
       `${ICMP[family].any} -j RETURN`,
       `-j ${chainNames(slot).vips}`,
       ...fromLink('-p tcp -j DROP'),
     ]),
-    new Chain('filter', 'BYWAY-FORWARD', [
+    new IptablesChain('filter', 'BYWAY-FILTER-FORWARD', [
       ...fromLink(`${isOn(slot)} -m conntrack --ctstate DNAT -j RETURN`),
       '-j DROP',
     ]),
-    new Chain('filter', 'BYWAY-REDIRECTS', [`${ICMP[family].redirect} -j DROP`]),
-    ...guardChains(family, [path]),
+    new IptablesChain('filter', 'BYWAY-FILTER-OUTPUT', [`${ICMP[family].redirect} -j DROP`]),
+    ...commonChains(family, [plan]),
   ];
 }
 
-function admit({ restricted }: GatewayRole): Chain[] {
-  const name = (index: number): string => `BYWAY-ADMIT-${index}`;
+function sourceRanges({ restricted }: GatewayRole): IptablesChain[] {
+  const name = (index: number): string => `BYWAY-SOURCE-RANGES-${index}`;
   const jumps = restricted.flatMap(({ listeners }, index) =>
     listeners.map((listener) => `${portMatch(listener.address, listener)} -g ${name(index)}`),
   );
   return [
-    new Chain('mangle', 'BYWAY-ADMIT', jumps),
+    new IptablesChain('mangle', 'BYWAY-SOURCE-RANGES', jumps),
     ...restricted.map(({ sources }, index) => {
       // iptables-save leaves out a range that holds everything.
       const ranges = sources.map((range) => (range.length ? `-s ${formatPrefix(networkOf(range))} ` : ''));
-      return new Chain('mangle', name(index), [...ranges.map((range) => `${range}-j RETURN`), '-j DROP']);
+      return new IptablesChain('mangle', name(index), [
+        ...ranges.map((range) => `${range}-j RETURN`),
+        '-j DROP',
+      ]);
     }),
   ];
 }
 
-function classify({ shaped }: GatewayRole): Chain {
+function classify({ shaped }: GatewayRole): IptablesChain {
   const rules = shaped.flatMap(({ address, toBackend, toClient }) =>
     Object.entries({ ORIGINAL: toBackend, REPLY: toClient }).map(([direction, handle]) => {
       const name = handle.toString(16).padStart(8, '0').replace(/^.{4}/, '$&:');
       return `-m conntrack --ctorigdst ${formatAddress(address)} --ctdir ${direction} -j CLASSIFY --set-class ${name}`;
     }),
   );
-  return new Chain('mangle', 'BYWAY-CLASSIFY', rules);
+  return new IptablesChain('mangle', 'BYWAY-CLASSIFY', rules);
 }
 
-function source({ slot, uplink }: NetworkPlan, { transparent, returning }: GatewayRole): Chain[] {
+function snat({ slot, uplink }: NetworkPlan, { keepingClient, returning }: GatewayRole): IptablesChain[] {
   return [
-    new Chain('nat', 'BYWAY-SOURCE', [
-      ...transparent.map(
+    new IptablesChain('nat', 'BYWAY-NAT-POSTROUTING', [
+      ...keepingClient.map(
         ({ address, protocol, port }) =>
-          `-p ${protocol.toLowerCase()} -m conntrack --ctorigdst ${formatAddress(address)} --ctorigdstport ${port} -j BYWAY-KEEP`,
+          `-p ${protocol.toLowerCase()} -m conntrack --ctorigdst ${formatAddress(address)} --ctorigdstport ${port} -j BYWAY-KEEP-CLIENT`,
       ),
       ...uplink.sources.slice(0, 1).map((own) => `${isOn(slot)} -j SNAT --to-source ${formatAddress(own)}`),
     ]),
-    new Chain(
+    new IptablesChain(
       'nat',
-      'BYWAY-KEEP',
+      'BYWAY-KEEP-CLIENT',
       returning.map((backend) => `! -s ${host(backend)} -d ${host(backend)} -j ACCEPT`),
     ),
   ];

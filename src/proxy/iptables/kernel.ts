@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { encode } from '../../linux/netlink/writer';
 import type { Netns } from '../../linux/netns';
 import { beginNetfilterMessage, NFNL_SUBSYS } from '../../linux/nfnetlink';
-import type { Family } from '../../model/net/address';
 import { hasCode } from '../../model/errors';
+import type { Family } from '../../model/net/address';
 import { NFT_MSG, NFTA_CHAIN, NFTA_OBJECT_TABLE } from '../nftables/netlink/constants';
 import { list } from '../nftables/netlink/listing';
 import { batch } from '../nftables/netlink/messages';
-import type { Table } from './chain';
+import type { IptablesTable } from './chain';
 import type { Flavour } from './tools';
 
 const NFNL_SUBSYS_NFT_COMPAT = 11;
@@ -40,10 +40,13 @@ export function kernelRuns(netns: Netns, flavour: Flavour): boolean {
  * iptables-nft can't delete a table. The kernel refuses this if someone has anything else there.
  * Says whether it went.
  */
-export function deleteEmptyTable(netns: Netns, family: Family, table: Table): boolean {
-  const chains = list(netns, family, NFT_MSG.GETCHAIN, (chain) => chain.string(NFTA_CHAIN.NAME) ?? '', {
-    table,
-  });
+export function deleteEmptyTable(netns: Netns, family: Family, table: IptablesTable): boolean {
+  const chains = list(
+    netns,
+    { family, name: table },
+    NFT_MSG.GETCHAIN,
+    (chain) => chain.string(NFTA_CHAIN.NAME) ?? '',
+  );
   const requests = encode((writer) => {
     for (const chain of [...chains.filter((name) => BUILT_IN_CHAINS.includes(name)), undefined]) {
       const type = chain === undefined ? NFT_MSG.DELTABLE : NFT_MSG.DELCHAIN;

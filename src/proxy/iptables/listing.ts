@@ -1,10 +1,10 @@
-import { Chain, CHAIN_PREFIX, type Jump, type Ruleset, type Table, TABLES } from './chain';
+import { CHAIN_PREFIX, IptablesChain, type IptablesTable, type Jump, type Ruleset, TABLES } from './chain';
 
 export interface Listing extends Ruleset {
   /** The tables in which nothing is anyone else's. */
-  readonly unshared: readonly Table[];
+  readonly unshared: readonly IptablesTable[];
   /** The tables that were written with `nft` in terms that iptables can't show. */
-  readonly unreadable: readonly Table[];
+  readonly unreadable: readonly IptablesTable[];
 }
 
 /** Finds Byway's chains and jumps in what `iptables-save` printed. */
@@ -24,7 +24,10 @@ export function parseListing(text: string): Listing {
   };
 }
 
-function parseTable(table: Table, lines: readonly string[]): Ruleset & { table: Table; shared: boolean } {
+function parseTable(
+  table: IptablesTable,
+  lines: readonly string[],
+): Ruleset & { table: IptablesTable; shared: boolean } {
   const declared = new Map<string, { policy: string; rules: string[] }>();
   for (const line of lines) {
     const [, name, policy = ''] = /^:(\S+) (\S+)/.exec(line) ?? [];
@@ -33,10 +36,10 @@ function parseTable(table: Table, lines: readonly string[]): Ruleset & { table: 
     declared.get(chain)?.rules.push(rule);
   }
 
-  const found = { table, chains: [] as Chain[], jumps: [] as Jump[], shared: false };
+  const found = { table, chains: [] as IptablesChain[], jumps: [] as Jump[], shared: false };
   for (const [name, { policy, rules }] of declared) {
     if (name.startsWith(CHAIN_PREFIX)) {
-      found.chains.push(new Chain(table, name, rules.map(withoutDottedTails).map(withLowerCaseMacs)));
+      found.chains.push(new IptablesChain(table, name, rules.map(withoutDottedTails).map(withLowerCaseMacs)));
       continue;
     }
     const jumps = rules.flatMap((rule, position) => {

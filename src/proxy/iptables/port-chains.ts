@@ -1,6 +1,6 @@
 import { type Address, familyOf, formatAddress } from '../../model/net/address';
 import { type Endpoint, type Port, unpackEndpoints } from '../services/service';
-import { Chain, hashedName } from './chain';
+import { hashedName, IptablesChain } from './chain';
 import { chainNames, host } from './static-rules';
 
 const PROTOCOL_NAME = { TCP: 'tcp', UDP: 'udp', SCTP: 'sctp' } as const;
@@ -14,7 +14,7 @@ export function portMatch(address: Address, { protocol, port }: Pick<Port, 'prot
 }
 
 /** Picks one of the port's backends, of which there is at least one. */
-export function portChain(slot: number, address: Address, port: Port): Chain {
+export function portChain(slot: number, address: Address, port: Port): IptablesChain {
   const name = hashedName('SVC', `${slot} ${address} ${port.protocol} ${port.port}`);
   const backends = unpackEndpoints(port.backends, familyOf(address));
   const seconds = port.affinitySeconds;
@@ -27,8 +27,8 @@ export function portChain(slot: number, address: Address, port: Port): Chain {
   const recent = (backend: Endpoint, action: string): string =>
     `-m recent ${action} --name ${list}-${backend.address}-${backend.port} --mask ${WHOLE_MASK[familyOf(address)]} --rsource`;
 
-  return new Chain('nat', name, [
-    `-j ${chainNames(slot).tie}`,
+  return new IptablesChain('nat', name, [
+    `-j ${chainNames(slot).mark}`,
     ...(seconds ? backends.map((to) => rule(to, [recent(to, `--update --seconds ${seconds} --reap`)])) : []),
     ...backends.map((to, index) =>
       rule(to, [...oneIn(backends.length - index), ...(seconds ? [recent(to, '--set')] : [])]),

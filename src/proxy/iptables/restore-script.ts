@@ -1,8 +1,8 @@
-import { type Jump, type Ruleset, type Table, TABLES } from './chain';
+import { type IptablesTable, type Jump, type Ruleset, TABLES } from './chain';
 
 /** The input of `iptables-restore --noflush` that turns one ruleset into another: a transaction for each table that differs. */
 export function transactions(present: Ruleset, wanted: Ruleset): string[] {
-  // On the way out the screen goes first, while connections are still translated.
+  // On the way out the filter goes first, while connections are still translated.
   const tables = wanted.chains.length > 0 ? TABLES : [...TABLES].reverse();
   return tables.flatMap((table) => {
     const lines = changes(table, present, wanted);
@@ -20,8 +20,8 @@ export function serves(present: Jump, wanted: Jump): boolean {
   );
 }
 
-function changes(table: Table, present: Ruleset, wanted: Ruleset): string[] {
-  const here = (item: { table: Table }): boolean => item.table === table;
+function changes(table: IptablesTable, present: Ruleset, wanted: Ruleset): string[] {
+  const here = (item: { table: IptablesTable }): boolean => item.table === table;
   const surplus = new Map(present.chains.filter(here).map((chain) => [chain.name, chain]));
   const written = wanted.chains.filter(here).filter((chain) => {
     const old = surplus.get(chain.name);

@@ -1,35 +1,43 @@
 import type { Family } from '../../model/net/address';
 import { addDigests, type Digest, digestOfAll } from '../digest';
 import { Memo } from '../memo';
-import type { Plan } from '../services/plan';
+import type { Section, SectionName } from '../section';
 import type { ServiceAddress } from '../services/service';
-import { type Chain, EMPTY_RULESET, type Ruleset } from './chain';
-import { chainNames, FRAME_JUMPS, frameChains, host, REFUSE } from './static-rules';
+import { type Leaf, tree } from './address-tree';
+import { EMPTY_RULESET, type IptablesChain, type Ruleset } from './chain';
 import { GATEWAY_JUMPS, gatewayChains } from './gateway';
 import { portChain, portMatch } from './port-chains';
-import { type Leaf, tree } from './address-tree';
+import { isReturnChain, returnRuleset } from './return-paths';
+import { chainNames, CLIENT_JUMPS, clientChains, host, REFUSE } from './static-rules';
 
 interface VipRules {
-  readonly ports: readonly Chain[];
-  readonly dispatch: Leaf;
-  readonly screen: Leaf;
+  readonly ports: readonly IptablesChain[];
+  readonly dnat: Leaf;
+  readonly filter: Leaf;
 }
 
-const views = new Memo<readonly ServiceAddress[], Chain[]>();
+const listChains = new Memo<readonly ServiceAddress[], IptablesChain[]>();
 const vipRules = new Memo<ServiceAddress, VipRules>();
 
-/** What one family's tables should hold. An unchanged VIP keeps its very chains. */
-export function rulesetOf(plan: Plan, family: Family): Ruleset {
-  const paths = plan.paths.filter((path) => path.family === family);
-  const [first] = paths;
+/** What one family's tables should hold of a section. An unchanged VIP keeps its very chains. */
+export function rulesetOf(section: Section, family: Family): Ruleset {
+  const plans = section.plans.filter((plan) => plan.family === family);
+  const [first] = plans;
   if (first === undefined) return EMPTY_RULESET;
+  if (section.name === 'return-paths') return returnRuleset(plans);
   const gateway = first.role?.kind === 'gateway' ? gatewayChains(first, first.role) : undefined;
   return {
-    jumps: gateway ? GATEWAY_JUMPS : FRAME_JUMPS,
-    chains: (gateway ?? frameChains(family, paths)).concat(
-      ...paths.map(({ vips, slot }) => views.get(vips, slot, () => viewChains(slot, vips))),
+    jumps: gateway ? GATEWAY_JUMPS : CLIENT_JUMPS,
+    chains: (gateway ?? clientChains(family, plans)).concat(
+      ...plans.map(({ vips, slot }) => listChains.get(vips, slot, () => vipChains(slot, vips))),
     ),
   };
+}
+
+/** One section's part of all that Byway has in a family. */
+export function partOf({ chains, jumps }: Ruleset, section: SectionName): Ruleset {
+  const isIn = (chain: string): boolean => isReturnChain(chain) === (section === 'return-paths');
+  return { chains: chains.filter(({ name }) => isIn(name)), jumps: jumps.filter(({ to }) => isIn(to)) };
 }
 
 export function rulesetDigest({ chains, jumps }: Ruleset): Digest {
@@ -37,17 +45,17 @@ export function rulesetDigest({ chains, jumps }: Ruleset): Digest {
   return chains.reduce((sum, chain) => addDigests(sum, chain.digest), ofJumps);
 }
 
-function viewChains(slot: number, vips: readonly ServiceAddress[]): Chain[] {
+function vipChains(slot: number, vips: readonly ServiceAddress[]): IptablesChain[] {
   const all = vips.map((vip) => vipRules.get(vip, slot, () => rulesOf(slot, vip)));
-  const dispatch = all.map((vip) => vip.dispatch).filter(({ rules }) => rules.length > 0);
-  const screen = all.map((vip) => vip.screen).filter(({ rules }) => rules.length > 0);
+  const dnat = all.map((vip) => vip.dnat).filter(({ rules }) => rules.length > 0);
+  const filter = all.map((vip) => vip.filter).filter(({ rules }) => rules.length > 0);
   const outside = vips
     .filter((vip) => vip.outside)
-    .map(({ address }) => ({ address, rules: [`-d ${host(address)} -g ${chainNames(slot).leave}`] }));
+    .map(({ address }) => ({ address, rules: [`-d ${host(address)} -g ${chainNames(slot).checkLink}`] }));
   return [
     ...all.flatMap(({ ports }) => ports),
-    ...tree('nat', chainNames(slot).services, dispatch),
-    ...tree('filter', chainNames(slot).vips, screen),
+    ...tree('nat', chainNames(slot).services, dnat),
+    ...tree('filter', chainNames(slot).vips, filter),
     ...tree('mangle', chainNames(slot).outside, outside),
   ];
 }
@@ -55,7 +63,7 @@ function viewChains(slot: number, vips: readonly ServiceAddress[]): Chain[] {
 function rulesOf(slot: number, { address, ports, outside }: ServiceAddress): VipRules {
   if (outside) {
     const rules = ports.map((port) => `${portMatch(address, port)} -m conntrack --ctstate NEW -g ${REFUSE}`);
-    return { ports: [], dispatch: { address, rules: [] }, screen: { address, rules } };
+    return { ports: [], dnat: { address, rules: [] }, filter: { address, rules } };
   }
   const served = ports
     .filter(({ backends }) => backends !== '')
@@ -63,12 +71,12 @@ function rulesOf(slot: number, { address, ports, outside }: ServiceAddress): Vip
   const dropped = ports.filter(({ backends, drop }) => backends === '' && drop);
   return {
     ports: served.map(({ chain }) => chain),
-    dispatch: {
+    dnat: {
       address,
       rules: served.map(({ port, chain }) => `${portMatch(address, port)} -g ${chain.name}`),
     },
     // A packet that still has the VIP's address got no backend. The nat table may not drop.
-    screen: {
+    filter: {
       address,
       rules: [
         ...dropped.map((port) => `${portMatch(address, port)} -j DROP`),

@@ -1,27 +1,15 @@
 /** Which of the kernel's links a recorded one is now, and how it stands. */
-import type { Netns } from '../../linux/netns';
-import { type KernelLink, listAddresses, listLinks } from '../../linux/rtnetlink/links';
-import { type Address, familyOf } from '../../model/net/address';
+import type { KernelLink } from '../../linux/rtnetlink/links';
 import type { LinkState } from '../../model/api/pod-report';
-import type { Topology } from './uplink';
-import {
-  type LinkIdentity,
-  type RecordedLink,
-  type SandboxRecord,
-  UNIDENTIFIED,
-} from '../../model/sandbox-record';
+import { type Address, familyOf } from '../../model/net/address';
+import type { LinkIdentity, RecordedLink } from '../../model/sandbox-record';
+import type { KernelLinks } from './topology';
 
 /** A pod with NET_ADMIN, or a gateway, can have any number. */
 export const MAX_LISTED_ADDRESSES = 16;
 
 /** What every runtime calls the primary interface. */
 export const PRIMARY = 'eth0';
-
-export type KernelLinks = Pick<Topology, 'links' | 'addresses'>;
-
-export function readLinks(netns: Netns): KernelLinks {
-  return { links: listLinks(netns), addresses: listAddresses(netns) };
-}
 
 export function addressesOn({ index }: KernelLink, kernel: KernelLinks): Address[] {
   return kernel.addresses.flatMap(({ linkIndex, address }) => (linkIndex === index ? address : []));
@@ -98,15 +86,4 @@ function hasLostIPv6({ identity }: RecordedLink, link: KernelLink, kernel: Kerne
     primaryAddressesOf(kernel)?.length === 0 ||
     kernel.links.some(({ kind }) => kind === 'tun' || kind === 'bridge');
   return !mayHaveGuest && addressesOn(link, kernel).length === 0;
-}
-
-/** The records as planning needs them: each link under the name that it has now, or under none. */
-export function withPresentNames(records: readonly SandboxRecord[], kernel: KernelLinks): SandboxRecord[] {
-  return records.map((record) => ({
-    ...record,
-    links: record.links?.map((link) => ({
-      ...link,
-      ifname: kernelLinkOf(link, kernel)?.name ?? UNIDENTIFIED,
-    })),
-  }));
 }

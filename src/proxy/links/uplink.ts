@@ -1,25 +1,46 @@
-import type { Netns } from '../../linux/netns';
-import { type KernelAddress, type KernelLink, listAddresses, listLinks } from '../../linux/rtnetlink/links';
-import { listRoutes, MAIN_TABLE, type Route } from '../../linux/rtnetlink/routes';
-import { type Address, ADDRESS_BYTES, type Family, familyOf, prefixContains } from '../../model/net/address';
+import { MAIN_TABLE, type Route } from '../../linux/rtnetlink/routes';
+import {
+  type Address,
+  ADDRESS_BYTES,
+  type Family,
+  familyOf,
+  type Prefix,
+  prefixContains,
+} from '../../model/net/address';
 import { ROUTE_PROTOCOL } from '../marks';
-import type { Uplink, NextHop } from '../services/plan';
+import type { Topology } from './topology';
 
-/** A namespace's links, addresses and routes at one moment. */
-export interface Topology {
-  readonly links: readonly KernelLink[];
-  readonly addresses: readonly KernelAddress[];
-  readonly routes: readonly Route[];
+export interface Link {
+  readonly name: string;
+  readonly index: number;
+}
+
+/** A way to some backends, through one of the network's links. */
+export interface NextHop {
+  readonly destination: Prefix;
+  readonly linkIndex: number;
+  readonly gateway?: Address;
+  /** The gateway is taken to be on the link although no route says so. */
+  readonly onlink?: boolean;
+  /** A default route that the pod itself doesn't have. */
+  readonly isLastResort?: true;
+}
+
+/** How packets of one family leave a pod by one network. All its lists are empty if they can't. */
+export interface Uplink {
+  /** The links that are up and have an address. The first gets the VIPes' routes. */
+  readonly links: readonly Link[];
+  /** The pod's addresses on them. The first is the one that a socket is given. */
+  readonly sources: readonly Address[];
+  readonly nextHops: readonly NextHop[];
+  /** The pod has no default route of this family, by any link. */
+  readonly lacksDefault?: true;
 }
 
 /** A pod's interface on a network, and the routers that IPAM named for it. */
 export interface Interface {
   readonly name: string;
   readonly gateways: readonly Address[];
-}
-
-export function readTopology(netns: Netns): Topology {
-  return { links: listLinks(netns), addresses: listAddresses(netns), routes: listRoutes(netns) };
 }
 
 /** How a pod with these interfaces on one network can send to it. Pure. */
@@ -53,23 +74,6 @@ export function liveUplinkOf(topology: Topology, interfaces: readonly Interface[
   return uplink.links.length > 0 || live.length === interfaces.length
     ? uplink
     : uplinkOf(topology, interfaces, family);
-}
-
-/** As much of it as `uplinkOf` needs for these interfaces. */
-export function narrowTopology(
-  { links, addresses, routes }: Topology,
-  interfaces: readonly Interface[],
-): Topology {
-  const own = links.filter((link) => interfaces.some(({ name }) => name === link.name));
-  const isOwn = ({ linkIndex }: { linkIndex: number }): boolean =>
-    own.some(({ index }) => index === linkIndex);
-  return {
-    links: own,
-    addresses: addresses.filter(isOwn),
-    routes: routes.filter(
-      (route) => route.protocol !== ROUTE_PROTOCOL && (isOwn(route) || route.destination.length === 0),
-    ),
-  };
 }
 
 function isDefault({ table, destination }: Route, family: Family): boolean {

@@ -1,15 +1,16 @@
 import type { Netns } from '../../linux/netns';
-import { FAMILIES, type Family } from '../../model/net/address';
 import { hasCode } from '../../model/errors';
+import { FAMILIES, type Family } from '../../model/net/address';
 import type { Dataplane } from '../dataplane';
 import { addDigests } from '../digest';
-import type { NetworkPlan, Plan } from '../services/plan';
+import { inFamily, type Section } from '../section';
 import { tableDigestOf } from './expected-digest';
-import { readGeneration, readTableContents } from './netlink/listing';
-import { batch, inPieces } from './netlink/messages';
 import { readTableDigest } from './kernel-digest';
+import { readGeneration, readTableContents } from './netlink/listing';
+import { batch } from './netlink/messages';
+import { tableFor } from './set-keys';
 import { moveStaleClients } from './stale-affinity';
-import { encodeDifference, encodeTable, hasAffinity, outgrows } from './table';
+import { encodeDifference, encodeTable, hasAffinity, outgrows, type TableChange } from './table';
 
 /** Those in which a backend with affinity has left since the last `checkAffinity`. */
 const unchecked = new WeakSet<Netns>();
@@ -28,45 +29,62 @@ export const nftables: Dataplane = {
     }
   },
 
-  apply(netns, before, wanted, options) {
-    const parts = FAMILIES.map((family) => {
-      const paths = pathsIn(wanted, family);
-      const change = before
-        ? encodeDifference(family, pathsIn(before, family), paths)
-        : encodeTable(family, paths, readTableContents(netns, family));
-      return { ...change, family, paths };
-    });
-    const changes = parts.flatMap((part) => part.changes);
-    const leftovers = parts.flatMap((part) => part.leftovers);
-    let commits = 0;
-    for (const each of options?.piecemeal ? inPieces(changes) : [changes]) commits += commit(netns, each);
-    for (const { family, paths } of parts.filter(({ endsAffinity }) => endsAffinity)) {
-      commits += moveStaleClients(netns, family, paths);
+  apply(netns, before, wanted) {
+    const parts = FAMILIES.map((family) => ({ family, ...encodeFamily(netns, family, before, wanted) }));
+    let commits = commit(
+      netns,
+      parts.flatMap((part) => part.changes),
+    );
+    for (const { family } of parts.filter(({ endsAffinity }) => endsAffinity)) {
+      commits += moveStaleClients(netns, family, inFamily(wanted, family).plans);
       unchecked.add(netns);
     }
-    return Promise.resolve(commits + commit(netns, leftovers));
+    return Promise.resolve(
+      commits +
+        commit(
+          netns,
+          parts.flatMap((part) => part.leftovers),
+        ),
+    );
   },
 
   // A transaction that fails costs as much as one that doesn't, and a wait for its undoing besides.
-  hasRoom: (before, wanted) => !outgrows(before.paths, wanted.paths),
+  hasRoom: (before, wanted) => !outgrows(before, wanted),
 
-  checkAffinity: (netns, plan) =>
-    (unchecked.delete(netns) ? FAMILIES : []).reduce((commits, family) => {
-      const paths = pathsIn(plan, family);
-      return commits + (hasAffinity(paths) ? moveStaleClients(netns, family, paths) : 0);
-    }, 0),
+  checkAffinity(netns, sections) {
+    let commits = 0;
+    for (const family of unchecked.delete(netns) ? FAMILIES : []) {
+      for (const { plans } of sections.map((section) => inFamily(section, family)).filter(hasAffinity))
+        commits += moveStaleClients(netns, family, plans);
+    }
+    return commits;
+  },
 
-  digestOf: (plan) =>
-    FAMILIES.map((family) => tableDigestOf(family, pathsIn(plan, family))).reduce(addDigests),
+  digestOf: (section) =>
+    FAMILIES.map((family) => tableDigestOf(family, inFamily(section, family))).reduce(addDigests),
 
-  readDigest: (netns) =>
-    Promise.resolve(FAMILIES.map((family) => readTableDigest(netns, family)).reduce(addDigests)),
+  readDigests: (netns, names) =>
+    Promise.resolve(
+      names.map((name) =>
+        FAMILIES.map((family) => readTableDigest(netns, tableFor(name, family))).reduce(addDigests),
+      ),
+    ),
 
   generation: readGeneration,
 };
 
-function pathsIn(plan: Plan, family: Family): NetworkPlan[] {
-  return plan.paths.filter((path) => path.family === family);
+function encodeFamily(
+  netns: Netns,
+  family: Family,
+  before: Section | undefined,
+  wanted: Section,
+): TableChange {
+  const table = tableFor(wanted.name, family);
+  const [old, next] = [before && inFamily(before, family), inFamily(wanted, family)];
+  // A table that comes or goes is written whole.
+  return old && (old.plans.length === 0) === (next.plans.length === 0)
+    ? encodeDifference(table, old, next)
+    : encodeTable(table, next, readTableContents(netns, table));
 }
 
 function commit(netns: Netns, parts: readonly Buffer[]): number {

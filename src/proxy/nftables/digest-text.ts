@@ -37,7 +37,7 @@ const MEANING = new Map<string, { plain?: readonly number[]; data?: readonly num
 ]);
 
 /** Describes chains and rules as text, which is the same for a request of ours and for the kernel's listing. */
-export class ChainFacts {
+export class ChainDescriber {
   readonly #ruleCounts = new Map<string, number>();
 
   chain(chain: Attributes): string {
@@ -86,6 +86,6 @@ export function dataText(data: Data): string {
 /** Stands for the value of an element that ends a range. */
 export const INTERVAL_END = 'end';
 
-export function elementFact(set: string, key: string, value = ''): string {
+export function elementText(set: string, key: string, value = ''): string {
   return `${set} ${key} ${value}`;
 }

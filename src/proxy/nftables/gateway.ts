@@ -1,7 +1,22 @@
 import type { Family } from '../../model/net/address';
 import type { GatewayRole } from '../gateway/role';
 import { MARK_MASK, markOf } from '../marks';
-import type { NetworkPlan } from '../services/plan';
+import type { NetworkPlan } from '../section';
+import {
+  dnat,
+  dnatChains,
+  drop,
+  filterChain,
+  inState,
+  isOn,
+  isTcp,
+  isToVip,
+  markPackets,
+  PRIORITY,
+  refuseChain,
+  refuseUntranslated,
+  snatChain,
+} from './matches';
 import {
   ct,
   CT_DIRECTION,
@@ -19,17 +34,13 @@ import {
   verdict,
 } from './netlink/expressions';
 import {
-  dispatch,
-  dispatchChains,
-  drop,
-  inState,
-  isOn,
-  isTcp,
-  isToVip,
-  markPackets,
-  PRIORITY,
-} from './matches';
-import { type Chain, Field, type FilledSet, hostWord, type Rule, type Step } from './netlink/objects';
+  type Expression,
+  Field,
+  type FilledSet,
+  hostWord,
+  type NftChain,
+  type NftRule,
+} from './netlink/objects';
 import { originalPortOperands, portFields, portKey } from './set-keys';
 import { sourceRangeChains, sourceRangeRule, sourceRangeSets } from './source-ranges';
 
@@ -37,13 +48,17 @@ const ICMP = { IPv4: { protocol: '01', redirect: '05' }, IPv6: { protocol: '3a',
 const IPS_DST_NAT = 0x20;
 const accept = verdict({ code: 'accept' });
 
-/** The sets that `gatewayChains` name, besides those of every path. */
+/** The sets that `gatewayChains` name, besides those of every plan. */
 export function gatewaySets(family: Family, role: GatewayRole): FilledSet[] {
   const address = Field[family];
   const key = portFields(family);
   return [
     ...sourceRangeSets(family, role.restricted),
-    { name: 'transparent', key, elements: role.transparent.map((port) => [portKey(port.address, port)]) },
+    {
+      name: 'keeping-client',
+      key,
+      elements: role.keepingClient.map((port) => [portKey(port.address, port)]),
+    },
     // A rule can't compare two fields of a packet, but it can look for them in a set of pairs.
     { name: 'returning', key: [address, address], elements: role.returning.map((item) => [item + item]) },
     ...(['toBackend', 'toClient'] as const).map((direction) => ({
@@ -55,100 +70,83 @@ export function gatewaySets(family: Family, role: GatewayRole): FilledSet[] {
   ];
 }
 
-/** What a gateway has in place of a client's chains. */
-export function gatewayChains(path: NetworkPlan, role: GatewayRole): Chain[] {
-  const filter = (hook: 'input' | 'forward' | 'output'): Chain['base'] => ({
-    type: 'filter',
-    hook,
-    priority: PRIORITY.filter,
-  });
-  const { family } = path;
+/** What a gateway has in planKey of a client's chains. */
+export function gatewayChains(plan: NetworkPlan, role: GatewayRole): NftChain[] {
+  const { family } = plan;
+  const redirects = {
+    expressions: [isIcmp(family), equals(icmpType, ICMP[family].redirect), drop],
+    comment: 'both ends are on this link, and must not bypass the translation',
+  };
   return [
-    {
-      name: 'arrive',
-      base: { type: 'filter', hook: 'prerouting', priority: PRIORITY.mangle },
-      rules: arrive(path),
-    },
+    filterChain('mark-prerouting', 'prerouting', PRIORITY.mangle, prerouting(plan)),
     ...sourceRangeChains(family, role.restricted),
-    ...dispatchChains(
+    ...dnatChains(
       'prerouting',
-      dispatch(path).map(({ steps }) => ({ steps: [isOn(path), ...steps] })),
+      dnat(plan).map(({ expressions }) => ({ expressions: [isOn(plan), ...expressions] })),
     ),
-    { name: 'screen', base: filter('input'), rules: screen(path) },
-    { name: 'forward', base: filter('forward'), rules: forward(path) },
-    {
-      name: 'redirects',
-      base: filter('output'),
-      rules: [
-        {
-          steps: [isIcmp(family), equals(icmpType, ICMP[family].redirect), drop],
-          comment: 'both ends are on this link, and must not bypass the translation',
-        },
-      ],
-    },
-    {
-      name: 'source',
-      base: { type: 'nat', hook: 'postrouting', priority: PRIORITY.snat },
-      rules: source(path),
-    },
+    filterChain('filter-input', 'input', PRIORITY.filter, input(plan)),
+    filterChain('filter-forward', 'forward', PRIORITY.filter, forward(plan)),
+    filterChain('filter-output', 'output', PRIORITY.filter, [redirects]),
+    snatChain(snat(plan)),
+    refuseChain(family),
   ];
 }
 
-function isIcmp(family: Family): Step {
+function isIcmp(family: Family): Expression {
   return equals(meta('l4proto'), ICMP[family].protocol);
 }
 
-function isFromLink({ uplink }: NetworkPlan): Step {
+function isFromLink({ uplink }: NetworkPlan): Expression {
   return equals(meta('iif'), hostWord(uplink.links[0]?.index ?? 0));
 }
 
-function arrive(path: NetworkPlan): Rule[] {
-  const tie = setBits(ct('mark'), MARK_MASK, markOf(path.slot));
+function prerouting(plan: NetworkPlan): NftRule[] {
+  const mark = setBits(ct('mark'), MARK_MASK, markOf(plan.slot));
   return [
-    { steps: [inState('new'), isFromLink(path), isToVip(path), tie], comment: 'only from the network' },
-    ...markPackets(path),
-    sourceRangeRule(path.family),
-  ];
-}
-
-function screen(path: NetworkPlan): Rule[] {
-  return [
-    { steps: [isIcmp(path.family), accept] },
     {
-      steps: [isToVip(path), verdict({ code: 'goto', chain: 'refuse' })],
-      comment: 'no backend was picked',
+      expressions: [inState('new'), isFromLink(plan), isToVip(plan), mark],
+      comment: 'only from the network',
     },
-    // Conntrack doesn't translate a reply that is out of the window, and a reset would end its connection.
-    { steps: [isFromLink(path), isTcp, drop], comment: 'the gateway serves nothing of its own here' },
+    ...markPackets(plan),
+    sourceRangeRule(plan.family),
   ];
 }
 
-function forward(path: NetworkPlan): Rule[] {
-  const vip = [ctOriginal(path.family, 'daddr')];
-  const classify = (direction: keyof typeof CT_DIRECTION, map: string): Rule => ({
-    steps: [equals(ct('direction'), CT_DIRECTION[direction]), setFrom(meta('priority'), vip, map)],
+function input(plan: NetworkPlan): NftRule[] {
+  return [
+    { expressions: [isIcmp(plan.family), accept] },
+    refuseUntranslated(plan),
+    // Conntrack doesn't translate a reply that is out of the window, and a reset would end its connection.
+    { expressions: [isFromLink(plan), isTcp, drop], comment: 'the gateway serves nothing of its own here' },
+  ];
+}
+
+function forward(plan: NetworkPlan): NftRule[] {
+  const vip = [ctOriginal(plan.family, 'daddr')];
+  const classify = (direction: keyof typeof CT_DIRECTION, map: string): NftRule => ({
+    expressions: [equals(ct('direction'), CT_DIRECTION[direction]), setFrom(meta('priority'), vip, map)],
   });
   return [
     classify('original', 'class-toBackend'),
     classify('reply', 'class-toClient'),
-    { steps: [isOn(path), isFromLink(path), hasAnyBit(ct('status'), hostWord(IPS_DST_NAT)), accept] },
-    { steps: [drop], comment: 'nothing but translated connections' },
+    { expressions: [isOn(plan), isFromLink(plan), hasAnyBit(ct('status'), hostWord(IPS_DST_NAT)), accept] },
+    { expressions: [drop], comment: 'nothing but translated connections' },
   ];
 }
 
-function source(path: NetworkPlan): Rule[] {
-  const { family, uplink } = path;
+function snat(plan: NetworkPlan): NftRule[] {
+  const { family, uplink } = plan;
   const [client, backend] = [ip(family, 'saddr'), ip(family, 'daddr')];
   return [
     {
-      steps: [
-        isIn(originalPortOperands(family), 'transparent'),
+      expressions: [
+        isIn(originalPortOperands(family), 'keeping-client'),
         isIn([backend, backend], 'returning'),
         isNotIn([client, backend], 'returning'),
         accept,
       ],
       comment: "keep the client's address, unless it is the backend's own",
     },
-    ...uplink.sources.slice(0, 1).map((own) => ({ steps: [isOn(path), snatTo(family, own)] })),
+    ...uplink.sources.slice(0, 1).map((own) => ({ expressions: [isOn(plan), snatTo(family, own)] })),
   ];
 }

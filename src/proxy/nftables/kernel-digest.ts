@@ -1,36 +1,35 @@
 import type { Attributes } from '../../linux/netlink/reader';
 import type { Netns } from '../../linux/netns';
-import type { Family } from '../../model/net/address';
 import { type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
 import { AFFINITY_MAP } from './affinity';
+import { ChainDescriber, elementText, INTERVAL_END, readData } from './digest-text';
 import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './netlink/constants';
-import { itemDigits } from './service-elements';
-import { ChainFacts, elementFact, INTERVAL_END, readData } from './digest-text';
 import { list, readTableContents } from './netlink/listing';
-import { hostWord } from './netlink/objects';
+import { hostWord, type NftTable } from './netlink/objects';
+import { itemDigits } from './service-elements';
 
 const INDEX_DIGITS = 8;
 
 type Element = readonly [key: string, value: string];
 
 /** The digest of every chain, rule and element in the table, less the clients that affinity remembers. */
-export function readTableDigest(netns: Netns, family: Family): Digest {
-  const table = readTableContents(netns, family);
-  if (table === undefined) return EMPTY_DIGEST;
-  const facts = new ChainFacts();
+export function readTableDigest(netns: Netns, table: NftTable): Digest {
+  const contents = readTableContents(netns, table);
+  if (contents === undefined) return EMPTY_DIGEST;
+  const describer = new ChainDescriber();
   return digestOfAll([
-    ...(table.flags === 0 && table.chains.length > 0 ? [] : ['dormant or empty']),
-    ...list(netns, family, NFT_MSG.GETCHAIN, (chain) => facts.chain(chain)),
-    ...list(netns, family, NFT_MSG.GETRULE, (rule) => facts.rule(rule)),
-    ...table.sets.filter((set) => set !== AFFINITY_MAP).flatMap((set) => setFacts(netns, family, set)),
+    ...(contents.flags === 0 && contents.chains.length > 0 ? [] : ['dormant or empty']),
+    ...list(netns, table, NFT_MSG.GETCHAIN, (chain) => describer.chain(chain)),
+    ...list(netns, table, NFT_MSG.GETRULE, (rule) => describer.rule(rule)),
+    ...contents.sets.filter((set) => set !== AFFINITY_MAP).flatMap((set) => setTexts(netns, table, set)),
   ]);
 }
 
-function setFacts(netns: Netns, family: Family, set: string): string[] {
-  const elements = list(netns, family, NFT_MSG.GETSETELEM, decodeElements, { set }).flat();
-  const digits = itemDigits(set.replace(/-\d+$/, ''), family);
+function setTexts(netns: Netns, table: NftTable, set: string): string[] {
+  const elements = list(netns, table, NFT_MSG.GETSETELEM, decodeElements, set).flat();
+  const digits = itemDigits(set.replace(/-\d+$/, ''), table.family);
   return (digits === undefined ? elements : joined(elements, digits)).map(([key, value]) =>
-    elementFact(set, key, value),
+    elementText(set, key, value),
   );
 }
 
@@ -41,7 +40,7 @@ export function decodeElements(message: Attributes): Element[] {
   ]);
 }
 
-/** Joins a numbered map's items into the one string that a plan has for each key. A gap shows as `?`. */
+/** Joins a numbered map's items into the one string that a section has for each key. A gap shows as `?`. */
 function joined(elements: readonly Element[], digits: number): Element[] {
   const values = new Map(elements);
   const counts = new Map<string, number>();

@@ -1,24 +1,24 @@
 /** A pod's rules for the addresses of its network's load balancers. */
-import { ip, isIn, verdict } from './netlink/expressions';
 import { inState, PRIORITY } from './matches';
-import type { Chain } from './netlink/objects';
-import { type Place, portOperands, setName } from './set-keys';
+import { ip, isIn, verdict } from './netlink/expressions';
+import type { NftChain } from './netlink/objects';
+import { type PlanKey, portOperands, setName } from './set-keys';
 
 /** Keeps packets for those addresses on the network, also while their routes are gone. */
-export function outsideChain(place: Place): Chain {
-  const isOutside = isIn([ip(place.family, 'daddr')], setName('outside', place));
+export function outsideChain(planKey: PlanKey): NftChain {
+  const isOutside = isIn([ip(planKey.family, 'daddr')], setName('outside', planKey));
   return {
-    name: `guard-outside-${place.slot}`,
+    name: `filter-postrouting-outside-${planKey.slot}`,
     base: { type: 'filter', hook: 'postrouting', priority: PRIORITY.filter },
-    rules: [{ steps: [isOutside, verdict({ code: 'goto', chain: `leave-${place.slot}` })] }],
+    rules: [{ expressions: [isOutside, verdict({ code: 'goto', chain: `check-link-${planKey.slot}` })] }],
   };
 }
 
-export function refusalChain(place: Place): Chain {
-  const isRefused = isIn(portOperands(place.family), setName('refused', place));
+export function refusalChain(planKey: PlanKey): NftChain {
+  const isRefused = isIn(portOperands(planKey.family), setName('refused', planKey));
   return {
-    name: `screen-outside-${place.slot}`,
+    name: `filter-output-outside-${planKey.slot}`,
     base: { type: 'filter', hook: 'output', priority: PRIORITY.filter },
-    rules: [{ steps: [inState('new'), isRefused, verdict({ code: 'goto', chain: 'refuse' })] }],
+    rules: [{ expressions: [inState('new'), isRefused, verdict({ code: 'goto', chain: 'refuse' })] }],
   };
 }

@@ -4,21 +4,21 @@ import { Memo } from '../memo';
 import {
   addressesOf,
   countEndpoints,
-  type ServiceAddress,
   lastPortOf,
   onPort,
   type Port,
+  type ServiceAddress,
 } from '../services/service';
 import { recallRule } from './affinity';
 import { dnatFrom, dnatFromTwo, ip, random } from './netlink/expressions';
-import type { Chain } from './netlink/objects';
-import { type Place, portOperands, setName } from './set-keys';
+import type { NftChain } from './netlink/objects';
+import { type PlanKey, portOperands, setName } from './set-keys';
 
 /** With fewer, one map for both address and port costs little more, and is one lookup. */
 const MIN_SHARING_PORTS = 4;
 
 /** A number of backends and two flags, as one number: a census of thousands of ports then makes no object. */
-export type Pick = number;
+export type PickKind = number;
 const [SHARED, AFFINITY, FLAGS] = [1, 2, 4];
 
 /** Ports that lead to the same addresses, each on one port. The kernel holds those addresses once for all. */
@@ -58,29 +58,29 @@ export function sharingOf(vip: ServiceAddress): Sharing {
 }
 
 /** For a port that has backends. */
-export function pickOf({ family }: Place, port: Port, isShared: boolean): Pick {
+export function pickOf({ family }: PlanKey, port: Port, isShared: boolean): PickKind {
   const flags = (isShared ? SHARED : 0) + (port.affinitySeconds ? AFFINITY : 0);
   return countEndpoints(port.backends, family) * FLAGS + flags;
 }
 
-export function pickName({ slot }: Place, pick: Pick): string {
+export function pickName({ slot }: PlanKey, pick: PickKind): string {
   const variant = `${pick & SHARED ? '-shared' : ''}${pick & AFFINITY ? '-affinity' : ''}`;
   return `pick-${slot}-${Math.floor(pick / FLAGS)}${variant}`;
 }
 
-export function pickChain(place: Place, pick: Pick): Chain {
-  const { family } = place;
+export function pickChain(planKey: PlanKey, pick: PickKind): NftChain {
+  const { family } = planKey;
   const index = random(Math.floor(pick / FLAGS));
   const translate =
     pick & SHARED
       ? dnatFromTwo(
           family,
-          { key: [ip(family, 'daddr'), index], map: setName('addresses', place) },
-          { key: portOperands(family), map: setName('targets', place) },
+          { key: [ip(family, 'daddr'), index], map: setName('addresses', planKey) },
+          { key: portOperands(family), map: setName('targets', planKey) },
         )
-      : dnatFrom(family, [...portOperands(family), index], setName('backends', place));
+      : dnatFrom(family, [...portOperands(family), index], setName('backends', planKey));
   return {
-    name: pickName(place, pick),
-    rules: [...(pick & AFFINITY ? [recallRule(family)] : []), { steps: [translate] }],
+    name: pickName(planKey, pick),
+    rules: [...(pick & AFFINITY ? [recallRule(family)] : []), { expressions: [translate] }],
   };
 }

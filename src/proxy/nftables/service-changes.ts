@@ -1,15 +1,15 @@
-import { difference, type VipChange, type PortChange, StepMemo } from '../difference';
+import { ChangeMemo, difference, type PortChange, type VipChange } from '../difference';
 import type { ServiceAddress } from '../services/service';
-import { census } from './service-objects';
-import { type ElementList, writeElements } from './netlink/elements';
-import { entriesOf, type Entry, itemDigits } from './service-elements';
 import { dataText } from './digest-text';
-import { Changes } from './netlink/messages';
+import { type ElementList, writeElements } from './netlink/elements';
+import { TableWriter } from './netlink/messages';
 import type { Data } from './netlink/objects';
-import { type Place, SERVICE_SETS, type ServiceSet, setName } from './set-keys';
+import { elementsOf, itemDigits, type SetElement } from './service-elements';
+import { serviceObjects } from './service-objects';
+import { type PlanKey, SERVICE_SETS, type ServiceSet, setName, tableFor } from './set-keys';
 
-/** The messages that take one path from some VIPs to others. They are the same bytes for every pod. */
-export interface EncodedStep {
+/** The messages that take one plan from some VIPs to others. They are the same bytes for every pod. */
+export interface EncodedChange {
   readonly changes: Buffer;
   /** For a second transaction: before Linux 6.2 a chain can't go in the one that removes its last reference. */
   readonly leftovers: Buffer;
@@ -18,26 +18,27 @@ export interface EncodedStep {
 }
 
 /** An entry that the kernel lacks, and the value that it has for that key instead. */
-type Missing = Entry & { readonly instead?: Data };
+type Missing = SetElement & { readonly instead?: Data };
 
-const steps = new StepMemo<EncodedStep>();
+const encoded = new ChangeMemo<EncodedChange>();
 
-export function encodeStep(
-  place: Place,
+export function encodeServiceChange(
+  planKey: PlanKey,
   before: readonly ServiceAddress[],
   after: readonly ServiceAddress[],
-): EncodedStep {
-  return steps.get(before, after, place.slot, () => {
-    const [changes, leftovers] = [new Changes(place.family), new Changes(place.family)];
-    const [had, needs] = [census(place, before), census(place, after)];
+): EncodedChange {
+  return encoded.get(before, after, planKey.slot, () => {
+    const table = tableFor('services', planKey.family);
+    const [changes, leftovers] = [new TableWriter(table), new TableWriter(table)];
+    const [had, needs] = [serviceObjects(planKey, before), serviceObjects(planKey, after)];
     const { vips, ports } = difference(before, after);
 
     for (const set of needs.sets) if (!had.sets.some(({ name }) => name === set.name)) changes.addSet(set);
     changes.addChains([...needs.chains].flatMap(([name, chain]) => (had.chains.has(name) ? [] : chain())));
-    for (const [action, entries] of changedEntries(place, vips)) {
+    for (const [action, entries] of changedEntries(planKey, vips)) {
       for (const set of SERVICE_SETS) {
-        const digits = itemDigits(set, place.family);
-        writeElements(changes, action, setName(set, place), (list) =>
+        const digits = itemDigits(set, planKey.family);
+        writeElements(changes, action, setName(set, planKey), (list) =>
           entries.get(set)?.forEach((entry) => writeEntry(list, entry, digits)),
         );
       }
@@ -56,13 +57,13 @@ export function encodeStep(
 
 /** What a change must delete is what its reverse would add. */
 function changedEntries(
-  place: Place,
+  planKey: PlanKey,
   vips: readonly VipChange[],
 ): ['delete' | 'add', Map<ServiceSet, Missing[]>][] {
   const [deleted, added] = [new Map<ServiceSet, Missing[]>(), new Map<ServiceSet, Missing[]>()];
   for (const { before, after } of vips) {
-    const old = before ? entriesOf(place, before) : [];
-    const next = after ? entriesOf(place, after) : [];
+    const old = before ? elementsOf(planKey, before) : [];
+    const next = after ? elementsOf(planKey, after) : [];
     noteMissing(deleted, next, old);
     noteMissing(added, old, next);
   }
@@ -72,7 +73,7 @@ function changedEntries(
   ];
 }
 
-function noteMissing(missing: Map<ServiceSet, Missing[]>, present: Entry[], wanted: Entry[]): void {
+function noteMissing(missing: Map<ServiceSet, Missing[]>, present: SetElement[], wanted: SetElement[]): void {
   const values = present.length > 0 && new Map(present.map(({ set, key, value = '' }) => [set + key, value]));
   for (const entry of wanted) {
     const instead = values ? values.get(entry.set + entry.key) : undefined;

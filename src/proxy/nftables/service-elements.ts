@@ -1,13 +1,13 @@
 /** What one VIP puts in the sets. Both the changes and the expected digest come from here. */
 import { ADDRESS_BYTES, type Family } from '../../model/net/address';
-import { endpointDigits, type ServiceAddress, lastPortOf } from '../services/service';
+import { endpointDigits, lastPortOf, type ServiceAddress } from '../services/service';
 import { timeoutName } from './affinity';
 import { type Data, hexOf } from './netlink/objects';
 import { pickName, pickOf, sharingOf } from './pick-chains';
-import { type Place, portKey, type ServiceSet } from './set-keys';
+import { type PlanKey, portKey, type ServiceSet } from './set-keys';
 
 /** One element; or, in a numbered map, one for each item of the value, with its position added to the key. */
-export interface Entry {
+export interface SetElement {
   readonly set: ServiceSet;
   readonly key: string;
   readonly value?: Data;
@@ -20,14 +20,14 @@ export function itemDigits(set: string, family: Family): number | undefined {
 }
 
 /** A port that has no entry in `services` is refused. */
-export function entriesOf(place: Place, vip: ServiceAddress): Entry[] {
+export function elementsOf(planKey: PlanKey, vip: ServiceAddress): SetElement[] {
   const { address, ports } = vip;
   if (vip.outside) {
-    const refused = ports.map((port): Entry => ({ set: 'refused', key: portKey(address, port) }));
+    const refused = ports.map((port): SetElement => ({ set: 'refused', key: portKey(address, port) }));
     return [{ set: 'outside', key: address }, ...refused];
   }
   const sharing = sharingOf(vip);
-  const entries: Entry[] = [{ set: 'vips', key: address }];
+  const entries: SetElement[] = [{ set: 'vips', key: address }];
   if (sharing.addresses) entries.push({ set: 'addresses', key: address, value: sharing.addresses });
   for (const port of ports) {
     const key = portKey(address, port);
@@ -41,7 +41,7 @@ export function entriesOf(place: Place, vip: ServiceAddress): Entry[] {
       {
         set: 'services',
         key,
-        value: { code: 'goto', chain: pickName(place, pickOf(place, port, isShared)) },
+        value: { code: 'goto', chain: pickName(planKey, pickOf(planKey, port, isShared)) },
       },
       isShared
         ? { set: 'targets', key, value: hexOf(lastPortOf(backends), 2) }
@@ -51,7 +51,7 @@ export function entriesOf(place: Place, vip: ServiceAddress): Entry[] {
       entries.push({
         set: 'timeouts',
         key,
-        value: { code: 'goto', chain: timeoutName(place, affinitySeconds) },
+        value: { code: 'goto', chain: timeoutName(planKey, affinitySeconds) },
       });
   }
   return entries;

@@ -1,13 +1,13 @@
-/** The sets and chains that a path has only while some Service needs them. */
+/** The sets and chains that a plan has only while some Service needs them. */
 import { Memo } from '../memo';
 import { countEndpoints, type ServiceAddress } from '../services/service';
 import { rememberChain, timeoutChain, timeoutName } from './affinity';
-import { type Chain, Field, type NamedSet } from './netlink/objects';
+import { Field, type NamedSet, type NftChain } from './netlink/objects';
 import { outsideChain, refusalChain } from './outside-addresses';
-import { type Pick, pickChain, pickName, pickOf, sharingOf } from './pick-chains';
-import { type Place, portFields, setName } from './set-keys';
+import { pickChain, type PickKind, pickName, pickOf, sharingOf } from './pick-chains';
+import { type PlanKey, portFields, setName } from './set-keys';
 
-export interface Census {
+export interface ServiceObjects {
   /** Those that may have an element in `services`. */
   readonly ports: number;
   /** The elements of `backends`. */
@@ -15,7 +15,7 @@ export interface Census {
   readonly hasAffinity: boolean;
   readonly sets: readonly NamedSet[];
   /** By name, which says all that there is to a chain. */
-  readonly chains: ReadonlyMap<string, () => Chain>;
+  readonly chains: ReadonlyMap<string, () => NftChain>;
 }
 
 interface Counts {
@@ -24,21 +24,21 @@ interface Counts {
   hasSharing: boolean;
   hasOutside: boolean;
   hasRefused: boolean;
-  readonly picks: Set<Pick>;
+  readonly picks: Set<PickKind>;
   readonly timeouts: Set<number>;
 }
 
-const censuses = new Memo<readonly ServiceAddress[], Census>();
+const known = new Memo<readonly ServiceAddress[], ServiceObjects>();
 
-export function census(place: Place, vips: readonly ServiceAddress[]): Census {
+export function serviceObjects(planKey: PlanKey, vips: readonly ServiceAddress[]): ServiceObjects {
   // Lists of no VIPs are one and the same, whatever their family.
-  return censuses.get(vips, `${place.family} ${place.slot}`, () => {
-    const { family, slot } = place;
-    return describe({ family, slot }, count(place, vips));
+  return known.get(vips, `${planKey.family} ${planKey.slot}`, () => {
+    const { family, slot } = planKey;
+    return describe({ family, slot }, count(planKey, vips));
   });
 }
 
-function count(place: Place, vips: readonly ServiceAddress[]): Counts {
+function count(planKey: PlanKey, vips: readonly ServiceAddress[]): Counts {
   const flags = { hasSharing: false, hasOutside: false, hasRefused: false };
   const counts: Counts = { ports: 0, backends: 0, picks: new Set(), timeouts: new Set(), ...flags };
   for (const vip of vips) {
@@ -53,41 +53,41 @@ function count(place: Place, vips: readonly ServiceAddress[]): Counts {
       if (port.backends === '') continue;
       const isShared = sharing.ports.has(port);
       if (isShared) counts.hasSharing = true;
-      else counts.backends += countEndpoints(port.backends, place.family);
-      counts.picks.add(pickOf(place, port, isShared));
+      else counts.backends += countEndpoints(port.backends, planKey.family);
+      counts.picks.add(pickOf(planKey, port, isShared));
       if (port.affinitySeconds) counts.timeouts.add(port.affinitySeconds);
     }
   }
   return counts;
 }
 
-function describe(place: Place, counts: Counts): Census {
-  const address = Field[place.family];
-  const port = portFields(place.family);
+function describe(planKey: PlanKey, counts: Counts): ServiceObjects {
+  const address = Field[planKey.family];
+  const port = portFields(planKey.family);
   const sets: NamedSet[] = [];
-  const chains = new Map<string, () => Chain>();
-  const addChain = (chain: Chain): void => void chains.set(chain.name, () => chain);
+  const chains = new Map<string, () => NftChain>();
+  const addChain = (chain: NftChain): void => void chains.set(chain.name, () => chain);
   const hasAffinity = counts.timeouts.size > 0;
   if (counts.hasSharing) {
     sets.push(
-      { name: setName('addresses', place), key: [address, Field.index], value: [address] },
-      { name: setName('targets', place), key: port, value: [Field.port] },
+      { name: setName('addresses', planKey), key: [address, Field.index], value: [address] },
+      { name: setName('targets', planKey), key: port, value: [Field.port] },
     );
   }
   if (hasAffinity) {
-    sets.push({ name: setName('timeouts', place), key: port, value: 'verdict' });
-    addChain(rememberChain(place));
+    sets.push({ name: setName('timeouts', planKey), key: port, value: 'verdict' });
+    addChain(rememberChain(planKey));
   }
   if (counts.hasOutside) {
-    sets.push({ name: setName('outside', place), key: [address] });
-    addChain(outsideChain(place));
+    sets.push({ name: setName('outside', planKey), key: [address] });
+    addChain(outsideChain(planKey));
   }
   if (counts.hasRefused) {
-    sets.push({ name: setName('refused', place), key: port });
-    addChain(refusalChain(place));
+    sets.push({ name: setName('refused', planKey), key: port });
+    addChain(refusalChain(planKey));
   }
-  for (const pick of counts.picks) chains.set(pickName(place, pick), () => pickChain(place, pick));
+  for (const pick of counts.picks) chains.set(pickName(planKey, pick), () => pickChain(planKey, pick));
   for (const seconds of counts.timeouts)
-    chains.set(timeoutName(place, seconds), () => timeoutChain(place, seconds));
+    chains.set(timeoutName(planKey, seconds), () => timeoutChain(planKey, seconds));
   return { ports: counts.ports, backends: counts.backends, hasAffinity, sets, chains };
 }

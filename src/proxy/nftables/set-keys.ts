@@ -1,10 +1,17 @@
 import type { Address, Family } from '../../model/net/address';
+import type { SectionName } from '../section';
 import { type PortNumber, PROTOCOL_NUMBER } from '../services/service';
+import { TABLE } from './netlink/constants';
 import { ctOriginal, destinationPort, ip, meta, type Operand } from './netlink/expressions';
-import { Field, type FieldType, hexOf } from './netlink/objects';
+import { Field, type FieldType, hexOf, type NftTable } from './netlink/objects';
 
-/** Which of a pod's tables, and which of its networks. */
-export interface Place {
+/** Each section has a table in each family. A pod has either Services or a gateway's rules, so those two share one. */
+export function tableFor(section: SectionName, family: Family): NftTable {
+  return { family, name: section === 'return-paths' ? `${TABLE}-return` : TABLE };
+}
+
+/** Which of a section's plans. */
+export interface PlanKey {
   readonly family: Family;
   readonly slot: number;
 }
@@ -22,7 +29,7 @@ export const SERVICE_SETS = [
 ] as const;
 export type ServiceSet = (typeof SERVICE_SETS)[number];
 
-export function setName(set: ServiceSet | 'sources', { slot }: Pick<Place, 'slot'>): string {
+export function setName(set: ServiceSet | 'sources', { slot }: Pick<PlanKey, 'slot'>): string {
   return `${set}-${slot}`;
 }
 

@@ -1,45 +1,51 @@
 /** `loadBalancerSourceRanges` on a gateway: one set of intervals for each list, however many ports have it. */
 import { type Family, networkOf, type Prefix } from '../../model/net/address';
-import type { Restriction } from '../gateway/role';
-import { ip, isNotIn, verdictFrom } from './netlink/expressions';
+import { digestOfAll } from '../digest';
+import type { SourceRestriction } from '../gateway/role';
 import { drop, inState } from './matches';
-import { type Chain, Field, type FilledSet, type Rule } from './netlink/objects';
+import { ip, isNotIn, verdictFrom } from './netlink/expressions';
+import { Field, type FilledSet, type NftChain, type NftRule } from './netlink/objects';
 import { portFields, portKey, portOperands } from './set-keys';
 
 const RESTRICTED = 'restricted';
 
-/** Both a list's set and its chain. */
-function nameOf(index: number): string {
-  return `admit-${index}`;
+/**
+ * Both a list's set and its chain. Another list has another name, so intervals are never edited. With one of its own
+ * ports in the name, a tenant who makes two digests collide still can't take another's set.
+ */
+function nameOf({ listeners: [first], sources }: SourceRestriction): string {
+  const digest = digestOfAll(sources.map(({ address, length }) => `${address}/${length}`));
+  return ['ranges', first?.address, first?.protocol, first?.port, digest.toString(16)].join('-');
 }
 
-export function sourceRangeRule(family: Family): Rule {
-  return { steps: [inState('new'), verdictFrom(portOperands(family), RESTRICTED)] };
+export function sourceRangeRule(family: Family): NftRule {
+  return { expressions: [inState('new'), verdictFrom(portOperands(family), RESTRICTED)] };
 }
 
-export function sourceRangeChains(family: Family, restricted: readonly Restriction[]): Chain[] {
-  return restricted.map((_, index) => ({
-    name: nameOf(index),
+export function sourceRangeChains(family: Family, restricted: readonly SourceRestriction[]): NftChain[] {
+  return restricted.map(nameOf).map((name) => ({
+    name,
     rules: [
       {
-        steps: [isNotIn([ip(family, 'saddr')], nameOf(index)), drop],
+        expressions: [isNotIn([ip(family, 'saddr')], name), drop],
         comment: 'outside loadBalancerSourceRanges',
       },
     ],
   }));
 }
 
-export function sourceRangeSets(family: Family, restricted: readonly Restriction[]): FilledSet[] {
-  const ports = restricted.flatMap(({ listeners }, index) =>
-    listeners.map((port) => [portKey(port.address, port), { code: 'goto', chain: nameOf(index) }] as const),
-  );
+export function sourceRangeSets(family: Family, restricted: readonly SourceRestriction[]): FilledSet[] {
+  const ports = restricted.flatMap((restriction) => {
+    const toList = { code: 'goto', chain: nameOf(restriction) } as const;
+    return restriction.listeners.map((port) => [portKey(port.address, port), toList] as const);
+  });
   return [
     { name: RESTRICTED, key: portFields(family), value: 'verdict', elements: ports },
-    ...restricted.map(({ sources }, index): FilledSet => ({
-      name: nameOf(index),
+    ...restricted.map((restriction): FilledSet => ({
+      name: nameOf(restriction),
       key: [Field[family]],
       kind: 'intervals',
-      elements: intervalsOf(sources, Field[family].bytes * 8),
+      elements: intervalsOf(restriction.sources, Field[family].bytes * 8),
     })),
   ];
 }

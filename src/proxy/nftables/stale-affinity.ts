@@ -1,22 +1,23 @@
 /** A rule can't tell whether a remembered backend still serves, so the map is corrected after each change. */
 import type { Netns } from '../../linux/netns';
-import { type Address, ADDRESS_BYTES, type Family } from '../../model/net/address';
 import { hasCode } from '../../model/errors';
 import { append } from '../../model/groups';
-import { vipAt, portAt } from '../services/vip-index';
-import type { NetworkPlan } from '../services/plan';
+import { type Address, ADDRESS_BYTES, type Family } from '../../model/net/address';
+import type { NetworkPlan } from '../section';
 import { type Port, splitEndpoints } from '../services/service';
+import { portAt, vipAt } from '../services/vip-index';
 import { AFFINITY_MAP } from './affinity';
+import { readData } from './digest-text';
 import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './netlink/constants';
 import { writeElements } from './netlink/elements';
-import { readData } from './digest-text';
 import { list } from './netlink/listing';
-import { batch, Changes } from './netlink/messages';
+import { batch, TableWriter } from './netlink/messages';
+import { tableFor } from './set-keys';
 
 const PASSES = 10;
 const PORT_PADDING = '0000';
 
-interface Entry {
+interface StaleClient {
   readonly key: string;
   /** How often the map holds the key. */
   readonly copies: number;
@@ -31,10 +32,10 @@ interface Entry {
  * While a transaction is open, the kernel lets a packet read the entries that it touches but hides them from
  * that packet's write, which then adds a copy with the old backend. So the map is read again until it is right.
  */
-export function moveStaleClients(netns: Netns, family: Family, paths: readonly NetworkPlan[]): number {
+export function moveStaleClients(netns: Netns, family: Family, plans: readonly NetworkPlan[]): number {
   let commits = 0;
   for (let pass = 1; pass <= PASSES; pass++) {
-    const stale = staleEntries(netns, family, paths);
+    const stale = staleEntries(netns, family, plans);
     if (stale.length === 0) break;
     try {
       netns.netfilter.execute("move departed backends' clients", batch([encodeMoves(family, stale)]));
@@ -48,8 +49,8 @@ export function moveStaleClients(netns: Netns, family: Family, paths: readonly N
 }
 
 /** Each replacement directly follows its deletion, as a packet between the two fails the whole transaction. */
-function encodeMoves(family: Family, stale: readonly Entry[]): Buffer {
-  const changes = new Changes(family);
+function encodeMoves(family: Family, stale: readonly StaleClient[]): Buffer {
+  const changes = new TableWriter(tableFor('services', family));
   for (const { key, copies, replacement } of stale) {
     writeElements(changes, 'delete', AFFINITY_MAP, (elements) => {
       for (let copy = 0; copy < copies; copy++) elements.element(key);
@@ -62,11 +63,11 @@ function encodeMoves(family: Family, stale: readonly Entry[]): Buffer {
   return changes.writer.bytes;
 }
 
-function staleEntries(netns: Netns, family: Family, paths: readonly NetworkPlan[]): Entry[] {
+function staleEntries(netns: Netns, family: Family, plans: readonly NetworkPlan[]): StaleClient[] {
   const known = new Map<Port, { list: string[]; set: Set<string> }>();
-  const judge = (key: string, remembered: readonly string[]): Entry[] => {
+  const judge = (key: string, remembered: readonly string[]): StaleClient[] => {
     const copies = remembered.length;
-    const port = portOf(key, family, paths);
+    const port = portOf(key, family, plans);
     if (!port?.affinitySeconds || port.backends === '') return [{ key, copies }];
     let backends = known.get(port);
     if (backends === undefined) {
@@ -86,14 +87,14 @@ function staleEntries(netns: Netns, family: Family, paths: readonly NetworkPlan[
 function readClients(netns: Netns, family: Family): Map<string, string[]> {
   const entries = list(
     netns,
-    family,
+    tableFor('services', family),
     NFT_MSG.GETSETELEM,
     (message) =>
       (message.nested(NFTA_SET_ELEM_LIST.ELEMENTS)?.list() ?? []).map((element) => ({
         key: readData(element.nested(NFTA_SET_ELEM.KEY)),
         backend: readData(element.nested(NFTA_SET_ELEM.DATA)).slice(0, -PORT_PADDING.length),
       })),
-    { set: AFFINITY_MAP },
+    AFFINITY_MAP,
   ).flat();
   const clients = new Map<string, string[]>();
   for (const { key, backend } of entries) append(clients, key, backend);
@@ -101,11 +102,11 @@ function readClients(netns: Netns, family: Family): Map<string, string[]> {
 }
 
 /** The key is the client's address, followed by what `portKey` gives. */
-function portOf(key: string, family: Family, paths: readonly NetworkPlan[]): Port | undefined {
+function portOf(key: string, family: Family, plans: readonly NetworkPlan[]): Port | undefined {
   const digits = ADDRESS_BYTES[family] * 2;
   const address = key.slice(digits, 2 * digits) as Address;
   const protocol = parseInt(key.slice(2 * digits, 2 * digits + 2), 16);
   const port = parseInt(key.slice(-8, -4), 16);
-  const vip = paths.map(({ vips }) => vipAt(vips, address)).find(Boolean);
+  const vip = plans.map(({ vips }) => vipAt(vips, address)).find(Boolean);
   return vip && portAt(vip, protocol, port);
 }

@@ -1,7 +1,25 @@
 import { LOOPBACK_INDEX } from '../../linux/rtnetlink/links';
 import type { Family } from '../../model/net/address';
+import type { Uplink } from '../links/uplink';
 import { MARK_MASK, markOf } from '../marks';
-import type { NetworkPlan } from '../services/plan';
+import { Memo } from '../memo';
+import type { NetworkPlan, Section } from '../section';
+import { gatewayChains, gatewaySets } from './gateway';
+import {
+  dnat,
+  dnatChains,
+  drop,
+  filterChain,
+  inState,
+  isOn,
+  isTcp,
+  isToVip,
+  markPackets,
+  PRIORITY,
+  refuseChain,
+  refuseUntranslated,
+  snatChain,
+} from './matches';
 import {
   ct,
   CT_DIRECTION,
@@ -11,94 +29,108 @@ import {
   isIn,
   isNotIn,
   meta,
-  rejectAsUnreachable,
-  rejectWithReset,
   setBits,
   snatTo,
   sourceMac,
   tcpFlags,
   verdict,
 } from './netlink/expressions';
-import { gatewayChains, gatewaySets } from './gateway';
-import {
-  dispatch,
-  dispatchChains,
-  drop,
-  inState,
-  isOn,
-  isTcp,
-  isToVip,
-  markPackets,
-  PRIORITY,
-} from './matches';
-import { type Chain, Field, type FilledSet, hostWord, type Rule } from './netlink/objects';
+import { Field, type FilledSet, hostWord, type NftChain, type NftRule } from './netlink/objects';
 import { setName } from './set-keys';
 
 const TCP_RST = '04';
 
-/** The chains of one family that are the same whatever Services there are. */
-export function frameChains(family: Family, paths: readonly NetworkPlan[]): Chain[] {
-  const [first] = paths;
+/** The chains and sets of a table that are the same whatever backends there are. */
+export interface StaticRules {
+  readonly chains: readonly NftChain[];
+  readonly sets: readonly FilledSet[];
+}
+
+export const NO_RULES: StaticRules = { chains: [], sets: [] };
+/** A set with a capacity takes less memory. */
+const MIN_SOURCES = 16;
+
+const known = new Memo<Uplink, { inputs: readonly unknown[]; rules: StaticRules }>();
+
+/** For a section whose plans are of one family. The same object for as long as their uplinks and roles are. */
+export function staticRules(section: Section): StaticRules {
+  const { plans } = section;
+  const [first] = plans;
+  if (first === undefined) return NO_RULES;
+  const inputs = plans.flatMap(({ uplink, role }) => [uplink, role]);
+  const build = (): { inputs: readonly unknown[]; rules: StaticRules } => ({
+    inputs,
+    rules: rulesOf(first, plans),
+  });
+  const last = known.get(first.uplink, plans.map(({ slot }) => slot).join(), build);
+  if (last.inputs.some((input, index) => input !== inputs[index])) Object.assign(last, build());
+  return last.rules;
+}
+
+function rulesOf(first: NetworkPlan, plans: readonly NetworkPlan[]): StaticRules {
+  const { family, role } = first;
+  const own =
+    role?.kind === 'gateway'
+      ? gatewayChains(first, role)
+      : role
+        ? returnChains(plans)
+        : clientChains(family, plans);
+  return {
+    chains: [
+      ...own,
+      filterChain('filter-postrouting', 'postrouting', PRIORITY.filter, plans.flatMap(toLinkCheck)),
+      ...plans.map(linkCheck),
+    ],
+    sets: [...plans.map(sourcesSet), ...(role?.kind === 'gateway' ? gatewaySets(family, role) : [])],
+  };
+}
+
+function sourcesSet({ family, slot, uplink }: NetworkPlan): FilledSet {
+  return {
+    name: setName('sources', { slot }),
+    key: [Field[family]],
+    capacity: Math.max(MIN_SOURCES, uplink.sources.length),
+    elements: uplink.sources.map((own) => [own]),
+  };
+}
+
+function clientChains(family: Family, plans: readonly NetworkPlan[]): NftChain[] {
+  const filter = (plan: NetworkPlan): NftRule[] => [refuseUntranslated(plan), dropStrayReset(plan)];
   return [
-    ...(first?.role?.kind === 'gateway' ? gatewayChains(first, first.role) : clientChains(paths)),
-    {
-      name: 'guard',
-      base: { type: 'filter', hook: 'postrouting', priority: PRIORITY.filter },
-      rules: paths.flatMap(guard),
-    },
-    refuse(family),
-    ...paths.map(leave),
+    // DNAT routes a packet again by itself, and by its mark.
+    filterChain('mark-output', 'output', PRIORITY.mangle, plans.flatMap(markConnection)),
+    ...dnatChains('output', plans.flatMap(dnat)),
+    filterChain('filter-output', 'output', PRIORITY.filter, plans.flatMap(filter)),
+    snatChain(plans.flatMap(snat)),
+    filterChain('mark-prerouting', 'prerouting', PRIORITY.mangle, plans.flatMap(markPackets)),
+    refuseChain(family),
   ];
 }
 
-/** The sets that the frame's rules name, and that are the same whatever Services there are. */
-export function frameSets({ family, slot, uplink, role }: NetworkPlan): FilledSet[] {
+function returnChains(plans: readonly NetworkPlan[]): NftChain[] {
+  const marks = plans.flatMap(markPackets);
   return [
-    {
-      name: setName('sources', { slot }),
-      key: [Field[family]],
-      elements: uplink.sources.map((own) => [own]),
-    },
-    ...(role?.kind === 'gateway' ? gatewaySets(family, role) : []),
-  ];
-}
-
-function clientChains(paths: readonly NetworkPlan[]): Chain[] {
-  const each = (rules: (path: NetworkPlan) => Rule[]): Rule[] => paths.flatMap(rules);
-  // DNAT routes a packet again by itself, and by its mark. Only replies through a gateway aren't translated.
-  const type = paths.some(({ role }) => role?.kind === 'return') ? 'route' : 'filter';
-  return [
-    { name: 'steer', base: { type, hook: 'output', priority: PRIORITY.mangle }, rules: each(steer) },
-    ...dispatchChains('output', each(dispatch)),
-    {
-      name: 'screen',
-      base: { type: 'filter', hook: 'output', priority: PRIORITY.filter },
-      rules: each(screen),
-    },
-    {
-      name: 'source',
-      base: { type: 'nat', hook: 'postrouting', priority: PRIORITY.snat },
-      rules: each(source),
-    },
-    {
-      name: 'replies',
-      base: { type: 'filter', hook: 'prerouting', priority: PRIORITY.mangle },
-      rules: [...each(tieToGateway), ...each(markPackets)],
-    },
+    // These replies aren't translated, so only a chain of this type has them routed by their mark.
+    { name: 'mark-output', base: { type: 'route', hook: 'output', priority: PRIORITY.mangle }, rules: marks },
+    filterChain('filter-output', 'output', PRIORITY.filter, plans.map(dropStrayReset)),
+    filterChain('mark-prerouting', 'prerouting', PRIORITY.mangle, [
+      ...plans.flatMap(markFromGateway),
+      ...marks,
+    ]),
   ];
 }
 
 // The mark is on the connection, so one that is under way stays on its network after its Service is gone.
-function steer(path: NetworkPlan): Rule[] {
-  const steps = [inState('new'), isToVip(path), setBits(ct('mark'), MARK_MASK, markOf(path.slot))];
-  return [{ steps, comment: 'tie the connection to the network' }, ...markPackets(path)];
+function markConnection(plan: NetworkPlan): NftRule[] {
+  const expressions = [inState('new'), isToVip(plan), setBits(ct('mark'), MARK_MASK, markOf(plan.slot))];
+  return [{ expressions, comment: 'tie the connection to the network' }, ...markPackets(plan)];
 }
 
 // On every packet, so that the replies follow a connection that another gateway has taken over.
-function tieToGateway({ slot, uplink, role }: NetworkPlan): Rule[] {
+function markFromGateway({ slot, uplink, role }: NetworkPlan): NftRule[] {
   if (role?.kind !== 'return') return [];
   return uplink.links.map(({ index }) => ({
-    steps: [
+    expressions: [
       equals(meta('iif'), hostWord(index)),
       equals(sourceMac, role.mac),
       equals(ct('direction'), CT_DIRECTION.original),
@@ -108,59 +140,43 @@ function tieToGateway({ slot, uplink, role }: NetworkPlan): Rule[] {
   }));
 }
 
-function screen(path: NetworkPlan): Rule[] {
-  const isFromNetwork = isIn([ip(path.family, 'saddr')], setName('sources', path));
-  return [
-    {
-      steps: [isToVip(path), verdict({ code: 'goto', chain: 'refuse' })],
-      comment: 'no backend was picked',
-    },
-    // Conntrack doesn't translate a reply that is out of the window. The pod knows no such connection,
-    // and its reset would end the real one at the backend.
-    {
-      steps: [inState('invalid'), isFromNetwork, isTcp, hasAnyBit(tcpFlags, TCP_RST), drop],
-      comment: 'no reset for an untranslated reply',
-    },
-  ];
-}
-
-function refuse(family: Family): Chain {
+/**
+ * Conntrack doesn't translate a reply that is out of the window. The pod knows no such connection, and its reset
+ * would end the real one at the backend.
+ */
+function dropStrayReset(plan: NetworkPlan): NftRule {
+  const isFromNetwork = isIn([ip(plan.family, 'saddr')], setName('sources', plan));
   return {
-    name: 'refuse',
-    // A reset, because on IPv6 the ICMP error takes a second to end a connect().
-    rules: [
-      { steps: [inState('invalid'), drop] },
-      { steps: [isTcp, rejectWithReset] },
-      { steps: [rejectAsUnreachable(family)] },
-    ],
+    expressions: [inState('invalid'), isFromNetwork, isTcp, hasAnyBit(tcpFlags, TCP_RST), drop],
+    comment: 'no reset for an untranslated reply',
   };
 }
 
 // In postrouting, because the output hook still shows the link from before the translation.
-function guard(path: NetworkPlan): Rule[] {
-  return [{ steps: [isOn(path), verdict({ code: 'goto', chain: `leave-${path.slot}` })] }];
+function toLinkCheck(plan: NetworkPlan): NftRule[] {
+  return [{ expressions: [isOn(plan), verdict({ code: 'goto', chain: `check-link-${plan.slot}` })] }];
 }
 
-function leave({ slot, uplink }: NetworkPlan): Chain {
+function linkCheck({ slot, uplink }: NetworkPlan): NftChain {
   const allowed = [...uplink.links.map(({ index }) => index), LOOPBACK_INDEX];
   return {
-    name: `leave-${slot}`,
+    name: `check-link-${slot}`,
     rules: [
       // A tunnel would route its outer packet by the mark too.
-      { steps: [setBits(meta('mark'), MARK_MASK, 0)] },
+      { expressions: [setBits(meta('mark'), MARK_MASK, 0)] },
       ...allowed.map((index) => ({
-        steps: [equals(meta('oif'), hostWord(index)), verdict({ code: 'accept' })],
+        expressions: [equals(meta('oif'), hostWord(index)), verdict({ code: 'accept' })],
       })),
-      { steps: [drop], comment: 'never by another network' },
+      { expressions: [drop], comment: 'never by another network' },
     ],
   };
 }
 
-function source(path: NetworkPlan): Rule[] {
-  const { family, slot, uplink } = path;
+function snat(plan: NetworkPlan): NftRule[] {
+  const { family, slot, uplink } = plan;
   return uplink.sources.slice(0, 1).map((address) => ({
-    steps: [
-      isOn(path),
+    expressions: [
+      isOn(plan),
       isNotIn([ip(family, 'saddr')], setName('sources', { slot })),
       snatTo(family, address),
     ],

@@ -1,15 +1,14 @@
-import type { Family } from '../../model/net/address';
-import { NO_VIPS } from '../difference';
-import { type NetworkPlan, sameUplink } from '../services/plan';
+import { planChanges, vipsOf } from '../difference';
+import { findPlan, type NetworkPlan, NO_VIPS, type Section } from '../section';
 import { AFFINITY_MAP, affinityMap } from './affinity';
-import { census } from './service-objects';
-import { writeElements } from './netlink/elements';
-import { frameChains, frameSets } from './static-rules';
 import type { TableContents } from './netlink/listing';
-import { Changes } from './netlink/messages';
-import { Field, type NamedSet } from './netlink/objects';
+import { TableWriter } from './netlink/messages';
+import { Field, type NamedSet, type NftTable } from './netlink/objects';
+import { encodeServiceChange } from './service-changes';
+import { serviceObjects } from './service-objects';
 import { portFields, setName } from './set-keys';
-import { encodeStep } from './service-changes';
+import { writeStaticChange } from './static-changes';
+import { NO_RULES, staticRules } from './static-rules';
 
 const MIN_CAPACITY = 256;
 
@@ -22,115 +21,104 @@ export interface TableChange {
   readonly endsAffinity: boolean;
 }
 
-export function hasAffinity(paths: readonly NetworkPlan[]): boolean {
-  return paths.some((path) => census(path, path.vips).hasAffinity);
+export function hasAffinity({ plans }: Section): boolean {
+  return plans.some((plan) => serviceObjects(plan, plan.vips).hasAffinity);
 }
 
-/** Makes one family's table right, whatever is there now. */
+/** Makes a section's table right, whatever is there now. The section's plans are of the table's family. */
 export function encodeTable(
-  family: Family,
-  paths: readonly NetworkPlan[],
+  table: NftTable,
+  wanted: Section,
   present: TableContents | undefined,
 ): TableChange {
-  const changes = new Changes(family);
-  const leftovers = new Changes(family);
-  const frame = frameChains(family, paths);
-  const keepsAffinity = present?.flags === 0 && present.sets.includes(AFFINITY_MAP) && hasAffinity(paths);
-
+  const [changes, leftovers] = [new TableWriter(table), new TableWriter(table)];
+  const { plans } = wanted;
+  const rules = staticRules(wanted);
+  const keepsAffinity = present?.flags === 0 && present.sets.includes(AFFINITY_MAP) && hasAffinity(wanted);
   if (keepsAffinity) {
     // Clients' affinity lives in a map, and would go with the table. So empty it around that.
-    const wanted = new Set([
-      ...frame.map(({ name }) => name),
-      ...paths.flatMap((path) => [...census(path, path.vips).chains.keys()]),
+    const staying = new Set([
+      ...rules.chains.map(({ name }) => name),
+      ...plans.flatMap((plan) => [...serviceObjects(plan, plan.vips).chains.keys()]),
     ]);
     changes.flush();
     for (const set of present.sets) if (set !== AFFINITY_MAP) changes.deleteSet(set);
     for (const { name, isBase } of present.chains) {
       if (isBase) changes.deleteChain(name);
-      else if (!wanted.has(name)) leftovers.deleteChain(name);
+      else if (!staying.has(name)) leftovers.deleteChain(name);
     }
   } else if (present) {
     changes.deleteTable();
   }
-
-  if (paths.length > 0) {
+  if (plans.length > 0) {
     changes.addTable();
-    if (!keepsAffinity && hasAffinity(paths)) changes.addSet(affinityMap(family));
-    for (const set of paths.flatMap(setsOf)) changes.addSet(set);
-    changes.declareChains(frame);
-    addFrameSets(changes, paths);
-    changes.addRules(frame);
+    if (!keepsAffinity && hasAffinity(wanted)) changes.addSet(affinityMap(table.family));
+    for (const set of plans.flatMap(setsOf)) changes.addSet(set);
+    writeStaticChange(changes, leftovers, NO_RULES, rules);
   }
   return {
-    changes: [changes.writer.bytes, ...paths.map((path) => encodeStep(path, NO_VIPS, path.vips).changes)],
+    changes: [
+      changes.writer.bytes,
+      ...plans.map((plan) => encodeServiceChange(plan, NO_VIPS, plan.vips).changes),
+    ],
     leftovers: [leftovers.writer.bytes],
     endsAffinity: keepsAffinity,
   };
 }
 
-/** Takes one family's table from some paths to others of the same layout. */
-export function encodeDifference(
-  family: Family,
-  before: readonly NetworkPlan[],
-  paths: readonly NetworkPlan[],
-): TableChange {
-  const steps = paths.map((path, index) => encodeStep(path, before[index]?.vips ?? NO_VIPS, path.vips));
-  const changes = steps.map((step) => step.changes);
-  const leftovers = steps.map((step) => step.leftovers);
-  const [had, needs] = [hasAffinity(before), hasAffinity(paths)];
-  if (had !== needs) {
-    const map = new Changes(family);
-    if (needs) map.addSet(affinityMap(family));
-    else map.deleteSet(AFFINITY_MAP);
-    if (needs) changes.unshift(map.writer.bytes);
-    else leftovers.push(map.writer.bytes);
-  }
-  if (!sameUplink({ paths: before }, { paths })) changes.unshift(encodeNewFrame(family, paths));
-  return { changes, leftovers, endsAffinity: needs && steps.some((step) => step.endsAffinity) };
+/** Takes a section's table from some plans to others. */
+export function encodeDifference(table: NftTable, before: Section, wanted: Section): TableChange {
+  const plans = planChanges(before.plans, wanted.plans);
+  const services = plans.map((each) =>
+    encodeServiceChange(each.plan, vipsOf(each.before), vipsOf(each.after)),
+  );
+  const [had, needs] = [hasAffinity(before), hasAffinity(wanted)];
+  const around =
+    had === needs && staticRules(before) === staticRules(wanted)
+      ? { changes: [], leftovers: [] }
+      : encodeAroundServices(table, before, wanted);
+  return {
+    changes: [...around.changes, ...services.map(({ changes }) => changes)],
+    leftovers: [...services.map(({ leftovers }) => leftovers), ...around.leftovers],
+    endsAffinity: needs && services.some(({ endsAffinity }) => endsAffinity),
+  };
+}
+
+/** What must be there before the Services' elements change, and what can go only afterwards. */
+function encodeAroundServices(
+  table: NftTable,
+  before: Section,
+  wanted: Section,
+): Omit<TableChange, 'endsAffinity'> {
+  const [changes, leftovers] = [new TableWriter(table), new TableWriter(table)];
+  const setsOnlyIn = (section: Section, other: Section): NamedSet[] => [
+    ...section.plans.filter((plan) => !findPlan(other.plans, plan)).flatMap(setsOf),
+    ...(hasAffinity(section) && !hasAffinity(other) ? [affinityMap(table.family)] : []),
+  ];
+  for (const set of setsOnlyIn(wanted, before)) changes.addSet(set);
+  writeStaticChange(changes, leftovers, staticRules(before), staticRules(wanted));
+  for (const { name } of setsOnlyIn(before, wanted)) leftovers.deleteSet(name);
+  return { changes: [changes.writer.bytes], leftovers: [leftovers.writer.bytes] };
 }
 
 /** Whether a set more than doubles, and so would most likely overflow. */
-export function outgrows(before: readonly NetworkPlan[], paths: readonly NetworkPlan[]): boolean {
-  return paths.some((path, index) => {
-    const old = sizesOf(before[index] ?? path);
-    return sizesOf(path).some((size, set) => size > roomFor(old[set] ?? 0));
+export function outgrows(before: Section, wanted: Section): boolean {
+  return wanted.plans.some((plan) => {
+    const room = capacitiesOf(findPlan(before.plans, plan) ?? plan);
+    return sizesOf(plan).some((size, set) => size > (room[set] ?? Infinity));
   });
 }
 
-/** The messages that give a table of the same layout other ways out, and leave its Services as they are. */
-function encodeNewFrame(family: Family, paths: readonly NetworkPlan[]): Buffer {
-  const changes = new Changes(family);
-  const frame = frameChains(family, paths);
-  for (const { name } of frame) changes.flush(name);
-  for (const { name } of paths.flatMap(frameSets)) changes.deleteSet(name);
-  addFrameSets(changes, paths);
-  changes.addRules(frame);
-  return changes.writer.bytes;
-}
-
-function addFrameSets(changes: Changes, paths: readonly NetworkPlan[]): void {
-  for (const { elements, ...set } of paths.flatMap(frameSets)) {
-    const isIntervals = set.kind === 'intervals';
-    changes.addSet(isIntervals ? set : { ...set, capacity: Math.max(1, elements.length) });
-    writeElements(changes, 'add', set.name, (list) => {
-      for (const [key, value] of elements) {
-        if (isIntervals) list.interval(key, value);
-        else list.element(key, value);
-      }
-    });
-  }
-}
-
-/** Each has room to double. The step that overflows one fails, and the next whole apply sizes it anew. */
-function setsOf(path: NetworkPlan): NamedSet[] {
-  const address = Field[path.family];
-  const port = portFields(path.family);
-  const [vips, services, backends] = sizesOf(path).map(roomFor);
+function setsOf(plan: NetworkPlan): NamedSet[] {
+  if (plan.role?.kind === 'return') return [];
+  const address = Field[plan.family];
+  const port = portFields(plan.family);
+  const [vips, services, backends] = capacitiesOf(plan);
   return [
-    { name: setName('vips', path), key: [address], capacity: vips },
-    { name: setName('services', path), key: port, value: 'verdict', capacity: services },
+    { name: setName('vips', plan), key: [address], capacity: vips },
+    { name: setName('services', plan), key: port, value: 'verdict', capacity: services },
     {
-      name: setName('backends', path),
+      name: setName('backends', plan),
       key: [...port, Field.index],
       value: [address, Field.port],
       capacity: backends,
@@ -138,11 +126,15 @@ function setsOf(path: NetworkPlan): NamedSet[] {
   ];
 }
 
-function sizesOf(path: NetworkPlan): number[] {
-  const { ports, backends } = census(path, path.vips);
-  return [path.vips.length, ports, backends];
+function sizesOf(plan: NetworkPlan): number[] {
+  const { ports, backends } = serviceObjects(plan, plan.vips);
+  return [plan.vips.length, ports, backends];
 }
 
-function roomFor(count: number): number {
-  return Math.max(MIN_CAPACITY, count * 2);
+/**
+ * A pod's sets have room to double. The change that overflows one is applied whole, which sizes it anew. A gateway's
+ * have no capacity: they load more slowly, but never need that.
+ */
+function capacitiesOf(plan: NetworkPlan): number[] {
+  return plan.role ? [] : sizesOf(plan).map((size) => Math.max(MIN_CAPACITY, size * 2));
 }

@@ -1,17 +1,17 @@
 import { encode } from '../../linux/netlink/writer';
 import type { Netns } from '../../linux/netns';
 import { writeSourceValidMark } from '../../linux/rtnetlink/links';
+import { listRoutes, type Route, writeAddRoute, writeDeleteRoute } from '../../linux/rtnetlink/routes';
 import {
   listMarkRules,
   type MarkRule,
   writeAddMarkRule,
   writeDeleteMarkRule,
 } from '../../linux/rtnetlink/routing-rules';
-import { listRoutes, type Route, writeAddRoute, writeDeleteRoute } from '../../linux/rtnetlink/routes';
-import { type Difference, difference, NO_VIPS } from '../difference';
+import { type Family, familyOf } from '../../model/net/address';
+import { difference, type Difference, planChanges, vipsOf } from '../difference';
 import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
-import { vipAt } from '../services/vip-index';
-import { vipRoute, matchVipRoutes, writeVipRoutes } from './vip-routes';
+import type { Uplink } from '../links/uplink';
 import {
   isOurTable,
   MARK_MASK,
@@ -19,73 +19,93 @@ import {
   POLICY_PRIORITY,
   ROUTE_METRIC,
   ROUTE_PROTOCOL,
-  tableOf,
+  routingTableOf,
 } from '../marks';
 import { Memo } from '../memo';
-import { type Uplink, type NetworkPlan, type Plan, sameUplink } from '../services/plan';
-import { isRetired, retiredRoutesFor } from './retired-routes';
+import { type NetworkPlan, plansOf, type Section } from '../section';
 import type { ServiceAddress } from '../services/service';
+import { vipAt } from '../services/vip-index';
+import { isRetired, retiredRoutesFor } from './retired-routes';
+import { matchVipRoutes, vipRoute, writeVipRoutes } from './vip-routes';
 
 const ALREADY_SO = ['EEXIST', 'ESRCH', 'ENOENT'];
 
-/** Takes the routes from one plan to another of the same layout. */
-export function updateRoutes(netns: Netns, before: Plan, wanted: Plan): void {
-  const steps = wanted.paths.map((path, index) => ({
-    path,
-    ...difference(before.paths[index]?.vips ?? NO_VIPS, path.vips),
+/** Takes one section's routes from what it was to what it is. `others` are the pod's other sections. */
+export function updateRoutes(
+  netns: Netns,
+  before: Section,
+  wanted: Section,
+  others: readonly Section[],
+): void {
+  const changes = planChanges(before.plans, wanted.plans).map((change) => ({
+    ...change,
+    vips: difference(vipsOf(change.before), vipsOf(change.after)),
   }));
-  // Two paths may have the very same route for a Service that moves between them.
-  const leaving = new Set(steps.flatMap(({ removed }) => removed.map(({ address }) => address)));
-  const hasMove = steps.some(({ added }) => added.some(({ address }) => leaving.has(address)));
-  if (hasMove || !sameUplink(before, wanted)) replaceRoutes(netns, wanted);
-  else for (const step of steps) updateVipRoutes(netns, step.path, step);
+  // Two plans may have the very same route for a Service that moves between them.
+  const leaving = new Set(changes.flatMap(({ vips }) => vips.removed.map(({ address }) => address)));
+  const hasMove = changes.some(({ vips }) => vips.added.some(({ address }) => leaving.has(address)));
+  if (hasMove || changes.some((change) => change.before?.uplink !== change.after?.uplink))
+    replaceRoutes(netns, wanted, others);
+  else for (const { plan, vips } of changes) updateVipRoutes(netns, plan, vips);
 }
 
-function updateVipRoutes(netns: Netns, path: NetworkPlan, { added, removed }: Difference): void {
-  if (added.length + removed.length === 0 || !isRouted(path)) return;
-  const surplus = removed.map((vip) => vipRoute(path, vip));
-  const needsRetired = !path.role && removed.some(({ outside }) => outside ?? path.uplink.lacksDefault);
+function updateVipRoutes(netns: Netns, plan: NetworkPlan, { added, removed }: Difference): void {
+  if (added.length + removed.length === 0 || !isRouted(plan)) return;
+  const surplus = removed.map((vip) => vipRoute(plan, vip));
+  const needsRetired = !plan.role && removed.some(({ outside }) => outside ?? plan.uplink.lacksDefault);
   const retired = needsRetired ? retiredRoutesFor(surplus, listRoutes(netns)) : [];
   const requests = encode((writer) => {
     for (const route of retired) writeAddRoute(writer, route);
     for (const route of surplus) writeDeleteRoute(writer, route);
-    writeVipRoutes(writer, path, added);
+    writeVipRoutes(writer, plan, added);
   });
   netns.route.execute('change routes', requests, ALREADY_SO);
 }
 
-/** Makes Byway's routes and policy rules those of the plan, whatever is there. Says whether any differed. */
+/**
+ * Makes Byway's routes and policy rules those of one section, whatever is there, and leaves those of the `others`
+ * alone. Says whether any differed.
+ */
 export function replaceRoutes(
   netns: Netns,
-  wanted: Plan,
+  wanted: Section,
+  others: readonly Section[],
   present: readonly Route[] = listRoutes(netns),
 ): boolean {
-  const paths = wanted.paths.filter(isRouted);
-  const clientLinks = paths.flatMap(({ role, uplink }) =>
+  const plans = wanted.plans.filter(isRouted);
+  const otherPlans = plansOf(others);
+  const isFree = (family: Family, table: number): boolean =>
+    isOurTable(table)
+      ? !otherPlans.some((plan) => plan.family === family && routingTableOf(plan.slot) === table)
+      : wanted.name !== 'return-paths';
+  const clientLinks = plans.flatMap(({ role, uplink }) =>
     role ? [] : uplink.links.map(({ index }) => index),
   );
   const isClients = ({ linkIndex }: Route): boolean => clientLinks.includes(linkIndex);
-  let others = present.filter((route) => isOurs(route) && !(isRetired(route) && isClients(route)));
-  const vips = paths.map((path) => {
-    const { missing, rest } = matchVipRoutes(path, others);
-    others = rest;
-    return { path, missing };
+  let unmatched = present
+    .filter((route) => isOurs(route) && isFree(familyOf(route.destination.address), route.table))
+    .filter((route) => !(isRetired(route) && isClients(route)));
+  const vips = plans.map((plan) => {
+    const { missing, rest } = matchVipRoutes(plan, unmatched);
+    unmatched = rest;
+    return { plan, missing };
   });
-  const routes = compare(others, paths.flatMap(steeringRoutes), routeFact);
-  const rules = compare(listMarkRules(netns).filter(isOurs), paths.map(markRule), ruleFact);
+  const routes = compare(unmatched, plans.flatMap(tableRoutes), routeText);
+  const markRules = listMarkRules(netns).filter((rule) => isOurs(rule) && isFree(rule.family, rule.table));
+  const rules = compare(markRules, plans.map(markRule), ruleText);
   const gone = routes.surplus.filter(
-    (route) => isClients(route) && !paths.some(({ vips }) => vipAt(vips, route.destination.address)),
+    (route) => isClients(route) && !plans.some(({ vips }) => vipAt(vips, route.destination.address)),
   );
   const requests = encode((writer) => {
     for (const route of retiredRoutesFor(gone, present)) writeAddRoute(writer, route);
     for (const route of routes.surplus) writeDeleteRoute(writer, route);
     for (const route of routes.missing) writeAddRoute(writer, route);
-    for (const { path, missing } of vips) writeVipRoutes(writer, path, missing);
+    for (const { plan, missing } of vips) writeVipRoutes(writer, plan, missing);
     for (const rule of rules.surplus) writeDeleteMarkRule(writer, rule);
     for (const rule of rules.missing) writeAddMarkRule(writer, rule);
     if (writer.length === 0) return;
     // Under strict rp_filter a reply from another subnet is checked against our table, found by its mark.
-    const links = paths.flatMap(({ family, uplink }) => (family === 'IPv4' ? uplink.links : []));
+    const links = plans.flatMap(({ family, uplink }) => (family === 'IPv4' ? uplink.links : []));
     for (const { index } of links) writeSourceValidMark(writer, index);
   });
   if (requests.length > 0) netns.route.execute('set routes', requests, ALREADY_SO);
@@ -93,18 +113,18 @@ export function replaceRoutes(
 }
 
 const vipDigests = new Memo<readonly ServiceAddress[], Digest>();
-const steeringDigests = new Memo<Uplink, Digest>();
+const tableDigests = new Memo<Uplink, Digest>();
 
-/** What `readRoutesDigest` gives once this plan is applied. */
-export function routesDigestOf(plan: Plan): Digest {
+/** Once they are applied, the digests of a pod's sections add up to what `readRoutesDigest` gives. */
+export function routesDigestOf(section: Section): Digest {
   let digest = EMPTY_DIGEST;
-  for (const path of plan.paths) {
-    if (!isRouted(path)) continue;
-    const vips = vipDigests.get(path.vips, 0, () => digestOfAll(path.vips.map(({ address }) => address)));
-    const steering = steeringDigests.get(path.uplink, path.slot, () =>
-      digestOfAll([ruleFact(markRule(path)), ...steeringRoutes(path).map(routeFact)]),
+  for (const plan of section.plans) {
+    if (!isRouted(plan)) continue;
+    const vips = vipDigests.get(plan.vips, 0, () => digestOfAll(plan.vips.map(({ address }) => address)));
+    const table = tableDigests.get(plan.uplink, plan.slot, () =>
+      digestOfAll([ruleText(markRule(plan)), ...tableRoutes(plan).map(routeText)]),
     );
-    digest = addDigests(digest, addDigests(vips, steering));
+    digest = addDigests(digest, addDigests(vips, table));
   }
   return digest;
 }
@@ -114,9 +134,9 @@ export function readRoutesDigest(netns: Netns): Digest {
   const routes = listRoutes(netns).filter((route) => isOurs(route) && !isRetired(route));
   return digestOfAll([
     ...new Set(
-      routes.map((route) => (isOurTable(route.table) ? routeFact(route) : route.destination.address)),
+      routes.map((route) => (isOurTable(route.table) ? routeText(route) : route.destination.address)),
     ),
-    ...listMarkRules(netns).filter(isOurs).map(ruleFact),
+    ...listMarkRules(netns).filter(isOurs).map(ruleText),
   ]);
 }
 
@@ -129,10 +149,10 @@ function isOurs({ protocol }: Route | MarkRule): boolean {
 }
 
 /** The kernel routes a packet again after DNAT. These keep it on the network wherever the backend is. */
-function steeringRoutes({ slot, uplink }: NetworkPlan): Route[] {
+function tableRoutes({ slot, uplink }: NetworkPlan): Route[] {
   return uplink.nextHops.map((hop) => ({
     ...hop,
-    table: tableOf(slot),
+    table: routingTableOf(slot),
     protocol: ROUTE_PROTOCOL,
     metric: ROUTE_METRIC,
   }));
@@ -145,24 +165,24 @@ function markRule({ family, slot }: NetworkPlan): MarkRule {
     priority: POLICY_PRIORITY,
     mark: markOf(slot),
     mask: MARK_MASK,
-    table: tableOf(slot),
+    table: routingTableOf(slot),
   };
 }
 
-function routeFact({ table, destination, linkIndex, metric, gateway, source }: Route): string {
+function routeText({ table, destination, linkIndex, metric, gateway, source }: Route): string {
   return `${table} ${destination.address}/${destination.length} ${linkIndex} ${metric} ${gateway ?? ''} ${source ?? ''}`;
 }
 
-function ruleFact({ family, priority, mark, mask, table }: MarkRule): string {
+function ruleText({ family, priority, mark, mask, table }: MarkRule): string {
   return `${family} ${priority} ${mark}/${mask} ${table}`;
 }
 
 function compare<T>(
   present: readonly T[],
   wanted: readonly T[],
-  fact: (item: T) => string,
+  textOf: (item: T) => string,
 ): { missing: readonly T[]; surplus: readonly T[] } {
-  const unmatched = new Map(present.map((item) => [fact(item), item]));
-  const missing = wanted.filter((item) => !unmatched.delete(fact(item)));
+  const unmatched = new Map(present.map((item) => [textOf(item), item]));
+  const missing = wanted.filter((item) => !unmatched.delete(textOf(item)));
   return { missing, surplus: [...unmatched.values()] };
 }

@@ -2,13 +2,13 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Netns } from '../../linux/netns';
 import type { Family } from '../../model/net/address';
-import type { Plan } from '../services/plan';
+import type { NetworkPlan } from '../section';
 
 /**
- * Lets a gateway's namespace forward in the families of its plan, and in no other. Call it once the plan
- * is applied: only its rules keep the namespace from routing for anyone who asks.
+ * Lets a gateway's namespace forward in the families of its plans, and in no other. Call it once they
+ * are applied: only its rules keep the namespace from routing for anyone who asks.
  */
-export function enableForwarding(netns: Netns, plan: Plan, hostRoot = '/'): void {
+export function enableForwarding(netns: Netns, plans: readonly NetworkPlan[], hostRoot = '/'): void {
   // A container's own /proc/sys is read-only.
   const fileOf = (name: string): string => join(hostRoot, 'proc/sys/net', name);
   const get = (name: string): number => Number(readFileSync(fileOf(name), 'latin1'));
@@ -16,7 +16,7 @@ export function enableForwarding(netns: Netns, plan: Plan, hostRoot = '/'): void
     if (get(name) !== value) writeFileSync(fileOf(name), String(value));
   };
   const linkIn = (family: Family): string | undefined =>
-    plan.paths.find((path) => path.family === family)?.uplink.links[0]?.name;
+    plans.find((plan) => plan.family === family)?.uplink.links[0]?.name;
   const [ipv4, ipv6] = [linkIn('IPv4'), linkIn('IPv6')];
   // /proc/sys/net shows the namespace of whichever thread opens it.
   netns.inside(() => {

@@ -8,43 +8,25 @@ import {
   writeHtbClass,
   writeHtbRoot,
 } from '../../linux/rtnetlink/traffic-control';
-import { numberKeys } from '../gateway/numbering';
-import type { Classes } from '../gateway/role';
-import type { GatewayShare } from '../gateway/config';
+import { ROOT_MAJOR } from '../gateway/traffic-classes';
+import type { NetworkPlan } from '../section';
 
-const ROOT_MAJOR = 0x98;
-/** A class's number is also the handle of its queue, so all lie between the root's and the kernel's own. */
-const FIRST_CLASS = 0x100;
-const MAX_SHARES = (0x8000 - FIRST_CLASS) / 2;
 const BURST_MS = 10;
 const QUEUE_MS = 50;
 /** Room for a few of the 64 KiB packets that offloading makes. */
 const MIN_QUEUE_BYTES = 256 * 1024;
 const MAX_QUEUE_BYTES = 16 * 1024 * 1024;
 
-type Limited = Classes & { readonly share: GatewayShare; readonly bitsPerSecond: number };
-
-/** The shares that have a limit, each with its classes. */
-export function classesOf(shares: readonly GatewayShare[]): Limited[] {
-  const numbers = numberKeys(
-    shares.flatMap(({ name, bitsPerSecond }) => (bitsPerSecond ? [name] : [])).sort(),
-    MAX_SHARES,
-  );
-  return shares.flatMap((share) => {
-    const number = numbers.get(share.name);
-    if (number === undefined || !share.bitsPerSecond) return [];
-    const toBackend = handleOf(ROOT_MAJOR, FIRST_CLASS + number * 2);
-    return [{ share, bitsPerSecond: share.bitsPerSecond, toBackend, toClient: toBackend + 1 }];
-  });
-}
-
 /**
- * Makes the link's traffic classes those of the shares. Both directions leave a gateway by this one link,
+ * Makes the link's traffic classes those of a gateway's plans. Both directions leave a gateway by this one link,
  * so both are queued rather than dropped. What has no class, VRRP included, passes the queues by.
  */
-export function shapeLink(netns: Netns, linkIndex: number, shares: readonly GatewayShare[]): void {
+export function shapeLink(netns: Netns, plans: readonly NetworkPlan[]): void {
+  const linkIndex = plans[0]?.uplink.links[0]?.index;
+  if (linkIndex === undefined) return;
+  const shaped = plans.flatMap(({ role }) => (role?.kind === 'gateway' ? role.shaped : []));
   const wanted = new Map<number, number>();
-  for (const { toBackend, toClient, bitsPerSecond } of classesOf(shares)) {
+  for (const { toBackend, toClient, bitsPerSecond } of shaped) {
     for (const handle of [toBackend, toClient]) wanted.set(handle, Math.ceil(bitsPerSecond / 8));
   }
   const root = handleOf(ROOT_MAJOR, 0);

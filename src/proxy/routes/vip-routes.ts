@@ -2,10 +2,11 @@
 import type { Writer } from '../../linux/netlink/writer';
 import { MAIN_TABLE, type Route, writeAddRoute } from '../../linux/rtnetlink/routes';
 import { type Address, hostPrefix, prefixContains } from '../../model/net/address';
-import { positionsIn } from '../services/vip-index';
+import type { NextHop, Uplink } from '../links/uplink';
 import { OUTSIDE_ROUTE_METRIC, ROUTE_METRIC, ROUTE_PROTOCOL } from '../marks';
-import type { Uplink, NextHop, NetworkPlan } from '../services/plan';
+import type { NetworkPlan } from '../section';
 import type { ServiceAddress } from '../services/service';
+import { positionsIn } from '../services/vip-index';
 
 /** Makes a socket pick the secondary link and address. No backend gets one: tenants choose those. */
 export function vipRoute(
@@ -33,27 +34,27 @@ function hopTo({ nextHops }: Uplink, address: Address): NextHop | undefined {
     .sort((a, b) => b.destination.length - a.destination.length)[0];
 }
 
-export function writeVipRoutes(writer: Writer, path: NetworkPlan, vips: readonly ServiceAddress[]): void {
+export function writeVipRoutes(writer: Writer, plan: NetworkPlan, vips: readonly ServiceAddress[]): void {
   const [first, ...others] = vips.filter(({ outside }) => !outside);
   const addresses = others.map(({ address }) => address);
-  if (first) writeAddRoute(writer, vipRoute(path, first), addresses);
-  for (const vip of vips) if (vip.outside) writeAddRoute(writer, vipRoute(path, vip));
+  if (first) writeAddRoute(writer, vipRoute(plan, first), addresses);
+  for (const vip of vips) if (vip.outside) writeAddRoute(writer, vipRoute(plan, vip));
 }
 
-/** The path's VIPs that lack their route, and the routes that are no such route. */
+/** The plan's VIPs that lack their route, and the routes that are no such route. */
 export function matchVipRoutes(
-  path: NetworkPlan,
+  plan: NetworkPlan,
   present: Route[],
 ): { missing: readonly ServiceAddress[]; rest: Route[] } {
-  const { vips } = path;
+  const { vips } = plan;
   if (vips[0] === undefined || present.length === 0) return { missing: vips, rest: present };
-  const model = vipRoute(path, { address: vips[0].address });
+  const model = vipRoute(plan, { address: vips[0].address });
   const wanted = positionsIn(vips);
   const found = new Uint8Array(vips.length);
   const rest = present.filter((route) => {
     const position = wanted.get(route.destination.address) ?? -1;
     const vip = vips[position];
-    if (vip === undefined || !isLike(vip.outside ? vipRoute(path, vip) : model, route)) return true;
+    if (vip === undefined || !isLike(vip.outside ? vipRoute(plan, vip) : model, route)) return true;
     found[position] = 1;
     return false;
   });

@@ -1,29 +1,29 @@
 /** Choosing each port's backends among a Service's endpoints, for clients on one node. Pure. */
 import type { Family } from '../../model/net/address';
 import { keepPositions } from './backend-order';
-import { portAt } from './vip-index';
+import type { Slice, SliceBackend } from './endpoint-slices';
 import {
   addressesOf,
   type Endpoints,
-  type ServiceAddress,
   onPort,
   packEndpoint,
   packEndpoints,
   type Port,
   type Protocol,
   PROTOCOL_NUMBER,
+  type ServiceAddress,
   splitEndpoints,
 } from './service';
-import type { Slice, SliceMember } from './endpoint-slices';
+import { portAt } from './vip-index';
 
-export interface ServicePort {
+export interface NamedPort {
   readonly name: string;
   readonly protocol: Protocol;
   readonly port: number;
 }
 
 /** Where the clients are. */
-export interface NodePlace {
+export interface NodeLocation {
   readonly name: string;
   readonly zone?: string;
 }
@@ -37,12 +37,12 @@ export interface TrafficPolicy {
 export interface PortInputs {
   readonly family: Family;
   readonly slices: readonly Slice[];
-  readonly node: NodePlace;
+  readonly node: NodeLocation;
   /** The last result for this address, whose backends keep their positions. */
   readonly previous?: ServiceAddress;
 }
 
-interface Choice<T> {
+interface BackendChoice<T> {
   readonly chosen: readonly T[];
   /** They get no new connection, but keep their UDP and SCTP flows. */
   readonly draining: readonly T[];
@@ -52,11 +52,11 @@ interface Choice<T> {
 /** Ports that lead to the same endpoints share one choice, so the work grows with ports plus endpoints. */
 export function resolvePorts(
   { local, affinitySeconds }: TrafficPolicy,
-  ports: readonly ServicePort[],
+  ports: readonly NamedPort[],
   { family, slices, node, previous }: PortInputs,
 ): Port[] {
   const targetsByPort = indexTargets(slices.filter((slice) => slice.family === family));
-  const choices = new Map<string, Choice<string>>();
+  const choices = new Map<string, BackendChoice<string>>();
 
   return ports.map(({ name, protocol, port }) => {
     const targets = targetsByPort.get(`${protocol} ${name}`) ?? [];
@@ -74,7 +74,7 @@ export function resolvePorts(
     const target = targets[0]?.port ?? 0;
     if (targets.some((each) => each.port !== target)) {
       const candidates = targets.flatMap((each) =>
-        each.members.map((member) => ({ ...member, port: each.port })),
+        each.backends.map((endpoint) => ({ ...endpoint, port: each.port })),
       );
       const { chosen, draining, drop } = choose(local, candidates, node);
       const backends = keepPositions(splitEndpoints(before, family), chosen.map(packEndpoint));
@@ -84,8 +84,8 @@ export function resolvePorts(
     const key = targets.map(({ slice }) => slice).join();
     let choice = choices.get(key);
     if (choice === undefined) {
-      const members = targets.flatMap((each) => each.members);
-      choices.set(key, (choice = chooseAddresses(local, members, node, addressesOf(before, family))));
+      const endpoints = targets.flatMap((each) => each.backends);
+      choices.set(key, (choice = chooseAddresses(local, endpoints, node, addressesOf(before, family))));
     }
     const { chosen, draining, drop } = choice;
     return finish(onPort(chosen, target), () => onPort(draining, target), drop);
@@ -93,19 +93,19 @@ export function resolvePorts(
 }
 
 /** A port of one slice, which is given by its position. */
-interface SlicePort {
+interface PortOfSlice {
   readonly slice: number;
   readonly port: number;
-  readonly members: readonly SliceMember[];
+  readonly backends: readonly SliceBackend[];
 }
 
 /** By the port's protocol and name. */
-function indexTargets(slices: readonly Slice[]): Map<string, SlicePort[]> {
-  const index = new Map<string, SlicePort[]>();
-  slices.forEach(({ ports, members }, slice) => {
+function indexTargets(slices: readonly Slice[]): Map<string, PortOfSlice[]> {
+  const index = new Map<string, PortOfSlice[]>();
+  slices.forEach(({ ports, backends }, slice) => {
     // An empty slice's port numbers make no difference to anyone.
-    for (const { name, protocol, port } of members.length > 0 ? ports : []) {
-      const [key, target] = [`${protocol} ${name}`, { slice, port, members }];
+    for (const { name, protocol, port } of backends.length > 0 ? ports : []) {
+      const [key, target] = [`${protocol} ${name}`, { slice, port, backends }];
       if (!index.get(key)?.push(target)) index.set(key, [target]);
     }
   });
@@ -114,12 +114,12 @@ function indexTargets(slices: readonly Slice[]): Map<string, SlicePort[]> {
 
 function chooseAddresses(
   local: boolean,
-  members: readonly SliceMember[],
-  node: NodePlace,
+  endpoints: readonly SliceBackend[],
+  node: NodeLocation,
   previous: readonly string[],
-): Choice<string> {
-  const { chosen, draining, drop } = choose(local, members, node);
-  const addresses = (some: readonly SliceMember[]): string[] => some.map(({ address }) => address);
+): BackendChoice<string> {
+  const { chosen, draining, drop } = choose(local, endpoints, node);
+  const addresses = (some: readonly SliceBackend[]): string[] => some.map(({ address }) => address);
   return {
     chosen: keepPositions(previous, addresses(chosen)),
     draining: keepPositions([], addresses(draining)),
@@ -127,7 +127,11 @@ function chooseAddresses(
   };
 }
 
-function choose<T extends SliceMember>(local: boolean, candidates: readonly T[], node: NodePlace): Choice<T> {
+function choose<T extends SliceBackend>(
+  local: boolean,
+  candidates: readonly T[],
+  node: NodeLocation,
+): BackendChoice<T> {
   const chosen = local
     ? usable(candidates.filter((candidate) => candidate.node === node.name))
     : nearest(usable(candidates), node);
@@ -139,13 +143,13 @@ function choose<T extends SliceMember>(local: boolean, candidates: readonly T[],
   };
 }
 
-function usable<T extends SliceMember>(candidates: readonly T[]): T[] {
+function usable<T extends SliceBackend>(candidates: readonly T[]): T[] {
   const ready = candidates.filter(({ state }) => state === 'ready');
   return ready.length > 0 ? ready : candidates.filter(({ state }) => state === 'leaving');
 }
 
 /** A level of hints counts only if every ready endpoint has one and some name this place. */
-function nearest<T extends SliceMember>(candidates: T[], node: NodePlace): T[] {
+function nearest<T extends SliceBackend>(candidates: T[], node: NodeLocation): T[] {
   for (const [level, place] of [
     ['forNodes', node.name],
     ['forZones', node.zone],

@@ -1,5 +1,5 @@
+import { KUBERNETES_SLICE_MANAGER, Label, LEGACY_SLICE_MANAGER, MANAGER } from '../../model/api/names';
 import { type Address, type Family, familyOf, parseAddress } from '../../model/net/address';
-import { Label, LEGACY_SLICE_MANAGER, KUBERNETES_SLICE_MANAGER, MANAGER } from '../../model/api/names';
 import type { Labels } from '../../model/selector';
 
 /** The parts of an EndpointSlice object that decide where packets go. */
@@ -25,7 +25,7 @@ export interface SliceFields {
     | null;
 }
 
-export interface SliceMember {
+export interface SliceBackend {
   readonly address: Address;
   /** `leaving`: serving and terminating. `serving`: serving, but neither ready nor terminating. */
   readonly state: 'ready' | 'leaving' | 'serving';
@@ -42,7 +42,7 @@ export interface Slice {
   readonly family: Family;
   readonly ports: readonly { readonly name: string; readonly protocol: string; readonly port: number }[];
   /** Without those that are neither ready nor serving. */
-  readonly members: readonly SliceMember[];
+  readonly backends: readonly SliceBackend[];
 }
 
 /** Gives `undefined` for a slice that is never used: one of primary addresses, of DNS names or of no Service. */
@@ -62,25 +62,25 @@ export function readSlice({
     ports: (ports ?? []).flatMap(({ name = '', protocol = 'TCP', port }) =>
       port && port === (port & 0xffff) ? { name, protocol, port } : [],
     ),
-    members: (endpoints ?? []).flatMap((endpoint) => readMember(endpoint, family) ?? []),
+    backends: (endpoints ?? []).flatMap((endpoint) => readEndpoint(endpoint, family) ?? []),
   };
 }
 
-function readMember(
+function readEndpoint(
   { addresses, conditions = {}, nodeName, hints }: NonNullable<SliceFields['endpoints']>[number],
   family: Family,
-): SliceMember | undefined {
+): SliceBackend | undefined {
   const address = parseAddress(addresses[0] ?? '');
   const { ready = true, serving = true, terminating = false } = conditions;
   if (address === undefined || familyOf(address) !== family || !(ready || serving)) return undefined;
-  const member: SliceMember = {
+  const endpoint: SliceBackend = {
     address,
     state: ready ? 'ready' : terminating ? 'leaving' : 'serving',
     node: nodeName,
   };
-  if (hints === undefined) return member;
+  if (hints === undefined) return endpoint;
   return {
-    ...member,
+    ...endpoint,
     forZones: hints.forZones?.map(({ name }) => name),
     forNodes: hints.forNodes?.map(({ name }) => name),
   };

@@ -4,9 +4,9 @@ import type { ServiceFields } from '../../model/service/fields';
 import { readServiceIntent } from '../../model/service/intent';
 import type { ServiceSize } from '../../model/service/limits';
 import { sourceRangesOf } from '../../model/service/source-ranges';
-import { type NodePlace, resolvePorts, type ServicePort } from './choose-backends';
-import { byProtocolAndPort, type Protocol, PROTOCOL_NUMBER, type ProxiedService } from './service';
+import { type NamedPort, type NodeLocation, resolvePorts } from './choose-backends';
 import type { Slice } from './endpoint-slices';
+import { byProtocolAndPort, type Protocol, PROTOCOL_NUMBER, type ProxiedService } from './service';
 
 const DEFAULT_AFFINITY_SECONDS = 10_800;
 
@@ -34,7 +34,7 @@ export interface ServiceSpec {
   readonly hasSelector: boolean;
   readonly clusterIPs: readonly Address[];
   /** Sorted by protocol, then port. */
-  readonly ports: readonly ServicePort[];
+  readonly ports: readonly NamedPort[];
   readonly affinitySeconds?: number;
   /** `internalTrafficPolicy: Local`. */
   readonly local: boolean;
@@ -83,7 +83,7 @@ function isProtocol(text: string): text is Protocol {
 export function resolveService(
   spec: ServiceSpec,
   slices: Iterable<Slice>,
-  node: NodePlace,
+  node: NodeLocation,
   previous?: ProxiedService,
 ): ProxiedService {
   const used = slicesInUse(spec, [...slices]);
@@ -107,7 +107,7 @@ export function sizeOf(spec: ServiceSpec, slices: Iterable<Slice>): ServiceSize 
   return {
     ports: spec.ports.length,
     backends: slicesInUse(spec, [...slices]).reduce(
-      (sum, { ports, members }) => sum + ports.length * members.length,
+      (sum, { ports, backends }) => sum + ports.length * backends.length,
       0,
     ),
     sourceRanges: spec.sourceRanges?.length ?? 0,

@@ -1,4 +1,4 @@
-import { ADDRESS_BYTES, type Address, type Family } from '../../model/net/address';
+import { type Address, ADDRESS_BYTES, type Family } from '../../model/net/address';
 
 export type Protocol = 'TCP' | 'UDP' | 'SCTP';
 export const PROTOCOL_NUMBER = { TCP: 6, UDP: 17, SCTP: 132 } as const;

@@ -1,6 +1,6 @@
 import type { Address } from '../../model/net/address';
 import { Memo } from '../memo';
-import { type ServiceAddress, type Port, PROTOCOL_NUMBER } from './service';
+import { type Port, PROTOCOL_NUMBER, type ServiceAddress } from './service';
 
 const indexes = new Memo<readonly ServiceAddress[], Map<Address, number>>();
 

@@ -183,7 +183,7 @@ test('after a lost DEL the agent lets go of the namespace and frees the address'
   expect(await node.metric('garbage_total{outcome="failed"}')).toBe(0);
 });
 
-test('changing the back end leaves no old rules', async () => {
+test('changing the data plane leaves no old rules', async () => {
   const { client, backend } = await scene();
   await node.startAgent('--backend', 'iptables-legacy');
   await eventually(async () => {

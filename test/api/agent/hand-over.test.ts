@@ -1,7 +1,5 @@
-/** ADD asks the agent several times, and lends it the container's lock. Here one of them fails in between. */
+/** ADD asks the agent twice, and lends it the container's lock. Here one of them fails in between. */
 import { readFileSync } from 'node:fs';
-import { connect } from 'node:net';
-import { json } from 'node:stream/consumers';
 import { Annotation } from '../../../src/model/api/names';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service } from '../../lab/manifests';
@@ -35,29 +33,26 @@ async function scene(command) {
 const takeLock = () =>
   `(setsid flock ${node.stateDir}/locks/$CNI_CONTAINERID sleep 100 3>&- </dev/null >/dev/null 2>&1 &)`;
 
-const TABLE = 'nft --handle list table ip byway | grep ^table';
-const untilPreloaded = () =>
-  `timeout 20 nsenter --net=$CNI_NETNS sh -c 'until ${TABLE}; do sleep 0.02; done' >${node.directory}/table 2>/dev/null`;
-
-test('the Services are loaded while the delegates run, and not a second time', async () => {
-  const { pod, vip } = await scene(untilPreloaded());
+test('the agent programs the pod once, after the delegates, and counts the ADD', async () => {
+  const { pod, vip } = await scene(`nsenter --net=$CNI_NETNS nft list tables >${node.directory}/tables`);
   expect(await pod.call('ADD')).toMatchObject({ code: 0, stderr: '' });
   expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
-  expect(await pod.run(TABLE)).toBe(readFileSync(`${node.directory}/table`, 'utf8'));
-  expect(await pod.run('nft list chain ip byway leave-0')).toContain('oif "net1" accept');
-  expect(await pod.call('CHECK')).toMatchObject({ code: 0 });
+  expect(readFileSync(`${node.directory}/tables`, 'utf8')).toBe('');
+  expect(await node.metric('applies_total{how="whole"}')).toBe(1);
+  expect(await node.metric('plugin_duration_seconds_count{verb="ADD"}')).toBe(1);
+  expect(await pod.run('nft list chain ip byway check-link-0')).toContain('oif "net1" accept');
+  expect(await pod.call('CHECK')).toMatchObject({ code: 0, stderr: '' });
 });
 
-test('an ADD that fails after they were loaded takes them away', async () => {
-  const { pod, vip } = await scene(`${untilPreloaded()}; exit 1`);
+test('an ADD that fails leaves nothing, and is counted', async () => {
+  const { pod, vip } = await scene('exit 1');
   expect(await pod.call('ADD')).toMatchObject({ code: 1 });
-  expect(readFileSync(`${node.directory}/table`, 'utf8')).toContain('byway');
   expect([await pod.links(), await pod.programmed(vip)]).toEqual([{}, { rules: false, route: false }]);
   await eventually(() => expect(node.leftovers()).not.toContain(pod.id));
+  await eventually(async () => (await node.metric('plugin_failures_total{verb="ADD"}')) === 1);
 });
 
 test.each([
-  ['is killed after it has loaded them', () => `${untilPreloaded()}; ${signalAgent('KILL')}`],
   ['is killed', () => signalAgent('KILL')],
   ['freezes', () => signalAgent('STOP')],
   ["freezes with the container's lock", () => `${signalAgent('STOP')}; ${takeLock()}`],
@@ -77,19 +72,13 @@ test('an agent that is frozen from the start leaves a sound pod when it wakes', 
   expect(await pod.call('CHECK')).toMatchObject({ code: 0 });
 });
 
-test('an agent that freezes before it can preload still writes network-status when it wakes', async () => {
-  const { pod, vip } = await scene('true');
+test('an agent that freezes before it can program the pod still writes network-status when it wakes', async () => {
+  const { pod, vip } = await scene(signalAgent('STOP'));
   await node.podObject(`pod-${pod.id}`, { address: '10.244.1.2' });
   const path = `/api/v1/namespaces/default/pods/pod-${pod.id}`;
-  await node.agent.signal('STOP');
-  // An ADD asks nothing more of an agent that is silent from the start, so this stands in for its request.
-  const preload = `${JSON.stringify({ op: 'preload', containerId: pod.id })}\n`;
-  const socket = connect(node.layout.agentSocket);
-  await new Promise((resolve) => socket.write(preload, resolve));
   const CNI_ARGS = `K8S_POD_NAMESPACE=default;K8S_POD_NAME=pod-${pod.id}`;
   expect(await pod.call('ADD', {}, { CNI_ARGS })).toMatchObject({ code: 0, stderr: '' });
   await node.agent.signal('CONT');
-  expect(await json(socket)).toEqual({ programmed: false });
   await eventually(async () =>
     expect((await api.get(path)).metadata.annotations[Annotation.NetworkStatus]).toContain('net1'),
   );

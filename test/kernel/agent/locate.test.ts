@@ -1,7 +1,7 @@
 /** Finding a pod's namespace through libcni's cache. */
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Locator } from '../../../src/agent/pods/adoption/locate-netns';
+import { NetnsLocator } from '../../../src/agent/pods/adoption/locate-netns';
 import { parseAddresses } from '../../../src/model/net/address';
 import { useCniHost } from '../../support/cni-node';
 
@@ -16,7 +16,7 @@ async function scene(address) {
   const results = join(root, 'var/lib/cni/results');
   mkdirSync(results, { recursive: true });
   symlinkSync(node.site.path('/run'), join(root, 'run'));
-  const locator = new Locator(root);
+  const locator = new NetnsLocator(root);
   return {
     own,
     cache: (text) => writeFileSync(join(results, `k8s-${own.id}-eth0`), text),

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { CNI_PLUGINS } from '../../../build/setup/requirements';
 import { useCniHost } from '../../support/cni-node';
 import { SERVICE_ADDRESS } from '../../support/cni-sandbox';
 import { eventually } from '../../support/eventually';
@@ -33,12 +34,12 @@ async function podOfMultus(node, links) {
 }
 
 /** Answers as the agent does, or never if `answer` gives nothing. */
-async function withAgent(node, answer, body) {
+async function withAgent(node, answer, body, program = () => undefined) {
   const requests = [];
   const server = createServer((socket) => {
     createInterface(socket).once('line', (line) => {
       requests.push(JSON.parse(line));
-      const reply = requests.at(-1).op === 'prepare' && answer(requests.at(-1));
+      const reply = { prepare: answer, program }[requests.at(-1).op]?.(requests.at(-1));
       if (reply) socket.end(JSON.stringify(reply));
     });
   });
@@ -151,11 +152,35 @@ test.concurrent(
         expect((await add()).answer.msg).toBe('NetworkAttachmentDefinition default/data does not exist');
       },
     );
-    const fetching = ({ attachments }) => (
-      attachments.forEach((name) => node.define(name)),
-      { missing: [], networks: 'data' }
-    );
+    const fetching = () => (node.define('data'), { missing: [], networks: 'data' });
     await withAgent(node, fetching, async () => expect((await add()).code).toBe(0));
     expect(await pod.links()).toEqual({ net1: [`${node.subnet}.2`] });
   },
 );
+
+test.concurrent.each([
+  ['it attaches', {}, 'host-local'],
+  ['it attaches, and gets no annotations', { runtimeConfig: {} }, 'host-local'],
+  ['it attaches with whereabouts, and gets no annotations', { runtimeConfig: {} }, 'whereabouts'],
+  ['Multus attaches, and it gets no annotations', { runtimeConfig: {}, attach: false }, undefined],
+])('an ADD asks the agent twice, and tells it nothing more, when %s', async (_, config, ipam) => {
+  const node = newNode();
+  node.plugin('whereabouts', { ADD: `echo "$input" | ${CNI_PLUGINS}/host-local`, DEL: 'true' });
+  node.define('data', [{ ...node.macvlan, ipam: { ...node.ipam, type: ipam } }]);
+  const pod = await podOfMultus(node, ipam ? {} : { net1: `${node.subnet}.2` });
+  await withAgent(
+    node,
+    () => ({ missing: [], networks: 'data' }),
+    async (requests) => {
+      expect(await pod.call('ADD', config)).toMatchObject({ code: 0, stderr: '' });
+      // Whatever the ADD sent has arrived before this.
+      await pod.call('DEL');
+      await eventually(() => requests.some(({ call }) => call?.verb === 'DEL'));
+      expect(requests.map(({ op }) => op)).toEqual(['prepare', 'program', 'notify']);
+      expect(requests[1].status?.addresses).toEqual(
+        ipam === 'whereabouts' ? ['10.244.1.2', `${node.subnet}.2`] : undefined,
+      );
+    },
+    () => ({ programmed: true }),
+  );
+});

@@ -1,9 +1,7 @@
-import { parsePrefix } from '../../../src/model/net/address';
 import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
+import { parsePrefix } from '../../../src/model/net/address';
 import { type Dataplane, DATAPLANE_NAMES } from '../../../src/proxy/dataplane';
 import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
-import { uplinkOf, readTopology } from '../../../src/proxy/links/uplink';
-import { returnPaths } from '../../../src/proxy/gateway/return-paths';
 import { Daemon } from '../../lab/daemon';
 import type { Host } from '../../lab/host';
 import { ask, seen, startLoad } from '../../lab/traffic';
@@ -73,20 +71,12 @@ function shares(to = [one, two]) {
 }
 
 describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
-  let backend: Dataplane;
+  let dataplane: Dataplane;
 
   beforeAll(async () => {
-    backend = await dataplaneNamed(name);
-    await gateway.balance(backend, shares());
-    const mac = (await gateway.mac()).replaceAll(':', '');
-    const addresses = VERSIONS.map((version) => parsed(near(GATEWAY, version)));
-    for (const pod of [one, two]) {
-      await pod.program(backend, (netns) => {
-        const by = (family: 'IPv4' | 'IPv6') =>
-          uplinkOf(readTopology(netns), [{ name: GATEWAY_INTERFACE, gateways: [] }], family);
-        return { paths: returnPaths([{ mac, addresses, uplink: { IPv4: by('IPv4'), IPv6: by('IPv6') } }]) };
-      });
-    }
+    dataplane = await dataplaneNamed(name);
+    await gateway.balance(dataplane, shares());
+    for (const pod of [one, two]) await pod.replyThrough(dataplane, gateway);
   });
 
   describe.each(VERSIONS)('IPv%d', (version) => {
@@ -116,7 +106,8 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
       const before = seen(await ask(client, web(81), 30), 'hostname');
       expect(before).toHaveLength(1);
       for (const list of [[...shares(), share(SPARE, [], 1e6)], shares()]) {
-        expect(await gateway.balance(backend, list)).toBe('whole');
+        gateway.forget();
+        expect((await gateway.balance(dataplane, list)).how).toBe('whole');
         expect(seen(await ask(client, web(81), 10), 'hostname')).toEqual(before);
       }
     });
@@ -193,13 +184,28 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
     );
     await Promise.all(loads.map((load) => load.advance(3)));
     await gateway.ip(...sharedAddress('add', SPARE));
-    expect(await gateway.balance(backend, shares([two]))).toBe('difference');
+    expect((await gateway.balance(dataplane, shares([two]))).how).toBe('difference');
     expect(seen(await ask(client, { address: near(WEB, 6), port: 80 }, 20), 'hostname')).toEqual([two.name]);
-    await gateway.balance(backend, [...shares(), share(SPARE, [{ port: 80, to: [one] }], 1e6)]);
+    await gateway.balance(dataplane, [...shares(), share(SPARE, [{ port: 80, to: [one] }], 1e6)]);
     await gateway.ip(...sharedAddress('del', SPARE));
-    await gateway.balance(backend, shares());
+    await gateway.balance(dataplane, shares());
     await Promise.all(loads.map((load) => load.advance(3)));
     for (const load of loads) expect((await load.stop()).failures).toEqual([]);
+  });
+
+  test("takes a new Service by difference, with its source ranges, its limit and its clients' addresses", async () => {
+    const rules = () => gateway.run(['sh', '-c', 'nft --handle list chain ip byway filter-forward || true']);
+    const before = await rules();
+    const sourceRanges = ranges(near(CLIENT, 4));
+    const added = share(SPARE, [{ port: 80, to: [one], keepsClient: true, sourceRanges }], 1e6);
+    expect((await gateway.balance(dataplane, [added, ...shares()])).how).toBe('difference');
+    await gateway.ip(...sharedAddress('add', SPARE));
+    const question = { address: near(SPARE, 4), port: 80, timeoutMs: 500 };
+    expect(seen(await ask(client, question, 3), 'source')).toEqual([near(CLIENT, 4)]);
+    expect((await ask(farClient, question)).answers).toEqual([]);
+    await gateway.ip(...sharedAddress('del', SPARE));
+    expect((await gateway.balance(dataplane, shares())).how).toBe('difference');
+    expect(await rules()).toBe(before);
   });
 
   test("holds each claim to its bandwidth each way, both families' together", async () => {
@@ -221,9 +227,9 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
   test("changes a claim's classes in place, and removes them with it", async () => {
     const rates = async () =>
       (await gateway.run(['tc', 'class', 'show', 'dev', GATEWAY_INTERFACE])).match(/(?<=rate )\w+/g);
-    await gateway.balance(backend, [share(SLOW, [], 40e9)]);
+    await gateway.balance(dataplane, [share(SLOW, [], 40e9)]);
     expect(await rates()).toEqual(['40Gbit', '40Gbit']);
-    await gateway.balance(backend, []);
+    await gateway.balance(dataplane, []);
     expect(await rates()).toBeNull();
   });
 });

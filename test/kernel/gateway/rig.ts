@@ -1,19 +1,20 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { Netns } from '../../../src/linux/netns';
-import { type Address, parseAddress } from '../../../src/model/net/address';
 import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
+import { GATEWAY_NAMESPACE } from '../../../src/model/api/names';
+import { parseAddress } from '../../../src/model/net/address';
+import type { AttachmentName } from '../../../src/model/npwg/attachment-name';
+import type { SandboxRecord } from '../../../src/model/sandbox-record';
 import type { Dataplane } from '../../../src/proxy/dataplane';
 import type { GatewayPort, GatewayShare } from '../../../src/proxy/gateway/config';
-import { readTopology } from '../../../src/proxy/links/uplink';
-import { enableForwarding } from '../../../src/proxy/routes/forwarding';
-import { planGateway } from '../../../src/proxy/gateway/plan';
-import type { Routers } from '../../../src/proxy/routes/routers';
-import { shapeLink } from '../../../src/proxy/routes/shaping';
-import type { Plan } from '../../../src/proxy/services/plan';
-import { packEndpoints } from '../../../src/proxy/services/service';
+import { readTopology } from '../../../src/proxy/links/topology';
+import type { NodeView } from '../../../src/proxy/node-view';
 import { Programmer } from '../../../src/proxy/programmer';
+import { packEndpoints } from '../../../src/proxy/services/service';
+import { program } from '../../../src/sandbox/program';
 import { FileLock } from '../../../src/state/lock';
+import { LockFile } from '../../../src/state/lock-file';
 import { Daemon } from '../../lab/daemon';
 import { Host } from '../../lab/host';
 import { buildTestImage } from '../../lab/image';
@@ -26,6 +27,14 @@ export type Version = 4 | 6;
 export const VERSIONS = [4, 6] as const;
 export const TARGET = { probe: 8080, sctp: 9090, throughput: 5001 };
 const ROUTER = 1;
+const NETWORK = 'default/near' as AttachmentName;
+const EMPTY_VIEW: NodeView = {
+  networkOf: (attachment) => attachment,
+  servicesOn: () => [],
+  isDmz: () => false,
+  returnGatewaysOf: () => [],
+  gatewayConfigOf: () => undefined,
+};
 
 const address = (subnet: number) => (host: number, version: Version) =>
   version === 4 ? `10.${subnet}.0.${host}` : `fd00:${subnet}::${host}`;
@@ -44,7 +53,6 @@ export const parsed = (text: string) => parseAddress(text)!;
 export class Pod extends Host {
   number = 0;
   #programmers = new Map<Dataplane, Programmer>();
-  #plan: Plan | undefined;
 
   get netns(): string {
     return `/proc/${this.pid}/ns/net`;
@@ -54,52 +62,59 @@ export class Pod extends Host {
     return JSON.parse(await this.run(['ip', '-json', 'link', 'show', GATEWAY_INTERFACE]))[0].address;
   }
 
-  /** Applies the plan, checks that the kernel then has it, and says how it was applied. */
-  async program(
-    backend: Dataplane,
-    plan: (netns: Netns, last?: Plan) => Plan,
-    then?: (netns: Netns, plan: Plan) => void,
-  ) {
+  /** Programs it as the agent does, checks that the kernel then has the rules, and says how they were applied. */
+  async program(dataplane: Dataplane, namespace: string, view: Partial<NodeView>) {
     const netns = Netns.open(this.netns)!;
     const lock = FileLock.tryTake(join(this.directory, 'lock'))!;
     try {
-      const programmer = this.#programmers.get(backend) ?? new Programmer(backend);
-      this.#programmers.set(backend, programmer);
-      this.#plan = plan(netns, this.#plan);
-      const { how } = await programmer.apply({ netns, lock }, this.#plan);
-      then?.(netns, this.#plan);
-      assert.equal(await backend.readDigest(netns), backend.digestOf(this.#plan));
-      return how;
+      const programmer = this.#programmers.get(dataplane) ?? new Programmer(dataplane);
+      this.#programmers.set(dataplane, programmer);
+      const links = [{ attachment: NETWORK, ifname: GATEWAY_INTERFACE }];
+      const record = {
+        phase: 'ready',
+        pod: { namespace, name: this.name },
+        links,
+      } as unknown as SandboxRecord;
+      const result = await program(
+        programmer,
+        { netns, store: new LockFile(lock) },
+        { records: [record], links: readTopology(netns), view: { ...EMPTY_VIEW, ...view } },
+      );
+      const { sections, shapingProblem } = result;
+      assert.equal(shapingProblem, undefined);
+      assert.deepEqual(
+        await dataplane.readDigests(
+          netns,
+          sections.map(({ name }) => name),
+        ),
+        sections.map((section) => dataplane.digestOf(section)),
+      );
+      return result;
     } finally {
       lock.release();
       await netns.close();
     }
   }
 
-  /** Makes it a gateway, as the agent does. */
-  balance(
-    backend: Dataplane,
-    shares: readonly GatewayShare[],
-    { router = ROUTER, routers }: { router?: number; routers?: Routers } = {},
-  ) {
-    const link = {
-      name: GATEWAY_INTERFACE,
-      gateways: VERSIONS.map((version) => parsed(near(router, version))),
-    };
-    return this.program(
-      backend,
-      (netns, last) => {
-        const topology = readTopology(netns);
-        const isUsable =
-          routers &&
-          ((index: number, address: Address) => routers.isUsable(netns, index, address, topology.routes));
-        return planGateway(shares, topology, link, last, isUsable);
-      },
-      (netns, plan) => {
-        enableForwarding(netns, plan);
-        shapeLink(netns, plan.paths[0]!.uplink.links[0]!.index, shares);
-      },
-    );
+  /** Makes it a gateway. */
+  balance(dataplane: Dataplane, shares: readonly GatewayShare[], { router = ROUTER } = {}) {
+    const routers = VERSIONS.map((version) => parsed(near(router, version)));
+    const config = { uid: this.name, routers, staticAddresses: [], shares };
+    return this.program(dataplane, GATEWAY_NAMESPACE, { gatewayConfigOf: () => config });
+  }
+
+  /** Gives it a return path through a gateway. */
+  async replyThrough(dataplane: Dataplane, gateway: Pod) {
+    const mac = (await gateway.mac()).replaceAll(':', '');
+    const addresses = VERSIONS.map((version) => parsed(near(gateway.number, version)));
+    return this.program(dataplane, 'default', {
+      returnGatewaysOf: () => [{ attachment: NETWORK, mac, addresses }],
+    });
+  }
+
+  /** As when the agent starts anew. */
+  forget() {
+    this.#programmers.clear();
   }
 }
 

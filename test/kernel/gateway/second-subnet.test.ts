@@ -1,5 +1,6 @@
-import { Routers } from '../../../src/proxy/routes/routers';
 import { nftables } from '../../../src/proxy/nftables/dataplane';
+import { silentRouterOf } from '../../../src/proxy/routes/probe-routers';
+import { plansOf } from '../../../src/proxy/section';
 import { Host } from '../../lab/host';
 import { ask } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
@@ -10,7 +11,6 @@ const [GATEWAY, CLIENT, WEB, ABSENT_ROUTER] = [10, 30, 130, 2];
 
 let rig: Rig;
 let gateway: Pod, backend: Pod, client: Host;
-const routers = new Routers();
 
 const shares = () => [
   share(
@@ -20,8 +20,7 @@ const shares = () => [
     second,
   ),
 ];
-const balance = (known = routers) =>
-  gateway.balance(nftables, shares(), { router: ABSENT_ROUTER, routers: known });
+const balance = () => gateway.balance(nftables, shares(), { router: ABSENT_ROUTER });
 const defaultRoutes = async () =>
   (
     await gateway.run(['sh', '-c', 'ip route show default table 9800; ip -6 route show default table 9800'])
@@ -60,12 +59,13 @@ test('a router that appears is used, also by the next agent, and stays in use th
     await balance();
     expect(await defaultRoutes()).toEqual(viaRouter);
   });
-  expect(routers.waitingSinceMs).toBeUndefined();
+  expect(plansOf((await balance()).sections).map(silentRouterOf)).toEqual([undefined, undefined]);
 
   await router.ip('link set eth0 down');
   await gateway.ip('neighbour flush all');
-  for (const known of [routers, new Routers()]) {
-    await balance(known);
+  for (const isNextAgent of [false, true]) {
+    if (isNextAgent) gateway.forget();
+    await balance();
     expect(await defaultRoutes()).toEqual(viaRouter);
   }
 });

@@ -32,7 +32,7 @@ describeEachDataplane((backend) => {
     const [address] = node.secondary.servers(web.family);
     await node.publish(...web.objects([address]));
     const pod = await node.pod();
-    await pod.namespace.nft('add chain ip byway unborn; insert rule ip byway dispatch goto unborn');
+    await pod.namespace.nft('add chain ip byway unborn; insert rule ip byway nat-output goto unborn');
     expect(await answer(pod.namespace, web)).toMatchObject({ address });
     await node.reset();
   });

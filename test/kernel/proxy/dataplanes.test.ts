@@ -3,10 +3,9 @@ import { join } from 'node:path';
 import { findPrograms, setSearchPath, SYSTEM_PATH } from '../../../src/linux/search-path';
 import { FAMILIES } from '../../../src/model/net/address';
 import { DATAPLANE_NAMES, type DataplaneName } from '../../../src/proxy/dataplane';
+import { NOTHING } from '../../../src/proxy/section';
 import { dataplaneNamed, firstUsableDataplane } from '../../../src/proxy/select-dataplane';
-import { EMPTY_PLAN } from '../../../src/proxy/services/plan';
-import { programSandbox, unprogramSandbox } from '../../../src/sandbox/program';
-import { parseStamp, readStampText } from '../../../src/state/last-applied';
+import { programFromSnapshot, unprogram } from '../../../src/sandbox/program-from-snapshot';
 import { seen, startLoad } from '../../lab/traffic';
 import { BywayNode, type Pod } from './rig/byway';
 import { answer, fate } from './rig/fate';
@@ -23,10 +22,12 @@ afterEach(() => setSearchPath(SYSTEM_PATH));
 describeEachDataplane((name) => {
   test('probing, reading and removing leave no trace in a namespace', async () => {
     const namespace = await Namespace.create();
-    const backend = await dataplaneNamed(name);
-    expect(await backend.isUsable(namespace.netns)).toBe(true);
-    expect(await backend.readDigest(namespace.netns)).toBe(backend.digestOf(EMPTY_PLAN));
-    await backend.apply(namespace.netns, undefined, EMPTY_PLAN);
+    const dataplane = await dataplaneNamed(name);
+    expect(await dataplane.isUsable(namespace.netns)).toBe(true);
+    expect(await dataplane.readDigests(namespace.netns, ['services', 'return-paths'])).toEqual(
+      NOTHING.map((section) => dataplane.digestOf(section)),
+    );
+    for (const section of NOTHING) await dataplane.apply(namespace.netns, undefined, section);
     expect(await namespace.sh(TABLES)).toBe('');
   });
 
@@ -54,10 +55,10 @@ describeEachDataplane((name) => {
   });
 });
 
-(MISSING.length > 0 ? describe.skip : describe)('on a kernel that has every back end', () => {
+(MISSING.length > 0 ? describe.skip : describe)('on a kernel that has every data plane', () => {
   let node: BywayNode;
   const services = FAMILIES.map((family) => new TestService(family));
-  const stampOf = (pod: Pod) => parseStamp(readStampText(pod.lock)).dataplanes;
+  const listedIn = (pod: Pod) => pod.locked.store.readApplied().dataplanes;
   const backendsWithRules = async (pod: Pod) => {
     const { nftables, iptables } = await kernelState(pod.namespace);
     const flavours = Object.keys(iptables).map((chain) =>
@@ -86,7 +87,7 @@ describeEachDataplane((name) => {
   }
 
   const add = (pod: Pod, backend: DataplaneName) =>
-    programSandbox(pod.namespace.netns, pod.lock, pod.records, { ...node.snapshot, node: { backend } });
+    programFromSnapshot(pod.namespace.netns, pod.lock, pod.records, { ...node.snapshot, node: { backend } });
 
   test('changing between any two under traffic loses nothing, and leaves no old rules', async () => {
     const pod = await node.pod();
@@ -141,12 +142,12 @@ describeEachDataplane((name) => {
     installOnly('nft');
     expect(await pod.check()).toEqual([]);
     await add(pod, 'iptables-legacy');
-    expect(stampOf(pod)).toEqual(['nftables', 'iptables-legacy']);
-    await unprogramSandbox(pod.namespace.netns, pod.lock);
+    expect(listedIn(pod)).toEqual(['nftables', 'iptables-legacy']);
+    await unprogram(pod.namespace.netns, pod.lock);
 
     setSearchPath(SYSTEM_PATH);
-    await unprogramSandbox(pod.namespace.netns, pod.lock);
-    expect([await backendsWithRules(pod), stampOf(pod)]).toEqual([[], []]);
+    await unprogram(pod.namespace.netns, pod.lock);
+    expect([await backendsWithRules(pod), listedIn(pod)]).toEqual([[], []]);
   });
 
   test('a missing or failing program is named, and the rules in force stay', async () => {

@@ -1,7 +1,7 @@
-import { ftruncateSync } from 'node:fs';
 import fc from 'fast-check';
+import { ftruncateSync } from 'node:fs';
 import { Annotation } from '../../../src/model/api/names';
-import { programSandbox } from '../../../src/sandbox/program';
+import { programFromSnapshot } from '../../../src/sandbox/program-from-snapshot';
 import { eventually } from '../../support/eventually';
 import type { BywayNode, Pod } from './rig/byway';
 import { describeEachDataplaneAndFamily } from './rig/matrix';
@@ -140,7 +140,8 @@ describeEachDataplaneAndFamily((currentNode, family, backend) => {
   });
 
   async function apply(change, services: TestService[], places: Map<TestService, Network>) {
-    if (change === 'plugin') return programSandbox(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
+    if (change === 'plugin')
+      return programFromSnapshot(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
     if (change === 'audit') return pod.sync().then(async () => expect(await pod.repair()).toEqual([]));
     if (change === 'lose state') ftruncateSync(pod.lock.fd);
     if (change === 'restart' || change === 'lose state') await pod.useDataplane(backend);

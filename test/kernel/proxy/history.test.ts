@@ -1,13 +1,17 @@
-import { join } from 'node:path';
 import fc from 'fast-check';
-import { FAMILIES, type Family, parseAddress } from '../../../src/model/net/address';
-import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
-import { uplinkOf, readTopology } from '../../../src/proxy/links/uplink';
-import { plan, sameLayout } from '../../../src/proxy/services/plan';
-import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes/apply';
-import { packEndpoint } from '../../../src/proxy/services/service';
+import { join } from 'node:path';
+import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
+import { GATEWAY_NAMESPACE } from '../../../src/model/api/names';
+import { FAMILIES, type Family, parseAddress, parsePrefixes } from '../../../src/model/net/address';
+import { desiredState } from '../../../src/proxy/desired-state';
+import { addDigests } from '../../../src/proxy/digest';
+import { readTopology } from '../../../src/proxy/links/topology';
 import { Programmer } from '../../../src/proxy/programmer';
+import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes/apply';
+import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
+import { packEndpoint } from '../../../src/proxy/services/service';
 import { FileLock } from '../../../src/state/lock';
+import { LockFile } from '../../../src/state/lock-file';
 import { describeEachDataplane } from './rig/matrix';
 import { Namespace } from './rig/namespace';
 import { addressIn, cidrOf } from './rig/network';
@@ -44,9 +48,46 @@ const anyNetwork = fc.record({
   /** Plain Services besides, enough for iptables' dispatch to branch. */
   crowd: fc.constantFrom(0, 1, 1, 15, 40),
   links: fc.constantFrom(1, 1, 1, 1, 0),
-  isComing: fc.boolean(),
+  /** Which gateways forward to the pod with the client's address. */
+  gateways: fc.subarray([201, 202]),
 });
-const anyPlan = fc.tuple(...SLOTS.map(() => anyNetwork));
+const anyClientView = fc.tuple(...SLOTS.map(() => anyNetwork)).map((networks) => ({
+  servicesOn: (slot) => {
+    const { services, crowd } = networks[slot];
+    return [...services, ...Array(crowd).fill([{ hosts: [1], target: 80 }])].map((ports, index) =>
+      serviceOf(Number(slot), index, ports),
+    );
+  },
+  returnGatewaysOf: () =>
+    networks.flatMap(({ gateways }, slot) =>
+      gateways.map((host) => ({
+        attachment: `${slot}`,
+        mac: `02000000${slot}${host}`,
+        addresses: FAMILIES.map((family) => parseAddress(addressIn(11 + slot, family, host))),
+      })),
+    ),
+  ifnames: networks.map(({ links }, slot) => (links ? `net${slot}` : `absent${slot}`)),
+}));
+
+const RANGES = [['10.0.0.0/8'], ['10.1.0.0/16', '192.0.2.0/24', 'fd00::/8'], ['0.0.0.0/0'], []];
+const anyShare = fc.record({
+  ports: anyService,
+  bitsPerSecond: fc.constantFrom(undefined, 1e6),
+  keepsClient: fc.boolean(),
+  sourceRanges: fc.constantFrom(undefined, ...RANGES.map(parsePrefixes)),
+});
+const anyGatewayView = fc.array(fc.option(anyShare), { maxLength: 4 }).map((sketches) => {
+  const shares = sketches.flatMap((sketch, index) => {
+    if (sketch === null) return [];
+    const { ports, bitsPerSecond, ...ofPorts } = sketch;
+    const vips = serviceOf(1, index, ports).vips.map((vip) => ({
+      ...vip,
+      ports: vip.ports.map((port) => ({ ...port, ...ofPorts })),
+    }));
+    return { name: `share-${index}`, bitsPerSecond, vips };
+  });
+  return { gatewayConfigOf: () => ({ routers: [], shares }), ifnames: [GATEWAY_INTERFACE] };
+});
 
 function serviceOf(slot: number, index: number, ports) {
   // The C library has a spelling of its own for IPv6 addresses like these.
@@ -70,8 +111,8 @@ function serviceOf(slot: number, index: number, ports) {
   return { namespace: 'default', name: `s${index}`, vips, ...more };
 }
 
-/** Applies plans to a new pod, checks each step, and gives the state that they end in. */
-async function stateAfter(name, history, steps: string[] = []) {
+/** Applies the desired state of each view to a new pod, checks each step, and gives the state that they end in. */
+async function stateAfter(name, podNamespace, history, steps: string[] = []) {
   const namespace = await Namespace.create();
   const { netns } = namespace;
   await namespace.ip(
@@ -82,37 +123,34 @@ async function stateAfter(name, history, steps: string[] = []) {
     ]),
   );
   const topology = readTopology(netns);
-  const uplink = (interfaces) => ({
-    IPv4: uplinkOf(topology, interfaces, 'IPv4'),
-    IPv6: uplinkOf(topology, interfaces, 'IPv6'),
-  });
-  const uplinks = SLOTS.map((slot) => [uplink([]), uplink([{ name: `net${slot}`, gateways: [] }])]);
-  const backend = await dataplaneNamed(name);
-  const programmer = new Programmer(backend);
+  const dataplane = await dataplaneNamed(name);
+  const programmer = new Programmer(dataplane);
   const lock = FileLock.tryTake(join(scratchDirectory(), 'lock'))!;
-
-  let before;
-  for (const networks of history) {
-    const wanted = plan(
-      { namespace: 'default', dmz: false },
-      networks.map(({ services, crowd, links, isComing }, slot) => ({
-        isComing,
-        uplink: uplinks[slot][links],
-        services: [...services, ...Array(crowd).fill([{ hosts: [1], target: 80 }])].map((ports, index) =>
-          serviceOf(slot, index, ports),
-        ),
-      })),
-    );
-    const { how } = await programmer.apply({ netns, lock, piecemeal: history.length > 1 }, wanted);
+  const pod = { netns, store: new LockFile(lock) };
+  for (const [step, { ifnames, ...view }] of history.entries()) {
+    const links = ifnames.map((ifname, slot) => ({ attachment: `${slot}`, ifname }));
+    const records = [{ phase: 'ready', pod: { namespace: podNamespace }, links }];
+    // Without the slots that it held, so that plans also go, and slots change hands.
+    const sections = desiredState(records, topology, {
+      networkOf: (slot) => slot,
+      isDmz: () => false,
+      ...view,
+    });
+    const { how } = await programmer.apply(pod, sections);
     // A difference that the kernel refuses is mended by a whole apply, which would hide the fault.
-    expect(how).toBe(before && sameLayout(before, wanted) ? 'difference' : 'whole');
-    expect(await backend.readDigest(netns, { inPlace: true })).toBe(backend.digestOf(wanted));
-    expect(readRoutesDigest(netns)).toBe(routesDigestOf(wanted));
+    expect(step === 0 ? ['whole'] : ['difference', 'unchanged']).toContain(how);
+    expect(
+      await dataplane.readDigests(
+        netns,
+        sections.map((section) => section.name),
+        { inPlace: true },
+      ),
+    ).toEqual(sections.map((section) => dataplane.digestOf(section)));
+    expect(readRoutesDigest(netns)).toBe(sections.map(routesDigestOf).reduce(addDigests));
     steps.push(how);
-    before = wanted;
   }
   // This also takes out the routes that were kept for connections, of which there are none.
-  expect(await programmer.repair({ netns, lock })).toEqual([]);
+  expect(await programmer.repair(pod)).toEqual([]);
   const state = await kernelState(namespace);
   lock.release();
   await namespace.close();
@@ -120,13 +158,16 @@ async function stateAfter(name, history, steps: string[] = []) {
 }
 
 describeEachDataplane((name) => {
-  test('any history of plans ends in the same state as the last alone', async () => {
+  test.each([
+    ['pod', 'default', anyClientView],
+    ['gateway', GATEWAY_NAMESPACE, anyGatewayView],
+  ])('any history leaves a %s in the same state as its last step alone', async (_, namespace, anyView) => {
     const steps: string[] = [];
     await fc.assert(
-      fc.asyncProperty(fc.array(anyPlan, { minLength: 2, maxLength: 6 }), async (history) => {
+      fc.asyncProperty(fc.array(anyView, { minLength: 2, maxLength: 6 }), async (history) => {
         const [long, short] = await Promise.all([
-          stateAfter(name, history, steps),
-          stateAfter(name, history.slice(-1)),
+          stateAfter(name, namespace, history, steps),
+          stateAfter(name, namespace, history.slice(-1)),
         ]);
         expect(long).toEqual(short);
       }),

@@ -1,6 +1,6 @@
 import { CNI_PLUGINS } from '../../../build/setup/requirements';
 import { Annotation } from '../../../src/model/api/names';
-import { programSandbox } from '../../../src/sandbox/program';
+import { programFromSnapshot } from '../../../src/sandbox/program-from-snapshot';
 import { run } from '../../lab/command';
 import { eventually } from '../../support/eventually';
 import type { BywayNode } from './rig/byway';
@@ -153,7 +153,7 @@ describeEachDataplaneAndFamily((currentNode, family, backend) => {
   test('an attachment without a link fails neither ADD nor CHECK, and its Services are refused', async () => {
     const pod = await node.barePod();
     pod.links.push({ attachment: network.name, ifname: 'dpdk0' });
-    await programSandbox(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
+    await programFromSnapshot(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
     expect(await pod.check()).toEqual([]);
     expect(await fate(pod.namespace, web)).toEqual(REFUSED);
   });
@@ -196,7 +196,7 @@ describeEachDataplaneAndFamily((currentNode, family, backend) => {
       'ipv6/neigh/net1/retrans_time_ms': 500,
     });
     await pod.namespace.ip(`address add ${cidrOf(network.subnet, family, 999)} dev net1`);
-    await programSandbox(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
+    await programFromSnapshot(pod.namespace.netns, pod.lock, pod.records, node.snapshot);
     expect(await answer(pod.namespace, web)).toMatchObject({
       source: addressIn(network.subnet, family, 999),
     });

@@ -24,19 +24,19 @@ describeEachDataplaneAndFamily((currentNode, family, backend) => {
     backend === 'nftables'
       ? [
           'nft flush ruleset',
-          `nft flush chain ${table} guard`,
+          `nft flush chain ${table} filter-postrouting`,
           `nft flush map ${table} backends-0`,
           `nft delete element ${table} vips-0 { ${web.address} }`,
-          `nft insert rule ${table} dispatch accept`,
+          `nft insert rule ${table} nat-output accept`,
           `nft add table ${table} '{ flags dormant; }'`,
           `nft add chain ${table} stray`,
         ]
       : [
           `for table in mangle nat filter; do ${iptables} -t $table -F; ${iptables} -t $table -X; done`,
           `${iptables} -t nat -F OUTPUT`,
-          `${iptables} -t mangle -D BYWAY-LEAVE-0 -j DROP`,
+          `${iptables} -t mangle -D BYWAY-CHECK-LINK-0 -j DROP`,
           `${iptables} -t nat -I BYWAY-SERVICES-0 -j RETURN`,
-          `${iptables} -A OUTPUT -j BYWAY-SCREEN`,
+          `${iptables} -A OUTPUT -j BYWAY-FILTER-OUTPUT`,
           `${iptables} -N BYWAY-STRAY`,
         ];
 
@@ -104,7 +104,7 @@ describeEachDataplaneAndFamily((currentNode, family, backend) => {
     await pod.namespace.sh(`
       nft add table inet own '{ chain out { type filter hook output priority 0; tcp dport 23 drop; }; }'
       ${iptables} -N OWN
-      ${iptables} -A OUTPUT -p tcp --dport 25 -m comment --comment '-j BYWAY-SCREEN' -j OWN
+      ${iptables} -A OUTPUT -p tcp --dport 25 -m comment --comment '-j BYWAY-FILTER-OUTPUT' -j OWN
       ${iptables} -t nat -A POSTROUTING -p udp --dport 53 -j MASQUERADE
       ${iptables} -t mangle -P FORWARD DROP
       ${ip} route add ${web.address} via ${router} metric 2000

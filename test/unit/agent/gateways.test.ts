@@ -1,11 +1,11 @@
 import { readBalancer } from '../../../src/agent/view/balancer';
-import { resolveDuty } from '../../../src/agent/view/gateway-config';
-import { formatPrefix, parseAddress } from '../../../src/model/net/address';
+import { resolveGateway } from '../../../src/agent/view/gateway-config';
 import { Annotation, Label, MANAGER, PROXY_NAME } from '../../../src/model/api/names';
+import { formatPrefix, parseAddress } from '../../../src/model/net/address';
 import { numberKeys } from '../../../src/proxy/gateway/numbering';
+import { readSlice } from '../../../src/proxy/services/endpoint-slices';
 import { readServiceSpec } from '../../../src/proxy/services/resolve';
 import { unpackEndpoints } from '../../../src/proxy/services/service';
-import { readSlice } from '../../../src/proxy/services/endpoint-slices';
 
 const reference = { namespace: 'shop', name: 'web', uid: 'u1', port: 80 };
 
@@ -25,7 +25,7 @@ function specOf(spec = {}, annotations = {}) {
   });
 }
 
-function dutyOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {} } = {}) {
+function gatewayOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {} } = {}) {
   const balancer = readBalancer({
     status: {
       network: 'shop/data',
@@ -47,13 +47,13 @@ function dutyOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {} } = {}) 
     endpoints: [{ addresses: ['192.0.2.7'], nodeName: 'elsewhere' }],
   });
   const served = { spec, slices: [slice], keepsClient: true };
-  const duty = resolveDuty(balancer, balancer.members[0], { name: 'here' }, () => served);
-  return { ...duty, ports: duty.shares[0].vips.map(({ ports }) => ports) };
+  const gateway = resolveGateway(balancer, balancer.members[0], { name: 'here' }, () => served);
+  return { ...gateway, ports: gateway.config.shares[0].vips.map(({ ports }) => ports) };
 }
 
-describe("a gateway's duty", () => {
+describe("a gateway's config", () => {
   test("maps the public port to the Service's backends on any node, in the families that it has", () => {
-    const { ports, services } = dutyOf({ spec: specOf({ internalTrafficPolicy: 'Local' }) });
+    const { ports, services } = gatewayOf({ spec: specOf({ internalTrafficPolicy: 'Local' }) });
     expect(ports).toMatchObject([[{ protocol: 'TCP', port: 30080, keepsClient: true }], []]);
     expect(unpackEndpoints(ports[0][0].backends, 'IPv4')).toEqual([
       { address: parseAddress('192.0.2.7'), port: 8080 },
@@ -62,13 +62,13 @@ describe("a gateway's duty", () => {
   });
 
   test('has nothing for a port that the Service no longer has', () => {
-    expect(dutyOf({ port: { protocol: 'UDP' } }).ports).toEqual([[], []]);
+    expect(gatewayOf({ port: { protocol: 'UDP' } }).ports).toEqual([[], []]);
   });
 
   test.each(['', '02:00:00:00:00:01 -j ACCEPT'])(
     "hides the client if the gateway's hardware address is %j",
     (mac) => {
-      expect(dutyOf({ mac }).ports[0][0].keepsClient).toBe(false);
+      expect(gatewayOf({ mac }).ports[0][0].keepsClient).toBe(false);
     },
   );
 });

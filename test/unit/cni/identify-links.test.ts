@@ -1,11 +1,15 @@
 /** Which link is on which network: as ADD tells it without Multus's list, and as the agent does by network-status. */
-import { bind, isOfAnotherSandbox, secondaryEntriesOf } from '../../../src/agent/pods/adoption/match-links';
+import {
+  isOfAnotherSandbox,
+  matchLink,
+  secondaryEntriesOf,
+} from '../../../src/agent/pods/adoption/match-links';
 import { reportLinks, withNewlyDead } from '../../../src/agent/pods/links/report';
 import { TokenBucket } from '../../../src/agent/pods/links/token-bucket';
 import { identifyLinks, identifyOwnLink } from '../../../src/cni/identify-links';
+import { formatPodReport, parsePodReport } from '../../../src/model/api/pod-report';
 import { parseAddress, parseAddresses } from '../../../src/model/net/address';
 import { parseNetworkStatus } from '../../../src/model/npwg/network-status';
-import { formatPodReport, parsePodReport } from '../../../src/model/api/pod-report';
 import { stateOf } from '../../../src/proxy/links/identity';
 
 /** Each link is an address, or its fields. Indexes count from 2. */
@@ -183,7 +187,7 @@ test.each([
   const entries = secondaryEntriesOf(
     entriesOf({ name: 'ns/data', interface: 'net1', ips: [DATA], ...fields }),
   );
-  const [link] = entries.map((entry) => bind(entry, evidence));
+  const [link] = entries.map((entry) => matchLink(entry, evidence));
   expect(link && [link.ifname, link.identity?.index, stateOf(link, kernel)]).toEqual(expected);
 });
 

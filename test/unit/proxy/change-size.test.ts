@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { readMessages } from '../../../src/linux/netlink/reader';
 import { netfilterAttributes } from '../../../src/linux/nfnetlink';
-import { keepPositions } from '../../../src/proxy/services/backend-order';
-import { NFT_MSG } from '../../../src/proxy/nftables/netlink/constants';
 import { decodeElements } from '../../../src/proxy/nftables/kernel-digest';
+import { NFT_MSG } from '../../../src/proxy/nftables/netlink/constants';
 import { sharingOf } from '../../../src/proxy/nftables/pick-chains';
-import { encodeStep } from '../../../src/proxy/nftables/service-changes';
+import { encodeServiceChange } from '../../../src/proxy/nftables/service-changes';
+import { keepPositions } from '../../../src/proxy/services/backend-order';
 import { resolveService } from '../../../src/proxy/services/resolve';
 import { address } from './samples';
 
@@ -18,7 +18,7 @@ function resolved(portCount, hosts, isUneven, previous = undefined) {
     author: 'user',
     family: 'IPv4',
     ports: ports.map((port) => ({ ...port, port: port.port + (isUneven ? half : 0) })),
-    members: hosts
+    backends: hosts
       .filter((host) => host % 2 === half)
       .map((host) => ({ address: address(`10.0.${host >> 8}.${host & 255}`), state: 'ready' })),
   }));
@@ -28,7 +28,7 @@ function resolved(portCount, hosts, isUneven, previous = undefined) {
 
 /** The keys that a change writes, deletes, or both. */
 function touched(before, after) {
-  const { changes } = encodeStep({ family: 'IPv4', slot: 0 }, before.vips, after.vips);
+  const { changes } = encodeServiceChange({ family: 'IPv4', slot: 0 }, before.vips, after.vips);
   const keys = readMessages(changes)
     .filter(({ type }) => [NFT_MSG.NEWSETELEM, NFT_MSG.DELSETELEM].includes(type & 0xff))
     .flatMap(({ body }) => decodeElements(netfilterAttributes(body)).map(([key]) => key));

@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import { type Address, formatAddress, prefixContains } from '../../../src/model/net/address';
-import { Chain, EMPTY_RULESET } from '../../../src/proxy/iptables/chain';
-import { rulesetOf } from '../../../src/proxy/iptables/ruleset';
+import { tree } from '../../../src/proxy/iptables/address-tree';
+import { EMPTY_RULESET, IptablesChain } from '../../../src/proxy/iptables/chain';
 import { parseListing } from '../../../src/proxy/iptables/listing';
 import { transactions } from '../../../src/proxy/iptables/restore-script';
-import { tree } from '../../../src/proxy/iptables/address-tree';
-import { plan } from '../../../src/proxy/services/plan';
-import { CLIENT, uplinkBy, endpoints, IPV4_ONLY, port, prefix, service } from './samples';
+import { rulesetOf } from '../../../src/proxy/iptables/ruleset';
+import { CLIENT, uplinkBy, endpoints, IPV4_ONLY, port, prefix, service, servicesSection } from './samples';
 
-const rulesOf = (services, uplink = IPV4_ONLY) => rulesetOf(plan(CLIENT, [{ services, uplink }]), 'IPv4');
+const rulesOf = (services, uplink = IPV4_ONLY) =>
+  rulesetOf(servicesSection(CLIENT, [{ services, uplink }]), 'IPv4');
 
 /** Follows a packet through the dispatch of these addresses. */
 function walker(addresses: string[]) {
@@ -55,7 +55,7 @@ test("one backend's change among 1,000 Services rewrites one chain", () => {
   const changed = services.with(500, service('10.96.1.244', [port({ backends: endpoints('192.0.2.2') })]));
   expect(transactions(rulesOf(services), rulesOf(changed))).toEqual([
     expect.stringMatching(
-      /^\*nat\n:(BYWAY-SVC-\w+) - \[0:0]\n-A \1 -j BYWAY-TIE-0\n-A \1 .* 192\.0\.2\.2:8080\nCOMMIT\n$/,
+      /^\*nat\n:(BYWAY-SVC-\w+) - \[0:0]\n-A \1 -j BYWAY-MARK-0\n-A \1 .* 192\.0\.2\.2:8080\nCOMMIT\n$/,
     ),
   ]);
 });
@@ -83,7 +83,7 @@ test("no name of a link, a Service or a namespace changes the script's shape", (
 });
 
 test("a digest ignores the order of a rule's options and the rounding of its odds, but not the order of rules", () => {
-  const digest = (...rules: string[]) => new Chain('nat', 'BYWAY-X', rules).digest;
+  const digest = (...rules: string[]) => new IptablesChain('nat', 'BYWAY-X', rules).digest;
   expect(digest('-p tcp -m a --x 1 -m b -j DROP')).toBe(digest('-p tcp -m b -m a --x 1 -j DROP'));
   expect(digest('--probability 0.00024414062')).toBe(digest('--probability 0.00024414063'));
   expect(digest('--probability 0.50000000000')).not.toBe(digest('--probability 0.33333333349'));
@@ -95,10 +95,10 @@ test("a listing tells Byway's chains and jumps from the pod's own", () => {
     [
       '*nat',
       ':OUTPUT ACCEPT [0:0]',
-      ':BYWAY-DISPATCH - [0:0]',
-      '-A OUTPUT -j BYWAY-DISPATCH',
-      '-A OUTPUT -m comment --comment "-j BYWAY-DISPATCH"',
-      '-A BYWAY-DISPATCH -j DNAT --to-destination [::0.1.0.2]:80',
+      ':BYWAY-NAT-OUTPUT - [0:0]',
+      '-A OUTPUT -j BYWAY-NAT-OUTPUT',
+      '-A OUTPUT -m comment --comment "-j BYWAY-NAT-OUTPUT"',
+      '-A BYWAY-NAT-OUTPUT -j DNAT --to-destination [::0.1.0.2]:80',
       'COMMIT',
       '*filter',
       ':OUTPUT ACCEPT [0:0]',
@@ -107,8 +107,8 @@ test("a listing tells Byway's chains and jumps from the pod's own", () => {
     ].join('\n'),
   );
   expect(listing).toMatchObject({
-    chains: [{ table: 'nat', name: 'BYWAY-DISPATCH', rules: ['-j DNAT --to-destination [::1:2]:80'] }],
-    jumps: [{ table: 'nat', from: 'OUTPUT', to: 'BYWAY-DISPATCH', last: false }],
+    chains: [{ table: 'nat', name: 'BYWAY-NAT-OUTPUT', rules: ['-j DNAT --to-destination [::1:2]:80'] }],
+    jumps: [{ table: 'nat', from: 'OUTPUT', to: 'BYWAY-NAT-OUTPUT', last: false }],
     unshared: ['filter'],
     unreadable: ['mangle'],
   });

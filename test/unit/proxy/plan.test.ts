@@ -1,24 +1,25 @@
 import fc from 'fast-check';
 import { formatAddress } from '../../../src/model/net/address';
-import { difference } from '../../../src/proxy/difference';
-import { type Client, plan, sameUplink, sameLayout } from '../../../src/proxy/services/plan';
-import { strandsFlows } from '../../../src/proxy/stale-flows';
-import { address, CLIENT, uplinkBy, endpoints, IPV4_ONLY, port, service } from './samples';
+import { difference, planChanges, reusing } from '../../../src/proxy/difference';
+import { strandsFlows } from '../../../src/proxy/routes/stale-flows';
+import type { Client } from '../../../src/proxy/services/plan';
+import { address, CLIENT, uplinkBy, endpoints, IPV4_ONLY, port, service, servicesSection } from './samples';
 
-const planOf = (services, client: Client = CLIENT) => plan(client, [{ services, uplink: IPV4_ONLY }]);
+const planOf = (services, client: Client = CLIENT) =>
+  servicesSection(client, [{ services, uplink: IPV4_ONLY }]);
 
-test('vips are sorted, and an address that two Services claim appears once', () => {
-  const [{ vips }] = planOf(['10.96.0.10', '10.96.0.9', '10.96.0.10'].map((ip) => service(ip))).paths;
+test('VIPs are sorted, and an address that two Services claim appears once', () => {
+  const [{ vips }] = planOf(['10.96.0.10', '10.96.0.9', '10.96.0.10'].map((ip) => service(ip))).plans;
   expect(vips.map((vip) => formatAddress(vip.address))).toEqual(['10.96.0.9', '10.96.0.10']);
 });
 
-test('a network without Services has no path, and the others keep their slots', () => {
+test('a network without Services has no plan, and the others keep their slots', () => {
   const networks = [[], [service('10.96.0.1')]].map((services) => ({ services, uplink: IPV4_ONLY }));
-  expect(plan(CLIENT, networks).paths).toMatchObject([{ family: 'IPv4', slot: 1 }]);
+  expect(servicesSection(CLIENT, networks).plans).toMatchObject([{ family: 'IPv4', slot: 1 }]);
 });
 
-test('a family that has no way out keeps its vips, without ports', () => {
-  expect(planOf([service('fd96::1')]).paths[0].vips).toEqual([{ address: address('fd96::1'), ports: [] }]);
+test('a family that has no way out keeps its VIPs, without ports', () => {
+  expect(planOf([service('fd96::1')]).plans[0].vips).toEqual([{ address: address('fd96::1'), ports: [] }]);
 });
 
 test.each([
@@ -31,26 +32,41 @@ test.each([
     service(`10.96.0.${index}`, undefined, { visibility }),
   );
   planOf(services, { namespace: 'shop', dmz: true }); // Another pod's view must not be reused.
-  expect(planOf(services, client).paths[0].vips.map(({ ports }) => ports.length > 0)).toEqual(served);
+  expect(planOf(services, client).plans[0].vips.map(({ ports }) => ports.length > 0)).toEqual(served);
 });
 
-test('pods that reach the same Services share one list of vips', () => {
+test('pods that reach the same Services share one list of VIPs', () => {
   const services = [service('10.96.0.1'), service('10.96.0.2', undefined, { visibility: 'namespace' })];
-  const vipsFor = (namespace: string) => planOf(services, { namespace, dmz: false }).paths[0].vips;
+  const vipsFor = (namespace: string) => planOf(services, { namespace, dmz: false }).plans[0].vips;
   expect(vipsFor('blog')).toBe(vipsFor('wiki'));
   expect(vipsFor('blog')).not.toEqual(vipsFor('shop'));
 });
 
-test('only plans with the same paths follow one another by difference', () => {
-  const before = planOf([service('10.96.0.1')]);
-  const moved = { ...IPV4_ONLY, IPv4: uplinkBy('net2', '192.0.2.101') };
-  expect(sameLayout(before, planOf([service('10.96.0.2')]))).toBe(true);
-  expect(sameLayout(before, planOf([service('10.96.0.1'), service('fd96::1')]))).toBe(false);
-  const elsewhere = plan(CLIENT, [{ services: [service('10.96.0.1')], uplink: moved }]);
-  expect([sameLayout(before, elsewhere), sameUplink(before, elsewhere)]).toEqual([true, false]);
+test('what is equal in two sections is reused, so that only the rest is written', () => {
+  const services = [service('10.96.0.1')];
+  const before = planOf(services);
+  const withUplink = (IPv4) => servicesSection(CLIENT, [{ services, uplink: { ...IPV4_ONLY, IPv4 } }]);
+  expect(reusing(before, withUplink({ ...IPV4_ONLY.IPv4 }))).toBe(before);
+
+  const [other] = reusing(before, planOf([service('10.96.0.2')])).plans;
+  expect([other.uplink === before.plans[0].uplink, other.vips === before.plans[0].vips]).toEqual([
+    true,
+    false,
+  ]);
+  const [moved] = reusing(before, withUplink(uplinkBy('net2', '192.0.2.101'))).plans;
+  expect([moved.uplink === before.plans[0].uplink, moved.vips === before.plans[0].vips]).toEqual([
+    false,
+    true,
+  ]);
+
+  const changes = planChanges(before.plans, planOf([service('fd96::1')]).plans);
+  expect(changes.map((each) => [each.before?.family, each.after?.family])).toEqual([
+    [undefined, 'IPv6'],
+    ['IPv4', undefined],
+  ]);
 });
 
-test('a difference names exactly the vips and ports that differ', () => {
+test('a difference names exactly the VIPs and ports that differ', () => {
   const anyVips = fc
     .array(fc.option(fc.array(fc.constantFrom(0, 1, 2), { maxLength: 3 })), { maxLength: 6 })
     .map((rows) =>
@@ -96,5 +112,5 @@ test.each([
   const [before, after] = [{}, change].map((fields) =>
     planOf([service('10.96.0.1', [port({ protocol, ...fields })])]),
   );
-  expect(strandsFlows(before, after)).toBe(expected);
+  expect(strandsFlows([before], [after])).toBe(expected);
 });

@@ -1,5 +1,6 @@
 import { parseAddress, parsePrefix } from '../../../src/model/net/address';
-import type { Uplink } from '../../../src/proxy/services/plan';
+import type { Uplink } from '../../../src/proxy/links/uplink';
+import { planServices } from '../../../src/proxy/services/plan';
 import { packEndpoints, type Port, type ProxiedService } from '../../../src/proxy/services/service';
 
 export const address = (text: string) => parseAddress(text)!;
@@ -25,3 +26,12 @@ export function service(clusterIP: string, ports = [port()], fields = {}): Proxi
 
 export const CLIENT = { namespace: 'shop', dmz: false };
 export const IPV4_ONLY = { IPv4: uplinkBy('net1', '192.0.2.100'), IPv6: NO_UPLINK };
+
+/** The `services` section of a pod on these networks. */
+export function servicesSection(client, networks) {
+  const attached = networks.map(({ uplink }, key) => ({ key, interfaces: [], uplink }));
+  return {
+    name: 'services',
+    plans: planServices(client, attached, { servicesOn: (key) => networks[key].services }),
+  };
+}

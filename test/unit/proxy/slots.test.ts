@@ -1,9 +1,8 @@
-import { returnPaths } from '../../../src/proxy/gateway/return-paths';
-import { plan } from '../../../src/proxy/services/plan';
-import { withRetiredPaths } from '../../../src/proxy/retired-slots';
+import { planReturnPaths } from '../../../src/proxy/gateway/return-paths';
+import { withRetiredPlans } from '../../../src/proxy/retired';
 import { heldSlotsOf } from '../../../src/proxy/slots';
-import { heldSlotsText, parseHeldSlots } from '../../../src/state/held-slots';
-import { address, CLIENT, uplinkBy, NO_UPLINK, prefix, service } from './samples';
+import { heldSlotsText, parseHeldSlots } from '../../../src/state/lock-file';
+import { address, CLIENT, uplinkBy, NO_UPLINK, prefix, service, servicesSection } from './samples';
 
 const onLink = {
   ...uplinkBy('net1', '192.0.2.7'),
@@ -11,8 +10,10 @@ const onLink = {
 };
 
 /** The slots go through the lock file's text, as for an agent that starts anew. */
-function settle(paths, previous = { paths: [] }) {
-  return withRetiredPaths(paths, parseHeldSlots(heldSlotsText(heldSlotsOf(previous))), () => onLink);
+function settle(plans, previous = { plans: [] }) {
+  return {
+    plans: withRetiredPlans(plans, parseHeldSlots(heldSlotsText(heldSlotsOf(previous.plans))), () => onLink),
+  };
 }
 
 describe("a network's slot", () => {
@@ -21,10 +22,10 @@ describe("a network's slot", () => {
       services: [service('10.96.0.1')],
       uplink: { IPv4: uplinkBy(name, '192.0.2.7'), IPv6: NO_UPLINK },
     }));
-    return settle(plan(CLIENT, networks).paths, previous);
+    return settle(servicesSection(CLIENT, networks).plans, previous);
   };
-  const slots = ({ paths }) =>
-    paths.map(({ slot, interfaces, retired }) => `${slot} ${interfaces}${retired ? ' retired' : ''}`);
+  const slots = ({ plans }) =>
+    plans.map(({ slot, interfaces, retired }) => `${slot} ${interfaces}${retired ? ' retired' : ''}`);
 
   test('is its position at first, and then stays with its link', () => {
     const first = planFor(['net1', 'net2']);
@@ -32,7 +33,7 @@ describe("a network's slot", () => {
     expect(slots(planFor(['net3', 'net2'], first))).toEqual(['0 net1 retired', '1 net2', '2 net3']);
   });
 
-  test('is taken from a retired path only when none is free, and there are 128', () => {
+  test('is taken from a retired plan only when none is free, and there are 128', () => {
     const names = Array.from({ length: 129 }, (_, index) => `net${index}`);
     expect(slots(planFor(names.slice(1), planFor(names.slice(0, 128))))[0]).toBe('0 net128');
     expect(() => planFor(names)).toThrow('Services on 128 networks at most');
@@ -42,8 +43,15 @@ describe("a network's slot", () => {
 describe("a gateway's return slot", () => {
   const uplink = { IPv4: onLink, IPv6: NO_UPLINK };
   const planFor = (macs, previous = undefined) =>
-    settle(returnPaths(macs.map((mac) => ({ mac, addresses: [address('192.0.2.2')], uplink }))), previous);
-  const slotOf = (mac, { paths }) => paths.find(({ role }) => role.mac === mac).slot;
+    settle(
+      planReturnPaths(
+        macs.map((mac) => ({ mac, addresses: [address('192.0.2.2')] })),
+        [{ key: 'data', uplink }],
+        { networkOf: () => 'data' },
+      ),
+      previous,
+    );
+  const slotOf = (mac, { plans }) => plans.find(({ role }) => role.mac === mac).slot;
 
   const HOLDER = '0effffffffff';
   const OWN_SLOT = slotOf(HOLDER, planFor([HOLDER]));
@@ -62,12 +70,12 @@ describe("a gateway's return slot", () => {
     expect(slotOf(HOLDER, planFor([HOLDER, RIVAL]))).toBe(OWN_SLOT);
   });
 
-  test('stays for the one that gave way when the other goes, whose path is retired', () => {
+  test('stays for the one that gave way when the other goes, whose plan is retired', () => {
     const both = planFor([HOLDER, RIVAL]);
     const after = planFor([RIVAL], both);
     expect(slotOf(RIVAL, after)).toBe(slotOf(RIVAL, both));
-    expect(after.paths.find(({ retired }) => retired)).toEqual({
-      ...both.paths.find(({ slot }) => slot === OWN_SLOT),
+    expect(after.plans.find(({ retired }) => retired)).toEqual({
+      ...both.plans.find(({ slot }) => slot === OWN_SLOT),
       retired: true,
     });
   });

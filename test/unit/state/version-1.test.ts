@@ -2,10 +2,11 @@
 import { cpSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { podInput } from '../../../src/attach/delegate-input';
 import { parseAddress } from '../../../src/model/net/address';
 import { unpackEndpoints } from '../../../src/proxy/services/service';
-import { podInput } from '../../../src/attach/delegate-input';
 import { StateLayout } from '../../../src/state/layout';
+import { parseLastApplied } from '../../../src/state/lock-file';
 import { readAllRecords } from '../../../src/state/records';
 import { Snapshot } from '../../../src/state/snapshot';
 
@@ -61,4 +62,20 @@ test.each([
 test("a record under another's name is damaged", () => {
   renameSync(recordFile, recordFile.replace('eth0', 'eth1'));
   expect(readAllRecords(layout).unusable).toMatchObject([{ kind: 'damaged' }]);
+});
+
+test("its lock file's one digest is that of a pod's Services, and it has no other section", () => {
+  const line = JSON.stringify({ version: 1, backends: ['nftables'], rules: 7, routes: 9 }).padEnd(255);
+  expect(parseLastApplied(`${line}\n`)).toEqual({
+    dataplanes: ['nftables'],
+    digests: { services: { rules: 7, routes: 9 }, 'return-paths': { rules: 0, routes: 0 } },
+  });
+});
+
+test('its snapshot has no load balancers', () => {
+  const snapshot = new Snapshot(layout);
+  expect([snapshot.returnGatewaysOf('shop'), snapshot.gatewayConfigOf({ name: 'a' })]).toEqual([
+    [],
+    undefined,
+  ]);
 });

@@ -4,21 +4,22 @@ import { Resources } from '../../../kube/resources';
 import { WorkQueue } from '../../../kube/work-queue';
 import type { NetnsIdentity } from '../../../linux/netns';
 import { describeError } from '../../../model/errors';
-import type { Problem } from '../../../model/problem';
 import { type NetworkStatusEntry, parseNetworkStatus } from '../../../model/npwg/network-status';
-import { PRIMARY, readLinks, withIdentity } from '../../../proxy/links/identity';
+import type { Problem } from '../../../model/problem';
+import { PRIMARY, withIdentity } from '../../../proxy/links/identity';
+import { readLinks } from '../../../proxy/links/topology';
 import { MultusResults } from '../../../sandbox/multus-cache';
 import { presenceOf } from '../../../sandbox/netns-presence';
 import type { ContainerId } from '../../../state/layout';
 import type { StoredRecord } from '../../../state/record-format';
 import { readAllRecords, readRecords } from '../../../state/records';
 import type { AgentContext } from '../../context';
-import type { SandboxManager } from '../sandbox-manager';
-import type { LinkWatcher } from '../links/watcher';
 import { isSamePod, type LocalPod, readPod } from '../../view/local-pod';
+import type { LinkWatcher } from '../links/watcher';
+import type { SandboxManager } from '../sandbox-manager';
 import { amendments, LISTING_MS } from './amend-records';
+import { type FoundNetns, type NetnsLocator, withNamespaceAt } from './locate-netns';
 import { isOfAnotherSandbox, secondaryEntriesOf } from './match-links';
-import { type Locator, type Place, withNamespaceAt } from './locate-netns';
 
 const LOOK_AGAIN_MS = 5000;
 const LOCK_RETRY_MS = 50;
@@ -41,7 +42,7 @@ export class Adopter {
     private readonly context: AgentContext,
     private readonly sandboxManager: SandboxManager,
     private readonly watcher: LinkWatcher,
-    private readonly locator: Locator,
+    private readonly locator: NetnsLocator,
   ) {
     this.#queue = new WorkQueue(context, {
       name: 'adoption',
@@ -143,7 +144,7 @@ export class Adopter {
     if (!ran) this.#queue.addAfter(keyOf(pod), LOCK_RETRY_MS);
   }
 
-  async #record(pod: LocalPod, place: Place, entries: readonly NetworkStatusEntry[]): Promise<void> {
+  async #record(pod: LocalPod, place: FoundNetns, entries: readonly NetworkStatusEntry[]): Promise<void> {
     const { hostRoot, caches, log } = this.context;
     const containerId = place.containerId ?? this.#containerIdFor(pod, place);
     const results = new MultusResults(hostRoot);
@@ -172,7 +173,7 @@ export class Adopter {
   }
 
   /** One namespace must have one lock, so a record that the sandboxManager has yet to read counts too. */
-  #containerIdFor(pod: LocalPod, { netns }: Place): ContainerId {
+  #containerIdFor(pod: LocalPod, { netns }: FoundNetns): ContainerId {
     const twin = readAllRecords(this.context.layout).records.find((record) =>
       isSameNamespace(record.netns, netns),
     );

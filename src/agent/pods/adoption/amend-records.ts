@@ -1,18 +1,19 @@
 /** Bringing a container's records in line with `network-status`. Pure. */
+import { parsePodReport } from '../../../model/api/pod-report';
 import { type Address, formatAddress } from '../../../model/net/address';
 import type { AttachmentName } from '../../../model/npwg/attachment-name';
-import { readIpam } from '../../../model/npwg/ipam';
-import { parsePodReport } from '../../../model/api/pod-report';
-import { isString, objectInJson } from '../../../model/typed-json';
 import { isAtLeast } from '../../../model/npwg/cni-versions';
-import { kernelLinkOf, type KernelLinks } from '../../../proxy/links/identity';
+import { readIpam } from '../../../model/npwg/ipam';
+import { type RecordedLink, UNIDENTIFIED } from '../../../model/sandbox-record';
+import { isString, objectInJson } from '../../../model/typed-json';
+import { kernelLinkOf } from '../../../proxy/links/identity';
+import type { KernelLinks } from '../../../proxy/links/topology';
 import type { ContainerId } from '../../../state/layout';
 import type { StoredRecord } from '../../../state/record-format';
-import { type RecordedLink, UNIDENTIFIED } from '../../../model/sandbox-record';
-import { keyOfLink } from '../links/report';
 import { isSamePod, type LocalPod } from '../../view/local-pod';
-import { bind, type SecondaryEntry } from './match-links';
-import type { Place } from './locate-netns';
+import { keyOfLink } from '../links/report';
+import type { FoundNetns } from './locate-netns';
+import { matchLink, type SecondaryEntry } from './match-links';
 
 /** Stands for the interface in the key of a record that no plugin call made. */
 const ADOPTED = 'byway-adopted';
@@ -22,7 +23,7 @@ export const LISTING_MS = 5000;
 export interface Adoption {
   readonly pod: LocalPod;
   readonly containerId: ContainerId;
-  readonly place: Place;
+  readonly place: FoundNetns;
   readonly entries: readonly SecondaryEntry[];
   readonly kernel: KernelLinks;
   readonly configOf: (attachment: AttachmentName) => string | undefined;
@@ -84,7 +85,7 @@ function listedLinks(records: readonly StoredRecord[], adoption: Adoption): Reco
   };
   const links = new Map<string, RecordedLink>();
   for (const entry of entries) {
-    const link = bind(entry, evidence);
+    const link = matchLink(entry, evidence);
     if (link)
       links.set(`${link.attachment} ${link.ifname}`, {
         ...link,

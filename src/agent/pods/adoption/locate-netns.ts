@@ -2,18 +2,18 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseCachedAdd, RUNTIME_CACHE } from '../../../install/libcni-cache';
-import { namesIn } from '../../../linux/optional-files';
 import { Netns, type NetnsIdentity } from '../../../linux/netns';
+import { namesIn } from '../../../linux/optional-files';
 import { listAddresses } from '../../../linux/rtnetlink/links';
-import { hasCode } from '../../../model/errors';
 import { Annotation, POD_ANNOTATIONS } from '../../../model/api/names';
+import { hasCode } from '../../../model/errors';
 import { isJsonObject, isString, objectInJson, objectsIn } from '../../../model/typed-json';
 import { type ContainerId, isContainerId } from '../../../state/layout';
 import type { LocalPod } from '../../view/local-pod';
 
 const NAMED_NAMESPACES = '/run/netns';
 
-export interface Place {
+export interface FoundNetns {
   /** As the host spells it. */
   readonly netns: NetnsIdentity & { readonly path: string };
   /** Known only from the runtime's cache. */
@@ -22,11 +22,12 @@ export interface Place {
   readonly attachedByOther?: boolean;
 }
 
-export type Location = ({ readonly kind: 'found' } & Place) | { readonly kind: 'absent' | 'ambiguous' };
+export type NetnsSearch =
+  ({ readonly kind: 'found' } & FoundNetns) | { readonly kind: 'absent' | 'ambiguous' };
 
 /** Gives `undefined` if the namespace has gone. `root` is where the host's root is mounted. */
 export async function withNamespaceAt<T>(
-  { netns: identity }: Place,
+  { netns: identity }: FoundNetns,
   root: string,
   use: (netns: Netns) => T,
 ): Promise<T | undefined> {
@@ -38,18 +39,18 @@ export async function withNamespaceAt<T>(
   }
 }
 
-export class Locator {
+export class NetnsLocator {
   /** By file name. An entry is written once, and reading all of them for each pod would take seconds. */
   #entries = new Map<string, CacheEntry | undefined>();
 
   /** `root` is where the host's root is mounted. */
   constructor(private readonly root: string) {}
 
-  async locate(pod: LocalPod): Promise<Location> {
+  async locate(pod: LocalPod): Promise<NetnsSearch> {
     // An entry can outlive its sandbox, and its path can then be another's. So the address is checked too.
     let places = await holdersOf(
       pod,
-      this.#entriesOf(pod.runtimeUid).flatMap(({ leads }) => leads),
+      this.#entriesOf(pod.runtimeUid).flatMap(({ candidates }) => candidates),
       this.root,
     );
     if (places.length === 0) places = await holdersOf(pod, allNamespaces(this.root), this.root);
@@ -84,17 +85,21 @@ interface CacheEntry {
   readonly pod: string;
   /** The pod's networks annotation at that ADD. Absent unless it was Byway's to attach. */
   readonly networks: string | undefined;
-  readonly leads: readonly Lead[];
+  readonly candidates: readonly NetnsCandidate[];
 }
 
-interface Lead extends Omit<Place, 'netns'> {
+interface NetnsCandidate extends Omit<FoundNetns, 'netns'> {
   readonly path: string;
 }
 
-async function holdersOf({ addresses }: LocalPod, leads: readonly Lead[], root: string): Promise<Place[]> {
+async function holdersOf(
+  { addresses }: LocalPod,
+  candidates: readonly NetnsCandidate[],
+  root: string,
+): Promise<FoundNetns[]> {
   const seen = new Set<number>();
-  const places: Place[] = [];
-  for (const { path, ...known } of leads) {
+  const places: FoundNetns[] = [];
+  for (const { path, ...known } of candidates) {
     const netns = orNothing(() => Netns.open(join(root, path)));
     try {
       if (netns === undefined || netns.isOwn || seen.has(netns.inode)) continue;
@@ -118,7 +123,7 @@ function readCacheEntry(file: string): CacheEntry | undefined {
   const plugins = objectsIn(objectInJson(config)?.plugins);
   const attaches = plugins.some(({ type, attach }) => type === 'byway' && attach !== false);
   const attachedByOther = plugins.length > 0 && !attaches;
-  const leads = [netns, ...sandboxes]
+  const candidates = [netns, ...sandboxes]
     .filter((path) => path.startsWith('/'))
     // /var/run is an absolute link, which under another root would lead back into our own.
     .map((path) => ({ path: path.replace(/^\/var\/run\//, '/run/'), containerId, attachedByOther }));
@@ -126,7 +131,7 @@ function readCacheEntry(file: string): CacheEntry | undefined {
     uid: args.get('K8S_POD_UID'),
     pod: ['NAMESPACE', 'NAME'].map((key) => args.get(`K8S_POD_${key}`)).join('/'),
     networks: attaches ? networksIn(objectInJson(text)?.capabilityArgs) : undefined,
-    leads,
+    candidates,
   };
 }
 
@@ -137,7 +142,7 @@ function networksIn(capabilityArgs: unknown): string | undefined {
 }
 
 /** Named ones first: their paths last as long as the sandbox, and a process's may not. */
-function allNamespaces(root: string): Lead[] {
+function allNamespaces(root: string): NetnsCandidate[] {
   const processes = namesIn(join(root, 'proc')).filter((name) => /^\d+$/.test(name));
   return [
     ...namesIn(join(root, NAMED_NAMESPACES)).map((name) => join(NAMED_NAMESPACES, name)),

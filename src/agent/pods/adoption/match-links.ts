@@ -1,24 +1,24 @@
 /** Matching the entries of `network-status` with the kernel's links. Pure. */
 import { type KernelLink, LOOPBACK_INDEX } from '../../../linux/rtnetlink/links';
+import type { LinkReport } from '../../../model/api/pod-report';
 import type { Address } from '../../../model/net/address';
-import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import { isInterfaceName } from '../../../model/net/interface-name';
+import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import type { NetworkStatusEntry } from '../../../model/npwg/network-status';
 import { MAX_NETWORKS } from '../../../model/npwg/networks-annotation';
-import type { LinkReport } from '../../../model/api/pod-report';
+import { type LinkIdentity, type RecordedLink, UNIDENTIFIED } from '../../../model/sandbox-record';
 import {
   addressesOn,
   guestPortOf,
   identityOf,
   kernelLinkOf,
-  type KernelLinks,
   MAX_LISTED_ADDRESSES,
   PRIMARY,
   primaryAddressesOf,
   resembles,
   withIdentity,
 } from '../../../proxy/links/identity';
-import { type LinkIdentity, type RecordedLink, UNIDENTIFIED } from '../../../model/sandbox-record';
+import type { KernelLinks } from '../../../proxy/links/topology';
 import { keyOfLink } from '../links/report';
 
 export type SecondaryEntry = NetworkStatusEntry & { readonly attachment: AttachmentName };
@@ -57,7 +57,7 @@ export function isOfAnotherSandbox(entries: readonly NetworkStatusEntry[], kerne
 }
 
 /** Gives nothing for an entry that stands for the primary interface, or for nothing at all. */
-export function bind(entry: SecondaryEntry, evidence: Evidence): RecordedLink | undefined {
+export function matchLink(entry: SecondaryEntry, evidence: Evidence): RecordedLink | undefined {
   const { kernel, podAddresses, recorded } = evidence;
   const { attachment } = entry;
   const claimed = {

@@ -1,11 +1,11 @@
 import { keyOf } from '../../../kube/objects';
 import { Resources } from '../../../kube/resources';
 import { WorkQueue } from '../../../kube/work-queue';
-import { type Problem, quote } from '../../../model/problem';
 import { isDead, type LinkReport } from '../../../model/api/pod-report';
+import { type Problem, quote } from '../../../model/problem';
 import type { AgentContext } from '../../context';
-import type { SandboxManager } from '../sandbox-manager';
 import type { Sandbox } from '../sandbox';
+import type { SandboxManager } from '../sandbox-manager';
 import { keyOfLink } from './report';
 import type { LinkWatcher } from './watcher';
 

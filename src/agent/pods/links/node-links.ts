@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../../../linux/netns';
 import { type KernelLink, namespaceIdOf } from '../../../linux/rtnetlink/links';
-import { type KernelLinks, readLinks } from '../../../proxy/links/identity';
+import { type KernelLinks, readLinks } from '../../../proxy/links/topology';
 
 /** The links of the node's own namespace, as last read. */
 export class NodeLinks {

@@ -1,8 +1,9 @@
 import { AgentReport } from '../../../model/api/agent-lease';
 import type { HostLink } from '../../../model/npwg/host-network';
-import { describeProblem, type Problem, quote } from '../../../model/problem';
 import { parentLinksOf } from '../../../model/npwg/parent-links';
-import { addressesOn, type KernelLinks } from '../../../proxy/links/identity';
+import { describeProblem, type Problem, quote } from '../../../model/problem';
+import { addressesOn } from '../../../proxy/links/identity';
+import type { KernelLinks } from '../../../proxy/links/topology';
 import type { AgentContext } from '../../context';
 import type { LeaseWriter } from '../../lease';
 import type { NodeLinks } from './node-links';

@@ -1,19 +1,19 @@
 /** What the agent says of a pod's links. Pure. */
-import type { KernelLink } from '../../../linux/rtnetlink/links';
-import { FAMILIES, familyOf } from '../../../model/net/address';
-import { isDead, type LinkReport, type LinkState, type PodReport } from '../../../model/api/pod-report';
 import { reportedLink } from '../../../attach/cni-result';
+import type { KernelLink } from '../../../linux/rtnetlink/links';
+import { isDead, type LinkReport, type LinkState, type PodReport } from '../../../model/api/pod-report';
+import { FAMILIES, familyOf } from '../../../model/net/address';
+import type { RecordedLink, SandboxRecord } from '../../../model/sandbox-record';
 import {
   addressesOn,
   kernelLinkOf,
-  type KernelLinks,
   MAX_LISTED_ADDRESSES,
   primaryAddressesOf,
   resembles,
   stateOf,
 } from '../../../proxy/links/identity';
+import type { KernelLinks } from '../../../proxy/links/topology';
 import type { StoredRecord } from '../../../state/record-format';
-import type { RecordedLink, SandboxRecord } from '../../../model/sandbox-record';
 
 /** The plugins that always give the pod a link in the kernel. */
 const LINK_MAKERS = ['macvlan', 'ipvlan', 'bridge', 'vlan', 'ptp'];

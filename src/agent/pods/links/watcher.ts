@@ -3,13 +3,14 @@ import { pause } from '../../../kube/loops';
 import { keyOf } from '../../../kube/objects';
 import { LinkNotifications } from '../../../linux/netlink/link-notifications';
 import type { Netns } from '../../../linux/netns';
-import { describeError } from '../../../model/errors';
 import { type LinkReport, parsePodReport } from '../../../model/api/pod-report';
-import { kernelLinkOf, type KernelLinks, readLinks } from '../../../proxy/links/identity';
+import { describeError } from '../../../model/errors';
+import { kernelLinkOf } from '../../../proxy/links/identity';
+import { type KernelLinks, readLinks } from '../../../proxy/links/topology';
 import type { AgentContext } from '../../context';
-import type { SandboxManager } from '../sandbox-manager';
 import { isSamePod } from '../../view/local-pod';
 import type { Sandbox } from '../sandbox';
+import type { SandboxManager } from '../sandbox-manager';
 import type { NodeLinks } from './node-links';
 import { readyLinksOf, reportLinks } from './report';
 import { TokenBucket } from './token-bucket';
@@ -34,7 +35,7 @@ interface Watched {
 
 /**
  * Follows the links of the node and of every sandbox by the kernel's notifications. It takes no lock and waits
- * for no visit, so a dead link is known at once however many pods are being planned anew.
+ * for no sync, so a dead link is known at once however many pods are being planned anew.
  */
 export class LinkWatcher {
   readonly #watched = new Map<Sandbox, Watched>();

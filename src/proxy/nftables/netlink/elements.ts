@@ -6,7 +6,7 @@ import {
   NFTA_SET_ELEM,
   NFTA_SET_ELEM_LIST,
 } from './constants';
-import { beginTableMessage, type Changes } from './messages';
+import { beginTableMessage, type TableWriter } from './messages';
 import { type Data, hostWord, writeData } from './objects';
 
 /** More than the largest element, which is a verdict with a chain's name. */
@@ -18,7 +18,7 @@ export class ElementList {
   #open: { message: number; list: number } | undefined;
 
   constructor(
-    private readonly changes: Changes,
+    private readonly changes: TableWriter,
     private readonly action: 'add' | 'delete',
     private readonly set: string,
   ) {}
@@ -87,20 +87,20 @@ export class ElementList {
   }
 
   #makeRoom(): void {
-    const { writer, family } = this.changes;
+    const { writer, table } = this.changes;
     if (this.#open && writer.length - this.#open.list < MAX_ATTRIBUTE_BYTES - ELEMENT_ROOM_BYTES) return;
     this.end();
     const message =
       this.action === 'add'
-        ? beginTableMessage(writer, family, NFT_MSG.NEWSETELEM, NLM_F.CREATE | NLM_F.EXCL)
-        : beginTableMessage(writer, family, NFT_MSG.DELSETELEM, 0);
+        ? beginTableMessage(writer, table, NFT_MSG.NEWSETELEM, NLM_F.CREATE | NLM_F.EXCL)
+        : beginTableMessage(writer, table, NFT_MSG.DELSETELEM, 0);
     writer.string(NFTA_SET_ELEM_LIST.SET, this.set);
     this.#open = { message, list: writer.beginNested(NFTA_SET_ELEM_LIST.ELEMENTS) };
   }
 }
 
 export function writeElements(
-  changes: Changes,
+  changes: TableWriter,
   action: 'add' | 'delete',
   set: string,
   fill: (list: ElementList) => void,

@@ -16,7 +16,7 @@ import {
   NFTA_PAYLOAD,
   NFTA_REJECT,
 } from './constants';
-import { type Data, hostWord, type Step, type Verdict, writeData } from './objects';
+import { type Data, type Expression, hostWord, type Verdict, writeData } from './objects';
 
 const VERDICT_REGISTER = 0;
 const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer value spills into the next.
@@ -135,7 +135,7 @@ export function masked(operand: Operand, mask: string, xor = '0'.repeat(mask.len
   };
 }
 
-function compare(operand: Operand, operator: number, value: string): Step {
+function compare(operand: Operand, operator: number, value: string): Expression {
   return (writer) => {
     operand.load(writer, FIRST_REGISTER);
     const numbers = { [NFTA_CMP.SREG]: FIRST_REGISTER, [NFTA_CMP.OP]: operator };
@@ -143,20 +143,20 @@ function compare(operand: Operand, operator: number, value: string): Step {
   };
 }
 
-export function equals(operand: Operand, value: string): Step {
+export function equals(operand: Operand, value: string): Expression {
   return compare(operand, CMP.EQ, value);
 }
 
-export function differs(operand: Operand, value: string): Step {
+export function differs(operand: Operand, value: string): Expression {
   return compare(operand, CMP.NEQ, value);
 }
 
-export function hasAnyBit(operand: Operand, bits: string): Step {
+export function hasAnyBit(operand: Operand, bits: string): Expression {
   return differs(masked(operand, bits), '0'.repeat(bits.length));
 }
 
 /** Sets the bits of `mask` to those of `value`, and keeps the others. */
-export function setBits(mark: Mark, mask: number, value: number): Step {
+export function setBits(mark: Mark, mask: number, value: number): Expression {
   return (writer) => {
     masked(mark, hostWord(~mask), hostWord(value)).load(writer, FIRST_REGISTER);
     mark.store(writer, FIRST_REGISTER);
@@ -178,7 +178,7 @@ function lookup(
   set: string,
   more: Record<number, number> = {},
   register = FIRST_REGISTER,
-): Step {
+): Expression {
   return (writer) => {
     loadAll(writer, key, register);
     const numbers = { [NFTA_LOOKUP.SREG]: register, ...more };
@@ -186,19 +186,19 @@ function lookup(
   };
 }
 
-export function isIn(key: readonly Operand[], set: string): Step {
+export function isIn(key: readonly Operand[], set: string): Expression {
   return lookup(key, set);
 }
 
-export function isNotIn(key: readonly Operand[], set: string): Step {
+export function isNotIn(key: readonly Operand[], set: string): Expression {
   return lookup(key, set, { [NFTA_LOOKUP.FLAGS]: NFT_LOOKUP_F_INV });
 }
 
-export function verdictFrom(key: readonly Operand[], map: string): Step {
+export function verdictFrom(key: readonly Operand[], map: string): Expression {
   return lookup(key, map, { [NFTA_LOOKUP.DREG]: VERDICT_REGISTER });
 }
 
-export function setFrom(mark: Mark, key: readonly Operand[], map: string): Step {
+export function setFrom(mark: Mark, key: readonly Operand[], map: string): Expression {
   return (writer) => {
     lookup(key, map, { [NFTA_LOOKUP.DREG]: FIRST_REGISTER })(writer);
     mark.store(writer, FIRST_REGISTER);
@@ -211,7 +211,7 @@ export function remember(
   value: readonly Operand[],
   map: string,
   seconds: number,
-): Step {
+): Expression {
   const { OP, SREG_KEY, SREG_DATA } = NFTA_DYNSET;
   return (writer) => {
     const valueRegister = loadAll(writer, key, FIRST_REGISTER);
@@ -230,7 +230,7 @@ function immediate(writer: Writer, register: number, data: Data): void {
   );
 }
 
-export function verdict(decision: Verdict): Step {
+export function verdict(decision: Verdict): Expression {
   return (writer) => immediate(writer, VERDICT_REGISTER, decision);
 }
 
@@ -247,7 +247,7 @@ function portRegister(family: Family): number {
   return FIRST_REGISTER + ADDRESS_BYTES[family] / 4;
 }
 
-export function dnatFrom(family: Family, key: readonly Operand[], map: string): Step {
+export function dnatFrom(family: Family, key: readonly Operand[], map: string): Expression {
   return (writer) => {
     lookup(key, map, { [NFTA_LOOKUP.DREG]: FIRST_REGISTER })(writer);
     translate(writer, 'dnat', family, true);
@@ -260,7 +260,7 @@ interface MapLookup {
 }
 
 /** Takes the address from one map, and the port from another. */
-export function dnatFromTwo(family: Family, address: MapLookup, port: MapLookup): Step {
+export function dnatFromTwo(family: Family, address: MapLookup, port: MapLookup): Expression {
   const register = portRegister(family);
   return (writer) => {
     lookup(address.key, address.map, { [NFTA_LOOKUP.DREG]: FIRST_REGISTER })(writer);
@@ -269,17 +269,17 @@ export function dnatFromTwo(family: Family, address: MapLookup, port: MapLookup)
   };
 }
 
-export function snatTo(family: Family, address: string): Step {
+export function snatTo(family: Family, address: string): Expression {
   return (writer) => {
     immediate(writer, FIRST_REGISTER, address);
     translate(writer, 'snat', family, false);
   };
 }
 
-export const rejectWithReset: Step = (writer) =>
+export const rejectWithReset: Expression = (writer) =>
   expression(writer, 'reject', { [NFTA_REJECT.TYPE]: REJECT.TCP_RST });
 
-export function rejectAsUnreachable(family: Family): Step {
+export function rejectAsUnreachable(family: Family): Expression {
   return (writer) =>
     expression(writer, 'reject', { [NFTA_REJECT.TYPE]: REJECT.ICMP_UNREACH }, () =>
       writer.binary(NFTA_REJECT.ICMP_CODE, [PORT_UNREACHABLE[family]]),

@@ -2,7 +2,6 @@ import type { Attributes } from '../../../linux/netlink/reader';
 import { encode, NLM_F } from '../../../linux/netlink/writer';
 import type { Netns } from '../../../linux/netns';
 import { beginNetfilterMessage, netfilterAttributes, NFNL_SUBSYS } from '../../../linux/nfnetlink';
-import type { Family } from '../../../model/net/address';
 import {
   NFT_MSG,
   NFTA_CHAIN,
@@ -11,9 +10,9 @@ import {
   NFTA_SET,
   NFTA_SET_ELEM_LIST,
   NFTA_TABLE,
-  TABLE,
 } from './constants';
 import { beginTableMessage } from './messages';
+import type { NftTable } from './objects';
 
 export interface TableContents {
   readonly flags: number;
@@ -21,37 +20,37 @@ export interface TableContents {
   readonly sets: readonly string[];
 }
 
-/** Lists one kind of object in Byway's table, or another's chains. The attributes are valid during `decode` only. */
+/** Lists one kind of object in a table. The attributes are valid during `decode` only. */
 export function list<T>(
   netns: Netns,
-  family: Family,
+  table: NftTable,
   type: number,
   decode: (object: Attributes) => T,
-  { set, table = TABLE }: { set?: string; table?: string } = {},
+  set?: string,
 ): T[] {
   const request = encode((writer) => {
-    const start = beginTableMessage(writer, family, type, NLM_F.DUMP);
+    const start = beginTableMessage(writer, table, type, NLM_F.DUMP);
     if (set !== undefined) writer.string(NFTA_SET_ELEM_LIST.SET, set);
     writer.endMessage(start);
   });
   const decodeOurs = (body: Buffer): T | undefined => {
     const object = netfilterAttributes(body);
     // Dumps of tables and chains ignore the table that the request names.
-    return object.string(NFTA_OBJECT_TABLE) === table ? decode(object) : undefined;
+    return object.string(NFTA_OBJECT_TABLE) === table.name ? decode(object) : undefined;
   };
   return netns.netfilter.query('list nftables objects', request, decodeOurs, ['ENOENT']);
 }
 
-export function readTableContents(netns: Netns, family: Family): TableContents | undefined {
-  const [flags] = list(netns, family, NFT_MSG.GETTABLE, (table) => table.be32(NFTA_TABLE.FLAGS) ?? 0);
+export function readTableContents(netns: Netns, table: NftTable): TableContents | undefined {
+  const [flags] = list(netns, table, NFT_MSG.GETTABLE, (found) => found.be32(NFTA_TABLE.FLAGS) ?? 0);
   if (flags === undefined) return undefined;
   return {
     flags,
-    chains: list(netns, family, NFT_MSG.GETCHAIN, (chain) => ({
+    chains: list(netns, table, NFT_MSG.GETCHAIN, (chain) => ({
       name: chain.string(NFTA_CHAIN.NAME) ?? '',
       isBase: chain.nested(NFTA_CHAIN.HOOK) !== undefined,
     })),
-    sets: list(netns, family, NFT_MSG.GETSET, (set) => set.string(NFTA_SET.NAME) ?? ''),
+    sets: list(netns, table, NFT_MSG.GETSET, (set) => set.string(NFTA_SET.NAME) ?? ''),
   };
 }
 

@@ -1,6 +1,5 @@
 import { aligned, encode, NLM_F, Writer } from '../../../linux/netlink/writer';
 import { beginNetfilterMessage, NFNL_SUBSYS } from '../../../linux/nfnetlink';
-import type { Family } from '../../../model/net/address';
 import {
   HOOK,
   NFT_DATA_VERDICT,
@@ -12,29 +11,32 @@ import {
   NFTA_RULE,
   NFTA_SET,
   NFTA_SET_DESC_SIZE,
-  TABLE,
   VERDICT,
 } from './constants';
-import type { Chain, FieldType, NamedSet } from './objects';
+import type { FieldType, NamedSet, NftChain, NftTable } from './objects';
 
 const NFNL_MSG_BATCH = { BEGIN: 16, END: 17 } as const;
 const RULE_USERDATA_COMMENT = 0;
 const SET_FLAGS = { timed: NFT_SET.TIMEOUT | NFT_SET.EVAL, intervals: NFT_SET.INTERVAL } as const;
 const TYPE_BITS = 6;
-const PIECE_BYTES = 16 * 1024;
 
-/** Starts a request about Byway's table in one family, for `writer.endMessage` to finish. */
-export function beginTableMessage(writer: Writer, family: Family, type: number, flags: number): number {
+/** Starts a request about a table, for `writer.endMessage` to finish. */
+export function beginTableMessage(
+  writer: Writer,
+  { family, name }: NftTable,
+  type: number,
+  flags: number,
+): number {
   const start = beginNetfilterMessage(writer, NFNL_SUBSYS.NFTABLES, type, flags, family);
-  writer.string(NFTA_OBJECT_TABLE, TABLE);
+  writer.string(NFTA_OBJECT_TABLE, name);
   return start;
 }
 
-/** Changes to one family's table, in the order in which they are made. */
-export class Changes {
+/** Encodes changes to one table, in the order in which they are made. */
+export class TableWriter {
   readonly writer = new Writer();
 
-  constructor(readonly family: Family) {}
+  constructor(readonly table: NftTable) {}
 
   addTable(): void {
     this.#message(NFT_MSG.NEWTABLE, NLM_F.CREATE);
@@ -64,17 +66,17 @@ export class Changes {
   }
 
   /** Makes all the chains before any rule, so that they may name one another. */
-  addChains(chains: readonly Chain[]): void {
+  addChains(chains: readonly NftChain[]): void {
     this.declareChains(chains);
     this.addRules(chains);
   }
 
-  declareChains(chains: readonly Chain[]): void {
+  declareChains(chains: readonly NftChain[]): void {
     for (const chain of chains) this.#declareChain(chain);
   }
 
   /** To chains that exist. */
-  addRules(chains: readonly Chain[]): void {
+  addRules(chains: readonly NftChain[]): void {
     for (const chain of chains) this.#addRulesOf(chain);
   }
 
@@ -91,7 +93,7 @@ export class Changes {
     this.#message(NFT_MSG.DELCHAIN, 0, () => this.writer.string(NFTA_CHAIN.NAME, name));
   }
 
-  #declareChain({ name, base }: Chain): void {
+  #declareChain({ name, base }: NftChain): void {
     const { writer } = this;
     this.#message(NFT_MSG.NEWCHAIN, NLM_F.CREATE, () => {
       writer.string(NFTA_CHAIN.NAME, name);
@@ -105,12 +107,12 @@ export class Changes {
     });
   }
 
-  #addRulesOf({ name, rules }: Chain): void {
+  #addRulesOf({ name, rules }: NftChain): void {
     const { writer } = this;
-    for (const { steps, comment } of rules) {
+    for (const { expressions, comment } of rules) {
       this.#message(NFT_MSG.NEWRULE, NLM_F.CREATE | NLM_F.APPEND, () => {
         writer.string(NFTA_RULE.CHAIN, name);
-        writer.nested(NFTA_RULE.EXPRESSIONS, () => steps.forEach((step) => step(writer)));
+        writer.nested(NFTA_RULE.EXPRESSIONS, () => expressions.forEach((step) => step(writer)));
         if (comment === undefined) return;
         const header = String.fromCharCode(RULE_USERDATA_COMMENT, comment.length + 1);
         writer.string(NFTA_RULE.USERDATA, header + comment);
@@ -119,7 +121,7 @@ export class Changes {
   }
 
   #message(type: number, flags: number, body?: () => unknown): void {
-    const start = beginTableMessage(this.writer, this.family, type, flags);
+    const start = beginTableMessage(this.writer, this.table, type, flags);
     body?.();
     this.writer.endMessage(start);
   }
@@ -154,18 +156,4 @@ export function batch(parts: readonly Buffer[]): Buffer {
   let offset = 0;
   for (const part of all) offset += part.copy(joined, offset);
   return joined.subarray(0, length);
-}
-
-/** The same messages in the same order, as transactions that keep the kernel busy for a few milliseconds each. */
-export function inPieces(parts: readonly Buffer[]): Buffer[][] {
-  return parts.flatMap((part) => {
-    const pieces: Buffer[][] = [];
-    for (let start = 0, end = 0; end < part.length;) {
-      end += aligned(part.readUInt32LE(end));
-      if (end - start < PIECE_BYTES && end < part.length) continue;
-      pieces.push([part.subarray(start, end)]);
-      start = end;
-    }
-    return pieces;
-  });
 }

@@ -2,23 +2,28 @@ import type { Writer } from '../../../linux/netlink/writer';
 import { ADDRESS_BYTES, type Family } from '../../../model/net/address';
 import { type HOOK, NFTA_DATA, NFTA_VERDICT, VERDICT } from './constants';
 
-/** Writes one or more expressions of a rule. */
-export type Step = (writer: Writer) => void;
+export interface NftTable {
+  readonly family: Family;
+  readonly name: string;
+}
 
-export interface Rule {
-  readonly steps: readonly Step[];
+/** Writes one or more expressions of a rule. */
+export type Expression = (writer: Writer) => void;
+
+export interface NftRule {
+  readonly expressions: readonly Expression[];
   /** Shown by `nft list`. ASCII, and ours: never text from a cluster's object. */
   readonly comment?: string;
 }
 
-export interface Chain {
+export interface NftChain {
   readonly name: string;
   readonly base?: {
     readonly type: 'filter' | 'nat' | 'route';
     readonly hook: keyof typeof HOOK;
     readonly priority: number;
   };
-  readonly rules: readonly Rule[];
+  readonly rules: readonly NftRule[];
 }
 
 /** A field of a key or value. The kernel needs only the size; `nft list` prints by the number. */
@@ -47,7 +52,7 @@ export interface NamedSet {
   readonly capacity?: number;
 }
 
-/** A set whose elements change only with the frame. */
+/** A set that is given with all its elements, unlike those that follow the Services. */
 export interface FilledSet extends NamedSet {
   /** A range's `value` is the first key after it, unless it reaches the end. */
   readonly elements: readonly (readonly [key: string, value?: Data])[];

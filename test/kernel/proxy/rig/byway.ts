@@ -1,17 +1,17 @@
 import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
-import { FAMILIES } from '../../../../src/model/net/address';
 import { Annotation, Label, PROXY_NAME } from '../../../../src/model/api/names';
+import { FAMILIES } from '../../../../src/model/net/address';
 import type { DataplaneName } from '../../../../src/proxy/dataplane';
-import { dataplaneNamed } from '../../../../src/proxy/select-dataplane';
-import { readTopology } from '../../../../src/proxy/links/uplink';
-import { readServiceSpec, resolveService } from '../../../../src/proxy/services/resolve';
-import { readSlice } from '../../../../src/proxy/services/endpoint-slices';
-import { purgeStaleFlows, strandsFlows } from '../../../../src/proxy/stale-flows';
-import { interfacesOf, planSandbox, wiringOf } from '../../../../src/proxy/desired-state';
-import { checkSandbox } from '../../../../src/sandbox/program';
+import { readTopology } from '../../../../src/proxy/links/topology';
 import { Programmer } from '../../../../src/proxy/programmer';
+import { purgeStaleFlows, strandsFlows } from '../../../../src/proxy/routes/stale-flows';
+import { dataplaneNamed } from '../../../../src/proxy/select-dataplane';
+import { readSlice } from '../../../../src/proxy/services/endpoint-slices';
+import { readServiceSpec, resolveService } from '../../../../src/proxy/services/resolve';
+import { checkSandbox } from '../../../../src/sandbox/check';
+import { program } from '../../../../src/sandbox/program';
 import { FileLock } from '../../../../src/state/lock';
+import { LockFile } from '../../../../src/state/lock-file';
 import type { Json } from '../../../lab/api';
 import { Namespace } from './namespace';
 import { Network } from './network';
@@ -40,15 +40,17 @@ export class BywayNode implements Proxy {
   groups: Json = {};
   /** Each Service's places on balancers, by its name. */
   outside: Json = {};
+  returnGateways: Json[] = [];
 
   networkOf = (attachment: string) => this.groups[attachment] ?? attachment;
   servicesOn = (network: string) => this.#services.get(network) ?? [];
   isDmz = (namespace: string) => namespace === 'dmz';
+  returnGatewaysOf = () => this.returnGateways;
+  gatewayConfigOf = () => undefined;
 
   /** What the plugin would read of it. */
   get snapshot(): Json {
-    const { networkOf, servicesOn, isDmz, dataplane } = this;
-    return { networkOf, servicesOn, isDmz, node: { backend: dataplane } };
+    return { ...this, node: { backend: this.dataplane } };
   }
 
   /** A pod with only its `eth0`, by which its default routes lead. */
@@ -84,7 +86,7 @@ export class BywayNode implements Proxy {
   async reset() {
     this.#objects.clear();
     this.#services.clear();
-    [this.groups, this.outside] = [{}, {}];
+    [this.groups, this.outside, this.returnGateways] = [{}, {}, []];
     await Promise.all(this.pods.splice(0).map((pod) => pod.close()));
   }
 
@@ -129,9 +131,8 @@ export class Pod {
   readonly addresses: Json = {};
   /** How the last plan was applied. */
   how?: string;
+  bySection: Json = {};
   #programmer!: Programmer;
-  #wiring: Json;
-  #plan: Json;
 
   constructor(
     private readonly node: BywayNode,
@@ -144,8 +145,8 @@ export class Pod {
     return [{ phase: 'ready', pod: { namespace: this.kubernetesNamespace, name: 'pod' }, links: this.links }];
   }
 
-  get target() {
-    return { netns: this.namespace.netns, lock: this.lock };
+  get locked() {
+    return { netns: this.namespace.netns, store: new LockFile(this.lock) };
   }
 
   /** As when the agent starts anew. */
@@ -161,23 +162,19 @@ export class Pod {
   /** Reads the links again, and applies the node's Services. */
   async sync() {
     const { netns } = this.namespace;
-    const wiring = wiringOf(interfacesOf(this.records, this.node), readTopology(netns));
-    if (!isDeepStrictEqual(wiring, this.#wiring)) this.#wiring = wiring;
-    const wanted = (this.#plan = planSandbox(this.records, this.#wiring, this.node, {
-      held: this.#programmer.heldSlots(this.target),
-      previous: this.#plan,
-    }));
-    const { how, before } = await this.#programmer.apply(this.target, wanted);
-    this.how = how;
-    if (strandsFlows(before, wanted)) await purgeStaleFlows(netns, () => wanted);
+    const inputs = { records: this.records, links: readTopology(netns), view: this.node };
+    const { how, bySection, before, sections } = await program(this.#programmer, this.locked, inputs);
+    [this.how, this.bySection] = [how, bySection];
+    if (strandsFlows(before, sections)) await purgeStaleFlows(netns, () => sections);
   }
 
   repair() {
-    return this.#programmer.repair(this.target);
+    return this.#programmer.repair(this.locked);
   }
 
-  check() {
-    return checkSandbox(this.namespace.netns, this.lock);
+  async check() {
+    const { netns, store } = this.locked;
+    return (await checkSandbox(netns, store, this.records, this.node.snapshot)).broken;
   }
 
   close() {

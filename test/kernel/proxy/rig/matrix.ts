@@ -4,7 +4,7 @@ import { DATAPLANE_NAMES, type DataplaneName } from '../../../../src/proxy/datap
 import { LAB_ENV } from '../../../lab/command';
 import { BywayNode } from './byway';
 
-/** Asks the back end's own program, in a namespace that ends with it. */
+/** Asks the data plane's own program, in a namespace that ends with it. */
 function runsHere(dataplane: DataplaneName) {
   const command =
     dataplane === 'nftables' ? 'nft list ruleset' : `${dataplane} -t nat -A OUTPUT -j DNAT --to 10.0.0.1`;
@@ -12,7 +12,7 @@ function runsHere(dataplane: DataplaneName) {
   return spawnSync('unshare', ['--net', ...command.split(' ')], { env }).status === 0;
 }
 
-/** The back ends that this kernel can't run. In CI none may be missing. */
+/** The data planes that this kernel can't run. In CI none may be missing. */
 export const MISSING = process.env.CI === 'true' ? [] : DATAPLANE_NAMES.filter((name) => !runsHere(name));
 
 export function describeOneDataplane(dataplane: DataplaneName, body: () => void) {
@@ -24,7 +24,7 @@ export function describeEachDataplane(body: (dataplane: DataplaneName) => void) 
   for (const dataplane of DATAPLANE_NAMES) describeOneDataplane(dataplane, () => body(dataplane));
 }
 
-/** Runs the tests on every back end and in both families. Each test starts with no pod and no Service. */
+/** Runs the tests on every data plane and in both families. Each test starts with no pod and no Service. */
 export function describeEachDataplaneAndFamily(
   body: (node: () => BywayNode, family: Family, dataplane: DataplaneName) => void,
 ) {

@@ -23,9 +23,10 @@ function nftablesState(objects) {
   const others: string[] = [];
   for (const object of objects) {
     const [[kind, fields]] = Object.entries<Record<string, never>>(object);
-    if (fields.table !== 'byway') continue;
+    if (!/^byway/.test(fields.table)) continue;
     const elem = (fields.elem as object[])?.map((element) => JSON.stringify(element)).sort();
-    if (kind === 'rule') (rules[`${fields.family} ${fields.chain}`] ??= []).push(JSON.stringify(fields.expr));
+    if (kind === 'rule')
+      (rules[`${fields.family} ${fields.table} ${fields.chain}`] ??= []).push(JSON.stringify(fields.expr));
     else others.push(JSON.stringify({ kind, ...fields, elem, handle: undefined, size: undefined }));
   }
   return { rules, others: others.sort() };

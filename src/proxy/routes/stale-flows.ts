@@ -1,11 +1,10 @@
-import { deleteFlows, type Flow } from '../linux/conntrack';
-import type { Netns } from '../linux/netns';
-import { familyOf } from '../model/net/address';
-import { difference, NO_VIPS, type PortChange, StepMemo } from './difference';
-import { vipAt, portAt } from './services/vip-index';
-import { isOurMark } from './marks';
-import { Memo } from './memo';
-import type { Plan } from './services/plan';
+import { deleteFlows, type Flow } from '../../linux/conntrack';
+import type { Netns } from '../../linux/netns';
+import { familyOf } from '../../model/net/address';
+import { ChangeMemo, difference, planChanges, type PortChange, vipsOf } from '../difference';
+import { isOurMark } from '../marks';
+import { Memo } from '../memo';
+import { plansOf, type Section } from '../section';
 import {
   endpointDigits,
   type Endpoints,
@@ -13,19 +12,17 @@ import {
   type Port,
   PROTOCOL_NUMBER,
   splitEndpoints,
-} from './services/service';
+} from '../services/service';
+import { portAt, vipAt } from '../services/vip-index';
 
 const servingSets = new Memo<Port, Set<string>>();
-const strandings = new StepMemo<boolean>();
+const strandings = new ChangeMemo<boolean>();
 
-/**
- * Whether this step can leave a UDP or SCTP flow tracked to the wrong place. `before` has the same
- * layout, or is unknown.
- */
-export function strandsFlows(before: Plan | undefined, wanted: Plan): boolean {
+/** Whether this change can leave a UDP or SCTP flow tracked to the wrong place. `before` may be unknown. */
+export function strandsFlows(before: readonly Section[] | undefined, wanted: readonly Section[]): boolean {
   if (before === undefined) return true;
-  return wanted.paths.some(({ vips }, index) => {
-    const old = before.paths[index]?.vips ?? NO_VIPS;
+  return planChanges(plansOf(before), plansOf(wanted)).some((change) => {
+    const [old, vips] = [vipsOf(change.before), vipsOf(change.after)];
     return strandings.get(old, vips, 0, () => difference(old, vips).ports.some(strands));
   });
 }
@@ -34,7 +31,7 @@ export function strandsFlows(before: Plan | undefined, wanted: Plan): boolean {
  * Forgets UDP and SCTP flows whose backend no longer serves, or that began before their Service did: the
  * next packet picks anew. TCP is left to end by itself. `current` is asked once the flows are listed.
  */
-export function purgeStaleFlows(netns: Netns, current: () => Plan): Promise<number> {
+export function purgeStaleFlows(netns: Netns, current: () => readonly Section[]): Promise<number> {
   return deleteFlows(netns, (flow) => isStale(flow, current()));
 }
 
@@ -58,11 +55,13 @@ function notAsIn(other: Endpoints | undefined, endpoints: Endpoints | undefined,
   return moved;
 }
 
-function isStale(flow: Flow, plan: Plan): boolean {
+function isStale(flow: Flow, sections: readonly Section[]): boolean {
   if (flow.protocol !== PROTOCOL_NUMBER.UDP && flow.protocol !== PROTOCOL_NUMBER.SCTP) return false;
   // A sidecar's REDIRECT took this one.
   if (/^7f.{6}$|^0{31}1$/.test(flow.replyAddress)) return false;
-  const vip = plan.paths.map(({ vips }) => vipAt(vips, flow.address)).find(Boolean);
+  const vip = plansOf(sections)
+    .map(({ vips }) => vipAt(vips, flow.address))
+    .find(Boolean);
   if (vip === undefined) return isOurMark(flow.mark) && flow.replyAddress !== flow.address;
   const port = portAt(vip, flow.protocol, flow.port);
   if (port === undefined) return !vip.outside;

@@ -1,0 +1,54 @@
+/** The desired state of one network namespace, which `desiredState` gives and a `Programmer` applies. */
+import type { Family } from '../model/net/address';
+import type { Role } from './gateway/role';
+import type { Uplink } from './links/uplink';
+import type { ServiceAddress } from './services/service';
+
+/** A pod has `services` and `return-paths`. A gateway has `gateway` alone. */
+export type SectionName = 'services' | 'return-paths' | 'gateway';
+
+/** A part of the desired state that has a digest of its own, and is applied apart from the others. */
+export interface Section {
+  readonly name: SectionName;
+  /** Sorted by family, then slot. */
+  readonly plans: readonly NetworkPlan[];
+}
+
+/** What one family of one network needs: its Services, a return path through one gateway, or a gateway's rules. */
+export interface NetworkPlan {
+  readonly family: Family;
+  /** Selects the plan's mark and routing table. */
+  readonly slot: number;
+  /** The interfaces that the slot stays with. Absent on a gateway. */
+  readonly interfaces?: readonly string[];
+  /** It has no VIPs, and is kept only for the connections that still carry its mark. */
+  readonly retired?: true;
+  readonly uplink: Uplink;
+  /** Sorted by address. Pods that see the same Services share this very array. */
+  readonly vips: readonly ServiceAddress[];
+  /** Absent: the pod is a client of the VIPs. */
+  readonly role?: Role;
+}
+
+export const NO_VIPS: readonly ServiceAddress[] = [];
+
+/** Applying this takes all that is Byway's out of a pod, or out of a gateway. */
+export const NOTHING: readonly Section[] = [
+  { name: 'services', plans: [] },
+  { name: 'return-paths', plans: [] },
+];
+
+export function plansOf(sections: readonly Section[]): NetworkPlan[] {
+  return sections.flatMap(({ plans }) => plans);
+}
+
+export function inFamily({ name, plans }: Section, family: Family): Section {
+  return { name, plans: plans.filter((plan) => plan.family === family) };
+}
+
+export function findPlan(
+  plans: readonly NetworkPlan[],
+  { family, slot }: Pick<NetworkPlan, 'family' | 'slot'>,
+): NetworkPlan | undefined {
+  return plans.find((plan) => plan.family === family && plan.slot === slot);
+}
