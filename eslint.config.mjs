@@ -11,13 +11,13 @@ const layers = {
   telemetry: ['model'],
   kube: ['model', 'telemetry'],
   diagnosis: ['model', 'kube'],
-  proxy: ['model', 'linux', 'state'],
+  proxy: ['model', 'linux'],
   state: ['model', 'linux', 'proxy'],
   attach: ['model', 'linux', 'state'],
-  sandbox: ['model', 'linux', 'proxy', 'state', 'attach', 'agent'],
-  cni: ['model', 'linux', 'proxy', 'state', 'attach', 'sandbox', 'agent'],
+  sandbox: ['model', 'linux', 'proxy', 'state', 'attach'],
+  cni: ['model', 'linux', 'proxy', 'state', 'attach', 'sandbox'],
   install: ['model', 'linux', 'proxy', 'state', 'attach', 'sandbox', 'telemetry'],
-  migration: ['model', 'linux', 'proxy', 'telemetry', 'kube', 'diagnosis', 'agent'],
+  migration: ['model', 'linux', 'proxy', 'telemetry', 'kube', 'diagnosis'],
   agent: [
     'model',
     'linux',
@@ -41,8 +41,13 @@ const controllerParts = ['caches', 'gateways', 'claims', 'exposure'];
 
 function boundary(directory, allowed, part = '', partsAbove = []) {
   const forbidden = directories.filter((other) => other !== directory && !allowed.includes(other));
+  // The plugin's end of the agent's socket lives beside the agent's.
+  const exception = directory === 'cni' ? '(?!agent/socket/(client|protocol)$)' : '';
   const patterns = [
-    { regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message: 'Imports point one way: see `layers`.' },
+    {
+      regex: `^(\\.\\./)+${exception}(${forbidden.join('|')})/`,
+      message: 'Imports point one way: see `layers`.',
+    },
     ...partsAbove.map((above) => ({ regex: `^(\\.\\./)+${above}/`, message: 'See `controllerParts`.' })),
     ...(directory === 'kube' ? [] : [{ regex: '^@kubernetes/', message: 'Go through src/kube.' }]),
     ...(directory === 'cli' ? [] : [{ regex: '^commander$', message: 'Commands live in src/cli.' }]),

@@ -1,7 +1,5 @@
 import { Annotation } from '../../src/model/api/names';
 import { NETWORK } from '../../test/lab/manifests';
-import { inParallel, repeat } from '../repeat';
-import type { Experiment } from '../session';
 import { bywayAttaching } from '../cluster/cni';
 import {
   createLarge,
@@ -16,6 +14,8 @@ import { addOtherNetwork, deleteGateways, startGateway } from '../cluster/other-
 import { BarePod } from '../cluster/pod';
 import { BYWAY } from '../cluster/proxies';
 import { directly, endpointsOf, range, type Scale, throughService } from '../cluster/workload';
+import { inParallel, repeat } from '../repeat';
+import type { Experiment } from '../session';
 
 const RETRY = { attemptMs: 50, pauseUs: 500, limitMs: 60_000 };
 /** The agent hears of a write after the writer does, and writes its snapshot 200 ms later. */

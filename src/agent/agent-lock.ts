@@ -1,12 +1,12 @@
 import { chmodSync, fstatSync, mkdirSync } from 'node:fs';
 import { pause, runTogether } from '../kube/loops';
 import { describeError } from '../model/errors';
+import { FileLock } from '../state/file-lock';
 import type { StateLayout } from '../state/layout';
-import { FileLock } from '../state/lock';
-import { removeObstacles } from '../state/obstacles';
+import { removeObstacles } from '../state/wrong-type-files';
 import type { Logger } from '../telemetry/log';
 import type { LeaseWriter } from './lease';
-import { restoreWhenLost } from './lost-file';
+import { restoreWhenLost } from './restore-when-lost';
 
 /** Long enough for `byway cleanup --all` to finish, or for the agent before us to stop. */
 const LOCK_WAIT_MS = 15_000;

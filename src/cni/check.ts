@@ -5,7 +5,7 @@ import { describeError } from '../model/errors';
 import { parseNetworksAnnotation } from '../model/npwg/networks-annotation';
 import { checkSandbox } from '../sandbox/check';
 import { type Container, podCall, usableRecords, withContainer } from '../sandbox/container-lock';
-import { LockFile } from '../state/lock-file';
+import { LockFileStore } from '../state/lock-file-store';
 import type { StoredRecord } from '../state/record-format';
 import { readRecords } from '../state/records';
 import { Snapshot } from '../state/snapshot';
@@ -49,7 +49,12 @@ async function problemsOf(container: Container, record: StoredRecord, netnsPath:
   try {
     const { layout, containerId, lock } = container;
     const { records } = readRecords(layout, containerId);
-    const { broken, outdated } = await checkSandbox(netns, new LockFile(lock), records, new Snapshot(layout));
+    const { broken, outdated } = await checkSandbox(
+      netns,
+      new LockFileStore(lock),
+      records,
+      new Snapshot(layout),
+    );
     problems.push(...broken);
     // No failure: a pod and the snapshot follow each change one after the other, and CRI-O would end the pod.
     if (outdated.length > 0)

@@ -1,21 +1,21 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { CLEAN_ENVIRONMENT } from '../linux/search-path';
-import { withContainer, type NodeAccess } from '../sandbox/container-lock';
-import { describeFinding } from '../sandbox/garbage-finding';
+import { type NodeAccess, withContainer } from '../sandbox/container-lock';
 import { collectGarbage } from '../sandbox/garbage-collection';
+import { describeFinding } from '../sandbox/garbage-finding';
 import { tearDown } from '../sandbox/tear-down';
+import { FileLock } from '../state/file-lock';
 import { StateLayout } from '../state/layout';
-import { FileLock } from '../state/lock';
 import { pluginLogFiles } from '../state/plugin-log';
 import { readAllRecords } from '../state/records';
 import { Snapshot } from '../state/snapshot';
+import { readCniConfigs } from './cni-configs';
+import { keepOnly, locate, ownFiles, removeIfEmpty, temporaryName } from './own-files';
+import { type NodePaths, onHost } from './paths';
+import { planRemoval } from './plan';
 import { binaryPath } from './plugin-binary';
 import { attachmentsNamingByway, configsNamingByway, podsCachingByway } from './plugin-users';
-import { keepOnly, locate, ownFiles, removeIfEmpty, temporaryName } from './own-files';
-import { onHost, type NodePaths } from './paths';
-import { planRemoval } from './plan';
-import { readCniConfigs } from './cni-configs';
 
 /** For the runtime to read its directory again, and for an ADD under the old conflist to reach the plugin. */
 const SETTLE_MS = 3000;

@@ -6,7 +6,7 @@ import { attachedNetworks, interfacesOf } from './links/networks';
 import type { Topology } from './links/topology';
 import { uplinkOf } from './links/uplink';
 import type { NodeView } from './node-view';
-import { withRetiredPlans } from './retired';
+import { withRetiredPlans } from './retired-plans';
 import type { Section } from './section';
 import { planServices } from './services/plan';
 import type { HeldSlot } from './slots';

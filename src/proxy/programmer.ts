@@ -12,7 +12,7 @@ import {
   sectionDigestOf,
 } from './last-applied';
 import { replaceRoutes, updateRoutes } from './routes/apply';
-import { readSlotsInKernel, releaseRetired } from './routes/usage';
+import { readSlotsInKernel, releaseRetired } from './routes/slots-in-use';
 import { NOTHING, plansOf, type Section, type SectionName } from './section';
 import { dataplaneNamed } from './select-dataplane';
 import { type HeldSlot, heldSlotsOf } from './slots';
@@ -87,7 +87,7 @@ export class Programmer {
   }
 
   /**
-   * Compares the kernel with what was last applied, and mends the sections that differ. Says what had been changed.
+   * Compares the kernel with what was last applied, and repairs the sections that differ. Says what had been changed.
    * Also takes out the retired plans and routes that no connection uses any more.
    */
   async repair(pod: LockedNetns, presentRoutes?: readonly Route[]): Promise<Repair[]> {
@@ -203,7 +203,7 @@ export class Programmer {
       updateRoutes(netns, last.section, section, others);
       return 'difference';
     } catch {
-      // A map is full, or something was removed behind our back. A whole apply mends both, or says why not.
+      // A map is full, or something was removed behind our back. A whole apply repairs both, or says why not.
       return undefined;
     }
   }

@@ -6,7 +6,7 @@ import { addDigests, EMPTY_DIGEST } from '../proxy/digest';
 import { type AppliedStore, digestKeyOf, isSameDigest, sectionDigestOf } from '../proxy/last-applied';
 import { readTopology } from '../proxy/links/topology';
 import { readRoutesDigest } from '../proxy/routes/apply';
-import { readSlotsInKernel } from '../proxy/routes/usage';
+import { readSlotsInKernel } from '../proxy/routes/slots-in-use';
 import { NOTHING, plansOf, type SectionName } from '../proxy/section';
 import { dataplaneNamed } from '../proxy/select-dataplane';
 import { UnusableFile } from '../state/files';
@@ -31,7 +31,9 @@ export async function checkSandbox(
 ): Promise<Comparison> {
   const { dataplanes, digests } = store.readApplied();
   const held = store.readSlots() ?? readSlotsInKernel(netns);
-  const desired = unlessUnusable(() => desiredState(records, readTopology(netns), snapshot, held));
+  const desired = unlessUnusable(
+    () => snapshot.node && desiredState(records, readTopology(netns), snapshot, held),
+  );
   const sections = desired ?? NOTHING;
   const dataplane = await dataplaneNamed(
     dataplanes[0] ?? unlessUnusable(() => snapshot.node?.backend) ?? 'nftables',
@@ -72,7 +74,7 @@ export async function checkSandbox(
   return { ...result, broken, outdated: broken.length > 0 ? [] : outdated };
 }
 
-/** A pod is not at fault for a damaged snapshot, which has a check of its own. */
+/** A pod is not at fault for a lost or damaged snapshot, which has a check of its own. */
 function unlessUnusable<T>(read: () => T): T | undefined {
   try {
     return read();

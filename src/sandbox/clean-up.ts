@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { offerAddonDirectory } from '../linux/addon';
-import { FileLock } from '../state/lock';
+import { FileLock } from '../state/file-lock';
 import type { NodeAccess } from './container-lock';
 import { collectGarbage } from './garbage-collection';
 import type { Finding } from './garbage-finding';

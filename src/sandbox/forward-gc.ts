@@ -2,7 +2,7 @@ import { runDelegate } from '../attach/delegate';
 import { networkInput } from '../attach/delegate-input';
 import { describeError } from '../model/errors';
 import { isAtLeast, VERB_SINCE } from '../model/npwg/cni-versions';
-import { FileLock } from '../state/lock';
+import { FileLock } from '../state/file-lock';
 import type { Delegation, StoredRecord } from '../state/record-format';
 import { readAllRecords } from '../state/records';
 import type { NodeAccess } from './container-lock';

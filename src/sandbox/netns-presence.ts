@@ -25,12 +25,12 @@ export function mountViewOf(path: string): MountView {
   return { mounts: ownMounts(), directory: fileId(directoryOf(path)) };
 }
 
-function isProvablyGone({ netns, vantage }: StoredRecord, root: string): boolean {
-  // Without a vantage the agent wrote it: nothing is released for it, and a live pod is adopted again.
-  if (netns.bootId !== currentBootId() || vantage === undefined) return true;
-  if (root === '/' && vantage.mounts === ownMounts()) return true;
+function isProvablyGone({ netns, vantage: mountView }: StoredRecord, root: string): boolean {
+  // Without a view of the mounts the agent wrote it: nothing is released for it, and a live pod is adopted again.
+  if (netns.bootId !== currentBootId() || mountView === undefined) return true;
+  if (root === '/' && mountView.mounts === ownMounts()) return true;
   const directory = join(root, directoryOf(netns.path));
-  if (fileId(directory) !== vantage.directory) return false;
+  if (fileId(directory) !== mountView.directory) return false;
   // Every view of the same directory has the same files, but mounts made later only reach a slave.
   const removed = lstatSync(join(root, netns.path), { throwIfNoEntry: false }) === undefined;
   return removed || isSlaveMount(realpathSync(directory));

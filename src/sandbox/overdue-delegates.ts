@@ -1,8 +1,8 @@
 /** A delegate whose plugin was killed still has the lock, and nobody to end it. So whoever needs that lock does. */
 import { lockHoldersOf } from '../linux/lock-holders';
 import { killProcessGroup } from '../linux/process-group';
+import { FileLock } from '../state/file-lock';
 import type { ContainerId, StateLayout } from '../state/layout';
-import { FileLock } from '../state/lock';
 import { readRecords } from '../state/records';
 
 const LOCK_WAIT_MS = 30_000;

@@ -9,11 +9,11 @@ import { readTopology, type Topology } from '../proxy/links/topology';
 import { isSettling } from '../proxy/links/uplink';
 import type { NodeView } from '../proxy/node-view';
 import { Programmer } from '../proxy/programmer';
-import { readSlotsInKernel } from '../proxy/routes/usage';
+import { readSlotsInKernel } from '../proxy/routes/slots-in-use';
 import { NOTHING, plansOf } from '../proxy/section';
 import { firstUsableDataplane } from '../proxy/select-dataplane';
-import type { FileLock } from '../state/lock';
-import { LockFile } from '../state/lock-file';
+import type { FileLock } from '../state/file-lock';
+import { LockFileStore } from '../state/lock-file-store';
 import type { Snapshot } from '../state/snapshot';
 import { program } from './program';
 
@@ -29,7 +29,7 @@ export async function programFromSnapshot(
   snapshot: Snapshot,
   hostRoot?: string,
 ): Promise<void> {
-  const store = new LockFile(lock);
+  const store = new LockFileStore(lock);
   const links = await readSettledLinks(netns, records, snapshot);
   const plans = plansOf(
     desiredState(records, links, snapshot, store.readSlots() ?? readSlotsInKernel(netns)),
@@ -46,7 +46,7 @@ export async function programFromSnapshot(
 
 /** Removes Byway's rules and routes from a live namespace. */
 export async function unprogram(netns: Netns, lock: FileLock): Promise<void> {
-  const store = new LockFile(lock);
+  const store = new LockFileStore(lock);
   const { dataplanes } = store.readApplied();
   if (dataplanes.length === 0) return;
   const dataplane = await firstUsableDataplane(netns, [...dataplanes, ...DATAPLANE_NAMES]);

@@ -99,10 +99,9 @@ async function installServices(
   const ours = records.find((record) => record.ifname === ifname && record.createdAt === createdAt);
   if (reclaimed === 'removed' || ours?.phase !== 'ready') throw new Error('the pod was deleted meanwhile');
   const { programFromSnapshot } = await import('./program-from-snapshot');
-  // Under thick Multus our memory counts against its limit, and a call is too short for the optimising compiler
-  // or a larger young generation to repay their 9 MiB. After the import, as V8 rejects a code cache that was made
-  // under other flags.
-  (await import('node:v8')).setFlagsFromString('--no-opt --semi-space-growth-factor=1');
+  // A call is too short for the optimising compiler to pay off: without it, an ADD with 1,000 Services takes 9 MiB and
+  // 110 ms of processor time less. After the import, as V8 rejects a code cache that was made under other flags.
+  (await import('node:v8')).setFlagsFromString('--no-opt');
   await programFromSnapshot(netns, lock, records, new Snapshot(layout));
 }
 

@@ -48,27 +48,27 @@ export interface StoredRecord extends SandboxRecord {
   readonly replacedRoutes?: readonly string[];
 }
 
-type Check = (value: unknown) => boolean;
+type Validator = (value: unknown) => boolean;
 
-const isNumber: Check = (value) => typeof value === 'number';
-const isPositive: Check = (value) => typeof value === 'number' && value > 0;
-const isIfname: Check = (value) => isString(value) && isInterfaceName(value);
+const isNumber: Validator = (value) => typeof value === 'number';
+const isPositive: Validator = (value) => typeof value === 'number' && value > 0;
+const isIfname: Validator = (value) => isString(value) && isInterfaceName(value);
 
-function optional(check: Check): Check {
+function optional(check: Validator): Validator {
   return (value) => value === undefined || check(value);
 }
 
-function listOf(check: Check): Check {
+function listOf(check: Validator): Validator {
   return (value) => Array.isArray(value) && value.every(check);
 }
 
-function oneOf(...choices: readonly unknown[]): Check {
+function oneOf(...choices: readonly unknown[]): Validator {
   return (value) => choices.includes(value);
 }
 
 /** Has the compiler insist on a check for each field. Unknown fields pass, so a later release may add some. */
-function shape<T>(checks: Record<keyof T, Check>): (value: unknown) => value is T {
-  const entries = Object.entries<Check>(checks);
+function shape<T>(checks: Record<keyof T, Validator>): (value: unknown) => value is T {
+  const entries = Object.entries<Validator>(checks);
   return (value): value is T => isJsonObject(value) && entries.every(([key, check]) => check(value[key]));
 }
 

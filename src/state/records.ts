@@ -2,9 +2,9 @@
 import { chmodSync, fstatSync, mkdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { namesIn, unlessAbsent } from '../linux/optional-files';
+import type { FileLock } from './file-lock';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
 import { type ContainerId, isContainerId, type StateLayout } from './layout';
-import type { FileLock } from './lock';
 import { isStoredRecord, type StoredRecord } from './record-format';
 
 /** The sticky bit, which means nothing else on a file. */

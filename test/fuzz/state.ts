@@ -6,7 +6,12 @@ import type { AttachmentName } from '../../src/model/npwg/attachment-name';
 import { DATAPLANE_NAMES } from '../../src/proxy/dataplane';
 import { UnusableFile } from '../../src/state/files';
 import { StateLayout } from '../../src/state/layout';
-import { heldSlotsText, lastAppliedText, parseHeldSlots, parseLastApplied } from '../../src/state/lock-file';
+import {
+  heldSlotsText,
+  lastAppliedText,
+  parseHeldSlots,
+  parseLastApplied,
+} from '../../src/state/lock-file-store';
 import { readAllRecords } from '../../src/state/records';
 import { Snapshot } from '../../src/state/snapshot';
 import { ofText, type FuzzTarget, unlessRefused } from './target';

@@ -12,7 +12,7 @@ import { nftables } from '../../src/proxy/nftables/dataplane';
 import { readRoutesDigest, routesDigestOf } from '../../src/proxy/routes/apply';
 import { unpackEndpoints } from '../../src/proxy/services/service';
 import { StateLayout } from '../../src/state/layout';
-import { parseHeldSlots } from '../../src/state/lock-file';
+import { parseHeldSlots } from '../../src/state/lock-file-store';
 import { Snapshot } from '../../src/state/snapshot';
 import type { Json } from '../lab/api';
 import { NETWORK } from '../lab/manifests';

@@ -37,8 +37,8 @@ export class GatewayClient {
     return this.#socket.destroyed;
   }
 
-  order(orders: VrrpConfig): void {
-    const line = `${JSON.stringify(orders)}\n`;
+  configure(config: VrrpConfig): void {
+    const line = `${JSON.stringify(config)}\n`;
     if (line !== this.#sent) this.#socket.write(line);
     this.#sent = line;
   }

@@ -91,8 +91,8 @@ export class GatewayManager {
     if (netns) gateway.client = new GatewayClient(netns, () => this.#queue.add(containerId));
     const running = gateway.client?.state?.orders;
     // One that no balancer lists any more must let go of its addresses.
-    const orders = state?.listed ? state.vrrp : running && { ...running, addresses: [] };
-    if (orders) gateway.client?.order(orders);
+    const config = state?.listed ? state.vrrp : running && { ...running, addresses: [] };
+    if (config) gateway.client?.configure(config);
     await netns?.close();
   }
 
@@ -123,15 +123,15 @@ export class GatewayManager {
 
 function reportOf(
   state: GatewayState | undefined,
-  { orders, held }: VrrpState = {},
+  { orders: running, held }: VrrpState = {},
 ): GatewayReport | undefined {
   if (state?.listed === undefined) return undefined;
   const { member, services } = state.listed;
-  const answered = held ?? orders?.addresses ?? [];
+  const answered = held ?? running?.addresses ?? [];
   return {
     uid: member.uid,
     holder: held !== undefined,
-    peers: (orders?.peers ?? []).flatMap((address) => state.peers.get(address) ?? []),
+    peers: (running?.peers ?? []).flatMap((address) => state.peers.get(address) ?? []),
     answers: Object.fromEntries(
       answered.map((address) => [formatAddress(address), services.get(address) ?? []]),
     ),

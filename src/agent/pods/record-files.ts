@@ -3,9 +3,9 @@ import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { unlessAbsent } from '../../linux/optional-files';
 import { describeError } from '../../model/errors';
+import { FileLock } from '../../state/file-lock';
 import type { UnusableFile } from '../../state/files';
 import type { ContainerId } from '../../state/layout';
-import { FileLock } from '../../state/lock';
 import type { StoredRecord } from '../../state/record-format';
 import {
   isMarkedForDeletion,
@@ -84,7 +84,7 @@ export class RecordFiles {
           )
         : lost;
     this.lastCall = undefined;
-    if (!this.#areNewer) this.#mend(unusable, due);
+    if (!this.#areNewer) this.#restore(unusable, due);
     const kept = records.filter(({ ifname }) => !due.some((record) => record.ifname === ifname));
     const all = this.#areNewer ? [] : [...kept, ...due];
     this.#remember(all.sort((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt)));
@@ -136,7 +136,7 @@ export class RecordFiles {
     return !isGivenUp;
   }
 
-  #mend(damaged: readonly UnusableFile[], lost: readonly StoredRecord[]): void {
+  #restore(damaged: readonly UnusableFile[], lost: readonly StoredRecord[]): void {
     const { layout, log } = this.context;
     try {
       for (const file of damaged) log.warn(`${describeError(file)}; moved to ${setAside(layout, file)}`);

@@ -12,10 +12,10 @@ import { listContainers } from '../../state/records';
 import type { AgentContext } from '../context';
 import { isSamePod, type LocalPod } from '../view/local-pod';
 import type { ServiceCacheChange } from '../view/service-cache';
+import { EventLoopTurns } from './event-loop-turns';
 import { Sandbox, type SyncResult } from './sandbox';
 import { SandboxMetrics } from './sandbox-metrics';
 import { noteBusy, noteCurrent, noteFailure } from './sandbox-status';
-import { TimeSlices } from './time-slices';
 
 /** Whatever is removed from a pod is back within this, and the time that the audits before it take. */
 const AUDIT_MS = 20_000;
@@ -46,7 +46,7 @@ export class SandboxManager {
   readonly #purges: WorkQueue;
   readonly #scans: WorkQueue;
   readonly #metrics: SandboxMetrics;
-  readonly #slices = new TimeSlices();
+  readonly #turns = new EventLoopTurns();
 
   constructor(private readonly context: AgentContext) {
     const backoff = { firstMs: 50, maxMs: 5000 };
@@ -198,13 +198,13 @@ export class SandboxManager {
   }
 
   async #catchUp(key: string): Promise<void> {
-    await this.#slices.alone();
+    await this.#turns.alone();
     this.#sandboxes.get(key)?.view.catchUp();
     await this.#sync(key, false);
   }
 
   async #syncInTurn(key: string, audit: boolean): Promise<void> {
-    await this.#slices.next();
+    await this.#turns.next();
     await this.#sync(key, audit);
   }
 

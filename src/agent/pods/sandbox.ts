@@ -9,9 +9,9 @@ import { purgeStaleFlows, strandsFlows } from '../../proxy/routes/stale-flows';
 import type { Section } from '../../proxy/section';
 import { reopenNetns } from '../../sandbox/netns-presence';
 import { program } from '../../sandbox/program';
+import { FileLock } from '../../state/file-lock';
 import type { ContainerId } from '../../state/layout';
-import { FileLock } from '../../state/lock';
-import { LockFile } from '../../state/lock-file';
+import { LockFileStore } from '../../state/lock-file-store';
 import type { StoredRecord } from '../../state/record-format';
 import { releaseContainer } from '../../state/records';
 import type { AgentContext } from '../context';
@@ -70,7 +70,7 @@ export class Sandbox {
     const { layout } = this.context;
     const lock = FileLock.tryTake(layout.lock(this.containerId));
     if (lock === undefined) return { outcome: 'busy' };
-    const store = new LockFile(lock);
+    const store = new LockFileStore(lock);
     this.#syncing = true;
     try {
       // A plugin that wrote last may not have told us yet of the records that it planned from.

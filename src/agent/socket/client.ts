@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { nowMs } from '../../linux/clock';
 import { NonBlockingStream } from '../../linux/non-blocking-stream';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { isJsonObject } from '../../model/typed-json';
@@ -26,7 +25,7 @@ const NEWLINE = 0x0a;
 export class AgentClient {
   /** The answer to `program`. */
   programReply: ProgramReply | undefined;
-  readonly #startedAtMs = nowMs();
+  readonly #startedAtMs = performance.now();
   #prepared: { readonly reply: PrepareReply | undefined } | undefined;
   /** The agent has let this call wait in vain, and is asked no second question. */
   #isSilent = false;
@@ -45,7 +44,12 @@ export class AgentClient {
 
   /** Says whether the agent has programmed the container. Lend it the lock first. */
   program(containerId: ContainerId, status?: ProgramRequest['status']): boolean {
-    const request = { op: 'program', containerId, durationMs: nowMs() - this.#startedAtMs, status } as const;
+    const request = {
+      op: 'program',
+      containerId,
+      durationMs: performance.now() - this.#startedAtMs,
+      status,
+    } as const;
     const answer = this.#exchange(request, status ? STATUS_TIMEOUT_MS : ANSWER_TIMEOUT_MS);
     const isReply = isJsonObject(answer) && typeof answer.programmed === 'boolean';
     this.programReply = isReply ? (answer as unknown as ProgramReply) : undefined;
@@ -55,7 +59,7 @@ export class AgentClient {
   /** Tells the agent how the call ended, unless it knows. Never fails: an agent that misses this finds the records. */
   notify(containerId: ContainerId, verb: 'ADD' | 'DEL', failed: boolean): void {
     if (!failed && this.programReply && endsAdd(this.programReply)) return;
-    const call = { verb, failed, durationMs: nowMs() - this.#startedAtMs };
+    const call = { verb, failed, durationMs: performance.now() - this.#startedAtMs };
     this.#exchange({ op: 'notify', containerId, call }, NOTIFY_TIMEOUT_MS);
   }
 
@@ -68,8 +72,8 @@ export class AgentClient {
     if (existsSync(layout.agentSocket)) return;
     const files = [nodePath(layout), ...attachments.map((name) => attachmentPath(layout, name))];
     if (files.every((file) => existsSync(file))) return;
-    const deadlineMs = nowMs() + SOCKET_WAIT_MS;
-    while (!existsSync(layout.agentSocket) && nowMs() < deadlineMs)
+    const deadlineMs = performance.now() + SOCKET_WAIT_MS;
+    while (!existsSync(layout.agentSocket) && performance.now() < deadlineMs)
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, SOCKET_POLL_MS);
     this.#isSilent = !existsSync(layout.agentSocket);
   }
@@ -81,18 +85,18 @@ export class AgentClient {
     const socket =
       (awaitsReply && this.#isSilent) || !existsSync(path) ? undefined : NonBlockingStream.connect(path);
     if (socket === undefined) return undefined;
-    const deadlineMs = nowMs() + timeoutMs;
+    const deadlineMs = performance.now() + timeoutMs;
     const chunks: Buffer[] = [];
     const isUnfinished = (): boolean =>
       socket.isSending || (awaitsReply && chunks.at(-1)?.at(-1) !== NEWLINE);
     try {
       socket.send(`${JSON.stringify(request)}\n`);
-      while (socket.isOpen && isUnfinished() && nowMs() < deadlineMs) {
-        NonBlockingStream.waitForAny([socket], deadlineMs - nowMs());
+      while (socket.isOpen && isUnfinished() && performance.now() < deadlineMs) {
+        NonBlockingStream.waitForAny([socket], deadlineMs - performance.now());
         socket.send();
         chunks.push(socket.receive());
       }
-      this.#isSilent ||= nowMs() >= deadlineMs;
+      this.#isSilent ||= performance.now() >= deadlineMs;
       return chunks.length > 0 ? JSON.parse(Buffer.concat(chunks).toString()) : undefined;
     } catch {
       return undefined; // The agent died in mid-sentence, or said nothing in time.

@@ -6,8 +6,8 @@ import { describeError } from '../../model/errors';
 import { isContainerId, type StateLayout } from '../../state/layout';
 import type { AgentContext } from '../context';
 import type { LeaseWriter } from '../lease';
-import { restoreWhenLost } from '../lost-file';
 import type { SandboxManager } from '../pods/sandbox-manager';
+import { restoreWhenLost } from '../restore-when-lost';
 import type { SnapshotWriter } from '../view/snapshot-writer';
 import { PluginLookups, statusDeadline } from './lookups';
 import {

@@ -1,16 +1,17 @@
-import { DEFAULT_ATTACHMENT_CONF_DIR } from '../../cni/config';
-import { onHost, PLUGIN_TYPE, type NodePaths } from '../../install/paths';
-import { CLEAN_ENVIRONMENT } from '../../linux/search-path';
-import { type AttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
-import { describeError } from '../../model/errors';
-import { type JsonObject, objectField, objectInJson, stringField, stringsIn } from '../../model/typed-json';
-import { loadAttachmentConfig } from '../../attach/load-config';
-import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../model/npwg/cni-versions';
-import { runDelegate, type DelegateCall } from '../../attach/delegate';
+import { type DelegateCall, runDelegate } from '../../attach/delegate';
 import { networkInput } from '../../attach/delegate-input';
-import type { PluginChain, StoredRecord } from '../../state/record-format';
-import type { AttachmentSnapshot } from '../../state/snapshot';
+import { loadAttachmentConfig } from '../../attach/load-config';
+import { DEFAULT_ATTACHMENT_CONF_DIR } from '../../cni/config';
+import { type NodePaths, onHost, PLUGIN_TYPE } from '../../install/paths';
+import { CLEAN_ENVIRONMENT } from '../../linux/search-path';
+import { describeError } from '../../model/errors';
+import type { PluginChain } from '../../model/npwg/attachment-config';
+import { type AttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
+import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../model/npwg/cni-versions';
 import type { Problem } from '../../model/problem';
+import { type JsonObject, objectField, objectInJson, stringField, stringsIn } from '../../model/typed-json';
+import type { StoredRecord } from '../../state/record-format';
+import type { AttachmentSnapshot } from '../../state/snapshot-format';
 
 const TIMEOUT_SECONDS = 10;
 const AT_ONCE = 8;

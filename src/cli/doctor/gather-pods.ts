@@ -10,7 +10,7 @@ import { collectGarbage } from '../../sandbox/garbage-collection';
 import type { Finding } from '../../sandbox/garbage-finding';
 import { reopenNetns } from '../../sandbox/netns-presence';
 import type { ContainerId, StateLayout } from '../../state/layout';
-import { LockFile } from '../../state/lock-file';
+import { LockFileStore } from '../../state/lock-file-store';
 import { listContainers, readRecords } from '../../state/records';
 import { Snapshot } from '../../state/snapshot';
 
@@ -75,7 +75,7 @@ async function examine(
   const name = record.pod ? `${record.pod.namespace}/${record.pod.name}` : other;
   const fd = unlessAbsent(() => openSync(layout.lock(containerId), 'r'));
   try {
-    const store = fd === undefined ? NO_LOCK_FILE : new LockFile({ fd });
+    const store = fd === undefined ? NO_LOCK_FILE : new LockFileStore({ fd });
     const { broken, isUnprogrammed, outdated, fingerprint } = await checkSandbox(
       netns,
       store,

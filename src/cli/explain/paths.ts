@@ -1,10 +1,10 @@
 import type { SliceEndpoint } from '../../kube/objects';
-import { familyOf, formatAddress, parseAddress, type Address, type Family } from '../../model/net/address';
-import { resolvePorts, type ServicePort } from '../../proxy/services/choose-backends';
+import { type Address, type Family, familyOf, formatAddress, parseAddress } from '../../model/net/address';
+import { type NamedPort, resolvePorts } from '../../proxy/services/choose-backends';
 import { readServiceSpec } from '../../proxy/services/resolve';
 import { unpackEndpoints } from '../../proxy/services/service';
-import { askedPorts } from './steps/service';
 import type { ExplainContext, UsedSlice } from './context';
+import { askedPorts } from './steps/service';
 
 export interface PathBackend {
   readonly address: string;
@@ -105,7 +105,7 @@ function listEndpoints(slices: readonly UsedSlice[], family: Family): ListedEndp
 
 function backendsOf(
   listed: readonly ListedEndpoint[],
-  servicePort: ServicePort,
+  servicePort: NamedPort,
   chosen: ReadonlySet<string>,
 ): PathBackend[] {
   const name = portKey(servicePort);

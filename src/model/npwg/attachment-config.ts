@@ -1,6 +1,17 @@
 /** Reads an attachment's CNI config. Each function throws an error that says what is wrong with it. */
 import { quote } from '../problem';
-import { booleanField, isJsonObject, isString, type JsonObject, objectField, objectsField, parseTypedJson, stringField, stringsField, withFields } from '../typed-json';
+import {
+  booleanField,
+  isJsonObject,
+  isString,
+  type JsonObject,
+  objectField,
+  objectsField,
+  parseTypedJson,
+  stringField,
+  stringsField,
+  withFields,
+} from '../typed-json';
 import { DELEGATE_VERSIONS, OLDEST_VERSION } from './cni-versions';
 
 const MAX_PLUGINS = 64;

@@ -1,7 +1,7 @@
 /** The HTB classes that limit each claim's bandwidth. Pure. */
 import { handleOf } from '../../linux/rtnetlink/traffic-control';
+import { numberKeys } from './class-numbers';
 import type { GatewayShare } from './config';
-import { numberKeys } from './numbering';
 import type { TrafficClasses } from './role';
 
 export const ROOT_MAJOR = 0x98;

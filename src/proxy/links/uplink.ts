@@ -28,7 +28,7 @@ export interface NextHop {
 
 /** How packets of one family leave a pod by one network. All its lists are empty if they can't. */
 export interface Uplink {
-  /** The links that are up and have an address. The first gets the VIPes' routes. */
+  /** The links that are up and have an address. The first gets the VIPs' routes. */
   readonly links: readonly Link[];
   /** The pod's addresses on them. The first is the one that a socket is given. */
   readonly sources: readonly Address[];

@@ -70,7 +70,7 @@ export function gatewaySets(family: Family, role: GatewayRole): FilledSet[] {
   ];
 }
 
-/** What a gateway has in planKey of a client's chains. */
+/** What a gateway has in place of a client's chains. */
 export function gatewayChains(plan: NetworkPlan, role: GatewayRole): NftChain[] {
   const { family } = plan;
   const redirects = {

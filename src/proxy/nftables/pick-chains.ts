@@ -17,7 +17,7 @@ import { type PlanKey, portOperands, setName } from './set-keys';
 /** With fewer, one map for both address and port costs little more, and is one lookup. */
 const MIN_SHARING_PORTS = 4;
 
-/** A number of backends and two flags, as one number: a census of thousands of ports then makes no object. */
+/** A number of backends and two flags, as one number: counting thousands of ports then makes no object. */
 export type PickKind = number;
 const [SHARED, AFFINITY, FLAGS] = [1, 2, 4];
 

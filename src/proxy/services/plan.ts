@@ -91,7 +91,7 @@ function refused(vip: ServiceAddress): ServiceAddress {
 
 const outsideVips = new Memo<readonly PortNumber[], { lists: readonly unknown[]; vip: ServiceAddress }>();
 
-/** `lists` are the ports to refuse, by Service. The same lists give the same object, which spares later steps. */
+/** `lists` are the ports to refuse, by Service. The same lists give the same object, which spares later changes. */
 function outsideVip(address: Address, lists: readonly (readonly PortNumber[])[]): ServiceAddress {
   const build = (): { lists: readonly unknown[]; vip: ServiceAddress } => {
     const ports = lists.flat().map(({ protocol, port }) => ({ protocol, port, backends: '' as Endpoints }));

@@ -294,7 +294,7 @@ test('a policy that refuses the report lets network-status through, and the Leas
   await eventually(() =>
     expect(
       api.request('PATCH', '/api/v1/namespaces/default/pods/trial/status?dryRun=All', trial),
-    ).rejects.toThrow(),
+    ).rejects.toThrow(`ValidatingAdmissionPolicy '${metadata.name}'`),
   );
 
   const pod = await attachedPod(node, name);

@@ -100,7 +100,7 @@ async function create({ services, isOneNetwork, isDmz, bandwidth }) {
   await api.apply([
     { apiVersion: 'byway.dev/v1alpha1', kind: 'LoadBalancer', metadata: { name }, spec: { className: name } },
   ]);
-  const share = { id: name, type: 'Claim', bandwidth, addresses: addressesOf('a', 130), ports };
+  const share = { id: name, type: 'LoadBalancer', bandwidth, addresses: addressesOf('a', 130), ports };
   await api.request('PATCH', `${BYWAY}/loadbalancers/${name}/status`, {
     status: {
       network: `${name}/a`,

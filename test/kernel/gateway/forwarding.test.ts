@@ -43,8 +43,9 @@ function sharedAddress(verb: string, host: number) {
   );
 }
 
+const ranges = (...texts: string[]) => texts.map((text) => parsePrefix(text)!);
+
 function shares(to = [one, two]) {
-  const ranges = (...texts: string[]) => texts.map((text) => parsePrefix(text)!);
   const each = (port: number, more = {}) => [
     { port, to, ...more },
     { port, to, protocol: 'UDP' as const, ...more },

@@ -13,14 +13,14 @@ import type { NodeView } from '../../../src/proxy/node-view';
 import { Programmer } from '../../../src/proxy/programmer';
 import { packEndpoints } from '../../../src/proxy/services/service';
 import { program } from '../../../src/sandbox/program';
-import { FileLock } from '../../../src/state/lock';
-import { LockFile } from '../../../src/state/lock-file';
+import { FileLock } from '../../../src/state/file-lock';
+import { LockFileStore } from '../../../src/state/lock-file-store';
 import { Daemon } from '../../lab/daemon';
 import { Host } from '../../lab/host';
 import { buildTestImage } from '../../lab/image';
+import { NetTool } from '../../lab/net-tool';
 import { Site } from '../../lab/site';
 import { ask } from '../../lab/traffic';
-import { NetTool } from '../../lab/net-tool';
 import { eventually } from '../../support/eventually';
 
 export type Version = 4 | 6;
@@ -77,7 +77,7 @@ export class Pod extends Host {
       } as unknown as SandboxRecord;
       const result = await program(
         programmer,
-        { netns, store: new LockFile(lock) },
+        { netns, store: new LockFileStore(lock) },
         { records: [record], links: readTopology(netns), view: { ...EMPTY_VIEW, ...view } },
       );
       const { sections, shapingProblem } = result;

@@ -10,8 +10,8 @@ import { Programmer } from '../../../src/proxy/programmer';
 import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes/apply';
 import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
 import { packEndpoint } from '../../../src/proxy/services/service';
-import { FileLock } from '../../../src/state/lock';
-import { LockFile } from '../../../src/state/lock-file';
+import { FileLock } from '../../../src/state/file-lock';
+import { LockFileStore } from '../../../src/state/lock-file-store';
 import { describeEachDataplane } from './rig/matrix';
 import { Namespace } from './rig/namespace';
 import { addressIn, cidrOf } from './rig/network';
@@ -126,7 +126,7 @@ async function stateAfter(name, podNamespace, history, steps: string[] = []) {
   const dataplane = await dataplaneNamed(name);
   const programmer = new Programmer(dataplane);
   const lock = FileLock.tryTake(join(scratchDirectory(), 'lock'))!;
-  const pod = { netns, store: new LockFile(lock) };
+  const pod = { netns, store: new LockFileStore(lock) };
   for (const [step, { ifnames, ...view }] of history.entries()) {
     const links = ifnames.map((ifname, slot) => ({ attachment: `${slot}`, ifname }));
     const records = [{ phase: 'ready', pod: { namespace: podNamespace }, links }];

@@ -1,11 +1,11 @@
 import { ask } from '../../lab/traffic';
-import { eventually } from '../../support/eventually';
 import type { BywayNode, Pod } from './rig/byway';
 import { answer, fate, REFUSED } from './rig/fate';
 import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { cidrOf, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 import { connect, sendSctpInit } from './rig/packets';
+import { expectSent } from './rig/sent';
 
 describeEachDataplaneAndFamily((currentNode, family) => {
   let node: BywayNode, pod: Pod, web: TestService, a: string, source: string;
@@ -21,25 +21,10 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     await Promise.all([node.primary.arrivals(family), node.secondary.arrivals(family)]);
   }
 
-  /** Runs `send`, and waits until the pod has routed a packet for each of these nft matches. */
-  async function expectSent<T>(matches: string[], send: () => T) {
-    await pod.namespace.nft(`table inet sent {
-      chain output {
-        type filter hook output priority raw
-        ${matches.map((match) => `${match} counter`).join('\n')}
-      }
-    }`);
-    const result = await send();
-    const counted = async () => (await pod.namespace.sh('nft list table inet sent')).match(/packets [1-9]/g);
-    await eventually(async () => expect(await counted()).toHaveLength(matches.length), { timeoutMs: 5000 });
-    await pod.namespace.nft('delete table inet sent');
-    return result;
-  }
-
   /** Sends by every protocol, and counts the answers. */
   async function tryEachProtocol() {
     const matches = ['tcp', 'udp', 'sctp'].map((protocol) => `${protocol} dport ${web.port}`);
-    const [tcp, udp] = await expectSent(matches, () =>
+    const [tcp, udp] = await expectSent(pod, matches, () =>
       Promise.all([
         ask(pod.namespace, { ...web, timeoutMs: 100 }),
         ask(pod.namespace, { ...web, timeoutMs: 100, protocol: 'udp' }),
@@ -52,7 +37,7 @@ describeEachDataplaneAndFamily((currentNode, family) => {
   /** Sends data that can get no answer: its question fails when the connection times out. */
   function sendUnanswered(connection) {
     const data = `tcp sport ${connection.localPort} tcp flags & psh != 0`;
-    return expectSent([data], () => void connection.ask().catch(() => {}));
+    return expectSent(pod, [data], () => void connection.ask().catch(() => {}));
   }
 
   // The one packet that may reach the primary network shows that the capture works, and that other traffic flows.

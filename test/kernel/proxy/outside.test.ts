@@ -1,5 +1,5 @@
-import { parseAddress } from '../../../src/model/net/address';
 import { Annotation } from '../../../src/model/api/names';
+import { parseAddress } from '../../../src/model/net/address';
 import { ask } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
 import type { BywayNode } from './rig/byway';
@@ -8,6 +8,7 @@ import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { addressIn, cidrOf, OTHER_TARGET_PORT, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 import { connect } from './rig/packets';
+import { expectSent } from './rig/sent';
 import { kernelState } from './rig/state';
 
 // A server on the network stands for the balancer: a pod translates nothing on the way to it.
@@ -55,7 +56,10 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     expect(await answer(pod.namespace, question)).toMatchObject({ source: pod.addresses.net1[family] });
 
     await pod.namespace.ip('link set net1 down');
-    expect((await ask(pod.namespace, { ...question, timeoutMs: 100 })).answers).toEqual([]);
+    const tally = await expectSent(pod, [`tcp dport ${question.port}`], () =>
+      ask(pod.namespace, { ...question, timeoutMs: 100 }),
+    );
+    expect(tally.answers).toEqual([]);
     await pod.sync();
     expect(await fate(pod.namespace, question)).toEqual(REFUSED);
     expect(await node.primary.arrivals(family)).toEqual([]);

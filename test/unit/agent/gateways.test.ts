@@ -2,7 +2,7 @@ import { readBalancer } from '../../../src/agent/view/balancer';
 import { resolveGateway } from '../../../src/agent/view/gateway-config';
 import { Annotation, Label, MANAGER, PROXY_NAME } from '../../../src/model/api/names';
 import { formatPrefix, parseAddress } from '../../../src/model/net/address';
-import { numberKeys } from '../../../src/proxy/gateway/numbering';
+import { numberKeys } from '../../../src/proxy/gateway/class-numbers';
 import { readSlice } from '../../../src/proxy/services/endpoint-slices';
 import { readServiceSpec } from '../../../src/proxy/services/resolve';
 import { unpackEndpoints } from '../../../src/proxy/services/service';

@@ -1,10 +1,10 @@
-import * as fs from 'node:fs';
 import { Command } from 'commander';
+import * as fs from 'node:fs';
 import { addUninstallCommand } from '../../../src/cli/uninstall';
 import { uninstall } from '../../../src/install/uninstall';
+import { FileLock } from '../../../src/state/file-lock';
 import { writeVersioned } from '../../../src/state/files';
 import { StateLayout } from '../../../src/state/layout';
-import { FileLock } from '../../../src/state/lock';
 import { attachmentPath } from '../../../src/state/snapshot';
 import { PRIMARY, ScratchNode, thickMultus } from './node';
 

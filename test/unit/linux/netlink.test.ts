@@ -4,8 +4,8 @@ import { Attributes, MalformedMessage, readMessages } from '../../../src/linux/n
 import { encode } from '../../../src/linux/netlink/writer';
 import { netfilterAttributes } from '../../../src/linux/nfnetlink';
 import { decodeAddress, decodeLink } from '../../../src/linux/rtnetlink/links';
-import { decodeMarkRule, writeAddMarkRule } from '../../../src/linux/rtnetlink/routing-rules';
 import { decodeRoute, routeDecoder, writeAddRoute } from '../../../src/linux/rtnetlink/routes';
+import { decodeMarkRule, writeAddMarkRule } from '../../../src/linux/rtnetlink/routing-rules';
 import { ChainDescriber } from '../../../src/proxy/nftables/digest-text';
 import { decodeElements } from '../../../src/proxy/nftables/kernel-digest';
 import { address, prefix } from '../proxy/samples';

@@ -1,7 +1,7 @@
 import { planReturnPaths } from '../../../src/proxy/gateway/return-paths';
-import { withRetiredPlans } from '../../../src/proxy/retired';
+import { withRetiredPlans } from '../../../src/proxy/retired-plans';
 import { heldSlotsOf } from '../../../src/proxy/slots';
-import { heldSlotsText, parseHeldSlots } from '../../../src/state/lock-file';
+import { heldSlotsText, parseHeldSlots } from '../../../src/state/lock-file-store';
 import { address, CLIENT, uplinkBy, NO_UPLINK, prefix, service, servicesSection } from './samples';
 
 const onLink = {

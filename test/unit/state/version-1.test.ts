@@ -5,8 +5,9 @@ import { join } from 'node:path';
 import { podInput } from '../../../src/attach/delegate-input';
 import { parseAddress } from '../../../src/model/net/address';
 import { unpackEndpoints } from '../../../src/proxy/services/service';
+import { FileLock } from '../../../src/state/file-lock';
 import { StateLayout } from '../../../src/state/layout';
-import { parseLastApplied } from '../../../src/state/lock-file';
+import { LockFileStore, parseLastApplied } from '../../../src/state/lock-file-store';
 import { readAllRecords } from '../../../src/state/records';
 import { Snapshot } from '../../../src/state/snapshot';
 
@@ -70,6 +71,14 @@ test("its lock file's one digest is that of a pod's Services, and it has no othe
     dataplanes: ['nftables'],
     digests: { services: { rules: 7, routes: 9 }, 'return-paths': { rules: 0, routes: 0 } },
   });
+});
+
+test("its lock file names the data plane that has the pod's rules, and lists no slots", () => {
+  const lock = FileLock.tryTake(layout.lock('605a6f0a33ea'));
+  const store = new LockFileStore(lock);
+  const read = [store.readApplied().dataplanes, store.readSlots()];
+  lock.release();
+  expect(read).toEqual([['iptables-legacy'], undefined]);
 });
 
 test('its snapshot has no load balancers', () => {

@@ -2,19 +2,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { SliceEndpoint, SlicePort } from '../../../kube/objects';
 import { Annotation, Label, SYSTEM_NAMESPACE } from '../../../model/api/names';
-import { check, error, withSeverity, unchecked, warning, type CheckResult } from '../../check';
+import type { Problem } from '../../../model/problem';
+import { check, type CheckResult, error, unchecked, warning, withSeverity } from '../../check';
 import {
   agentOn,
   agentProblems,
+  type AgentState,
   agentWarnings,
   controllerProblems,
   NO_LEASES,
-  type AgentState,
 } from '../../cluster/daemons';
 import { doubtOf } from '../../cluster/pod-reports';
 import { count, some } from '../../output/words';
 import type { ExplainContext } from '../context';
-import type { Problem } from '../../../model/problem';
 
 /** Whether the controller has published what the pods call for. */
 export function checkController({ facts, desired, slices, info }: ExplainContext): CheckResult {
@@ -31,7 +31,7 @@ export function checkController({ facts, desired, slices, info }: ExplainContext
     const summary = `has published ${count(published.length, 'endpoint')}`;
     return check('Controller', summary, ...problems.map((each) => withSeverity('warning', each)));
   }
-  const behind = withSeverity(slices.some((slice) => slice.members.length > 0) ? 'warning' : 'error', {
+  const behind = withSeverity(slices.some((slice) => slice.backends.length > 0) ? 'warning' : 'error', {
     reason: 'SlicesOutOfDate',
     cause: "The Service's EndpointSlices don't match its pods yet",
     cure: `If that lasts, read the Events in "kubectl -n ${info.namespace} describe service ${info.name}" and the controller's log`,
@@ -69,7 +69,7 @@ export function checkOwnSlices({ slices, info }: ExplainContext): CheckResult {
       error('NoEndpoints', 'The Service has no selector, and no EndpointSlice gives it an address', cure),
     );
   }
-  if (slices.some(({ members }) => members.length > 0)) return check('Slices', summary);
+  if (slices.some(({ backends }) => backends.length > 0)) return check('Slices', summary);
   const cause = 'None of the endpoints in its EndpointSlices is ready';
   return check('Slices', summary, error('NoReadyBackends', cause, 'Set conditions.ready on those that are'));
 }

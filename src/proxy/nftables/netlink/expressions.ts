@@ -16,7 +16,7 @@ import {
   NFTA_PAYLOAD,
   NFTA_REJECT,
 } from './constants';
-import { type Data, type Expression, hostWord, type Verdict, writeData } from './objects';
+import { type Data, type Expression, hostWord, type NftVerdict, writeData } from './objects';
 
 const VERDICT_REGISTER = 0;
 const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer value spills into the next.
@@ -230,7 +230,7 @@ function immediate(writer: Writer, register: number, data: Data): void {
   );
 }
 
-export function verdict(decision: Verdict): Expression {
+export function verdict(decision: NftVerdict): Expression {
   return (writer) => immediate(writer, VERDICT_REGISTER, decision);
 }
 

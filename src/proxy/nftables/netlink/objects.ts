@@ -58,11 +58,11 @@ export interface FilledSet extends NamedSet {
   readonly elements: readonly (readonly [key: string, value?: Data])[];
 }
 
-export type Verdict =
+export type NftVerdict =
   { readonly code: 'accept' | 'drop' } | { readonly code: 'goto' | 'jump'; readonly chain: string };
 
 /** What a register or an element holds: bytes as hex, or a verdict. */
-export type Data = string | Verdict;
+export type Data = string | NftVerdict;
 
 /** Returns the offset of the bytes, where there are any. */
 export function writeData(writer: Writer, type: number, data: Data): number {

@@ -10,8 +10,8 @@ import { readSlice } from '../../../../src/proxy/services/endpoint-slices';
 import { readServiceSpec, resolveService } from '../../../../src/proxy/services/resolve';
 import { checkSandbox } from '../../../../src/sandbox/check';
 import { program } from '../../../../src/sandbox/program';
-import { FileLock } from '../../../../src/state/lock';
-import { LockFile } from '../../../../src/state/lock-file';
+import { FileLock } from '../../../../src/state/file-lock';
+import { LockFileStore } from '../../../../src/state/lock-file-store';
 import type { Json } from '../../../lab/api';
 import { Namespace } from './namespace';
 import { Network } from './network';
@@ -146,7 +146,7 @@ export class Pod {
   }
 
   get locked() {
-    return { netns: this.namespace.netns, store: new LockFile(this.lock) };
+    return { netns: this.namespace.netns, store: new LockFileStore(this.lock) };
   }
 
   /** As when the agent starts anew. */

@@ -15,8 +15,8 @@ import {
 } from '../proxy/last-applied';
 import { SLOT_COUNT } from '../proxy/marks';
 import type { HeldSlot } from '../proxy/slots';
+import type { FileLock } from './file-lock';
 import { STATE_VERSION } from './files';
-import type { FileLock } from './lock';
 
 /** The first line always has this length, so a write needs no truncation and no new block. */
 const APPLIED_BYTES = 256;
@@ -26,7 +26,7 @@ const EMPTY_SECTION: SectionDigest = { rules: 0, routes: 0 };
 
 let buffer: Buffer | undefined;
 
-export class LockFile implements AppliedStore {
+export class LockFileStore implements AppliedStore {
   constructor(private readonly lock: Pick<FileLock, 'fd'>) {}
 
   readApplied(): LastApplied {

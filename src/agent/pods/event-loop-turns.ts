@@ -1,9 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 
-const SLICE_MS = 50;
+const MAX_TURN_MS = 50;
 
 /** Programming is synchronous, so a long round must stop now and then to let a plugin be answered. */
-export class TimeSlices {
+export class EventLoopTurns {
   #current: { readonly startedAtMs: number; readonly ended: Promise<unknown> } | undefined;
   #lastTurn: Promise<unknown> = Promise.resolve();
 
@@ -12,12 +12,12 @@ export class TimeSlices {
     await (this.#lastTurn = this.#lastTurn.then(() => setImmediate()));
   }
 
-  /** Resolves at once, unless the event loop has been kept waiting for a whole slice. */
+  /** Resolves at once, unless the event loop has been kept waiting for that long. */
   async next(): Promise<void> {
     if (this.#current === undefined) {
       const ended = setImmediate().then(() => (this.#current = undefined));
       this.#current = { startedAtMs: performance.now(), ended };
-    } else if (performance.now() - this.#current.startedAtMs > SLICE_MS) {
+    } else if (performance.now() - this.#current.startedAtMs > MAX_TURN_MS) {
       await this.#current.ended;
     }
   }
