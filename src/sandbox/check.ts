@@ -19,9 +19,11 @@ export interface Comparison {
   readonly outdated: readonly SectionName[];
   /** It has no rules at all, and should. */
   readonly isUnprogrammed: boolean;
-  /** Tells two looks at the same difference from two differences. */
-  readonly fingerprint: string;
+  /** The same at a second look if those sections are outdated in the same way. */
+  readonly fingerprint?: string;
 }
+
+const AS_DESIRED: Comparison = { broken: [], outdated: [], isUnprogrammed: false };
 
 export async function checkSandbox(
   netns: Netns,
@@ -31,47 +33,44 @@ export async function checkSandbox(
 ): Promise<Comparison> {
   const { dataplanes, digests } = store.readApplied();
   const held = store.readSlots() ?? readSlotsInKernel(netns);
-  const desired = unlessUnusable(
-    () => snapshot.node && desiredState(records, readTopology(netns), snapshot, held),
-  );
+  const desired = unlessUnusable(() => snapshot.node && desiredState(records, readTopology(netns), snapshot, held));
   const sections = desired ?? NOTHING;
-  const dataplane = await dataplaneNamed(
-    dataplanes[0] ?? unlessUnusable(() => snapshot.node?.backend) ?? 'nftables',
-  );
   const applied = sections.map((section) => digests[digestKeyOf(section)]);
+  if (dataplanes.length > 0 && applied.includes(undefined))
+    return { ...AS_DESIRED, broken: ["the last change to the Services' rules did not finish"] };
+
+  // Without a lock file, which the agent writes again, the rules may be there all the same.
+  const name = dataplanes[0] ?? (plansOf(sections).length > 0 ? snapshot.node?.backend : undefined);
+  if (name === undefined) return AS_DESIRED;
+  const dataplane = await dataplaneNamed(name);
+  const differencesFrom = await readKernel(netns, dataplane, sections);
   const wanted = desired?.map((section) => sectionDigestOf(dataplane, section)) ?? applied;
+  const outdated = sections.filter((_, at) => !isSameDigest(applied[at], wanted[at])).map((section) => section.name);
+  if (differencesFrom(wanted).length === 0) return AS_DESIRED;
+  if (dataplanes.length === 0) return { ...AS_DESIRED, isUnprogrammed: true };
 
+  const broken = differencesFrom(applied);
+  if (broken.length > 0) return { ...AS_DESIRED, broken };
+  return { ...AS_DESIRED, outdated, fingerprint: JSON.stringify([applied, wanted]) };
+}
+
+/** Gives a function that says how the kernel differs from a digest for each of these sections. */
+async function readKernel(
+  netns: Netns,
+  dataplane: Dataplane,
+  sections: readonly Section[],
+): Promise<(digests: readonly (SectionDigest | undefined)[]) => string[]> {
   // Rules of the agent's flavour can't be read on a node that lacks its programs.
-  const rules = (await dataplane.isUsable(netns))
-    ? await dataplane.readDigests(
-        netns,
-        sections.map(({ name }) => name),
-      )
-    : applied.map((digest) => digest?.rules);
+  const rules = (await dataplane.isUsable(netns)) ? await dataplane.readDigests(netns, sections.map(({ name }) => name)) : [];
   const routes = readRoutesDigest(netns);
-  const hasRoutesOf = (all: typeof applied): boolean =>
-    routes === all.reduce((sum, digest) => addDigests(sum, digest?.routes ?? NaN), EMPTY_DIGEST);
-
-  const differing = sections.filter((_, at) => rules[at] !== wanted[at]?.rules);
-  const result = {
-    broken: [],
-    outdated: [],
-    isUnprogrammed: false,
-    fingerprint: JSON.stringify([rules, wanted]),
-  };
-  if (differing.length === 0 && hasRoutesOf(wanted)) return result;
-  if (dataplanes.length === 0) return { ...result, isUnprogrammed: plansOf(sections).length > 0 };
-  if (applied.includes(undefined))
-    return { ...result, broken: ["the last change to the Services' rules did not finish"] };
-
-  const broken = [
-    ...(rules.every((digest, at) => digest === applied[at]?.rules)
+  return (digests) => [
+    ...(rules.every((digest, at) => digest === digests[at]?.rules)
       ? []
       : [`the Services' ${dataplane.name} rules were removed or changed`]),
-    ...(hasRoutesOf(applied) ? [] : ["the Services' routes were removed or changed"]),
+    ...(routes === digests.map((digest) => digest?.routes ?? NaN).reduce(addDigests)
+      ? []
+      : ["the Services' routes were removed or changed"]),
   ];
-  const outdated = sections.filter((_, at) => !isSameDigest(applied[at], wanted[at])).map(({ name }) => name);
-  return { ...result, broken, outdated: broken.length > 0 ? [] : outdated };
 }
 
 /** A pod is not at fault for a lost or damaged snapshot, which has a check of its own. */

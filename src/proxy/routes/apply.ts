@@ -132,10 +132,12 @@ export function routesDigestOf(section: Section): Digest {
 /** A VIP's route counts in any table, since a later plugin such as `sbr` may have moved it. */
 export function readRoutesDigest(netns: Netns): Digest {
   const routes = listRoutes(netns).filter((route) => isOurs(route) && !isRetired(route));
+  const toVips = routes.filter(({ table }) => !isOurTable(table));
+  // Two networks' Services may share an outside address, which then has a route by each.
+  const distinct = new Map(toVips.map(({ destination: { address }, linkIndex }) => [`${address} ${linkIndex}`, address]));
   return digestOfAll([
-    ...new Set(
-      routes.map((route) => (isOurTable(route.table) ? routeText(route) : route.destination.address)),
-    ),
+    ...distinct.values(),
+    ...new Set(routes.filter(({ table }) => isOurTable(table)).map(routeText)),
     ...listMarkRules(netns).filter(isOurs).map(ruleText),
   ]);
 }

@@ -191,8 +191,9 @@ describeEachDataplane((name) => {
       writeFileSync(join(directory, `iptables-legacy-${verb}`), script(verb), { mode: 0o755 });
     setSearchPath(`${directory}:${SYSTEM_PATH}`);
     await add(pod, 'iptables-legacy');
+    // A listing for each section, and one change.
     expect(await pod.namespace.sh(`cat ${directory}/locks`)).toBe(
-      `net:[${pod.namespace.netns.identity().inode}]\n`.repeat(2),
+      `net:[${pod.namespace.netns.identity().inode}]\n`.repeat(3),
     );
   });
 });
