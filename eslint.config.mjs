@@ -39,10 +39,16 @@ const directories = [...Object.keys(layers), 'cli'];
 /** The parts of src/controller/ that build on one another, from the bottom up. */
 const controllerParts = ['caches', 'gateways', 'claims', 'exposure'];
 
+const exceptions = {
+  // The plugin's end of the agent's socket lives beside the agent's.
+  cni: '(?!agent/socket/(client|protocol)$)',
+  // These are in src/proxy/gateway/, not src/gateway/.
+  proxy: '(?!gateway/(role|traffic-classes)$)',
+};
+
 function boundary(directory, allowed, part = '', partsAbove = []) {
   const forbidden = directories.filter((other) => other !== directory && !allowed.includes(other));
-  // The plugin's end of the agent's socket lives beside the agent's.
-  const exception = directory === 'cni' ? '(?!agent/socket/(client|protocol)$)' : '';
+  const exception = exceptions[directory] ?? '';
   const patterns = [
     {
       regex: `^(\\.\\./)+${exception}(${forbidden.join('|')})/`,

@@ -4,7 +4,7 @@ import { splitAttachmentName } from '../model/npwg/attachment-name';
 import type { NetworkRequest } from '../model/npwg/networks-annotation';
 import type { PodReference } from '../model/sandbox-record';
 import { withFields } from '../model/typed-json';
-import type { ContainerId } from '../state/layout';
+import type { ContainerId } from '../model/container-id';
 import type { Delegation } from '../state/record-format';
 import type { AttachmentSnapshot } from '../state/snapshot-format';
 import { type CniArgs, formatCniArgs } from './cni-args';

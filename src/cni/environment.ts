@@ -2,7 +2,7 @@ import { type CniArgs, parseCniArgs } from '../attach/cni-args';
 import { CniCode, CniError, step } from '../attach/cni-error';
 import { INTERFACE_NAME_RULE, isInterfaceName } from '../model/net/interface-name';
 import { quote } from '../model/problem';
-import { type ContainerId, isContainerId } from '../state/layout';
+import { type ContainerId, isContainerId } from '../model/container-id';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -1,20 +1,12 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync, statSync } from 'node:fs';
 import { hasCode } from '../model/errors';
+import type { NetnsIdentity } from '../model/sandbox-record';
 import { syscalls } from './addon';
 import { checked } from './errno';
 import { LinkNotifications } from './netlink/link-notifications';
 import { NETLINK_NETFILTER, NETLINK_ROUTE, NetlinkSocket } from './netlink/socket';
 
 const CLONE_NEWNET = 0x40000000;
-
-/** Tells one namespace from every other that was ever at the same path. */
-export interface NetnsIdentity {
-  readonly bootId: string;
-  /** Reused once the namespace is gone. */
-  readonly inode: number;
-  /** Never reused within a boot. Absent before Linux 5.14. */
-  readonly cookie?: string;
-}
 
 let bootId: string | undefined;
 let own: { fd: number; device: number; inode: number } | undefined;

@@ -1,13 +1,21 @@
-import type { NetnsIdentity } from '../linux/netns';
+import type { ContainerId } from './container-id';
 import type { Address } from './net/address';
 import type { AttachmentName } from './npwg/attachment-name';
-import type { ContainerId } from '../state/layout';
 
 export interface PodReference {
   readonly namespace: string;
   readonly name: string;
   /** As the runtime gave it. A static pod's differs from its mirror's. */
   readonly uid?: string;
+}
+
+/** Tells one namespace from every other that was ever at the same path. */
+export interface NetnsIdentity {
+  readonly bootId: string;
+  /** Reused once the namespace is gone. */
+  readonly inode: number;
+  /** Never reused within a boot. Absent before Linux 5.14. */
+  readonly cookie?: string;
 }
 
 /** One of a pod's interfaces on a secondary network. Its addresses and routes are read from the kernel. */

@@ -1,13 +1,20 @@
 /** Comparing a pod's rules and routes with its desired state, for CHECK and `byway doctor`. It changes nothing. */
 import type { Netns } from '../linux/netns';
 import type { SandboxRecord } from '../model/sandbox-record';
+import type { Dataplane } from '../proxy/dataplane';
 import { desiredState } from '../proxy/desired-state';
-import { addDigests, EMPTY_DIGEST } from '../proxy/digest';
-import { type AppliedStore, digestKeyOf, isSameDigest, sectionDigestOf } from '../proxy/last-applied';
+import { addDigests } from '../proxy/digest';
+import {
+  type AppliedStore,
+  digestKeyOf,
+  isSameDigest,
+  type SectionDigest,
+  sectionDigestOf,
+} from '../proxy/last-applied';
 import { readTopology } from '../proxy/links/topology';
 import { readRoutesDigest } from '../proxy/routes/apply';
 import { readSlotsInKernel } from '../proxy/routes/slots-in-use';
-import { NOTHING, plansOf, type SectionName } from '../proxy/section';
+import { NOTHING, plansOf, type Section, type SectionName } from '../proxy/section';
 import { dataplaneNamed } from '../proxy/select-dataplane';
 import { UnusableFile } from '../state/files';
 import type { Snapshot } from '../state/snapshot';
@@ -33,7 +40,9 @@ export async function checkSandbox(
 ): Promise<Comparison> {
   const { dataplanes, digests } = store.readApplied();
   const held = store.readSlots() ?? readSlotsInKernel(netns);
-  const desired = unlessUnusable(() => snapshot.node && desiredState(records, readTopology(netns), snapshot, held));
+  const desired = unlessUnusable(
+    () => snapshot.node && desiredState(records, readTopology(netns), snapshot, held),
+  );
   const sections = desired ?? NOTHING;
   const applied = sections.map((section) => digests[digestKeyOf(section)]);
   if (dataplanes.length > 0 && applied.includes(undefined))
@@ -45,7 +54,9 @@ export async function checkSandbox(
   const dataplane = await dataplaneNamed(name);
   const differencesFrom = await readKernel(netns, dataplane, sections);
   const wanted = desired?.map((section) => sectionDigestOf(dataplane, section)) ?? applied;
-  const outdated = sections.filter((_, at) => !isSameDigest(applied[at], wanted[at])).map((section) => section.name);
+  const outdated = sections
+    .filter((_, at) => !isSameDigest(applied[at], wanted[at]))
+    .map((section) => section.name);
   if (differencesFrom(wanted).length === 0) return AS_DESIRED;
   if (dataplanes.length === 0) return { ...AS_DESIRED, isUnprogrammed: true };
 
@@ -61,7 +72,12 @@ async function readKernel(
   sections: readonly Section[],
 ): Promise<(digests: readonly (SectionDigest | undefined)[]) => string[]> {
   // Rules of the agent's flavour can't be read on a node that lacks its programs.
-  const rules = (await dataplane.isUsable(netns)) ? await dataplane.readDigests(netns, sections.map(({ name }) => name)) : [];
+  const rules = (await dataplane.isUsable(netns))
+    ? await dataplane.readDigests(
+        netns,
+        sections.map(({ name }) => name),
+      )
+    : [];
   const routes = readRoutesDigest(netns);
   return (digests) => [
     ...(rules.every((digest, at) => digest === digests[at]?.rules)

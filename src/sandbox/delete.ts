@@ -1,5 +1,5 @@
 import { Netns } from '../linux/netns';
-import type { ContainerId } from '../state/layout';
+import type { ContainerId } from '../model/container-id';
 import type { StoredRecord } from '../state/record-format';
 import { type NodeAccess, usableRecords, withContainer } from './container-lock';
 import { presenceOf } from './netns-presence';

@@ -1,5 +1,5 @@
 import type { AttachmentName } from '../model/npwg/attachment-name';
-import type { ContainerId } from '../state/layout';
+import type { ContainerId } from '../model/container-id';
 import type { StoredRecord } from '../state/record-format';
 
 /** What clean-up found or did for one record. docs/cleanup.md explains each outcome. */

@@ -7,7 +7,7 @@ import type { Address } from '../model/net/address';
 import { isInterfaceName } from '../model/net/interface-name';
 import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
 import { isJsonObject, isString, objectInJson, objectsInJson } from '../model/typed-json';
-import type { ContainerId } from '../state/layout';
+import type { ContainerId } from '../model/container-id';
 
 /** Its default `cniDir`. */
 const DIRECTORY = '/var/lib/cni/multus';

@@ -2,7 +2,8 @@
 import { lockHoldersOf } from '../linux/lock-holders';
 import { killProcessGroup } from '../linux/process-group';
 import { FileLock } from '../state/file-lock';
-import type { ContainerId, StateLayout } from '../state/layout';
+import type { StateLayout } from '../state/layout';
+import type { ContainerId } from '../model/container-id';
 import { readRecords } from '../state/records';
 
 const LOCK_WAIT_MS = 30_000;

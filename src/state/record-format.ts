@@ -4,7 +4,7 @@ import { isPluginType, type PluginChain } from '../model/npwg/attachment-config'
 import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
 import type { LinkIdentity, RecordedLink, SandboxRecord } from '../model/sandbox-record';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
-import { isContainerId } from './layout';
+import { isContainerId } from '../model/container-id';
 
 /** One interface that Byway has other plugins make, and all that their DEL needs. */
 export interface Delegation {

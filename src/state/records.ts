@@ -4,7 +4,8 @@ import { basename, dirname, join } from 'node:path';
 import { namesIn, unlessAbsent } from '../linux/optional-files';
 import type { FileLock } from './file-lock';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
-import { type ContainerId, isContainerId, type StateLayout } from './layout';
+import type { StateLayout } from './layout';
+import { type ContainerId, isContainerId } from '../model/container-id';
 import { isStoredRecord, type StoredRecord } from './record-format';
 
 /** The sticky bit, which means nothing else on a file. */

@@ -5,7 +5,8 @@
 import { lstatSync, readdirSync, rmdirSync, rmSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { namesIn, unlessAbsent } from '../linux/optional-files';
-import { isContainerId, type StateLayout } from './layout';
+import type { StateLayout } from './layout';
+import { isContainerId } from '../model/container-id';
 
 /** Gives the paths that it removed. A symbolic link is an operator's, and stays. */
 export function removeObstacles({ records, locks, agentLock }: StateLayout): string[] {

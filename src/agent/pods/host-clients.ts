@@ -3,7 +3,7 @@ import type { Netns } from '../../linux/netns';
 import type { HostLink } from '../../model/npwg/host-network';
 import { withContainer } from '../../sandbox/container-lock';
 import { unprogram } from '../../sandbox/program-from-snapshot';
-import type { ContainerId } from '../../state/layout';
+import type { ContainerId } from '../../model/container-id';
 import { readRecords, removeRecord, writeRecord } from '../../state/records';
 import type { AgentContext } from '../context';
 

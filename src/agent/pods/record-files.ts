@@ -5,7 +5,7 @@ import { unlessAbsent } from '../../linux/optional-files';
 import { describeError } from '../../model/errors';
 import { FileLock } from '../../state/file-lock';
 import type { UnusableFile } from '../../state/files';
-import type { ContainerId } from '../../state/layout';
+import type { ContainerId } from '../../model/container-id';
 import type { StoredRecord } from '../../state/record-format';
 import {
   isMarkedForDeletion,

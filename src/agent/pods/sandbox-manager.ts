@@ -6,7 +6,7 @@ import type { Netns } from '../../linux/netns';
 import { describeError } from '../../model/errors';
 import { splitAttachmentName } from '../../model/npwg/attachment-name';
 import type { Topology } from '../../proxy/links/topology';
-import type { ContainerId } from '../../state/layout';
+import type { ContainerId } from '../../model/container-id';
 import type { StoredRecord } from '../../state/record-format';
 import { listContainers } from '../../state/records';
 import type { AgentContext } from '../context';

@@ -10,7 +10,7 @@ import type { Section } from '../../proxy/section';
 import { reopenNetns } from '../../sandbox/netns-presence';
 import { program } from '../../sandbox/program';
 import { FileLock } from '../../state/file-lock';
-import type { ContainerId } from '../../state/layout';
+import type { ContainerId } from '../../model/container-id';
 import { LockFileStore } from '../../state/lock-file-store';
 import type { StoredRecord } from '../../state/record-format';
 import { releaseContainer } from '../../state/records';

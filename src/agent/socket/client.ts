@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { NonBlockingStream } from '../../linux/non-blocking-stream';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { isJsonObject } from '../../model/typed-json';
-import type { ContainerId, StateLayout } from '../../state/layout';
+import type { StateLayout } from '../../state/layout';
+import type { ContainerId } from '../../model/container-id';
 import { attachmentPath, nodePath } from '../../state/snapshot';
 import {
   type AgentRequest,

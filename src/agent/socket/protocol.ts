@@ -4,7 +4,7 @@
  */
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { PodReference } from '../../model/sandbox-record';
-import type { ContainerId } from '../../state/layout';
+import type { ContainerId } from '../../model/container-id';
 
 /** Asks the agent to bring the snapshot's files up to date for one pod. */
 export interface PrepareRequest {

@@ -8,7 +8,7 @@ import { keyOf, type EndpointSlice, type Service, type SliceEndpoint } from '../
 import { FAMILIES } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { ServedIntent } from '../../model/service/intent';
-import { slicesInUse } from '../../proxy/services/resolve';
+import { slicesInUse } from '../../model/service/slices-in-use';
 import { readSlice, type Slice } from '../../proxy/services/endpoint-slices';
 import type { ClusterFacts } from '../cluster/facts';
 import type { PodFacts } from '../cluster/pods';
@@ -45,10 +45,7 @@ export function contextOf(request: ExplainRequest, facts: ClusterFacts): Explain
   if (!info?.intent.served) return undefined;
   const { attachment, backends } = info.intent;
   const allSlices = facts.slices.get(keyOf(info)) ?? [];
-  const slices = slicesInUse(
-    { hasSelector: backends.from !== 'slices' },
-    allSlices.flatMap(withEndpoints),
-  ) as UsedSlice[];
+  const slices = slicesInUse({ hasSelector: backends.from !== 'slices' }, allSlices.flatMap(withEndpoints));
   const published = slices.flatMap(({ endpoints }) => endpoints);
 
   const publishedAddresses = new Set(published.flatMap(({ addresses }) => addresses));

@@ -134,7 +134,9 @@ export function readRoutesDigest(netns: Netns): Digest {
   const routes = listRoutes(netns).filter((route) => isOurs(route) && !isRetired(route));
   const toVips = routes.filter(({ table }) => !isOurTable(table));
   // Two networks' Services may share an outside address, which then has a route by each.
-  const distinct = new Map(toVips.map(({ destination: { address }, linkIndex }) => [`${address} ${linkIndex}`, address]));
+  const distinct = new Map(
+    toVips.map(({ destination: { address }, linkIndex }) => [`${address} ${linkIndex}`, address]),
+  );
   return digestOfAll([
     ...distinct.values(),
     ...new Set(routes.filter(({ table }) => isOurTable(table)).map(routeText)),

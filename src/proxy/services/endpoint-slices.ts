@@ -1,6 +1,7 @@
-import { KUBERNETES_SLICE_MANAGER, Label, LEGACY_SLICE_MANAGER, MANAGER } from '../../model/api/names';
+import { KUBERNETES_SLICE_MANAGER, Label } from '../../model/api/names';
 import { type Address, type Family, familyOf, parseAddress } from '../../model/net/address';
 import type { Labels } from '../../model/selector';
+import { authorOf, type SliceAuthor } from '../../model/service/slices-in-use';
 
 /** The parts of an EndpointSlice object that decide where packets go. */
 export interface SliceFields {
@@ -37,8 +38,7 @@ export interface SliceBackend {
 export interface Slice {
   /** The Service's `namespace/name`. */
   readonly service: string;
-  /** `legacy`: multus-service. */
-  readonly author: 'byway' | 'legacy' | 'user';
+  readonly author: SliceAuthor;
   readonly family: Family;
   readonly ports: readonly { readonly name: string; readonly protocol: string; readonly port: number }[];
   /** Without those that are neither ready nor serving. */
@@ -57,7 +57,7 @@ export function readSlice({
     return undefined;
   return {
     service: `${metadata.namespace}/${service}`,
-    author: manager === MANAGER ? 'byway' : manager === LEGACY_SLICE_MANAGER ? 'legacy' : 'user',
+    author: authorOf(manager),
     family,
     ports: (ports ?? []).flatMap(({ name = '', protocol = 'TCP', port }) =>
       port && port === (port & 0xffff) ? { name, protocol, port } : [],

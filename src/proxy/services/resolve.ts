@@ -3,6 +3,7 @@ import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { ServiceFields } from '../../model/service/fields';
 import { readServiceIntent } from '../../model/service/intent';
 import type { ServiceSize } from '../../model/service/limits';
+import { slicesInUse } from '../../model/service/slices-in-use';
 import { sourceRangesOf } from '../../model/service/source-ranges';
 import { type NamedPort, type NodeLocation, resolvePorts } from './choose-backends';
 import type { Slice } from './endpoint-slices';
@@ -112,15 +113,4 @@ export function sizeOf(spec: ServiceSpec, slices: Iterable<Slice>): ServiceSize 
     ),
     sourceRanges: spec.sourceRanges?.length ?? 0,
   };
-}
-
-export function slicesInUse(
-  { hasSelector }: Pick<ServiceSpec, 'hasSelector'>,
-  slices: readonly Slice[],
-): Slice[] {
-  const by = (wanted: Slice['author']): Slice[] => slices.filter(({ author }) => author === wanted);
-  if (!hasSelector) return by('user');
-  // Our controller writes at least a placeholder. Until it has, multus-service's slices keep traffic flowing.
-  const ours = by('byway');
-  return ours.length > 0 ? ours : by('legacy');
 }

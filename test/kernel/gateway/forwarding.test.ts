@@ -5,7 +5,7 @@ import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
 import { Daemon } from '../../lab/daemon';
 import type { Host } from '../../lab/host';
 import { ask, seen, startLoad } from '../../lab/traffic';
-import { far, near, parsed, type Pod, primary, Rig, share, TARGET, VERSIONS } from './rig';
+import { far, near, type Pod, primary, Rig, share, TARGET, VERSIONS } from './rig';
 
 const [GATEWAY, CLIENT, OTHER_CLIENT] = [10, 30, 31];
 const [WEB, LOCAL, SLOW, FAST, SPARE] = [101, 102, 103, 104, 105];

@@ -8,7 +8,7 @@ import { type RecordedLink, UNIDENTIFIED } from '../../../model/sandbox-record';
 import { isString, objectInJson } from '../../../model/typed-json';
 import { kernelLinkOf } from '../../../proxy/links/identity';
 import type { KernelLinks } from '../../../proxy/links/topology';
-import type { ContainerId } from '../../../state/layout';
+import type { ContainerId } from '../../../model/container-id';
 import type { StoredRecord } from '../../../state/record-format';
 import { isSamePod, type LocalPod } from '../../view/local-pod';
 import { keyOfLink } from '../links/report';

@@ -2,13 +2,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseCachedAdd, RUNTIME_CACHE } from '../../../install/libcni-cache';
-import { Netns, type NetnsIdentity } from '../../../linux/netns';
+import { Netns } from '../../../linux/netns';
+import type { NetnsIdentity } from '../../../model/sandbox-record';
 import { namesIn } from '../../../linux/optional-files';
 import { listAddresses } from '../../../linux/rtnetlink/links';
 import { Annotation, POD_ANNOTATIONS } from '../../../model/api/names';
 import { hasCode } from '../../../model/errors';
 import { isJsonObject, isString, objectInJson, objectsIn } from '../../../model/typed-json';
-import { type ContainerId, isContainerId } from '../../../state/layout';
+import { type ContainerId, isContainerId } from '../../../model/container-id';
 import type { LocalPod } from '../../view/local-pod';
 
 const NAMED_NAMESPACES = '/run/netns';
