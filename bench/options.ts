@@ -19,7 +19,7 @@ export function parseOptions(args: readonly string[]): Options {
   const command = new Command('npm run bench --')
     .description('Measures Byway and its peers, and merges the results into docs/performance.*')
     .argument('[rows...]', 'names of rows, their first words (change, add), table or growth', moreRows, [])
-    .option('--quick', "few repeats, without Byway's iptables back end; saves nothing")
+    .option('--quick', "few repeats, without Byway's iptables data plane; saves nothing")
     .addOption(
       new Option('--only <proxies...>', 'just these proxies; saves nothing').choices(
         PROXIES.map(({ name }) => name),

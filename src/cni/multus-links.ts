@@ -83,7 +83,7 @@ function requestsOf(call: AddCall): AskedNetwork[] | undefined {
   }
 }
 
-/** A fault here fails only a pod that has networks, when its namespace is opened again. */
+/** An error here fails only a pod that has networks, when its namespace is opened again. */
 async function kernelLinksAt(path: string): Promise<KernelLinks> {
   let netns: Netns | undefined;
   try {

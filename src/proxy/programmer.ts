@@ -46,6 +46,10 @@ export class Programmer {
   #generation: number | undefined;
   /** As last written, which outlives a lock file that is lost. */
   #slots: readonly HeldSlot[] | undefined;
+  /** Those whose last change failed. What they have in the kernel is left alone. */
+  #failed: readonly Section[] = [];
+  /** Another data plane's rules may be there, and nothing has yet been able to look. */
+  #isRemovalDue = false;
 
   constructor(private readonly dataplane: Dataplane) {}
 
@@ -74,7 +78,8 @@ export class Programmer {
       return old ? reusing(old, section) : section;
     });
     const unchanged = sections.every((section) => before.includes(section));
-    if (isOurs && unchanged) return { how: 'unchanged', bySection: {}, sections, before };
+    if (isOurs && unchanged && !this.#isRemovalDue)
+      return { how: 'unchanged', bySection: {}, sections, before };
 
     // First, so that no connection ever carries a mark that the file doesn't list.
     const slots = heldSlotsOf(plansOf(sections));
@@ -97,9 +102,9 @@ export class Programmer {
     const routes = (hadBrokenRules ? undefined : presentRoutes) ?? listRoutes(netns);
     const { sections } = this;
     const replaced = sections.map((section) =>
-      replaceRoutes(netns, section, except(sections, section), routes),
+      replaceRoutes(netns, section, [...except(sections, section), ...this.#failed], routes),
     );
-    const kept = await releaseRetired(netns, sections, routes);
+    const kept = this.#failed.length > 0 ? sections : await releaseRetired(netns, sections, routes);
     if (kept !== sections) await this.apply(pod, kept);
     return hadBrokenRules ? ['rules'] : replaced.includes(true) ? ['routes'] : [];
   }
@@ -148,9 +153,10 @@ export class Programmer {
 
     const methods: Partial<Record<SectionName, ApplyMethod>> = {};
     const failures: unknown[] = [];
+    this.#failed = this.#failed.filter(({ name }) => !sections.some((section) => section.name === name));
     for (const section of sections) {
       const key = digestKeyOf(section);
-      const [present, others] = [digests[key], except(sections, section)];
+      const [present, others] = [digests[key], [...except(sections, section), ...this.#failed]];
       digests[key] = undefined;
       try {
         const digest = sectionDigestOf(dataplane, section);
@@ -168,14 +174,18 @@ export class Programmer {
       } catch (error) {
         this.#applied.delete(section.name);
         this.#generation = undefined;
+        this.#failed = [...this.#failed, section];
         failures.push(error);
       }
     }
+    this.#isRemovalDue ||= Object.values(methods).some((how) => how === 'whole' || how === 'found');
     try {
       if (failures.length > 0) throw failures[0];
-      // Only now, or connections would lose their translation in between.
-      if (Object.values(methods).some((how) => how === 'whole' || how === 'found'))
+      // Only once all sections are there, or connections would lose their translation in between.
+      if (this.#isRemovalDue && this.#failed.length === 0) {
         remnants = await removeRulesOf(netns, remnants);
+        this.#isRemovalDue = false;
+      }
     } finally {
       save();
     }

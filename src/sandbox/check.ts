@@ -2,7 +2,7 @@
 import type { Netns } from '../linux/netns';
 import type { SandboxRecord } from '../model/sandbox-record';
 import type { Dataplane } from '../proxy/dataplane';
-import { desiredState } from '../proxy/desired-state';
+import { desiredState, gatewayPodOf } from '../proxy/desired-state';
 import { addDigests } from '../proxy/digest';
 import {
   type AppliedStore,
@@ -30,6 +30,7 @@ export interface Comparison {
   readonly fingerprint?: string;
 }
 
+const EMPTY_GATEWAY: readonly Section[] = [{ name: 'gateway', plans: [] }];
 const AS_DESIRED: Comparison = { broken: [], outdated: [], isUnprogrammed: false };
 
 export async function checkSandbox(
@@ -43,7 +44,7 @@ export async function checkSandbox(
   const desired = unlessUnusable(
     () => snapshot.node && desiredState(records, readTopology(netns), snapshot, held),
   );
-  const sections = desired ?? NOTHING;
+  const sections = desired ?? (gatewayPodOf(records) ? EMPTY_GATEWAY : NOTHING);
   const applied = sections.map((section) => digests[digestKeyOf(section)]);
   if (dataplanes.length > 0 && applied.includes(undefined))
     return { ...AS_DESIRED, broken: ["the last change to the Services' rules did not finish"] };

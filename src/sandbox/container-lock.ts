@@ -13,7 +13,7 @@ import { timeoutOf, waitForLock } from './overdue-delegates';
 export interface NodeAccess {
   readonly layout: StateLayout;
   readonly host: DelegateHost;
-  /** For a fault that doesn't fail the call. */
+  /** For an error that doesn't fail the call. */
   readonly warn: (message: string) => void;
 }
 

@@ -1,4 +1,4 @@
-/** Programming a pod without the agent. The caller holds the container's lock. */
+/** Programming a pod without the agent. The caller holds the container's lock, unless a frozen agent has it. */
 import type { Netns } from '../linux/netns';
 import type { SandboxRecord } from '../model/sandbox-record';
 import { DATAPLANE_NAMES } from '../proxy/dataplane';

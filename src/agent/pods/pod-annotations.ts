@@ -40,7 +40,7 @@ export class PodAnnotations {
   readonly #written = new Map<string, Written>();
   /** When the API server refused a pod's last report, by the pod's UID. */
   readonly #refusedAtMs = new Map<string, number>();
-  /** The UIDs of those that it refused for a fault of the installation. */
+  /** The UIDs of those that it refused for a problem with the installation. */
   readonly #forbidden = new Set<string>();
 
   constructor(

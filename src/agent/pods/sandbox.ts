@@ -164,7 +164,13 @@ export class Sandbox {
     // Before anything is awaited, so that it is the one whose config gets applied.
     const gatewayPod = gatewayPodOf(records);
     const listed = gatewayPod && balancers.gatewayOf(gatewayPod);
-    const result = await program(this.#programmer, pod, { records, links, view, hostRoot });
+    const result = await program(this.#programmer, pod, { records, links, view, hostRoot }).catch(
+      async (error: unknown) => {
+        // The first failure is the one to report.
+        await this.#keepApplied(pod, inspect !== undefined).catch(() => undefined);
+        throw error;
+      },
+    );
     this.sections = result.sections;
     const gateway = gatewayPod && gatewayStateOf(listed, result);
     if (!isDeepStrictEqual(gateway, this.gateway)) this.gateway = gateway;
@@ -177,5 +183,16 @@ export class Sandbox {
     );
     await inspect(pod.netns, topology);
     return { ...synced, repaired, stranded: synced.stranded || repaired.includes('rules') };
+  }
+
+  /** When one section has failed, the others still have their flows purged and their rules restored. */
+  async #keepApplied(pod: LockedNetns, isAudit: boolean): Promise<void> {
+    const { sections } = this.#programmer;
+    const repaired = isAudit ? await this.#programmer.repair(pod) : [];
+    // Without the section that has the VIPs, every flow would seem stale.
+    if (sections.every(({ name }) => name === 'return-paths')) return;
+    const stranded = strandsFlows(this.sections, sections) || repaired.includes('rules');
+    this.sections = sections;
+    if (stranded) await purgeStaleFlows(pod.netns, () => sections);
   }
 }

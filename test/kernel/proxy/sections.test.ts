@@ -1,4 +1,4 @@
-import { Annotation } from '../../../src/model/api/names';
+import { Annotation, GATEWAY_NAMESPACE } from '../../../src/model/api/names';
 import { parseAddress } from '../../../src/model/net/address';
 import { readTopology } from '../../../src/proxy/links/topology';
 import { Programmer } from '../../../src/proxy/programmer';
@@ -90,6 +90,10 @@ describeEachDataplane((name) => {
     expect(await answer(pod.namespace, web)).toMatchObject({ address: b });
     expect(await pod.check()).toEqual([expect.stringContaining('did not finish')]);
 
+    await pod.namespace.sh(name === 'nftables' ? 'nft delete table ip byway' : `${name} -t nat -F`);
+    expect(await programmer.repair(pod.locked)).toEqual(['rules']);
+    expect(await answer(pod.namespace, web)).toMatchObject({ address: b });
+
     isFailing = false;
     expect((await program(programmer, pod.locked, inputs)).bySection).toEqual({
       'return-paths': 'whole',
@@ -106,4 +110,29 @@ describeEachDataplane((name) => {
       outdated: ['return-paths'],
     });
   });
+});
+
+test("a removal of the former data plane's rules that fails is tried again", async () => {
+  const node = await BywayNode.create('nftables');
+  await node.publish(...new TestService('IPv4').objects(node.secondary.servers('IPv4')));
+  const pod = await node.pod();
+  await pod.useDataplane('iptables-nft');
+  jest.spyOn(await dataplaneNamed('nftables'), 'apply').mockRejectedValueOnce(new Error('no memory'));
+  await expect(pod.sync()).rejects.toThrow('no memory');
+  expect(await pod.namespace.sh('nft list tables')).toContain('byway');
+  await pod.sync();
+  expect(await pod.namespace.sh('nft list tables')).not.toContain('byway');
+  await node.reset();
+});
+
+test('a gateway passes CHECK while the snapshot is lost', async () => {
+  const node = await BywayNode.create('nftables');
+  const pod = await node.pod(GATEWAY_NAMESPACE);
+  const { netns, store } = pod.locked;
+  expect(await pod.namespace.sh('nft list tables')).toContain('byway');
+  const lost = { ...node.snapshot, node: undefined };
+  expect((await checkSandbox(netns, store, pod.records, lost)).broken).toEqual([]);
+  await pod.namespace.nft('flush ruleset');
+  expect((await checkSandbox(netns, store, pod.records, lost)).broken).toHaveLength(1);
+  await node.reset();
 });

@@ -23,7 +23,7 @@ test("the plugin's bundle has neither the Kubernetes client, commander nor anyth
         /@kubernetes|commander|zod|pino|^src\/(kube|agent(?!\/socket\/(client|protocol)))\//.test(file),
       ),
     ).toEqual([]);
-    // The iptables back end loads only where it is used, and spawns programs that cost far more.
+    // The iptables data plane loads only where it is used, and spawns programs that cost far more.
     const usual = inputs.filter((file) => !file.startsWith('src/proxy/iptables/'));
     const slow = /['"]node:(crypto|fs\/promises)['"]/;
     expect(usual.filter((file) => slow.test(readFileSync(join(ROOT, file), 'utf8')))).toEqual([]);
