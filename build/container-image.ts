@@ -85,6 +85,8 @@ function build(context: string, args: readonly string[], file = CONTAINERFILE): 
     '--quiet',
     '--pull-never',
     '--isolation=chroot',
+    // It makes a lock file there even though it sets up no network, by default in the machine's /etc/cni.
+    `--cni-config-dir=${join(STORE, 'cni')}`,
     ...args,
     '--file',
     file,
