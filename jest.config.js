@@ -1,3 +1,8 @@
+const { existsSync } = require('node:fs');
+
+// Its tests unload modules, so they run nowhere else.
+const isVirtualMachine = existsSync('/run/vm/main.sh');
+
 const common = {
   transform: {
     '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }],
@@ -11,7 +16,7 @@ function project(name, options = {}) {
 }
 
 module.exports = {
-  testTimeout: 120_000,
+  testTimeout: 120_000 * Number(process.env.BYWAY_SLOWDOWN ?? 1),
   maxWorkers: 2,
   testSequencer: '<rootDir>/test/support/sequencer.js',
   projects: [
@@ -21,5 +26,6 @@ module.exports = {
     project('lab'), // The test cluster's own start and end.
     project('e2e', { runner: '<rootDir>/test/lab/runner.ts' }), // The two-node test cluster.
     project('install', { runner: '<rootDir>/test/lab/bare-runner.ts' }), // That cluster without Byway.
+    ...(isVirtualMachine ? [project('vm')] : []), // Debian's kernel, through `npm run test:vm`.
   ],
 };

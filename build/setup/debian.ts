@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { execute, isOnPath, locate, type Programs, say, SYSTEM_PATH } from './programs';
@@ -51,4 +52,16 @@ export async function unpack(
     programs,
     ['usr/bin', 'usr/sbin', 'bin', 'sbin'].map((bin) => join(directory, bin)).join(':'),
   );
+}
+
+/** Unpacks the kernel that a package such as `linux-image-amd64` stands for, and indexes its modules. */
+export async function unpackKernel(name: string, directory: string): Promise<Programs> {
+  if (!isOnPath('apt-get')) throw new Error("the virtual machine needs Debian's kernel, and so apt-get");
+  await updateLists();
+  const dependencies = execFileSync('apt-cache', ['depends', name], { encoding: 'utf8' });
+  const [kernel, release] = /linux-image-(\d\S+)/.exec(dependencies) ?? [];
+  if (kernel === undefined || release === undefined) throw new Error(`apt knows no kernel for ${name}`);
+  await unpack(kernel, [], directory);
+  await execute(['depmod', '--basedir', directory, release], { env: { PATH: SYSTEM_PATH } });
+  return {};
 }

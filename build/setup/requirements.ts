@@ -9,6 +9,8 @@ export interface Requirements {
    * a service or displace another package. The libraries that they need belong under `installed`.
    */
   unpacked?: Readonly<Record<string, readonly string[]>>;
+  /** A Debian package that depends on a kernel, which is unpacked into the cache. */
+  kernel?: string;
   /** conda-forge packages, with their programs. Without conda the tests that need them are skipped. */
   conda?: Readonly<Record<string, readonly string[]>>;
 }
@@ -36,6 +38,19 @@ export const IMAGE = {
     'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
   },
 } satisfies Requirements;
+
+const IS_ARM = process.arch === 'arm64';
+export const KERNEL_PACKAGE = `linux-image-${IS_ARM ? 'arm64' : 'amd64'}`;
+
+/** For `npm run test:vm`. */
+export const VM: Requirements = {
+  installed: {
+    ...(IS_ARM ? { 'qemu-system-arm': 'qemu-system-aarch64' } : { 'qemu-system-x86': 'qemu-system-x86_64' }),
+    kmod: 'depmod',
+    cpio: 'cpio',
+  },
+  kernel: KERNEL_PACKAGE,
+};
 
 /** For the build and the test cluster. Kubernetes itself comes with every set-up. */
 export const CLUSTER: Requirements = {

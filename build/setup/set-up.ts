@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describeError } from '../../src/model/errors';
 import { CACHE, toolPath, TOOLS_BIN } from './cache';
 import { fromCondaForge } from './conda';
-import { installMissing, unpack } from './debian';
+import { installMissing, unpack, unpackKernel } from './debian';
 import { obtainKubernetes } from './kubernetes';
 import { execute, type Programs, say } from './programs';
 import { KUBERNETES_PROGRAMS, KUBERNETES_VERSION, type Requirements } from './requirements';
@@ -20,6 +20,8 @@ export async function setUp(...lists: readonly Requirements[]): Promise<void> {
     for (const [name, programs] of lists.flatMap((list) => Object.entries(list.unpacked ?? {}))) {
       await provide(name, programs, (directory) => unpack(name, programs, directory));
     }
+    for (const name of lists.flatMap((list) => list.kernel ?? []))
+      await provide(name, [], (directory) => unpackKernel(name, directory));
     await provide(`kubernetes=${KUBERNETES_VERSION}`, KUBERNETES_PROGRAMS, obtainKubernetes);
     for (const [name, programs] of lists.flatMap((list) => Object.entries(list.conda ?? {}))) {
       await provide(name, programs, (directory) => fromCondaForge([name], programs, directory)).catch(

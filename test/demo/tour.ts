@@ -4,6 +4,7 @@ import type { Cluster } from '../lab/cluster';
 import type { Pod } from '../lab/pod';
 import { Tenant } from '../lab/tenant';
 import { eventually } from '../support/eventually';
+import { allowing } from '../support/slowdown';
 
 const EXAMPLE = 'conf/examples/web.yaml';
 const REQUESTS = 60;
@@ -39,7 +40,7 @@ export async function tour(cluster: Cluster, tenant = new Tenant(cluster, 'defau
 async function showTraffic(client: Pod, address: string, backends: readonly Pod[]): Promise<void> {
   step(`${REQUESTS} requests from ${await client.address()} to http://${address}`);
   const pages = await Promise.all(backends.map(async (pod) => `${pod.name} ${await pod.address()}`));
-  const loop = `for i in $(seq ${REQUESTS}); do timeout 2 wget -qO- http://${address} || exit; done`;
+  const loop = `for i in $(seq ${REQUESTS}); do timeout ${allowing(2000) / 1000} wget -qO- http://${address} || exit; done`;
   // A pod is Ready a moment before the client's rules say so.
   const answers = await eventually(async () => {
     const lines = (await client.exec(['sh', '-c', loop])).trim().split('\n');

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { TOOLS_PATH } from '../../build/setup/cache';
+import { allowing } from '../support/slowdown';
 
 export type Argv = readonly string[];
 
@@ -31,8 +32,8 @@ export function attempt(argv: Argv, { input, env, timeoutMs = 90_000 }: RunOptio
       // Its children may hold the pipes open.
       child.stdout.destroy();
       child.stderr.destroy();
-      output.stderr += `\nkilled after ${timeoutMs} ms`;
-    }, timeoutMs);
+      output.stderr += `\nkilled after ${allowing(timeoutMs)} ms`;
+    }, allowing(timeoutMs));
     child.on('error', reject).on('close', (code) => {
       clearTimeout(timer);
       resolve({ code, ...output });

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
+import { allowing } from '../support/slowdown';
 import { LAB_ENV } from './command';
 import type { Machine } from './machine';
 
@@ -17,7 +18,7 @@ export async function expose(machine: Machine, host: string, port: number): Prom
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
   });
   relay.send('listener', server);
-  await once(relay, 'message', { signal: AbortSignal.timeout(60_000) });
+  await once(relay, 'message', { signal: AbortSignal.timeout(allowing(60_000)) });
   relay.disconnect();
   relay.unref();
   server.close();

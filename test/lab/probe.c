@@ -1,8 +1,8 @@
 // A server that says who reached it and where, and a client that never retries.
 //
-//   probe serve [PORT]...
-//     Answers each TCP read and UDP datagram with "CLIENT-ADDRESS OWN-ADDRESS OWN-PORT HOSTNAME".
-//   probe ask tcp|udp fresh|held ADDRESS PORT COUNT INTERVAL-MS TIMEOUT-MS
+//   probe serve [PORT | sctp:PORT]...
+//     Answers each TCP or SCTP read and UDP datagram with "CLIENT-ADDRESS OWN-ADDRESS OWN-PORT HOSTNAME".
+//   probe ask tcp|udp|sctp fresh|held ADDRESS PORT COUNT INTERVAL-MS TIMEOUT-MS
 //     Asks COUNT times (0: until standard input closes), on a fresh socket each time or on a held one.
 //     Prints "ok ANSWER" or "failed CAUSE" for each, and exits with 1 if any failed.
 #define _GNU_SOURCE
@@ -60,8 +60,10 @@ static bool answer(int fd, enum role role) {
   return sendmsg(fd, &message, MSG_NOSIGNAL) >= 0;
 }
 
-static int bound(int type, const char *port) {
-  int on = 1, fd = socket(AF_INET6, type | SOCK_NONBLOCK, 0);
+static int type_of(int protocol) { return protocol == IPPROTO_UDP ? SOCK_DGRAM : SOCK_STREAM; }
+
+static int bound(int protocol, const char *port) {
+  int on = 1, type = type_of(protocol), fd = socket(AF_INET6, type | SOCK_NONBLOCK, protocol);
   struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(atoi(port))};
   setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (type == SOCK_DGRAM) setsockopt(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, &on, sizeof on);
@@ -75,8 +77,12 @@ static void leave(int signal_number __attribute__((unused))) { _exit(0); }
 static _Noreturn void serve(char **ports) {
   signal(SIGTERM, leave);  // A container's first process has no default handlers.
   for (; *ports; ports++) {
-    watch(bound(SOCK_STREAM, *ports), LISTENER);
-    watch(bound(SOCK_DGRAM, *ports), DATAGRAMS);
+    if (!strncmp(*ports, "sctp:", 5)) {
+      watch(bound(IPPROTO_SCTP, *ports + 5), LISTENER);
+      continue;
+    }
+    watch(bound(IPPROTO_TCP, *ports), LISTENER);
+    watch(bound(IPPROTO_UDP, *ports), DATAGRAMS);
   }
   for (;;) {
     poll(sockets, socket_count, -1);
@@ -99,13 +105,13 @@ static bool ready(int fd, short events, int timeout_ms) {
 }
 
 // Opens *fd unless it is open. On failure, errno says why.
-static bool ask_once(int *fd, int type, const char *address, int port, int timeout_ms) {
+static bool ask_once(int *fd, int protocol, const char *address, int port, int timeout_ms) {
   if (*fd < 0) {
     struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
     struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
     bool is_v4 = inet_pton(AF_INET, address, &v4.sin_addr);
     if (!is_v4 && !inet_pton(AF_INET6, address, &v6.sin6_addr)) errx(2, "%s is not an address", address);
-    *fd = socket(is_v4 ? AF_INET : AF_INET6, type | SOCK_NONBLOCK, 0);
+    *fd = socket(is_v4 ? AF_INET : AF_INET6, type_of(protocol) | SOCK_NONBLOCK, protocol);
     int result = is_v4 ? connect(*fd, (struct sockaddr *)&v4, sizeof v4) : connect(*fd, (struct sockaddr *)&v6, sizeof v6);
     if (result < 0 && (errno != EINPROGRESS || !ready(*fd, POLLOUT, timeout_ms))) return false;
   }
@@ -118,16 +124,17 @@ static bool ask_once(int *fd, int type, const char *address, int port, int timeo
 }
 
 static int ask(char **args) {
-  int type = strcmp(args[0], "udp") ? SOCK_STREAM : SOCK_DGRAM, fd = -1, status = 0;
+  int protocol = !strcmp(args[0], "udp") ? IPPROTO_UDP : !strcmp(args[0], "sctp") ? IPPROTO_SCTP : IPPROTO_TCP;
+  int fd = -1, status = 0;
   int port = atoi(args[3]), count = atoi(args[4]), interval_ms = atoi(args[5]), timeout_ms = atoi(args[6]);
   setlinebuf(stdout);
   for (int asked = 1;; asked++) {
-    bool answered = ask_once(&fd, type, args[2], port, timeout_ms);
+    bool answered = ask_once(&fd, protocol, args[2], port, timeout_ms);
     if (!answered) {
       printf("failed %s\n", strerror(errno));
       status = 1;
     }
-    if (strcmp(args[1], "held") || (!answered && type == SOCK_STREAM)) {
+    if (strcmp(args[1], "held") || (!answered && protocol != IPPROTO_UDP)) {
       close(fd);
       fd = -1;
     }
@@ -138,5 +145,5 @@ static int ask(char **args) {
 int main(int argc, char **argv) {
   if (argc >= 2 && !strcmp(argv[1], "serve")) serve(argv + 2);
   if (argc == 9 && !strcmp(argv[1], "ask")) return ask(argv + 2);
-  errx(2, "usage: serve [PORT]... | ask tcp|udp fresh|held ADDRESS PORT COUNT INTERVAL-MS TIMEOUT-MS");
+  errx(2, "usage: serve [[sctp:]PORT]... | ask tcp|udp|sctp fresh|held ADDRESS PORT COUNT INTERVAL-MS TIMEOUT-MS");
 }

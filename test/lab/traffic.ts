@@ -13,7 +13,7 @@ export interface Client {
 export interface Question {
   address: string;
   port: number;
-  protocol?: 'tcp' | 'udp';
+  protocol?: 'tcp' | 'udp' | 'sctp';
   /** Ask on one connection or UDP flow, instead of a new one each time. */
   held?: boolean;
   intervalMs?: number;

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { IMAGE_ARCHIVE } from '../../build/container-image';
 import { ROOT } from '../../build/paths';
 import { SYSTEM_NAMESPACE } from '../../src/model/api/names';
+import { allowing } from '../support/slowdown';
 import type { Cluster } from './cluster';
 
 export const MANIFEST = join(ROOT, 'conf/byway.yaml');
@@ -20,7 +21,7 @@ export async function installFromImage(
   await rolledOut(cluster, AGENTS, CONTROLLER);
   const attachments = 'crd/network-attachment-definitions.k8s.cni.cncf.io';
   for (const state of ['create', 'condition=Established']) {
-    await cluster.kubectl(['wait', `--for=${state}`, attachments]);
+    await cluster.kubectl(['wait', `--for=${state}`, `--timeout=${allowing(30_000)}ms`, attachments]);
   }
 }
 
@@ -28,7 +29,7 @@ export async function installFromImage(
 export async function rolledOut(cluster: Cluster, ...workloads: string[]): Promise<void> {
   const kubectl = (...args: string[]) => cluster.kubectl(['-n', SYSTEM_NAMESPACE, ...args]);
   try {
-    await Promise.all(workloads.map((workload) => kubectl('rollout', 'status', '--timeout=100s', workload)));
+    await Promise.all(workloads.map((workload) => kubectl('rollout', 'status', `--timeout=${allowing(100_000)}ms`, workload)));
   } catch (cause) {
     const events = await kubectl('get', 'events', '--field-selector=type=Warning');
     throw new Error(`Byway's pods are not ready:\n${events}\n${await logsOf(cluster)}`, { cause });

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { allowing } from './slowdown';
 
 export interface Patience {
   timeoutMs?: number;
@@ -13,8 +14,8 @@ export async function eventually<T>(
   check: () => T | Promise<T>,
   { timeoutMs = 30_000, intervalMs = 100 }: Patience = {},
 ): Promise<Exclude<T, false>> {
-  const deadline = performance.now() + timeoutMs;
-  const stillFalse = new Error(`still false after ${timeoutMs} ms: ${check.toString()}`);
+  const deadline = performance.now() + allowing(timeoutMs);
+  const stillFalse = new Error(`still false after ${allowing(timeoutMs)} ms: ${check.toString()}`);
   for (;;) {
     try {
       const value = await check();

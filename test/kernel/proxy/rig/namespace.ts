@@ -64,7 +64,7 @@ export class Namespace implements Client {
   }
 
   /** Starts `probe serve`. The caller waits for its first answer. */
-  serve(...ports: number[]) {
+  serve(...ports: (number | `sctp:${number}`)[]) {
     const args = ['--pdeathsig', 'KILL', this.probe, 'serve', ...ports.map(String)];
     this.#children.push(this.netns.inside(() => spawn('setpriv', args, { env: LAB_ENV, stdio: 'ignore' })));
   }
