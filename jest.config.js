@@ -4,6 +4,8 @@ const { existsSync } = require('node:fs');
 const isVirtualMachine = existsSync('/run/vm/main.sh');
 
 const common = {
+  // Listing node_modules through a shared directory takes minutes.
+  ...(isVirtualMachine && { roots: ['<rootDir>/test'] }),
   transform: {
     '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }],
   },

@@ -21,11 +21,12 @@ export interface Command {
   readonly timeoutMinutes: number;
 }
 
+/** Processors without the features that are slow to emulate, such as `rep movsb` and pointer authentication. */
 const QEMU = {
-  x64: { argv: ['qemu-system-x86_64', '-machine', 'q35', '-cpu', 'max'], console: 'ttyS0' },
-  // Pointer authentication would make the emulation several times slower.
+  x64: { argv: ['qemu-system-x86_64', '-machine', 'q35', '-cpu', 'Westmere'], console: 'ttyS0' },
   arm64: { argv: ['qemu-system-aarch64', '-machine', 'virt', '-cpu', 'neoverse-n1'], console: 'ttyAMA0' },
 };
+const FOR_SPEED = 'mitigations=off init_on_alloc=0 tsc=reliable transparent_hugepage=never';
 const MAX_PROCESSORS = 4;
 
 /** Takes the command's exit code. After a failure the kernel's log and the test cluster's are kept. */
@@ -57,7 +58,7 @@ function qemuCommand(machine: Machine, initramfs: string, exchange: string): str
     ...['-accel', 'tcg', '-smp', `${Math.min(availableParallelism(), MAX_PROCESSORS)}`],
     ...['-m', `${machine.memoryGiB}G`, '-nodefaults', '-nic', 'none', '-display', 'none', '-no-reboot'],
     ...['-serial', 'stdio', '-kernel', machine.kernel.image, '-initrd', initramfs],
-    ...['-append', `console=${console} loglevel=1 panic=-1 mitigations=off`],
+    ...['-append', `console=${console} loglevel=1 panic=-1 ${FOR_SPEED}`],
     ...share('root', machine.root, 'security_model=none,readonly=on,multidevs=remap'),
     // So that no owner or mode that the guest sets becomes a real file's.
     ...share('exchange', exchange, 'security_model=mapped-file'),

@@ -6,9 +6,9 @@ import { Netns } from '../linux/netns';
 import { takeOver } from '../migration/take-over';
 import type { HostLink } from '../model/npwg/host-network';
 import type { DataplaneName } from '../proxy/dataplane';
-import { firstUsableDataplane } from '../proxy/select-dataplane';
 import { Snapshot } from '../state/snapshot';
 import { AgentLock } from './agent-lock';
+import { chooseDataplane } from './choose-dataplane';
 import type { AgentContext } from './context';
 import { GatewayManager } from './gateways/gateway-manager';
 import { Installation, type InstallationOptions } from './installation';
@@ -64,7 +64,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       hostRoot,
       layout,
       caches,
-      dataplane: await firstUsableDataplane(own, options.dataplanes),
+      dataplane: await chooseDataplane(options.dataplanes, daemon.log),
       serviceCache,
       balancers,
       view: nodeViewOf(serviceCache, balancers),

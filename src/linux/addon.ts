@@ -6,6 +6,7 @@ import { describeError } from '../model/errors';
 /** The functions of syscalls.c. A negative result is a negated errno. */
 export interface Syscalls {
   setns(fd: number, type: number): number;
+  unshare(flags: number): number;
   flock(fd: number, operation: number): number;
   socket(domain: number, type: number, protocol: number): number;
   setsockopt(fd: number, level: number, option: number, value: number): number;

@@ -50,6 +50,18 @@ export class Netns {
     return undefined;
   }
 
+  /** A new namespace that nothing else is in, and that ends when it is closed. */
+  static create(): Netns {
+    const { fd: home } = ownNamespace();
+    checked('make a network namespace', syscalls().unshare(CLONE_NEWNET));
+    try {
+      const fd = openSync('/proc/thread-self/ns/net', constants.O_RDONLY);
+      return new Netns(`/proc/self/fd/${fd}`, fd, fstatSync(fd).ino);
+    } finally {
+      checked("return to the process's own namespace", syscalls().setns(home, CLONE_NEWNET));
+    }
+  }
+
   /** Opens the namespace at `path` only if it is still the one that had this identity. */
   static reopen(path: string, identity: NetnsIdentity): Netns | undefined {
     const netns = identity.bootId === currentBootId() ? Netns.open(path) : undefined;

@@ -96,6 +96,7 @@ static int spawn(const struct arguments *a) {
   }
 
 SYSCALL(setns, 2, false, setns(a.integer[0], a.integer[1]))
+SYSCALL(unshare, 1, false, unshare(a.integer[0]))
 SYSCALL(flock, 2, false, flock(a.integer[0], a.integer[1]))
 SYSCALL(socket, 3, false, socket(a.integer[0], a.integer[1], a.integer[2]))
 SYSCALL(setsockopt, 4, false, setsockopt(a.integer[0], a.integer[1], a.integer[2], &a.integer[3], sizeof(int32_t)))
@@ -120,6 +121,7 @@ NAPI_MODULE_INIT() {
       EXPORT(getsockopt), EXPORT(send),  EXPORT(recv),    EXPORT(connect),
       EXPORT(pipe2),      EXPORT(setfl), EXPORT(read),    EXPORT(write),
       EXPORT(poll),       EXPORT(spawn), EXPORT(waitpid), EXPORT(kill),
+      EXPORT(unshare),
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   return exports;

@@ -22,7 +22,8 @@ const IFLA = {
   LINK_NETNSID: 37,
   PROP_LIST: 52,
 } as const;
-const IFLA_INFO = { KIND: 1, SLAVE_KIND: 4 } as const;
+const IFLA_INFO = { KIND: 1, SLAVE_KIND: 4, SLAVE_DATA: 5 } as const;
+const IFLA_VRF_PORT_TABLE = 1;
 const IFLA_INET_CONF = 1;
 const IPV4_DEVCONF_SRC_VMARK = 24;
 const IFF_UP = 0x1;
@@ -47,6 +48,8 @@ export interface KernelLink {
   readonly kind?: string;
   /** The index of the bridge that it is a port of. */
   readonly bridge?: number;
+  /** The VRF that it is in: its device, and its routing table. */
+  readonly vrf?: { readonly index: number; readonly table: number };
   /** A macvlan's parent or a veth's peer, if that is in another namespace. */
   readonly lower?: { readonly index: number; readonly namespaceId: number };
 }
@@ -103,6 +106,9 @@ export function decodeLink(body: Buffer): KernelLink {
   const attributes = new Attributes(body, IFINFOMSG_BYTES);
   const flags = body.readUInt32LE(8);
   const info = attributes.nested(IFLA.LINKINFO);
+  const [master, masterKind] = [attributes.u32(IFLA.MASTER), info?.string(IFLA_INFO.SLAVE_KIND)];
+  const table =
+    masterKind === 'vrf' ? info?.nested(IFLA_INFO.SLAVE_DATA)?.u32(IFLA_VRF_PORT_TABLE) : undefined;
   const [index, namespaceId] = [attributes.u32(IFLA.LINK), attributes.u32(IFLA.LINK_NETNSID)];
   return {
     name: attributes.string(IFLA.IFNAME) ?? '',
@@ -115,7 +121,8 @@ export function decodeLink(body: Buffer): KernelLink {
       ?.list()
       .map((name) => name.text()),
     kind: info?.string(IFLA_INFO.KIND),
-    bridge: info?.string(IFLA_INFO.SLAVE_KIND) === 'bridge' ? attributes.u32(IFLA.MASTER) : undefined,
+    bridge: masterKind === 'bridge' ? master : undefined,
+    vrf: master === undefined || table === undefined ? undefined : { index: master, table },
     lower: index === undefined || namespaceId === undefined ? undefined : { index, namespaceId },
   };
 }

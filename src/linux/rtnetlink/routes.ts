@@ -12,8 +12,8 @@ const RTM_GETROUTE = 26;
 const RTMSG_BYTES = 12;
 const RTMSG_OFFSET = { family: 0, dstLength: 1, table: 4, protocol: 5, type: 7, flags: 8 } as const;
 const RTA = { DST: 1, OIF: 4, GATEWAY: 5, PRIORITY: 6, PREFSRC: 7, TABLE: 15 } as const;
-const RTN_UNICAST = 1;
-const RT_SCOPE = { UNIVERSE: 0, LINK: 253, NOWHERE: 255 } as const;
+const RTN = { UNICAST: 1, LOCAL: 2 } as const;
+const RT_SCOPE = { UNIVERSE: 0, LINK: 253, HOST: 254, NOWHERE: 255 } as const;
 const RTNH_F_ONLINK = 0x4;
 const RTM_F_CLONED = 0x200;
 
@@ -21,7 +21,7 @@ export const MAIN_TABLE = 254;
 export const RTPROT_KERNEL = 2;
 export const RTPROT_BOOT = 3;
 
-/** A unicast route with one next hop. */
+/** A unicast route with one next hop, or a local route that the kernel didn't make. */
 export interface Route {
   readonly table: number;
   readonly protocol: number;
@@ -32,6 +32,8 @@ export interface Route {
   readonly source?: Address;
   /** The gateway is taken to be on the link although no route says so. */
   readonly onlink?: boolean;
+  /** It delivers to the namespace itself. */
+  readonly isLocal?: true;
 }
 
 /** The routes of all tables and both families. */
@@ -44,7 +46,11 @@ export function listRoutes(netns: Netns): Route[] {
  * Each of `alsoTo` gets the same route with that address as its destination, as a copy of the bytes.
  */
 export function writeAddRoute(writer: Writer, route: Route, alsoTo: readonly Address[] = []): void {
-  const scope = route.gateway === undefined ? RT_SCOPE.LINK : RT_SCOPE.UNIVERSE;
+  const scope = route.isLocal
+    ? RT_SCOPE.HOST
+    : route.gateway === undefined
+      ? RT_SCOPE.LINK
+      : RT_SCOPE.UNIVERSE;
   const first = writer.length;
   const addressAt = writeRoute(writer, RTM_NEWROUTE, NLM_F.CREATE | NLM_F.APPEND, scope, route) - first;
   const length = writer.length - first;
@@ -90,8 +96,9 @@ export function writeDeleteRawRoute(writer: Writer, route: Buffer): void {
 /** Returns the offset of the destination's address. */
 function writeRoute(writer: Writer, type: number, flags: number, scope: number, route: Route): number {
   const { address, length } = route.destination;
+  const kind = route.isLocal ? RTN.LOCAL : RTN.UNICAST;
   const start = writer.beginMessage(type, flags);
-  writer.raw([FAMILY_NUMBER[familyOf(address)], length, 0, 0, 0, route.protocol, scope, RTN_UNICAST]);
+  writer.raw([FAMILY_NUMBER[familyOf(address)], length, 0, 0, 0, route.protocol, scope, kind]);
   writer.word(route.onlink ? RTNH_F_ONLINK : 0);
   writer.u32(RTA.TABLE, route.table);
   const addressAt = writer.hex(RTA.DST, address);
@@ -129,9 +136,11 @@ export function decodeRoute(body: Buffer): Route | undefined {
   const attributes = new Attributes(body, RTMSG_BYTES);
   const family = familyNumbered(body[RTMSG_OFFSET.family]);
   const flags = body.readUInt32LE(RTMSG_OFFSET.flags);
-  const isUnicast = body[RTMSG_OFFSET.type] === RTN_UNICAST;
+  const protocol = body.readUInt8(RTMSG_OFFSET.protocol);
+  const isLocal = body[RTMSG_OFFSET.type] === RTN.LOCAL && protocol !== RTPROT_KERNEL;
+  const isWanted = isLocal || body[RTMSG_OFFSET.type] === RTN.UNICAST;
   const linkIndex = attributes.u32(RTA.OIF);
-  if (family === undefined || !isUnicast || flags & RTM_F_CLONED || linkIndex === undefined) {
+  if (family === undefined || !isWanted || flags & RTM_F_CLONED || linkIndex === undefined) {
     return undefined;
   }
   const address = attributes.hex(RTA.DST) ?? '00'.repeat(ADDRESS_BYTES[family]);
@@ -140,12 +149,13 @@ export function decodeRoute(body: Buffer): Route | undefined {
   const length = body.readUInt8(RTMSG_OFFSET.dstLength);
   return {
     table: attributes.u32(RTA.TABLE) ?? body.readUInt8(RTMSG_OFFSET.table),
-    protocol: body.readUInt8(RTMSG_OFFSET.protocol),
+    protocol,
     destination: { address: addressOfFamily(family, address, length), length },
     linkIndex,
     metric: attributes.u32(RTA.PRIORITY) ?? 0,
     gateway: gateway === undefined ? undefined : addressOfFamily(family, gateway),
     source: source === undefined ? undefined : addressOfFamily(family, source),
     onlink: (flags & RTNH_F_ONLINK) !== 0,
+    isLocal: isLocal || undefined,
   };
 }

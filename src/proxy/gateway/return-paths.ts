@@ -44,7 +44,7 @@ export function planReturnPaths(
 export function returnPath(
   slot: number,
   role: ReturnRole,
-  { sources }: Uplink,
+  { sources, vrf }: Uplink,
   link: Link | undefined,
 ): NetworkPlan {
   const links = link ? [link] : [];
@@ -60,7 +60,7 @@ export function returnPath(
     family: familyOf(role.address),
     slot,
     interfaces: links.map(({ name }) => name),
-    uplink: { links, sources, nextHops },
+    uplink: { links, sources, nextHops, vrf },
     vips: NO_VIPS,
     role,
   };

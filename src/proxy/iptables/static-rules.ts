@@ -1,5 +1,5 @@
 import { type Address, type Family, formatAddress, formatPrefix, hostPrefix } from '../../model/net/address';
-import type { Link } from '../links/uplink';
+import { allowedLinks, type Link } from '../links/uplink';
 import { MARK_MASK, markOf } from '../marks';
 import type { NetworkPlan } from '../section';
 import { IptablesChain, type Jump } from './chain';
@@ -38,11 +38,7 @@ export function clientChains(family: Family, plans: readonly NetworkPlan[]): Ipt
   return [
     new IptablesChain('mangle', 'BYWAY-MARK-OUTPUT', each(markPackets)),
     new IptablesChain('mangle', 'BYWAY-MARK-PREROUTING', each(markPackets)),
-    new IptablesChain(
-      'nat',
-      'BYWAY-NAT-OUTPUT',
-      each((slot) => `-j ${chainNames(slot).services}`),
-    ),
+    new IptablesChain('nat', 'BYWAY-NAT-OUTPUT', plans.flatMap(toServices)),
     new IptablesChain(
       'nat',
       'BYWAY-NAT-POSTROUTING',
@@ -51,7 +47,7 @@ export function clientChains(family: Family, plans: readonly NetworkPlan[]): Ipt
     new IptablesChain(
       'filter',
       'BYWAY-FILTER-OUTPUT',
-      plans.flatMap((plan) => [`-j ${chainNames(plan.slot).vips}`, ...dropStrayResets(plan)]),
+      plans.flatMap((plan) => [toRefusals(plan), ...dropStrayResets(plan)]),
     ),
     ...plans.map(snat),
     ...commonChains(family, plans),
@@ -94,6 +90,17 @@ export function markPackets(slot: number): string {
   return `${isOn(slot)} -j MARK --set-xmark ${markBits(markOf(slot))}`;
 }
 
+/** A socket outside the network's VRF has another source. It could get no reply, so it gets no backend. */
+function toServices({ slot, uplink }: NetworkPlan): string[] {
+  const jump = `-j ${chainNames(slot).services}`;
+  return uplink.vrf ? uplink.sources.map((address) => `-s ${host(address)} ${jump}`) : [jump];
+}
+
+function toRefusals({ slot, uplink: { vrf } }: NetworkPlan): string {
+  const jump = `-j ${chainNames(slot).vips}`;
+  return vrf ? `${linkMatch('! -o', vrf)} ${jump}` : jump;
+}
+
 /** For a connection's first packet, just before its translation, after which the kernel routes it again. */
 function markChain({ slot }: NetworkPlan): IptablesChain {
   const mark = `--set-xmark ${markBits(markOf(slot))}`;
@@ -113,17 +120,18 @@ export function linkCheck(name: string, { uplink }: NetworkPlan): IptablesChain 
   return new IptablesChain('mangle', name, [
     // A tunnel would route its outer packet by the mark too.
     `-j MARK --set-xmark ${markBits(0)}`,
-    ...uplink.links.map((link) => `${linkMatch('-o', link)} -j RETURN`),
+    ...allowedLinks(uplink).map((link) => `${linkMatch('-o', link)} -j RETURN`),
     '-o lo -j RETURN',
     '-j DROP',
   ]);
 }
 
 /** A pod's owner names its links, and `eth+` is both a valid name and a wildcard. An odd one goes by its index. */
-export function linkMatch(option: '-i' | '-o', { name, index }: Link): string {
+export function linkMatch(option: '-i' | '-o' | '! -o', { name, index }: Link): string {
   if (/^\w[\w.-]*$/.test(name)) return `${option} ${name}`;
   // Classic BPF: ld ifidx; jeq #index; ret #1; ret #0.
-  return `-m bpf --bytecode "4,32 0 0 4294963208,21 0 1 ${index},6 0 0 1,6 0 0 0"`;
+  const jumps = option === '! -o' ? '1 0' : '0 1';
+  return `-m bpf --bytecode "4,32 0 0 4294963208,21 ${jumps} ${index},6 0 0 1,6 0 0 0"`;
 }
 
 function snat({ slot, uplink }: NetworkPlan): IptablesChain {

@@ -33,7 +33,12 @@ export interface Uplink {
   /** The pod's addresses on them. The first is the one that a socket is given. */
   readonly sources: readonly Address[];
   readonly nextHops: readonly NextHop[];
-  /** The pod has no default route of this family, by any link. */
+  /**
+   * The VRF that the links are in, whose sockets alone reach the network. Their packets pass the output hooks twice:
+   * first untracked, for this device, and then for the link.
+   */
+  readonly vrf?: Link & { readonly table: number };
+  /** Those sockets have no default route of this family, by any link. */
   readonly lacksDefault?: true;
 }
 
@@ -45,7 +50,7 @@ export interface Interface {
 
 /** How a pod with these interfaces on one network can send to it. Pure. */
 export function uplinkOf(topology: Topology, interfaces: readonly Interface[], family: Family): Uplink {
-  const usable = interfaces.flatMap(({ name, gateways }) => {
+  const addressed = interfaces.flatMap(({ name, gateways }) => {
     const link = topology.links.find((candidate) => candidate.name === name && candidate.up);
     const addresses = topology.addresses.filter(
       (item) =>
@@ -54,14 +59,18 @@ export function uplinkOf(topology: Topology, interfaces: readonly Interface[], f
     // The kernel lists IPv6 addresses newest first. The one that IPAM gave is the oldest.
     if (family === 'IPv6') addresses.reverse();
     addresses.sort((a, b) => Number(b.primary) - Number(a.primary));
-    return link && addresses.length > 0 ? [{ name, index: link.index, gateways, addresses }] : [];
+    return link && addresses.length > 0 ? [{ ...link, gateways, addresses }] : [];
   });
+  // A socket can't use the links of two VRFs.
+  const vrf = addressed[0]?.vrf;
+  const usable = addressed.filter((link) => link.vrf?.index === vrf?.index);
+  const hasDefault = topology.routes.some((route) => isDefault(route, family, vrf?.table));
   return {
     links: usable.map(({ name, index }) => ({ name, index })),
     sources: [...new Set(usable.flatMap(({ addresses }) => addresses.map(({ address }) => address)))],
     nextHops: nextHopsOf(topology.routes, usable, family),
-    lacksDefault:
-      usable.length > 0 && !topology.routes.some((route) => isDefault(route, family)) ? true : undefined,
+    vrf: vrf && { ...vrf, name: topology.links.find(({ index }) => index === vrf.index)?.name ?? '' },
+    lacksDefault: usable.length > 0 && !hasDefault ? true : undefined,
   };
 }
 
@@ -76,8 +85,13 @@ export function liveUplinkOf(topology: Topology, interfaces: readonly Interface[
     : uplinkOf(topology, interfaces, family);
 }
 
-function isDefault({ table, destination }: Route, family: Family): boolean {
-  return destination.length === 0 && table === MAIN_TABLE && familyOf(destination.address) === family;
+/** Those that the network's packets may be seen on, besides `lo`. */
+export function allowedLinks({ links, vrf }: Uplink): readonly Link[] {
+  return vrf ? [...links, vrf] : links;
+}
+
+function isDefault({ table, destination }: Route, family: Family, inTable = MAIN_TABLE): boolean {
+  return destination.length === 0 && table === inTable && familyOf(destination.address) === family;
 }
 
 /** Whether an interface's only addresses of some family are still under duplicate address detection. */
@@ -100,7 +114,7 @@ function nextHopsOf(
   const hops = new Map<string, NextHop>();
   for (const { index } of links) {
     const own = routes
-      .filter((route) => route.linkIndex === index && route.protocol !== ROUTE_PROTOCOL)
+      .filter((route) => route.linkIndex === index && route.protocol !== ROUTE_PROTOCOL && !route.isLocal)
       .filter(
         ({ destination }) => familyOf(destination.address) === family && !isLinkLocal(destination.address),
       )

@@ -6,6 +6,7 @@ import type { HOOK } from './netlink/constants';
 import {
   ct,
   CT_STATE,
+  differs,
   equals,
   hasAnyBit,
   ip,
@@ -62,8 +63,11 @@ export function dnatChains(hook: 'output' | 'prerouting', rules: readonly NftRul
   }));
 }
 
+/** A socket outside the network's VRF has another source. It could get no reply, so it gets no backend. */
 export function dnat(plan: NetworkPlan): NftRule[] {
-  return [{ expressions: [verdictFrom(portOperands(plan.family), setName('services', plan))] }];
+  const isInVrf =
+    plan.role || !plan.uplink.vrf ? [] : [isIn([ip(plan.family, 'saddr')], setName('sources', plan))];
+  return [{ expressions: [...isInVrf, verdictFrom(portOperands(plan.family), setName('services', plan))] }];
 }
 
 export function filterChain(
@@ -84,8 +88,10 @@ export function snatChain(rules: readonly NftRule[]): NftChain {
 }
 
 export function refuseUntranslated(plan: NetworkPlan): NftRule {
+  const { vrf } = plan.uplink;
+  const isPastVrf = vrf ? [differs(meta('oif'), hostWord(vrf.index))] : [];
   return {
-    expressions: [isToVip(plan), verdict({ code: 'goto', chain: 'refuse' })],
+    expressions: [isToVip(plan), ...isPastVrf, verdict({ code: 'goto', chain: 'refuse' })],
     comment: 'no backend was picked',
   };
 }

@@ -1,6 +1,6 @@
 import { LOOPBACK_INDEX } from '../../linux/rtnetlink/links';
 import type { Family } from '../../model/net/address';
-import type { Uplink } from '../links/uplink';
+import { allowedLinks, type Uplink } from '../links/uplink';
 import { MARK_MASK, markOf } from '../marks';
 import { Memo } from '../memo';
 import type { NetworkPlan, Section } from '../section';
@@ -158,7 +158,7 @@ function toLinkCheck(plan: NetworkPlan): NftRule[] {
 }
 
 function linkCheck({ slot, uplink }: NetworkPlan): NftChain {
-  const allowed = [...uplink.links.map(({ index }) => index), LOOPBACK_INDEX];
+  const allowed = [...allowedLinks(uplink).map(({ index }) => index), LOOPBACK_INDEX];
   return {
     name: `check-link-${slot}`,
     rules: [

@@ -8,7 +8,7 @@ import {
   writeAddMarkRule,
   writeDeleteMarkRule,
 } from '../../linux/rtnetlink/routing-rules';
-import { type Family, familyOf } from '../../model/net/address';
+import { type Family, familyOf, hostPrefix } from '../../model/net/address';
 import { difference, type Difference, planChanges, vipsOf } from '../difference';
 import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
 import type { Uplink } from '../links/uplink';
@@ -154,7 +154,15 @@ function isOurs({ protocol }: Route | MarkRule): boolean {
 
 /** The kernel routes a packet again after DNAT. These keep it on the network wherever the backend is. */
 function tableRoutes({ slot, uplink }: NetworkPlan): Route[] {
-  return uplink.nextHops.map((hop) => ({
+  // A VRF's addresses aren't in the local table, and its own is consulted after ours.
+  const own = (uplink.vrf ? uplink.links.slice(0, 1) : []).flatMap(({ index }) =>
+    uplink.sources.map((address) => ({
+      destination: hostPrefix(address),
+      linkIndex: index,
+      isLocal: true as const,
+    })),
+  );
+  return [...own, ...uplink.nextHops].map((hop) => ({
     ...hop,
     table: routingTableOf(slot),
     protocol: ROUTE_PROTOCOL,

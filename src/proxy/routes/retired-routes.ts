@@ -5,9 +5,15 @@
  */
 import { encode } from '../../linux/netlink/writer';
 import type { Netns } from '../../linux/netns';
-import { MAIN_TABLE, type Route, writeDeleteRoute } from '../../linux/rtnetlink/routes';
+import { type Route, writeDeleteRoute } from '../../linux/rtnetlink/routes';
 import { type Address, prefixContains } from '../../model/net/address';
-import { OUTSIDE_ROUTE_METRIC, RETIRED_METRIC_FACTOR, ROUTE_METRIC, ROUTE_PROTOCOL } from '../marks';
+import {
+  isOurTable,
+  OUTSIDE_ROUTE_METRIC,
+  RETIRED_METRIC_FACTOR,
+  ROUTE_METRIC,
+  ROUTE_PROTOCOL,
+} from '../marks';
 
 export function isRetired({ protocol, metric }: Route): boolean {
   return protocol === ROUTE_PROTOCOL && metric >= ROUTE_METRIC * RETIRED_METRIC_FACTOR;
@@ -17,7 +23,7 @@ export function isRetired({ protocol, metric }: Route): boolean {
 export function retiredRoutesFor(removed: readonly Route[], present: readonly Route[]): Route[] {
   if (removed.length === 0) return [];
   return removed
-    .filter(({ table }) => table === MAIN_TABLE)
+    .filter(({ table }) => !isOurTable(table))
     .map((route) => ({ ...route, metric: route.metric * RETIRED_METRIC_FACTOR }))
     .filter(isIrreplaceable(present));
 }
@@ -36,8 +42,8 @@ export function releaseRoutes(netns: Netns, present: readonly Route[], inUse: Re
 }
 
 function isIrreplaceable(present: readonly Route[]): (retired: Route) => boolean {
-  const own = present.filter(({ table, protocol }) => table === MAIN_TABLE && protocol !== ROUTE_PROTOCOL);
-  return ({ metric, destination: { address } }) =>
+  const own = present.filter(({ protocol }) => protocol !== ROUTE_PROTOCOL);
+  return ({ table, metric, destination: { address } }) =>
     metric === OUTSIDE_ROUTE_METRIC * RETIRED_METRIC_FACTOR ||
-    !own.some(({ destination }) => prefixContains(destination, address));
+    !own.some((route) => route.table === table && prefixContains(route.destination, address));
 }

@@ -15,7 +15,7 @@ export function vipRoute(
 ): Route {
   const hop = outside && hopTo(uplink, address);
   return {
-    table: MAIN_TABLE,
+    table: uplink.vrf?.table ?? MAIN_TABLE,
     protocol: ROUTE_PROTOCOL,
     destination: hostPrefix(address),
     linkIndex: hop?.linkIndex ?? uplink.links[0]?.index ?? 0,
