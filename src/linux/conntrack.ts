@@ -6,13 +6,14 @@ import type { Netns } from './netns';
 import { beginNetfilterMessage, netfilterAttributes, NFNL_SUBSYS } from './nfnetlink';
 
 const IPCTNL_MSG_CT = { GET: 1, DELETE: 2, GET_STATS: 5 } as const;
-const CTA = { TUPLE_ORIG: 1, TUPLE_REPLY: 2, PROTOINFO: 4, MARK: 8, ID: 12, ZONE: 18 } as const;
+const CTA = { TUPLE_ORIG: 1, TUPLE_REPLY: 2, STATUS: 3, PROTOINFO: 4, MARK: 8, ID: 12, ZONE: 18 } as const;
 const CTA_TUPLE = { IP: 1, PROTO: 2 } as const;
 const CTA_IP = { V4_SRC: 1, V4_DST: 2, V6_SRC: 3, V6_DST: 4 } as const;
 const CTA_PROTO = { NUM: 1, SRC_PORT: 2, DST_PORT: 3 } as const;
 const CTA_PROTOINFO_TCP = 1;
 const CTA_PROTOINFO_TCP_STATE = 1;
 const TCP_CONNTRACK = { TIME_WAIT: 7, CLOSE: 8 } as const;
+const IPS_ASSURED = 0x4;
 const CTA_STATS_GLOBAL_ENTRIES = 1;
 
 /** A tracked connection of a protocol with ports. */
@@ -27,6 +28,8 @@ export interface Flow {
   readonly replyPort: number;
   /** A TCP connection that both ends have closed, or one has reset. */
   readonly hasEnded: boolean;
+  /** Both ends have spoken. For TCP and SCTP, the handshake is complete. */
+  readonly isAssured: boolean;
 }
 
 /** Deletes the namespace's tracked connections for which `isStale` holds, and counts them. */
@@ -86,6 +89,7 @@ export function decodeFlow(body: Buffer): Flow | undefined {
   return {
     ...original,
     hasEnded: state === TCP_CONNTRACK.TIME_WAIT || state === TCP_CONNTRACK.CLOSE,
+    isAssured: ((attributes.be32(CTA.STATUS) ?? 0) & IPS_ASSURED) !== 0,
     mark: attributes.be32(CTA.MARK) ?? 0,
     replyAddress: reply.address,
     replyPort: reply.port,

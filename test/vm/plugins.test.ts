@@ -28,7 +28,7 @@ test.each([
 
   // The backend is another machine on the parent's wire.
   const [backend, address] = [await node.sandbox(), `${node.subnet}.250`];
-  await node.site.ip(`link add ${master} up type veth peer name wire netns ${backend.netns}`);
+  await node.site.run(`ip link add ${master} up type veth peer name wire netns ${backend.netns}`.split(' '));
   const own = link.vlanId ? 'tagged' : 'wire';
   await backend.run('ip link set wire up');
   if (link.vlanId) await backend.run(`ip link add tagged up link wire type vlan id ${link.vlanId}`);

@@ -1,7 +1,10 @@
 /** Real associations, which the kernel tests can only imitate with an INIT from a raw socket. */
 import { execFileSync } from 'node:child_process';
+import { nftables } from '../../src/proxy/nftables/dataplane';
+import { near, Rig, share, VERSIONS } from '../kernel/gateway/rig';
+import { Daemon } from '../lab/daemon';
 import { ask, seen, startLoad } from '../lab/traffic';
-import { answer, fate, REFUSED } from '../kernel/proxy/rig/fate';
+import { answer, fate, LOST } from '../kernel/proxy/rig/fate';
 import { describeEachDataplaneAndFamily } from '../kernel/proxy/rig/matrix';
 import { TestService } from '../kernel/proxy/rig/objects';
 import { eventually } from '../support/eventually';
@@ -19,14 +22,13 @@ describeEachDataplaneAndFamily((currentNode, family) => {
   beforeEach(async () => {
     node = currentNode();
     web = new TestService(family);
-    // Each has one address: an endpoint lists all its own in the handshake, and those aren't translated.
     [a, b] = await Promise.all([backend(++target), backend(target)]);
     await node.publish(web.service(), slice(a, b));
     pod = await node.pod();
   });
 
   async function backend(port) {
-    const { namespace, addresses, ...pod } = await node.pod();
+    const { namespace, addresses } = await node.pod();
     namespace.serve(`sctp:${port}`);
     const address = addresses.net1[family];
     await eventually(() => answer(namespace, { address, port }, SCTP));
@@ -51,8 +53,35 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     expect(await fate(pod.namespace, web, SCTP, 5)).toEqual([b]);
   });
 
-  test('with no backend it is refused', async () => {
+  test('with no backend its INIT goes nowhere, and the kernel ignores the ICMP error', async () => {
     await node.publish(slice());
-    expect(await fate(pod.namespace, web, SCTP)).toEqual(REFUSED);
+    await Promise.all([node.primary.arrivals(family), node.secondary.arrivals(family)]);
+    expect(await fate(pod.namespace, web, SCTP)).toEqual(LOST);
+    expect([await node.primary.arrivals(family), await node.secondary.arrivals(family)]).toEqual([[], []]);
   });
+});
+
+test("a gateway carries associations, with and without the client's address", async () => {
+  const rig = await Rig.start();
+  try {
+    const [gateway, backend, client] = await Promise.all([rig.pod(10), rig.pod(21), rig.host('near', 30)]);
+    await new Daemon(backend, 'probe').start([backend.probe, 'serve', `sctp:${target}`]);
+    await eventually(() => answer(backend, { address: '::1', port: target }, SCTP));
+    const port = { protocol: 'SCTP' as const, to: [backend], target };
+    await gateway.ip(...VERSIONS.map((version) => `address add ${near(101, version)} dev net1`));
+    await gateway.balance(nftables, [
+      share(101, [
+        { ...port, port: 80 },
+        { ...port, port: 81, keepsClient: true },
+      ]),
+    ]);
+    await backend.replyThrough(nftables, gateway);
+    for (const version of VERSIONS) {
+      const sourceAt = async (port) =>
+        (await answer(client, { address: near(101, version), port }, SCTP)).source;
+      expect([await sourceAt(80), await sourceAt(81)]).toEqual([near(10, version), near(30, version)]);
+    }
+  } finally {
+    await rig.site.remove();
+  }
 });

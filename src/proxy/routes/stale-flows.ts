@@ -28,8 +28,9 @@ export function strandsFlows(before: readonly Section[] | undefined, wanted: rea
 }
 
 /**
- * Forgets UDP and SCTP flows whose backend no longer serves, or that began before their Service did: the
- * next packet picks anew. TCP is left to end by itself. `current` is asked once the flows are listed.
+ * Forgets UDP flows and unfinished SCTP handshakes whose backend no longer serves, or that began before their Service
+ * did: the next packet picks anew. A TCP connection or an SCTP association can't move, and is left to end by itself.
+ * `current` is asked once the flows are listed.
  */
 export function purgeStaleFlows(netns: Netns, current: () => readonly Section[]): Promise<number> {
   return deleteFlows(netns, (flow) => isStale(flow, current()));
@@ -56,7 +57,8 @@ function notAsIn(other: Endpoints | undefined, endpoints: Endpoints | undefined,
 }
 
 function isStale(flow: Flow, sections: readonly Section[]): boolean {
-  if (flow.protocol !== PROTOCOL_NUMBER.UDP && flow.protocol !== PROTOCOL_NUMBER.SCTP) return false;
+  const isHandshake = flow.protocol === PROTOCOL_NUMBER.SCTP && !flow.isAssured;
+  if (flow.protocol !== PROTOCOL_NUMBER.UDP && !isHandshake) return false;
   // A sidecar's REDIRECT took this one.
   if (/^7f.{6}$|^0{31}1$/.test(flow.replyAddress)) return false;
   const vip = plansOf(sections)
