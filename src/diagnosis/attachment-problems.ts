@@ -5,6 +5,7 @@ import { type AttachmentName, splitAttachmentName } from '../model/npwg/attachme
 import { describeError } from '../model/errors';
 import { type Problem, quote } from '../model/problem';
 import { Annotation } from '../model/api/names';
+import { isIpvlanL3s } from '../model/npwg/parent-links';
 import { unknownKeysIn } from '../model/npwg/plugin-entry';
 import { field, objectsIn } from '../model/typed-json';
 
@@ -37,6 +38,16 @@ export function invalidJson(attachment: AttachmentName, config = ''): Problem | 
       cure: 'Remove the trailing comma, or the byte order mark or other invisible character around the config',
     };
   }
+}
+
+/** For its Services alone: the attachment itself is sound. */
+export function unsupportedMode(attachment: AttachmentName, config = ''): Problem | undefined {
+  if (!isIpvlanL3s(config)) return undefined;
+  return {
+    reason: 'UnsupportedLinkMode',
+    cause: `Pods on ${attachment} can't reach ClusterIPs, as in ipvlan's mode l3s the replies bypass a pod's own rules`,
+    cure: 'Set "mode" to "l3" or "l2", and recreate the pods',
+  };
 }
 
 /**

@@ -11,13 +11,8 @@ import { inVrf } from './in-vrf';
 const newNode = useCniHost();
 let serial = 0;
 
-test.each([
-  ['ipvlan in L2 mode', [{ type: 'ipvlan', mode: 'l2' }]],
-  ['ipvlan in L3 mode', [{ type: 'ipvlan', mode: 'l3' }]],
-  ['ipvlan in L3S mode', [{ type: 'ipvlan', mode: 'l3s' }]],
-  ['a VLAN', [{ type: 'vlan', vlanId: 10 }]],
-  ['macvlan in a VRF', [{ type: 'macvlan' }, { type: 'vrf', vrfname: 'blue' }]],
-])('a pod on %s reaches a Service', async (_, [link, ...later]) => {
+/** A pod with these plugins, and a Service whose backend is on their parent's wire. */
+async function start([link, ...later]) {
   const node = newNode();
   const [master, probe] = [`wire${++serial}`, join(node.directory, 'probe')];
   await run(['cc', join(__dirname, '../lab/probe.c'), '-o', probe]);
@@ -44,10 +39,28 @@ test.each([
   node.define('data', [{ ...link, master, ipam: node.ipam }, ...later]).publish('data', address);
   const pod = await node.pod();
   const client = later.length > 0 ? inVrf(clientIn(pod), 'blue') : clientIn(pod);
+  return { node, pod, client, address };
+}
+
+test.each([
+  ['ipvlan in L2 mode', [{ type: 'ipvlan', mode: 'l2' }]],
+  ['ipvlan in L3 mode', [{ type: 'ipvlan', mode: 'l3' }]],
+  ['a VLAN', [{ type: 'vlan', vlanId: 10 }]],
+  ['macvlan in a VRF', [{ type: 'macvlan' }, { type: 'vrf', vrfname: 'blue' }]],
+])('a pod on %s reaches a Service', async (_, plugins) => {
+  const { node, pod, client, address } = await start(plugins);
   const answers = [expect.objectContaining({ source: node.leases()[0], address })];
   expect(await ask(client, { address: SERVICE_ADDRESS, port: 80 })).toEqual({ answers, failures: [] });
 
-  expect(await pod.call('CHECK')).toMatchObject({ code: 0 });
+  expect(await pod.call('CHECK')).toMatchObject({ code: 0, stdout: '' });
   expect(await pod.call('DEL')).toMatchObject({ code: 0 });
   expect([await pod.links(), node.leftovers()]).toEqual([{}, []]);
+});
+
+test("in ipvlan's L3S mode a pod reaches a backend but no Service, as UnsupportedLinkMode says", async () => {
+  const { client, address } = await start([{ type: 'ipvlan', mode: 'l3s' }]);
+  expect((await ask(client, { address, port: 8080 })).failures).toEqual([]);
+  expect((await ask(client, { address: SERVICE_ADDRESS, port: 80 })).failures).toEqual([
+    'Connection timed out',
+  ]);
 });

@@ -69,8 +69,9 @@ export class AttachmentsCheck {
       ...transient(object?.parents.length ? this.#missingParents(key, object.parents) : []),
     ];
     this.#onAttachments.set(key, object, problems);
-    if (isDeepStrictEqual(problems, this.#problems.get(key))) return;
-    if (object) this.#problems.set(key, problems);
+    const onServices = object?.unsupportedMode ? [...problems, object.unsupportedMode] : problems;
+    if (isDeepStrictEqual(onServices, this.#problems.get(key))) return;
+    if (object) this.#problems.set(key, onServices);
     else this.#problems.delete(key);
     for (const service of servicesByAttachment.get(key)) this.#warnService(keyOf(service), service);
   }

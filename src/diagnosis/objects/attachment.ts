@@ -5,6 +5,7 @@ import {
   invalidConfig,
   invalidJson,
   unknownEntryKeys,
+  unsupportedMode,
 } from '../attachment-problems';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { readIpam, type Ipam } from '../../model/npwg/ipam';
@@ -29,6 +30,8 @@ export interface AttachmentInfo {
   readonly invalid?: Problem;
   /** Why only Byway can use it, and not Multus. */
   readonly invalidJson?: Problem;
+  /** Why its pods can't be clients of Services. */
+  readonly unsupportedMode?: Problem;
   /** What is wrong with its annotations and labels, and with the keys of Byway's entry in its config. */
   readonly keyProblems: readonly Problem[];
 }
@@ -50,6 +53,7 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
     allowedNamespaces: parseAllowedNamespaces(annotations[Annotation.AllowedNamespaces]),
     invalid,
     invalidJson: invalid ? undefined : invalidJson(key, spec?.config),
+    unsupportedMode: unsupportedMode(key, spec?.config),
     keyProblems: [
       ...keyProblems('NetworkAttachmentDefinition', metadata),
       ...(badEntry ? [badEntry] : []),

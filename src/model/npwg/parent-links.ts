@@ -1,4 +1,4 @@
-import { field, isJsonObject, objectsIn, parseTypedJson } from '../typed-json';
+import { field, isJsonObject, type JsonObject, objectsIn, parseTypedJson } from '../typed-json';
 
 /** The plugins that put a pod's link on one of the node's, which `master` names. */
 const PARENTED = ['macvlan', 'ipvlan', 'vlan', 'macvtap', 'ipoib'];
@@ -13,15 +13,25 @@ export function sharedLinkOf(config: string): string | undefined {
   return mastersOf(config, ['macvlan', 'ipvlan'])[0];
 }
 
+/** In this mode the node hands a pod its packets past the pod's own prerouting hook, where replies are translated. */
+export function isIpvlanL3s(config: string): boolean {
+  return pluginsOf(config).some(
+    (plugin) => field(plugin, 'type') === 'ipvlan' && field(plugin, 'mode') === 'l3s',
+  );
+}
+
 function mastersOf(config: string, types: readonly string[]): string[] {
+  return pluginsOf(config).flatMap((plugin) => {
+    const [type, master] = [field(plugin, 'type'), field(plugin, 'master')];
+    const isOnNode = types.some((each) => each === type) && field(plugin, 'linkInContainer') !== true;
+    return isOnNode && typeof master === 'string' && master !== '' ? master : [];
+  });
+}
+
+function pluginsOf(config: string): JsonObject[] {
   try {
     const parsed = parseTypedJson(config);
-    if (!isJsonObject(parsed)) return [];
-    return [parsed, ...objectsIn(field(parsed, 'plugins'))].flatMap((plugin) => {
-      const [type, master] = [field(plugin, 'type'), field(plugin, 'master')];
-      const isOnNode = types.some((each) => each === type) && field(plugin, 'linkInContainer') !== true;
-      return isOnNode && typeof master === 'string' && master !== '' ? master : [];
-    });
+    return isJsonObject(parsed) ? [parsed, ...objectsIn(field(parsed, 'plugins'))] : [];
   } catch {
     return [];
   }

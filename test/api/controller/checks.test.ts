@@ -260,6 +260,15 @@ describe('an attachment and its Services are told', () => {
     });
   }
 
+  it("of ipvlan's mode l3s, on its Services alone", async (t) => {
+    await t.service('web');
+    await t.patch(ATTACHMENTS, 'net', {
+      spec: { config: '{"plugins": [{"type": "ipvlan", "mode": "l3s"}]}' },
+    });
+    expect(await t.expectWarnings('web', 'UnsupportedLinkMode')).toContain("can't reach ClusterIPs");
+    await t.expectWarnings('net');
+  });
+
   it('of a master that no node has, and not of one that some lack or of an empty config', async (t) => {
     const report = (node, missing, leaseDurationSeconds = 600) =>
       api.request('POST', LEASES, {

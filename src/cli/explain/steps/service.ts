@@ -109,13 +109,16 @@ function networkProblems({ facts, intent, client }: ExplainContext, inUse: boole
     const isFatal = client?.requested.includes(name)
       ? !client.running
       : !inUse && intent.backends.from !== 'slices';
-    const { invalidJson, keyProblems = [] } = facts.attachmentFacts?.get(name) ?? {};
+    const { invalidJson, unsupportedMode, keyProblems = [] } = facts.attachmentFacts?.get(name) ?? {};
     const isRefused = isFatal && hasMultus(facts, client?.nodeName);
     return [
       ...attachmentProblems(facts, name).map((problem) =>
         withSeverity(isFatal ? 'error' : 'warning', problem),
       ),
       ...(invalidJson ? [withSeverity(isRefused ? 'error' : 'warning', invalidJson)] : []),
+      ...(unsupportedMode && name === intent.attachment
+        ? [withSeverity(client?.requested.includes(name) ? 'error' : 'warning', unsupportedMode)]
+        : []),
       ...keyProblems.map((problem) =>
         withSeverity('warning', { ...problem, cause: `In attachment ${name}: ${problem.cause}` }),
       ),
