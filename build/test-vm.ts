@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buildImage } from './container-image';
 import { ROOT } from './paths';
@@ -24,8 +25,12 @@ task('test:vm', async (args) => {
   if (isDemo) await buildImage();
 
   const kernel = kernelIn(join(CACHE, KERNEL_PACKAGE));
+  // The tests run one at a time and start many programs, for which a second emulated processor is a hindrance.
+  const size = isDemo
+    ? { processors: Math.min(availableParallelism(), 4), memoryGiB: 6 }
+    : { processors: 1, memoryGiB: 3 };
   await runInMachine(
-    { architecture, kernel, busybox: toolPath('busybox'), root: '/', memoryGiB: isDemo ? 6 : 3 },
+    { architecture, kernel, busybox: toolPath('busybox'), root: '/', ...size },
     {
       argv: isDemo
         ? script('test/demo/main.ts')

@@ -1,6 +1,6 @@
 /** Runs one command in a virtual machine that has no network card, and can write to none of this machine's files. */
 import * as fs from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { handOver } from '../task';
 import { type Kernel, writeInitramfs } from './kernel';
@@ -11,6 +11,7 @@ export interface Machine {
   readonly busybox: string;
   /** The directory that it sees as `/`. The kernel's must be at the same path below it. */
   readonly root: string;
+  readonly processors: number;
   readonly memoryGiB: number;
 }
 
@@ -27,7 +28,6 @@ const QEMU = {
   arm64: { argv: ['qemu-system-aarch64', '-machine', 'virt', '-cpu', 'neoverse-n1'], console: 'ttyAMA0' },
 };
 const FOR_SPEED = 'mitigations=off init_on_alloc=0 tsc=reliable transparent_hugepage=never';
-const MAX_PROCESSORS = 4;
 
 /** Takes the command's exit code. After a failure the kernel's log and the test cluster's are kept. */
 export async function runInMachine(machine: Machine, command: Command): Promise<void> {
@@ -55,7 +55,7 @@ function qemuCommand(machine: Machine, initramfs: string, exchange: string): str
   ];
   return [
     ...argv,
-    ...['-accel', 'tcg', '-smp', `${Math.min(availableParallelism(), MAX_PROCESSORS)}`],
+    ...['-accel', 'tcg', '-smp', `${machine.processors}`],
     ...['-m', `${machine.memoryGiB}G`, '-nodefaults', '-nic', 'none', '-display', 'none', '-no-reboot'],
     ...['-serial', 'stdio', '-kernel', machine.kernel.image, '-initrd', initramfs],
     ...['-append', `console=${console} loglevel=1 panic=-1 ${FOR_SPEED}`],
