@@ -15,12 +15,20 @@ const SLOWDOWN = 10;
 /** Besides those that need it: the data plane and the gateway, for its older kernel. */
 const ALL_TESTS = ['test/vm', 'test/kernel/proxy', 'test/kernel/gateway/forwarding'];
 
+/** Each kind of link and of test once. */
+const SHORT = ['test/vm', '--testNamePattern', 'nftables IPv4|a pod on|auto'];
+
+function testsFor(args: readonly string[]): readonly string[] {
+  return args.length === 0 ? ALL_TESTS : args.flatMap((arg) => (arg === '--short' ? SHORT : arg));
+}
+
 task('test:vm', async (args) => {
   const { arch: architecture } = process;
   if (architecture !== 'x64' && architecture !== 'arm64')
     throw new Error(`the virtual machine needs an x64 or arm64 processor, not ${architecture}`);
   const isDemo = args[0] === 'demo';
-  if (isDemo && args.length > 1) throw new Error('usage: npm run test:vm [-- demo | -- JEST-ARGUMENTS]');
+  if (isDemo && args.length > 1)
+    throw new Error('usage: npm run test:vm [-- demo | -- --short | -- JEST-ARGUMENTS]');
   await prepare(CLUSTER, VM, isDemo ? IMAGE : {});
   if (isDemo) await buildImage();
 
@@ -32,9 +40,7 @@ task('test:vm', async (args) => {
   await runInMachine(
     { architecture, kernel, busybox: toolPath('busybox'), root: '/', ...size },
     {
-      argv: isDemo
-        ? script('test/demo/main.ts')
-        : jest('--runInBand', '--verbose', ...(args.length > 0 ? args : ALL_TESTS)),
+      argv: isDemo ? script('test/demo/main.ts') : jest('--runInBand', '--verbose', ...testsFor(args)),
       cwd: ROOT,
       env: {
         PATH: SYSTEM_PATH,
