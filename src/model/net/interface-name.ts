@@ -1,3 +1,6 @@
+/** What every runtime calls the primary interface. */
+export const PRIMARY = 'eth0';
+
 export const INTERFACE_NAME_RULE = '1 to 15 printable ASCII characters without "/", ":", "%" or spaces';
 
 /** What the kernel takes as a link's name, less `%`, which it would expand. Safe as a file name. */

@@ -1,4 +1,5 @@
 import { familyOf, parseAddress, parsePrefix, type Address } from '../net/address';
+import { PRIMARY } from '../net/interface-name';
 import { stringsIn } from '../typed-json';
 import { parseAttachmentName, type AttachmentName } from './attachment-name';
 
@@ -44,6 +45,18 @@ export function parseNetworkStatus(
   return isStale(entries, podAddresses) ? { kind: 'stale' } : { kind: 'current', entries };
 }
 
+/**
+ * The addresses that the runtime took for `status.podIPs`. They are the default entry's, unless that is another
+ * interface than `eth0`: OVN-Kubernetes makes a primary user-defined network's `ovn-udn1` the default.
+ */
+export function podAddressesIn(entries: readonly NetworkStatusEntry[]): Address[] {
+  const defaults = entries.filter(({ isDefault }) => isDefault);
+  const areElsewhere =
+    defaults.length > 0 && defaults.every((entry) => (entry.interface ?? PRIMARY) !== PRIMARY);
+  const primary = areElsewhere ? entries.filter((entry) => entry.interface === PRIMARY) : [];
+  return (primary.length > 0 ? primary : defaults).flatMap(({ addresses }) => addresses);
+}
+
 function readEntry(entry: object, namespace: string): NetworkStatusEntry {
   // Go, in which the other readers are written, takes keys in any letter case.
   const fields = new Map<string, unknown>(
@@ -52,7 +65,7 @@ function readEntry(entry: object, namespace: string): NetworkStatusEntry {
   const [name, link, ips, mac] = ['name', 'interface', 'ips', 'mac'].map((key) => fields.get(key));
   const isDefault = fields.get('default') === true;
   // Early releases of Multus left the namespace out.
-  const named = typeof name === 'string' && (name.includes('/') || !isDefault);
+  const named = typeof name === 'string' && (name.includes('/') || (!isDefault && link !== PRIMARY));
   const texts = Array.isArray(ips) ? ips.filter((ip) => typeof ip === 'string') : [];
   const gateways = stringsIn([fields.get('gateway')].flat()).flatMap(
     (text) => parseAddress(text.trim()) ?? [],
@@ -69,7 +82,7 @@ function readEntry(entry: object, namespace: string): NetworkStatusEntry {
 
 /** Compared by family, as a single-stack cluster reports only one of a dual-stack interface's addresses. */
 function isStale(entries: readonly NetworkStatusEntry[], podAddresses: readonly Address[]): boolean {
-  const reported = entries.flatMap((entry) => (entry.isDefault ? entry.addresses : []));
+  const reported = podAddressesIn(entries);
   return podAddresses.some(
     (address) =>
       !reported.includes(address) && reported.some((other) => familyOf(other) === familyOf(address)),

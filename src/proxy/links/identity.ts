@@ -2,14 +2,12 @@
 import type { KernelLink } from '../../linux/rtnetlink/links';
 import type { LinkState } from '../../model/api/pod-report';
 import { type Address, familyOf } from '../../model/net/address';
+import { PRIMARY } from '../../model/net/interface-name';
 import type { LinkIdentity, RecordedLink } from '../../model/sandbox-record';
 import type { KernelLinks } from './topology';
 
 /** A pod with NET_ADMIN, or a gateway, can have any number. */
 export const MAX_LISTED_ADDRESSES = 16;
-
-/** What every runtime calls the primary interface. */
-export const PRIMARY = 'eth0';
 
 export function addressesOn({ index }: KernelLink, kernel: KernelLinks): Address[] {
   return kernel.addresses.flatMap(({ linkIndex, address }) => (linkIndex === index ? address : []));
@@ -76,6 +74,19 @@ export function stateOf(recorded: RecordedLink, kernel: KernelLinks): LinkState 
   if (link.bridge !== undefined || isPlaceholder) return 'bridged';
   if (!link.up) return 'down';
   return hasLostIPv6(recorded, link, kernel) ? 'no-address' : 'up';
+}
+
+/** Whether a link that was given addresses has none, and not because the runtime took every link's. */
+export function isBare(
+  { identity }: RecordedLink,
+  link: KernelLink | undefined,
+  kernel: KernelLinks,
+): boolean {
+  return (
+    Boolean(identity?.addresses.length) &&
+    (link === undefined || addressesOn(link, kernel).length === 0) &&
+    primaryAddressesOf(kernel)?.length !== 0
+  );
 }
 
 /** The kernel drops IPv6 addresses when a link is set down, however briefly. It keeps IPv4 ones. */

@@ -145,6 +145,19 @@ test.concurrent(
   },
 );
 
+test.concurrent("a pod whose default entry is OVN-Kubernetes' user-defined network is adopted", async () => {
+  const pod = await podWith('data', { net1: ADDRESSES.data, 'ovn-udn1': '10.20.2.5' });
+  const status = [
+    { name: 'ovn-kubernetes', interface: 'eth0', ips: [pod.address] },
+    { name: 'ovn-kubernetes', interface: 'ovn-udn1', ips: ['10.20.2.5'], default: true },
+    { name: 'default/data', interface: 'net1', ips: [ADDRESSES.data] },
+  ];
+  await api.request('PATCH', `/api/v1/namespaces/default/pods/${pod.id}`, {
+    metadata: { annotations: { [Annotation.NetworkStatus]: JSON.stringify(status) } },
+  });
+  await untilWays(pod, 'eth0', 'net1');
+});
+
 test.concurrent('network-status makes no secondary link of the primary interface', async () => {
   const pod = await podWith('mgmt', { net1: ADDRESSES.mgmt });
   await writeStatus(pod, ['mgmt', 'net1'], ['data', 'eth0'], ['data', 'net7', { ips: [pod.address] }]);

@@ -197,6 +197,13 @@ test("a network-status with an earlier sandbox's primary address is not used", (
   expect([isStale(PRIMARY), isStale('10.244.1.3')]).toEqual([false, true]);
 });
 
+test("a user-defined network's address, which a virtual machine keeps, doesn't tell sandboxes apart", () => {
+  const udn = { interface: 'ovn-udn1', ips: ['10.20.2.5'], default: true };
+  const kernel = kernelOf({ eth0: PRIMARY, 'ovn-udn1': '10.20.2.5' });
+  const isStale = (ip) => isOfAnotherSandbox(entriesOf({ interface: 'eth0', ips: [ip] }, udn), kernel);
+  expect([isStale(PRIMARY), isStale('10.244.1.3')]).toEqual([false, true]);
+});
+
 test('past its burst of writes a report takes only deaths, so flapping two links gains nothing', () => {
   const bucket = new TokenBucket(2, 60_000);
   const waits = [0, 1, 2].map(() => [bucket.waitMs > 0, bucket.take()][0]);

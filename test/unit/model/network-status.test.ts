@@ -63,6 +63,26 @@ test.each([
   ).toBe(kind);
 });
 
+describe("with OVN-Kubernetes' primary user-defined network", () => {
+  const text = JSON.stringify([
+    { name: 'ovn-kubernetes', interface: 'eth0', ips: ['10.244.0.3'] },
+    { name: 'ovn-kubernetes', interface: 'ovn-udn1', ips: ['10.20.2.5'], default: true },
+    { name: 'shop/data', interface: 'net1', ips: ['192.168.0.4'] },
+  ]);
+
+  test("the pod's address is eth0's, and neither of its entries is an attachment", () => {
+    expect(summary(parse(text, '10.244.0.3'))).toEqual([
+      [undefined, 'eth0', '10.244.0.3'],
+      [undefined, 'ovn-udn1', '10.20.2.5'],
+      ['shop/data', 'net1', '192.168.0.4'],
+    ]);
+  });
+
+  test.each(['10.244.0.4', '192.168.0.4'])('a pod at %s has a stale one', (podIP) => {
+    expect(parse(text, podIP).kind).toBe('stale');
+  });
+});
+
 test('layout, letter case and prefix lengths change nothing', () => {
   const entry = fc.record({
     name: fc.constantFrom('a/b', 'c/d'),

@@ -2,9 +2,9 @@
 import { type KernelLink, LOOPBACK_INDEX } from '../../../linux/rtnetlink/links';
 import type { LinkReport } from '../../../model/api/pod-report';
 import type { Address } from '../../../model/net/address';
-import { isInterfaceName } from '../../../model/net/interface-name';
+import { isInterfaceName, PRIMARY } from '../../../model/net/interface-name';
 import type { AttachmentName } from '../../../model/npwg/attachment-name';
-import type { NetworkStatusEntry } from '../../../model/npwg/network-status';
+import { type NetworkStatusEntry, podAddressesIn } from '../../../model/npwg/network-status';
 import { MAX_NETWORKS } from '../../../model/npwg/networks-annotation';
 import { type LinkIdentity, type RecordedLink, UNIDENTIFIED } from '../../../model/sandbox-record';
 import {
@@ -13,7 +13,6 @@ import {
   identityOf,
   kernelLinkOf,
   MAX_LISTED_ADDRESSES,
-  PRIMARY,
   primaryAddressesOf,
   resembles,
   withIdentity,
@@ -51,7 +50,7 @@ export function secondaryEntriesOf(entries: readonly NetworkStatusEntry[]): Seco
 
 /** While a sandbox is made again, `network-status` and `status.podIPs` both describe the one before. */
 export function isOfAnotherSandbox(entries: readonly NetworkStatusEntry[], kernel: KernelLinks): boolean {
-  const claimed = new Set(entries.flatMap(({ isDefault, addresses }) => (isDefault ? addresses : [])));
+  const claimed = new Set(podAddressesIn(entries));
   const canTell = claimed.size > 0 && Boolean(primaryAddressesOf(kernel)?.length);
   return canTell && !kernel.addresses.some(({ address }) => claimed.has(address));
 }

@@ -5,10 +5,9 @@ import { isDead, type LinkReport, type LinkState, type PodReport } from '../../.
 import { FAMILIES, familyOf } from '../../../model/net/address';
 import type { RecordedLink, SandboxRecord } from '../../../model/sandbox-record';
 import {
-  addressesOn,
+  isBare,
   kernelLinkOf,
   MAX_LISTED_ADDRESSES,
-  primaryAddressesOf,
   resembles,
   stateOf,
 } from '../../../proxy/links/identity';
@@ -66,15 +65,6 @@ export function reportLinks(
       addressLost: addressLost || undefined,
     };
   });
-}
-
-/** Whether a link that was given addresses has none, and not because the runtime took every link's. */
-function isBare({ identity }: RecordedLink, link: KernelLink | undefined, kernel: KernelLinks): boolean {
-  return (
-    Boolean(identity?.addresses.length) &&
-    (link === undefined || addressesOn(link, kernel).length === 0) &&
-    primaryAddressesOf(kernel)?.length !== 0
-  );
 }
 
 /** For a link that has no address now. Those that went while it worked may have been taken into user space. */
