@@ -1,4 +1,5 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { CNI_PLUGINS } from '../../../build/setup/requirements';
 import { join } from 'node:path';
 import { writeRecord } from '../../../src/state/records';
 import { attachmentPath } from '../../../src/state/snapshot';
@@ -219,6 +220,7 @@ test.concurrent.each([
   ['its table', 'nft flush ruleset'],
   ['its route', `ip route del ${SERVICE_ADDRESS}`],
   ["a delegate's link", 'ip link del net1'],
+  ["a delegate's address", 'ip -4 address flush dev net1'],
 ])('CHECK notices the loss of %s, and tolerates additions', async (_, damage) => {
   const pod = await newNode().define('data').publish('data').pod();
   await pod.run('ip route add 10.9.0.0/16 dev net1; nft add table ip theirs');
@@ -226,3 +228,42 @@ test.concurrent.each([
   await pod.run(damage);
   expect((await pod.call('CHECK')).answer.code).toBe(106);
 });
+
+test.concurrent.each([
+  ['macvlan followed by sbr', (node) => [routed(node), { type: 'sbr' }], 'macvlan CHECK'],
+  ['an IPAM that refuses it, as whereabouts does', (node) => [refusingIpam(node)], 'not implemented'],
+  [
+    'a delegate that hangs in it',
+    (node) => [node.macvlan, node.plugin('slow', { CHECK: 'sleep 50' })],
+    '5 s',
+  ],
+])('CHECK straight after ADD, as CRI-O calls it, passes with %s, and logs why', async (_, plugins, cause) => {
+  const node = newNode();
+  const pod = await node.define('data', plugins(node)).publish('data').pod();
+  expect(await pod.call('CHECK')).toMatchObject({ code: 0, stdout: '' });
+  expect(node.log()).toMatchObject([{ level: 'warn', verb: 'CHECK', msg: expect.stringContaining(cause) }]);
+});
+
+test.concurrent(
+  "CHECK notices a lost link that has no Services, and whose delegate can't check",
+  async () => {
+    const node = newNode();
+    const pod = await node.define('data', { cniVersion: '0.3.1', ...node.macvlan }).pod();
+    await pod.run('ip link del net1');
+    expect((await pod.call('CHECK')).answer).toMatchObject({
+      code: 106,
+      msg: 'default/data (net1): the interface is gone',
+    });
+  },
+);
+
+function routed(node) {
+  return { ...node.macvlan, ipam: { ...node.ipam, routes: [{ dst: '10.9.0.0/16' }] } };
+}
+
+function refusingIpam(node) {
+  const hostLocal = `echo "$input" | ${CNI_PLUGINS}/host-local`;
+  const refusal = `echo '{"code":999,"msg":"CNI CHECK method is not implemented"}'; exit 1`;
+  const ipam = node.plugin('refusing', { ADD: hostLocal, DEL: hostLocal, CHECK: refusal });
+  return { ...node.macvlan, ipam: { ...node.ipam, ...ipam } };
+}
