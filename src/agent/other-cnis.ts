@@ -1,15 +1,12 @@
 import type { CniConfigs } from '../install/cni-configs';
-import { type ClusterHints, isCilium } from '../install/plan';
-import type { Pod } from '../kube/objects';
+import { isCilium } from '../install/cilium';
+import type { ClusterHints } from '../install/plan';
 import { Resources } from '../kube/resources';
 import type { Store } from '../kube/store';
 import { describeError } from '../model/errors';
+import { isMultusPod, MULTUS_RESTART_MS } from '../model/npwg/multus';
 import type { AgentContext } from './context';
 
-/** kube-multus-ds, rke2-multus and the like, but not multus-proxy or multus-networkpolicy. */
-const MULTUS_DAEMONSET = /(^|-)multus(-cni)?(-ds)?(-(amd64|arm64|ppc64le|s390x))?$/;
-/** Longer than its DaemonSet takes to replace a pod. */
-const MULTUS_MEMORY_MS = 60_000;
 const CILIUM_CONFIG = { namespace: 'kube-system', name: 'cilium-config' };
 const CILIUM_MEMORY_MS = 60_000;
 const CILIUM_TIMEOUT_MS = 3000;
@@ -27,7 +24,7 @@ export class OtherCnis {
     this.#multusPods = context.caches.watch({
       resource: Resources.pods,
       fieldSelector: `spec.nodeName=${context.nodeName},spec.hostNetwork=true`,
-      trim: (pod) => (isMultus(pod) ? {} : undefined),
+      trim: (pod) => (isMultusPod(pod) ? {} : undefined),
     });
     this.#multusPods.onChange((_before, after) => {
       if (after === undefined) this.#multusLeftAtMs = performance.now();
@@ -37,7 +34,7 @@ export class OtherCnis {
 
   async hints({ primary }: CniConfigs, signal: AbortSignal): Promise<ClusterHints> {
     const ciliumExclusive = primary && isCilium(primary) ? await this.#isCiliumExclusive(signal) : undefined;
-    const multus = this.#multusPods.size > 0 || performance.now() - this.#multusLeftAtMs < MULTUS_MEMORY_MS;
+    const multus = this.#multusPods.size > 0 || performance.now() - this.#multusLeftAtMs < MULTUS_RESTART_MS;
     return { multus, ciliumExclusive };
   }
 
@@ -56,10 +53,4 @@ export class OtherCnis {
     }
     return this.#cilium.exclusive;
   }
-}
-
-/** Only pods on the host's network are watched: a tenant can give a DaemonSet any name, but can't start those. */
-function isMultus({ metadata }: Pod): boolean {
-  const owners = metadata.ownerReferences ?? [];
-  return owners.some(({ kind, name }) => kind === 'DaemonSet' && MULTUS_DAEMONSET.test(name));
 }

@@ -1,6 +1,7 @@
 /** What a node's CNI directory holds. Nothing here writes. */
 import { basename, dirname, join } from 'node:path';
 import { namesIn } from '../linux/optional-files';
+import { multusKindOfPlugin } from '../model/npwg/multus';
 import { objectsIn, type JsonObject } from '../model/typed-json';
 import { isByway, pluginsOf, readCniFile, type CniFile } from './cni-file';
 import { existsOnHost, listOnHost, type NodePaths, onHost } from './paths';
@@ -9,6 +10,9 @@ import { existsOnHost, listOnHost, type NodePaths, onHost } from './paths';
 export const OWN_CONFLISTS = ['00-byway.conflist', '0-byway.conflist'];
 /** Byway's entry in Multus's auxiliary chain. */
 export const OWN_AUXILIARY = '99-byway.conf';
+/** How the names of the configs that Multus generates begin. */
+export const GENERATED_BY_MULTUS = '00-multus.';
+const CILIUM_BACKUP = '.cilium_bak';
 
 export interface Multus {
   readonly file: CniFile;
@@ -31,6 +35,8 @@ export interface CniConfigs {
   readonly multus?: Multus;
   /** The files that an exclusive Cilium has renamed. */
   readonly ciliumBackups: readonly string[];
+  /** The names in the plugin directory. */
+  readonly binaries: readonly string[];
 }
 
 /**
@@ -39,7 +45,7 @@ export interface CniConfigs {
  */
 export type Placement = 'conflist' | 'after-multus' | 'auxiliary' | 'none';
 
-type ConfLocation = Pick<NodePaths, 'hostRoot' | 'cniConfDir'>;
+type ConfLocation = Pick<NodePaths, 'hostRoot' | 'cniConfDir'> & Partial<Pick<NodePaths, 'cniBinDir'>>;
 
 export function readCniConfigs(where: ConfLocation): CniConfigs {
   const paths = listOnHost(where.hostRoot, where.cniConfDir);
@@ -50,13 +56,14 @@ export function readCniConfigs(where: ConfLocation): CniConfigs {
     own: files.find(isOwnConflist),
     primary: files.find((file) => !isOwnConflist(file) && multusEntry(file) === undefined),
     multus: multusFile && readMultus(where, multusFile),
-    ciliumBackups: paths.filter((path) => path.endsWith('.cilium_bak')),
+    ciliumBackups: paths.filter((path) => path.endsWith(CILIUM_BACKUP)),
+    binaries: pluginsOn(where),
   };
 }
 
 /** The names in the plugin directory. */
-export function pluginsOn({ hostRoot, cniBinDir }: NodePaths): string[] {
-  return namesIn(onHost(hostRoot, cniBinDir));
+export function pluginsOn({ hostRoot, cniBinDir }: ConfLocation): string[] {
+  return cniBinDir === undefined ? [] : namesIn(onHost(hostRoot, cniBinDir));
 }
 
 export function placementIn({ files: [active], multus }: CniConfigs): Placement {
@@ -68,14 +75,19 @@ export function isOwnConflist({ path }: Pick<CniFile, 'path'>): boolean {
   return OWN_CONFLISTS.includes(basename(path));
 }
 
+/** Byway's conflists that an exclusive Cilium has renamed. */
+export function ownBackups({ ciliumBackups }: CniConfigs): string[] {
+  return ciliumBackups.filter((path) => OWN_CONFLISTS.includes(basename(path, CILIUM_BACKUP)));
+}
+
 function readAll({ hostRoot }: ConfLocation, paths: readonly string[], extension: RegExp): CniFile[] {
   return paths.filter((path) => extension.test(path)).flatMap((path) => readCniFile(hostRoot, path) ?? []);
 }
 
 function multusEntry({ plugins, path, error }: CniFile): JsonObject | undefined {
   // Caught half-written, it must not pass for the primary's.
-  if (error !== undefined && basename(path).startsWith('00-multus.')) return {};
-  return plugins.find(({ type }) => type === 'multus' || type === 'multus-shim');
+  if (error !== undefined && basename(path).startsWith(GENERATED_BY_MULTUS)) return {};
+  return plugins.find(({ type }) => multusKindOfPlugin(type));
 }
 
 function readMultus(where: ConfLocation, file: CniFile): Multus {
@@ -85,7 +97,7 @@ function readMultus(where: ConfLocation, file: CniFile): Multus {
   const holdsCopy = objectsIn(entry.delegates).flatMap(pluginsOf).some(isByway);
   return {
     file,
-    thick: entry.type === 'multus-shim',
+    thick: multusKindOfPlugin(entry.type) === 'thick',
     auxiliaryDir,
     auxiliaryFiles: auxiliaryDir ? readAll(where, listOnHost(where.hostRoot, auxiliaryDir), /\.conf$/) : [],
     wraps: isOwnConflist({ path: primaryPath }) ? 'file' : holdsCopy ? 'copy' : undefined,

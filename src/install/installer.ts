@@ -1,10 +1,12 @@
 import { describeError } from '../model/errors';
 import { describeProblem, printable } from '../model/problem';
+import { MULTUS_RESTART_MS } from '../model/npwg/multus';
+import { AppendedPlugins } from './meshes';
 import { binaryPath, PluginBinary } from './plugin-binary';
 import { keepOnly } from './own-files';
 import { existsOnHost } from './paths';
 import { planInstall, type ClusterHints, type InstallPlan, type InstallSettings } from './plan';
-import { pluginsOn, type CniConfigs, readCniConfigs } from './cni-configs';
+import { type CniConfigs, readCniConfigs } from './cni-configs';
 
 export interface InstallOutcome {
   /** The node as it is afterwards. */
@@ -18,6 +20,8 @@ export interface InstallOutcome {
 /** Puts the plugin on a node. Each `sync` starts from the files as they are. */
 export class Installer {
   readonly #binary: PluginBinary;
+  readonly #appended = new AppendedPlugins();
+  #multusSeenAtMs = -Infinity;
 
   constructor(
     executable: string,
@@ -27,6 +31,15 @@ export class Installer {
   }
 
   async sync(hints: ClusterHints): Promise<InstallOutcome> {
+    const wasWrapped = readCniConfigs(this.settings).multus?.wraps !== undefined;
+    const first = await this.#pass(hints);
+    if (!wasWrapped || first.problem !== undefined) return first;
+    // That pass corrected Multus's file, which may have an auxiliary chain to join.
+    const second = await this.#pass(hints);
+    return { ...second, done: [...first.done, ...second.done] };
+  }
+
+  async #pass(hints: ClusterHints): Promise<InstallOutcome> {
     const { settings } = this;
     const done: string[] = [];
     const problems: string[] = [];
@@ -47,10 +60,13 @@ export class Installer {
       note(error);
     }
     const [problem] = problems.map(printable);
-    return { cniConfigs: readCniConfigs(settings), done, problem };
+    return { cniConfigs: readCniConfigs(settings), done: done.map(printable), problem };
   }
 
   #plan(cniConfigs: CniConfigs, hints: ClusterHints): InstallPlan {
-    return planInstall(cniConfigs, pluginsOn(this.settings), this.settings, hints);
+    const nowMs = performance.now();
+    if (cniConfigs.multus) this.#multusSeenAtMs = nowMs;
+    const multus = hints.multus === true || nowMs - this.#multusSeenAtMs < MULTUS_RESTART_MS;
+    return planInstall(cniConfigs, this.settings, { ...hints, multus }, this.#appended.departed(cniConfigs));
   }
 }

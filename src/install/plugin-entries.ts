@@ -3,6 +3,7 @@ import { describeError } from '../model/errors';
 import { describeProblem, printable } from '../model/problem';
 import { attachesBy, isolationOf, unknownKeysIn } from '../model/npwg/plugin-entry';
 import { isByway } from './cni-file';
+import { missingMeshProblem } from './meshes';
 import { placementIn, type CniConfigs } from './cni-configs';
 
 export interface EntriesInForce {
@@ -19,7 +20,10 @@ export function entriesInForce(cniConfigs: CniConfigs): EntriesInForce {
   const entries = [...cniConfigs.files.slice(0, 1), ...(cniConfigs.multus?.auxiliaryFiles ?? [])].flatMap(
     ({ path, plugins }) => plugins.filter(isByway).map((entry) => ({ path: printable(path), entry })),
   );
-  const warnings = entries.flatMap(({ path, entry }) => unknownKeysIn(entry, path).map(describeProblem));
+  const warnings = [
+    ...entries.flatMap(({ path, entry }) => unknownKeysIn(entry, path)),
+    ...[missingMeshProblem(cniConfigs) ?? []].flat(),
+  ].map((problem) => printable(describeProblem(problem)));
   const [first] = entries;
   try {
     if (!first || placementIn(cniConfigs) !== 'conflist' || !attachesBy(first.entry))

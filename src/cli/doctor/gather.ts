@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { isAbsolute } from 'node:path';
 import { isByway } from '../../install/cni-file';
 import { existsOnHost, onHost, type NodePaths } from '../../install/paths';
-import { pluginsOn, type CniConfigs, readCniConfigs } from '../../install/cni-configs';
+import { type CniConfigs, readCniConfigs } from '../../install/cni-configs';
 import { namesIn } from '../../linux/optional-files';
 import { hasCode } from '../../model/errors';
 import type { JsonObject } from '../../model/typed-json';
@@ -20,8 +20,6 @@ export interface NodeFacts {
   readonly cniConfigs: CniConfigs;
   /** Byway's entry in the chain that the runtime calls for every pod. */
   readonly entry?: JsonObject;
-  /** The names in the plugin directory. */
-  readonly plugins: readonly string[];
   readonly kernel: KernelFacts;
   readonly state: StateFacts;
   readonly delegates: DelegateFacts;
@@ -69,7 +67,6 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
     paths,
     cniConfigs,
     entry,
-    plugins: pluginsOn(paths),
     kernel: await gatherKernel(hostRoot, state.node?.backend),
     state,
     delegates: await gatherDelegates(paths, entry, state.attachments, records),

@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseConfig } from '../../cni/config';
-import { callsByway, isByway } from '../../install/cni-file';
-import { planInstall } from '../../install/plan';
-import { placementIn, type Placement } from '../../install/cni-configs';
+import { callsByway, isByway, pluginsOf } from '../../install/cni-file';
+import { missingMeshProblem } from '../../install/meshes';
+import { planInstall, type PlannedFile } from '../../install/plan';
+import { type CniConfigs, placementIn, type Placement } from '../../install/cni-configs';
 import { describeError } from '../../model/errors';
 import { POD_ANNOTATIONS } from '../../model/api/names';
 import { unknownKeysIn } from '../../model/npwg/plugin-entry';
+import type { JsonObject } from '../../model/typed-json';
 import { declares } from '../../attach/delegate-input';
 import { check, error, withSeverity, warning, type CheckResult } from '../check';
 import { firstPacketProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
@@ -22,12 +24,14 @@ const PLACES: Record<Placement, string> = {
 };
 
 export function checkConflist(facts: NodeFacts): CheckResult {
-  const { cniConfigs, plugins, paths } = facts;
+  const { cniConfigs, paths } = facts;
   const [active] = cniConfigs.files;
   const placement = placementIn(cniConfigs);
-  const obstacle = planInstall(cniConfigs, plugins, { ...paths, placement: 'auto' }, {}).problem;
+  const { file, problem: obstacle } = planInstall(cniConfigs, { ...paths, placement: 'auto' }, {});
+  const missingMesh = missingMeshProblem(cniConfigs);
   const problems = [
     ...(obstacle ? [withSeverity('error', obstacle)] : []),
+    ...(missingMesh ? [withSeverity(active === cniConfigs.own ? 'warning' : 'error', missingMesh)] : []),
     ...entryProblems(facts, placement),
     ...unknownKeys(facts),
   ];
@@ -38,16 +42,20 @@ export function checkConflist(facts: NodeFacts): CheckResult {
     const cause = `The runtime uses ${active.path}, ${shadowed ? `which sorts before ${shadowed.path}` : "which doesn't call Byway"}, so pods get no secondary network`;
     problems.push(error('NotInstalled', cause, INSTALL));
   }
-  const { own, primary } = cniConfigs;
-  if (
-    own === active &&
-    primary &&
-    !primary.error &&
-    !isDeepStrictEqual(own.plugins.slice(0, primary.plugins.length), primary.plugins)
-  ) {
-    problems.push(warning('ConflistOutOfDate', `${own.path} is a copy of an older ${primary.path}`, INSTALL));
-  }
+  if (typeof file === 'object' && !obstacle) problems.push(...dueChanges(cniConfigs, file));
   return check('Conflist', `${active.path}: ${PLACES[placement]}`, ...problems);
+}
+
+/** What an installer would put right at once. Byway's own entry depends on flags that aren't known here. */
+function dueChanges({ files: [active], own, primary, multus }: CniConfigs, planned: PlannedFile): Problem[] {
+  if (multus?.wraps) {
+    const cause = `Multus took Byway's conflist for the primary network's, in ${multus.file.path}`;
+    return [error('WrappedByMultus', cause, INSTALL)];
+  }
+  if (!own || !primary || own !== active || own.path !== planned.path) return [];
+  const others = (plugins: readonly JsonObject[]): JsonObject[] => plugins.filter((entry) => !isByway(entry));
+  if (isDeepStrictEqual(others(own.plugins), others(pluginsOf(planned.content)))) return [];
+  return [warning('ConflistOutOfDate', `${own.path} is a copy of an older ${primary.path}`, INSTALL)];
 }
 
 function unknownKeys({ cniConfigs }: NodeFacts): Problem[] {

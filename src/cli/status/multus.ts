@@ -1,4 +1,5 @@
 import type { DaemonSet } from '../../kube/objects';
+import { multusKindOfContainer } from '../../model/npwg/multus';
 import { parseQuantity } from '../../model/quantity';
 import type { ClusterFacts } from '../cluster/facts';
 import { firstPacketProblems, memoryProblem, MULTUS_MEMORY_MIB } from '../multus';
@@ -14,9 +15,7 @@ export interface ThickMultus {
 
 export function readThickMultus({ metadata: { namespace, name }, spec }: DaemonSet): ThickMultus[] {
   return (spec?.template.spec?.containers ?? [])
-    .filter(({ image, command = [], args = [] }) =>
-      /multus-daemon|multus\S*thick/.test([image, ...command, ...args].join(' ')),
-    )
+    .filter((container) => multusKindOfContainer(container) === 'thick')
     .map((container) => ({
       namespace,
       name,

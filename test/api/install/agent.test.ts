@@ -22,9 +22,9 @@ const isReady = () =>
     () => false,
   );
 
-function daemonPod(name, daemonSet, hostNetwork) {
+function daemonPod(name, daemonSet, hostNetwork, command = undefined) {
   const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'DaemonSet', name: daemonSet, uid: name }];
-  const spec = { nodeName: 'n1', hostNetwork, containers: [{ name: 'main', image: 'none' }] };
+  const spec = { nodeName: 'n1', hostNetwork, containers: [{ name: 'main', image: 'none', command }] };
   return api.request('POST', '/api/v1/namespaces/default/pods', {
     metadata: { name, ownerReferences },
     spec,
@@ -88,12 +88,12 @@ test('under an exclusive Cilium it withdraws, names the setting and is not Ready
 });
 
 test("it gives way to Multus's pod before Multus's file is there, but not to a namesake", async () => {
-  await daemonPod('tenant', 'kube-multus-ds', false);
+  await daemonPod('tenant', 'kube-multus-ds', false, ['/bin/multus-daemon']);
   await daemonPod('proxy', 'multus-proxy-ds-amd64', true);
   await node.startAgent(...flags);
   expect(fs.existsSync(own())).toBe(true);
 
-  await daemonPod('multus', 'kube-multus-ds', true);
+  await daemonPod('multus', 'secondary-networks', true, ['/usr/src/multus-cni/bin/multus-daemon']);
   await eventually(async () => expect((await reports())[AgentReport.Placement]).toBe('none'));
   expect([await isReady(), fs.readdirSync(configs)]).toEqual([true, ['10-primary.conf']]);
 

@@ -211,6 +211,19 @@ test('it names what is wrong with the conflists and the binary', async () => {
   expect(await doctor()).toEqual([2, line(/NoPrimaryNetwork/)]);
 });
 
+test("it accepts a mesh's place in Byway's conflist, and names a mesh that is gone and a Multus that took that file", async () => {
+  const { node, bin, config, doctor } = await installedNode();
+  const [bridge, entry] = [{ type: 'bridge' }, { ...ENTRY, stateDir: node.stateDir }];
+  writeFileSync(join(bin, 'linkerd-cni'), '');
+  config('10-primary.conflist', bridge, { type: 'linkerd-cni' }, { type: 'istio-cni' });
+  config('00-byway.conflist', bridge, entry, { type: 'linkerd-cni' });
+  expect(await doctor()).toEqual([0, line(/^Conflist warning MeshPluginMissing: .* names istio-cni,/)]);
+
+  config('10-primary.conflist', bridge);
+  config('00-multus.conflist', { type: 'multus-shim', clusterNetwork: '/host/net.d/00-byway.conflist' });
+  expect(await doctor()).toContainEqual(line(/^Conflist error WrappedByMultus: .*byway install/));
+});
+
 test('under thick Multus it names the attachments without cover, the entry to append and the memory limit', async () => {
   const { node, config, doctor } = await installedNode();
   node

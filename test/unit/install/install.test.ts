@@ -85,6 +85,24 @@ describe('without Multus', () => {
     expect(node.read(OWN).plugins).toEqual([{ type: 'calico' }, node.entry, { type: 'istio-cni' }]);
   });
 
+  test("a plugin that was appended never displaces the primary's own of that type", async () => {
+    const node = new ScratchNode();
+    const installer = new Installer(node.executable, node.settings);
+    await installer.sync({});
+    node.write(OWN, { ...PRIMARY, plugins: [...node.read(OWN).plugins, { type: 'portmap', snat: false }] });
+    await installer.sync({});
+    await installer.sync({});
+    expect(node.read(OWN).plugins).toEqual([...PRIMARY.plugins, node.entry]);
+  });
+
+  test('a number that JSON cannot write back causes no rewrite', async () => {
+    const node = new ScratchNode({
+      '10-calico.conflist': JSON.stringify(PRIMARY).replace('{', '{"mtu":-0,'),
+    });
+    await node.install();
+    expect((await node.install()).done).toEqual([]);
+  });
+
   test("a primary's conflist that has Byway already gets no copy", async () => {
     const node = new ScratchNode();
     await node.install();
@@ -226,24 +244,5 @@ describe('with Multus', () => {
     fs.symlinkSync('/run', node.path('var/run'));
     const { auxiliaryDir } = readCniConfigs({ hostRoot: node.root, cniConfDir: '/net.d' }).multus;
     expect(onHost(node.root, auxiliaryDir)).toBe(node.path('run/multus/chain'));
-  });
-
-  test("if it reads Byway's file as the primary's, that file stays but loses Byway's entry", async () => {
-    const node = new ScratchNode();
-    await node.install();
-    node.write(
-      'net.d/00-multus.conf',
-      thickMultus({ clusterNetwork: '/host/etc/cni/net.d/00-byway.conflist' }),
-    );
-    expect((await node.install()).problem).toContain("restart this node's Multus pod");
-    expect(node.read(OWN)).toEqual(PRIMARY);
-  });
-
-  test("if it holds a copy of Byway's file, that file goes", async () => {
-    const node = new ScratchNode();
-    await node.install();
-    node.write('net.d/00-multus.conf', { ...thin, delegates: [node.read(OWN)] });
-    expect((await node.install()).problem).toContain("Restart this node's Multus pod");
-    expect(node.list()).not.toContain(OWN);
   });
 });
