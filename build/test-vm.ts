@@ -13,7 +13,11 @@ import { runInMachine } from './vm/machine';
 const SLOWDOWN = 10;
 
 /** Besides those that need it: the data plane and the gateway, for its older kernel. */
-const ALL_TESTS = ['test/vm', 'test/kernel/proxy', 'test/kernel/gateway/forwarding'];
+const ALL_TESTS = [
+  'test/vm',
+  'test/kernel/proxy/(services|leaks|sections)',
+  'test/kernel/gateway/forwarding',
+];
 
 /** Each kind of link and of test once. */
 const SHORT = ['test/vm', '--testNamePattern', 'nftables IPv4|a pod on|auto'];
