@@ -3,6 +3,7 @@
 const { spawnSync } = require('node:child_process');
 const { existsSync, readFileSync } = require('node:fs');
 const { join, resolve } = require('node:path');
+const { isSupportedNode } = require('./setup/node-versions');
 
 const root = join(__dirname, '..');
 
@@ -27,9 +28,8 @@ function packagesAreCurrent() {
   });
 }
 
-const [major, minor] = process.versions.node.split('.').map(Number);
-if (major < 20 || (major === 20 && minor < 12))
-  fail(`Byway needs Node 20.12 or later, not ${process.version}.`);
+if (!isSupportedNode(process.version))
+  fail(`Byway needs Node 20.18 or a later 20, or else 22.9 or later, not ${process.version}.`);
 
 if (!packagesAreCurrent()) {
   console.error('Installing npm packages');

@@ -7,8 +7,10 @@ import { bundleCli, bundlePlugin, CLI_ASSET } from './bundle';
 import { writeCodeCache } from './code-cache';
 import { writeExecutable } from './executable';
 import { DIST, EXECUTABLE } from './paths';
+import { embeddableNode } from './setup/node';
 
 async function buildExecutable(): Promise<void> {
+  const node = await embeddableNode();
   const scratch = join(DIST, 'parts');
   mkdirSync(scratch, { recursive: true });
   const part = (name: string): string => join(scratch, name);
@@ -21,7 +23,7 @@ async function buildExecutable(): Promise<void> {
   for (const name of [...scripts, CLI_ASSET]) assets[name] = part(name);
 
   // Injecting takes several seconds, and the rest well under one.
-  const hash = createHash('sha256').update(process.version);
+  const hash = createHash('sha256').update(JSON.stringify(node));
   const inputs = [
     loader,
     ...Object.values(assets),
@@ -34,8 +36,9 @@ async function buildExecutable(): Promise<void> {
   if (existsSync(EXECUTABLE) && existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
 
   rmSync(stamp, { force: true });
-  for (const name of scripts) writeCodeCache(part(name), (assets[`${name}.cache`] = part(`${name}.cache`)));
-  writeExecutable(EXECUTABLE, loader, assets, scratch);
+  for (const name of scripts)
+    writeCodeCache(node.file, part(name), (assets[`${name}.cache`] = part(`${name}.cache`)));
+  writeExecutable(EXECUTABLE, node.file, loader, assets, scratch);
   writeFileSync(stamp, digest);
 }
 

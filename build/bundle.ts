@@ -11,7 +11,7 @@ const common = {
   bundle: true,
   platform: 'node',
   format: 'cjs',
-  target: 'node20.12',
+  target: 'node20.18',
   // A script that loader.js evaluates has no native import().
   supported: { 'dynamic-import': false },
   minifyWhitespace: true,

@@ -4,9 +4,10 @@ import { join } from 'node:path';
 
 const SEA_FUSE = 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2';
 
-/** Joins the running Node, a script and its assets into one executable. `scratch` must exist. */
+/** Joins a Node, a script and its assets into one executable. `scratch` must exist. */
 export function writeExecutable(
   output: string,
+  node: string,
   main: string,
   assets: Readonly<Record<string, string>>,
   scratch: string,
@@ -22,10 +23,10 @@ export function writeExecutable(
       disableExperimentalSEAWarning: true,
     }),
   );
-  execFileSync(process.execPath, ['--experimental-sea-config', config], { stdio: 'pipe' });
+  execFileSync(node, ['--experimental-sea-config', config], { stdio: 'pipe' });
 
   const joined = join(scratch, 'joined');
-  writeFileSync(joined, ignoringNodeOptions(readFileSync(process.execPath)), { mode: 0o755 });
+  writeFileSync(joined, ignoringNodeOptions(readFileSync(node)), { mode: 0o755 });
   const postject = require.resolve('postject/dist/cli.js');
   const args = [postject, joined, 'NODE_SEA_BLOB', blob, '--sentinel-fuse', SEA_FUSE];
   execFileSync(process.execPath, args, { stdio: 'pipe' });

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeExecutable } from '../../build/executable';
+import { embeddableNode } from '../../build/setup/node';
 import { progress } from '../progress';
 import { alternating, repeat } from '../repeat';
 import type { Experiment } from '../session';
@@ -15,7 +16,7 @@ export const addNothing: Experiment = async (session, scale, samples) => {
     progress('building an empty executable');
     const empty = join(node.directory, 'empty');
     writeFileSync(`${empty}.js`, '');
-    writeExecutable(empty, `${empty}.js`, {}, node.directory);
+    writeExecutable(empty, (await embeddableNode()).file, `${empty}.js`, {}, node.directory);
     await node.run(['sync', empty]);
 
     await node.runProxy();

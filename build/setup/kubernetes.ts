@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { chmodSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeError } from '../../src/model/errors';
 import { fromCondaForge } from './conda';
-import { execute, findAll, locate, type Programs, say, SYSTEM_PATH } from './programs';
+import { downloadChecked } from './download';
+import { findAll, locate, type Programs, SYSTEM_PATH } from './programs';
 import { KUBERNETES_PROGRAMS, KUBERNETES_VERSION } from './requirements';
 
 export interface Sources {
@@ -61,22 +61,8 @@ async function fromRelease(downloads: string, directory: string): Promise<Progra
   for (const name of KUBERNETES_PROGRAMS) {
     const url = `${downloads}/release/v${KUBERNETES_VERSION}/bin/linux/${GO_ARCH}/${name}`;
     const file = join(directory, name);
-    say(`downloading ${url}`);
-    await download(`${url}.sha256`, `${file}.sha256`, false);
-    await download(url, file, process.stderr.isTTY);
-    const [expected] = readFileSync(`${file}.sha256`, 'utf8').split(/\s/);
-    if (createHash('sha256').update(readFileSync(file)).digest('hex') !== expected) {
-      rmSync(file);
-      throw new Error(`${url} does not match its checksum`);
-    }
+    await downloadChecked(url, `${url}.sha256`, file);
     chmodSync(file, 0o755);
   }
   return locate(KUBERNETES_PROGRAMS, directory);
-}
-
-// curl, unlike Node's fetch, follows the user's proxy settings.
-function download(url: string, file: string, showProgress: boolean): Promise<void> {
-  const progress = showProgress ? '--progress-bar' : '--no-progress-meter';
-  const limits = ['--connect-timeout', '30', '--speed-time', '60'];
-  return execute(['curl', '--fail', '--location', progress, ...limits, '--output', file, url]);
 }

@@ -27,12 +27,23 @@ export const KUBERNETES_PROGRAMS = [
   'kubectl',
 ];
 
-const COMPILER = { gcc: 'cc', 'libc6-dev': '/usr/include/stdio.h' };
+/** curl also fetches Node's own release, where the running one can't be embedded. */
+const BUILD = {
+  gcc: 'cc',
+  'libc6-dev': '/usr/include/stdio.h',
+  'ca-certificates': '/etc/ssl/certs/ca-certificates.crt',
+  curl: 'curl',
+};
+
+export const HELM = { 'kubernetes-helm=4.2.0': ['helm'] };
+
+/** A Node that is a launcher for libnode.so. It gets no link, which would put it on the tests' PATH. */
+export const LAUNCHER_NODE = 'nodejs=24.16.0';
 
 /** For `npm run image`. */
 export const IMAGE = {
   installed: {
-    ...COMPILER,
+    ...BUILD,
     buildah: 'buildah',
     mmdebstrap: 'mmdebstrap',
     'debian-archive-keyring': '/usr/share/keyrings/debian-archive-keyring.gpg',
@@ -55,9 +66,7 @@ export const VM: Requirements = {
 /** For the build and the test cluster. Kubernetes itself comes with every set-up. */
 export const CLUSTER: Requirements = {
   installed: {
-    ...COMPILER,
-    'ca-certificates': '/etc/ssl/certs/ca-certificates.crt',
-    curl: 'curl',
+    ...BUILD,
     openssl: 'openssl',
     iproute2: 'ip',
     iptables: 'iptables',
@@ -84,8 +93,11 @@ export const TESTS: Requirements = {
   },
   unpacked: { keepalived: ['keepalived'], nginx: ['nginx'] },
   conda: {
+    'actionlint=1.7.12': ['actionlint'],
+    'shellcheck=0.11.0': ['shellcheck'],
+    [LAUNCHER_NODE]: [],
+    ...HELM,
     'coredns=1.8.4': ['coredns'],
     'cni=1.0.1': ['cnitool'],
-    'kubernetes-helm=4.2.0': ['helm'],
   },
 };

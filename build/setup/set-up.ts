@@ -33,6 +33,18 @@ export async function setUp(...lists: readonly Requirements[]): Promise<void> {
   }
 }
 
+/** For a task that needs a few of conda-forge's programs, and neither root nor the rest. */
+export async function setUpFromConda(packages: NonNullable<Requirements['conda']>): Promise<void> {
+  fs.mkdirSync(TOOLS_BIN, { recursive: true });
+  const lock = await lockCache();
+  try {
+    for (const [name, programs] of Object.entries(packages))
+      await provide(name, programs, (directory) => fromCondaForge([name], programs, directory));
+  } finally {
+    fs.closeSync(lock);
+  }
+}
+
 /** The lock belongs to the returned descriptor, and so ends with this process. */
 async function lockCache(): Promise<number> {
   const lock = fs.openSync(CACHE, 'r');

@@ -1,11 +1,18 @@
 import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { ROOT } from '../../build/paths';
+import { CACHE } from '../../build/setup/cache';
+import { embeddableNode } from '../../build/setup/node';
+import { LAUNCHER_NODE } from '../../build/setup/requirements';
 import { version } from '../../package.json';
+import { Daemon } from '../lab/daemon';
+import { buildTestImage, probePath } from '../lab/image';
+import { ask, seen } from '../lab/traffic';
 import { useCniHost } from '../support/cni-node';
+import { SERVICE_ADDRESS } from '../support/cni-sandbox';
 
 jest.setTimeout(400_000);
 const SOURCES = [
@@ -40,12 +47,31 @@ function checkOut(name) {
   return directory;
 }
 
+/** Starts a backend in one pod, and asks its Service from the other. */
+async function expectServiceCarried(node, client, backend) {
+  await buildTestImage(node.directory);
+  const probe = probePath(node.directory);
+  const inPod = (pod, argv) => ['nsenter', `--net=${pod.netns}`, ...argv];
+  const server = new Daemon(node.site, `probe-${backend.id}`);
+  await server.start(inPod(backend, [probe, 'serve', '8080']));
+  await server.waitUntil(async () => (await backend.run('ss -Hltn')).includes(':8080'));
+  const asker = { probe, enter: (argv) => node.site.enter(inPod(client, argv)) };
+  const tally = await ask(asker, { address: SERVICE_ADDRESS, port: 80, timeoutMs: 10_000 }, 5);
+  await server.stop();
+  expect([tally.failures, seen(tally, 'source'), seen(tally, 'address')]).toEqual([
+    [],
+    [`${node.subnet}.3`],
+    [`${node.subnet}.2`],
+  ]);
+}
+
 async function expectWorking(bin) {
   expect(await shell('/', join(bin, 'byway'), 'version')).toContain(`byway ${version}`);
   expect(await shell('/', join(bin, 'kubectl-byway'), '--help')).toContain('Usage: kubectl byway');
 
   // The copy that it installs is the one that does the ADD.
-  const node = newNode().define('data').publish('data');
+  const node = newNode().define('data');
+  node.publish('data', `${node.subnet}.2`);
   const [plugins, configs] = ['bin', 'net.d'].map((name) => join(node.directory, name));
   fs.mkdirSync(configs);
   fs.writeFileSync(
@@ -57,9 +83,10 @@ async function expectWorking(bin) {
     "Byway is in the node's conflist",
   );
   node.executable = join(plugins, 'byway');
+  const backend = await node.pod();
   const pod = await node.pod();
-  expect(await pod.links()).toEqual({ net1: [`${node.subnet}.2`] });
-  expect(await pod.programmed()).toEqual({ rules: true, route: true });
+  await expectServiceCarried(node, pod, backend);
+  expect(await backend.call('DEL')).toMatchObject({ code: 0 });
 
   const uninstall = () => node.site.attempt([join(bin, 'byway'), 'uninstall', ...paths]);
   expect(await uninstall()).toMatchObject({
@@ -77,31 +104,50 @@ async function expectWorking(bin) {
   ]);
 }
 
-test.concurrent("installed from npm pack's tarball, byway runs and does a real ADD", async () => {
-  const checkout = checkOut('tarball');
-  const project = join(checkout, '..');
-  fs.symlinkSync(join(ROOT, 'node_modules'), join(checkout, 'node_modules'));
-  await shell(checkout, 'npm', 'pack', '--pack-destination', project);
-  fs.rmSync(checkout, { recursive: true });
-  fs.writeFileSync(join(project, 'package.json'), '{}');
-  await shell(project, 'npm', 'install', ...QUIETLY, '--ignore-scripts', `./byway-${version}.tgz`);
-  await expectWorking(join(project, 'node_modules/.bin'));
-});
-
-test.concurrent('installed from a git URL, byway runs and does a real ADD', async () => {
-  const checkout = checkOut('git');
-  const prefix = join(checkout, '..');
-  const identity = [
-    '-c',
-    'user.name=test',
-    '-c',
-    'user.email=test@example.invalid',
-    '-c',
-    'commit.gpgSign=false',
-  ];
+/** A repository with the sources, in a directory that is also the prefix to install under. */
+async function commit(name) {
+  const checkout = checkOut(name);
+  const settings = ['user.name=test', 'user.email=test@example.invalid', 'commit.gpgSign=false'];
+  const identity = settings.flatMap((setting) => ['-c', setting]);
   for (const args of [['init'], ['add', '.'], [...identity, 'commit', '-m', 'Test']])
     await shell(checkout, 'git', ...args);
-  await shell(prefix, 'npm', 'install', '--global', '--prefix', prefix, ...QUIETLY, `git+file://${checkout}`);
+  return { checkout, prefix: dirname(checkout) };
+}
+
+const install = (prefix, ...args) => ['npm', 'install', '--global', '--prefix', prefix, ...QUIETLY, ...args];
+
+test.concurrent("installed from npm pack's tarball, byway carries a Service", async () => {
+  const checkout = checkOut('tarball');
+  const prefix = dirname(checkout);
+  fs.symlinkSync(join(ROOT, 'node_modules'), join(checkout, 'node_modules'));
+  await shell(checkout, 'npm', 'pack', '--pack-destination', prefix);
+  fs.rmSync(checkout, { recursive: true });
+  await shell(prefix, ...install(prefix, `./byway-${version}.tgz`));
+  await expectWorking(join(prefix, 'bin'));
+});
+
+test.concurrent('installed from a git URL, byway carries a Service', async () => {
+  const { checkout, prefix } = await commit('git');
+  await shell(prefix, ...install(prefix, `git+file://${checkout}`));
   fs.rmSync(checkout, { recursive: true });
   await expectWorking(join(prefix, 'bin'));
 });
+
+const launcher = join(CACHE, LAUNCHER_NODE.replace('=', '-'), 'conda/bin');
+const hasLauncher = fs.existsSync(launcher) || process.env.CI === 'true';
+
+(hasLauncher ? test.concurrent : test.skip)(
+  "installed from an archive of the sources, under a Node that is a launcher (conda's), byway carries a Service",
+  async () => {
+    const { checkout, prefix } = await commit('archive');
+    await shell(checkout, 'git', 'archive', '--prefix=byway-main/', '-o', '../main.tar.gz', 'HEAD');
+    // The second spares the build a download, which test/unit/setup covers.
+    const path = ['env', `PATH=${launcher}:${dirname((await embeddableNode()).file)}:${env.PATH}`];
+    expect(await shell(prefix, ...path, 'node', '-p', 'process.config.variables.node_shared')).toMatch(
+      /true/,
+    );
+    await shell(prefix, ...path, ...install(prefix, './main.tar.gz'));
+    expect(fs.readdirSync(join(prefix, 'lib/node_modules/byway'))).not.toContain('node_modules');
+    await expectWorking(join(prefix, 'bin'));
+  },
+);

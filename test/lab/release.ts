@@ -1,9 +1,10 @@
 /** The last release, built from the repository's history by its own scripts. */
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { ROOT } from '../../build/paths';
 import { CACHE } from '../../build/setup/cache';
+import { embeddableNode } from '../../build/setup/node';
 import { execute, say } from '../../build/setup/programs';
 
 /** What the upgrade tests start from. */
@@ -63,6 +64,8 @@ function hasCommit(): boolean {
   return spawnSync('git', [...GIT_FLAGS, 'cat-file', '-e', `${RELEASED_COMMIT}^{commit}`]).status === 0;
 }
 
-function runScript(cwd: string, script: string): Promise<void> {
-  return execute(['npm', 'run', '--silent', script], { cwd, stdio: ['ignore', 'ignore', 'inherit'] });
+/** That release's build embeds whichever Node runs it. */
+async function runScript(cwd: string, script: string): Promise<void> {
+  const env = { ...process.env, PATH: `${dirname((await embeddableNode()).file)}:${process.env.PATH}` };
+  await execute(['npm', 'run', '--silent', script], { cwd, env, stdio: ['ignore', 'ignore', 'inherit'] });
 }
