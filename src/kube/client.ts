@@ -37,8 +37,9 @@ export interface WatchOptions extends ListOptions {
 type Signal = AbortSignal | undefined;
 type NamedPath = ObjectName & ResourcePath;
 
+/** For commands, which take a proxy from the environment as kubectl does. */
 export async function connect(choice: KubeconfigFlags, env: Host['env']): Promise<KubeClient> {
-  return new KubeClient(await loadKubeconfig(choice, env));
+  return new KubeClient(await loadKubeconfig(choice, env), env);
 }
 
 /** The API server's verbs on plain JSON. A refusal is an `ApiError`. Nothing here retries one. */
@@ -47,9 +48,9 @@ export class KubeClient {
   readonly defaultNamespace: string;
   readonly #rest: RestClient;
 
-  constructor(config: KubeConfig) {
+  constructor(config: KubeConfig, proxyEnv: Host['env']) {
     this.defaultNamespace = config.getContextObject(config.currentContext)?.namespace ?? 'default';
-    this.#rest = new RestClient(new Connection(config));
+    this.#rest = new RestClient(new Connection(config, proxyEnv));
   }
 
   /** Resolves to `undefined` if the API server says that there is no such object. */

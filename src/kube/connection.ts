@@ -1,7 +1,9 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import http, { type IncomingMessage } from 'node:http';
-import https, { type RequestOptions } from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { hasCode } from '../model/errors';
+import type { Host } from '../model/host';
+import { chooseProxy } from './transport/choose-proxy';
+import { Transport, type TransportOptions } from './transport/transport';
 
 /** Gathering credentials may read files or run a program, which is too slow for every request. */
 const CREDENTIALS_MAX_AGE_MS = 10_000;
@@ -20,15 +22,20 @@ export interface HttpRequest {
 export class Connection {
   readonly server: string;
   readonly #config: KubeConfig;
-  readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
-  #credentials?: { readonly options: Promise<RequestOptions>; readonly expiresAtMs: number };
+  readonly #transport: Transport;
+  readonly #unreachable: string;
+  #credentials?: { readonly options: Promise<TransportOptions>; readonly expiresAtMs: number };
 
-  constructor(config: KubeConfig) {
+  /** `proxyEnv` is where to look for `HTTPS_PROXY` and its like. */
+  constructor(config: KubeConfig, proxyEnv: Host['env']) {
     this.#config = config;
-    this.server = config.getCurrentCluster()?.server ?? '';
-    this.#protocol = this.server.startsWith('http:') ? http : https;
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 16 });
+    const cluster = config.getCurrentCluster();
+    this.server = cluster?.server ?? '';
+    const url = new URL(this.server);
+    const proxy = chooseProxy(url, cluster?.proxyUrl, proxyEnv);
+    this.#transport = new Transport(url, proxy?.url);
+    const through = proxy ? ` through the proxy ${proxy.description}` : '';
+    this.#unreachable = `the API server at ${this.server} is out of reach${through}`;
   }
 
   /** Resolves once the answer's headers have come. */
@@ -43,29 +50,28 @@ export class Connection {
   async #attempt(outgoing: HttpRequest): Promise<IncomingMessage> {
     const { method, path, body, idleTimeoutMs, signal } = outgoing;
     const credentials = await this.#currentCredentials();
-    const headers = { ...(credentials.headers as http.OutgoingHttpHeaders), ...outgoing.headers };
+    const headers = { ...credentials.headers, ...outgoing.headers };
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
       const options = { ...credentials, method, headers, signal, timeout: idleTimeoutMs };
-      const request = this.#protocol.request(this.server + path, options, (answer) =>
-        resolve((response = answer)),
-      );
+      const request = this.#transport.request(this.server + path, options);
+      request.on('response', (answer) => resolve((response = answer)));
       request.on('timeout', () => {
         // Whatever silenced this socket has most likely silenced the idle ones too.
-        for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+        this.#transport.closeIdleSockets();
         (response ?? request).destroy(new Error(`no answer for ${idleTimeoutMs / 1000} s`));
       });
       request.on('error', (error) => {
         if (response) return;
         // The server may close an idle socket just as we write to it. Each retry uses one up.
         if (request.reusedSocket && hasCode(error, 'ECONNRESET', 'EPIPE')) resolve(this.#attempt(outgoing));
-        else reject(new Error(`the API server at ${this.server} is out of reach`, { cause: firstOf(error) }));
+        else reject(new Error(this.#unreachable, { cause: firstOf(error) }));
       });
       request.end(body);
     });
   }
 
-  #currentCredentials(): Promise<RequestOptions> {
+  #currentCredentials(): Promise<TransportOptions> {
     if (!this.#credentials || this.#credentials.expiresAtMs < performance.now()) {
       const expiresAtMs = performance.now() + CREDENTIALS_MAX_AGE_MS;
       this.#credentials = { options: this.#gatherCredentials(), expiresAtMs };
@@ -73,8 +79,8 @@ export class Connection {
     return this.#credentials.options;
   }
 
-  async #gatherCredentials(): Promise<RequestOptions> {
-    const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
+  async #gatherCredentials(): Promise<TransportOptions> {
+    const options: TransportOptions = { headers: {} };
     try {
       await this.#config.applyToHTTPSOptions(options);
     } catch (cause) {
@@ -83,7 +89,8 @@ export class Connection {
     }
     // A token file may end in a line break, which a header can't hold.
     if (options.headers.Authorization) options.headers.Authorization = options.headers.Authorization.trim();
-    return this.#config.getCurrentCluster()?.proxyUrl ? options : { ...options, agent: this.#agent };
+    // Kubernetes trusts every certificate in ca.crt. Node would otherwise want a chain that ends in a root.
+    return { ...options, agent: this.#transport.agent, allowPartialTrustChain: options.ca !== undefined };
   }
 }
 

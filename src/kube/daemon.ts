@@ -1,7 +1,7 @@
 import type { Host } from '../model/host';
 import { type TelemetryFlags, type Telemetry, runWithTelemetry } from '../telemetry/run-with-telemetry';
-import { connect, type KubeClient } from './client';
-import type { KubeconfigFlags } from './kubeconfig';
+import { KubeClient } from './client';
+import { loadKubeconfig, type KubeconfigFlags } from './kubeconfig';
 
 export interface DaemonFlags extends KubeconfigFlags, TelemetryFlags {}
 
@@ -16,6 +16,7 @@ export async function runDaemon(
   flags: DaemonFlags,
   main: (daemon: Daemon, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  const client = await connect(flags, host.env);
+  // Clusters put HTTPS_PROXY in every pod for the way out, often with no exception for the API server's address.
+  const client = new KubeClient(await loadKubeconfig(flags, host.env), {});
   await runWithTelemetry(host, flags, (telemetry, signal) => main({ ...telemetry, client }, signal));
 }

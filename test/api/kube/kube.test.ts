@@ -1,13 +1,18 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { connect } from '../../../src/kube/client';
 import { LeaderElector } from '../../../src/kube/leader-elector';
 import { EventRecorder } from '../../../src/kube/events';
 import { Informer } from '../../../src/kube/informer';
 import { untilAborted } from '../../../src/kube/loops';
 import { Resources } from '../../../src/kube/resources';
+import { describeError } from '../../../src/model/errors';
+import { attempt, run } from '../../lab/command';
 import { startControlPlane } from '../../lab/control-plane';
+import { Pki } from '../../lab/pki';
 import { background, testDaemon } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
+import { startForwardProxy } from '../../support/forward-proxy';
 
 const CONFIG_MAPS = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
 const named = (name) => ({ namespace: 'default', name });
@@ -28,6 +33,115 @@ async function inform(options) {
   await informer.synced;
   return informer;
 }
+
+describe('the connection', () => {
+  const NAMESPACE = { name: 'default' };
+  let serial = 0;
+  function kubeconfigWith(cluster) {
+    const config = JSON.parse(readFileSync(api.kubeconfig, 'utf8'));
+    Object.assign(config.clusters[0].cluster, cluster);
+    const file = join(api.pki.directory, `changed-${++serial}.kubeconfig`);
+    writeFileSync(file, JSON.stringify(config));
+    return file;
+  }
+  const outcomeOf = (kubeconfig, env = {}) =>
+    connect({ kubeconfig }, env)
+      .then((other) => other.get(Resources.namespaces, NAMESPACE))
+      .then(({ metadata }) => metadata.name, describeError);
+  const trusting = (file) => ({ 'certificate-authority-data': undefined, 'certificate-authority': file });
+
+  /** The cluster's authority as an intermediate of a root that nobody is given, and another such intermediate. */
+  let intermediate, sibling;
+  beforeAll(async () => {
+    const corporate = new Pki(mkdtempSync(join(api.pki.directory, 'corporate-')));
+    const { cert, key } = corporate.authority;
+    const request = (...args) => run(['openssl', 'req', '-x509', '-nodes', '-days', '1', ...args]);
+    await request('-subj', '/CN=root', '-newkey', 'ed25519', '-keyout', key, '-out', cert);
+    const issue = async (name, ...keyArguments) => {
+      const file = corporate.files(name).cert;
+      await request('-subj', '/CN=byway-lab', '-CA', cert, '-CAkey', key, '-out', file, ...keyArguments);
+      return file;
+    };
+    intermediate = await issue('intermediate', '-key', api.pki.authority.key);
+    sibling = await issue('sibling', '-newkey', 'ed25519', '-keyout', corporate.files('sibling').key);
+  });
+
+  test('trusts a ca.crt that holds only an intermediate, as kubectl does, and no other under its root', async () => {
+    const kubectl = (kubeconfig) => attempt(['kubectl', '--kubeconfig', kubeconfig, 'get', '--raw=/version']);
+    const [right, wrong] = [intermediate, sibling].map((file) => kubeconfigWith(trusting(file)));
+    expect([(await kubectl(right)).code, (await kubectl(wrong)).code]).toEqual([0, 1]);
+    expect(await outcomeOf(right)).toBe('default');
+    expect(await outcomeOf(wrong)).toMatch(/is out of reach: .*certificate/);
+  });
+
+  describe.each(['http', 'https', 'socks5'])('through a %s proxy', (scheme) => {
+    const behindProxy = { server: 'https://api.invalid:6443', 'tls-server-name': 'kubernetes.default.svc' };
+    let proxy, url;
+    beforeEach(async () => {
+      const { cert, key } = await api.pki.issue('proxy', '/CN=proxy', ['IP:127.0.0.1']);
+      const { server } = JSON.parse(readFileSync(api.kubeconfig, 'utf8')).clusters[0].cluster;
+      const certificate = { cert: readFileSync(cert), key: readFileSync(key) };
+      proxy = await startForwardProxy(new URL(server).port, scheme, certificate);
+      url = proxy.url.replace('//', '//me:p%40ss@');
+    });
+    afterEach(() => proxy.stop());
+
+    test("HTTPS_PROXY's one tunnel carries many requests, and outlives the first one's signal", async () => {
+      const kubeconfig = kubeconfigWith({ ...behindProxy, ...trusting(intermediate) });
+      const other = await connect({ kubeconfig }, { HTTPS_PROXY: url });
+      const stop = new AbortController();
+      const { metadata } = await other.create(CONFIG_MAPS, { metadata: named(scheme) }, stop.signal);
+      stop.abort();
+      expect((await other.get(CONFIG_MAPS, named(scheme))).metadata.uid).toBe(metadata.uid);
+      expect(proxy.asked).toEqual([{ target: 'api.invalid:6443', credentials: 'me:p@ss' }]);
+    });
+
+    test("the kubeconfig's proxy-url carries a watch", async () => {
+      const other = await testDaemon(kubeconfigWith({ ...behindProxy, 'proxy-url': url }));
+      const name = `watched-${scheme}`;
+      const events = [];
+      const { metadata } = await client.create(CONFIG_MAPS, { metadata: named(name) });
+      const options = {
+        fieldSelector: `metadata.name=${name}`,
+        resourceVersion: metadata.resourceVersion,
+        timeoutSeconds: 60,
+        idleTimeoutMs: 60_000,
+      };
+      const stop = new AbortController();
+      const watch = other.client
+        .watch(CONFIG_MAPS, options, ({ type }) => events.push(type), stop.signal)
+        .catch(() => {});
+      await client.delete(CONFIG_MAPS, named(name));
+      await eventually(() => events.includes('DELETED'));
+      stop.abort();
+      await watch;
+      expect(proxy.asked).toHaveLength(1);
+    });
+
+    test("the server's certificate must still be for its name", async () => {
+      expect(await outcomeOf(kubeconfigWith({ server: behindProxy.server }), { HTTPS_PROXY: url })).toContain(
+        "Host: api.invalid. is not in the cert's altnames",
+      );
+    });
+
+    if (scheme === 'http') {
+      test('an IPv6 server is asked for in brackets, and its certificate must be for that address', async () => {
+        const env = { HTTPS_PROXY: url };
+        const server = 'https://[2001:db8::1]';
+        expect(await outcomeOf(kubeconfigWith({ ...behindProxy, server }), env)).toBe('default');
+        expect(await outcomeOf(kubeconfigWith({ server }), env)).toContain('IP: 2001:db8::1 is not in');
+        expect(proxy.asked[0].target).toBe('[2001:db8::1]:443');
+      });
+    }
+    if (scheme === 'https') {
+      test("a proxy whose certificate isn't trusted is told nothing", async () => {
+        const kubeconfig = kubeconfigWith({ ...behindProxy, ...trusting(sibling) });
+        expect(await outcomeOf(kubeconfig, { HTTPS_PROXY: url })).toMatch(/from HTTPS_PROXY: .*certificate/);
+        expect(proxy.asked).toEqual([]);
+      });
+    }
+  });
+});
 
 describe('the client', () => {
   test('writes with preconditions', async () => {

@@ -22,11 +22,11 @@ export async function startScriptedServer() {
     url,
     directory,
     write,
-    kubeconfig: (user = {}) =>
+    kubeconfig: (user = {}, cluster = {}) =>
       write('kubeconfig', {
         'current-context': 'test',
         contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
-        clusters: [{ name: 'test', cluster: { server: url } }],
+        clusters: [{ name: 'test', cluster: { server: url, ...cluster } }],
         users: [{ name: 'test', user }],
       }),
     next: async () => (await requests.next()).value[0],
