@@ -18,7 +18,11 @@ function sanitized(...args) {
 }
 
 test('every call, right or wrong, does what it should under AddressSanitizer and UBSan', () => {
-  const { status, stdout, stderr } = sanitized(join(__dirname, 'addon-calls.js'), addon);
+  const { status, stdout, stderr } = sanitized(
+    '--test-reporter=tap',
+    join(__dirname, 'addon-calls.js'),
+    addon,
+  );
   expect({ status, stderr, stdout }).toEqual({
     status: 0,
     stderr: '',
