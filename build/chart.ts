@@ -1,10 +1,18 @@
 import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './paths';
 import { toolPath } from './setup/cache';
 import { KUBERNETES_VERSION } from './setup/requirements';
 
 export const CHART = join(ROOT, 'conf/chart');
+export const CHART_CRDS = join(CHART, 'crds');
+const CRDS = join(ROOT, 'conf/crds');
+
+/** What `CHART_CRDS` is to hold, by file name. They are copies, as Flux and npm drop a symbolic link. */
+export function chartCrds(): Record<string, string> {
+  return Object.fromEntries(readdirSync(CRDS).map((name) => [name, readFileSync(join(CRDS, name), 'utf8')]));
+}
 
 /** The files that are generated from the chart, each with Helm's arguments. */
 export const GENERATED: Readonly<Record<string, readonly string[]>> = {

@@ -1,6 +1,6 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { GENERATED, renderChart } from './chart';
+import { CHART_CRDS, chartCrds, GENERATED, renderChart } from './chart';
 import { ROOT } from './paths';
 import { hasTool } from './setup/cache';
 import { TESTS } from './setup/requirements';
@@ -9,6 +9,10 @@ import { task } from './task';
 
 task('manifest', async () => {
   if (!hasTool('helm')) await setUp(TESTS);
+  rmSync(CHART_CRDS, { recursive: true, force: true });
+  mkdirSync(CHART_CRDS);
+  for (const [name, text] of Object.entries(chartCrds())) writeFileSync(join(CHART_CRDS, name), text);
+  console.log('copied conf/crds to conf/chart/crds');
   for (const [file, args] of Object.entries(GENERATED)) {
     writeFileSync(join(ROOT, file), renderChart(args));
     console.log(`wrote ${file}`);

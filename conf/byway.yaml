@@ -708,6 +708,19 @@ metadata:
     # No lower level allows NET_ADMIN.
     pod-security.kubernetes.io/enforce: privileged
 ---
+# GKE admits pods of these classes outside kube-system only under a quota that names them.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: byway-critical-pods
+  namespace: byway-system
+spec:
+  hard:
+    pods: 100k
+  scopeSelector:
+    matchExpressions:
+      - { scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical] }
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

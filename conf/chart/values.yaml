@@ -33,7 +33,7 @@ clusterDomain: cluster.local
 # debug, info, warn or error.
 logLevel: info
 
-# Replaces each agent with `byway uninstall --wait`.
+# Replaces each agent with `byway uninstall --wait`, for an uninstall while pods still depend on Byway.
 uninstall: false
 
 # Confine each agent to its own node, and gateway pods to the image.

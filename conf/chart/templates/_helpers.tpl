@@ -62,3 +62,32 @@ variables:
 - name: still-opted-in
   expression: object.metadata.?labels[?'service.kubernetes.io/service-proxy-name'].orValue('') == 'multus-proxy'
 {{- end }}
+
+{{/* Empty where the API server has no MutatingAdmissionPolicy. */}}
+{{- define "byway.mutatingPolicyVersion" -}}
+{{- $version := "" }}
+{{- range list "v1beta1" "v1" }}
+{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}
+{{- $version = . }}
+{{- end }}
+{{- end }}
+{{- $version }}
+{{- end }}
+
+{{/* Empty under `helm template`, whose output people apply whole: a hook in it would run at once. */}}
+{{- define "byway.hasCluster" -}}
+{{ if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
+{{- end }}
+
+{{/*
+Whether the release's own namespace can be one of the chart's objects. Helm refuses one that someone else made.
+Helm 3 also fails on the one that --create-namespace has just made, where Helm 4 applies ours over it.
+*/}}
+{{- define "byway.makesReleaseNamespace" -}}
+{{- $existing := lookup "v1" "Namespace" "" .Release.Namespace }}
+{{- if $existing }}
+{{- if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $existing) .Release.Name }}true{{ end }}
+{{- else if not (include "byway.hasCluster" .) }}true
+{{- else if semverCompare ">=4.0.0-0" .Capabilities.HelmVersion.Version }}true
+{{- end }}
+{{- end }}

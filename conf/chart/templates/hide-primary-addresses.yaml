@@ -1,9 +1,4 @@
-{{- $version := "" }}
-{{- range list "v1beta1" "v1" }}
-{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}
-{{- $version = . }}
-{{- end }}
-{{- end }}
+{{- $version := include "byway.mutatingPolicyVersion" . }}
 {{- /* With --reuse-values from a release that lacked the value, it is nil. */}}
 {{- if and (ne (toString .Values.hidePrimaryAddresses) "false") $version (not .Values.uninstall) }}
 # Kubernetes publishes the primary addresses of the pods that a Service's spec.selector picks. For Byway's
