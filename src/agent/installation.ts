@@ -10,6 +10,7 @@ import { describeError } from '../model/errors';
 import type { AgentContext } from './context';
 import type { LeaseWriter } from './lease';
 import { OtherCnis } from './other-cnis';
+import { reportForUninstall } from './uninstall-report';
 import type { SnapshotWriter } from './view/snapshot-writer';
 
 export interface InstallationOptions extends InstallSettings {
@@ -77,6 +78,7 @@ export class Installation {
       ({ problem } = outcome);
       for (const change of done) log.info(change);
       this.#report(cniConfigs);
+      if (this.#installing) reportForUninstall(this.leaseWriter, this.options, outcome);
     } catch (error) {
       problem = describeError(error);
     }

@@ -44,6 +44,8 @@ const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
     ],
   ],
   uninstall: [
+    ['Remove Byway from the cluster, unless pods depend on it', '--cluster'],
+    ['Only say what stands in the way, or what would go', '--cluster --dry-run'],
     ['Take the plugin off this node, as root', ''],
     ['Finish as soon as the last pod that needs it has ended', '--wait'],
   ],

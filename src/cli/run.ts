@@ -13,6 +13,7 @@ import { addExplainCommand } from './explain';
 import { commandFirst } from './flags';
 import { addGatewayCommand } from './gateway';
 import { addInstallCommand } from './install';
+import { addLabelNamespaceCommand } from './label-namespace';
 import { addUninstallCommand } from './uninstall';
 import { addStatusCommand } from './status';
 import { addVersionCommand } from './version';
@@ -39,6 +40,7 @@ export async function runCli(host: Host): Promise<number> {
   addGatewayCommand(program, host);
   addInstallCommand(program, host);
   addUninstallCommand(program, host);
+  addLabelNamespaceCommand(program, host);
   addCleanupCommand(program, host);
   addVersionCommand(program, host);
   addExamples(program);

@@ -4,10 +4,9 @@ import type { KubeClient } from '../kube/client';
 import { nextConditions, type ConditionState } from '../kube/conditions';
 import type { Informer } from '../kube/informer';
 import type { Resource, ResourcePath } from '../kube/resources';
+import { FINALIZER } from '../model/api/names';
 import { describeProblem, type Problem } from '../model/problem';
 import type { CustomResource, Cached } from './caches/custom-resources';
-
-const FINALIZER = 'byway.dev/in-use';
 
 export interface StatusUpdate<T extends CustomResource> {
   /** Whether it is to have our finalizer. Absent: as before. */

@@ -1,8 +1,10 @@
 /** What would still call the plugin, and fail if its binary were gone. */
 import { statSync } from 'node:fs';
 import { uptime } from 'node:os';
+import { GATEWAY_NAMESPACE } from '../model/api/names';
 import type { AttachmentName } from '../model/npwg/attachment-name';
 import { UnusableFile } from '../state/files';
+import type { StoredRecord } from '../state/record-format';
 import type { Snapshot } from '../state/snapshot';
 import { callsByway, isByway } from './cni-file';
 import { type CachedAdd, MULTUS_CACHE, readCachedAdd, RUNTIME_CACHE } from './libcni-cache';
@@ -28,6 +30,22 @@ export function attachmentsNamingByway({ multus }: CniConfigs, snapshot: Snapsho
       throw error;
     }
   });
+}
+
+/** Whether Byway gives this pod nothing: Multus attached it, and its networks had no Service when last seen. */
+export function isUnused(record: StoredRecord, snapshot: Snapshot): boolean {
+  const { origin, links, delegatesLost, pod } = record;
+  const isFromMultus = (origin === 'observed' || origin === 'adopted') && !delegatesLost;
+  if (!isFromMultus || links === undefined || pod?.namespace === GATEWAY_NAMESPACE) return false;
+  try {
+    return (
+      snapshot.node !== undefined &&
+      links.every(({ attachment }) => snapshot.servicesOn(snapshot.networkOf(attachment)).length === 0)
+    );
+  } catch (error) {
+    if (error instanceof UnusableFile) return false;
+    throw error;
+  }
 }
 
 /**

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { CLEAN_ENVIRONMENT } from '../linux/search-path';
+import type { SandboxRecord } from '../model/sandbox-record';
 import { type NodeAccess, withContainer } from '../sandbox/container-lock';
 import { collectGarbage } from '../sandbox/garbage-collection';
 import { describeFinding } from '../sandbox/garbage-finding';
@@ -11,11 +12,11 @@ import { pluginLogFiles } from '../state/plugin-log';
 import { readAllRecords } from '../state/records';
 import { Snapshot } from '../state/snapshot';
 import { readCniConfigs } from './cni-configs';
-import { keepOnly, locate, ownFiles, removeIfEmpty, temporaryName } from './own-files';
+import { keepOnly, locate, removeIfEmpty, temporaryName } from './own-files';
 import { type NodePaths, onHost } from './paths';
 import { planRemoval } from './plan';
 import { binaryPath } from './plugin-binary';
-import { attachmentsNamingByway, configsNamingByway, podsCachingByway } from './plugin-users';
+import { attachmentsNamingByway, configsNamingByway, isUnused, podsCachingByway } from './plugin-users';
 
 /** For the runtime to read its directory again, and for an ADD under the old conflist to reach the plugin. */
 const SETTLE_MS = 3000;
@@ -66,18 +67,16 @@ export async function uninstall(
   return { done, waitingFor: [] };
 }
 
-/** The state directory is no sign of the plugin: it is the same on nodes whose CNI directories differ. */
-export function findsPlugin(paths: NodePaths): boolean {
-  return (
-    existsSync(locate(paths.hostRoot, binaryPath(paths))) || ownFiles(readCniConfigs(paths), paths).length > 0
-  );
-}
-
 /** Releases what dead pods and the host hold, and returns what is left. */
 async function release(node: NodeAccess, done: string[]): Promise<string[]> {
   for (const record of readAllRecords(node.layout).records.filter(({ origin }) => origin === 'host')) {
     await withContainer(node, record.containerId, (container) => tearDown(container, record));
     done.push("removed the host's own rules and routes");
+  }
+  const snapshot = new Snapshot(node.layout);
+  for (const record of readAllRecords(node.layout).records.filter((each) => isUnused(each, snapshot))) {
+    await withContainer(node, record.containerId, (container) => tearDown(container, record));
+    done.push(`forgot pod ${nameOf(record)}, which Multus attached and which has no Service`);
   }
   const findings = await collectGarbage(node.layout, { host: node.host });
   const left = findings.filter(({ outcome }) => outcome !== 'collected' && outcome !== 'set-aside');
@@ -89,8 +88,12 @@ async function release(node: NodeAccess, done: string[]): Promise<string[]> {
   );
   return [
     ...left.map((finding) => `the clean-up of ${describeFinding(finding)}`),
-    ...live.map(({ pod, containerId }) => podToEnd(pod ? `${pod.namespace}/${pod.name}` : containerId)),
+    ...live.map((record) => podToEnd(nameOf(record))),
   ];
+}
+
+function nameOf({ pod, containerId }: SandboxRecord): string {
+  return pod ? `${pod.namespace}/${pod.name}` : containerId;
 }
 
 function attachmentToChange(name: string): string {
@@ -110,7 +113,8 @@ function removeBinary(paths: NodePaths): string[] {
 
 /** By name, so that a mistyped --state-dir loses nothing. Damaged records stay for a person to read. */
 function removeState(layout: StateLayout, { stateDir }: NodePaths): string[] {
-  const own = [layout.snapshot, layout.agentSocket, layout.gcLock, ...pluginLogFiles(layout.root)].filter(
+  const { snapshot, agentSocket, gcLock, installRecord } = layout;
+  const own = [snapshot, agentSocket, gcLock, ...pluginLogFiles(layout.root), installRecord].filter(
     existsSync,
   );
   for (const path of own) rmSync(path, { recursive: true });

@@ -13,6 +13,11 @@ export class StateLayout {
     return join(this.root, 'agent.lock');
   }
 
+  /** Says where the agent installed the plugin. */
+  get installRecord(): string {
+    return join(this.root, 'installed.json');
+  }
+
   get snapshot(): string {
     return join(this.root, 'snapshot');
   }

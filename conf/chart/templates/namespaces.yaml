@@ -1,6 +1,6 @@
 {{- range list "byway-system" "byway-gateways" }}
-{{- $isReleases := eq . $.Release.Namespace }}
-{{- if or (not $isReleases) (include "byway.makesReleaseNamespace" $) }}
+{{- $holdsRelease := eq . $.Release.Namespace }}
+{{- if or (not $holdsRelease) (include "byway.makesReleaseNamespace" $) }}
 ---
 apiVersion: v1
 kind: Namespace
@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/name: byway
     # No lower level allows NET_ADMIN.
     pod-security.kubernetes.io/enforce: privileged
-  {{- if $isReleases }}
+  {{- if $holdsRelease }}
   annotations:
     # It holds Helm's record of the release.
     helm.sh/resource-policy: keep

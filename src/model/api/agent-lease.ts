@@ -18,6 +18,10 @@ export const AgentReport = {
   Multus: 'byway.dev/multus',
   /** Why the plugin is not where it should be, with the cure. Absent when it is. */
   InstallProblem: 'byway.dev/install-problem',
+  /** Why an uninstaller with the agent's paths would fail, with the cure. Absent if it wouldn't. */
+  WrongPaths: 'byway.dev/wrong-paths',
+  /** A JSON list of the node's configs that call the plugin and that Byway didn't write. Absent without any. */
+  OthersConfigs: 'byway.dev/others-configs',
   /** A JSON list of sentences: settings of this node that have no effect, each with its cure. */
   Warnings: 'byway.dev/warnings',
   /** A JSON list of the links that attachments name as their parent and this node lacks. Absent until checked. */

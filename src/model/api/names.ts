@@ -12,6 +12,8 @@ export const KUBERNETES_SLICE_MANAGER = 'endpointslice-controller.k8s.io';
 export const LEGACY_SLICE_MANAGER = 'multus-endpointslice-controller.npwg.k8s.io';
 /** What a `loadBalancerClass` of ours begins with. */
 export const CLASS_PREFIX = 'byway.dev/';
+/** Keeps one of Byway's own objects while something uses it. */
+export const FINALIZER = 'byway.dev/in-use';
 export const PROXY_NAME = 'multus-proxy';
 
 export const Label = {

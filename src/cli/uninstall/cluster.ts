@@ -1,0 +1,127 @@
+/** `byway uninstall --cluster`, which the chart also runs before `helm uninstall` deletes anything. */
+import { connect, type KubeClient } from '../../kube/client';
+import type { KubeconfigFlags } from '../../kube/kubeconfig';
+import { keyOf } from '../../kube/objects';
+import type { Host } from '../../model/host';
+import { foundProblem } from '../exit';
+import { say } from '../output/print';
+import { some } from '../output/words';
+import { gatherUninstall, listIfServed, type UninstallFacts } from './gather';
+import { helmCommand, type HelmRelease, helmReleaseOf } from './helm-release';
+import { describeKeptServices } from './kept-services';
+import { OWN_RESOURCES } from './objects';
+import { type Obstacle, obstaclesIn } from './obstacles';
+import { Unfinished, UninstallSteps } from './steps';
+import { isUninstaller } from './uninstallers';
+
+/** Within the five minutes that Helm gives a hook, so that it shows why. */
+const TIME_LIMIT_MS = 240_000;
+
+export interface ClusterUninstallFlags extends KubeconfigFlags {
+  readonly wait?: true;
+  readonly dryRun?: true;
+  readonly keepCrds?: true;
+  /** Set in the chart's hook, which leaves the release's own objects to Helm. */
+  readonly helmRevision?: number;
+}
+
+export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags): Promise<void> {
+  const client = await connect(flags, host.env);
+  const facts = await gatherUninstall(client);
+  const release = helmReleaseOf(facts.daemonSet);
+  const isHook = flags.helmRevision !== undefined;
+  // The release failed before it took the agents over, or the hook was applied as a plain manifest.
+  if (isHook && facts.daemonSet && !release) return say(host, ["The agents aren't Helm's, so Byway stays."]);
+
+  const obstacles = obstaclesIn(facts, release).filter(({ canWait }) => !(canWait && flags.wait));
+  if (obstacles.length > 0) {
+    say(host, describeRefusal(obstacles, facts, flags, release));
+    throw foundProblem();
+  }
+  const doomed = flags.keepCrds ? [] : await describeOwnObjects(client);
+  if (flags.dryRun) {
+    const listed = doomed.length > 0 ? ['These objects would go with their CRDs:', ...doomed] : [];
+    return say(host, ['Nothing stands in the way.', ...listed, ...describeKeptServices(facts.services)]);
+  }
+  await takeSteps(host, client, flags, !isHook && !release);
+  say(host, [
+    ...(doomed.length > 0 ? ['These objects went with their CRDs:', ...doomed] : []),
+    ...describeEnd(facts),
+    ...(release && !isHook ? [`Remove the release too: ${helmCommand('uninstall', release)}`] : []),
+    ...describeKeptServices(facts.services),
+  ]);
+}
+
+async function takeSteps(
+  host: Host,
+  client: KubeClient,
+  { wait, keepCrds }: ClusterUninstallFlags,
+  hasManifest: boolean,
+): Promise<void> {
+  const limits = wait ? [] : [AbortSignal.timeout(TIME_LIMIT_MS)];
+  const signal = AbortSignal.any([host.stopSignal(), ...limits]);
+  const steps = new UninstallSteps(client, (line) => say(host, [line]), signal);
+  try {
+    await steps.clearNodes();
+    await steps.removeObjects({ keepCrds: keepCrds ?? false });
+    if (hasManifest) await steps.removeManifest();
+  } catch (error) {
+    if (!(error instanceof Unfinished)) throw error;
+    say(host, [...error.lines, 'Not finished. Run the same command again to go on from here.']);
+    throw foundProblem();
+  }
+}
+
+function describeRefusal(
+  obstacles: readonly Obstacle[],
+  { daemonSet, services }: UninstallFacts,
+  { helmRevision }: ClusterUninstallFlags,
+  release: HelmRelease | undefined,
+): string[] {
+  const hasBegun = isUninstaller(daemonSet?.spec?.template.spec);
+  const lines = [
+    ...obstacles.flatMap(({ heading, items, wayOn }) => [
+      `${heading}:`,
+      ...items.map((item) => `  ${item}`),
+      ...wayOn,
+      '',
+    ]),
+    'Nothing was changed. Run the same command again once that is done.',
+  ];
+  if (!hasBegun && obstacles.every(({ canWait }) => canWait)) {
+    lines.push(
+      'Or begin now, and restart the pods at your own pace. New pods then start without Byway:',
+      '  byway uninstall --cluster --wait',
+    );
+  }
+  if (release && helmRevision !== undefined) {
+    lines.push(
+      'Helm now lists the release as "uninstalling", and refuses to upgrade it. To keep Byway:',
+      `  ${helmCommand('rollback', release, String(helmRevision))}`,
+    );
+  }
+  return [...lines, ...describeKeptServices(services)];
+}
+
+async function describeOwnObjects(client: KubeClient): Promise<string[]> {
+  const lines = OWN_RESOURCES.map(async (resource) => {
+    const objects = await listIfServed(client, resource, { metadataOnly: true });
+    const names = objects.map(({ metadata }) => keyOf(metadata));
+    return names.length > 0 ? [`  ${resource.plural}: ${some(names)}`] : [];
+  });
+  return (await Promise.all(lines)).flat();
+}
+
+function describeEnd({ daemonSet, nodes }: UninstallFacts): string[] {
+  if (daemonSet === undefined) {
+    return [
+      'Found no agents, so no node was looked at. If the manifest was deleted while they ran, the plugin is still',
+      'on the nodes: apply the manifest, and run this again.',
+    ];
+  }
+  const missed = [...nodes].filter(([, { agent, pod }]) => agent && !pod).map(([name]) => name);
+  if (missed.length === 0) return ['Byway is off every node.'];
+  return [
+    `An agent once ran on ${missed.join(', ')}, where the DaemonSet had no pod. Run "byway uninstall" there.`,
+  ];
+}

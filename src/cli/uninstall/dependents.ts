@@ -1,0 +1,73 @@
+/** Which pods depend on Byway, as far as the API shows. Each node's uninstaller has the last word. Pure. */
+import { keyOf } from '../../kube/objects';
+import { AgentReport } from '../../model/api/agent-lease';
+import { readServiceIntent } from '../../model/service/intent';
+import type { UninstallFacts, UninstallNode, UserPod } from './gather';
+import { hasFinished, isUninstaller } from './uninstallers';
+
+export interface Dependent {
+  readonly pod: UserPod;
+  /** `attached`: Byway gives it its networks. `served`: Multus does, and they have Services. `called`: its DEL runs the binary. */
+  readonly kind: 'attached' | 'served' | 'called';
+  readonly why: string;
+}
+
+export function dependentsIn(facts: UninstallFacts): Dependent[] {
+  const { nodes, networks, services, pods, daemonSet } = facts;
+  const serviceOn = new Map(
+    services.flatMap((service) => {
+      const intent = readServiceIntent(service);
+      return intent.served ? [[networks.keyOf(intent.attachment), keyOf(service.metadata)]] : [];
+    }),
+  );
+  const isInstalled = daemonSet !== undefined && !isUninstaller(daemonSet.spec?.template.spec);
+  const attachesSomewhere = [...nodes.values()].some(attaches);
+
+  function dependence(pod: UserPod): Omit<Dependent, 'pod'> | undefined {
+    const node = nodes.get(pod.nodeName ?? '');
+    if (pod.startedAtMs === undefined) {
+      const willAttach =
+        isInstalled && pod.requested.length > 0 && (node ? attaches(node) : attachesSomewhere);
+      return willAttach ? { kind: 'attached', why: 'it waits for Byway to attach its networks' } : undefined;
+    }
+    if (isPastUninstall(pod.startedAtMs, node)) return undefined;
+    const attachments = attachmentsOf(pod);
+    if (pod.report?.attached || (node && attaches(node) && attachments.length > 0))
+      return { kind: 'attached', why: 'Byway attached its networks' };
+    if (node && callsPluginAtDel(pod.startedAtMs, node))
+      return { kind: 'called', why: "its deletion calls Byway's plugin" };
+    if (!pod.report && !node?.agent) return undefined;
+    const [service] = attachments.flatMap((attachment) => serviceOn.get(networks.keyOf(attachment)) ?? []);
+    return service === undefined
+      ? undefined
+      : { kind: 'served', why: `its network has the Service ${service}` };
+  }
+
+  return pods.flatMap((pod) => {
+    const found = dependence(pod);
+    return found ? { pod, ...found } : [];
+  });
+}
+
+function attachmentsOf({ interfaces, report }: UserPod): UserPod['requested'] {
+  const secondary = interfaces.filter(({ isDefault }) => !isDefault);
+  return [...secondary, ...(report?.links ?? [])].flatMap(({ attachment }) => attachment ?? []);
+}
+
+function attaches({ agent }: UninstallNode): boolean {
+  return agent?.reports[AgentReport.Placement] === 'conflist' && !(AgentReport.Multus in agent.reports);
+}
+
+/** Whether its node is done, or it started without Byway. An agent's last reports outlast it. */
+function isPastUninstall(startedAtMs: number, node: UninstallNode | undefined): boolean {
+  const pod = node?.pod;
+  if (pod === undefined || !isUninstaller(pod.spec)) return false;
+  return hasFinished(pod) || startedAtMs > Date.parse(pod.metadata.creationTimestamp ?? '');
+}
+
+/** CRI-O and Multus run the conflist of a pod's ADD at its DEL, whether or not it has secondary networks. */
+function callsPluginAtDel(startedAtMs: number, { agent, runtime }: UninstallNode): boolean {
+  const placement = agent?.reports[AgentReport.Placement] ?? 'none';
+  const isCached = placement === 'auxiliary' || (placement !== 'none' && runtime.startsWith('cri-o:'));
+  return isCached && agent !== undefined && startedAtMs >= agent.sinceMs;
+}
