@@ -54,6 +54,23 @@ test('the conflist appears only after the snapshot, and the agent is Ready only 
   await eventually(async () => expect((await reports())[AgentReport.Placement]).toBe('conflist'));
 });
 
+test('it reports what would hold up an uninstaller: paths that have changed, and a config that calls Byway', async () => {
+  const theirs = join(configs, '20-theirs.conflist');
+  fs.writeFileSync(theirs, fs.readFileSync(own()));
+  await eventually(async () =>
+    expect((await reports())[AgentReport.OthersConfigs]).toBe(JSON.stringify([theirs])),
+  );
+  expect(await reports()).not.toHaveProperty([AgentReport.WrongPaths]);
+  fs.rmSync(theirs);
+
+  await node.agent.stop();
+  await node.launchAgent(...flags, '--cni-conf-dir', join(node.directory, 'absent'));
+  await eventually(async () =>
+    expect((await reports())[AgentReport.WrongPaths]).toContain(`and ${configs}, not in`),
+  );
+  expect(await reports()).not.toHaveProperty([AgentReport.OthersConfigs]);
+});
+
 test("an agent that can't reach the API server still follows the primary", async () => {
   await node.agent.stop();
   await api.stopApiServer();

@@ -1,15 +1,20 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { parse, parseAllDocuments } from 'yaml';
-import { CHART, GENERATED, renderChart } from '../../../build/chart';
+import { CHART, CHART_CRDS, chartCrds, GENERATED, renderChart } from '../../../build/chart';
 import { IMAGE_NAME } from '../../../build/container-image';
 import { EXECUTABLE, ROOT } from '../../../build/paths';
 import { version } from '../../../package.json';
+import { CLUSTER_OBJECTS, OWN_RESOURCES } from '../../../src/cli/uninstall/objects';
+import { asUninstallers } from '../../../src/cli/uninstall/uninstallers';
+import { definitionNameOf } from '../../../src/kube/resources';
 import { mayAttach, parseAllowedNamespaces } from '../../../src/model/npwg/attachment-access';
 import { Annotation } from '../../../src/model/api/names';
 import { parseNetworksAnnotation } from '../../../src/model/npwg/networks-annotation';
 import { attempt, run } from '../../lab/command';
 import { startControlPlane } from '../../lab/control-plane';
+import { helmFor } from '../../lab/helm';
 import { describeWithTool } from '../../support/tools';
 
 const objectsIn = (text) => parseAllDocuments(text).map((document) => document.toJS());
@@ -69,6 +74,20 @@ test('docs/security.md explains each capability and host path of the agent', () 
   expect(containers[0].resources.limits).toBeUndefined();
 });
 
+test('the chart has no symbolic link, which Flux would drop, and has the CRDs of conf/crds', () => {
+  const entries = readdirSync(CHART, { recursive: true, withFileTypes: true });
+  expect(entries.filter((entry) => entry.isSymbolicLink())).toEqual([]);
+  const copies = readdirSync(CHART_CRDS).map((name) => [name, readFileSync(join(CHART_CRDS, name), 'utf8')]);
+  expect(Object.fromEntries(copies)).toEqual(chartCrds());
+});
+
+test('`byway uninstall --cluster` makes of the agents what conf/uninstall.yaml does', () => {
+  const { spec } = asUninstallers(objectsIn(shipped).find(({ kind }) => kind === 'DaemonSet'));
+  const [expected] = objectsIn(readFileSync(join(ROOT, 'conf/uninstall.yaml'), 'utf8'));
+  expected.spec.template.spec.containers[0].args.splice(3, 0, '--ignore-attachments');
+  expect(spec.template).toEqual(expected.spec.template);
+});
+
 describeWithTool('helm', 'the chart', () => {
   let api;
   beforeAll(async () => void (api = await startControlPlane({ mutatingPolicies: true })));
@@ -79,16 +98,15 @@ describeWithTool('helm', 'the chart', () => {
   });
 
   test('installs with Helm, and upgrades to every preset and to the uninstaller', async () => {
-    const helm = (...args) =>
-      run(['helm', ...args, 'byway', CHART, '-n', 'kube-system'], {
-        env: { KUBECONFIG: api.kubeconfig, HOME: api.directory },
-      });
+    const helm = (...args) => helmFor(api, 'kube-system').run(...args, 'byway', CHART);
     const agentArgs = async () =>
       (await api.get('/apis/apps/v1/namespaces/byway-system/daemonsets/byway-agent')).spec.template.spec
         .containers[0].args;
     const policies = () =>
       api.kubectl(['get', 'mutatingadmissionpolicies,mutatingadmissionpolicybindings', '-o', 'name']);
-    await helm('install');
+    expect(await helm('install')).toMatch(
+      /NOTES:\n[^]*rollout status[^]*helm uninstall byway -n kube-system\n/,
+    );
     expect((await policies()).match(/byway-hide-primary/g)).toHaveLength(4);
     expect(await api.kubectl(['get', 'crds', '-o', 'name'])).toContain('podnetworks.byway.dev');
     for (const name of readdirSync(join(CHART, 'presets'))) {
@@ -98,9 +116,53 @@ describeWithTool('helm', 'the chart', () => {
         `--cni-bin-dir=${parse(readFileSync(preset, 'utf8')).paths.cniBinDir}`,
       );
     }
-    await helm('upgrade', '--reuse-values', '--set', 'uninstall=true');
+    const hooks = () => helmFor(api, 'kube-system').run('get', 'hooks', 'byway');
+    expect(containerOf(await hooks(), 'Job').args).toEqual(['uninstall', '--cluster', '--helm-revision=5']);
+    expect(await helm('upgrade', '--reuse-values', '--set', 'uninstall=true')).toContain(
+      'uninstallers wait for',
+    );
+    expect(containerOf(await hooks(), 'Job').args).toContain('--keep-crds');
     expect((await agentArgs())[0]).toBe('uninstall');
     expect(await policies()).toBe('');
+  });
+
+  test.each(['kube-system', 'byway-system'])(
+    'its output for %s can be applied whole: it has no hook',
+    (namespace) => {
+      const objects = objectsIn(renderChart(['--namespace', namespace]));
+      expect(objects.filter(({ metadata }) => metadata.annotations?.['helm.sh/hook'])).toEqual([]);
+      expect(objects.filter(({ kind }) => kind === 'Namespace')).toHaveLength(2);
+    },
+  );
+
+  test('`byway uninstall --cluster` knows each of its objects outside its namespaces', () => {
+    const policies = '--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy';
+    const rendered = objectsIn(renderChart(['--include-crds', '--set', 'openshift=true', policies]))
+      .filter(
+        ({ kind, metadata }) => kind !== 'Namespace' && !/^byway-(system|gateways)$/.test(metadata.namespace),
+      )
+      .map(({ kind, metadata }) => `${kind}/${metadata.name}`);
+    const known = [
+      ...CLUSTER_OBJECTS.flatMap(([{ kind }, names]) => names.map((name) => `${kind}/${name}`)),
+      ...OWN_RESOURCES.map((resource) => `CustomResourceDefinition/${definitionNameOf(resource)}`),
+    ];
+    expect(new Set(known)).toEqual(new Set(rendered));
+  });
+
+  test("is whole in npm's package", async () => {
+    const scratch = mkdtempSync(join(tmpdir(), 'byway-chart-'));
+    try {
+      for (const path of ['package.json', 'conf'])
+        cpSync(join(ROOT, path), join(scratch, path), { recursive: true });
+      const env = { HOME: scratch, PATH: process.env.PATH + ':' + dirname(process.execPath) };
+      await run(['sh', '-ec', 'cd "$0"; npm pack --ignore-scripts --offline; tar xf byway-*.tgz', scratch], {
+        env,
+      });
+      const render = (chart) => run(['helm', 'template', 'byway', chart, '--include-crds']);
+      expect(await render(join(scratch, 'package/conf/chart'))).toBe(await render(CHART));
+    } finally {
+      rmSync(scratch, { recursive: true });
+    }
   });
 
   test.each([
@@ -142,7 +204,45 @@ describeWithTool('helm', 'the chart', () => {
     ['paths.cniBinDir=bin', 'cniBinDir'],
     ['path.cniBinDir=/bin', 'path'],
     ['pluginConfig.namespaceIsolation=no', 'namespaceIsolation'],
+    ['pluginConfig.namespaceIsolaton=false', 'namespaceIsolaton'],
+    ['pluginConfig.delegateTimeoutSeconds=0', 'delegateTimeoutSeconds'],
+    ['controller.replica=3', 'replica'],
+    ['controller.replicas=two', 'replicas'],
+    ['controller.hostNetworks={default/data:eth1}', 'hostNetworks'],
+    ['agent.hostNetworks={default/data}', 'hostNetworks'],
+    ['agent.hostNetworks=default/data:eth1', 'hostNetworks'],
+    ['agent.maxUnavailable=0', 'maxUnavailable'],
+    ['agent.maxUnavailable=ten%', 'maxUnavailable'],
+    ['agent.resources.limit.memory=1Gi', 'limit'],
+    ['agent.resources.limits.memory=1GB', 'memory'],
+    ['agent.resources.limits.mem=1Gi', 'mem'],
+    ['agent.tolerations[0].operator=exists', 'operator'],
+    ['agent.nodeSelector.fast=true', 'fast'],
+    ['agent.extraEnv[0].value=x', 'name'],
+    ['image.repository=registry.example/byway:0.1.0', 'repository'],
+    ['paths.stateDir=null', 'stateDir'],
   ])('refuses %s', (value, named) => {
     expect(() => renderChart(['--set', value])).toThrow(new RegExp(`schema[^]*${named}`));
+  });
+
+  test('takes values in each of the forms that Byway and Kubernetes do', () => {
+    const values = [
+      'image.repository=localhost:5000/team/byway',
+      'image.tag=0.1.0@sha256:ab12',
+      'agent.hostNetworks={data:eth1,infra/vlan.10 : bond0.10\\, infra/b:eth2}',
+      'agent.maxUnavailable=2',
+      'agent.priorityClassName=',
+      'agent.resources.limits.cpu=1',
+      'agent.resources.limits.memory=1.5Gi',
+      'agent.resources.requests.cpu=null',
+      'controller.resources=null',
+      'controller.nodeSelector=null',
+      'pluginConfig.globalNamespaces=default\\, infra',
+    ];
+    expect(containerOf(renderChart(values.flatMap((value) => ['--set', value])), 'DaemonSet')).toMatchObject({
+      image: 'localhost:5000/team/byway:0.1.0@sha256:ab12',
+      args: expect.arrayContaining(['--host-network=infra/vlan.10 : bond0.10, infra/b:eth2']),
+      resources: { limits: { cpu: 1, memory: '1.5Gi' } },
+    });
   });
 });

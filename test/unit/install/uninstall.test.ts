@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import * as fs from 'node:fs';
 import { addUninstallCommand } from '../../../src/cli/uninstall';
 import { uninstall } from '../../../src/install/uninstall';
+import { recordInstall } from '../../../src/install/wrong-paths';
 import { FileLock } from '../../../src/state/file-lock';
 import { writeVersioned } from '../../../src/state/files';
 import { StateLayout } from '../../../src/state/layout';
@@ -31,28 +32,80 @@ test.each([
   expect(node.list()).toEqual(before);
 });
 
-test('the command names the directories where it found no plugin, and claims no success', async () => {
-  const node = new ScratchNode();
-  await node.install({ placement: 'multus' });
-  node.write('state/snapshot/node.json', '');
-  async function output(...flags) {
+describe('the command', () => {
+  const RIGHT = { cniBinDir: '/bin', cniConfDir: '/net.d', stateDir: '/state' };
+
+  /** As a DaemonSet runs it, but stopped as soon as it idles. */
+  async function command(node, paths = {}) {
+    const { cniBinDir, cniConfDir, stateDir } = { ...RIGHT, ...paths };
     let text = '';
     const program = new Command();
     const stdout = { write: (more) => (text += more) };
-    addUninstallCommand(program, { stdout, stopSignal: () => new AbortController().signal });
-    await program.parseAsync(['uninstall', '--host-root', node.root, '--state-dir', '/state', ...flags], {
-      from: 'user',
-    });
+    addUninstallCommand(program, { stdout, stopSignal: () => AbortSignal.abort() });
+    const flags = ['--cni-bin-dir', cniBinDir, '--cni-conf-dir', cniConfDir, '--state-dir', stateDir];
+    const more = ['--host-root', node.root, '--done-file', node.path('done')];
+    await program.parseAsync(['uninstall', ...flags, ...more], { from: 'user' });
     return text;
   }
 
-  const astray = await output();
-  expect(astray).toContain("Found no plugin of Byway's in /opt/cni/bin, and no config in /etc/cni/net.d.");
-  expect(astray).toContain('or in /state.');
-  expect(astray).not.toContain('Byway is off');
-  expect(await output('--cni-bin-dir', '/bin', '--cni-conf-dir', '/net.d')).toBe(
-    'removed /bin/byway\nByway is off this node.\n',
-  );
+  /** Beside the runtime's directories it has those of an earlier one. */
+  async function installedNode() {
+    const node = new ScratchNode();
+    await node.install();
+    node.write('net.d/00-byway.conflist', { ...PRIMARY, plugins: [{ type: 'byway', stateDir: '/state' }] });
+    node.write('state/snapshot/node.json', '');
+    node.write('old/net.d/10-calico.conflist', PRIMARY);
+    node.write('old/bin/calico', '');
+    return node;
+  }
+
+  test.each([
+    [{ cniConfDir: '/etc/cni/net.d' }, false, "/etc/cni/net.d has no network's config"],
+    [{ cniBinDir: '/opt/cni/bin' }, false, '/opt/cni/bin has neither Byway nor any plugin'],
+    [{ stateDir: '/var/lib/cni/byway' }, false, 'keeps its state in /state, not in /var/lib/cni/byway'],
+    [{ cniConfDir: '/old/net.d' }, true, 'installed in /bin and /net.d, not in /bin and /old/net.d'],
+    [{ cniBinDir: '/old/bin', cniConfDir: '/old/net.d' }, true, 'installed in /bin and /net.d'],
+  ])('with %j fails, is not Ready and changes nothing', async (paths, byAgent, cause) => {
+    const node = await installedNode();
+    if (byAgent) {
+      recordInstall({ ...RIGHT, hostRoot: node.root }, true);
+      recordInstall({ ...RIGHT, ...paths, hostRoot: node.root }, false);
+    }
+    const before = node.list();
+    await expect(command(node, paths)).rejects.toThrow(cause);
+    expect(node.list()).toEqual(before);
+  });
+
+  test('with the right paths is Ready, and again on a node that is already clean', async () => {
+    const node = new ScratchNode();
+    const before = [...node.list(), 'done'].sort();
+    await node.install({ placement: 'multus' });
+    recordInstall({ ...RIGHT, hostRoot: node.root }, true);
+    expect(await command(node)).toBe(
+      'removed /bin/byway\nremoved the state in /state\nByway is off this node.\n',
+    );
+    fs.rmSync(node.path('done'));
+    expect(await command(node)).toContain("Found no plugin of Byway's in /bin, and no config in /net.d.");
+    expect(node.list()).toEqual(before);
+  });
+
+  test('is Ready after an agent whose wrong paths let it install nothing, also when it restarts', async () => {
+    const node = new ScratchNode();
+    const wrong = { cniBinDir: '/opt/cni/bin', cniConfDir: '/etc/cni/net.d' };
+    recordInstall({ ...RIGHT, ...wrong, hostRoot: node.root }, false);
+    expect(await command(node, wrong)).toContain('removed the state in /state');
+    expect(await command(node, wrong)).toContain('Nothing more to remove');
+  });
+
+  test.each([
+    [['--context', 'prod'], '--context needs --cluster'],
+    [['--dry-run'], '--dry-run needs --cluster'],
+    [['--cluster', '--state-dir', '/state'], "'--cluster' cannot be used with option '--state-dir"],
+  ])('refuses %j', async (flags, message) => {
+    const program = new Command().exitOverride().configureOutput({ writeErr: () => {} });
+    addUninstallCommand(program, {});
+    await expect(program.parseAsync(['uninstall', ...flags], { from: 'user' })).rejects.toThrow(message);
+  });
 });
 
 test('nothing changes while an agent runs', async () => {
