@@ -31,7 +31,10 @@ export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags)
   const release = helmReleaseOf(facts.daemonSet);
   const isHook = flags.helmRevision !== undefined;
   // The release failed before it took the agents over, or the hook was applied as a plain manifest.
-  if (isHook && facts.daemonSet && !release) return say(host, ["The agents aren't Helm's, so Byway stays."]);
+  if (isHook && facts.daemonSet && !release) {
+    say(host, ["The agents aren't Helm's, so Byway stays."]);
+    return;
+  }
 
   const obstacles = obstaclesIn(facts, release).filter(({ canWait }) => !(canWait && flags.wait));
   if (obstacles.length > 0) {
@@ -41,7 +44,8 @@ export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags)
   const doomed = flags.keepCrds ? [] : await describeOwnObjects(client);
   if (flags.dryRun) {
     const listed = doomed.length > 0 ? ['These objects would go with their CRDs:', ...doomed] : [];
-    return say(host, ['Nothing stands in the way.', ...listed, ...describeKeptServices(facts.services)]);
+    say(host, ['Nothing stands in the way.', ...listed, ...describeKeptServices(facts.services)]);
+    return;
   }
   await takeSteps(host, client, flags, !isHook && !release);
   say(host, [

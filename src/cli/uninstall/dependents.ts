@@ -12,6 +12,8 @@ export interface Dependent {
   readonly why: string;
 }
 
+type Dependence = Omit<Dependent, 'pod'>;
+
 export function dependentsIn(facts: UninstallFacts): Dependent[] {
   const { nodes, networks, services, pods, daemonSet } = facts;
   const serviceOn = new Map(
@@ -23,18 +25,21 @@ export function dependentsIn(facts: UninstallFacts): Dependent[] {
   const isInstalled = daemonSet !== undefined && !isUninstaller(daemonSet.spec?.template.spec);
   const attachesSomewhere = [...nodes.values()].some(attaches);
 
-  function dependence(pod: UserPod): Omit<Dependent, 'pod'> | undefined {
-    const node = nodes.get(pod.nodeName ?? '');
-    if (pod.startedAtMs === undefined) {
-      const willAttach =
-        isInstalled && pod.requested.length > 0 && (node ? attaches(node) : attachesSomewhere);
-      return willAttach ? { kind: 'attached', why: 'it waits for Byway to attach its networks' } : undefined;
-    }
-    if (isPastUninstall(pod.startedAtMs, node)) return undefined;
+  function ofStarting({ requested }: UserPod, node: UninstallNode | undefined): Dependence | undefined {
+    const willAttach = isInstalled && requested.length > 0 && (node ? attaches(node) : attachesSomewhere);
+    return willAttach ? { kind: 'attached', why: 'it waits for Byway to attach its networks' } : undefined;
+  }
+
+  function ofRunning(
+    pod: UserPod,
+    startedAtMs: number,
+    node: UninstallNode | undefined,
+  ): Dependence | undefined {
+    if (isPastUninstall(startedAtMs, node)) return undefined;
     const attachments = attachmentsOf(pod);
     if (pod.report?.attached || (node && attaches(node) && attachments.length > 0))
       return { kind: 'attached', why: 'Byway attached its networks' };
-    if (node && callsPluginAtDel(pod.startedAtMs, node))
+    if (node && callsPluginAtDel(startedAtMs, node))
       return { kind: 'called', why: "its deletion calls Byway's plugin" };
     if (!pod.report && !node?.agent) return undefined;
     const [service] = attachments.flatMap((attachment) => serviceOn.get(networks.keyOf(attachment)) ?? []);
@@ -44,7 +49,9 @@ export function dependentsIn(facts: UninstallFacts): Dependent[] {
   }
 
   return pods.flatMap((pod) => {
-    const found = dependence(pod);
+    const node = nodes.get(pod.nodeName ?? '');
+    const found =
+      pod.startedAtMs === undefined ? ofStarting(pod, node) : ofRunning(pod, pod.startedAtMs, node);
     return found ? { pod, ...found } : [];
   });
 }

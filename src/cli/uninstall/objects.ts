@@ -154,8 +154,8 @@ async function patchAll<T extends KubeObject>(
   }
 }
 
-async function forEach<T>(items: readonly T[], act: (item: T) => Promise<unknown>): Promise<void> {
-  const tasks = items.map((item) => async () => void (await act(item)));
+async function forEach<T>(items: readonly T[], act: (item: T) => Promise<void>): Promise<void> {
+  const tasks = items.map((item) => () => act(item));
   const errors = await inParallel(tasks, CONCURRENCY);
   if (errors.length > 0) throw errors[0];
 }

@@ -1,6 +1,9 @@
 /** Pods that Multus attached, on a node whose runtime keeps no cache of results. */
-import { rmSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { EXECUTABLE } from '../../../build/paths';
 import { recordPath } from '../../../src/state/records';
+import { networkPath } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
 import { attachment, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
@@ -84,4 +87,32 @@ test("a record that the plugin made in Multus's auxiliary chain with the agent d
   await api.request('DELETE', '/api/v1/namespaces/default/pods/aux');
   await pod.destroy();
   await eventually(() => records().length === 0);
+});
+
+test('an uninstaller waits for adopted pods only while their network has a Service', async () => {
+  const pod = await running('10.244.1.10');
+  await node.podObject('kept', { address: '10.244.1.10', status: statusOf('10.244.1.10') });
+  await untilProgrammed(pod);
+  const configs = join(node.directory, 'net.d');
+  mkdirSync(configs);
+  writeFileSync(join(configs, '10-lab.conf'), JSON.stringify({ name: 'lab', ...node.plugin('primary') }));
+  const paths = ['--cni-bin-dir', join(node.directory, 'bin'), '--cni-conf-dir', configs];
+  const uninstall = async () => {
+    await node.agent.stop();
+    return node.site.attempt([EXECUTABLE, 'uninstall', ...paths, '--state-dir', node.stateDir]);
+  };
+  expect(await uninstall()).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining('waiting for pod default/kept to end'),
+  });
+  expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
+
+  await api.request('DELETE', '/api/v1/namespaces/default/services/web');
+  await node.startAgent();
+  await eventually(() => !readFileSync(networkPath(node.layout, 'default/data'), 'utf8').includes('web'));
+  expect(await uninstall()).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('forgot pod default/kept'),
+  });
+  expect(await pod.run('nft list tables; ip -brief address show net1')).toMatch(/^net1.* 172\.30\.0\.2/);
 });
