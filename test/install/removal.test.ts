@@ -58,6 +58,12 @@ const own = (kind, spec) => ({ apiVersion: 'byway.dev/v1alpha1', kind, metadata:
 const deletePods = (...names) =>
   tenant.kubectl('delete', 'pod', ...names, '--grace-period=1', '--wait=false');
 
+/** Helm 4 prints a hook's output as one quoted line. */
+async function helmUninstall() {
+  const { code, stderr } = await helm.attempt('uninstall', 'byway');
+  return { code, stderr: stderr.replace(/msg=(".*")$/m, (_, quoted) => JSON.parse(quoted)) };
+}
+
 /** Starts a backend and a client, and returns a check that the one reaches the other. */
 async function startPods(suffix) {
   await tenant.apply(
@@ -142,9 +148,11 @@ describeWithTool('helm', 'with Helm', () => {
     );
     const before = [cniFiles(), await daemons(), await leftovers()];
 
-    const { code, stderr } = await helm.attempt('uninstall', 'byway');
+    const { code, stderr } = await helmUninstall();
     expect(stderr).toContain(`2 pods still depend on Byway:\n  ${tenant.namespace}/client-b: `);
     expect([code, cniFiles(), await daemons(), await leftovers()]).toEqual([1, ...before]);
+    const log = await cluster.kubectl(stderr.match(/kubectl (.* logs job.*)/)[1].split(' '));
+    expect(stderr).toContain(log);
     await reaches();
 
     await helm.run(...stderr.match(/helm (rollback byway 1) -n byway-system/)[1].split(' '));
@@ -154,7 +162,7 @@ describeWithTool('helm', 'with Helm', () => {
 
   test('without them it is enough, also with a load balancer', async () => {
     await deletePods('web-b', 'client-b');
-    const { code, stderr } = await helm.attempt('uninstall', 'byway');
+    const { code, stderr } = await helmUninstall();
     expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('Byway is off every node') });
     advice = stderr;
     expect([cniFiles(), leasedAddresses()]).toEqual([pristine, []]);

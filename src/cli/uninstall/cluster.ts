@@ -2,6 +2,7 @@
 import { connect, type KubeClient } from '../../kube/client';
 import type { KubeconfigFlags } from '../../kube/kubeconfig';
 import { keyOf } from '../../kube/objects';
+import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import type { Host } from '../../model/host';
 import { foundProblem } from '../exit';
 import { say } from '../output/print';
@@ -38,8 +39,7 @@ export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags)
 
   const obstacles = obstaclesIn(facts, release).filter(({ canWait }) => !(canWait && flags.wait));
   if (obstacles.length > 0) {
-    say(host, describeRefusal(obstacles, facts, flags, release));
-    throw foundProblem();
+    throw stop(host, flags, describeRefusal(obstacles, facts, flags, release));
   }
   const doomed = flags.keepCrds ? [] : await describeOwnObjects(client);
   if (flags.dryRun) {
@@ -59,9 +59,10 @@ export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags)
 async function takeSteps(
   host: Host,
   client: KubeClient,
-  { wait, keepCrds }: ClusterUninstallFlags,
+  flags: ClusterUninstallFlags,
   hasManifest: boolean,
 ): Promise<void> {
+  const { wait, keepCrds } = flags;
   const limits = wait ? [] : [AbortSignal.timeout(TIME_LIMIT_MS)];
   const signal = AbortSignal.any([host.stopSignal(), ...limits]);
   const steps = new UninstallSteps(client, (line) => say(host, [line]), signal);
@@ -71,9 +72,16 @@ async function takeSteps(
     if (hasManifest) await steps.removeManifest();
   } catch (error) {
     if (!(error instanceof Unfinished)) throw error;
-    say(host, [...error.lines, 'Not finished. Run the same command again to go on from here.']);
-    throw foundProblem();
+    throw stop(host, flags, [...error.lines, 'Not finished. Run the same command again to go on from here.']);
   }
+}
+
+function stop(host: Host, { helmRevision }: ClusterUninstallFlags, lines: readonly string[]): Error {
+  say(host, lines);
+  // Helm 4 prints all of a hook's output on one line.
+  if (helmRevision !== undefined)
+    say(host, ['', `To read this again: kubectl -n ${SYSTEM_NAMESPACE} logs job/byway-uninstall`]);
+  return foundProblem();
 }
 
 function describeRefusal(
@@ -100,7 +108,7 @@ function describeRefusal(
   }
   if (release && helmRevision !== undefined) {
     lines.push(
-      'Helm now lists the release as "uninstalling", and refuses to upgrade it. To keep Byway:',
+      'Helm now lists the release as uninstalling, and refuses to upgrade it. To keep Byway:',
       `  ${helmCommand('rollback', release, String(helmRevision))}`,
     );
   }

@@ -88,7 +88,7 @@ describeWithTool('helm', 'on a strict cluster', () => {
     const templates = () => kubectl('get', AGENTS, CONTROLLER, '-o', 'jsonpath={.items[*].spec.template}');
     const before = [await admitted(), await templates()];
     const helm = helmFor(api, 'kube-system');
-    await helm.run('install', 'byway', CHART, '--take-ownership');
+    await helm.run('install', 'byway', CHART, '--take-ownership', '--server-side=false');
     expect([await admitted(), await templates()]).toEqual(before);
 
     await helm.run('upgrade', 'byway', CHART, '--set', 'logLevel=debug');
