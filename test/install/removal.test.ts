@@ -125,11 +125,16 @@ describe('with the manifest', () => {
 describeWithTool('helm', 'with Helm', () => {
   let advice;
 
-  test("it installs in a namespace that is restricted and not Helm's", async () => {
+  test("it installs in a namespace that is restricted and not Helm's, and its notes work", async () => {
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     await cluster.request('POST', '/api/v1/namespaces', { metadata: { name: SYSTEM_NAMESPACE, labels } });
-    await helm.run('install', 'byway', CHART, '--create-namespace');
+    const notes = await helm.run('install', 'byway', CHART, '--create-namespace');
     await rolledOut(cluster, AGENTS, CONTROLLER);
+    const status = notes.match(/kubectl (.* byway status.*)/)[1].split(' ');
+    await eventually(
+      async () => expect(await cluster.kubectl(status)).toContain('2 of 2 nodes current'),
+      PATIENT,
+    );
   });
 
   test('while pods depend on Byway, helm uninstall lists them, and its advice restores the release', async () => {

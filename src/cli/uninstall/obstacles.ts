@@ -7,7 +7,7 @@ import { count } from '../output/words';
 import { type Dependent, dependentsIn } from './dependents';
 import type { UninstallFacts } from './gather';
 import type { HelmRelease } from './helm-release';
-import { isUninstaller } from './uninstallers';
+import { isUninstaller, progressOf } from './uninstallers';
 
 export interface Obstacle {
   readonly heading: string;
@@ -52,6 +52,11 @@ export function obstaclesIn(facts: UninstallFacts, release: HelmRelease | undefi
       heading: "The agents' paths are wrong",
       items: reported(AgentReport.WrongPaths).map(([node, text]) => `${node}: ${text}`),
       wayOn: ['Install again with the right paths.'],
+    },
+    {
+      heading: 'These uninstallers have failed',
+      items: facts.daemonSet && !isInstalled ? progressOf(facts.daemonSet, facts.nodes).failures : [],
+      wayOn: ['Mend that, or install again with the right paths.'],
     },
     {
       heading: "These nodes are out of reach, so the plugin can't be taken off them",

@@ -116,8 +116,11 @@ export class UninstallSteps {
 
   async #waitFor(pending: () => Promise<string[]>, hint?: string): Promise<void> {
     const left = await this.#poll(pending, this.signal);
-    if (left.length > 0)
-      throw new Unfinished([...left.map((each) => `Still waiting for ${each}.`), ...(hint ? [hint] : [])]);
+    if (this.signal.aborted)
+      throw new Unfinished([
+        ...left.map((each) => `Still waiting for ${each}.`),
+        ...(hint && left.length > 0 ? [hint] : []),
+      ]);
   }
 
   /** Resolves to what is still pending when `limit` aborts. */

@@ -147,6 +147,14 @@ describe('the uninstallers', () => {
     expect(progressOf(daemonSet('uninstall'), nodes)).toMatchObject({ finished, failures });
   });
 
+  test('that have failed stop the next uninstall before it changes more', () => {
+    const failed = node('conflist', { pod: ownPod('uninstall', FAILED) });
+    const obstacles = obstaclesIn(facts(failed, undefined, { daemonSet: daemonSet('uninstall') }), undefined);
+    expect(obstacles.map(({ items, canWait }) => [items, canWait])).toEqual([
+      [['n1: byway: wrong paths'], undefined],
+    ]);
+  });
+
   test("get the agents' paths in either spelling, and no other flag", () => {
     const agents = daemonSet(
       'agent',
