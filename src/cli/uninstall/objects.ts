@@ -41,7 +41,14 @@ export const CLUSTER_OBJECTS: readonly (readonly [Resource, readonly string[]])[
   ],
   [
     { apiVersion: RBAC, kind: 'ClusterRole', plural: 'clusterroles' },
-    ['byway-agent', 'byway-controller', 'byway-edit', 'byway-view'],
+    [
+      'byway-agent',
+      'byway-controller',
+      'byway-edit',
+      'byway-view',
+      'byway-view-attachments',
+      'byway-view-classes',
+    ],
   ],
   ...policies('v1', 'Validating', VALIDATING),
   ...policies('v1', 'Mutating', MUTATING),

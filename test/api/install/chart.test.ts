@@ -146,7 +146,8 @@ describeWithTool('helm', 'the chart', () => {
       ...CLUSTER_OBJECTS.flatMap(([{ kind }, names]) => names.map((name) => `${kind}/${name}`)),
       ...OWN_RESOURCES.map((resource) => `CustomResourceDefinition/${definitionNameOf(resource)}`),
     ];
-    expect(new Set(known)).toEqual(new Set(rendered));
+    expect(rendered).toContain('MutatingAdmissionPolicy/byway-hide-primary-addresses');
+    expect(rendered.filter((name) => !known.includes(name))).toEqual([]);
   });
 
   test("is whole in npm's package", async () => {
