@@ -1,7 +1,8 @@
 import type { InstallOutcome } from '../install/installer';
+import { isPatchedByIstio } from '../install/meshes';
 import { ownFiles } from '../install/own-files';
 import type { NodePaths } from '../install/paths';
-import { configsNamingByway } from '../install/plugin-users';
+import { configsToEdit } from '../install/plugin-users';
 import { recordInstall, wrongPaths } from '../install/wrong-paths';
 import { AgentReport } from '../model/api/agent-lease';
 import { describeProblem } from '../model/problem';
@@ -17,6 +18,7 @@ export function reportForUninstall(
   const wrong = wrongPaths(paths);
   leaseWriter.report(AgentReport.WrongPaths, wrong && describeProblem(wrong));
   const own = ownFiles(cniConfigs, paths);
-  const others = configsNamingByway(cniConfigs).filter((path) => !own.includes(path));
+  const others = configsToEdit(cniConfigs).filter((path) => !own.includes(path));
   leaseWriter.report(AgentReport.OthersConfigs, others.length > 0 ? JSON.stringify(others) : undefined);
+  leaseWriter.report(AgentReport.Istio, isPatchedByIstio(cniConfigs) ? 'true' : undefined);
 }

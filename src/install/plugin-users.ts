@@ -9,14 +9,19 @@ import type { Snapshot } from '../state/snapshot';
 import { callsByway, isByway } from './cni-file';
 import { type CachedAdd, MULTUS_CACHE, readCachedAdd, RUNTIME_CACHE } from './libcni-cache';
 import { existsOnHost, listOnHost, onHost } from './paths';
+import { withoutCopiedByway } from './cilium';
 import type { CniConfigs } from './cni-configs';
 
 const CRIO_SOCKET = '/run/crio/crio.sock';
 
-/** Configs that someone else wrote. */
-export function configsNamingByway({ files, multus }: CniConfigs): string[] {
+/** Configs that call Byway. Not a copy that Cilium made of Byway's: `planRemoval` has the cure for that. */
+export function configsToEdit(cniConfigs: CniConfigs): string[] {
+  const { files, multus } = cniConfigs;
+  const copy = !multus && cniConfigs.own && withoutCopiedByway(cniConfigs) && cniConfigs.primary;
   const naming = [...files, ...(multus?.auxiliaryFiles ?? [])].filter(({ plugins }) => plugins.some(isByway));
-  return [...naming, ...(multus?.wraps ? [multus.file] : [])].map(({ path }) => path);
+  return [...naming, ...(multus?.wraps ? [multus.file] : [])]
+    .filter((file) => file !== copy)
+    .map(({ path }) => path);
 }
 
 /** As the agent last saw them. Only Multus runs such an entry: Byway skips its own when it attaches. */

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { CLEAN_ENVIRONMENT } from '../linux/search-path';
+import { describeProblem } from '../model/problem';
 import type { SandboxRecord } from '../model/sandbox-record';
 import { type NodeAccess, withContainer } from '../sandbox/container-lock';
 import { collectGarbage } from '../sandbox/garbage-collection';
@@ -16,7 +17,7 @@ import { keepOnly, locate, removeIfEmpty, temporaryName } from './own-files';
 import { type NodePaths, onHost } from './paths';
 import { planRemoval } from './plan';
 import { binaryPath } from './plugin-binary';
-import { attachmentsNamingByway, configsNamingByway, isUnused, podsCachingByway } from './plugin-users';
+import { attachmentsNamingByway, configsToEdit, isUnused, podsCachingByway } from './plugin-users';
 
 /** For the runtime to read its directory again, and for an ADD under the old conflist to reach the plugin. */
 const SETTLE_MS = 3000;
@@ -53,8 +54,10 @@ export async function uninstall(
     const pods = await release({ layout, host, warn: (message) => done.push(message) }, done);
     const left = readCniConfigs(paths);
     const attachments = ignoreAttachments ? [] : attachmentsNamingByway(left, new Snapshot(layout));
+    const { problem } = planRemoval(left);
     const waitingFor = [
-      ...configsNamingByway(left).map((path) => `Byway to be taken out of ${path}`),
+      ...(problem ? [`this to be mended: ${describeProblem(problem)}`] : []),
+      ...configsToEdit(left).map((path) => `Byway to be taken out of ${path}`),
       ...attachments.map(attachmentToChange),
       ...new Set([...pods, ...podsCachingByway(paths.hostRoot).map(podToEnd)]),
     ];

@@ -9,6 +9,7 @@ import { say } from '../output/print';
 import { some } from '../output/words';
 import { gatherUninstall, listIfServed, type UninstallFacts } from './gather';
 import { helmCommand, type HelmRelease, helmReleaseOf } from './helm-release';
+import { describeIstioRestart } from './istio';
 import { describeKeptServices } from './kept-services';
 import { OWN_RESOURCES } from './objects';
 import { type Obstacle, obstaclesIn } from './obstacles';
@@ -44,13 +45,21 @@ export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags)
   const doomed = flags.keepCrds ? [] : await describeOwnObjects(client);
   if (flags.dryRun) {
     const listed = doomed.length > 0 ? ['These objects would go with their CRDs:', ...doomed] : [];
-    say(host, ['Nothing stands in the way.', ...listed, ...describeKeptServices(facts.services)]);
+    say(host, [
+      'Nothing stands in the way.',
+      ...listed,
+      ...describeIstioRestart(facts),
+      ...describeKeptServices(facts.services),
+    ]);
     return;
   }
+  // First too, since the steps may wait for long.
+  if (flags.wait) say(host, describeIstioRestart(facts));
   await takeSteps(host, client, flags, !isHook && !release);
   say(host, [
     ...(doomed.length > 0 ? ['These objects went with their CRDs:', ...doomed] : []),
     ...describeEnd(facts),
+    ...describeIstioRestart(facts),
     ...(release && !isHook ? [`Remove the release too: ${helmCommand('uninstall', release)}`] : []),
     ...describeKeptServices(facts.services),
   ]);

@@ -22,6 +22,8 @@ export const AgentReport = {
   WrongPaths: 'byway.dev/wrong-paths',
   /** A JSON list of the node's configs that call the plugin and that Byway didn't write. Absent without any. */
   OthersConfigs: 'byway.dev/others-configs',
+  /** Present while Istio's plugin is in Byway's conflist. */
+  Istio: 'byway.dev/istio',
   /** A JSON list of sentences: settings of this node that have no effect, each with its cure. */
   Warnings: 'byway.dev/warnings',
   /** A JSON list of the links that attachments name as their parent and this node lacks. Absent until checked. */

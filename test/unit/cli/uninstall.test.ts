@@ -1,4 +1,5 @@
 import { dependentsIn } from '../../../src/cli/uninstall/dependents';
+import { describeIstioRestart } from '../../../src/cli/uninstall/istio';
 import { describeKeptServices } from '../../../src/cli/uninstall/kept-services';
 import { obstaclesIn } from '../../../src/cli/uninstall/obstacles';
 import { asUninstallers, progressOf } from '../../../src/cli/uninstall/uninstallers';
@@ -192,4 +193,10 @@ test.each([
     needs.map((need) => expect.stringContaining(need)),
   );
   expect(lines.at(-1)).toMatch(/kubectl label services .* service\.kubernetes\.io\/service-proxy-name-$/);
+});
+
+test("it says to restart Istio's installer where that patched Byway's conflist", () => {
+  expect(describeIstioRestart(facts(node('conflist')))).toEqual([]);
+  const lines = describeIstioRestart(facts(node('conflist', { reports: { [AgentReport.Istio]: 'true' } })));
+  expect(lines.join(' ')).toMatch(/on n1\..*rollout restart daemonset\/istio-cni-node$/);
 });

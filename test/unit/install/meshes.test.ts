@@ -135,6 +135,9 @@ describe("Istio's entry that stays in the primary's file after its uninstall", (
     const node = await nodeAfterIstio();
     await node.uninstallByway();
     expect([node.configs(), node.chain()]).toEqual([[OWN, CALICO], BASE]);
+    expect(node.waitingFor).toEqual([expect.stringContaining('whose binary is gone')]);
+    await rewritePrimaryIfAsked(node);
+    expect([node.configs(), node.waitingFor]).toEqual([[CALICO], []]);
   });
 });
 
@@ -206,7 +209,9 @@ describe("after Cilium has copied Byway's conflist", () => {
     const { node, cilium } = await copiedNode();
     await node.uninstallByway();
     expectChain(node, 'cilium-cni');
-    expect(node.waitingFor).toEqual([expect.stringContaining('05-cilium.conflist')]);
+    expect(node.waitingFor).toEqual([
+      expect.stringMatching(/05-cilium.conflist.*Restart this node's Cilium pod/),
+    ]);
     expect(node.list('bin')).toContain('byway');
     await node.have(cilium, 'restart');
     expect([node.configs(), node.waitingFor]).toEqual([['05-cilium.conflist', CALICO], []]);
