@@ -35,9 +35,11 @@ const CALLS = {
   spawn: [-1, -1, -1, -1, 1, Buffer.from('/absent\0')],
   waitpid: [NO_PID, 0, Buffer.alloc(4)],
   kill: [NO_PID, 0],
+  unshare: [-1],
 };
 const ERRORS = {
   socket: 'EAFNOSUPPORT',
+  unshare: 'EINVAL',
   pipe2: 'EINVAL',
   spawn: 'ENOENT',
   waitpid: 'ECHILD',
