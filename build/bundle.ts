@@ -14,6 +14,8 @@ const common = {
   target: 'node20.18',
   // A script that loader.js evaluates has no native import().
   supported: { 'dynamic-import': false },
+  // ws would look for its optional addons on disk, and a single executable warns of that.
+  define: { 'process.env.WS_NO_BUFFER_UTIL': 'true', 'process.env.WS_NO_UTF_8_VALIDATE': 'true' },
   minifyWhitespace: true,
   logLevel: 'warning',
 } satisfies BuildOptions;

@@ -2,6 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CHART_CRDS, chartCrds, GENERATED, renderChart } from './chart';
 import { ROOT } from './paths';
+import { ALERTS, alertsFile } from './alerts';
 import { hasTool } from './setup/cache';
 import { TESTS } from './setup/requirements';
 import { setUp } from './setup/set-up';
@@ -17,4 +18,6 @@ task('manifest', async () => {
     writeFileSync(join(ROOT, file), renderChart(args));
     console.log(`wrote ${file}`);
   }
+  writeFileSync(join(ROOT, ALERTS), alertsFile());
+  console.log(`wrote ${ALERTS}`);
 });

@@ -4,6 +4,9 @@ import { join } from 'node:path';
 import { execute, isOnPath, locate, type Programs, say, SYSTEM_PATH } from './programs';
 import { asRoot } from './root';
 
+/** What apt is asked for where releases differ. Debian 12 has promtool in the package prometheus. */
+const PATTERNS: Readonly<Record<string, string>> = { promtool: '~n^promtool$|~n^prometheus$' };
+
 let listsUpdated: Promise<void> | undefined;
 
 function updateLists(): Promise<void> {
@@ -43,7 +46,9 @@ export async function unpack(
   }
   say(`unpacking Debian's ${name} into ${directory}`);
   await updateLists();
-  await execute(['apt-get', 'download', '-q', '-o', 'APT::Sandbox::User=root', name], { cwd: directory });
+  await execute(['apt-get', 'download', '-q', '-o', 'APT::Sandbox::User=root', PATTERNS[name] ?? name], {
+    cwd: directory,
+  });
   for (const archive of readdirSync(directory)) {
     await execute(['dpkg-deb', '--extract', archive, '.'], { cwd: directory });
     rmSync(join(directory, archive));

@@ -86,12 +86,15 @@ export const CLUSTER: Requirements = {
 export const TESTS: Requirements = {
   installed: {
     git: 'git',
+    zsh: 'zsh',
+    fish: 'fish',
+    tmux: 'tmux',
     // keepalived's libraries.
     ...Object.fromEntries(
       ['libnl-genl-3-200', 'libsnmp40', 'libglib2.0-0'].map((name) => [name, `/usr/share/doc/${name}`]),
     ),
   },
-  unpacked: { keepalived: ['keepalived'], nginx: ['nginx'] },
+  unpacked: { keepalived: ['keepalived'], nginx: ['nginx'], promtool: ['promtool'] },
   conda: {
     'actionlint=1.7.12': ['actionlint'],
     'shellcheck=0.11.0': ['shellcheck'],
@@ -99,5 +102,7 @@ export const TESTS: Requirements = {
     ...HELM,
     'coredns=1.8.4': ['coredns'],
     'cni=1.0.1': ['cnitool'],
+    // Debian builds it without Kubernetes' service discovery.
+    'prometheus=2.34.0': ['prometheus'],
   },
 };

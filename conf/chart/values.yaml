@@ -74,3 +74,23 @@ controller:
     - { key: CriticalAddonsOnly, operator: Exists }
   extraArgs: []
   extraEnv: []
+
+# docs/observability.md describes these. The first two need the Prometheus Operator's CRDs.
+monitoring:
+  # For the PodMonitors and the PrometheusRule: what your Prometheus selects, such as release: kube-prometheus-stack.
+  labels: {}
+  podMonitors:
+    enabled: false
+    # Such as 30s. Empty: Prometheus's own.
+    interval: ''
+  alerts:
+    enabled: false
+    # The names of alerts to leave out.
+    disabled: []
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    namespace: byway-system
+    # Empty: grafana_dashboard: '1'.
+    labels: {}
+    annotations: {}

@@ -11,6 +11,7 @@ interface ControllerFlags extends DaemonFlags {
   readonly gatewayPullPolicy: string;
   readonly gatewayPullSecret?: readonly string[];
   readonly clusterDomain: string;
+  readonly metricsServiceNames?: true;
 }
 
 export function addControllerCommand(program: Command, host: Host): void {
@@ -29,6 +30,7 @@ export function addControllerCommand(program: Command, host: Host): void {
       parseDomain,
       'cluster.local',
     )
+    .option('--metrics-service-names', 'name the Services without backends in the metrics')
     .action(async (flags: ControllerFlags) => {
       const { runDaemon } = await import('../kube/daemon');
       const { runController } = await import('../controller/controller');
@@ -37,7 +39,7 @@ export function addControllerCommand(program: Command, host: Host): void {
         gatewayPullPolicy: pullPolicy,
         gatewayPullSecret: pullSecrets = [],
       } = flags;
-      const options = { gatewayImage: { name, pullPolicy, pullSecrets }, clusterDomain: flags.clusterDomain };
+      const options = { ...flags, gatewayImage: { name, pullPolicy, pullSecrets } };
       await runDaemon(host, flags, (daemon, signal) => runController(daemon, signal, options));
     });
 }

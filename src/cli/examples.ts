@@ -6,21 +6,32 @@ const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
   status: [
     ["This namespace's networks and Services, and every node", ''],
     ['All namespaces, with more columns', '-A -o wide'],
+    ['Follow a rollout', '--watch'],
     ['Some Services, as data', '-n shop -l tier=db -o json'],
   ],
   explain: [
     ['Where does a connection to this Service go?', 'web'],
     ["Why can't this pod reach it on this port?", 'web:8080 --from client'],
     ['From a pod in another namespace', 'shop/web --from tools/debug'],
+    ["A pod's networks, and the Services that it reaches and backs", 'pod/client'],
   ],
   doctor: [
-    ['Check this node, as root', ''],
+    ['Check a node of the cluster', '--node worker-1'],
+    ['Check this machine, as root', ''],
     ["From inside the agent's pod", '--host-root /host'],
     ['As data, for a bug report', '-o yaml'],
   ],
   version: [
     ['The version of this executable', ''],
     ['As data, with its architecture', '-o json'],
+  ],
+  completion: [
+    [
+      'For bash; or put "source <(byway completion bash)" in ~/.bashrc',
+      'bash > /etc/bash_completion.d/byway',
+    ],
+    ['For zsh; or put "source <(byway completion zsh)" in ~/.zshrc', 'zsh > "${fpath[1]}/_byway"'],
+    ['For fish', 'fish > ~/.config/fish/completions/byway.fish'],
   ],
   controller: [
     ['Run against the cluster of a kubeconfig', '--kubeconfig ~/.kube/config'],

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { KubeconfigFlags } from '../kube/kubeconfig';
 import type { Host } from '../model/host';
-import { parseNamespace, parsePodName, parseServiceTarget } from './cluster/names';
+import { parseNamespace, parsePodName, parseTarget, type ExplainTarget } from './cluster/names';
 import { foundProblem } from './exit';
 import { withClusterFlags, withOutputFlag } from './flags';
 import { print, type OutputFlags } from './output/print';
@@ -15,26 +15,47 @@ interface ExplainFlags extends KubeconfigFlags, OutputFlags {
 export function addExplainCommand(program: Command, host: Host): void {
   const command = program
     .command('explain')
-    .description("trace a Service's path to its backends, and name the first step that fails")
-    .argument('<service>', '[namespace/]name[:port], or its DNS name')
+    .description("trace a Service's path to its backends, or show a pod's networks and Services")
+    .argument('<service>', '[namespace/]name[:port], or its DNS name; or pod/[namespace/]name')
+    .allowExcessArguments()
     .option('--from <pod>', 'the client, as [namespace/]name')
     .option('--port <port>', 'the port that the client connects to, by number or name')
     .option('-n, --namespace <name>', "the namespace (default: the context's)", parseNamespace);
-  withClusterFlags(withOutputFlag(command)).action(async (text: string, flags: ExplainFlags) => {
-    const target = parseServiceTarget(text);
-    const from = flags.from === undefined ? undefined : parsePodName(flags.from);
-    const { connect } = await import('../kube/client');
-    const { gatherExplanation } = await import('./explain/gather');
-    const { drawExplanation } = await import('./explain/draw');
-
-    const client = await connect(flags, host.env);
-    const namespace = target.namespace ?? flags.namespace ?? client.defaultNamespace;
-    const explanation = await gatherExplanation(
-      client,
-      { namespace, name: target.name, port: flags.port?.trim() ?? target.port },
-      from && { name: from.name, namespace: from.namespace ?? flags.namespace ?? namespace },
-    );
-    await print(host, flags, explanation, drawExplanation);
-    if (!explanation.works) throw foundProblem();
+  withClusterFlags(withOutputFlag(command)).action(async (_first: string, flags: ExplainFlags) => {
+    const target = parseTarget(...command.args);
+    const works = await (target.kind === 'pod' ? runForPod : runForService)(host, flags, target);
+    if (!works) throw foundProblem();
   });
+}
+
+async function runForService(host: Host, flags: ExplainFlags, target: ExplainTarget): Promise<boolean> {
+  const from = flags.from === undefined ? undefined : parsePodName(flags.from);
+  const { connect } = await import('../kube/client');
+  const { gatherExplanation } = await import('./explain/gather');
+  const { drawExplanation } = await import('./explain/draw');
+
+  const client = await connect(flags, host.env);
+  const namespace = target.namespace ?? flags.namespace ?? client.defaultNamespace;
+  const explanation = await gatherExplanation(
+    client,
+    { namespace, name: target.name, port: flags.port?.trim() ?? target.port },
+    from && { name: from.name, namespace: from.namespace ?? flags.namespace ?? namespace },
+  );
+  await print(host, flags, explanation, drawExplanation);
+  return explanation.works;
+}
+
+async function runForPod(host: Host, flags: ExplainFlags, target: ExplainTarget): Promise<boolean> {
+  if (flags.from !== undefined || flags.port !== undefined)
+    throw new Error(`--from and --port are for a Service, as in "explain web --from ${target.name}"`);
+  const { connect } = await import('../kube/client');
+  const { gatherPod } = await import('./explain/pod/gather');
+  const { explainPod } = await import('./explain/pod/judge');
+  const { drawPodExplanation } = await import('./explain/pod/draw');
+
+  const client = await connect(flags, host.env);
+  const namespace = target.namespace ?? flags.namespace ?? client.defaultNamespace;
+  const explanation = explainPod(await gatherPod(client, { namespace, name: target.name }));
+  await print(host, flags, explanation, drawPodExplanation);
+  return explanation.works;
 }

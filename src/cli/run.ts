@@ -5,6 +5,7 @@ import type { Host } from '../model/host';
 import { printable } from '../model/problem';
 import { addAgentCommand } from './agent';
 import { addCleanupCommand } from './cleanup';
+import { addCompletionCommand, wordsToComplete } from './completion';
 import { addControllerCommand } from './controller';
 import { addDoctorCommand } from './doctor';
 import { addExamples } from './examples';
@@ -43,10 +44,14 @@ export async function runCli(host: Host): Promise<number> {
   addLabelNamespaceCommand(program, host);
   addCleanupCommand(program, host);
   addVersionCommand(program, host);
+  addCompletionCommand(program, host);
   addExamples(program);
 
   try {
-    await program.parseAsync(commandFirst(host.args), { from: 'user' });
+    const words = wordsToComplete(host);
+    if (words)
+      host.stdout.write(await (await import('./completion/complete')).complete(program, host, words));
+    else await program.parseAsync(commandFirst(host.args), { from: 'user' });
     return ExitCode.Fine;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode;

@@ -14,6 +14,8 @@ import { ServiceLimitsCheck } from './checks/service-limits';
 import { PrimaryAddressHider } from './endpoints/hide-primary-addresses';
 import { EndpointsReconciler } from './endpoints/reconciler';
 import { SliceWriter } from './endpoints/slice-writer';
+import { LeaderGauges } from './metrics/leader-gauges';
+import { addServiceGauges } from './metrics/services';
 import { AttachmentCrd } from './networks/attachment-crd';
 import { NetworksReconciler } from './networks/reconciler';
 import { SliceMigration } from '../migration/slices';
@@ -25,6 +27,7 @@ const GRACE_MS = 10_000;
 export interface ControllerOptions extends BalancingOptions {
   readonly election?: ElectionTiming;
   readonly graceMs?: number;
+  readonly metricsServiceNames?: boolean;
 }
 
 /** Keeps its caches current from the start, and writes only while it holds the Lease. */
@@ -37,7 +40,10 @@ export async function runController(
   const context = { ...daemon, caches, graceMs: options.graceMs ?? GRACE_MS };
   const writer = new SliceWriter(context);
   const migrationEvents = new WarningEvents(context, 'migration-events', Resources.services);
+  const gauges = new LeaderGauges(daemon.metrics);
+  addServiceGauges(gauges, caches, options.metricsServiceNames ?? false);
   const reconcilers: { readonly run: Loop }[] = [
+    gauges,
     new AttachmentCrd(context),
     new EndpointsReconciler(context, writer),
     new SliceMigration(daemon, {

@@ -11,6 +11,7 @@ import type { Telemetry } from '../telemetry/run-with-telemetry';
 import { loadArpProbes } from './arp-probes';
 import { ControlSocket } from './control-socket';
 import { readIfThere, replaceFile } from './files';
+import { addGatewayMetrics } from './metrics';
 import { Supervisor } from './supervisor';
 
 /** No failover waits for this: it only paces reports and restarts. */
@@ -18,7 +19,7 @@ const SYNC_PERIOD_MS = 100;
 
 /** Runs keepalived with the agent's VRRP config. It keeps the last one in `directory`, and so restarts without an agent. */
 export async function runGateway(
-  { log, readiness }: Telemetry,
+  { log, metrics, readiness }: Telemetry,
   directory: string,
   signal: AbortSignal,
 ): Promise<void> {
@@ -45,6 +46,7 @@ export async function runGateway(
   if (vrrp === undefined) log.info("waiting for the node's agent");
 
   const supervisor = new Supervisor(netns, directory, log);
+  const observe = addGatewayMetrics(metrics, netns);
   let arpProbes: Promise<void> | undefined;
   try {
     while (!signal.aborted) {
@@ -63,6 +65,7 @@ export async function runGateway(
       const link = listLinks(netns).find(({ name }) => name === GATEWAY_INTERFACE);
       readiness.set('link', link?.hasCarrier === true);
       socket.report(state);
+      observe(state);
       await setTimeout(SYNC_PERIOD_MS);
     }
   } finally {

@@ -46,11 +46,13 @@ export async function connect(choice: KubeconfigFlags, env: Host['env']): Promis
 export class KubeClient {
   /** The context's namespace, where a command looks unless told otherwise. */
   readonly defaultNamespace: string;
+  readonly connection: Connection;
   readonly #rest: RestClient;
 
   constructor(config: KubeConfig, proxyEnv: Host['env']) {
     this.defaultNamespace = config.getContextObject(config.currentContext)?.namespace ?? 'default';
-    this.#rest = new RestClient(new Connection(config, proxyEnv));
+    this.connection = new Connection(config, proxyEnv);
+    this.#rest = new RestClient(this.connection);
   }
 
   /** Resolves to `undefined` if the API server says that there is no such object. */

@@ -49,7 +49,7 @@ export class Connection {
 
   async #attempt(outgoing: HttpRequest): Promise<IncomingMessage> {
     const { method, path, body, idleTimeoutMs, signal } = outgoing;
-    const credentials = await this.#currentCredentials();
+    const credentials = await this.requestOptions();
     const headers = { ...credentials.headers, ...outgoing.headers };
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
@@ -71,7 +71,8 @@ export class Connection {
     });
   }
 
-  #currentCredentials(): Promise<TransportOptions> {
+  /** The current credentials, and the way to the server. */
+  requestOptions(): Promise<TransportOptions> {
     if (!this.#credentials || this.#credentials.expiresAtMs < performance.now()) {
       const expiresAtMs = performance.now() + CREDENTIALS_MAX_AGE_MS;
       this.#credentials = { options: this.#gatherCredentials(), expiresAtMs };

@@ -31,6 +31,11 @@ export async function loadKubeconfig(choice: KubeconfigFlags, env: Host['env']):
   return config;
 }
 
+export async function contextNames(choice: KubeconfigFlags, env: Host['env']): Promise<string[]> {
+  const configs = await Promise.all(kubeconfigFiles(choice, env).map(readKubeconfig));
+  return [...new Set(configs.flatMap(({ contexts }) => contexts.map(({ name }) => name)))];
+}
+
 function kubeconfigFiles({ kubeconfig }: KubeconfigFlags, env: Host['env']): string[] {
   if (kubeconfig) return [kubeconfig];
   const listed = (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);

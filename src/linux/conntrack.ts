@@ -47,10 +47,7 @@ export async function findFlows<T>(
   pick: (flow: Flow, entry: Buffer) => T | undefined,
 ): Promise<T[]> {
   // A dump walks the whole machine's table, about 10 ms, however few entries are this namespace's.
-  const [entries] = netns.netfilter.query('count connections', request(IPCTNL_MSG_CT.GET_STATS, 0), (body) =>
-    netfilterAttributes(body).be32(CTA_STATS_GLOBAL_ENTRIES),
-  );
-  if (entries === 0) return [];
+  if (countFlows(netns) === 0) return [];
 
   const socket = netns.inside(() => new NetlinkSocket(NETLINK_NETFILTER));
   try {
@@ -61,6 +58,12 @@ export async function findFlows<T>(
   } finally {
     await socket.close();
   }
+}
+
+export function countFlows(netns: Netns): number | undefined {
+  return netns.netfilter.query('count connections', request(IPCTNL_MSG_CT.GET_STATS, 0), (body) =>
+    netfilterAttributes(body).be32(CTA_STATS_GLOBAL_ENTRIES),
+  )[0];
 }
 
 function request(type: number, flags: number): Buffer {

@@ -10,7 +10,7 @@ export interface Host {
   readonly invokedAs: string;
   readonly pid: number;
   readonly stdin: Readable;
-  readonly stdout: Writable & { readonly isTTY?: boolean; readonly columns?: number };
+  readonly stdout: Writable & { readonly isTTY?: boolean; readonly columns?: number; readonly rows?: number };
   readonly stderr: Writable & { readonly isTTY?: boolean };
   /** Takes over SIGTERM and SIGINT, which from then on abort the signal instead of ending the process. */
   stopSignal(): AbortSignal;

@@ -7,6 +7,8 @@ export interface QueueMetrics {
   failed(): void;
 }
 
+export type Sample<L extends string> = readonly [labels: Partial<Record<L, string>>, value: number];
+
 /** One process's Prometheus metrics. Names are given without their `byway_` prefix. */
 export class Metrics {
   readonly registry = new Registry();
@@ -21,6 +23,22 @@ export class Metrics {
 
   gauge<L extends string = never>(name: string, help: string, labelNames: readonly L[] = []): Gauge<L> {
     return new Gauge({ name: `byway_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  /** A metric that is read at each scrape, so a series goes when its object does. Samples with equal labels add up. */
+  sampled<L extends string>(
+    type: 'gauge' | 'counter',
+    name: string,
+    help: string,
+    labelNames: readonly L[],
+    read: () => Iterable<Sample<L>>,
+  ): void {
+    const collect = (): void => {
+      metric.reset();
+      for (const [labels, value] of read()) metric.inc(labels, value);
+    };
+    const options = { name: `byway_${name}`, help, labelNames, collect, registers: [this.registry] };
+    const metric = type === 'gauge' ? new Gauge(options) : new Counter(options);
   }
 
   /** For durations, in seconds. */

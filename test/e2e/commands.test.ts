@@ -65,3 +65,47 @@ test("doctor names a running pod whose record is lost, by the runtime's own list
     await byway.startAll();
   }
 });
+
+test("explain pod/NAME shows a real pod's link, and what it reaches and backs", async () => {
+  const address = await (await tenant.pod('web-n1')).address();
+  await eventually(async () =>
+    expect(JSON.parse(await ask('explain', 'pod/web-n1', '-o', 'json'))).toMatchObject({
+      works: true,
+      networks: [
+        { attachment: `${tenant.namespace}/data`, interface: 'net1', addresses: [address], link: 'up' },
+      ],
+      reaches: [{ name: 'web', state: 'Ready', readyBackends: 2 }],
+      backs: [{ state: 'ready', endpoints: expect.arrayContaining([`${address}:${BACKEND_PORT}/TCP`]) }],
+      steps: Array(6).fill({ verdict: 'ok' }),
+    }),
+  );
+});
+
+test.each(['view', 'edit'])('the role %s lists attachments and classes, and writes neither', async (role) => {
+  const [local, everywhere] = ['local', 'everywhere'].map((scope) => `${tenant.namespace}-${role}-${scope}`);
+  await tenant.kubectl('create', 'rolebinding', local, `--clusterrole=${role}`, `--user=${local}`);
+  await cluster.kubectl([
+    'create',
+    'clusterrolebinding',
+    everywhere,
+    `--clusterrole=${role}`,
+    `--user=${everywhere}`,
+  ]);
+  const may = async (user, verb, group, resource, namespace) => {
+    const spec = { user, resourceAttributes: { verb, group, resource, namespace } };
+    const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
+    return (await cluster.request('POST', path, { spec })).status.allowed;
+  };
+  const attachments = ['k8s.cni.cncf.io', 'network-attachment-definitions', tenant.namespace];
+  const classes = ['byway.dev', 'loadbalancerclasses'];
+  try {
+    await eventually(async () =>
+      expect(await tenant.kubectl('get', 'net-attach-def', '-o', 'name', '--as', local)).toMatch(/\/data\n/),
+    );
+    await eventually(() => may(everywhere, 'list', ...classes));
+    for (const verb of ['create', 'update', 'patch', 'delete'])
+      for (const what of [attachments, classes]) expect(await may(everywhere, verb, ...what)).toBe(false);
+  } finally {
+    await cluster.kubectl(['delete', 'clusterrolebinding', everywhere]);
+  }
+});

@@ -14,6 +14,7 @@ import {
 import { tour } from '../demo/tour';
 import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
+import { attempt } from '../lab/command';
 import { askingFirst, pod, service } from '../lab/manifests';
 import { CNI_BIN_DIR, CNI_CONF_DIR, PRIMARY_CONFLIST } from '../lab/node-config';
 import { Tenant } from '../lab/tenant';
@@ -29,13 +30,14 @@ import {
 } from '../lab/workloads';
 import { addressesOf, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
+import { describeMonitoring } from './monitoring';
 
 jest.setTimeout(240_000);
 const OWN_CONFLIST = join(CNI_CONF_DIR, '00-byway.conflist');
 const { cluster } = useCluster();
 const [n1] = cluster.nodes;
 
-let pristine, example, tenant, vip, client, addresses;
+let pristine, example, tenant, vip, client, addresses, outside;
 
 const read = (node, path) => fs.readFileSync(node.path(path), 'utf8');
 const cniFiles = (node) => ({
@@ -80,21 +82,6 @@ test('the controller runs as another user than root, with no capability', async 
   expect(status).toMatch(/^CapBnd:\s+0+$/m);
 });
 
-test('the example alerts use only metrics that the daemons serve', async () => {
-  const { items } = JSON.parse(await kubectl('get', 'pods', '-o', 'json'));
-  const scrape = ({ status, spec }) =>
-    n1.run([
-      'busybox',
-      'wget',
-      '-qO-',
-      `http://${status.podIP}:${spec.containers[0].ports[0].containerPort}/metrics`,
-    ]);
-  const served = (await Promise.all(items.map(scrape))).join('');
-  const used = fs.readFileSync(join(ROOT, 'conf/alerts.yaml'), 'utf8').match(/byway_\w+/g);
-  expect(used.length).toBeGreaterThan(5);
-  for (const name of used) expect(served).toContain(`# TYPE ${name.replace(/_bucket$/, '')} `);
-});
-
 test("the README's example works", async () => {
   const log = jest.spyOn(console, 'log').mockImplementation(() => {});
   example = await Tenant.create(cluster, 'example');
@@ -132,6 +119,23 @@ test("garbage collection from the agent's pod frees a lost lease, and spares pod
 test("doctor, run in an agent's pod, finds the node healthy", async () => {
   const doctor = ['byway', 'doctor', '--host-root', '/host', '-o', 'json'];
   expect(JSON.parse(await kubectl('exec', AGENTS, '--', ...doctor))).toMatchObject({ healthy: true });
+});
+
+test('doctor --node gives that report on a workstation, with its exit code', async () => {
+  const doctor = (...args) => attempt([EXECUTABLE, '--kubeconfig', cluster.kubeconfig, 'doctor', ...args]);
+  expect(await doctor('--node', 'n2')).toEqual({
+    code: 0,
+    stdout: expect.stringMatching(/^Node n2\n[^]*✓ Agent +answers\n[^]* Pods +1 of 1 as planned\n/),
+    stderr: '',
+  });
+  const misled = await doctor('--node', 'n1', '--cni-bin-dir', '/absent', '-o', 'json');
+  expect([misled.code, JSON.parse(misled.stdout)]).toMatchObject([2, { node: 'n1', healthy: false }]);
+  expect(await doctor('--node', 'n1', '--host-root', '/run')).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(
+      /^byway: doctor failed in pod byway-system\/.*: \/run is not where a host's root/,
+    ),
+  });
 });
 
 test('when the primary rewrites its conflist, new pods get the change and their Services', async () => {
@@ -203,7 +207,7 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
   }
 });
 
-test("under the manifest's privileges and policies, a load balancer serves an outside host and is retired", async () => {
+test("under the manifest's privileges and policies, a load balancer serves an outside host", async () => {
   const network = `${tenant.namespace}/data`;
   await cluster.apply([
     own('PodNetwork', { attachments: [network] }),
@@ -217,8 +221,13 @@ test("under the manifest's privileges and policies, a load balancer serves an ou
     async () => (await tenant.get('services/outside')).status.loadBalancer.ingress[0].ip,
     { timeoutMs: 90_000 },
   );
-  await untilReaches(host, { ...vip, address }, addresses);
+  outside = { host, question: { ...vip, address } };
+  await untilReaches(host, outside.question, addresses);
+});
 
+describeMonitoring(cluster, () => ({ tenant, ...outside }));
+
+test('a load balancer without a Service is retired', async () => {
   await tenant.kubectl('delete', 'service', 'outside');
   await eventually(
     async () =>

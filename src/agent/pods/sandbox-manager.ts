@@ -56,7 +56,7 @@ export class SandboxManager {
     this.#purges = new WorkQueue(context, { name: 'flows', concurrency: 2, backoff });
     this.#scans = new WorkQueue(context, { name: 'records', concurrency: 1, backoff });
     this.#scans.add('all');
-    this.#metrics = new SandboxMetrics(context.metrics);
+    this.#metrics = new SandboxMetrics(context, () => this.sandboxes());
     context.serviceCache.onChange((change) => this.#follow(change));
     context.caches.pods.onChange((before, after) => {
       // Its namespace may be gone without a DEL, or a mesh may have just added rules.

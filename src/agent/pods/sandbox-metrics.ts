@@ -1,6 +1,7 @@
 import type { Counter, Gauge, Histogram } from 'prom-client';
-import type { Metrics } from '../../telemetry/metrics';
-import type { SyncResult } from './sandbox';
+import type { AgentContext } from '../context';
+import { estimateRulesBytes } from './rules-memory';
+import type { Sandbox, SyncResult } from './sandbox';
 
 export class SandboxMetrics {
   readonly #delay: Histogram;
@@ -9,7 +10,7 @@ export class SandboxMetrics {
   readonly #flows: Counter;
   readonly #pods: Gauge;
 
-  constructor(metrics: Metrics) {
+  constructor({ metrics, dataplane }: AgentContext, sandboxes: () => readonly Sandbox[]) {
     this.#delay = metrics.histogram(
       'programming_duration_seconds',
       "Time from the news of a slice's or Service's change until a pod has it.",
@@ -20,11 +21,22 @@ export class SandboxMetrics {
     this.#repairs = metrics.counter('repairs_total', 'Times that rules or routes had to be restored.', [
       'what',
     ]);
+    for (const what of ['rules', 'routes']) this.#repairs.inc({ what }, 0);
     this.#flows = metrics.counter(
       'flows_purged_total',
       'UDP and SCTP flows forgotten because their backend left.',
     );
     this.#pods = metrics.gauge('pods', 'Sandboxes that the agent keeps.');
+    metrics.sampled(
+      'gauge',
+      'rules_memory_bytes',
+      "An estimate of the kernel's memory for the rules and routes in this node's pods.",
+      [],
+      () =>
+        sandboxes()
+          .filter(({ netns }) => netns !== undefined)
+          .map(({ sections }) => [{}, estimateRulesBytes(dataplane.name, sections)]),
+    );
   }
 
   synced({ outcome, repaired }: SyncResult, changedAtMs: number | undefined, pods: number): void {

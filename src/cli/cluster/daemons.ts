@@ -128,7 +128,7 @@ export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentS
         error(
           'AgentBehind',
           cause,
-          `Find its pod with ${look} and read its log, or run "byway doctor" on ${node}`,
+          `Find its pod with ${look} and read its log, or run "byway doctor --node ${node}"`,
         ),
       ];
     }
@@ -147,7 +147,7 @@ export function agentProblems({ node, state, secondsSinceSeen, problem }: AgentS
 export function installProblems({ node, installProblem }: AgentState): Problem[] {
   if (installProblem === undefined) return [];
   const cause = `The plugin is not in place on ${node}: ${installProblem.replace(/\.$/, '')}`;
-  return [error('PluginNotInstalled', cause, `Run "byway doctor" on ${node}`)];
+  return [error('PluginNotInstalled', cause, `Run "byway doctor --node ${node}"`)];
 }
 
 /** The agent's last sentence is the cure. */

@@ -21,12 +21,14 @@ import type { ClusterFacts } from './facts';
 import { judgeLimits } from './limits';
 import { readPod, type PodFacts } from './pods';
 
+export type Lister = Pick<KubeClient, 'list' | 'listEach'>;
+
 /**
  * Reads what bears on these Services, in one namespace or with `undefined` in all. Pods and slices are
  * essential. The rest is beyond a tenant's usual rights, and is left out if it is forbidden.
  */
 export async function gatherFacts(
-  client: KubeClient,
+  client: Lister,
   namespace: string | undefined,
   services: readonly Service[],
 ): Promise<ClusterFacts> {
@@ -79,7 +81,7 @@ export async function gatherFacts(
 }
 
 /** The Leases' age is taken as of the request, so that a slow list doesn't make an agent look silent. */
-async function gatherDaemons(client: KubeClient): Promise<ClusterFacts['daemons']> {
+async function gatherDaemons(client: Lister): Promise<ClusterFacts['daemons']> {
   const nowMs = Date.now();
   const leases = await ifAllowed(client.list(Resources.leases, { namespace: SYSTEM_NAMESPACE }));
   return leases && readDaemons(leases, nowMs);
@@ -87,7 +89,7 @@ async function gatherDaemons(client: KubeClient): Promise<ClusterFacts['daemons'
 
 /** A pod of any namespace may have a backend's address, or be a gateway. */
 async function gatherPods(
-  client: KubeClient,
+  client: Lister,
   own: string | undefined,
 ): Promise<Pick<ClusterFacts, 'pods' | 'podsOnlyFrom'>> {
   const list = async (namespace?: string): Promise<ClusterFacts['pods']> => {
@@ -105,7 +107,7 @@ async function gatherPods(
 }
 
 async function gatherBalancers(
-  client: KubeClient,
+  client: Lister,
   namespace: string | undefined,
 ): Promise<Pick<ClusterFacts, 'pools' | 'balancers' | 'claims' | 'classes'>> {
   const [pools, balancers, claims, classes] = await Promise.all([
@@ -123,7 +125,7 @@ async function gatherBalancers(
 }
 
 async function gatherAttachments(
-  client: KubeClient,
+  client: Lister,
   own: string | undefined,
   services: readonly Service[],
 ): Promise<Pick<ClusterFacts, 'attachments' | 'attachmentFacts' | 'attachmentsFrom'>> {

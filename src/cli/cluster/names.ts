@@ -37,6 +37,35 @@ export function parsePodName(text: string): NameArgument {
   return { namespace, name };
 }
 
+export interface ExplainTarget extends NameArgument {
+  readonly kind: 'service' | 'pod';
+  readonly port?: string;
+}
+
+export function isKind(word: string): boolean {
+  return /^(po|pods?|svc|services?)$/i.test(word);
+}
+
+/** Reads a Service, or a pod after its kind. As for kubectl, a kind may also be a word of its own. */
+export function parseTarget(...words: readonly string[]): ExplainTarget {
+  if (words.length > (isKind(words[0] ?? '') ? 2 : 1))
+    throw new Error(`${quote(words.join(' '))} is more than one name: a client goes after --from`);
+  const text = words.join('/');
+  return /^\s*(po|pods?)\//i.test(text)
+    ? { kind: 'pod', ...parsePodName(text) }
+    : { kind: 'service', ...parseServiceTarget(text) };
+}
+
+/** Reads `[node/]name`. */
+export function parseNodeName(text: string): string {
+  const name = text
+    .trim()
+    .toLowerCase()
+    .replace(/^(no|nodes?)\//, '');
+  if (isDnsSubdomain(name)) return name;
+  throw new Error(`${quote(text)} is not a node's name`);
+}
+
 /** The choice that `typed` is probably a typo for. */
 export function likelyMeant(typed: string, choices: Iterable<string>): string | undefined {
   const reach = Math.min(2, Math.ceil(typed.length / 2));

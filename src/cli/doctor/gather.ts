@@ -36,7 +36,9 @@ export async function gatherNode(where: NodePaths, stateDirIsChosen: boolean): P
   try {
     return await gather(where, stateDirIsChosen);
   } catch (cause) {
-    throw hasCode(cause, 'EACCES', 'EPERM') ? new Error('doctor must run as root', { cause }) : cause;
+    throw hasCode(cause, 'EACCES', 'EPERM')
+      ? new Error('doctor must run as root, or with --node', { cause })
+      : cause;
   }
 }
 

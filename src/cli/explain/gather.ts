@@ -47,7 +47,7 @@ async function gatherRequest(
   ];
 }
 
-async function notFound(
+export async function notFound(
   client: KubeClient,
   plural: 'services' | 'pods',
   { namespace, name }: Required<NameArgument>,

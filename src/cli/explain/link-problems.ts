@@ -38,7 +38,7 @@ export function verifyAddress(
 }
 
 /** A network may be listed twice, and `network-status` needn't name the interface. */
-function linkOf({ links }: PodReport, entry: NetworkStatusEntry): LinkReport | undefined {
+export function linkOf({ links }: PodReport, entry: NetworkStatusEntry): LinkReport | undefined {
   const own = links.filter(({ attachment }) => attachment === entry.attachment);
   return (
     links.find((link) => link.interface === entry.interface) ??

@@ -17,22 +17,36 @@ export interface DrawOptions {
 
 const MAX_COLUMNS = 120;
 
-/** Prints a report as data, or as `draw` has it. A reader that has gone away is no error. */
+type DrawReport<Report> = (report: Report, options: DrawOptions) => readonly Line[];
+
+/** Prints a report as data, or as `draw` has it. */
 export async function print<Report extends object>(
+  host: Pick<Host, 'stdout' | 'env'>,
+  flags: OutputFlags,
+  report: Report,
+  draw: DrawReport<Report>,
+): Promise<void> {
+  await write(host, await format(host, flags, report, draw));
+}
+
+export async function format<Report extends object>(
   { stdout, env }: Pick<Host, 'stdout' | 'env'>,
   { output }: OutputFlags,
   report: Report,
-  draw: (report: Report, options: DrawOptions) => readonly Line[],
-): Promise<void> {
+  draw: DrawReport<Report>,
+): Promise<string> {
+  if (output === 'json' || output === 'yaml') return serialise(report, output);
   const terminal = stdout.isTTY === true;
   const columns = terminal ? Math.min(stdout.columns || MAX_COLUMNS, MAX_COLUMNS) : Infinity;
   const colour = terminal && !env.NO_COLOR && env.TERM !== 'dumb';
-  const text =
-    output === 'json' || output === 'yaml'
-      ? await serialise(report, output)
-      : render(draw(report, { wide: output === 'wide', columns }), colour);
+  return render(draw(report, { wide: output === 'wide', columns }), colour);
+}
+
+/** Resolves to whether anyone still reads. A reader that has gone away is no error. */
+export async function write({ stdout }: Pick<Host, 'stdout'>, text: string): Promise<boolean> {
   const failure = await new Promise<unknown>((resolve) => stdout.write(text, resolve));
   if (failure && !hasCode(failure, 'EPIPE')) throw new Error('cannot write the output', { cause: failure });
+  return !failure;
 }
 
 /** For a command that tells of its steps as it goes. */

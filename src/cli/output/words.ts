@@ -1,7 +1,7 @@
 import type { Portal } from '../../model/api/portals';
 
 const MAX_NAMED = 3;
-export const MAX_LISTED_PORTS = 8;
+const MAX_LISTED_PORTS = 8;
 
 /** `1 pod`, `2 pods`. */
 export function count(amount: number, noun: string): string {
@@ -13,6 +13,12 @@ export function some(names: readonly string[]): string {
   const shown =
     names.length > MAX_NAMED + 1 ? [...names.slice(0, MAX_NAMED), `${names.length - MAX_NAMED} more`] : names;
   return shown.length > 1 ? `${shown.slice(0, -1).join(', ')} and ${shown.at(-1) ?? ''}` : shown.join('');
+}
+
+/** For a table's cell: `80/TCP,443/TCP`, or a long list's start and `+12`. */
+export function shortList(ports: readonly string[], wide: boolean): string {
+  const rest = wide ? 0 : ports.length - MAX_LISTED_PORTS;
+  return (rest > 0 ? [...ports.slice(0, MAX_LISTED_PORTS), `+${rest}`] : ports).join();
 }
 
 /** As short as kubectl's ages: `45s`, `7m`, `5h`, `12d`. */

@@ -1,10 +1,9 @@
-import type { KubeClient } from '../../kube/client';
 import type { Service } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { likelyClassOf } from '../../model/service/exposure';
 import { readServiceIntent } from '../../model/service/intent';
 import type { ClusterFacts } from '../cluster/facts';
-import { gatherFacts, ifAllowed } from '../cluster/gather';
+import { gatherFacts, ifAllowed, type Lister } from '../cluster/gather';
 import { misnamedClass } from '../explain/steps/service';
 import { readThickMultus, type ThickMultus } from './multus';
 
@@ -18,7 +17,7 @@ export interface StatusFacts {
 }
 
 export async function gatherStatus(
-  client: KubeClient,
+  client: Lister,
   namespace: string | undefined,
   labelSelector: string | undefined,
 ): Promise<StatusFacts> {

@@ -55,7 +55,7 @@ export function podProblems(facts: ClusterFacts, namespace: string | undefined):
       .map((each) => withSeverity('warning', each));
     if (report.problem === undefined) return dead;
     const cause = `The rules of ${keyOf(pod)} are not as planned: ${report.problem.replace(/\.$/, '')}`;
-    return [...dead, warning('NotProgrammed', cause, `Run "byway doctor" on ${pod.nodeName ?? ''}`)];
+    return [...dead, warning('NotProgrammed', cause, `Run "byway doctor --node ${pod.nodeName ?? ''}"`)];
   });
   return [...new Map(duplicates).values(), ...reported];
 }

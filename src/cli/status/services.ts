@@ -1,6 +1,7 @@
 import type { Service } from '../../kube/objects';
 import type { Portal } from '../../model/api/portals';
 import type { ClusterFacts } from '../cluster/facts';
+import type { PodFacts } from '../cluster/pods';
 import { explain, mayBreakConnections } from '../explain/judge';
 import type { PathBackend } from '../explain/paths';
 import type { Problem } from '../../model/problem';
@@ -24,8 +25,8 @@ export interface ServiceReport {
 /** The daemons get lines of their own, and aren't repeated for every Service. */
 const CONTROLLER_REASONS = ['ControllerDown', 'ControllerBehind'];
 
-export function reportService(service: Service, facts: ClusterFacts): ServiceReport {
-  const { network, steps, paths, waysIn } = explain({ service }, facts);
+export function reportService(service: Service, facts: ClusterFacts, client?: PodFacts): ServiceReport {
+  const { network, steps, paths, waysIn } = explain({ service, client }, facts);
   const { metadata, spec = {} } = service;
   const problems = steps
     .filter(({ name }) => name !== 'Agent')

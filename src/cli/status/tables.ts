@@ -4,7 +4,7 @@ import type { RefusedPod } from '../cluster/isolation';
 import type { BalancerReport, ClaimReport, ReadyState, PoolReport } from '../cluster/balancer-reports';
 import { toned, type Span } from '../output/line';
 import type { Column } from '../output/table';
-import { age, listPorts, MAX_LISTED_PORTS } from '../output/words';
+import { age, listPorts, shortList } from '../output/words';
 import type { NetworkReport } from './networks';
 import type { ServiceReport } from './services';
 
@@ -49,14 +49,7 @@ export const SERVICES: Column<ServiceReport>[] = [
   { title: 'TYPE', cell: ({ type }) => type },
   { title: 'NETWORK', cell: ({ network }) => network },
   { title: 'CLUSTER-IP', cell: ({ clusterIPs }) => clusterIPs.join() },
-  {
-    title: 'PORTS',
-    cell: ({ ports }, wide) =>
-      (wide || ports.length <= MAX_LISTED_PORTS
-        ? ports
-        : [...ports.slice(0, MAX_LISTED_PORTS), `+${ports.length - MAX_LISTED_PORTS}`]
-      ).join(),
-  },
+  { title: 'PORTS', cell: ({ ports }, wide) => shortList(ports, wide) },
   { title: 'READY', cell: ({ readyBackends, backends }) => `${readyBackends}/${backends}` },
   {
     title: 'STATUS',

@@ -8,7 +8,7 @@ import {
 } from '../../kube/objects';
 import { parseAddresses } from '../../model/net/address';
 import { append } from '../../model/groups';
-import { poolStatus, readPools } from './addresses/pools';
+import { poolStatus, type PoolUsage, readPools, usageOf } from './addresses/pools';
 import { AddressSpace } from './addresses/address-space';
 import { oldestFirst, type CustomResource, type Cached } from '../caches/custom-resources';
 import { trueUnless, type StatusUpdate } from '../status-writer';
@@ -38,7 +38,7 @@ export interface AllocatorPlan extends AllocationPlan {
   readonly provision: readonly Draft<LoadBalancer>[];
   readonly balancers: readonly BalancerPlan[];
   readonly claims: readonly PlannedStatus<LoadBalancerClaim>[];
-  readonly pools: readonly PlannedStatus<AddressPool>[];
+  readonly pools: readonly (PlannedStatus<AddressPool> & { readonly usage: readonly PoolUsage[] })[];
   readonly classes: readonly PlannedStatus<LoadBalancerClass>[];
   /** For each Service that asks to be reached from outside, by its key. */
   readonly serviceProblems: ReadonlyMap<string, readonly Problem[]>;
@@ -100,7 +100,10 @@ export function plan(input: AllocatorInput, writeRefusal?: Problem): AllocatorPl
       };
       return { object, update, problem: binding?.problem };
     }),
-    pools: pools.map((pool) => ({ ...pool, update: poolStatus(pool, pools, given, [...unavailable]) })),
+    pools: pools.map((pool) => {
+      const usage = usageOf(pool, given, [...unavailable]);
+      return { ...pool, usage, update: poolStatus(pool, pools, given, usage) };
+    }),
     classes: [...input.classes.values()].map((object) => {
       const problem = classProblem(object, pools, input);
       return { object, update: { conditions: [trueUnless('Ready', 'Usable', problem)] }, problem };

@@ -62,6 +62,7 @@ export function gatewayPodSpec({ balancer, image, gateway, resourceName }: Gatew
         image: image.name,
         imagePullPolicy: image.pullPolicy,
         command: [...KEEP_CAPABILITIES, 'byway', 'gateway', `--metrics-address=:${HEALTH_PORT}`],
+        ports: [{ name: 'metrics', containerPort: HEALTH_PORT }],
         volumeMounts: [{ name: 'state', mountPath: GATEWAY_STATE_DIR }],
         readinessProbe: { httpGet: { path: '/readyz', port: HEALTH_PORT }, periodSeconds: 2 },
         livenessProbe: { httpGet: { path: '/healthz', port: HEALTH_PORT }, timeoutSeconds: 5 },

@@ -20,7 +20,7 @@ import {
   type BalancerHealth,
 } from './health';
 import { LinkLosses } from './link-losses';
-import { holderOf, type ObservedGateway, observeGateways } from './members';
+import { holderOf, isHealthy, type ObservedGateway, observeGateways } from './members';
 import { freeStaticAddresses, nextStep } from './rollout';
 import type { Problem } from '../../model/problem';
 
@@ -68,6 +68,11 @@ export class GatewaysReconciler {
     ]);
   }
 
+  /** How many of its gateways hold its addresses, or could take them over. */
+  readyGateways(balancer: CachedBalancer): number {
+    return this.#gatewaysOf(balancer, performance.now()).filter(isHealthy).length;
+  }
+
   async #reconcile(name: string, signal: AbortSignal): Promise<void> {
     const { balancers, classes } = this.context.balancing;
     const balancer = balancers.get(name);
@@ -81,7 +86,7 @@ export class GatewaysReconciler {
     }
 
     const ofClass = classOf(balancer, classes);
-    const health = this.#observe(balancer, pods);
+    const health = this.#observe(balancer);
     let creationProblem: Problem | undefined;
     try {
       // Without its class nothing says what its pods should be, so they stay as they are.
@@ -107,21 +112,23 @@ export class GatewaysReconciler {
     }
   }
 
-  #observe(
-    { name, uid, status: { members = [], active } }: CachedBalancer,
-    pods: readonly CachedGateway[],
-  ): BalancerHealth {
+  #observe(balancer: CachedBalancer): BalancerHealth {
+    const nowMs = performance.now();
+    const gateways = this.#gatewaysOf(balancer, nowMs);
+    for (const { pod, status, lost } of gateways)
+      if (status && !pod.ready && !lost)
+        this.#queue.addAfter(balancer.name, Math.ceil(status.silentAtMs - nowMs));
+    return { gateways, holder: holderOf(gateways, balancer.status.active) };
+  }
+
+  #gatewaysOf({ name, uid, status: { members = [] } }: CachedBalancer, nowMs: number): ObservedGateway[] {
     const { caches, balancing } = this.context;
     const known = {
       statusOf: (pod: CachedGateway) => balancing.gatewayStatuses.statusOf(pod),
       hasNode: (node: string) => caches.nodes.get(node) !== undefined,
     };
-    const nowMs = performance.now();
-    const own = pods.filter((pod) => pod.balancerUid === uid);
-    const gateways = observeGateways(own, members, known, nowMs);
-    for (const { pod, status, lost } of gateways)
-      if (status && !pod.ready && !lost) this.#queue.addAfter(name, Math.ceil(status.silentAtMs - nowMs));
-    return { gateways, holder: holderOf(gateways, active) };
+    const own = [...this.#podsByBalancer.get(name)].filter((pod) => pod.balancerUid === uid);
+    return observeGateways(own, members, known, nowMs);
   }
 
   /** Resolves to what keeps it from making a pod, if anything does. */

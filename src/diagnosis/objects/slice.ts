@@ -19,7 +19,7 @@ export interface SliceInfo {
   readonly uid: string;
   readonly serviceName?: string;
   readonly manager?: string;
-  /** Only on those that others wrote: whether any endpoint is ready or serving. */
+  /** Whether any endpoint is ready or serving. */
   readonly isLive?: boolean;
   /** On those that agents may use: its ports times its endpoints that are ready or serving. */
   readonly backends?: number;
@@ -45,9 +45,10 @@ export function trimSlice({ metadata, addressType, ports, endpoints }: EndpointS
     uid,
     serviceName: labels?.[Label.ServiceName],
     manager,
+    isLive: live > 0,
     backends: isUsable ? (ports ?? []).filter(({ port }) => port).length * live : undefined,
   };
-  if (manager !== MANAGER) return { ...slice, isLive: live > 0 };
+  if (manager !== MANAGER) return slice;
   return {
     ...slice,
     serviceName: ownerReferences?.find((owner) => owner.kind === 'Service')?.name ?? slice.serviceName,

@@ -4,20 +4,21 @@ import { Attributes } from '../netlink/reader';
 import { encode, NLM_F, type Writer } from '../netlink/writer';
 import type { Netns } from '../netns';
 
-const RTM_GETLINK = 18;
+export const RTM_GETLINK = 18;
 const RTM_SETLINK = 19;
 const RTM_GETADDR = 22;
 const RTM_GETNSID = 90;
 const RTGENMSG_BYTES = 4;
 const NETNSA = { NSID: 1, FD: 3 } as const;
-const IFINFOMSG_BYTES = 16;
+export const IFINFOMSG_BYTES = 16;
 const IFADDRMSG_BYTES = 8;
-const IFLA = {
+export const IFLA = {
   ADDRESS: 1,
   IFNAME: 3,
   LINK: 5,
   MASTER: 10,
   LINKINFO: 18,
+  STATS64: 23,
   AF_SPEC: 26,
   LINK_NETNSID: 37,
   PROP_LIST: 52,

@@ -7,7 +7,8 @@ const RTM = { NEWQDISC: 36, GETQDISC: 38, NEWTCLASS: 40, DELTCLASS: 41, GETTCLAS
 const NLM_F_REPLACE = 0x100;
 const TCMSG_BYTES = 20;
 const TCMSG_OFFSET = { ifindex: 4, handle: 8, parent: 12 } as const;
-const TCA = { KIND: 1, OPTIONS: 2 } as const;
+const TCA = { KIND: 1, OPTIONS: 2, STATS: 3 } as const;
+const TC_STATS_DROPS_OFFSET = 12;
 const TCA_HTB = { PARMS: 1, INIT: 2, RATE64: 6, CEIL64: 7 } as const;
 const TC_H_ROOT = 0xffffffff;
 const TC_HTB_PROTOVER = 3;
@@ -34,6 +35,17 @@ export function handleOf(major: number, minor: number): number {
 export function rootHandle(netns: Netns, linkIndex: number): number | undefined {
   return dump(netns, RTM.GETQDISC, linkIndex, (body) =>
     body.readUInt32LE(TCMSG_OFFSET.parent) === TC_H_ROOT ? body.readUInt32LE(TCMSG_OFFSET.handle) : undefined,
+  )[0];
+}
+
+/** The packets that the link's root and all the queues below it have dropped. */
+export function rootDrops(netns: Netns, linkIndex: number): number | undefined {
+  return dump(netns, RTM.GETQDISC, linkIndex, (body) =>
+    body.readUInt32LE(TCMSG_OFFSET.parent) === TC_H_ROOT
+      ? new Attributes(body, TCMSG_BYTES)
+          .binary(TCA.STATS, TC_STATS_DROPS_OFFSET + 4)
+          ?.readUInt32LE(TC_STATS_DROPS_OFFSET)
+      : undefined,
   )[0];
 }
 

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { metric } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
 import { NETWORK, startEnv } from '../controller/env';
 import { Nodes } from './nodes';
@@ -7,11 +8,13 @@ import { GATEWAYS, createFixture } from './fixture';
 const EXPOSED = 'byway.dev/Exposed';
 const BUDGETS = '/apis/policy/v1/namespaces/byway-gateways/poddisruptionbudgets';
 
-let env, api;
+let env, api, leader, follower;
 beforeAll(async () => {
   env = await startEnv();
   api = env.api;
-  await env.startController();
+  leader = await env.startController();
+  await eventually(async () => (await metric(leader, 'byway_controller_leader')) === 1);
+  follower = await env.startController();
 });
 afterAll(() => env?.stop());
 
@@ -303,5 +306,98 @@ describe('gateway pods', () => {
     await api.request('PATCH', `${GATEWAYS}/${standby.name}/status`, { status: { phase: 'Failed' } });
     await nodes.pending(1);
     await eventually(async () => expect(await nodes.member(standby)).toBeUndefined());
+  });
+});
+
+describe('metrics and Events', () => {
+  const samples = async ({ metrics }, label) =>
+    (await metrics.render()).split('\n').filter((line) => line.includes(label));
+
+  test.concurrent('each change of the holder is one Event and one count, with its cause', async () => {
+    const { fixture, nodes } = await served();
+    const [first, second] = await nodes.startBoth();
+    const untilActive = (gateway) => fixture.expect(fixture.balancerPath(), { active: gateway.name });
+    const withoutHolder = async (gateway) => {
+      await nodes.report(gateway);
+      await fixture.expect(fixture.balancerPath(), { Ready: 'False NoHolder' });
+    };
+    const takeOver = async (gateway) => {
+      await nodes.report(gateway, { holder: true });
+      await untilActive(gateway);
+    };
+    // The first holder is no failover, nor is one that returns.
+    await withoutHolder(first);
+    await takeOver(first);
+    await withoutHolder(first);
+    await takeOver(second);
+    await nodes.setLink(second, 'no-carrier');
+    await nodes.setReady(second, false);
+    await fixture.expect(fixture.balancerPath(), { why: expect.stringContaining('has lost its link') });
+    await takeOver(first);
+    await Promise.all([nodes.setLink(second, 'up'), nodes.setReady(second, true), nodes.report(second)]);
+    await fixture.delete(`${GATEWAYS}/${first.name}`);
+    await nodes.pending(1);
+    await takeOver(second);
+
+    const events = `/api/v1/namespaces/default/events?fieldSelector=reason=Failover,involvedObject.name=${nodes.balancer}`;
+    const from = (old, next, fate) =>
+      expect.stringContaining(
+        `Gateway ${next.name} on node ${next.node} took over from ${old.name} on node ${old.node}, which ${fate}`,
+      );
+    await eventually(async () => {
+      const messages = (await api.get(events)).items.map(({ message }) => message);
+      expect(messages).toHaveLength(3);
+      expect(messages).toEqual(
+        expect.arrayContaining([
+          from(first, second, 'fell silent'),
+          from(second, first, 'lost its link'),
+          from(first, second, 'was deleted'),
+        ]),
+      );
+    });
+    const counts = (cause, count) =>
+      `byway_balancer_failovers_total{balancer="${nodes.balancer}",cause="${cause}"} ${count}`;
+    expect(await samples(leader, `"${nodes.balancer}",cause`)).toEqual([
+      counts('deleted', 1),
+      counts('failed', 2),
+    ]);
+    expect(await samples(follower, `"${fixture.name}-`)).toEqual([counts('deleted', 0), counts('failed', 0)]);
+  });
+
+  test.concurrent("the leader gives each pool's room by family, and each balancer's state", async () => {
+    const fixture = await createFixture(env, { pool: null, ofClass: { bandwidth: '8G' } });
+    const { name } = fixture;
+    await fixture.pool('main', { cidrs: [fixture.v4('0/30'), fixture.v6('/120')] });
+    for (const claim of ['a', 'b']) await fixture.bound(claim, { bandwidth: '400M' });
+    await fixture.refused('c', {}, 'PoolExhausted');
+    const nodes = new Nodes(fixture);
+    const [, standby] = await nodes.startBoth();
+    await nodes.setReady(standby, false);
+    const pool = (family) => `{pool="${name}-main",family="${family}",allocation="Auto"}`;
+    const balancer = `{balancer="${name}-1",class="${name}"}`;
+    const own = async () =>
+      (await samples(leader, '')).filter(
+        (line) => new RegExp(`"${name}["-]`).test(line) && !/failovers/.test(line),
+      );
+    await eventually(async () =>
+      expect(await own()).toEqual([
+        `byway_pool_addresses_used${pool('IPv4')} 2`,
+        `byway_pool_addresses_used${pool('IPv6')} 0`,
+        `byway_pool_addresses_free${pool('IPv4')} 0`,
+        `byway_pool_addresses_free${pool('IPv6')} 255`,
+        `byway_pool_ready{pool="${name}-main"} 1`,
+        `byway_balancer_ready${balancer} 1`,
+        `byway_balancer_gateways_ready${balancer} 1`,
+        `byway_balancer_gateways_desired${balancer} 2`,
+        `byway_balancer_bandwidth_bytes_per_second${balancer} 1000000000`,
+        `byway_balancer_allocated_bytes_per_second${balancer} 100000000`,
+        `byway_claims{class="${name}",phase="Pending"} 1`,
+        `byway_claims{class="${name}",phase="Bound"} 2`,
+      ]),
+    );
+    await fixture.pool('brief', { hosts: ['128/30'], allocation: 'Manual' });
+    await eventually(async () => expect(await samples(leader, `${name}-brief`)).toHaveLength(3));
+    await fixture.delete(fixture.poolPath('brief'));
+    await eventually(async () => expect(await samples(leader, `${name}-brief`)).toEqual([]));
   });
 });

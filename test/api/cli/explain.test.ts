@@ -238,6 +238,106 @@ test.concurrent(
   },
 );
 
+describe('of a pod', () => {
+  const states = (rows) => rows.map((row) => `${row.name ?? row.service.split('/')[1]} ${row.state}`);
+
+  test('it shows its networks, and the Services that it reaches and backs', async () => {
+    const [t, other] = await Promise.all([env.shop({ clusterIP: '10.96.0.90' }), env.tenant({}, 'other')]);
+    const annotations = { [NETWORK]: `${t.name}/net` };
+    await Promise.all([
+      other.service('hidden', {
+        clusterIP: '10.96.0.91',
+        annotations: { ...annotations, [VISIBILITY]: 'namespace' },
+      }),
+      other.service('manual', { clusterIP: '10.96.0.92', selector: undefined, annotations }),
+      other.service('elsewhere'),
+      other.create('endpointslices', {
+        metadata: { name: 'manual', labels: { 'kubernetes.io/service-name': 'manual' } },
+        addressType: 'IPv4',
+        ports: [{ name: 'http', port: 9000 }],
+        endpoints: [{ addresses: ['192.168.0.1'] }],
+      }),
+      t.service('empty', { clusterIP: '10.96.0.93', selector: { app: 'none' } }),
+    ]);
+    await t.expectAddresses('web', BOTH);
+    const { stdout, ...rest } = await env.byway(['explain', 'pod/p1', '-n', t.name]);
+    expect(rest).toEqual({ code: 0, stderr: '' });
+    const text = stdout.replaceAll(`${t.name}/`, 'shop/');
+    expect(text.replace(/ {2,}/g, '  ')).toBe(`Pod shop/p1 on n1
+
+NETWORK  INTERFACE  ADDRESSES  LINK
+shop/net  net1  192.168.0.1,fd00::1  up
+
+REACHES  TYPE  NETWORK  CLUSTER-IP  PORTS  READY  STATUS
+shop/empty  ClusterIP  shop/net  10.96.0.93  80/TCP  0/0  NoPodsSelected
+other/manual  ClusterIP  shop/net  10.96.0.92  80/TCP  1/1  Ready
+shop/web  ClusterIP  shop/net  10.96.0.90  80/TCP  2/2  Ready
+other/hidden  ClusterIP  shop/net  10.96.0.91  80/TCP  0/0  NotVisible
+
+BACKS  NETWORK  AT  STATE
+other/manual  shop/net  192.168.0.1:9000/TCP  ready
+shop/web  shop/net  192.168.0.1:8080/TCP  ready
+
+✓ Networks  on shop/net
+✓ Addresses  no other pod has one of them
+✓ Links  1 of 1 up
+✓ Rules  are as planned
+✓ Agent  n1 is current, with nftables
+✓ Services  it is a ready backend of 2 of 2
+
+! Not in order: shop/empty. For the cause and cure, run "byway explain shop/empty --from shop/p1".
+Not checked: listeners, firewalls and the network between nodes.
+`);
+
+    const tenant = await env.reader(t.name, ['services', 'pods', 'endpointslices']);
+    const own = await env.report(['explain', 'pod', `${t.name}/p1`], tenant);
+    expect([own.code, states(own.reaches), states(own.backs)]).toEqual([
+      0,
+      ['empty NoPodsSelected', 'web Ready'],
+      ['web ready'],
+    ]);
+    expect(own.networks[0].link).toBeUndefined();
+    expect(own.unchecked).toEqual(expect.arrayContaining(["other namespaces' Services", "the pod's links"]));
+  });
+
+  test('it names what is wrong with the pod itself', async () => {
+    const t = await env.shop();
+    const asking = (networks) => ({ links: [], annotations: { [NETWORKS]: networks } });
+    await Promise.all([
+      t.pod(3, { ...asking('nte'), started: false }),
+      t.pod(4, asking('net')),
+      t.pod(5, asking('[{')),
+      t.pod(6, { links: [] }),
+      t.pod(7, { ready: false }),
+      t.pod(8, { ...asking('net'), phase: 'Succeeded' }),
+      env.observe(t, 2, { state: 'no-carrier' }),
+      env.observe(t, 9, { problem: 'the kernel refused them' }),
+    ]);
+    await t.expectAddresses('web', ['192.168.0.1', '192.168.0.7']);
+    const outcomes = [];
+    for (const n of [2, 3, 4, 5, 6, 7, 8, 9]) {
+      const report = await explain(t, `pod/p${n}`);
+      outcomes.push(
+        [n, report.code, reasonsOf(report), states(report.reaches), states(report.backs)].join(' | '),
+      );
+      if (n === 3) expect(report.failure.cure).toContain(`Did you mean ${t.name}/net?`);
+    }
+    expect(outcomes).toEqual([
+      '2 | 2 | LinkDown | web LinkDown | web not published',
+      '3 | 2 | NetworkNotFound |  | web not running',
+      '4 | 2 | ClientNotOnNetwork,PodsNotOnNetwork |  | web not on the network',
+      '5 | 2 | ClientNotOnNetwork,PodsNotOnNetwork |  | web not on the network',
+      '6 | 0 | PodsNotOnNetwork |  | web not on the network',
+      expect.stringMatching(/^7 \| 0 \| {2}\| web \w+ \| web not ready$/),
+      '8 | 0 |  |  | web not running',
+      '9 | 2 | NotProgrammed | web NotProgrammed | ',
+    ]);
+    expect((await env.byway(['explain', `pod/${t.name}/pp1`])).stderr).toMatch(
+      /no Pod pp1 .* did you mean p1\?/,
+    );
+  });
+});
+
 describe('with a daemon down', () => {
   test("it names the client's agent, and warns of others'", async () => {
     const t = await env.shop();

@@ -225,3 +225,31 @@ describe('with the controller stopped', () => {
     }
   });
 });
+
+test("doctor --node says why it can't run in an agent's pod", async () => {
+  const pods = '/api/v1/namespaces/byway-system/pods';
+  const failure = async (node, kubeconfig = undefined) => {
+    const { code, stdout, stderr } = await env.byway(['doctor', '--node', node], kubeconfig);
+    expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
+    return stderr;
+  };
+  const setState = (state) =>
+    env.api.request('PATCH', `${pods}/agent/status`, {
+      status: {
+        containerStatuses: [{ name: 'agent', image: 'i', imageID: '', ready: false, restartCount: 0, state }],
+      },
+    });
+  expect(await failure('nn1')).toBe('byway: there is no node nn1; did you mean n1?\n');
+  expect(await failure('node/n1')).toMatch(/no agent's pod is on n1: run "byway doctor" on the node itself/);
+
+  const labels = { 'app.kubernetes.io/name': 'byway', 'app.kubernetes.io/component': 'agent' };
+  const spec = { nodeName: 'n1', containers: [{ name: 'agent', image: 'i' }] };
+  await env.api.request('POST', pods, { metadata: { name: 'agent', labels }, spec });
+  await setState({ waiting: { reason: 'CrashLoopBackOff' } });
+  expect(await failure('n1')).toMatch(/agent, isn't running \(CrashLoopBackOff\)/);
+  await setState({ running: {} });
+  expect(await failure('n1', await env.reader('byway-system', ['pods']))).toMatch(
+    /^byway: cannot run a command in pod byway-system\/agent: .*forbidden.*"pods\/exec".*\n$/,
+  );
+  await env.api.request('DELETE', `${pods}/agent`, { gracePeriodSeconds: 0 });
+});

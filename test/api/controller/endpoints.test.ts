@@ -7,13 +7,41 @@ const NETWORKS = 'k8s.v1.cni.cncf.io/networks';
 let env, controller;
 beforeAll(async () => {
   env = await startEnv();
-  controller = await env.startController();
+  controller = await env.startController({ metricsServiceNames: true });
 });
 afterAll(() => env?.stop());
 
 const it = (name, scenario) => test.concurrent(name, async () => scenario(await env.tenant()));
 const annotate = (annotations) => ({ metadata: { annotations } });
 const bySelector = (text) => ({ selector: undefined, annotations: { [SELECTOR]: text } });
+
+it('the metrics count the Services without a backend, and on request name them', async (t) => {
+  await Promise.all([
+    t.service('web'),
+    t.service('headless', { clusterIP: 'None', ports: [], ...bySelector('app=web') }),
+    t.service('manual', { selector: undefined }),
+    t.service('typo', { annotations: { [NETWORK]: 'nte' } }),
+    t.pod(1, { ready: false }),
+    t.foreignSlice('primary', 'web', 'endpointslice-controller.k8s.io'),
+  ]);
+  const untilSamples = (...expected) =>
+    eventually(async () => {
+      const lines = (await controller.metrics.render()).match(/^byway_services.*/gm);
+      const own = lines.filter((line) => new RegExp(`"${t.name}["/]`).test(line));
+      expect(own.sort()).toEqual(expected.sort());
+    });
+  const network = `${t.name}/net`;
+  const total = `byway_services{network="${network}"} 3`;
+  const without = (name, on = network) =>
+    `byway_services_without_backends{network="${on}",namespace="${t.name}",service="${name}"} 1`;
+  await untilSamples(total, without('web'), without('headless'), without('manual'), without('typo', ''));
+  await Promise.all([
+    t.setReady(1, true),
+    t.foreignSlice('manual', 'manual', 'me'),
+    t.delete('services', 'typo'),
+  ]);
+  await untilSamples(total, `byway_services_without_backends{network="${network}"} 0`);
+});
 
 describe('slices', () => {
   it('follow a pod from its start to its end, in one slice', async (t) => {

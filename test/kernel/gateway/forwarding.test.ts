@@ -1,10 +1,14 @@
+import { addGatewayMetrics } from '../../../src/gateway/metrics';
+import { Netns } from '../../../src/linux/netns';
 import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
 import { parsePrefix } from '../../../src/model/net/address';
 import { type Dataplane, DATAPLANE_NAMES } from '../../../src/proxy/dataplane';
 import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
+import { Metrics } from '../../../src/telemetry/metrics';
 import { Daemon } from '../../lab/daemon';
 import type { Host } from '../../lab/host';
 import { ask, seen, startLoad } from '../../lab/traffic';
+import { eventually } from '../../support/eventually';
 import { far, near, type Pod, primary, Rig, share, TARGET, VERSIONS } from './rig';
 
 const [GATEWAY, CLIENT, OTHER_CLIENT] = [10, 30, 31];
@@ -66,7 +70,7 @@ function shares(to = [one, two]) {
       ...Array.from({ length: 100 }, (_, index) => ({ port: 1000 + index, to, sourceRanges: MANY_RANGES })),
     ]),
     share(LOCAL, each(80, { keepsClient: true, to: [one, two] })),
-    share(SLOW, throughput, 20e6),
+    share(SLOW, [...throughput, { port: 80, protocol: 'UDP', to: [one] }], 20e6),
     share(FAST, throughput, 60e6),
   ];
 }
@@ -223,6 +227,29 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
         expect(rate).toBeLessThan(22);
       }
     }
+  });
+
+  test("its metrics are the link's own counters, with what the limits dropped", async () => {
+    const metrics = new Metrics();
+    const netns = Netns.open(gateway.netns)!;
+    addGatewayMetrics(metrics, netns);
+    const flood = `dd if=/dev/zero bs=1400 count=3000 >/dev/udp/${near(SLOW, 4)}/80`;
+    await client.run(['bash', '-c', flood]);
+    const json = async (command) =>
+      JSON.parse(await gateway.run(`${command} dev ${GATEWAY_INTERFACE}`.split(' ')))[0];
+    await eventually(async () => {
+      const [{ stats64 }, root] = [await json('ip -s -j link show'), await json('tc -s -j qdisc show root')];
+      expect(root.drops).toBeGreaterThan(0);
+      expect((await metrics.render()).split('\n')).toEqual(
+        expect.arrayContaining([
+          `byway_gateway_bytes_total{direction="receive"} ${stats64.rx.bytes}`,
+          `byway_gateway_bytes_total{direction="transmit"} ${stats64.tx.bytes}`,
+          `byway_gateway_packets_total{direction="receive"} ${stats64.rx.packets}`,
+          `byway_gateway_packets_total{direction="transmit"} ${stats64.tx.packets}`,
+          `byway_gateway_limit_drops_total ${root.drops}`,
+        ]),
+      );
+    }).finally(() => netns.close());
   });
 
   test("changes a claim's classes in place, and removes them with it", async () => {

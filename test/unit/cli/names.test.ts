@@ -1,8 +1,10 @@
 import {
   likelyMeant,
   parseNamespace,
+  parseNodeName,
   parsePodName,
   parseServiceTarget,
+  parseTarget,
 } from '../../../src/cli/cluster/names';
 import { commandFirst } from '../../../src/cli/flags';
 
@@ -29,6 +31,22 @@ test('pods and namespaces are written as for kubectl', () => {
   ]);
   for (const text of ['', '..', '/a', 'a/b/c']) expect(() => parsePodName(text)).toThrow('names no pod');
   expect(parseNamespace('=shop')).toBe('shop');
+});
+
+test.each([
+  [['pod/a.b'], { kind: 'pod', name: 'a.b' }],
+  [[' Pods/shop/a\r'], { kind: 'pod', namespace: 'shop', name: 'a' }],
+  [['po', 'a'], { kind: 'pod', name: 'a' }],
+  [['service', 'web:80'], { kind: 'service', name: 'web', port: '80' }],
+  [['pod'], { kind: 'service', name: 'pod' }],
+  [['svc/pod/web'], { kind: 'service', namespace: 'pod', name: 'web' }],
+])('explain takes %j', (words, expected) => expect(parseTarget(...words)).toEqual(expected));
+
+test("a second name is refused, as is a node's name that would widen a selector", () => {
+  expect(() => parseTarget('web', 'client')).toThrow('a client goes after --from');
+  expect(() => parseTarget('pod/')).toThrow('names no pod');
+  expect(parseNodeName(' Node/Worker-1.example\n')).toBe('worker-1.example');
+  expect(() => parseNodeName('n1,metadata.name=x')).toThrow("is not a node's name");
 });
 
 test('only a near miss is suggested', () => {

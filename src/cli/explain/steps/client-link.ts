@@ -128,22 +128,11 @@ function sinceLastChange({ service, facts }: ExplainContext, { nodeName = '' }: 
 
 function ruleProblems(context: ExplainContext, client: PodFacts, report: PodReport): Problem[] {
   const { info, intent, facts } = context;
-  const notProgrammed = (cause: string): Problem => ({
-    reason: 'NotProgrammed',
-    cause,
-    cure: `Run "byway doctor" on ${client.nodeName ?? ''}, and read the pod's Events`,
-  });
-  if (report.problem !== undefined)
-    return [
-      withSeverity(
-        'error',
-        notProgrammed(`The pod's rules are not as planned: ${report.problem.replace(/\.$/, '')}`),
-      ),
-    ];
+  if (report.problem !== undefined) return [notAsPlanned(client, report.problem)];
   const links = onNetwork(context, report.links);
   if (links.length === 0) {
     const cause = `Its agent knows of no link on ${intent.attachment}, which the annotation ${Annotation.NetworkStatus} lists`;
-    return facts.podNetworks ? [withSeverity('error', notProgrammed(cause))] : [];
+    return facts.podNetworks ? [withSeverity('error', notProgrammed(client, cause))] : [];
   }
   const wrong = links.flatMap((link) => wrongLink(context, client, link) ?? []);
   // The steps before have given the cause where the link is dead or has no address.
@@ -157,8 +146,18 @@ function ruleProblems(context: ExplainContext, client: PodFacts, report: PodRepo
   const severity = lacking.length === possible.length ? 'error' : 'warning';
   return [
     ...wrong.map((problem) => withSeverity('error', problem)),
-    ...(lacking.length > 0 ? [withSeverity(severity, notProgrammed(cause))] : []),
+    ...(lacking.length > 0 ? [withSeverity(severity, notProgrammed(client, cause))] : []),
   ];
+}
+
+export function notAsPlanned(pod: PodFacts, reported: string): Problem {
+  const cause = `The pod's rules are not as planned: ${reported.replace(/\.$/, '')}`;
+  return withSeverity('error', notProgrammed(pod, cause));
+}
+
+function notProgrammed({ nodeName = '' }: PodFacts, cause: string): Problem {
+  const cure = `Run "byway doctor --node ${nodeName}", and read the pod's Events`;
+  return { reason: 'NotProgrammed', cause, cure };
 }
 
 function wrongLink(context: ExplainContext, client: PodFacts, link: LinkReport): Problem | undefined {

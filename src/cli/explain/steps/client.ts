@@ -1,8 +1,10 @@
 import { keyOf } from '../../../kube/objects';
 import { familyOf } from '../../../model/net/address';
 import { Annotation } from '../../../model/api/names';
+import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import { check, error, withSeverity, unchecked, type CheckResult } from '../../check';
 import { agentOn, agentProblems, installProblems } from '../../cluster/daemons';
+import type { ClusterFacts } from '../../cluster/facts';
 import { refusalProblems, refusedPods } from '../../cluster/isolation';
 import type { PodFacts } from '../../cluster/pods';
 import { some } from '../../output/words';
@@ -55,10 +57,7 @@ function checkAttached(context: ExplainContext): CheckResult {
 
 function whyAbsent(context: ExplainContext, client: PodFacts): Problem {
   const { attachment } = context.intent;
-  const absent = (cause: string, cure: string): Problem => error('ClientNotOnNetwork', cause, cure);
-  const describe = `"kubectl -n ${client.namespace} describe pod ${client.name}"`;
-  if (client.badRequest)
-    return absent(`Byway can't ${client.badRequest}`, 'Correct it, and recreate the pod');
+  if (client.badRequest) return unreadableRequest(client.badRequest);
   if (!asksForNetwork(context, client)) {
     const asked =
       client.requested.length > 0 ? `only for ${some(client.requested)}` : 'for no secondary network';
@@ -72,6 +71,20 @@ function whyAbsent(context: ExplainContext, client: PodFacts): Problem {
       refusal ? `${add}. Namespace isolation would refuse that. ${refusal.cure}` : add,
     );
   }
+  return whyNotAttached(context.facts, client, attachment);
+}
+
+export function unreadableRequest(badRequest: string): Problem {
+  return absent(`Byway can't ${badRequest}`, 'Correct it, and recreate the pod');
+}
+
+/** For a pod that asks for the attachment, and isn't on it. */
+export function whyNotAttached(
+  { daemons }: ClusterFacts,
+  client: PodFacts,
+  attachment: AttachmentName,
+): Problem {
+  const describe = `"kubectl -n ${client.namespace} describe pod ${client.name}"`;
   if (!client.running) {
     return error(
       'ClientNotRunning',
@@ -87,7 +100,6 @@ function whyAbsent(context: ExplainContext, client: PodFacts): Problem {
       'Recreate the pod, and let nothing else write that annotation',
     );
   }
-  const { daemons } = context.facts;
   const agent = daemons && agentOn(daemons, client.nodeName ?? '');
   const [agentProblem] = agent ? [...agentProblems(agent), ...installProblems(agent)] : [];
   return (
@@ -97,4 +109,8 @@ function whyAbsent(context: ExplainContext, client: PodFacts): Problem {
       `Recreate the pod; if that doesn't help, read its Events with ${describe}`,
     )
   );
+}
+
+function absent(cause: string, cure: string): Problem {
+  return error('ClientNotOnNetwork', cause, cure);
 }

@@ -115,7 +115,7 @@ function judgePod({ facts }: ExplainContext, { name, uid, addresses }: BalancerM
   results.push(...duplicatesOf(facts, pod).map((use) => use.problem));
   if (unplanned === undefined) return results;
   const cause = `The rules of gateway ${name} are not as planned: ${unplanned}`;
-  const cure = `Run "byway doctor" on ${pod.nodeName ?? ''}`;
+  const cure = `Run "byway doctor --node ${pod.nodeName ?? ''}"`;
   return [...results, asReported(observation, error('NotProgrammed', cause, cure))];
 }
 

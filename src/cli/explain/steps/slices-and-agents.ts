@@ -11,6 +11,7 @@ import {
   agentWarnings,
   controllerProblems,
   NO_LEASES,
+  type DaemonStates,
 } from '../../cluster/daemons';
 import { doubtOf } from '../../cluster/pod-reports';
 import { count, some } from '../../output/words';
@@ -81,22 +82,21 @@ function problemsOf(agent: AgentState): Problem[] {
   );
 }
 
+const AGENTS_UNCHECKED = check('Agent', undefined, unchecked('the agents and the controller', NO_LEASES));
+
+export function checkAgentOn(daemons: DaemonStates | undefined, node: string): CheckResult {
+  if (!daemons) return AGENTS_UNCHECKED;
+  const agent = agentOn(daemons, node);
+  const state = agent.state === 'Current' ? `is current, with ${agent.backend ?? ''}` : 'is not current';
+  const silence = agent.state === 'Current' ? doubtOf(daemons, agent.node) : undefined;
+  const overdue = silence === undefined ? [] : [unchecked('whether the agent still runs', silence)];
+  return check('Agent', `${agent.node} ${state}`, ...problemsOf(agent), ...agentWarnings(agent), ...overdue);
+}
+
 export function checkAgents({ facts: { daemons }, client, info }: ExplainContext): CheckResult | undefined {
   if (info.headless) return undefined;
-  if (!daemons) return check('Agent', undefined, unchecked('the agents and the controller', NO_LEASES));
-  if (client) {
-    const agent = agentOn(daemons, client.nodeName ?? '');
-    const state = agent.state === 'Current' ? `is current, with ${agent.backend ?? ''}` : 'is not current';
-    const silence = agent.state === 'Current' ? doubtOf(daemons, agent.node) : undefined;
-    const overdue = silence === undefined ? [] : [unchecked('whether the agent still runs', silence)];
-    return check(
-      'Agent',
-      `${agent.node} ${state}`,
-      ...problemsOf(agent),
-      ...agentWarnings(agent),
-      ...overdue,
-    );
-  }
+  if (client) return checkAgentOn(daemons, client.nodeName ?? '');
+  if (!daemons) return AGENTS_UNCHECKED;
   const { agents } = daemons;
   const unhealthy = agents.filter(({ state }) => state !== 'Current');
   const summary = `${agents.length - unhealthy.length} of ${count(agents.length, 'node')} current`;

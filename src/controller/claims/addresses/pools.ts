@@ -1,5 +1,8 @@
 import {
   type Address,
+  FAMILIES,
+  type Family,
+  familyOf,
   formatAddress,
   formatPrefix,
   parsePrefixes,
@@ -93,26 +96,41 @@ export function covers({ subnets }: Pool, address: Address): boolean {
   return subnets.some((subnet) => contains(subnet, address));
 }
 
+export interface PoolUsage {
+  readonly family: Family;
+  readonly used: bigint;
+  readonly free: bigint;
+}
+
 /** `given` are the addresses that we hold; `unavailable` has those and all others that nobody can be given. */
+export function usageOf(pool: Pool, given: readonly Address[], unavailable: readonly Address[]): PoolUsage[] {
+  return FAMILIES.flatMap((family) => {
+    const hosts = pool.subnets.filter((subnet) => subnet.family === family).map(hostsOf);
+    if (hosts.length === 0) return [];
+    const size = hosts
+      .flatMap((range, index) => without(range, hosts.slice(0, index)))
+      .reduce((sum, range) => sum + sizeOf(range), 0n);
+    const gone = unavailable.filter((address) => hosts.some((range) => contains(range, address)));
+    const used = given.filter((address) => familyOf(address) === family && covers(pool, address));
+    return { family, used: BigInt(used.length), free: size - BigInt(gone.length) };
+  });
+}
+
 export function poolStatus(
   pool: Pool,
   pools: readonly Pool[],
   given: readonly Address[],
-  unavailable: readonly Address[],
+  usage: readonly PoolUsage[],
 ): StatusUpdate<AddressPool> {
-  const hosts = pool.subnets.map(hostsOf);
-  const size = hosts
-    .flatMap((range, index) => without(range, hosts.slice(0, index)))
-    .reduce((sum, range) => sum + sizeOf(range), 0n);
-  const gone = unavailable.filter((address) => hosts.some((range) => contains(range, address)));
   const used = given.filter((address) => covers(pool, address));
+  const free = usage.reduce((sum, each) => sum + each.free, 0n);
   const others = pools.filter(
     (each) => each !== pool && each.network === pool.network && !each.object.deleting,
   );
   const alone = used.find((address) => !others.some((other) => covers(other, address)));
   return {
     blocksDeletion: !pool.object.deleting || alone !== undefined,
-    status: { used: String(used.length), free: String(size - BigInt(gone.length)) },
+    status: { used: String(used.length), free: String(free) },
     conditions: [
       trueUnless('Ready', 'Usable', pool.problem),
       {
