@@ -5,7 +5,7 @@ import { objectInJson } from '../model/typed-json';
 import { ApiError, isApiError, type ApiStatus } from './api-error';
 import { RestClient, type ApiRequest } from './rest-client';
 import { Connection } from './connection';
-import { loadKubeconfig, type KubeconfigFlags } from './kubeconfig';
+import { isInCluster, loadKubeconfig, type KubeconfigFlags } from './kubeconfig';
 import type { Draft, KubeObject, ObjectName } from './objects';
 import type { Resource, ResourcePath } from './resources';
 import { readLines } from './response';
@@ -37,9 +37,9 @@ export interface WatchOptions extends ListOptions {
 type Signal = AbortSignal | undefined;
 type NamedPath = ObjectName & ResourcePath;
 
-/** For commands, which take a proxy from the environment as kubectl does. */
+/** For commands, which take a proxy from the environment as kubectl does, but like the daemons not inside a pod. */
 export async function connect(choice: KubeconfigFlags, env: Host['env']): Promise<KubeClient> {
-  return new KubeClient(await loadKubeconfig(choice, env), env);
+  return new KubeClient(await loadKubeconfig(choice, env), isInCluster(choice, env) ? {} : env);
 }
 
 /** The API server's verbs on plain JSON. A refusal is an `ApiError`. Nothing here retries one. */

@@ -31,6 +31,11 @@ export async function loadKubeconfig(choice: KubeconfigFlags, env: Host['env']):
   return config;
 }
 
+/** Whether `loadKubeconfig` takes the pod's own credentials. */
+export function isInCluster(choice: KubeconfigFlags, env: Host['env']): boolean {
+  return kubeconfigFiles(choice, env).length === 0;
+}
+
 export async function contextNames(choice: KubeconfigFlags, env: Host['env']): Promise<string[]> {
   const configs = await Promise.all(kubeconfigFiles(choice, env).map(readKubeconfig));
   return [...new Set(configs.flatMap(({ contexts }) => contexts.map(({ name }) => name)))];

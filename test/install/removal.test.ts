@@ -128,7 +128,9 @@ describeWithTool('helm', 'with Helm', () => {
   test("it installs in a namespace that is restricted and not Helm's, and its notes work", async () => {
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     await cluster.request('POST', '/api/v1/namespaces', { metadata: { name: SYSTEM_NAMESPACE, labels } });
-    const notes = await helm.run('install', 'byway', CHART, '--create-namespace');
+    // The hooks and the notes' command inherit it, and must not follow it.
+    const proxy = 'controller.extraEnv=[{"name": "HTTPS_PROXY", "value": "http://127.0.0.1:1"}]';
+    const notes = await helm.run('install', 'byway', CHART, '--create-namespace', '--set-json', proxy);
     await rolledOut(cluster, AGENTS, CONTROLLER);
     const status = notes.match(/kubectl (.* byway status.*)/)[1].split(' ');
     await eventually(

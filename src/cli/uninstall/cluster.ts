@@ -19,6 +19,13 @@ import { isUninstaller } from './uninstallers';
 /** Within the five minutes that Helm gives a hook, so that it shows why. */
 const TIME_LIMIT_MS = 240_000;
 
+const FAILED_TAKE_OVER = [
+  'This release failed before it took the agents over, yet Helm would delete their namespace. Nothing was changed.',
+  "To keep Byway, delete only Helm's record of the release, and then install again as docs/install.md says:",
+  '  kubectl -n NAMESPACE delete secrets -l owner=helm,name=RELEASE',
+  'To remove Byway, run "byway uninstall --cluster", and then "helm uninstall" with --no-hooks.',
+];
+
 export interface ClusterUninstallFlags extends KubeconfigFlags {
   readonly wait?: true;
   readonly dryRun?: true;
@@ -32,11 +39,7 @@ export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags)
   const facts = await gatherUninstall(client);
   const release = helmReleaseOf(facts.daemonSet);
   const isHook = flags.helmRevision !== undefined;
-  // The release failed before it took the agents over, or the hook was applied as a plain manifest.
-  if (isHook && facts.daemonSet && !release) {
-    say(host, ["The agents aren't Helm's, so Byway stays."]);
-    return;
-  }
+  if (isHook && facts.daemonSet && !release) throw stop(host, flags, FAILED_TAKE_OVER);
 
   const obstacles = obstaclesIn(facts, release).filter(({ canWait }) => !(canWait && flags.wait));
   if (obstacles.length > 0) {

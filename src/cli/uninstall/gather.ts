@@ -39,6 +39,8 @@ export interface UninstallFacts {
   /** Those with Byway's label. */
   readonly services: readonly Service[];
   readonly servicesInOwnNamespaces: readonly Service[];
+  /** `namespace/name`. */
+  readonly attachmentsInOwnNamespaces: readonly string[];
   readonly networks: Networks;
   readonly attachmentsNamingByway: readonly string[];
 }
@@ -59,6 +61,9 @@ export async function gatherUninstall(client: KubeClient): Promise<UninstallFact
     pods,
     services,
     servicesInOwnNamespaces: inOwnNamespaces.flat(),
+    attachmentsInOwnNamespaces: attachments
+      .filter(({ metadata }) => OWN_NAMESPACES.includes(metadata.namespace))
+      .map(({ metadata }) => keyOf(metadata)),
     networks,
     attachmentsNamingByway: attachments
       .filter(({ spec }) => callsByway(spec?.config))

@@ -1,6 +1,6 @@
 /** What stops an uninstall before it changes anything, each with the way on. Pure. */
 import { keyOf } from '../../kube/objects';
-import { AgentReport } from '../../model/api/agent-lease';
+import { AGENT_LEASE_PREFIX, AgentReport } from '../../model/api/agent-lease';
 import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import { stringsInJson } from '../../model/typed-json';
 import { count } from '../output/words';
@@ -34,7 +34,7 @@ export function obstaclesIn(facts: UninstallFacts, release: HelmRelease | undefi
     });
   const hasMultus = nodes.some(([, { agent }]) => agent?.reports[AgentReport.Multus]);
   const obstacles: Obstacle[] = [
-    podsInTheWay(facts),
+    podsInTheWay(facts, isInstalled),
     {
       heading: "These attachments have Byway's entry, and Multus would fail their pods without the plugin",
       items: hasMultus ? facts.attachmentsNamingByway : [],
@@ -72,6 +72,21 @@ export function obstaclesIn(facts: UninstallFacts, release: HelmRelease | undefi
       wayOn: ['Move them to another namespace, or delete them.'],
     },
     {
+      heading: "These attachments would be deleted with Byway's namespaces",
+      items: facts.attachmentsInOwnNamespaces.filter((key) => key.split('/')[0] !== release?.namespace),
+      wayOn: ['Save those that you still want, and delete them.'],
+    },
+    {
+      heading: 'An agent once ran on these nodes, and the DaemonSet has no pod there to take the plugin off',
+      items: nodes
+        .filter(([, { agent, pod }]) => facts.daemonSet && isInstalled && agent && !pod)
+        .map(([name]) => name),
+      wayOn: [
+        "Let the agents' node selector and tolerations admit them.",
+        `Or run "byway uninstall" on each, and then "kubectl -n ${SYSTEM_NAMESPACE} delete lease ${AGENT_LEASE_PREFIX}NODE".`,
+      ],
+    },
+    {
       heading: `There is no DaemonSet ${SYSTEM_NAMESPACE}/byway-agent to take the plugin off these nodes`,
       items: facts.daemonSet ? [] : nodes.filter(([, { agent }]) => agent).map(([name]) => name),
       wayOn: [
@@ -84,12 +99,15 @@ export function obstaclesIn(facts: UninstallFacts, release: HelmRelease | undefi
 }
 
 /** One that is being deleted is only waited for. */
-function podsInTheWay(facts: UninstallFacts): Obstacle {
+function podsInTheWay(facts: UninstallFacts, isInstalled: boolean): Obstacle {
   const dependents = dependentsIn(facts).filter(({ pod }) => !pod.terminating);
   return {
     heading: `${count(dependents.length, 'pod')} still ${dependents.length === 1 ? 'depends' : 'depend'} on Byway`,
     items: dependents.map(({ pod, why }) => `${pod.key}${pod.owner ? ` (${pod.owner})` : ''}: ${why}`),
-    wayOn: [...new Set(dependents.map(({ kind }) => WAY_ON[kind]))],
+    // An uninstaller goes by the Services that its agent last saw, and new pods already start without Byway.
+    wayOn: isInstalled
+      ? [...new Set(dependents.map(({ kind }) => WAY_ON[kind]))]
+      : ['Delete or restart them.'],
     canWait: true,
   };
 }

@@ -9,7 +9,7 @@ import type { BalancerContext } from '../caches/balancer-caches';
 import type { CachedBalancer } from '../caches/custom-resources';
 import type { CachedGateway } from '../caches/gateway-pods';
 
-/** `deleted`: the holder's pod was, as in a rollout or a drain. `failed`: any other. */
+/** `deleted`: the holder's pod was while it worked, as in a rollout or a drain. `failed`: any other. */
 const FAILOVER_CAUSES = ['deleted', 'failed'] as const;
 /** For each balancer, while the API server refuses Events. */
 const MAX_UNREPORTED = 10;
@@ -18,6 +18,8 @@ interface HolderHistory {
   readonly balancerUid: string;
   /** It stays through the moment in which no gateway is active. */
   last?: BalancerMember;
+  /** That one's pod, as it was before its deletion began. */
+  deleted?: CachedGateway;
   readonly counts: Record<(typeof FAILOVER_CAUSES)[number], number>;
   unreported: Problem[];
 }
@@ -38,6 +40,11 @@ export class FailoverReporter {
     context.balancing.balancers.onChange((_before, after, name) =>
       after ? this.#follow(after) : this.#histories.delete(name),
     );
+    context.balancing.gateways.onChange((before, after) => {
+      if (before?.terminating !== false || after?.terminating === false) return;
+      for (const history of this.#histories.values())
+        if (history.last?.uid === before.uid) history.deleted = before;
+    });
     context.metrics.sampled(
       'counter',
       'balancer_failovers_total',
@@ -68,9 +75,10 @@ export class FailoverReporter {
     if (!from || !to || from.uid === to.uid || !this.#isLeading) return;
 
     const pod = this.context.balancing.gateways.get(keyOf({ namespace: GATEWAY_NAMESPACE, name: from.name }));
-    const staying = pod?.terminating === false ? pod : undefined;
-    history.counts[staying ? 'failed' : 'deleted']++;
-    const problem = { ...failover(from, to, staying), dedupKey: resourceVersion };
+    const deleted = history.deleted?.uid === from.uid ? history.deleted : undefined;
+    const failed = pod?.terminating === false ? pod : deleted && !wasWorking(deleted) ? deleted : undefined;
+    history.counts[failed ? 'failed' : 'deleted']++;
+    const problem = { ...failover(from, to, failed), dedupKey: resourceVersion };
     history.unreported = [...history.unreported, problem].slice(-MAX_UNREPORTED);
     this.#queue.add(name);
   }
@@ -85,14 +93,18 @@ export class FailoverReporter {
   }
 }
 
-/** `staying` is the old holder's pod, unless that was deleted. */
-function failover(from: BalancerMember, to: BalancerMember, staying: CachedGateway | undefined): Problem {
+function wasWorking({ ready, finished, deadLink }: CachedGateway): boolean {
+  return ready && !finished && !deadLink;
+}
+
+/** `failed` is the old holder's pod, unless that was deleted while it worked. */
+function failover(from: BalancerMember, to: BalancerMember, failed: CachedGateway | undefined): Problem {
   const describe = ({ name, node = '' }: BalancerMember): string => `${name} on node ${node}`;
-  const fate = staying ? (staying.deadLink ? 'lost its link' : 'fell silent') : 'was deleted';
+  const fate = failed ? (failed.deadLink ? 'lost its link' : 'fell silent') : 'was deleted';
   return {
     reason: 'Failover',
     cause: `Gateway ${describe(to)} took over from ${describe(from)}, which ${fate}. Established connections may have ended`,
-    cure: staying
+    cure: failed
       ? `Check that node and its link, and read "kubectl -n ${GATEWAY_NAMESPACE} logs ${from.name}"`
       : 'After a rollout or a drain there is nothing to do',
   };

@@ -336,8 +336,16 @@ describe('metrics and Events', () => {
     await takeOver(first);
     await Promise.all([nodes.setLink(second, 'up'), nodes.setReady(second, true), nodes.report(second)]);
     await fixture.delete(`${GATEWAYS}/${first.name}`);
-    await nodes.pending(1);
+    const [pending] = await nodes.pending(1);
     await takeOver(second);
+    // One that had failed before it was deleted is no planned change.
+    const third = await nodes.start(pending);
+    await nodes.report(third);
+    await nodes.setReady(second, false);
+    await fixture.delete(`${GATEWAYS}/${second.name}`);
+    await nodes.pending(1);
+    await nodes.report(third, { holder: true });
+    await untilActive(third);
 
     const events = `/api/v1/namespaces/default/events?fieldSelector=reason=Failover,involvedObject.name=${nodes.balancer}`;
     const from = (old, next, fate) =>
@@ -346,12 +354,13 @@ describe('metrics and Events', () => {
       );
     await eventually(async () => {
       const messages = (await api.get(events)).items.map(({ message }) => message);
-      expect(messages).toHaveLength(3);
+      expect(messages).toHaveLength(4);
       expect(messages).toEqual(
         expect.arrayContaining([
           from(first, second, 'fell silent'),
           from(second, first, 'lost its link'),
           from(first, second, 'was deleted'),
+          from(second, third, 'fell silent'),
         ]),
       );
     });
@@ -359,7 +368,7 @@ describe('metrics and Events', () => {
       `byway_balancer_failovers_total{balancer="${nodes.balancer}",cause="${cause}"} ${count}`;
     expect(await samples(leader, `"${nodes.balancer}",cause`)).toEqual([
       counts('deleted', 1),
-      counts('failed', 2),
+      counts('failed', 3),
     ]);
     expect(await samples(follower, `"${fixture.name}-`)).toEqual([counts('deleted', 0), counts('failed', 0)]);
   });

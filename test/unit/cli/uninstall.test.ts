@@ -46,6 +46,7 @@ function facts(onNode, pod = undefined, more = {}) {
     pods: pod ? [pod] : [],
     services: [inShop(service('web'))],
     servicesInOwnNamespaces: [],
+    attachmentsInOwnNamespaces: [],
     networks: new Networks([joined], () => ({})),
     attachmentsNamingByway: [],
     ...more,
@@ -106,6 +107,12 @@ describe('what stands in the way', () => {
     [facts(reporting(AgentReport.WrongPaths, 'It is elsewhere.')), 'n1: It is elsewhere.', undefined],
     [facts(node('none', MULTUS), undefined, entry), 'shop/data', undefined],
     [facts(node('conflist'), undefined, metrics), 'byway-system/metrics', undefined],
+    [
+      facts(node('conflist'), undefined, { attachmentsInOwnNamespaces: ['byway-gateways/edge'] }),
+      'byway-gateways/edge',
+      undefined,
+    ],
+    [facts(node('conflist', { pod: undefined })), 'n1', undefined],
     [facts(node('conflist'), undefined, { daemonSet: undefined }), 'n1', undefined],
   ])('case %# names it, and says whether --wait goes on', (cluster, item, canWait) => {
     expect(obstaclesIn(cluster, undefined).map((each) => [each.items, each.canWait])).toEqual([
@@ -123,6 +130,18 @@ describe('what stands in the way', () => {
   ])('not %s', (_, cluster) => {
     expect(obstaclesIn(cluster, { name: 'byway', namespace: 'byway-system' })).toEqual([]);
   });
+});
+
+test("once the uninstall has begun, taking a Service's label off is no way on", () => {
+  const wayOn = (command) =>
+    obstaclesIn(
+      facts(node('none', MULTUS), userPod(on('shop/data')), { daemonSet: daemonSet(command) }),
+      undefined,
+    )[0].wayOn;
+  expect([wayOn('agent'), wayOn('uninstall')]).toEqual([
+    [expect.stringContaining('label')],
+    ['Delete or restart them.'],
+  ]);
 });
 
 describe('the uninstallers', () => {
