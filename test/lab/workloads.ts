@@ -29,7 +29,9 @@ export async function installFromImage(
 export async function rolledOut(cluster: Cluster, ...workloads: string[]): Promise<void> {
   const kubectl = (...args: string[]) => cluster.kubectl(['-n', SYSTEM_NAMESPACE, ...args]);
   try {
-    await Promise.all(workloads.map((workload) => kubectl('rollout', 'status', `--timeout=${allowing(100_000)}ms`, workload)));
+    await Promise.all(
+      workloads.map((workload) => kubectl('rollout', 'status', `--timeout=${allowing(100_000)}ms`, workload)),
+    );
   } catch (cause) {
     const events = await kubectl('get', 'events', '--field-selector=type=Warning');
     throw new Error(`Byway's pods are not ready:\n${events}\n${await logsOf(cluster)}`, { cause });
