@@ -2,6 +2,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { Annotation, Label } from '../../../src/model/api/names';
 import { networkPath } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
+import { Daemon } from '../../lab/daemon';
 import { attachment, service, userSlice } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
@@ -115,6 +116,28 @@ test('a UDP flow to a backend that left is forgotten', async () => {
     { timeoutMs: 20_000 },
   );
   await eventually(async () => expect(await node.metric('flows_purged_total')).toBe(1));
+});
+
+test("while one section can't be applied, another's flows are still forgotten and its rules restored", async () => {
+  const { name, client, vip, backend } = await scene();
+  await untilHas(client, backend);
+  // The kernel lets nobody else change such a table for as long as its owner runs.
+  const owner = new Daemon(node.site, 'owner');
+  const script = "exec nft -i < <(echo 'add table ip byway-return { flags owner; chain c { }; }'; sleep 120)";
+  await owner.start(['nsenter', `--net=${client.netns}`, 'bash', '-c', script]);
+  await untilHas(client, 'flags owner');
+  await bringAudit(client);
+  await eventually(() => node.agent.logs().includes('EPERM'));
+
+  await client.run(`bash -c 'echo >/dev/udp/${vip}/80'`);
+  const flows = () => client.run('cat /proc/net/nf_conntrack');
+  expect(await flows()).toContain(`src=${backend}`);
+  await api.apply([userSlice(name, [`${node.subnet}.251`])]);
+  await eventually(async () => expect(await flows()).not.toContain(`src=${backend}`), { timeoutMs: 20_000 });
+  await client.run('nft delete table ip byway');
+  await bringAudit(client);
+  await untilHas(client, `${node.subnet}.251`);
+  await owner.kill();
 });
 
 test('removing the opt-in label, or making the Service an ExternalName, removes every trace', async () => {
