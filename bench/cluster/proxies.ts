@@ -40,6 +40,9 @@ export async function commandOf({ side, mode }: Proxy, { api }: BenchCluster): P
     'kube-api-burst': 1000,
     // Otherwise it would set nf_conntrack_max, which is machine-wide.
     'conntrack-max-per-core': 0,
+    // Otherwise it would exit where the module nf_conntrack isn't loaded yet.
+    'conntrack-tcp-timeout-established': '0s',
+    'conntrack-tcp-timeout-close-wait': '0s',
     'oom-score-adj': 0,
   });
   return ['kube-proxy', ...settings];

@@ -72,6 +72,9 @@ export class Cluster extends ControlPlane {
       'iptables-min-sync-period': '0s',
       // Otherwise it would set nf_conntrack_max, which is machine-wide.
       'conntrack-max-per-core': 0,
+      // Otherwise it would exit where the module nf_conntrack isn't loaded yet.
+      'conntrack-tcp-timeout-established': '0s',
+      'conntrack-tcp-timeout-close-wait': '0s',
       'oom-score-adj': 0,
     });
     await Promise.all(this.nodes.map((node) => node.kubeProxy.start(['kube-proxy', ...settings])));
