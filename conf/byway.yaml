@@ -577,6 +577,83 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: podaddresses.byway.dev
+spec:
+  group: byway.dev
+  scope: Cluster
+  names:
+    kind: PodAddress
+    plural: podaddresses
+    singular: podaddress
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - { name: Namespace, type: string, jsonPath: '.spec.holders[0].namespace' }
+        - { name: Pod, type: string, jsonPath: '.spec.holders[0].pod' }
+        - { name: Interface, type: string, jsonPath: '.spec.holders[0].interface' }
+        - { name: Node, type: string, jsonPath: '.spec.holders[0].node' }
+        - { name: Reserved-For, type: string, jsonPath: .spec.reservedFor.name }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: >-
+            One address that Byway's IPAM has given to a pod. Its name is the address, with dashes for colons,
+            followed by a dot and the range's network_name if that is set. Byway writes these objects.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [address]
+              x-kubernetes-validations:
+                - rule: has(self.reservedFor) == has(oldSelf.reservedFor) && (!has(self.reservedFor) || self.reservedFor == oldSelf.reservedFor)
+                  message: reservedFor is immutable
+              properties:
+                address:
+                  description: The address and its prefix length.
+                  type: string
+                  maxLength: 49
+                holders:
+                  description: The pods' interfaces that have it. There are two while a virtual machine migrates.
+                  type: array
+                  maxItems: 2
+                  items:
+                    type: object
+                    required: [node, uid, interface, since]
+                    properties:
+                      node: { type: string, maxLength: 253 }
+                      namespace: { type: string, maxLength: 63, pattern: '^[a-z0-9][-a-z0-9]*$' }
+                      pod: { type: string, maxLength: 253, pattern: '^[a-z0-9][-a-z0-9.]*$' }
+                      uid:
+                        description: The UID that the runtime knows the pod by, or else the container's ID.
+                        type: string
+                        maxLength: 200
+                        pattern: '^[a-zA-Z0-9][-\w.]*$'
+                      interface: { type: string, maxLength: 15, pattern: '^[^/\x00-\x20]+$' }
+                      instance:
+                        description: The UID of the VirtualMachineInstance that the pod runs.
+                        type: string
+                        maxLength: 63
+                      adopted:
+                        description: The pod had the address from another IPAM plugin.
+                        type: boolean
+                      since: { type: string, format: date-time }
+                reservedFor:
+                  description: What keeps the address while no pod holds it.
+                  type: object
+                  required: [kind, namespace, name]
+                  properties:
+                    kind: { type: string, enum: [StatefulSet, IPAMClaim] }
+                    namespace: { type: string, maxLength: 63, pattern: '^[a-z0-9][-a-z0-9]*$' }
+                    name: { type: string, maxLength: 253, pattern: '^[a-z0-9][-a-z0-9.]*$' }
+                    ordinal: { type: integer, minimum: 0 }
+                    interface: { type: string, maxLength: 15 }
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: podnetworks.byway.dev
 spec:
   group: byway.dev
@@ -771,6 +848,17 @@ rules:
   - apiGroups: [byway.dev]
     resources: [podnetworks, loadbalancers]
     verbs: [get, list, watch]
+  # The policy byway-agent-addresses confines an agent's writes to its own node.
+  - apiGroups: [byway.dev]
+    resources: [podaddresses]
+    verbs: [get, list, watch, create, patch, delete]
+  # To give no pod a load balancer's address.
+  - apiGroups: [networking.k8s.io]
+    resources: [ipaddresses]
+    verbs: [list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [ipamclaims]
+    verbs: [get]
   # To tell a resource that is gone from a 404 that a proxy made up.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -778,6 +866,7 @@ rules:
       - network-attachment-definitions.k8s.cni.cncf.io
       - podnetworks.byway.dev
       - loadbalancers.byway.dev
+      - podaddresses.byway.dev
     verbs: [get]
   # For the annotations network-status and byway.dev/pod-status.
   - apiGroups: ['']
@@ -798,10 +887,10 @@ metadata:
   name: byway-controller
 rules:
   - apiGroups: ['']
-    resources: [namespaces, nodes, pods]
+    resources: [namespaces]
     verbs: [list, watch]
   - apiGroups: ['']
-    resources: [services]
+    resources: [nodes, pods, services]
     verbs: [get, list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
@@ -838,6 +927,19 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [ipaddresses]
     verbs: [get, list, watch, create, delete]
+  - apiGroups: [byway.dev]
+    resources: [podaddresses]
+    verbs: [get, list, watch, create, patch, delete]
+  # An address is kept while its StatefulSet's ordinal or its IPAMClaim exists.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [ipamclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [ipamclaims/status]
+    verbs: [patch]
   - apiGroups: [networking.k8s.io]
     resources: [servicecidrs]
     verbs: [list, watch]
@@ -858,6 +960,8 @@ rules:
       - loadbalancerclasses.byway.dev
       - loadbalancers.byway.dev
       - loadbalancerclaims.byway.dev
+      - podaddresses.byway.dev
+      - ipamclaims.k8s.cni.cncf.io
     verbs: [get]
   # To tell whether multus-service's controller still runs.
   - apiGroups: [coordination.k8s.io]
@@ -939,6 +1043,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, patch]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [byway-adopted-attachments]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -954,6 +1062,11 @@ rules:
     resources: [leases]
     resourceNames: [byway-controller]
     verbs: [get, update]
+  # Tells the agents for which attachments it has adopted the running pods' addresses.
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [byway-adopted-attachments]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,6 +1,7 @@
 import type * as Api from '@kubernetes/client-node';
 import type { BalancerStatus } from '../model/api/balancer';
 import type { BalancerSpec, ClaimSpec, ClaimStatus, ClassSpec, PoolSpec } from '../model/api/balancer-specs';
+import type { PodAddressSpec } from '../model/api/pod-address';
 import type { PodNetworkSpec } from '../model/api/pod-network';
 
 /** A generated type as it is on the wire, where times are strings. */
@@ -35,10 +36,17 @@ export type Pod = Namespaced<Api.V1Pod>;
 export type PodDisruptionBudget = Namespaced<Api.V1PodDisruptionBudget>;
 export type ServiceCIDR = Stored<Api.V1ServiceCIDR>;
 export type Service = Namespaced<Api.V1Service>;
+export type StatefulSet = Namespaced<Api.V1StatefulSet>;
 export type SliceEndpoint = Wire<Api.V1Endpoint>;
 export type SlicePort = Wire<Api.DiscoveryV1EndpointPort>;
 
 export type NetworkAttachmentDefinition = Namespaced<{ spec?: { config?: string } }>;
+
+export type IpamClaim = Namespaced<{ status?: { ips?: string[] } }>;
+
+export interface PodAddressObject extends KubeObject {
+  spec: PodAddressSpec;
+}
 
 export interface PodNetworkObject extends KubeObject {
   spec: PodNetworkSpec;

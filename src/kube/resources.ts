@@ -43,15 +43,18 @@ export const Resources = {
   ),
   events: resource<Objects.Event>('v1', 'Event', 'events'),
   ipAddresses: resource<Objects.IPAddress>('networking.k8s.io/v1', 'IPAddress', 'ipaddresses'),
+  ipamClaims: resource<Objects.IpamClaim>('k8s.cni.cncf.io/v1alpha1', 'IPAMClaim', 'ipamclaims'),
   leases: resource<Objects.Lease>('coordination.k8s.io/v1', 'Lease', 'leases'),
   namespaces: resource<Objects.Namespace>('v1', 'Namespace', 'namespaces'),
   nodes: resource<Objects.Node>('v1', 'Node', 'nodes'),
+  podAddresses: resource<Objects.PodAddressObject>('byway.dev/v1alpha1', 'PodAddress', 'podaddresses'),
   podNetworks: resource<Objects.PodNetworkObject>('byway.dev/v1alpha1', 'PodNetwork', 'podnetworks'),
   pods: resource<Objects.Pod>('v1', 'Pod', 'pods'),
   pools: resource<Objects.AddressPool>('byway.dev/v1alpha1', 'AddressPool', 'addresspools'),
   serviceCIDRs: resource<Objects.ServiceCIDR>('networking.k8s.io/v1', 'ServiceCIDR', 'servicecidrs'),
   services: resource<Objects.Service>('v1', 'Service', 'services'),
   slices: resource<Objects.EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices'),
+  statefulSets: resource<Objects.StatefulSet>('apps/v1', 'StatefulSet', 'statefulsets'),
 } as const;
 
 export interface ResourcePath extends Partial<Objects.ObjectName> {

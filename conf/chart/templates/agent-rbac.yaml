@@ -21,6 +21,17 @@ rules:
   - apiGroups: [byway.dev]
     resources: [podnetworks, loadbalancers]
     verbs: [get, list, watch]
+  # The policy byway-agent-addresses confines an agent's writes to its own node.
+  - apiGroups: [byway.dev]
+    resources: [podaddresses]
+    verbs: [get, list, watch, create, patch, delete]
+  # To give no pod a load balancer's address.
+  - apiGroups: [networking.k8s.io]
+    resources: [ipaddresses]
+    verbs: [list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [ipamclaims]
+    verbs: [get]
   # To tell a resource that is gone from a 404 that a proxy made up.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -28,6 +39,7 @@ rules:
       - network-attachment-definitions.k8s.cni.cncf.io
       - podnetworks.byway.dev
       - loadbalancers.byway.dev
+      - podaddresses.byway.dev
     verbs: [get]
   # For the annotations network-status and byway.dev/pod-status.
   - apiGroups: ['']
@@ -60,6 +72,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, patch]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [byway-adopted-attachments]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -10,10 +10,10 @@ metadata:
   name: byway-controller
 rules:
   - apiGroups: ['']
-    resources: [namespaces, nodes, pods]
+    resources: [namespaces]
     verbs: [list, watch]
   - apiGroups: ['']
-    resources: [services]
+    resources: [nodes, pods, services]
     verbs: [get, list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
@@ -50,6 +50,19 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [ipaddresses]
     verbs: [get, list, watch, create, delete]
+  - apiGroups: [byway.dev]
+    resources: [podaddresses]
+    verbs: [get, list, watch, create, patch, delete]
+  # An address is kept while its StatefulSet's ordinal or its IPAMClaim exists.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [ipamclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [ipamclaims/status]
+    verbs: [patch]
   - apiGroups: [networking.k8s.io]
     resources: [servicecidrs]
     verbs: [list, watch]
@@ -70,6 +83,8 @@ rules:
       - loadbalancerclasses.byway.dev
       - loadbalancers.byway.dev
       - loadbalancerclaims.byway.dev
+      - podaddresses.byway.dev
+      - ipamclaims.k8s.cni.cncf.io
     verbs: [get]
   # To tell whether multus-service's controller still runs.
   - apiGroups: [coordination.k8s.io]
@@ -99,6 +114,11 @@ rules:
     resources: [leases]
     resourceNames: [byway-controller]
     verbs: [get, update]
+  # Tells the agents for which attachments it has adopted the running pods' addresses.
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [byway-adopted-attachments]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -10,6 +10,7 @@ import { trimAgentLease } from './agent-leases';
 import { trimAttachment } from '../../diagnosis/objects/attachment';
 import { trimPodNetwork } from './pod-networks';
 import { trimPod, UNFINISHED_PODS } from '../../diagnosis/objects/pod';
+import { trimPodAddress } from '../../diagnosis/objects/pod-address';
 import { trimService } from '../../diagnosis/objects/service';
 import { trimSlice } from '../../diagnosis/objects/slice';
 
@@ -22,6 +23,7 @@ export class ControllerCaches extends InformerGroup {
   readonly namespaces;
   readonly attachments;
   readonly podNetworks;
+  readonly podAddresses;
   readonly agentLeases;
   readonly servicesByAttachment;
   readonly podsByAttachment;
@@ -52,6 +54,11 @@ export class ControllerCaches extends InformerGroup {
     });
     this.attachments = this.watch({ resource: Resources.attachments, optional: true, trim: trimAttachment });
     this.podNetworks = this.watch({ resource: Resources.podNetworks, optional: true, trim: trimPodNetwork });
+    this.podAddresses = this.watch({
+      resource: Resources.podAddresses,
+      optional: true,
+      trim: trimPodAddress,
+    });
     this.agentLeases = this.watch({
       resource: Resources.leases,
       namespace: SYSTEM_NAMESPACE,

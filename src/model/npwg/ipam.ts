@@ -17,12 +17,17 @@ import {
   stringsIn,
   type JsonObject,
 } from '../typed-json';
+import { IPAM_TYPE, parseIpamConfig, type PodRange } from './ipam-config';
 
 /** What an attachment's config says of the addresses on its network. */
 export interface Ipam {
   /** What pods may be given. */
   readonly ranges: readonly (AddressRange & { readonly plugin: string })[];
   readonly gateways: readonly Address[];
+  /** The ranges that Byway itself gives addresses from. */
+  readonly podRanges: readonly PodRange[];
+  /** The `network_name` of Byway or whereabouts, which is empty by default. Absent with any other plugin. */
+  readonly networkName?: string;
 }
 
 interface IpamAddresses {
@@ -33,6 +38,7 @@ interface IpamAddresses {
 const READERS = new Map([
   ['host-local', hostLocal],
   ['whereabouts', (ipam: JsonObject) => [...whereabouts(ipam), ...staticAddresses(ipam)]],
+  [IPAM_TYPE, staticAddresses],
   ['static', staticAddresses],
 ]);
 
@@ -42,15 +48,24 @@ export function readIpam(configText: string | undefined): Ipam {
     const config = parseTypedJson(configText ?? '');
     const plugins = isJsonObject(config) ? [config, ...objectsIn(field(config, 'plugins'))] : [];
     const read = objectsIn(plugins.map((plugin) => field(plugin, 'ipam'))).map(readSection);
-    return { ranges: read.flatMap((each) => each.ranges), gateways: read.flatMap((each) => each.gateways) };
+    return {
+      ranges: read.flatMap((each) => each.ranges),
+      gateways: read.flatMap((each) => each.gateways),
+      podRanges: read.flatMap((each) => each.podRanges),
+      networkName: read.find((each) => each.networkName !== undefined)?.networkName,
+    };
   } catch {
-    return { ranges: [], gateways: [] };
+    return { ranges: [], gateways: [], podRanges: [] };
   }
 }
 
 function readSection(ipam: JsonObject): Ipam {
   const plugin = textIn(ipam, 'type');
-  const parts = READERS.get(plugin)?.(ipam) ?? [];
+  const podRanges = plugin === IPAM_TYPE ? parseIpamConfig(ipam).ranges : [];
+  const parts = [
+    ...podRanges.map(({ parts: ranges, gateway }) => ({ ranges, gateway })),
+    ...(READERS.get(plugin)?.(ipam) ?? []),
+  ];
   const defaultRoutes = objectsIn(field(ipam, 'routes')).filter(
     (route) => prefixIn(route, 'dst')?.length === 0,
   );
@@ -60,6 +75,8 @@ function readSection(ipam: JsonObject): Ipam {
       ...defaultRoutes.map((route) => addressIn(route, 'gw')),
       ...parts.map((part) => part.gateway),
     ].filter((gateway) => gateway !== undefined),
+    podRanges,
+    networkName: [IPAM_TYPE, 'whereabouts'].includes(plugin) ? textIn(ipam, 'network_name') : undefined,
   };
 }
 

@@ -65,7 +65,7 @@ export function unknownKeysIn(entry: JsonObject, place = 'the conflist'): Proble
 }
 
 /** A known key that differs in a few letters, or of which `typed` is the beginning or the end. */
-function nearest(typed: string, choices: readonly string[]): string | undefined {
+export function nearest(typed: string, choices: readonly string[]): string | undefined {
   const plain = (text: string): string => text.toLowerCase().replace(/[\s_-]/g, '');
   const word = plain(typed.slice(0, 100));
   const [closest] = choices
