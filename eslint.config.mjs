@@ -11,6 +11,7 @@ const layers = {
   telemetry: ['model'],
   kube: ['model', 'telemetry'],
   diagnosis: ['model', 'kube'],
+  ipam: ['model', 'kube', 'diagnosis'],
   proxy: ['model', 'linux'],
   state: ['model', 'linux', 'proxy'],
   attach: ['model', 'linux', 'state'],
@@ -28,10 +29,11 @@ const layers = {
     'telemetry',
     'kube',
     'diagnosis',
+    'ipam',
     'install',
     'migration',
   ],
-  controller: ['model', 'telemetry', 'kube', 'diagnosis', 'migration'],
+  controller: ['model', 'telemetry', 'kube', 'diagnosis', 'ipam', 'migration'],
   gateway: ['model', 'linux', 'proxy', 'telemetry'],
 };
 const directories = [...Object.keys(layers), 'cli'];

@@ -9,6 +9,8 @@ const ROOTS = {
   'main.js': ENTRY,
   // What an ADD needs while the agent runs. As a chunk, it saves that call 3 ms and 1 MiB.
   'add.js': 'src/cni/add-networks.ts',
+  // What the IPAM plugin needs besides, so that it doesn't read the rest.
+  'ipam.js': 'src/cni/ipam/run.ts',
 };
 const REST = 'rest.js';
 

@@ -1341,6 +1341,57 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: byway-agent-addresses
+spec:
+  matchConstraints:
+    resourceRules:
+      - { apiGroups: [byway.dev], apiVersions: ['*'], operations: [CREATE, UPDATE, DELETE], resources: [podaddresses] }
+  failurePolicy: Fail
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:byway-system:byway-agent'
+  variables:
+    # A pod's token names its node. One that names none may change nothing.
+    - name: nodes
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: before
+      expression: 'oldObject == null ? [] : oldObject.spec.?holders.orValue([])'
+    - name: after
+      expression: 'object == null ? [] : object.spec.?holders.orValue([])'
+    - name: others
+      expression: variables.before.filter(holder, !(holder.node in variables.nodes))
+    - name: own
+      expression: variables.after.filter(holder, holder.node in variables.nodes)
+    - name: reservation
+      expression: '(object == null ? oldObject : object).spec.?reservedFor'
+  validations:
+    - expression: >-
+        variables.after.filter(holder, !(holder.node in variables.nodes)) == variables.others &&
+        (size(variables.own) > 0 || size(variables.others) < size(variables.before))
+      message: a Byway agent may give and release only the addresses of its own node's pods
+      reason: Forbidden
+    - expression: >-
+        size(variables.others) == 0 || variables.reservation.optMap(one, one.kind == 'IPAMClaim').orValue(false)
+      message: a Byway agent may share with another node only the address of an IPAMClaim
+      reason: Forbidden
+    - expression: >-
+        !variables.reservation.hasValue() ||
+        (object != null && variables.own.all(holder, holder.?namespace.orValue('') == variables.reservation.value()['namespace']))
+      message: a Byway agent may give a reserved address only within its namespace, and may not free it
+      reason: Forbidden
+    # An owner that doesn't exist would have Kubernetes delete the object.
+    - expression: >-
+        object == null || oldObject == null || (object.spec.address == oldObject.spec.address &&
+          [dyn(object), dyn(oldObject)].all(one, [dyn(object), dyn(oldObject)].all(other,
+            one.metadata.all(key,
+              key in ['generation', 'managedFields', 'resourceVersion'] ||
+              (key in other.metadata && one.metadata[key] == other.metadata[key])))))
+      message: a Byway agent may change only the holders of an address
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: byway-gateways
 spec:
   failurePolicy: Fail
@@ -1397,6 +1448,14 @@ metadata:
   name: byway-agent-leases
 spec:
   policyName: byway-agent-leases
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: byway-agent-addresses
+spec:
+  policyName: byway-agent-addresses
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

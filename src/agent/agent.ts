@@ -12,6 +12,7 @@ import { chooseDataplane } from './choose-dataplane';
 import type { AgentContext } from './context';
 import { GatewayManager } from './gateways/gateway-manager';
 import { Installation, type InstallationOptions } from './installation';
+import { NodeIpam } from './ipam/node-ipam';
 import { LeaseWriter } from './lease';
 import { Adopter } from './pods/adoption/adopter';
 import { NetnsLocator } from './pods/adoption/locate-netns';
@@ -95,13 +96,15 @@ async function serve(
   const links = new LinkWatcher(context, sandboxManager, nodeLinks);
   reportNodeLinks(context, nodeLinks, leaseWriter, options.hostNetwork);
   const locator = new NetnsLocator(context.hostRoot);
+  const ipam = new NodeIpam(context);
   const parts: { readonly run: Loop }[] = [
     serviceCache,
     links,
     sandboxManager,
     snapshotWriter,
     leaseWriter,
-    new PluginSocket(context, sandboxManager, snapshotWriter, leaseWriter),
+    ipam,
+    new PluginSocket(context, sandboxManager, snapshotWriter, leaseWriter, ipam),
     new PodAnnotations(context, sandboxManager, links, leaseWriter),
     new DeadLinkWarnings(context, sandboxManager, links),
     new Adopter(context, sandboxManager, links, locator),

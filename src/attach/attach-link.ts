@@ -5,6 +5,7 @@ import type { Delegation } from '../state/record-format';
 import { addChain, type PodCall } from './chain';
 import { CniCode, CniError, step } from './cni-error';
 import { reportedLink, type ReportedLink } from './cni-result';
+import { refusalIn } from './delegate';
 import type { PlannedLink } from './plan-links';
 import { copyDeviceInfo, readDeviceInfo } from './device-info';
 
@@ -29,7 +30,10 @@ export async function attachLink(
   const outcome = await addChain(planned, call);
   if ('error' in outcome) {
     recordForDel(outcome.remains);
-    throw new CniError(CniCode.DelegateFailed, action, { cause: outcome.error });
+    const isTransient = refusalIn(outcome.error)?.code === CniCode.TryAgainLater;
+    throw new CniError(isTransient ? CniCode.TryAgainLater : CniCode.DelegateFailed, action, {
+      cause: outcome.error,
+    });
   }
   const delegation = { ...planned, result: outcome.result };
   recordForDel(delegation);

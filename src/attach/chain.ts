@@ -3,7 +3,7 @@ import { isJsonObject, parseTypedJson, type JsonObject } from '../model/typed-js
 import type { Delegation } from '../state/record-format';
 import { convertResult } from './cni-result';
 import { isAtLeast, VERB_SINCE, type Verb } from '../model/npwg/cni-versions';
-import { DelegateExitError, runDelegate, type DelegateCall } from './delegate';
+import { refusalIn, runDelegate, type DelegateCall } from './delegate';
 import { podInput } from './delegate-input';
 
 export interface PodCall extends DelegateCall {
@@ -31,7 +31,7 @@ export async function addChain(
     } catch (error) {
       // A plugin that rejects its config rejects it on DEL too, so it gets one DEL now and no retry. One
       // that crashed or hung may hold an address, and stays in the record.
-      const refused = error instanceof Error && error.cause instanceof DelegateExitError;
+      const refused = refusalIn(error) !== undefined;
       if (refused) await deleteChain(only({ ...delegation, result }, [plugin]), call);
       return {
         error,

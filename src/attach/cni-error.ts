@@ -15,6 +15,7 @@ export const CniCode = {
   ProgrammingFailed: 105,
   CheckFailed: 106,
   GarbageRemains: 107,
+  AddressUnavailable: 108,
   Internal: 999,
 } as const;
 export type CniCode = (typeof CniCode)[keyof typeof CniCode];

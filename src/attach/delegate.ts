@@ -29,7 +29,20 @@ export interface DelegateCall {
 }
 
 /** A delegate exited with a status other than 0, unlike one that crashed or hung. */
-export class DelegateExitError extends Error {}
+export class DelegateExitError extends Error {
+  constructor(
+    message: string,
+    /** The CNI error code that it printed. */
+    readonly code: unknown,
+  ) {
+    super(message);
+  }
+}
+
+/** Of an error from `runDelegate`: the delegate's own refusal, unless it crashed or hung. */
+export function refusalIn(error: unknown): DelegateExitError | undefined {
+  return error instanceof Error && error.cause instanceof DelegateExitError ? error.cause : undefined;
+}
 
 /** The plugin's path on the host. `type` must have passed `isPluginType`. */
 export function findPlugin(type: string, cniPath: string, root = '/'): string {
@@ -54,20 +67,21 @@ export async function runDelegate(
     const { status, stdout, stderr } = await execute(path, JSON.stringify(config), variables, call);
     if (status === 0) return stdout;
     const raw = stderr.trim() || stdout.trim().slice(0, STDERR_KEPT) || 'no message';
-    const message = printable(errorIn(stdout) ?? raw);
+    const error = errorIn(stdout);
+    const message = printable(error?.message ?? raw);
     if (typeof status === 'string') throw new Error(`killed by ${status}: ${message}`);
-    throw new DelegateExitError(`${message} (exit status ${status})`);
+    throw new DelegateExitError(`${message} (exit status ${status})`, error?.code);
   } catch (cause) {
     throw new Error(`${type} ${variables.CNI_COMMAND ?? ''}`, { cause });
   }
 }
 
-function errorIn(stdout: string): string | undefined {
+function errorIn(stdout: string): { message: string; code: unknown } | undefined {
   try {
     const error = parseTypedJson(stdout);
     if (!isJsonObject(error) || typeof error.msg !== 'string') return undefined;
     const details = typeof error.details === 'string' && error.details !== '' ? `: ${error.details}` : '';
-    return `${error.msg}${details}`.slice(0, STDERR_KEPT);
+    return { message: `${error.msg}${details}`.slice(0, STDERR_KEPT), code: error.code };
   } catch {
     return undefined; // Not a CNI error: the caller quotes the raw output.
   }

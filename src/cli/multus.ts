@@ -1,6 +1,6 @@
 /** What `status` and `doctor` both say of a node that runs Multus. */
 import { callsByway } from '../install/cni-file';
-import { PLUGIN_TYPE } from '../install/paths';
+import { PLUGIN_TYPE } from '../model/api/names';
 import { objectInJson } from '../model/typed-json';
 import { warning } from './check';
 import type { Problem } from '../model/problem';

@@ -1,10 +1,18 @@
 import { isAbsolute } from 'node:path';
 import type { AttachSettings } from '../attach/plan-links';
-import { Annotation, DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/names';
+import {
+  Annotation,
+  DEFAULT_STATE_DIR,
+  PLUGIN_TYPE,
+  POD_ANNOTATIONS,
+  STATE_DIR_VARIABLE,
+} from '../model/api/names';
 import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
 import { attachesBy, isolationOf } from '../model/npwg/plugin-entry';
 import { quote } from '../model/problem';
-import { type JsonObject, numberField, objectField, stringField } from '../model/typed-json';
+import { field, type JsonObject, numberField, objectField, stringField } from '../model/typed-json';
+import type { Environment } from './environment';
+import { installedStateDir } from './ipam/state-dir';
 
 export const DEFAULT_ATTACHMENT_CONF_DIR = '/etc/cni/multus/net.d';
 const MAX_TIMEOUT_SECONDS = 3600;
@@ -54,6 +62,17 @@ export function parseConfig(raw: JsonObject): PluginConfig {
 
 export function stateDirOf(raw: JsonObject): string {
   return pathField(raw, 'stateDir') ?? DEFAULT_STATE_DIR;
+}
+
+/** Present if another plugin calls Byway as its IPAM plugin. That plugin passes on its own config, `type` included. */
+export function ipamSectionOf(raw: JsonObject): JsonObject | undefined {
+  const ipam = objectField(raw, 'ipam');
+  return ipam && field(ipam, 'type') === PLUGIN_TYPE && field(raw, 'type') !== PLUGIN_TYPE ? ipam : undefined;
+}
+
+export function ipamStateDirOf(raw: JsonObject, env: Environment): string {
+  const own = pathField(ipamSectionOf(raw) ?? {}, 'stateDir');
+  return own ?? env[STATE_DIR_VARIABLE] ?? installedStateDir() ?? DEFAULT_STATE_DIR;
 }
 
 function networksAnnotationOf(raw: JsonObject): string | undefined {

@@ -1,5 +1,6 @@
 import { CniCode, CniError, step } from '../attach/cni-error';
 import { offerAddonDirectory } from '../linux/addon';
+import { STATE_DIR_VARIABLE } from '../model/api/names';
 import { describeError } from '../model/errors';
 import {
   isAtLeast,
@@ -13,7 +14,7 @@ import { isJsonObject, type JsonObject, parseTypedJson, stringField } from '../m
 import { StateLayout } from '../state/layout';
 import { add } from './add';
 import type { PluginCall } from './call';
-import { parseConfig, stateDirOf } from './config';
+import { ipamSectionOf, ipamStateDirOf, parseConfig, stateDirOf } from './config';
 import { containerInterfaceOf, type Environment, required } from './environment';
 import { logProblems } from './log';
 
@@ -56,7 +57,7 @@ export async function runPlugin(host: PluginHost): Promise<number> {
   if (failure !== undefined || warnings.length > 0) {
     logProblems(
       host,
-      orUndefined(() => raw && stateDirOf(raw)),
+      orUndefined(() => raw && (ipamSectionOf(raw) ? ipamStateDirOf(raw, env) : stateDirOf(raw))),
       warnings,
       failure,
     );
@@ -87,18 +88,25 @@ async function dispatch(
   warn: (message: string) => void,
 ): Promise<JsonObject | undefined> {
   if (verb === 'VERSION') return { cniVersion: answerVersion(raw), supportedVersions: SUPPORTED_VERSIONS };
+  const ipam = orUndefined(() => ipamSectionOf(raw));
+  if (ipam !== undefined) {
+    const find = (): string => step(CniCode.InvalidConfig, 'read "ipam"', () => ipamStateDirOf(raw, env));
+    const stateDir = verb === 'DEL' ? (orUndefined(find) ?? stateDirOf({})) : find();
+    return (await import('./ipam/run')).runIpam(verb, { env, raw, ipam, stateDir, warn });
+  }
   const layout = new StateLayout(orUndefined(() => stateDirOf(raw)) ?? stateDirOf({}));
   offerAddonDirectory(layout.root);
+  const host = { env: { ...env, [STATE_DIR_VARIABLE]: layout.root } };
   if (verb === 'DEL') {
     const { del } = await import('./del');
-    await del({ layout, host: { env }, warn }, containerInterfaceOf(env), env.CNI_NETNS);
+    await del({ layout, host, warn }, containerInterfaceOf(env), env.CNI_NETNS);
     return undefined;
   }
   const cniVersion = agreedVersion(verb, raw);
   // A failing STATUS can make the whole node not ready, and pods without networks never depend on us.
   if (verb === 'STATUS') return undefined;
   const config = step(CniCode.InvalidConfig, "read Byway's config", () => parseConfig(raw));
-  const call: PluginCall = { env, cniVersion, config, raw, layout, host: { env }, warn };
+  const call: PluginCall = { env, cniVersion, config, raw, layout, host, warn };
   if (verb === 'ADD') return add(call);
   if (verb === 'CHECK') await (await import('./check')).check(call);
   else await (await import('./gc')).gc(call);

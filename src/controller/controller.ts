@@ -14,6 +14,7 @@ import { ServiceLimitsCheck } from './checks/service-limits';
 import { PrimaryAddressHider } from './endpoints/hide-primary-addresses';
 import { EndpointsReconciler } from './endpoints/reconciler';
 import { SliceWriter } from './endpoints/slice-writer';
+import { ClusterIpam } from './ipam/cluster-ipam';
 import { LeaderGauges } from './metrics/leader-gauges';
 import { addServiceGauges } from './metrics/services';
 import { AttachmentCrd } from './networks/attachment-crd';
@@ -54,6 +55,7 @@ export async function runController(
     }),
     migrationEvents,
     new NetworksReconciler(context),
+    new ClusterIpam(context),
     new LoadBalancing(context, options),
     new PrimaryAddressHider(context),
     new AttachmentsCheck(context),

@@ -2,12 +2,11 @@
 import { type Address, formatAddress } from '../model/net/address';
 import { balancerOfGateway, mayAttach } from '../model/npwg/attachment-access';
 import type { AttachmentName } from '../model/npwg/attachment-name';
+import { INSTANCE_LABEL } from '../model/api/names';
 import { append } from '../model/groups';
 import type { Problem } from '../model/problem';
 import type { Labels } from '../model/selector';
 
-/** KubeVirt gives a launcher pod the UID of its virtual machine. */
-const VIRTUAL_MACHINE_LABEL = 'kubevirt.io/created-by';
 /** A pod's owner writes its `network-status`, and could list addresses by the ten thousand. */
 const MAX_ADDRESSES_PER_POD = 512;
 
@@ -104,7 +103,17 @@ export function duplicateAddresses<Pod extends AddressedPod>(
 }
 
 /** A request is only a pod's own word too, as it can be added after the start. So isolation must allow it. */
-function isCredible({ pod, attachment, confirmed }: PodAddress, cluster: AttachmentLookup): boolean {
+export function isCredible(
+  {
+    pod,
+    attachment,
+    confirmed,
+  }: Pick<
+    PodAddress<Pick<AddressedPod, 'namespace' | 'name' | 'nodeName' | 'requested'>>,
+    'pod' | 'attachment' | 'confirmed'
+  >,
+  cluster: AttachmentLookup,
+): boolean {
   if (confirmed !== undefined) return confirmed;
   if (!pod.requested.includes(attachment)) return false;
   const open = cluster.globalNamespacesOn(pod.nodeName ?? '');
@@ -117,7 +126,7 @@ function isCredible({ pod, attachment, confirmed }: PodAddress, cluster: Attachm
 
 /** The two launcher pods of a migrating virtual machine are one holder. */
 function holderOf({ namespace, name, labels }: AddressedPod): string {
-  const machine = labels[VIRTUAL_MACHINE_LABEL];
+  const machine = labels[INSTANCE_LABEL];
   return machine ? `${namespace} ${machine}` : `${namespace}/${name}`;
 }
 

@@ -2,7 +2,8 @@ import { readFileSync, statSync } from 'node:fs';
 import { unlessAbsent } from '../linux/optional-files';
 import { describeError } from '../model/errors';
 import { isJsonObject, type JsonObject, objectInJson, objectsIn, parseTypedJson } from '../model/typed-json';
-import { onHost, PLUGIN_TYPE } from './paths';
+import { PLUGIN_TYPE } from '../model/api/names';
+import { onHost } from './paths';
 
 const MAX_FILE_BYTES = 1024 * 1024;
 

@@ -4,7 +4,6 @@ import { namesIn, unlessAbsent } from '../linux/optional-files';
 
 export const DEFAULT_CNI_BIN_DIR = '/opt/cni/bin';
 export const DEFAULT_CNI_CONF_DIR = '/etc/cni/net.d';
-export const PLUGIN_TYPE = 'byway';
 
 /** The kernel's own limit. */
 const MAX_LINKS = 40;

@@ -1,14 +1,14 @@
 /** Decides which file Byway keeps in a node's CNI directories. Pure. */
 import { basename, dirname, join } from 'node:path';
 import { describeProblem, quote, type Problem } from '../model/problem';
-import { DEFAULT_STATE_DIR, POD_ANNOTATIONS } from '../model/api/names';
+import { DEFAULT_STATE_DIR, POD_ANNOTATIONS, PLUGIN_TYPE } from '../model/api/names';
 import type { JsonObject } from '../model/typed-json';
 import { SUPPORTED_VERSIONS } from '../model/npwg/cni-versions';
 import { copiedByCilium, exclusiveCilium, withoutCopiedByway } from './cilium';
 import { isByway, type CniFile } from './cni-file';
 import { entriesAround, istioOwnedConfig, missingMeshProblem } from './meshes';
 import { unwrappedConfig } from './unwrap-multus';
-import { PLUGIN_TYPE, type NodePaths } from './paths';
+import type { NodePaths } from './paths';
 import { OWN_AUXILIARY, OWN_CONFLISTS, type Multus, type CniConfigs } from './cni-configs';
 
 export const PLACEMENT_CHOICES = ['auto', 'conflist', 'multus', 'none'] as const;

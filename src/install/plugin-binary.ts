@@ -8,7 +8,8 @@ import { promisify } from 'node:util';
 import { CLEAN_ENVIRONMENT } from '../linux/search-path';
 import { commandLine } from '../attach/delegate';
 import { locate, temporaryName } from './own-files';
-import { PLUGIN_TYPE, type NodePaths } from './paths';
+import { PLUGIN_TYPE } from '../model/api/names';
+import type { NodePaths } from './paths';
 
 const CHECK_TIMEOUT_MS = 30_000;
 /** Each attempt writes the whole executable to the node's disk. */

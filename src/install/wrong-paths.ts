@@ -1,7 +1,7 @@
 /** Whether a node's directories are those that Byway was installed in. With others, an uninstall would do harm. */
 import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { DEFAULT_STATE_DIR } from '../model/api/names';
+import { DEFAULT_STATE_DIR, PLUGIN_TYPE } from '../model/api/names';
 import type { Problem } from '../model/problem';
 import { isJsonObject, isString } from '../model/typed-json';
 import { readVersioned, UnusableFile, writeVersioned } from '../state/files';
@@ -9,7 +9,7 @@ import { StateLayout } from '../state/layout';
 import { type CniConfigs, pluginsOn, readCniConfigs } from './cni-configs';
 import { isByway } from './cni-file';
 import { locate, ownFiles } from './own-files';
-import { existsOnHost, type NodePaths, onHost, PLUGIN_TYPE } from './paths';
+import { existsOnHost, type NodePaths, onHost } from './paths';
 import { binaryPath } from './plugin-binary';
 
 type CniDirectories = Pick<NodePaths, 'cniBinDir' | 'cniConfDir'>;

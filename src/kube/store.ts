@@ -70,6 +70,13 @@ export class Store<T extends object> {
     return index;
   }
 
+  /** A store of one part of each value, so that one watch serves readers that keep different things. Call it while empty. */
+  select<Part extends object>(partOf: (value: T) => Part | undefined): Store<Part> {
+    const parts = new Store<Part>();
+    this.onChange((_before, after, key) => parts.put(key, this.uidOf(key) ?? '', after && partOf(after)));
+    return parts;
+  }
+
   /** Called at once for every later change to what is kept, the first list's included. */
   onChange(handler: StoreEventHandler<T>): void {
     this.#handlers.push(handler);

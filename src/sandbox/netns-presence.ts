@@ -8,12 +8,14 @@ import type { MountView, StoredRecord } from '../state/record-format';
 /** `unseen`: it isn't at its path, but from here it wouldn't be even if it were alive. */
 export type Presence = 'live' | 'gone' | 'unseen';
 
+type Located = Pick<StoredRecord, 'netns' | 'vantage'>;
+
 /** `root` is where the host's root is mounted. */
-export function reopenNetns({ netns }: StoredRecord, root = '/'): Netns | undefined {
+export function reopenNetns({ netns }: Located, root = '/'): Netns | undefined {
   return Netns.reopen(join(root, netns.path), netns);
 }
 
-export async function presenceOf(record: StoredRecord, root = '/'): Promise<Presence> {
+export async function presenceOf(record: Located, root = '/'): Promise<Presence> {
   const netns = reopenNetns(record, root);
   await netns?.close();
   if (netns !== undefined) return 'live';
@@ -25,7 +27,7 @@ export function mountViewOf(path: string): MountView {
   return { mounts: ownMounts(), directory: fileId(directoryOf(path)) };
 }
 
-function isProvablyGone({ netns, vantage: mountView }: StoredRecord, root: string): boolean {
+function isProvablyGone({ netns, vantage: mountView }: Located, root: string): boolean {
   // Without a view of the mounts the agent wrote it: nothing is released for it, and a live pod is adopted again.
   if (netns.bootId !== currentBootId() || mountView === undefined) return true;
   if (root === '/' && mountView.mounts === ownMounts()) return true;

@@ -26,6 +26,16 @@ export class StateLayout {
     return join(this.root, 'records');
   }
 
+  /** What Byway's IPAM has given to this node's pods. */
+  get addresses(): string {
+    return join(this.root, 'addresses');
+  }
+
+  /** The addresses that were last freed anywhere in the cluster. */
+  get freedAddresses(): string {
+    return join(this.root, 'freed-addresses.json');
+  }
+
   /** Damaged records are moved here. */
   get damaged(): string {
     return join(this.root, 'damaged');

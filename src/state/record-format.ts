@@ -1,10 +1,10 @@
 import { isAddress } from '../model/net/address';
-import { isInterfaceName } from '../model/net/interface-name';
 import { isPluginType, type PluginChain } from '../model/npwg/attachment-config';
 import { type AttachmentName, isAttachmentName } from '../model/npwg/attachment-name';
 import type { LinkIdentity, RecordedLink, SandboxRecord } from '../model/sandbox-record';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { isContainerId } from '../model/container-id';
+import { isIfname, isNumber, isPositive, listOf, oneOf, optional, shape } from './shapes';
 
 /** One interface that Byway has other plugins make, and all that their DEL needs. */
 export interface Delegation {
@@ -48,29 +48,14 @@ export interface StoredRecord extends SandboxRecord {
   readonly replacedRoutes?: readonly string[];
 }
 
-type Validator = (value: unknown) => boolean;
-
-const isNumber: Validator = (value) => typeof value === 'number';
-const isPositive: Validator = (value) => typeof value === 'number' && value > 0;
-const isIfname: Validator = (value) => isString(value) && isInterfaceName(value);
-
-function optional(check: Validator): Validator {
-  return (value) => value === undefined || check(value);
-}
-
-function listOf(check: Validator): Validator {
-  return (value) => Array.isArray(value) && value.every(check);
-}
-
-function oneOf(...choices: readonly unknown[]): Validator {
-  return (value) => choices.includes(value);
-}
-
-/** Has the compiler insist on a check for each field. Unknown fields pass, so a later release may add some. */
-function shape<T>(checks: Record<keyof T, Validator>): (value: unknown) => value is T {
-  const entries = Object.entries<Validator>(checks);
-  return (value): value is T => isJsonObject(value) && entries.every(([key, check]) => check(value[key]));
-}
+export const isPodReference = shape({ namespace: isString, name: isString, uid: optional(isString) });
+export const isNetns = shape({
+  path: isString,
+  bootId: isString,
+  inode: isNumber,
+  cookie: optional(isString),
+});
+export const isMountView = shape<MountView>({ mounts: isString, directory: isString });
 
 const isDelegation = shape<Delegation>({
   attachment: isAttachmentName,
@@ -109,12 +94,12 @@ export const isStoredRecord = shape<StoredRecord>({
   origin: oneOf('attached', 'observed', 'adopted', 'host'),
   phase: oneOf('adding', 'ready', 'deleting'),
   createdAt: isString,
-  pod: optional(shape({ namespace: isString, name: isString, uid: optional(isString) })),
-  netns: shape({ path: isString, bootId: isString, inode: isNumber, cookie: optional(isString) }),
+  pod: optional(isPodReference),
+  netns: isNetns,
   links: optional(listOf(isLink)),
   networkStatus: optional((value) => isListOf(value, isJsonObject)),
   configName: optional(isString),
-  vantage: optional(shape<MountView>({ mounts: isString, directory: isString })),
+  vantage: optional(isMountView),
   delegates: optional(
     shape({ cniPath: isString, timeoutSeconds: isPositive, delegations: listOf(isDelegation) }),
   ),

@@ -7,6 +7,9 @@ import type { ContainerId } from '../../model/container-id';
 import { attachmentPath, nodePath } from '../../state/snapshot';
 import {
   type AgentRequest,
+  ALLOCATE_TIMEOUT_MS,
+  type AllocateReply,
+  type AllocateRequest,
   ANSWER_TIMEOUT_MS,
   endsAdd,
   type PrepareReply,
@@ -64,6 +67,17 @@ export class AgentClient {
     this.#exchange({ op: 'notify', containerId, call }, NOTIFY_TIMEOUT_MS);
   }
 
+  allocate(request: Omit<AllocateRequest, 'op'>): AllocateReply | undefined {
+    const answer = this.#exchange({ op: 'allocate', ...request }, ALLOCATE_TIMEOUT_MS);
+    const isReply = isJsonObject(answer) && (Array.isArray(answer.addresses) || 'refusal' in answer);
+    return isReply ? (answer as unknown as AllocateReply) : undefined;
+  }
+
+  /** Never fails: an agent that misses this finds the record. */
+  release(key: string): void {
+    this.#exchange({ op: 'release', key }, NOTIFY_TIMEOUT_MS);
+  }
+
   /**
    * With neither socket nor snapshot there is nothing to work from, and the directory may just have been emptied.
    * Its agent may by now have written some files again, but not all.
@@ -81,7 +95,7 @@ export class AgentClient {
 
   /** A notification gets no reply, so that a busy agent holds up no pod. */
   #exchange(request: AgentRequest, timeoutMs: number): unknown {
-    const awaitsReply = request.op !== 'notify';
+    const awaitsReply = request.op !== 'notify' && request.op !== 'release';
     const path = this.layout.agentSocket;
     const socket =
       (awaitsReply && this.#isSilent) || !existsSync(path) ? undefined : NonBlockingStream.connect(path);

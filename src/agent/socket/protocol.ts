@@ -1,7 +1,10 @@
 /**
  * What the plugin says to the agent: one line of JSON each way, on a connection of its own. An ADD sends `prepare`
  * and `program`. A call that the agent hasn't seen to its end sends `notify`, which gets no reply.
+ * As an IPAM plugin it sends `allocate` at ADD, and `release` at DEL, which gets no reply either.
  */
+import type { Address } from '../../model/net/address';
+import type { JsonObject } from '../../model/typed-json';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { PodReference } from '../../model/sandbox-record';
 import type { ContainerId } from '../../model/container-id';
@@ -54,12 +57,38 @@ export interface NotifyRequest {
   readonly call?: { readonly verb: 'ADD' | 'DEL'; readonly failed: boolean; readonly durationMs: number };
 }
 
-export type AgentRequest = PrepareRequest | ProgramRequest | NotifyRequest;
+/** Asks for an address of each range. Hold the address record's lock until the answer is in it. */
+export interface AllocateRequest {
+  readonly op: 'allocate';
+  readonly pod?: PodReference;
+  /** The pod's, or else the container's ID. */
+  readonly uid: string;
+  readonly ifname: string;
+  /** The config's `ipam` section. */
+  readonly ipam: JsonObject;
+  /** For each range, the address that the pod asks for. */
+  readonly requested: readonly (Address | null)[];
+}
+
+export type AllocateReply =
+  | { readonly addresses: readonly Address[] }
+  /** `transient`: it will pass with nothing done about the pod or the range. */
+  | { readonly refusal: string; readonly transient: boolean };
+
+/** Tells the agent that an address record's sandbox has had its DEL. */
+export interface ReleaseRequest {
+  readonly op: 'release';
+  readonly key: string;
+}
+
+export type AgentRequest = PrepareRequest | ProgramRequest | NotifyRequest | AllocateRequest | ReleaseRequest;
 
 /** The agent answers well within this, also when the API server is slow. */
 export const ANSWER_TIMEOUT_MS = 3000;
 /** Many pods that start at once wait for one another's writes of `network-status`. */
 export const STATUS_TIMEOUT_MS = 10_000;
+/** A new address waits for the API server, and on a changed attachment for the running pods' to be known. */
+export const ALLOCATE_TIMEOUT_MS = 10_000;
 
 /** After such a reply the ADD succeeds, and the agent hears no more of it. */
 export function endsAdd({ programmed, statusProblem }: ProgramReply): boolean {

@@ -6,6 +6,7 @@ import { describeError } from '../../model/errors';
 import type { StateLayout } from '../../state/layout';
 import { isContainerId } from '../../model/container-id';
 import type { AgentContext } from '../context';
+import type { NodeIpam } from '../ipam/node-ipam';
 import type { LeaseWriter } from '../lease';
 import type { SandboxManager } from '../pods/sandbox-manager';
 import { restoreWhenLost } from '../restore-when-lost';
@@ -13,6 +14,7 @@ import type { SnapshotWriter } from '../view/snapshot-writer';
 import { PluginLookups, statusDeadline } from './lookups';
 import {
   type AgentRequest,
+  type AllocateReply,
   ANSWER_TIMEOUT_MS,
   endsAdd,
   type NotifyRequest,
@@ -48,6 +50,7 @@ export class PluginSocket {
     private readonly sandboxManager: SandboxManager,
     private readonly snapshotWriter: SnapshotWriter,
     private readonly leaseWriter: LeaseWriter,
+    private readonly ipam: NodeIpam,
   ) {
     this.#lookups = new PluginLookups(context);
     this.#duration = context.metrics.histogram(
@@ -125,9 +128,11 @@ export class PluginSocket {
     });
   }
 
-  async #answer(line: string): Promise<PrepareReply | ProgramReply | undefined> {
+  async #answer(line: string): Promise<PrepareReply | ProgramReply | AllocateReply | undefined> {
     const request = JSON.parse(line) as AgentRequest;
     if (request.op === 'prepare') return this.#prepare(request);
+    if (request.op === 'allocate') return this.ipam.allocate(request);
+    if (request.op === 'release') return void this.ipam.notice(request.key);
     if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
     if (request.op === 'program') return this.#program(request);
     this.sandboxManager.notice(request.containerId, request.call?.verb);

@@ -1,13 +1,28 @@
 import type { Daemon } from '../../kube/daemon';
 import type { Informer } from '../../kube/informer';
 import { InformerGroup } from '../../kube/informer-group';
-import { keyOf, type LoadBalancer, type NetworkAttachmentDefinition } from '../../kube/objects';
+import {
+  keyOf,
+  type LoadBalancer,
+  type NetworkAttachmentDefinition,
+  type PodAddressObject,
+} from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { Store } from '../../kube/store';
-import { Annotation, KUBERNETES_SLICE_MANAGER, Label, PROXY_NAME, ZONE_LABEL } from '../../model/api/names';
+import { ADOPTED_ATTACHMENTS } from '../../model/api/adopted-attachments';
+import { type PodAddressInfo, trimPodAddress } from '../../diagnosis/objects/pod-address';
+import {
+  Annotation,
+  KUBERNETES_SLICE_MANAGER,
+  Label,
+  MANAGER,
+  PROXY_NAME,
+  ZONE_LABEL,
+} from '../../model/api/names';
 import { type PodNetwork, readPodNetwork } from '../../model/api/pod-network';
 import { parseAllowedNamespaces } from '../../model/npwg/attachment-access';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
+import { type Ipam, readIpam } from '../../model/npwg/ipam';
 import type { Labels } from '../../model/selector';
 import { readSlice, type Slice } from '../../proxy/services/endpoint-slices';
 import { readServiceSpec, type ServiceSpec } from '../../proxy/services/resolve';
@@ -16,7 +31,10 @@ import { type LocalPod, readPod } from './local-pod';
 
 export interface Attachment {
   readonly name: AttachmentName;
+  readonly uid: string;
+  readonly generation: number;
   readonly config: string;
+  readonly ipam: Ipam;
   readonly resourceName?: string;
   readonly allowedNamespaces: readonly string[];
 }
@@ -33,6 +51,11 @@ export class AgentCaches extends InformerGroup {
   readonly nodes: Store<{ uid: string; zone: string | undefined }>;
   /** This node's pods. */
   readonly pods: Store<LocalPod>;
+  readonly podAddresses: Informer<PodAddressInfo, PodAddressObject>;
+  /** The IPAddresses of load balancers, by the address's text. */
+  readonly poolAddresses: Informer<object>;
+  /** The data of that ConfigMap. */
+  readonly adoptedAttachments: Store<Readonly<Record<string, string>>>;
 
   constructor(daemon: Daemon, nodeName: string) {
     super(daemon);
@@ -52,7 +75,10 @@ export class AgentCaches extends InformerGroup {
       optional: true,
       trim: ({ metadata, spec }): Attachment => ({
         name: keyOf(metadata) as AttachmentName,
+        uid: metadata.uid,
+        generation: metadata.generation ?? 0,
         config: spec?.config ?? '',
+        ipam: readIpam(spec?.config),
         resourceName: metadata.annotations?.[Annotation.ResourceName]?.trim(),
         allowedNamespaces: parseAllowedNamespaces(metadata.annotations?.[Annotation.AllowedNamespaces]),
       }),
@@ -74,6 +100,24 @@ export class AgentCaches extends InformerGroup {
       resource: Resources.pods,
       fieldSelector: `spec.nodeName=${nodeName}`,
       trim: readPod,
+    });
+    this.podAddresses = this.watch({
+      resource: Resources.podAddresses,
+      optional: true,
+      trim: trimPodAddress,
+    });
+    this.poolAddresses = this.watch({
+      resource: Resources.ipAddresses,
+      labelSelector: `${Label.AddressManagedBy}=${MANAGER}`,
+      optional: true,
+      metadataOnly: true,
+      trim: () => ({}),
+    });
+    this.adoptedAttachments = this.watch({
+      resource: Resources.configMaps,
+      namespace: ADOPTED_ATTACHMENTS.namespace,
+      fieldSelector: `metadata.name=${ADOPTED_ATTACHMENTS.name}`,
+      trim: ({ data = {} }) => data,
     });
   }
 

@@ -1,5 +1,7 @@
 import type { Pod } from '../../kube/objects';
-import { Annotation } from '../../model/api/names';
+import { Annotation, INSTANCE_LABEL } from '../../model/api/names';
+import { type Ordinal, ordinalOf } from '../../model/api/reservation';
+import { runtimeUidOf } from '../../model/api/runtime-uid';
 import { type Address, parseAddresses } from '../../model/net/address';
 import type { PodReference } from '../../model/sandbox-record';
 
@@ -8,7 +10,6 @@ export interface LocalPod {
   readonly namespace: string;
   readonly name: string;
   readonly uid: string;
-  /** The UID that the runtime knows it by, which for a static pod is not its mirror's. */
   readonly runtimeUid: string;
   readonly networks?: string;
   /** Multus's annotation that replaces the primary network. */
@@ -19,6 +20,11 @@ export interface LocalPod {
   readonly addresses: readonly Address[];
   /** It is being deleted, or has run to its end. */
   readonly ending: boolean;
+  /** It has run to its end. */
+  readonly finished: boolean;
+  readonly ordinal?: Ordinal;
+  /** The UID of the VirtualMachineInstance that it runs. */
+  readonly instance?: string;
   /** Grows when an init container ends, which is when a mesh has installed its rules. */
   readonly finishedInitContainers: number;
 }
@@ -26,19 +32,21 @@ export interface LocalPod {
 export function readPod({ metadata, spec, status = {} }: Pod): LocalPod | undefined {
   if (spec?.hostNetwork) return undefined;
   const { namespace, name, uid, annotations = {} } = metadata;
+  const finished = status.phase === 'Succeeded' || status.phase === 'Failed';
   return {
     namespace,
     name,
     uid,
-    // Its owner can set this annotation too, so a match always needs the namespace and name as well.
-    runtimeUid: annotations['kubernetes.io/config.mirror'] ?? uid,
+    runtimeUid: runtimeUidOf(metadata),
     networks: annotations[Annotation.Networks],
     defaultNetwork: annotations[Annotation.DefaultNetwork],
     networkStatus: annotations[Annotation.NetworkStatus],
     report: annotations[Annotation.PodStatus],
     addresses: parseAddresses(status.podIPs?.map(({ ip }) => ip)),
-    ending:
-      metadata.deletionTimestamp !== undefined || status.phase === 'Succeeded' || status.phase === 'Failed',
+    ending: finished || metadata.deletionTimestamp !== undefined,
+    finished,
+    ordinal: ordinalOf(metadata),
+    instance: metadata.labels?.[INSTANCE_LABEL],
     finishedInitContainers:
       status.initContainerStatuses?.filter(({ state }) => state?.terminated).length ?? 0,
   };

@@ -78,12 +78,13 @@ export class BalancerCaches {
 
   /** A new leader may hear of what the last one made before it hears of the owner, and take it for an orphan. */
   async catchUp(signal: AbortSignal): Promise<void> {
-    const { services, namespaces, podNetworks } = this.shared;
+    const { services, namespaces, podNetworks, podAddresses } = this.shared;
     const { pools, classes, balancers, claims, allocations, gateways } = this;
     const informers = [
       services,
       namespaces,
       podNetworks,
+      podAddresses,
       pools,
       classes,
       balancers,

@@ -9,6 +9,7 @@ import { Networks } from '../../model/api/pod-network';
 import { trimAgentLease } from './agent-leases';
 import { trimAttachment } from '../../diagnosis/objects/attachment';
 import { trimPodNetwork } from './pod-networks';
+import { trimScheduledPod } from './scheduled-pods';
 import { trimPod, UNFINISHED_PODS } from '../../diagnosis/objects/pod';
 import { trimPodAddress } from '../../diagnosis/objects/pod-address';
 import { trimService } from '../../diagnosis/objects/service';
@@ -18,6 +19,7 @@ import { trimSlice } from '../../diagnosis/objects/slice';
 export class ControllerCaches extends InformerGroup {
   readonly services;
   readonly pods;
+  readonly scheduledPods;
   readonly slices;
   readonly nodes;
   readonly namespaces;
@@ -28,6 +30,7 @@ export class ControllerCaches extends InformerGroup {
   readonly servicesByAttachment;
   readonly podsByAttachment;
   readonly slicesByService;
+  readonly #allPods;
   readonly #networkHandlers: (() => void)[] = [];
   #networks?: Networks;
 
@@ -35,7 +38,13 @@ export class ControllerCaches extends InformerGroup {
     super(daemon);
     // All Services, since one that lacks the label may be a problem to report.
     this.services = this.watch({ resource: Resources.services, trim: trimService });
-    this.pods = this.watch({ resource: Resources.pods, fieldSelector: UNFINISHED_PODS, trim: trimPod });
+    this.#allPods = this.watch({
+      resource: Resources.pods,
+      fieldSelector: UNFINISHED_PODS,
+      trim: (pod) => ({ started: trimPod(pod), scheduled: trimScheduledPod(pod) }),
+    });
+    this.pods = this.#allPods.select(({ started }) => started);
+    this.scheduledPods = this.#allPods.select(({ scheduled }) => scheduled);
     this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
     this.nodes = this.watch({
       resource: Resources.nodes,
@@ -86,6 +95,11 @@ export class ControllerCaches extends InformerGroup {
       this.podNetworks.values().map(({ network }) => network),
       (namespace) => this.namespaces.get(namespace)?.labels,
     ));
+  }
+
+  /** Resolves once both stores of pods show every pod that exists now. */
+  catchUpWithPods(signal: AbortSignal): Promise<void> {
+    return this.#allPods.catchUp(signal);
   }
 
   /** Called when any answer of `networks` may have changed. */

@@ -4,15 +4,14 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { Index } from '../../kube/store';
 import { WorkQueue } from '../../kube/work-queue';
-import { agentLeaseName } from '../../model/api/agent-lease';
 import {
   addressGivenTwice,
   addressUsesOf,
   type AttachmentLookup,
   duplicateAddresses,
 } from '../../diagnosis/duplicate-addresses';
-import { SYSTEM_NAMESPACE } from '../../model/api/names';
 import type { PodInfo } from '../../diagnosis/objects/pod';
+import { attachmentLookupOf } from '../caches/attachment-lookup';
 import type { ControllerContext } from '../context';
 import { WarningEvents } from '../warning-events';
 import { transient } from '../problems';
@@ -46,13 +45,7 @@ export class DuplicateAddressesCheck {
       if (isDeepStrictEqual(before?.globalNamespaces, after?.globalNamespaces)) return;
       for (const pod of podsByNode.get((after ?? before)?.node ?? '')) this.#mark(addressesOf(pod));
     });
-    this.#cluster = {
-      networkOf: (attachment) => caches.networks.keyOf(attachment),
-      attachment: (name) => caches.attachments.get(name),
-      globalNamespacesOn: (node) =>
-        caches.agentLeases.get(keyOf({ namespace: SYSTEM_NAMESPACE, name: agentLeaseName(node) }))
-          ?.globalNamespaces,
-    };
+    this.#cluster = attachmentLookupOf(caches);
   }
 
   run(signal: AbortSignal): Promise<void> {

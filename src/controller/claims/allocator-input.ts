@@ -1,4 +1,5 @@
 import type { Address, Prefix } from '../../model/net/address';
+import type { NamedAddress } from '../../model/api/pod-address';
 import type { Labels } from '../../model/selector';
 import type { CachedBalancer, CachedClaim, CachedClass, CachedPool } from '../caches/custom-resources';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
@@ -16,6 +17,7 @@ export interface AllocatorInput {
   readonly pools: readonly CachedPool[];
   /** Absent if the cluster lacks the IPAddress API. */
   readonly allocations?: readonly AddressAllocation[];
+  readonly podAddresses: readonly NamedAddress[];
   readonly namespaces: { get(name: string): { readonly uid: string; readonly labels: Labels } | undefined };
   readonly classes: ReadonlyMap<string, CachedClass>;
   readonly balancers: readonly CachedBalancer[];

@@ -2,7 +2,7 @@ import { isApiError } from '../../kube/api-error';
 import { inParallel, runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { parseAddresses } from '../../model/net/address';
+import { parseAddresses, parsePrefixes, type Prefix, prefixContains } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { StatusWriter } from '../status-writer';
 import type { BalancerPlan } from './balancer-plan';
@@ -53,6 +53,11 @@ export class Allocator {
     for (const source of [serviceCIDRs, caches.attachments, caches.namespaces]) source.onChange(markIfUsed);
     caches.onNetworksChange(markIfUsed);
     gatewayStatuses.onChange(mark);
+    caches.podAddresses.onChange((before, after) => {
+      const address = before && after ? undefined : (before ?? after)?.address;
+      const covers = (prefix: Prefix): boolean => address !== undefined && prefixContains(prefix, address);
+      if (pools.values().some(({ spec }) => parsePrefixes(spec.cidrs).some(covers))) mark();
+    });
     allocations.onChange((before, after) => (before?.ours === true || after?.ours ? mark() : markIfUsed()));
     caches.services.onChange((before, after) => {
       if (before?.exposure ?? after?.exposure) mark();
@@ -131,6 +136,7 @@ export class Allocator {
       claims: new Map(claims.entries()),
       services: [...this.#exposed.get(ROUND)],
       allocations: allocations.absent ? undefined : allocations.values(),
+      podAddresses: pools.size > 0 ? caches.podAddresses.values() : [],
       answered: new Set(parseAddresses(this.#answered())),
     };
   }

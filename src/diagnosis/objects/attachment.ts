@@ -18,6 +18,7 @@ export interface AttachmentInfo {
   readonly namespace: string;
   readonly name: string;
   readonly uid: string;
+  readonly generation: number;
   /** The device plugin's resource that a pod on it must request. */
   readonly resourceName?: string;
   readonly ipam: Ipam;
@@ -46,6 +47,7 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
     namespace,
     name,
     uid,
+    generation: metadata.generation ?? 0,
     resourceName: resourceName === '' ? undefined : resourceName,
     ipam: readIpam(spec?.config),
     parents: parentLinksOf(spec?.config ?? ''),

@@ -3,7 +3,11 @@
 export const SYSTEM_NAMESPACE = 'byway-system';
 export const GATEWAY_NAMESPACE = 'byway-gateways';
 export const CONTROLLER_LEASE = 'byway-controller';
+/** The executable's name in `CNI_PATH`, as a meta-plugin and as an IPAM plugin. */
+export const PLUGIN_TYPE = 'byway';
 export const DEFAULT_STATE_DIR = '/var/lib/cni/byway';
+/** Tells Byway as an IPAM plugin, through the delegate that calls it, which state directory the meta-plugin has. */
+export const STATE_DIR_VARIABLE = 'BYWAY_STATE_DIR';
 
 /** Our managed-by value, and our field manager. */
 export const MANAGER = 'byway.dev';
@@ -23,9 +27,12 @@ export const Label = {
   AddressManagedBy: 'ipaddress.kubernetes.io/managed-by',
   Balancer: 'byway.dev/balancer',
   Class: 'byway.dev/class',
+  Reservation: 'byway.dev/reservation',
   Dmz: 'byway.dev/dmz',
 } as const;
 
+/** KubeVirt gives a launcher pod the UID of its VirtualMachineInstance. */
+export const INSTANCE_LABEL = 'kubevirt.io/created-by';
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 
 export const Annotation = {
@@ -40,6 +47,8 @@ export const Annotation = {
   Claim: 'byway.dev/claim',
   AllowedNamespaces: 'byway.dev/allowed-namespaces',
   PodStatus: 'byway.dev/pod-status',
+  /** A static pod's own UID, on its mirror pod. */
+  Mirror: 'kubernetes.io/config.mirror',
   DefaultNetwork: 'v1.multus-cni.io/default-network',
 } as const;
 

@@ -1,6 +1,9 @@
 /** A PodAddress records one address of a pod range. Creating it allocates the address, so none is allocated twice. */
 import { type Address, familyOf, formatAddress, parseAddress } from '../net/address';
 
+/** The two launcher pods of a virtual machine that migrates. */
+export const MAX_HOLDERS = 2;
+
 /** One interface of a pod that has the address. */
 export interface AddressHolder {
   readonly node: string;
@@ -61,6 +64,11 @@ export function parsePodAddressName(name: string): NamedAddress | undefined {
 /** The same for all addresses of one StatefulSet's ordinal, or of one claim. */
 export function reservationKeyOf({ kind, namespace, name, ordinal }: Reservation): string {
   return `${kind} ${namespace}/${name}${ordinal === undefined ? '' : ` ${ordinal}`}`;
+}
+
+/** The holder's pod as `namespace/name`. Empty outside Kubernetes. */
+export function podKeyOf({ namespace = '', pod }: Pick<AddressHolder, 'namespace' | 'pod'>): string {
+  return pod === undefined ? '' : `${namespace}/${pod}`;
 }
 
 export function describeReservation({ kind, namespace, name, ordinal }: Reservation): string {

@@ -1,4 +1,5 @@
 /** The `ipam` section of an attachment that takes its addresses from Byway. The keys are whereabouts'. */
+import type { NamedAddress } from '../api/pod-address';
 import {
   type Address,
   familyOf,
@@ -109,6 +110,10 @@ export function parseIpamConfig(ipam: JsonObject): IpamConfig {
 
 export function givesAddress({ parts }: Pick<PodRange, 'parts'>, address: Address): boolean {
   return parts.some((part) => contains(part, address));
+}
+
+export function isInRange(range: PodRange, { networkName, address }: NamedAddress): boolean {
+  return networkName === range.networkName && givesAddress(range, address);
 }
 
 export function sizeOfRange({ parts }: PodRange): bigint {

@@ -28,6 +28,8 @@ export interface NetworkOptions {
   /** At most one gateway of each family. Empty: the gateways that the attachment reports. */
   readonly defaultRoute?: readonly Address[];
   readonly deviceID?: string;
+  /** The name of an IPAMClaim in the pod's namespace. */
+  readonly ipamClaim?: string;
 }
 
 export function parseNetworkOptions(entry: JsonObject): NetworkOptions {
@@ -44,6 +46,7 @@ export function parseNetworkOptions(entry: JsonObject): NetworkOptions {
     cniArgs: objectField(entry, 'cni-args'),
     defaultRoute: gateways && parseGateways(gateways),
     deviceID: trimmedField(entry, 'deviceID'),
+    ipamClaim: trimmedField(entry, 'ipam-claim-reference'),
   };
 }
 

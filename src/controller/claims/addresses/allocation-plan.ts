@@ -33,11 +33,16 @@ export function planAllocations(
   };
 }
 
-/** Routers and gateway pods have addresses that no IPAddress records. */
+/** Routers and pods have addresses that no IPAddress records. A pod keeps its own when its range is narrowed. */
 export function reservedAddresses(input: AllocatorInput, pools: readonly Pool[]): Address[] {
   const networks = [...new Set(pools.map((pool) => pool.network))];
+  const ipams = networks.flatMap((network) => attachmentsOn(input, network).map(([, { ipam }]) => ipam));
+  const networkNames = new Set(ipams.map(({ networkName }) => networkName));
   return [
-    ...networks.flatMap((network) => attachmentsOn(input, network).flatMap(([, { ipam }]) => ipam.gateways)),
+    ...ipams.flatMap(({ gateways }) => gateways),
+    ...input.podAddresses.flatMap(({ networkName, address }) =>
+      networkNames.has(networkName) ? address : [],
+    ),
     ...[...input.classes.values()].flatMap((each) => [
       ...routersOf(each, input),
       ...(each.spec.gateway.addresses ?? []).flatMap(hostOf),

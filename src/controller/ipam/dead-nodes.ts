@@ -1,0 +1,67 @@
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import { type AddressHolder, podKeyOf } from '../../model/api/pod-address';
+import type { ScheduledPod } from '../caches/scheduled-pods';
+import { type IpamContext, readPod } from './context';
+
+const OUT_OF_SERVICE = 'node.kubernetes.io/out-of-service';
+/** A node's own agent has released a deleted pod's addresses by then. Taints are not watched, so it is also their period. */
+const CHECK_MS = 2000;
+
+/**
+ * Releases the addresses of pods that are gone from a node that is too. A node that is only out of reach may still
+ * run a pod that was deleted by force, so it takes an administrator's word: the Node deleted, or out of service.
+ */
+export class DeadNodeReleaser {
+  readonly #queue: WorkQueue;
+  readonly #byNode;
+
+  constructor(private readonly context: IpamContext) {
+    const { podAddresses, scheduledPods, nodes } = context.caches;
+    this.#queue = new WorkQueue(context, { name: 'dead-nodes', concurrency: 2 });
+    this.#byNode = podAddresses.index(({ holders }) => holders.map(({ node }) => node));
+    const mark = (node: string): void => {
+      if (this.#byNode.get(node).size > 0) this.#queue.addAfter(node, CHECK_MS);
+    };
+    podAddresses.onChange((_before, after) => after?.holders.forEach(({ node }) => mark(node)));
+    scheduledPods.onChange(
+      (before, after) => before && before.runtimeUid !== after?.runtimeUid && mark(before.nodeName),
+    );
+    nodes.onChange((_before, after, name) => after ?? mark(name));
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    for (const node of this.#byNode.terms()) this.#queue.add(node);
+    return this.#queue.run((node) => this.#release(node, signal), signal);
+  }
+
+  async #release(node: string, signal: AbortSignal): Promise<void> {
+    const { caches, addresses, log } = this.context;
+    const withoutPod = [...this.#byNode.get(node)].flatMap((object) =>
+      object.holders
+        .filter(
+          (holder) => holder.node === node && !isHolder(caches.scheduledPods.get(podKeyOf(holder)), holder),
+        )
+        .map((holder) => ({ object, holder })),
+    );
+    if (withoutPod.length === 0) return;
+    this.#queue.addAfter(node, CHECK_MS);
+    if (!(await this.#isDead(node, signal))) return;
+    for (const { object, holder } of withoutPod) {
+      const { namespace, pod: name } = holder;
+      if (name !== undefined && isHolder(await readPod(this.context, { namespace, name }, signal), holder))
+        continue;
+      await addresses.release(object, holder, signal);
+      log.info({ address: object.name, node }, 'released an address of a node that is gone');
+    }
+  }
+
+  async #isDead(name: string, signal: AbortSignal): Promise<boolean> {
+    const node = await this.context.client.get(Resources.nodes, { name }, signal);
+    return node === undefined || (node.spec?.taints ?? []).some(({ key }) => key === OUT_OF_SERVICE);
+  }
+}
+
+function isHolder(pod: ScheduledPod | undefined, { uid, node }: AddressHolder): boolean {
+  return pod?.runtimeUid === uid && pod.nodeName === node;
+}
