@@ -1,5 +1,6 @@
 import type { Histogram } from 'prom-client';
 import type { PodAddressInfo } from '../../diagnosis/objects/pod-address';
+import { KeyedMutex } from '../../ipam/keyed-mutex';
 import { PodAddressClient } from '../../ipam/pod-address-client';
 import { pause, runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
@@ -39,8 +40,8 @@ export class NodeIpam {
   readonly #byPod;
   readonly #duration: Histogram<'outcome'>;
   readonly #stop = new AbortController();
-  /** For each key that has work under way, the end of all that is queued for it. */
-  readonly #turns = new Map<string, Promise<unknown>>();
+  /** A plugin that is killed lets go of the record's lock while its request is still being worked on. */
+  readonly #mutex = new KeyedMutex();
   readonly #rechecks = new Map<string, number>();
 
   constructor(private readonly context: AgentContext) {
@@ -77,7 +78,7 @@ export class NodeIpam {
 
   async run(signal: AbortSignal): Promise<void> {
     await runTogether(signal, [
-      (running) => this.#queue.run((key) => this.#inTurn(key, () => this.#reconcile(key)), running),
+      (running) => this.#queue.run((key) => this.#mutex.run(key, () => this.#reconcile(key)), running),
       (running) => this.#rescan(running),
       (running) => this.#history.run(running),
     ]);
@@ -94,7 +95,7 @@ export class NodeIpam {
     const timer = this.#duration.startTimer();
     const key = addressKeyOf(request.pod?.namespace, request.uid, request.ifname);
     try {
-      const addresses = await this.#inTurn(key, async () => {
+      const addresses = await this.#mutex.run(key, async () => {
         const allocation = new Allocation(
           this.#tools,
           await requesterOf(this.context, request, deadline),
@@ -141,17 +142,6 @@ export class NodeIpam {
       await pause(RESCAN_MS, signal);
     }
     this.#stop.abort();
-  }
-
-  /** A plugin that is killed lets go of the record's lock while its request is still being worked on. */
-  async #inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const turn = (this.#turns.get(key) ?? Promise.resolve()).then(work, work);
-    this.#turns.set(key, turn);
-    try {
-      return await turn;
-    } finally {
-      if (this.#turns.get(key) === turn) this.#turns.delete(key);
-    }
   }
 
   #keysOf(object: PodAddressInfo | undefined): string[] {

@@ -1,5 +1,6 @@
 import { isCredible } from '../../diagnosis/duplicate-addresses';
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
+import { KeyedMutex } from '../../ipam/keyed-mutex';
 import { inParallel, pause, runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
@@ -26,6 +27,7 @@ interface Use extends ListedAddress {
 export class AddressAdopter {
   readonly #addresses: WorkQueue;
   readonly #surveys: WorkQueue;
+  readonly #mutex = new KeyedMutex();
   readonly #podsByAddress;
   readonly #withRanges;
   /** The generation of each attachment, by UID, that this term has told the agents of. */
@@ -77,40 +79,40 @@ export class AddressAdopter {
 
   /** Between surveys, a terminating pod without a PodAddress is one whose agent has just released it. */
   async #adopt(address: Address, isSurvey: boolean, signal: AbortSignal): Promise<void> {
-    const { addresses, log } = this.context;
-    const mayHave = (pod: ScheduledPod): boolean => isSurvey || !pod.terminating;
-    const uses = [...this.#podsByAddress.get(address)]
-      .filter(mayHave)
-      .flatMap((pod) => this.#unrecorded(pod, address));
-    for (const use of uses.sort(mostCredibleFirst)) {
-      if (this.#unrecorded(use.pod, address).length === 0) continue;
-      const pod = await readPod(this.context, use.pod, signal);
-      if (
-        pod?.runtimeUid !== use.pod.runtimeUid ||
-        !mayHave(pod) ||
-        this.#unrecorded(pod, address).length === 0
-      )
-        continue;
-      const { namespace, name, nodeName: node, runtimeUid: uid, instance } = pod;
-      const holder = { node, namespace, pod: name, uid, interface: use.interface, instance, adopted: true };
-      const { networkName, subnet } = use.range;
-      const wanted = {
-        networkName,
-        address,
-        prefixLength: subnet.length,
-        holder,
-        reservedFor: reservationOf(pod, use.interface),
-      };
-      if (await addresses.create(wanted, signal))
-        log.info({ address: podAddressName(wanted), pod: keyOf(pod) }, 'adopted an address');
+    const usesOf = (pod: ScheduledPod): Use[] =>
+      isSurvey || !pod.terminating ? this.#unrecorded(pod, address) : [];
+    const pods = [...this.#podsByAddress.get(address)]
+      .flatMap(usesOf)
+      .sort(mostCredibleFirst)
+      .map(({ pod }) => pod);
+    for (const cached of new Set(pods)) {
+      // How many a pod may have depends on how many it has.
+      await this.#mutex.run(keyOf(cached), async () => {
+        const pod = usesOf(cached).length > 0 ? await readPod(this.context, cached, signal) : undefined;
+        for (const use of pod ? usesOf(pod) : []) await this.#create(use, signal);
+      });
     }
+  }
+
+  async #create({ pod, range, address, interface: ifname }: Use, signal: AbortSignal): Promise<void> {
+    const { namespace, name, nodeName: node, runtimeUid: uid, instance } = pod;
+    const wanted = {
+      networkName: range.networkName,
+      address,
+      prefixLength: range.subnet.length,
+      holder: { node, namespace, pod: name, uid, interface: ifname, instance, adopted: true },
+      reservedFor: reservationOf(pod, ifname),
+    };
+    if (await this.context.addresses.create(wanted, signal))
+      this.context.log.info({ address: podAddressName(wanted), pod: keyOf(pod) }, 'adopted an address');
   }
 
   /** The pod's uses of the address that lack a PodAddress, and that are to be believed. */
   #unrecorded(pod: ScheduledPod, address: Address): Use[] {
     const { caches, addressesByPod } = this.context;
     const listed = pod.addresses.filter((each) => each.address === address);
-    return listed.flatMap((each) =>
+    // One entry for each attachment, however often it is repeated.
+    return [...new Map(listed.map((each) => [each.attachment, each])).values()].flatMap((each) =>
       this.#rangesOf(each).flatMap((range) => {
         if (caches.podAddresses.get(podAddressName({ ...range, address }))) return [];
         // A pod has one address of a range for each time that it asks for the attachment, whatever else it lists.

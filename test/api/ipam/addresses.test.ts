@@ -53,7 +53,7 @@ describe('giving addresses', () => {
       gateway: '10.2.0.10',
       ipRanges: [{ range: 'fd00:2::10-fd00:2::ff/64' }],
       addresses: [{ address: '10.3.0.1/24' }],
-      routes: [{ dst: '10.9.0.0/16' }],
+      routes: [{ dst: '10.9.0.0/16', gw: '10.2.0.10' }],
       dns: { nameservers: ['10.2.0.53'] },
       network_name: 'keys',
       log_file: '/tmp/whereabouts.log',
@@ -71,8 +71,10 @@ describe('giving addresses', () => {
     ]);
     expect(await pod.run('ip route show 10.9.0.0/16')).toContain('via 10.2.0.10 dev net1');
     await rig.expectHeld('fd00-2-', { 'fd00-2--10.keys': [nameOf(pod)] });
-    expect((await pod.delegate('CHECK', { ipam, prevResult: answer })).code).toBe(0);
+    const check = () => pod.delegate('CHECK', { ipam, prevResult: answer });
+    expect(await check()).toEqual({ code: 0, answer: '' });
     expect((await pod.delegate('DEL', { ipam })).code).toBe(0);
+    expect((await check()).answer.msg).toContain('has no recorded address');
     await pod.deleteObject();
     await rig.expectHeld('10.2.0.', {});
   });
