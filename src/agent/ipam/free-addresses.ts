@@ -33,7 +33,8 @@ export class FreeAddresses {
     let highest = -1n;
     for (const address of taken) if (numberOf(address) > highest) highest = numberOf(address);
     const above = parts.flatMap((part) => without(part, [{ ...part, first: 0n, last: highest }]));
-    this.#unsearched = [...above, ...parts.flatMap((part) => without(part, above))];
+    const below = parts.flatMap((part) => without(part, [{ ...part, first: highest + 1n }]));
+    this.#unsearched = [...above, ...below];
     this.#freed = new Set(freed);
   }
 

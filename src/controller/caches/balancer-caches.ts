@@ -2,7 +2,6 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { parsePrefixes } from '../../model/net/address';
 import { GATEWAY_NAMESPACE, Label } from '../../model/api/names';
-import { trimAllocation } from './address-allocations';
 import type { ControllerCaches } from './caches';
 import { trimCustomResource } from './custom-resources';
 import type { ControllerContext } from '../context';
@@ -43,12 +42,7 @@ export class BalancerCaches {
       optional: true,
       trim: (claim) => trimCustomResource('LoadBalancerClaim', claim),
     });
-    this.allocations = shared.watch({
-      resource: Resources.ipAddresses,
-      optional: true,
-      metadataOnly: true,
-      trim: trimAllocation,
-    });
+    this.allocations = shared.allocations;
     this.serviceCIDRs = shared.watch({
       resource: Resources.serviceCIDRs,
       optional: true,

@@ -3,10 +3,12 @@ import type { Daemon } from '../../kube/daemon';
 import { InformerGroup } from '../../kube/informer-group';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
+import { agentLeaseName } from '../../model/api/agent-lease';
 import { keyProblems } from '../../model/api/metadata-keys';
 import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
 import { Networks } from '../../model/api/pod-network';
-import { trimAgentLease } from './agent-leases';
+import { trimAllocation } from './address-allocations';
+import { type AgentLease, trimAgentLease } from './agent-leases';
 import { trimAttachment } from '../../diagnosis/objects/attachment';
 import { trimPodNetwork } from './pod-networks';
 import { trimScheduledPod } from './scheduled-pods';
@@ -26,6 +28,7 @@ export class ControllerCaches extends InformerGroup {
   readonly attachments;
   readonly podNetworks;
   readonly podAddresses;
+  readonly allocations;
   readonly agentLeases;
   readonly servicesByAttachment;
   readonly podsByAttachment;
@@ -68,6 +71,12 @@ export class ControllerCaches extends InformerGroup {
       optional: true,
       trim: trimPodAddress,
     });
+    this.allocations = this.watch({
+      resource: Resources.ipAddresses,
+      optional: true,
+      metadataOnly: true,
+      trim: trimAllocation,
+    });
     this.agentLeases = this.watch({
       resource: Resources.leases,
       namespace: SYSTEM_NAMESPACE,
@@ -95,6 +104,10 @@ export class ControllerCaches extends InformerGroup {
       this.podNetworks.values().map(({ network }) => network),
       (namespace) => this.namespaces.get(namespace)?.labels,
     ));
+  }
+
+  agentLeaseOf(node: string): AgentLease | undefined {
+    return this.agentLeases.get(keyOf({ namespace: SYSTEM_NAMESPACE, name: agentLeaseName(node) }));
   }
 
   /** Resolves once both stores of pods show every pod that exists now. */

@@ -8,7 +8,7 @@ import { WorkQueue } from '../../kube/work-queue';
 import { ADOPTED_ATTACHMENTS, CONFIG_SETTLE_MS } from '../../model/api/adopted-attachments';
 import { podAddressName } from '../../model/api/pod-address';
 import { reservationOf } from '../../model/api/reservation';
-import type { Address } from '../../model/net/address';
+import { type Address, formatAddress } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { givesAddress, isInRange, type PodRange } from '../../model/npwg/ipam-config';
 import { attachmentLookupOf } from '../caches/attachment-lookup';
@@ -77,19 +77,19 @@ export class AddressAdopter {
     this.#adopted = data;
   }
 
-  /** Between surveys, a terminating pod without a PodAddress is one whose agent has just released it. */
   async #adopt(address: Address, isSurvey: boolean, signal: AbortSignal): Promise<void> {
-    const usesOf = (pod: ScheduledPod): Use[] =>
-      isSurvey || !pod.terminating ? this.#unrecorded(pod, address) : [];
-    const pods = [...this.#podsByAddress.get(address)]
-      .flatMap(usesOf)
-      .sort(mostCredibleFirst)
-      .map(({ pod }) => pod);
-    for (const cached of new Set(pods)) {
+    const uses = [...this.#podsByAddress.get(address)].flatMap((pod) => this.#unrecorded(pod, address));
+    // Between surveys, a terminating pod without a PodAddress is one whose agent has just released it.
+    const isDue = (pod: ScheduledPod): boolean => isSurvey || uses.length > 1 || !pod.terminating;
+    // A pod's next sandbox gets what was adopted for it, which must not be a load balancer's.
+    if (uses.length === 0 || this.context.caches.allocations.get(formatAddress(address))?.ours) return;
+    for (const cached of new Set(uses.sort(mostCredibleFirst).map(({ pod }) => pod))) {
       // How many a pod may have depends on how many it has.
       await this.#mutex.run(keyOf(cached), async () => {
-        const pod = usesOf(cached).length > 0 ? await readPod(this.context, cached, signal) : undefined;
-        for (const use of pod ? usesOf(pod) : []) await this.#create(use, signal);
+        if (!isDue(cached) || this.#unrecorded(cached, address).length === 0) return;
+        const pod = await readPod(this.context, cached, signal);
+        for (const use of pod && isDue(pod) ? this.#unrecorded(pod, address) : [])
+          await this.#create(use, signal);
       });
     }
   }

@@ -1,3 +1,4 @@
+import type { Node } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { type AddressHolder, podKeyOf } from '../../model/api/pod-address';
@@ -36,7 +37,7 @@ export class DeadNodeReleaser {
   }
 
   async #release(node: string, signal: AbortSignal): Promise<void> {
-    const { caches, addresses, log } = this.context;
+    const { caches, client, addresses, log } = this.context;
     const withoutPod = [...this.#byNode.get(node)].flatMap((object) =>
       object.holders
         .filter(
@@ -46,20 +47,26 @@ export class DeadNodeReleaser {
     );
     if (withoutPod.length === 0) return;
     this.#queue.addAfter(node, CHECK_MS);
-    if (!(await this.#isDead(node, signal))) return;
+    const state = await client.get(Resources.nodes, { name: node }, signal);
+    // No agent will release what was adopted on a node that never had one. Its kubelet ends a deleted pod.
+    const hasNoAgent = isReady(state) && caches.agentLeaseOf(node) === undefined;
     for (const { object, holder } of withoutPod) {
+      if (!isDead(state) && !(holder.adopted && hasNoAgent)) continue;
       const { namespace, pod: name } = holder;
-      if (name !== undefined && isHolder(await readPod(this.context, { namespace, name }, signal), holder))
+      if (namespace && name && isHolder(await readPod(this.context, { namespace, name }, signal), holder))
         continue;
       await addresses.release(object, holder, signal);
-      log.info({ address: object.name, node }, 'released an address of a node that is gone');
+      log.info({ address: object.name, node }, "released an address in place of its node's agent");
     }
   }
+}
 
-  async #isDead(name: string, signal: AbortSignal): Promise<boolean> {
-    const node = await this.context.client.get(Resources.nodes, { name }, signal);
-    return node === undefined || (node.spec?.taints ?? []).some(({ key }) => key === OUT_OF_SERVICE);
-  }
+function isDead(node: Node | undefined): boolean {
+  return node === undefined || (node.spec?.taints ?? []).some(({ key }) => key === OUT_OF_SERVICE);
+}
+
+function isReady(node: Node | undefined): boolean {
+  return node?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
 }
 
 function isHolder(pod: ScheduledPod | undefined, { uid, node }: AddressHolder): boolean {

@@ -46,13 +46,12 @@ export function intersection(a: AddressRange, b: AddressRange): AddressRange | u
 
 /** What is left of `range`, in order and with no empty part. */
 export function without(range: AddressRange, holes: readonly AddressRange[]): AddressRange[] {
-  const cut = (part: AddressRange, hole: AddressRange): AddressRange[] =>
-    intersection(part, hole)
-      ? [
-          { ...part, last: hole.first - 1n },
-          { ...part, first: hole.last + 1n },
-        ].filter((each) => sizeOf(each) > 0n)
-      : [part];
-  const whole = sizeOf(range) > 0n ? [range] : [];
-  return holes.reduce((parts, hole) => parts.flatMap((part) => cut(part, hole)), whole);
+  const parts: AddressRange[] = [];
+  let { first } = range;
+  const inside = holes.flatMap((hole) => intersection(range, hole) ?? []);
+  for (const hole of inside.sort((a, b) => (a.first < b.first ? -1 : 1))) {
+    if (first < hole.first) parts.push({ ...range, first, last: hole.first - 1n });
+    if (first <= hole.last) first = hole.last + 1n;
+  }
+  return first <= range.last ? [...parts, { ...range, first }] : parts;
 }

@@ -21,6 +21,13 @@ const patchPod = (name, patch, client = agent) =>
 const writeLease = (name) =>
   agent.apply(Resources.leases, { metadata: { namespace: SYSTEM_NAMESPACE, name }, spec: {} });
 
+let addresses = 0;
+const createAddress = (client, spec) =>
+  client.create(Resources.podAddresses, {
+    metadata: { name: `10.0.0.${++addresses}` },
+    spec: { address: `10.0.0.${addresses}/24`, ...spec },
+  });
+
 function gateway(spec = {}, container = {}, security = {}) {
   const capabilities = { drop: ['ALL'], add: ['NET_ADMIN', 'NET_RAW'] };
   const securityContext = { runAsNonRoot: true, capabilities, ...security };
@@ -54,6 +61,7 @@ beforeAll(async () => {
   await eventually(async () => {
     await expect(patchPod('other', STATUS)).rejects.toThrow('byway-agent-pods');
     await expect(writeLease('probe')).rejects.toThrow('byway-agent-leases');
+    await expect(createAddress(agent, { holders: [] })).rejects.toThrow('byway-agent-addresses');
     await expect(tryGateway(gateway({ hostPID: true }))).rejects.toThrow('byway-gateways');
   });
 });
@@ -158,4 +166,79 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
     const labelled = { metadata: { labels: { role: 'standby' } } };
     expect(await api.request('PATCH', `${GATEWAYS}/g`, labelled)).toMatchObject(labelled);
   });
+});
+
+describe("an agent's PodAddresses", () => {
+  const holder = (node, namespace = 'default') => ({
+    node,
+    namespace,
+    pod: `on-${node}`,
+    uid: node,
+    interface: 'net1',
+    since: '2026-01-01T00:00:00Z',
+  });
+  const [own, other] = [holder('n1'), holder('n2')];
+  const claim = { kind: 'IPAMClaim', namespace: 'default', name: 'vm' };
+  const ordinal = { kind: 'StatefulSet', namespace: 'default', name: 'db', ordinal: 0 };
+  const holding = (...holders) => ({ spec: { holders } });
+  const DELETE = undefined;
+
+  /** An administrator makes the object, and the agent of n1 changes it. */
+  async function change(spec, patch) {
+    const { metadata } = await createAddress(await connect({ kubeconfig: api.kubeconfig }, {}), spec);
+    await (patch
+      ? agent.patch(Resources.podAddresses, metadata, patch)
+      : agent.delete(Resources.podAddresses, metadata));
+  }
+
+  test("it creates them for its own node's pods alone", async () => {
+    await createAddress(agent, { holders: [own] });
+    await createAddress(agent, { holders: [own], reservedFor: ordinal });
+    for (const spec of [
+      { holders: [other] },
+      { holders: [own, other], reservedFor: claim },
+      { reservedFor: ordinal },
+      { holders: [own], reservedFor: { ...ordinal, namespace: 'other' } },
+    ])
+      await expect(createAddress(agent, spec)).rejects.toThrow('byway-agent-addresses');
+    await expect(createAddress(await agentOn(undefined), { holders: [own] })).rejects.toThrow(
+      'byway-agent-addresses',
+    );
+  });
+
+  test.each([
+    ['free its own', { holders: [own] }, DELETE],
+    ['release a reserved one', { holders: [own], reservedFor: ordinal }, holding()],
+    ['take up a reserved one', { reservedFor: ordinal }, holding(own)],
+    ['join a migration', { holders: [other], reservedFor: claim }, holding(other, own)],
+    ['leave a migration', { holders: [own, other], reservedFor: claim }, holding(other)],
+  ])('it may %s', (_what, spec, patch) => expect(change(spec, patch)).resolves.toBeUndefined());
+
+  test.each([
+    ["free another node's", { holders: [other] }, DELETE],
+    ["take another node's", { holders: [other] }, holding(own)],
+    ["share another node's", { holders: [other], reservedFor: ordinal }, holding(other, own)],
+    ["release another node's", { holders: [own, other], reservedFor: claim }, holding(own)],
+    [
+      "rewrite another node's holder",
+      { holders: [own, other], reservedFor: claim },
+      holding(own, { ...other, uid: 'x' }),
+    ],
+    ['hand its own to another node', { holders: [own] }, holding(other)],
+    ['free a reserved one', { reservedFor: ordinal }, DELETE],
+    ['free a reserved one that it holds', { holders: [own], reservedFor: ordinal }, DELETE],
+    ['give a reserved one to another namespace', { reservedFor: ordinal }, holding(holder('n1', 'other'))],
+    [
+      'relabel a reserved one',
+      { holders: [own], reservedFor: ordinal },
+      { metadata: { labels: { a: 'b' } } },
+    ],
+  ])('it may not %s', (_what, spec, patch) =>
+    expect(change(spec, patch)).rejects.toThrow('byway-agent-addresses'),
+  );
+
+  test('nobody changes what one is reserved for', () =>
+    expect(change({ holders: [own], reservedFor: ordinal }, { spec: { reservedFor: null } })).rejects.toThrow(
+      'immutable',
+    ));
 });

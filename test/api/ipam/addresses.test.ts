@@ -446,7 +446,9 @@ describe('a live network that changes its IPAM', () => {
     await rig.expectHeld('10.30.', { [remade.address]: [nameOf(remade)], [fresh.address]: [nameOf(fresh)] });
   });
 
-  test('a pod that lists more addresses than it asked for is given no more', async () => {
+  test('a pod that lists more addresses than it asked for is given no more, and needs no agent to free them', async () => {
+    const conditions = [{ type: 'Ready', status: 'True' }];
+    await api.request('POST', '/api/v1/nodes', { metadata: { name: 'n3' }, status: { conditions } });
     const net = await rig.network({ range: '10.31.0.0/24' });
     const ips = [10, 11, 12].map((host) => `10.31.0.${host}`);
     const annotations = {
@@ -460,6 +462,8 @@ describe('a live network that changes its IPAM', () => {
     await eventually(async () =>
       expect(Object.values(await rig.held('10.31.'))).toEqual([[nameOf(honest)], ['greedy']]),
     );
+    await api.request('DELETE', `${PODS}/greedy`, { gracePeriodSeconds: 0 });
+    await rig.expectHeld('10.31.', { [honest.address]: [nameOf(honest)] });
   });
 
   test('with no controller, the agent finds them itself', async () => {
