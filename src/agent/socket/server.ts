@@ -132,7 +132,10 @@ export class PluginSocket {
     const request = JSON.parse(line) as AgentRequest;
     if (request.op === 'prepare') return this.#prepare(request);
     if (request.op === 'allocate') return this.ipam.allocate(request);
-    if (request.op === 'release') return void this.ipam.notice(request.key);
+    if (request.op === 'release') {
+      this.ipam.notice(request.key);
+      return undefined;
+    }
     if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
     if (request.op === 'program') return this.#program(request);
     this.sandboxManager.notice(request.containerId, request.call?.verb);

@@ -22,6 +22,7 @@ import {
 } from '../../state/address-records';
 import { required } from '../environment';
 import { type IpamCall, withAddressLock } from './call';
+import { refuseNodeDefaults } from './node-defaults';
 import { requestedAddresses } from './requested';
 import { ipamResult } from './result';
 
@@ -29,9 +30,10 @@ type Requested = readonly (Address | undefined)[];
 type Allocation = PodRange & { readonly address: Address };
 
 export async function addAddresses(call: IpamCall, cniVersion: string): Promise<JsonObject> {
-  const config = step(CniCode.InvalidConfig, "read the config of Byway's IPAM", () =>
-    parseIpamConfig(call.ipam),
-  );
+  const config = step(CniCode.InvalidConfig, "read the config of Byway's IPAM", () => {
+    refuseNodeDefaults(call.ipam);
+    return parseIpamConfig(call.ipam);
+  });
   refuseTooMany(config, cniVersion);
   const requested = step(CniCode.AddressUnavailable, 'give the address that the pod asks for', () =>
     requestedAddresses(call.raw, call.args, config.ranges),

@@ -3,6 +3,7 @@ import type { PodAddressInfo } from '../../diagnosis/objects/pod-address';
 import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
 import { type IpamClaim, keyOf, type StatefulSet } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
+import type { Index } from '../../kube/store';
 import { WorkQueue } from '../../kube/work-queue';
 import {
   describeReservation,
@@ -30,7 +31,7 @@ export class ReservationsReconciler {
     this.#queue = new WorkQueue(context, { name: 'reservations', concurrency: 4 });
     this.#statefulSets = caches.watch({ resource: Resources.statefulSets, trim: ordinalsOf });
     this.#claims = caches.watch({ resource: Resources.ipamClaims, optional: true, trim: trimClaim });
-    const reserved = (termOf: (reservation: Reservation) => string) =>
+    const reserved = (termOf: (reservation: Reservation) => string): Index<PodAddressInfo> =>
       caches.podAddresses.index(({ reservedFor }) => (reservedFor ? [termOf(reservedFor)] : []));
     this.#byReservation = reserved(reservationKeyOf);
     const byOwner = reserved((reservation) => `${reservation.kind} ${keyOf(reservation)}`);

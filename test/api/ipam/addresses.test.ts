@@ -1,4 +1,5 @@
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Annotation } from '../../../src/model/api/names';
 import { Snapshot } from '../../../src/state/snapshot';
 import { eventually } from '../../support/eventually';
@@ -144,6 +145,21 @@ describe('giving addresses', () => {
       'range "10.8.0.0/24": "exlude" is an unknown key. Write "exclude"',
     );
     expect([await pod.links(), await rig.held('10.8.')]).toEqual([{}, {}]);
+  });
+
+  test("a key that only whereabouts' file on the node has is not passed over", async () => {
+    const path = join(n1.directory, 'whereabouts.conf');
+    writeFileSync(path, JSON.stringify({ log_level: 'debug', exclude: ['10.8.1.1/32'] }));
+    const [pod, ipam] = [
+      await rig.pod(n1, ''),
+      { type: 'byway', range: '10.8.1.0/24', configuration_path: path },
+    ];
+    expect((await pod.delegate('ADD', { ipam })).answer).toMatchObject({
+      code: 7,
+      msg: expect.stringContaining('sets "exclude"'),
+    });
+    const { answer } = await pod.delegate('ADD', { ipam: { ...ipam, exclude: ['10.8.1.1/32'] } });
+    expect(answer.ips).toMatchObject([{ address: '10.8.1.2/24' }]);
   });
 
   test('freed addresses are given last, oldest first, also by an agent that has restarted', async () => {

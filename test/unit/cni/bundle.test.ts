@@ -16,6 +16,7 @@ test("the plugin's bundle has neither the Kubernetes client, commander nor anyth
       'src/state/records.ts': 'add.js',
       'src/proxy/nftables/dataplane.ts': 'rest.js',
       'node_modules/ipaddr.js/lib/ipaddr.js': 'add.js',
+      'src/cni/ipam/add.ts': 'ipam.js',
       'src/proxy/programmer.ts': 'rest.js',
     });
     expect(

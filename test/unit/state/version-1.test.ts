@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { podInput } from '../../../src/attach/delegate-input';
 import { parseAddress } from '../../../src/model/net/address';
 import { unpackEndpoints } from '../../../src/proxy/services/service';
+import { addressKeyOf, listAddressKeys, readAddressRecord } from '../../../src/state/address-records';
 import { FileLock } from '../../../src/state/file-lock';
 import { StateLayout } from '../../../src/state/layout';
 import { LockFileStore, parseLastApplied } from '../../../src/state/lock-file-store';
@@ -31,6 +32,15 @@ test('its records give a delegate the DEL that it is owed', () => {
     runtimeConfig: { ips: ['192.0.2.7/24'] },
     args: { cni: { tier: 'gold' } },
     prevResult: { ips: [{ address: '192.0.2.7/24' }] },
+  });
+});
+
+test("its address records give a pod's next sandbox its addresses", () => {
+  const key = addressKeyOf('shop', '7d1c2f0e-5b1a-4c55-9f0e-3a6b1c2d4e5f', 'net1');
+  expect(listAddressKeys(layout)).toEqual([key]);
+  expect(readAddressRecord(layout, key)).toMatchObject({
+    addresses: [{ networkName: 'storage', address: parseAddress('192.0.2.8'), prefixLength: 24 }],
+    sandbox: { containerId: '9c41d07b2e55', deleted: true },
   });
 });
 
