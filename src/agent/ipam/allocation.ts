@@ -7,7 +7,7 @@ import { describeRange, givesAddress, isInRange, type PodRange } from '../../mod
 import type { AgentCaches } from '../view/caches';
 import type { AddressPicker } from './address-picker';
 import { addressTaken, rangeFull, stillHeld } from './refusal';
-import { mayHold, type Requester } from './requester';
+import { mayHold, type PodInterface } from './pod-interface';
 import type { UnrecordedAddresses } from './unrecorded-addresses';
 
 /** A pod's successor often starts a moment before its address is released. */
@@ -29,7 +29,7 @@ export class Allocation {
 
   constructor(
     private readonly tools: AllocationTools,
-    private readonly requester: Requester,
+    private readonly podInterface: PodInterface,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -39,7 +39,7 @@ export class Allocation {
     requested: readonly (Address | null)[],
     held: readonly PodAddressInfo[],
   ): Promise<Address[]> {
-    const { reservedFor, holder } = this.requester;
+    const { reservedFor, holder } = this.podInterface;
     const reserved = reservedFor ? await this.tools.addresses.readReserved(reservedFor, this.signal) : [];
     // A StatefulSet's networks may have changed places, and its interfaces their names.
     const isOwnInterface = (each: PodAddressInfo): boolean =>
@@ -73,19 +73,19 @@ export class Allocation {
       this.#given.push({ range, address: own.address, isNew: false });
       return;
     }
-    const wanted = requested ?? this.requester.claimed.find(isCandidate);
+    const wanted = requested ?? this.podInterface.claimed.find(isCandidate);
     const address = wanted ? await this.#createWanted(range, wanted) : await this.#createAny(range);
     this.#given.push({ range, address, isNew: true });
   }
 
-  /** Resolves to false if the object is no longer the requester's. */
+  /** Resolves to false if the object is no longer this interface's. */
   async #takeOver(known: PodAddressInfo): Promise<boolean> {
     const { addresses } = this.tools;
     for (let waitedMs = 0; ; waitedMs += RELEASE_POLL_MS) {
       const object = await addresses.read(known, this.signal);
       if (object?.uid !== known.uid) return false;
-      if (mayHold(object, this.requester)) {
-        await addresses.hold(object, this.requester.holder, this.signal);
+      if (mayHold(object, this.podInterface)) {
+        await addresses.hold(object, this.podInterface.holder, this.signal);
         return true;
       }
       if (waitedMs >= RELEASE_WAIT_MS) throw stillHeld(object);
@@ -94,7 +94,7 @@ export class Allocation {
   }
 
   async #createWanted(range: PodRange, address: Address): Promise<Address> {
-    const { holder } = this.requester;
+    const { holder } = this.podInterface;
     const isAvailable = await this.#availabilityIn(range);
     for (let waitedMs = 0; ; waitedMs += RELEASE_POLL_MS) {
       const object = await this.tools.addresses.read({ ...range, address }, this.signal);
@@ -125,14 +125,14 @@ export class Allocation {
   /** Tells the addresses that are in use with no PodAddress to say so. */
   async #availabilityIn(range: PodRange): Promise<(address: Address) => boolean> {
     const { caches, unrecorded } = this.tools;
-    const own = podKeyOf(this.requester.holder);
+    const own = podKeyOf(this.podInterface.holder);
     const users = await unrecorded.of(range, this.signal);
     return (address) =>
       (users.get(address) ?? own) === own && !caches.poolAddresses.get(formatAddress(address));
   }
 
   #create({ networkName, subnet }: PodRange, address: Address): Promise<boolean> {
-    const { holder, reservedFor } = this.requester;
+    const { holder, reservedFor } = this.podInterface;
     return this.tools.addresses.create(
       { networkName, address, prefixLength: subnet.length, holder, reservedFor },
       this.signal,
@@ -146,7 +146,7 @@ export class Allocation {
       // What can't be released now goes with the pod.
       await addresses
         .read({ ...range, address }, this.signal)
-        .then((object) => object && addresses.release(object, this.requester.holder, this.signal))
+        .then((object) => object && addresses.release(object, this.podInterface.holder, this.signal))
         .catch(() => undefined);
     }
   }

@@ -17,7 +17,7 @@ import { Allocation, type AllocationTools } from './allocation';
 import { FreedHistory } from './freed-history';
 import { type Holding, RecordReconciler } from './record-reconciler';
 import { Refusal } from './refusal';
-import { requesterOf } from './requester';
+import { podInterfaceOf } from './pod-interface';
 import { UnrecordedAddresses } from './unrecorded-addresses';
 
 /** What the plugin's own deadline leaves for the answer to reach it. */
@@ -98,7 +98,7 @@ export class NodeIpam {
       const addresses = await this.#mutex.run(key, async () => {
         const allocation = new Allocation(
           this.#tools,
-          await requesterOf(this.context, request, deadline),
+          await podInterfaceOf(this.context, request, deadline),
           deadline,
         );
         return allocation.run(parseIpamConfig(request.ipam).ranges, request.requested, [

@@ -14,7 +14,7 @@ import {
 } from '../../state/address-records';
 import { FileLock } from '../../state/file-lock';
 import type { AgentContext } from '../context';
-import { holderOf, mayHold } from './requester';
+import { holderOf, mayHold } from './pod-interface';
 import { localPodOf, needOf } from './still-needed';
 
 export interface Holding {

@@ -27,7 +27,7 @@ import { requestedAddresses } from './requested';
 import { ipamResult } from './result';
 
 type Requested = readonly (Address | undefined)[];
-type Allocation = PodRange & { readonly address: Address };
+type RangeAddress = PodRange & { readonly address: Address };
 
 export async function addAddresses(call: IpamCall, cniVersion: string): Promise<JsonObject> {
   const config = step(CniCode.InvalidConfig, "read the config of Byway's IPAM", () => {
@@ -62,7 +62,7 @@ async function allocate(
   call: IpamCall,
   ranges: readonly PodRange[],
   requested: Requested,
-): Promise<Allocation[]> {
+): Promise<RangeAddress[]> {
   const { layout, key, pod, uid, ifname } = call;
   const sandbox = await sandboxOf(call);
   const earlier = step(CniCode.IoFailure, 'read the addresses', () => readAddressRecord(layout, key));
@@ -97,7 +97,7 @@ function recorded(
   record: AddressRecord | undefined,
   ranges: readonly PodRange[],
   requested: Requested,
-): Allocation[] | undefined {
+): RangeAddress[] | undefined {
   const unused = new Set(record?.addresses);
   const found = ranges.flatMap((range, index) => {
     const match = [...unused].find(
@@ -108,7 +108,7 @@ function recorded(
   return found.length === ranges.length ? found : undefined;
 }
 
-function askAgent(call: IpamCall, ranges: readonly PodRange[], requested: Requested): Allocation[] {
+function askAgent(call: IpamCall, ranges: readonly PodRange[], requested: Requested): RangeAddress[] {
   const { layout, pod, uid, ifname, ipam } = call;
   const reply = new AgentClient(layout).allocate({
     pod,

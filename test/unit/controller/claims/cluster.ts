@@ -65,6 +65,7 @@ export class Cluster {
       claims: new Map(this.claims),
       services: [...this.services.values()],
       allocations: [...this.allocations.values()],
+      podAddresses: [],
       answered: new Set(),
     });
     this.serviceProblems = serviceProblems;

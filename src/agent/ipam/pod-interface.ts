@@ -14,18 +14,18 @@ import { isSamePod, type LocalPod, readPod } from '../view/local-pod';
 import { Refusal } from './refusal';
 
 /** The interface that an address is for. */
-export interface Requester {
+export interface PodInterface {
   readonly holder: NewHolder;
   readonly reservedFor?: Reservation;
   /** What its IPAMClaim's status lists. */
   readonly claimed: readonly Address[];
 }
 
-export async function requesterOf(
+export async function podInterfaceOf(
   context: AgentContext,
   { pod: reference, uid, ifname }: AllocateRequest,
   signal: AbortSignal,
-): Promise<Requester> {
+): Promise<PodInterface> {
   const pod = reference && (await podOf(context, reference, signal));
   const reservedFor = pod && reservationOf(pod, ifname);
   return {
@@ -50,10 +50,10 @@ export function holderOf(
   };
 }
 
-/** Whether an address that exists may be the requester's. Only the launchers of a migrating virtual machine share one. */
+/** Whether an address that exists may be this interface's. Only the launchers of a migrating virtual machine share one. */
 export function mayHold(
   object: PodAddressInfo,
-  { holder, reservedFor }: Omit<Requester, 'claimed'>,
+  { holder, reservedFor }: Omit<PodInterface, 'claimed'>,
 ): boolean {
   if (object.holders.some((each) => isSameHolder(each, holder))) return true;
   if (!isReservedFor(object, reservedFor)) return false;
