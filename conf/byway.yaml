@@ -639,6 +639,9 @@ spec:
                       adopted:
                         description: The pod had the address from another IPAM plugin.
                         type: boolean
+                      contested:
+                        description: Another pod had it too, so this pod's next sandbox doesn't get it.
+                        type: boolean
                       since: { type: string, format: date-time }
                 reservedFor:
                   description: What keeps the address while no pod holds it.

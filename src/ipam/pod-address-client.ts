@@ -35,11 +35,10 @@ export class PodAddressClient {
     return object && trimPodAddress(object);
   }
 
-  /** Oldest first. From the API server, as a cache that lags would have the pod given another. */
+  /** The API server looks at every PodAddress for this. */
   async readReserved(reservation: Reservation, signal: AbortSignal): Promise<PodAddressInfo[]> {
     const labelSelector = `${Label.Reservation}=${labelOf(reservation)}`;
     return (await this.client.list(Resources.podAddresses, { labelSelector }, signal))
-      .sort((a, b) => (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? ''))
       .flatMap((object) => trimPodAddress(object) ?? [])
       .filter((object) => isReservedFor(object, reservation));
   }

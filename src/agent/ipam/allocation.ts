@@ -1,5 +1,5 @@
 import type { PodAddressInfo } from '../../diagnosis/objects/pod-address';
-import { isSameHolder, type PodAddressClient } from '../../ipam/pod-address-client';
+import type { PodAddressClient } from '../../ipam/pod-address-client';
 import { pause } from '../../kube/loops';
 import { podKeyOf } from '../../model/api/pod-address';
 import { type Address, formatAddress } from '../../model/net/address';
@@ -7,7 +7,7 @@ import { describeRange, givesAddress, isInRange, type PodRange } from '../../mod
 import type { AgentCaches } from '../view/caches';
 import type { AddressPicker } from './address-picker';
 import { addressTaken, rangeFull, stillHeld } from './refusal';
-import { mayHold, type PodInterface } from './pod-interface';
+import { mayHold, type AddressRequester } from './requester';
 import type { UnrecordedAddresses } from './unrecorded-addresses';
 
 /** A pod's successor often starts a moment before its address is released. */
@@ -29,39 +29,55 @@ export class Allocation {
 
   constructor(
     private readonly tools: AllocationTools,
-    private readonly podInterface: PodInterface,
+    private readonly requester: AddressRequester,
     private readonly signal: AbortSignal,
   ) {}
 
-  /** `held` is what the cache shows the interface to hold. An error names the range. */
+  /** `held` and `reserved` are what the cache shows the interface to hold, and to be kept for its pod. An error names the range. */
   async run(
     ranges: readonly PodRange[],
     requested: readonly (Address | null)[],
-    held: readonly PodAddressInfo[],
+    cached: { readonly held: readonly PodAddressInfo[]; readonly reserved: readonly PodAddressInfo[] },
   ): Promise<Address[]> {
-    const { reservedFor, holder } = this.podInterface;
-    const reserved = reservedFor ? await this.tools.addresses.readReserved(reservedFor, this.signal) : [];
-    // A StatefulSet's networks may have changed places, and its interfaces their names.
-    const isOwnInterface = (each: PodAddressInfo): boolean =>
-      (each.reservedFor?.interface ?? holder.interface) === holder.interface;
+    const { reservedFor } = this.requester;
+    const isCached = ranges.every((range) => cached.reserved.some((each) => isInRange(range, each)));
+    // Otherwise a cache that lags would have the pod given another.
+    const reserved =
+      reservedFor && !isCached
+        ? await this.tools.addresses.readReserved(reservedFor, this.signal)
+        : cached.reserved;
     const earlier = [
-      ...held,
-      ...reserved.filter(isOwnInterface),
-      ...reserved.filter((each) => !isOwnInterface(each) && each.holders.length === 0),
+      ...cached.held.filter((each) => mayHold(each, this.requester)),
+      ...this.#usable(reserved),
     ];
+    const claimed = this.requester.claimed.filter(
+      (address) => !reserved.some((each) => each.address === address),
+    );
     for (const [index, range] of ranges.entries()) {
-      await this.#allocate(range, requested[index] ?? undefined, earlier).catch(async (cause: unknown) => {
-        await this.#undo();
-        throw new Error(describeRange(range), { cause });
-      });
+      await this.#allocate(range, requested[index] ?? undefined, { earlier, claimed }).catch(
+        async (cause: unknown) => {
+          await this.#undo();
+          throw new Error(describeRange(range), { cause });
+        },
+      );
     }
     return this.#given.map(({ address }) => address);
+  }
+
+  /** The interface's own come first. A StatefulSet's networks may have changed places, and its interfaces their names. */
+  #usable(reserved: readonly PodAddressInfo[]): PodAddressInfo[] {
+    const { uid, interface: ifname } = this.requester.holder;
+    const isOwn = (each: PodAddressInfo): boolean => (each.reservedFor?.interface ?? ifname) === ifname;
+    const sorted = reserved
+      .filter(({ holders }) => !holders.some((each) => each.uid === uid && each.interface !== ifname))
+      .sort((a, b) => a.address.localeCompare(b.address));
+    return [...sorted.filter(isOwn), ...sorted.filter((each) => !isOwn(each) && each.holders.length === 0)];
   }
 
   async #allocate(
     range: PodRange,
     requested: Address | undefined,
-    earlier: readonly PodAddressInfo[],
+    { earlier, claimed }: { earlier: readonly PodAddressInfo[]; claimed: readonly Address[] },
   ): Promise<void> {
     const isCandidate = (address: Address): boolean =>
       givesAddress(range, address) && !this.#given.some((given) => given.address === address);
@@ -73,7 +89,7 @@ export class Allocation {
       this.#given.push({ range, address: own.address, isNew: false });
       return;
     }
-    const wanted = requested ?? this.podInterface.claimed.find(isCandidate);
+    const wanted = requested ?? claimed.find(isCandidate);
     const address = wanted ? await this.#createWanted(range, wanted) : await this.#createAny(range);
     this.#given.push({ range, address, isNew: true });
   }
@@ -84,8 +100,8 @@ export class Allocation {
     for (let waitedMs = 0; ; waitedMs += RELEASE_POLL_MS) {
       const object = await addresses.read(known, this.signal);
       if (object?.uid !== known.uid) return false;
-      if (mayHold(object, this.podInterface)) {
-        await addresses.hold(object, this.podInterface.holder, this.signal);
+      if (mayHold(object, this.requester)) {
+        await addresses.hold(object, this.requester.holder, this.signal);
         return true;
       }
       if (waitedMs >= RELEASE_WAIT_MS) throw stillHeld(object);
@@ -94,12 +110,11 @@ export class Allocation {
   }
 
   async #createWanted(range: PodRange, address: Address): Promise<Address> {
-    const { holder } = this.podInterface;
+    const { holder } = this.requester;
     const isAvailable = await this.#availabilityIn(range);
     for (let waitedMs = 0; ; waitedMs += RELEASE_POLL_MS) {
       const object = await this.tools.addresses.read({ ...range, address }, this.signal);
-      if (object?.holders.some((each) => isSameHolder(each, holder)) && (await this.#takeOver(object)))
-        return address;
+      if (object && mayHold(object, this.requester) && (await this.#takeOver(object))) return address;
       if (!object && isAvailable(address) && (await this.#create(range, address))) return address;
       if (waitedMs >= RELEASE_WAIT_MS) {
         this.tools.unrecorded.doubt(range);
@@ -125,14 +140,14 @@ export class Allocation {
   /** Tells the addresses that are in use with no PodAddress to say so. */
   async #availabilityIn(range: PodRange): Promise<(address: Address) => boolean> {
     const { caches, unrecorded } = this.tools;
-    const own = podKeyOf(this.podInterface.holder);
+    const own = podKeyOf(this.requester.holder);
     const users = await unrecorded.of(range, this.signal);
     return (address) =>
       (users.get(address) ?? own) === own && !caches.poolAddresses.get(formatAddress(address));
   }
 
   #create({ networkName, subnet }: PodRange, address: Address): Promise<boolean> {
-    const { holder, reservedFor } = this.podInterface;
+    const { holder, reservedFor } = this.requester;
     return this.tools.addresses.create(
       { networkName, address, prefixLength: subnet.length, holder, reservedFor },
       this.signal,
@@ -146,7 +161,7 @@ export class Allocation {
       // What can't be released now goes with the pod.
       await addresses
         .read({ ...range, address }, this.signal)
-        .then((object) => object && addresses.release(object, this.podInterface.holder, this.signal))
+        .then((object) => object && addresses.release(object, this.requester.holder, this.signal))
         .catch(() => undefined);
     }
   }

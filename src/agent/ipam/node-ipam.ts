@@ -5,7 +5,7 @@ import { PodAddressClient } from '../../ipam/pod-address-client';
 import { pause, runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { WorkQueue } from '../../kube/work-queue';
-import { type AddressHolder, podKeyOf } from '../../model/api/pod-address';
+import { type AddressHolder, podKeyOf, reservationKeyOf } from '../../model/api/pod-address';
 import { describeError } from '../../model/errors';
 import { parseIpamConfig } from '../../model/npwg/ipam-config';
 import { printable } from '../../model/problem';
@@ -17,7 +17,7 @@ import { Allocation, type AllocationTools } from './allocation';
 import { FreedHistory } from './freed-history';
 import { type Holding, RecordReconciler } from './record-reconciler';
 import { Refusal } from './refusal';
-import { podInterfaceOf } from './pod-interface';
+import { requesterOf } from './requester';
 import { UnrecordedAddresses } from './unrecorded-addresses';
 
 /** What the plugin's own deadline leaves for the answer to reach it. */
@@ -38,6 +38,7 @@ export class NodeIpam {
   readonly #reconciler: RecordReconciler;
   readonly #byKey;
   readonly #byPod;
+  readonly #byReservation;
   readonly #duration: Histogram<'outcome'>;
   readonly #stop = new AbortController();
   /** A plugin that is killed lets go of the record's lock while its request is still being worked on. */
@@ -66,6 +67,9 @@ export class NodeIpam {
 
     this.#byKey = caches.podAddresses.index((object) => this.#keysOf(object));
     this.#byPod = caches.podAddresses.index((object) => this.#ownHolders(object).map(podKeyOf));
+    this.#byReservation = caches.podAddresses.index(({ reservedFor }) =>
+      reservedFor ? [reservationKeyOf(reservedFor)] : [],
+    );
     caches.podAddresses.onChange((before, after) => {
       for (const key of this.#keysOf(after)) this.#queue.addAfter(key, AFTER_ADD_MS);
       for (const key of this.#keysOf(before)) if (!this.#keysOf(after).includes(key)) this.#queue.add(key);
@@ -96,14 +100,12 @@ export class NodeIpam {
     const key = addressKeyOf(request.pod?.namespace, request.uid, request.ifname);
     try {
       const addresses = await this.#mutex.run(key, async () => {
-        const allocation = new Allocation(
-          this.#tools,
-          await podInterfaceOf(this.context, request, deadline),
-          deadline,
-        );
-        return allocation.run(parseIpamConfig(request.ipam).ranges, request.requested, [
-          ...this.#byKey.get(key),
-        ]);
+        const requester = await requesterOf(this.context, request, deadline);
+        const reserved =
+          requester.reservedFor && this.#byReservation.get(reservationKeyOf(requester.reservedFor));
+        const cached = { held: [...this.#byKey.get(key)], reserved: [...(reserved ?? [])] };
+        const { ranges } = parseIpamConfig(request.ipam);
+        return new Allocation(this.#tools, requester, deadline).run(ranges, request.requested, cached);
       });
       timer({ outcome: 'given' });
       return { addresses };

@@ -14,7 +14,7 @@ import {
 } from '../../state/address-records';
 import { FileLock } from '../../state/file-lock';
 import type { AgentContext } from '../context';
-import { holderOf, mayHold } from './pod-interface';
+import { holderOf, mayHold } from './requester';
 import { localPodOf, needOf } from './still-needed';
 
 export interface Holding {
@@ -109,7 +109,7 @@ export class RecordReconciler {
     const problem = {
       reason: 'AddressLost',
       cause: `The PodAddress of ${formatAddress(address)} on ${record.ifname} was deleted, and the address has been given to another`,
-      cure: 'Delete the pod, so that it starts again with an address of its own',
+      cure: 'Delete the pod, or restart a static one, so that it gets an address of its own',
     };
     const pod = localPodOf(this.context, record);
     if (pod) await this.context.events.warn(Resources.pods, pod, problem, signal);
@@ -146,7 +146,7 @@ export class RecordReconciler {
 
 function unlistedIn({ addresses }: AddressRecord, held: readonly Holding[]): Holding[] {
   const listed = new Set(addresses.map(podAddressName));
-  return held.filter(({ object }) => !listed.has(object.name));
+  return held.filter(({ object, holder }) => !holder.contested && !listed.has(object.name));
 }
 
 function recordOf(held: readonly Holding[]): AddressRecord | undefined {
@@ -156,10 +156,12 @@ function recordOf(held: readonly Holding[]): AddressRecord | undefined {
     pod: namespace === undefined || name === undefined ? undefined : { namespace, name, uid },
     uid,
     ifname,
-    addresses: held.map(({ object: { networkName, address, cidr } }) => ({
-      networkName,
-      address,
-      prefixLength: parsePrefix(cidr)?.length ?? 0,
-    })),
+    addresses: held
+      .filter(({ holder }) => !holder.contested)
+      .map(({ object: { networkName, address, cidr } }) => ({
+        networkName,
+        address,
+        prefixLength: parsePrefix(cidr)?.length ?? 0,
+      })),
   };
 }

@@ -28,6 +28,8 @@ interface Survey {
   readonly startedAtMs: number;
 }
 
+/** Either may have copied the other's address, so neither may ask for it. */
+const SEVERAL = 'several pods';
 const NOBODY: AddressUsers = new Map();
 
 /**
@@ -118,7 +120,8 @@ export class UnrecordedAddresses {
             : [];
         },
       );
-      for (const address of addresses.slice(0, MAX_ADDRESSES_PER_POD)) users.set(address, keyOf(metadata));
+      for (const address of new Set(addresses.slice(0, MAX_ADDRESSES_PER_POD)))
+        users.set(address, users.has(address) ? SEVERAL : keyOf(metadata));
     };
     const options = { fieldSelector: `${UNFINISHED_PODS},spec.nodeName!=`, metadataOnly: true };
     await client.listEach(Resources.pods, options, note, this.stopped);

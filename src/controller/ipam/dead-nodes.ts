@@ -48,10 +48,8 @@ export class DeadNodeReleaser {
     if (withoutPod.length === 0) return;
     this.#queue.addAfter(node, CHECK_MS);
     const state = await client.get(Resources.nodes, { name: node }, signal);
-    // No agent will release what was adopted on a node that never had one. Its kubelet ends a deleted pod.
-    const hasNoAgent = isReady(state) && caches.agentLeaseOf(node) === undefined;
     for (const { object, holder } of withoutPod) {
-      if (!isDead(state) && !(holder.adopted && hasNoAgent)) continue;
+      if (!mayRelease(holder, state, caches.agentLeaseOf(node) !== undefined)) continue;
       const { namespace, pod: name } = holder;
       if (namespace && name && isHolder(await readPod(this.context, { namespace, name }, signal), holder))
         continue;
@@ -61,12 +59,13 @@ export class DeadNodeReleaser {
   }
 }
 
-function isDead(node: Node | undefined): boolean {
-  return node === undefined || (node.spec?.taints ?? []).some(({ key }) => key === OUT_OF_SERVICE);
-}
-
-function isReady(node: Node | undefined): boolean {
-  return node?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
+function mayRelease({ uid, adopted }: AddressHolder, node: Node | undefined, hasAgent: boolean): boolean {
+  if (node === undefined) return true;
+  const isReady = node.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  // No agent will release what was adopted on a node that never had one. Its kubelet ends a deleted pod.
+  if (isReady) return adopted === true && !hasAgent;
+  // A tainted node may come back, and start its static pods unasked. Their UIDs are hashes, without dashes.
+  return uid.includes('-') && (node.spec?.taints ?? []).some(({ key }) => key === OUT_OF_SERVICE);
 }
 
 function isHolder(pod: ScheduledPod | undefined, { uid, node }: AddressHolder): boolean {

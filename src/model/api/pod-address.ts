@@ -17,6 +17,8 @@ export interface AddressHolder {
   readonly instance?: string;
   /** The pod had the address from another IPAM plugin, by its own `network-status`. */
   readonly adopted?: boolean;
+  /** Another pod listed it too, so it is only kept from others: this pod's next sandbox doesn't get it. */
+  readonly contested?: boolean;
   /** ISO time. It also makes each grant a write, which defeats a deletion that is still under way. */
   readonly since: string;
 }

@@ -158,6 +158,7 @@ describe('giving addresses', () => {
       code: 7,
       msg: expect.stringContaining('sets "exclude"'),
     });
+    expect((await pod.delegate('DEL', { ipam })).code).toBe(0);
     const { answer } = await pod.delegate('ADD', { ipam: { ...ipam, exclude: ['10.8.1.1/32'] } });
     expect(answer.ips).toMatchObject([{ address: '10.8.1.2/24' }]);
   });
@@ -360,6 +361,20 @@ describe('addresses that outlast a pod', () => {
     await rig.expectHeld('10.21.', { '10.21.1.1': ['mq-0'] });
   });
 
+  test('it starts when another of its interfaces has taken its address', async () => {
+    const [net, before] = [
+      await rig.network({ range: '10.23.0.0/24' }),
+      await rig.network({ range: '10.24.0.0/24' }),
+    ];
+    const kv = await statefulSet('kv', 1);
+    await (await started(n1, `${before},${net}`, kv(0))).remove();
+    await rig.expectHeld('10.23.', { '10.23.0.1': [] });
+    expect(await (await started(n1, `${net},${net}`, kv(0))).links()).toEqual({
+      net1: ['10.23.0.1'],
+      net2: ['10.23.0.2'],
+    });
+  });
+
   test('an IPAMClaim, whose CRD comes late, keeps addresses through a migration and a restart, and frees them', async () => {
     const net = await rig.network({ ipRanges: [{ range: 'fd00:22::/64' }, { range: '10.22.0.0/24' }] });
     const launcher = (node, instance, claim = 'vm.data') =>
@@ -413,7 +428,9 @@ describe('addresses that outlast a pod', () => {
     await api.request('DELETE', `${CLAIMS}/vm.data`);
     await claim('restored');
     await api.request('PATCH', `${CLAIMS}/restored/status`, { status: { ips: ['10.22.0.50/24'] } });
-    expect(await (await launcher(n2, 'third', 'restored')).add()).toContain('10.22.0.50');
+    expect(await (await launcher(n2, undefined, 'restored')).add()).toContain('10.22.0.50');
+    // Replicas that name one claim are no virtual machine.
+    expect((await (await launcher(n1, undefined, 'restored')).refusal()).msg).toContain('is still held by');
     expect(Object.keys(await rig.held('10.22.'))).toEqual(['10.22.0.1', '10.22.0.50']);
     await restarted.remove();
     await eventually(async () => expect(Object.keys(await rig.held('10.22.'))).toEqual(['10.22.0.50']));
@@ -430,7 +447,7 @@ describe('a live network that changes its IPAM', () => {
 
   async function runningOn(net, count) {
     const pods = await Promise.all(Array.from({ length: count }, () => started(n1, net)));
-    for (const pod of pods) await rig.expectReported(pod, pod.address);
+    for (const pod of pods) await Promise.all([rig.expectReported(pod, pod.address), pod.report()]);
     return pods;
   }
 
@@ -480,6 +497,44 @@ describe('a live network that changes its IPAM', () => {
     );
     await api.request('DELETE', `${PODS}/greedy`, { gracePeriodSeconds: 0 });
     await rig.expectHeld('10.31.', { [honest.address]: [nameOf(honest)] });
+  });
+
+  test('a pod that is on two attachments of one range has both its addresses adopted', async () => {
+    const nets = [
+      await rig.network(hostLocal('10.33.0.0/24')),
+      await rig.network({ ...hostLocal('10.33.0.0/24'), rangeStart: '10.33.0.2' }),
+    ];
+    const [pod] = await runningOn(nets.join(), 1);
+    for (const net of nets) await change(net, { range: '10.33.0.0/24' });
+    await rig.expectHeld('10.33.', { '10.33.0.1': [nameOf(pod)], '10.33.0.2': [nameOf(pod)] });
+  });
+
+  test("what a pod writes about itself gives it neither a neighbour's address nor a range that is closed to it", async () => {
+    const net = await rig.network(hostLocal('10.34.0.0/24'));
+    const listing = (name, ips) => ({
+      [Annotation.NetworkStatus]: JSON.stringify([{ name, interface: 'net1', ips }]),
+    });
+    const liar = await rig.pod(n2, net, { name: 'a-liar' });
+    const [victim] = await runningOn(net, 1);
+    await n2.agent.stop();
+    await liar.report();
+    await api.request('PATCH', liar.path, {
+      metadata: { annotations: listing(`default/${net}`, [victim.address]) },
+    });
+    await rig.pod(n2, 'ghost,ghost', { annotations: listing('default/ghost', ['10.34.0.7', '10.34.0.8']) });
+    const elsewhere = await rig.network({ range: '10.35.0.0/24' }, 'elsewhere', 'other-link');
+    await rig.pod(n2, elsewhere, { annotations: listing('default/elsewhere', ['10.34.0.9']) });
+    // Nor does a claim's name that no object can have hold up the others.
+    const odd = await rig.pod(n2, [{ name: net, 'ipam-claim-reference': 'Not_A_Name' }], {
+      annotations: listing(`default/${net}`, ['10.34.0.20']),
+    });
+    await rig.network({ range: '10.34.0.0/24' }, net);
+    await rig.expectHeld('10.34.', { [victim.address]: [expect.any(String)], '10.34.0.20': [nameOf(odd)] });
+    expect((await api.get(`${POD_ADDRESSES}/${victim.address}`)).spec.holders).toMatchObject([
+      { contested: true },
+    ]);
+    await n2.startAgent();
+    expect(await liar.add()).not.toContain(victim.address);
   });
 
   test('with no controller, the agent finds them itself', async () => {

@@ -154,8 +154,8 @@ export async function startRig() {
     controller,
     nodes,
     /** Makes or changes an attachment, and returns its name. */
-    async network(ipam, name = `net-${++serial}`) {
-      const object = attachment(name, { type: 'macvlan', master: 'data', ipam: { type: 'byway', ...ipam } });
+    async network(ipam, name = `net-${++serial}`, master = 'data') {
+      const object = attachment(name, { type: 'macvlan', master, ipam: { type: 'byway', ...ipam } });
       const path = `${DEFAULT_ATTACHMENTS}/${name}?fieldManager=test`;
       await api.request('PATCH', path, object, 'application/apply-patch+yaml');
       return name;

@@ -14,18 +14,18 @@ import { isSamePod, type LocalPod, readPod } from '../view/local-pod';
 import { Refusal } from './refusal';
 
 /** The interface that an address is for. */
-export interface PodInterface {
+export interface AddressRequester {
   readonly holder: NewHolder;
   readonly reservedFor?: Reservation;
   /** What its IPAMClaim's status lists. */
   readonly claimed: readonly Address[];
 }
 
-export async function podInterfaceOf(
+export async function requesterOf(
   context: AgentContext,
   { pod: reference, uid, ifname }: AllocateRequest,
   signal: AbortSignal,
-): Promise<PodInterface> {
+): Promise<AddressRequester> {
   const pod = reference && (await podOf(context, reference, signal));
   const reservedFor = pod && reservationOf(pod, ifname);
   return {
@@ -53,12 +53,13 @@ export function holderOf(
 /** Whether an address that exists may be this interface's. Only the launchers of a migrating virtual machine share one. */
 export function mayHold(
   object: PodAddressInfo,
-  { holder, reservedFor }: Omit<PodInterface, 'claimed'>,
+  { holder, reservedFor }: Omit<AddressRequester, 'claimed'>,
 ): boolean {
-  if (object.holders.some((each) => isSameHolder(each, holder))) return true;
+  const own = object.holders.find((each) => isSameHolder(each, holder));
+  if (own) return !own.contested;
   if (!isReservedFor(object, reservedFor)) return false;
-  const isOtherLauncher = ({ instance, uid }: NewHolder): boolean =>
-    reservedFor?.kind === 'IPAMClaim' && instance === holder.instance && uid !== holder.uid;
+  const isOtherLauncher = ({ instance }: NewHolder): boolean =>
+    reservedFor?.kind === 'IPAMClaim' && instance !== undefined && instance === holder.instance;
   return object.holders.length < MAX_HOLDERS && object.holders.every(isOtherLauncher);
 }
 
