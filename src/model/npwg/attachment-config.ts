@@ -2,11 +2,13 @@
 import { quote } from '../problem';
 import {
   booleanField,
+  field,
   isJsonObject,
   isString,
   type JsonObject,
   objectField,
   objectsField,
+  objectsIn,
   parseTypedJson,
   stringField,
   stringsField,
@@ -29,6 +31,16 @@ export function parseConfig(text: string): JsonObject {
   const config = parseTypedJson(text);
   if (isJsonObject(config)) return config;
   throw new Error('the config is not a JSON object');
+}
+
+/** The config itself and each entry of its list, unchecked. Alone here it doesn't throw: bad text has none. */
+export function pluginEntriesOf(text = ''): JsonObject[] {
+  try {
+    const config = parseConfig(text);
+    return [config, ...objectsIn(field(config, 'plugins'))];
+  } catch {
+    return [];
+  }
 }
 
 export function chainOf(config: JsonObject, objectName: string): PluginChain {

@@ -1,4 +1,5 @@
-import { field, isJsonObject, type JsonObject, objectsIn, parseTypedJson } from '../typed-json';
+import { field } from '../typed-json';
+import { pluginEntriesOf } from './attachment-config';
 
 /** The plugins that put a pod's link on one of the node's, which `master` names. */
 const PARENTED = ['macvlan', 'ipvlan', 'vlan', 'macvtap', 'ipoib'];
@@ -15,24 +16,15 @@ export function sharedLinkOf(config: string): string | undefined {
 
 /** In this mode the node hands a pod its packets past the pod's own prerouting hook, where replies are translated. */
 export function isIpvlanL3s(config: string): boolean {
-  return pluginsOf(config).some(
+  return pluginEntriesOf(config).some(
     (plugin) => field(plugin, 'type') === 'ipvlan' && field(plugin, 'mode') === 'l3s',
   );
 }
 
 function mastersOf(config: string, types: readonly string[]): string[] {
-  return pluginsOf(config).flatMap((plugin) => {
+  return pluginEntriesOf(config).flatMap((plugin) => {
     const [type, master] = [field(plugin, 'type'), field(plugin, 'master')];
     const isOnNode = types.some((each) => each === type) && field(plugin, 'linkInContainer') !== true;
     return isOnNode && typeof master === 'string' && master !== '' ? master : [];
   });
-}
-
-function pluginsOf(config: string): JsonObject[] {
-  try {
-    const parsed = parseTypedJson(config);
-    return isJsonObject(parsed) ? [parsed, ...objectsIn(field(parsed, 'plugins'))] : [];
-  } catch {
-    return [];
-  }
 }
