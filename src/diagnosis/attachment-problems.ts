@@ -5,6 +5,7 @@ import { type AttachmentName, splitAttachmentName } from '../model/npwg/attachme
 import { describeError } from '../model/errors';
 import { type Problem, quote } from '../model/problem';
 import { Annotation } from '../model/api/names';
+import { checkIpamOf } from '../model/npwg/ipam';
 import { isIpvlanL3s } from '../model/npwg/parent-links';
 import { unknownKeysIn } from '../model/npwg/plugin-entry';
 import { field, objectsIn } from '../model/typed-json';
@@ -12,7 +13,7 @@ import { field, objectsIn } from '../model/typed-json';
 /** An empty config stands for a file on each node, which can't be judged from here. */
 export function invalidConfig(attachment: AttachmentName, config = ''): Problem | undefined {
   try {
-    if (config.trim() !== '') chainOf(parseConfig(config), splitAttachmentName(attachment).name);
+    if (config.trim() !== '') checkIpamOf(chainOf(parseConfig(config), splitAttachmentName(attachment).name));
     return undefined;
   } catch (error) {
     const problem = error instanceof SyntaxError ? 'is not valid JSON' : 'is invalid';

@@ -164,7 +164,7 @@ export function addressGivenTwice(
     cause: `${who} also has the address ${text} on ${where}, so connections to or from either pod fail or reach the wrong one`,
     cure:
       listed && other.listed
-        ? "Give the network an IPAM plugin that spans nodes, such as whereabouts, or ranges that don't overlap; then recreate one of the pods"
+        ? `Give the network's attachments an "ipam" with "type": "byway" and the same "network_name", or ranges that don't overlap; then recreate one of the pods`
         : `Remove it from the link of the pod whose network-status doesn't list it`,
   };
 }

@@ -8,16 +8,9 @@ import {
   without,
   type AddressRange,
 } from '../net/address-range';
-import {
-  field,
-  isJsonObject,
-  isList,
-  objectsIn,
-  parseTypedJson,
-  stringsIn,
-  type JsonObject,
-} from '../typed-json';
-import { IPAM_TYPE, parseIpamConfig, type PodRange } from './ipam-config';
+import { field, isList, objectsIn, stringsIn, type JsonObject } from '../typed-json';
+import { type PluginChain, pluginEntriesOf } from './attachment-config';
+import { bywayIpamOf, IPAM_TYPE, parseIpamConfig, type PodRange } from './ipam-config';
 
 /** What an attachment's config says of the addresses on its network. */
 export interface Ipam {
@@ -45,8 +38,7 @@ const READERS = new Map([
 /** Finds nothing in a config that can't be read, with which no pod gets an address either. */
 export function readIpam(configText: string | undefined): Ipam {
   try {
-    const config = parseTypedJson(configText ?? '');
-    const plugins = isJsonObject(config) ? [config, ...objectsIn(field(config, 'plugins'))] : [];
+    const plugins = pluginEntriesOf(configText);
     const read = objectsIn(plugins.map((plugin) => field(plugin, 'ipam'))).map(readSection);
     return {
       ranges: read.flatMap((each) => each.ranges),
@@ -57,6 +49,20 @@ export function readIpam(configText: string | undefined): Ipam {
   } catch {
     return { ranges: [], gateways: [], podRanges: [] };
   }
+}
+
+/** Whether a plugin of the config runs Byway for its addresses, however wrong the section's other keys are. */
+export function usesBywayIpam(configText: string | undefined): boolean {
+  try {
+    return pluginEntriesOf(configText).some((plugin) => bywayIpamOf(plugin) !== undefined);
+  } catch {
+    return false;
+  }
+}
+
+/** Throws what Byway's IPAM would fail a pod with. */
+export function checkIpamOf({ plugins }: PluginChain): void {
+  for (const ipam of plugins.map(bywayIpamOf)) if (ipam) parseIpamConfig(ipam);
 }
 
 function readSection(ipam: JsonObject): Ipam {

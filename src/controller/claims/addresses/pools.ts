@@ -18,6 +18,7 @@ import {
   sizeOf,
   without,
 } from '../../../model/net/address-range';
+import { IPAM_TYPE } from '../../../model/npwg/ipam-config';
 import type { NetworkKey } from '../../../model/api/pod-network';
 import type { AddressPool } from '../../../kube/objects';
 import { attachmentOf, type CachedPool, oldestFirst } from '../../caches/custom-resources';
@@ -57,6 +58,14 @@ export const NO_ADDRESS_API = {
   cure: 'Upgrade it to Kubernetes 1.33 or later',
 };
 
+const BY_EXCLUDE = `Add the pool to "exclude" in the attachment's "ipam", or narrow its range with "range_start" and "range_end"`;
+/** By IPAM plugin. */
+const NARROWING = new Map([
+  [IPAM_TYPE, BY_EXCLUDE],
+  ['whereabouts', BY_EXCLUDE],
+  ['host-local', `Narrow the attachment's range with "rangeStart" and "rangeEnd"`],
+]);
+
 function overlaps(prefix: Prefix, network: NetworkKey, input: AllocatorInput): Problem[] {
   const hosts = hostsOf(rangeOf(prefix));
   const problem = (reason: string, range: AddressRange, owner: string, cure: string): Problem[] => {
@@ -85,7 +94,7 @@ function overlaps(prefix: Prefix, network: NetworkKey, input: AllocatorInput): P
           'OverlapsPodRange',
           range,
           `what ${range.plugin} gives to pods on ${name}`,
-          "Narrow the attachment's range, or replace the pool with one outside it",
+          `${NARROWING.get(range.plugin) ?? "Change the attachment's addresses"}, or replace the pool with one outside it`,
         ),
       ),
     ),
