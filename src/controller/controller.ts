@@ -16,6 +16,7 @@ import { EndpointsReconciler } from './endpoints/reconciler';
 import { SliceWriter } from './endpoints/slice-writer';
 import { ClusterIpam } from './ipam/cluster-ipam';
 import { LeaderGauges } from './metrics/leader-gauges';
+import { addRangeGauges } from './metrics/ranges';
 import { addServiceGauges } from './metrics/services';
 import { AttachmentCrd } from './networks/attachment-crd';
 import { NetworksReconciler } from './networks/reconciler';
@@ -43,6 +44,7 @@ export async function runController(
   const migrationEvents = new WarningEvents(context, 'migration-events', Resources.services);
   const gauges = new LeaderGauges(daemon.metrics);
   addServiceGauges(gauges, caches, options.metricsServiceNames ?? false);
+  addRangeGauges(gauges, caches);
   const reconcilers: { readonly run: Loop }[] = [
     gauges,
     new AttachmentCrd(context),

@@ -3,7 +3,7 @@ import { parseAllDocuments } from 'yaml';
 import { renderChart } from '../../build/chart';
 import { GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import { run } from '../lab/command';
-import { service } from '../lab/manifests';
+import { attachment, service } from '../lab/manifests';
 import { ask } from '../lab/traffic';
 import { eventually } from '../support/eventually';
 import { describeWithTool } from '../support/tools';
@@ -21,6 +21,8 @@ export function describeMonitoring(cluster, scene) {
       eventually(async () => expect(await valueOf(query)).toBe(value), PATIENCE);
 
     beforeAll(async () => {
+      const ipam = { type: 'byway', range: '198.51.100.0/28' };
+      await scene().tenant.apply(attachment('spare', { type: 'macvlan', master: 'data0', ipam }));
       const parts = ['podMonitors', 'alerts', 'dashboard'].map(
         (part) => `--set=monitoring.${part}.enabled=true`,
       );
@@ -40,6 +42,7 @@ export function describeMonitoring(cluster, scene) {
       await until('sum(byway_gateway_holder{balancer="life-1"})', 1);
       await until('sum(byway_pool_addresses_used{pool="life", family="IPv4"})', 1);
       await until('sum(byway_pool_addresses_free{pool="life", family="IPv4"})', 13);
+      await until('sum(byway_range_addresses_free{range="198.51.100.0/28"})', 14);
       await until('count(byway_rules_memory_bytes > 0)', 2);
 
       const sent = 'sum(byway_gateway_packets_total{direction="transmit"})';

@@ -87,6 +87,15 @@ groups:
             {{ if $labels.service }}{{ $labels.namespace }}/{{ $labels.service }} has no backend{{ else }}Services
             without a backend on {{ or $labels.network "networks that don't exist" }}: {{ $value }}{{ end }}
           description: Connections are refused. `byway status -A` lists such Services, and `byway explain` gives the cause.
+      - alert: BywayRangeNearlyFull
+        expr: >-
+          max by (range, network_name, attachment) (1 - byway_range_addresses_free /
+          (byway_range_addresses_used + byway_range_addresses_reserved + byway_range_addresses_free)) > 0.9
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The range {{ $labels.range }} of {{ $labels.attachment }} has given {{ $value | humanizePercentage }} of its addresses
+          description: Once it is full, no new pod starts on its attachments. Widen it, or see `byway status -A` for addresses that deleted pods hold.
       - alert: BywayPoolNotReady
         expr: max by (pool) (byway_pool_ready) == 0
         for: 15m

@@ -32,6 +32,14 @@ const CASES = {
   BywayWatchBehind: { byway_watch_behind: [1, 0] },
   BywayRulesMemoryHigh: { byway_rules_memory_bytes: [1.1e9, 1e9] },
   BywayServicesWithoutBackends: { 'byway_services_without_backends{namespace="a", service="b"}': [1, 0] },
+  BywayRangeNearlyFull: {
+    'byway_range_addresses_used{range="192.0.2.0/28"}': [10, 10],
+    'byway_range_addresses_reserved{range="192.0.2.0/28"}': [3, 2],
+    'byway_range_addresses_free{range="192.0.2.0/28"}': [1, 2],
+    'byway_range_addresses_used{range="2001:db8::/64"}': [10, 10],
+    'byway_range_addresses_reserved{range="2001:db8::/64"}': [3, 2],
+    'byway_range_addresses_free{range="2001:db8::/64"}': [1.8e19, 1.8e19],
+  },
   BywayPoolNotReady: { byway_pool_ready: [0, 1] },
   BywayPoolNearlyFull: {
     'byway_pool_addresses_used{allocation="Auto", family="IPv4"}': [13, 12],
