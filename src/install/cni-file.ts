@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { unlessAbsent } from '../linux/optional-files';
 import { describeError } from '../model/errors';
+import { usesBywayIpam } from '../model/npwg/ipam';
 import { isJsonObject, type JsonObject, objectInJson, objectsIn, parseTypedJson } from '../model/typed-json';
 import { PLUGIN_TYPE } from '../model/api/names';
 import { onHost } from './paths';
@@ -42,6 +43,11 @@ export function pluginsOf(config: unknown): JsonObject[] {
 
 export function isByway({ type }: JsonObject): boolean {
   return type === PLUGIN_TYPE;
+}
+
+/** Whether running the config needs the binary, as a plugin or as an IPAM plugin. */
+export function needsBinary(config: string | undefined): boolean {
+  return callsByway(config) || usesBywayIpam(config);
 }
 
 /** Of a config's text. One that isn't JSON calls nothing. */

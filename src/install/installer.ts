@@ -6,6 +6,7 @@ import { binaryPath, PluginBinary } from './plugin-binary';
 import { keepOnly } from './own-files';
 import { existsOnHost } from './paths';
 import { planInstall, type ClusterHints, type InstallPlan, type InstallSettings } from './plan';
+import { keepPointer } from './pointer';
 import { type CniConfigs, readCniConfigs } from './cni-configs';
 
 export interface InstallOutcome {
@@ -56,6 +57,7 @@ export class Installer {
     if (plan.problem) problems.push(describeProblem(plan.problem));
     try {
       done.push(...keepOnly(plan.file, cniConfigs, settings));
+      done.push(...keepPointer(settings));
     } catch (error) {
       note(error);
     }

@@ -58,17 +58,21 @@ function write(path: string, content: JsonObject): boolean {
   // Not by its text: a mesh lays the file out in its own way, and patches it again after each of our writes.
   const present = unlessAbsent(() => fs.readFileSync(path, 'utf8'));
   if (isDeepStrictEqual(objectInJson(present), objectInJson(text))) return false;
+  // A primary's config may hold its secrets.
+  replaceFile(path, text, 0o600);
+  return true;
+}
+
+export function replaceFile(path: string, text: string, mode: number): void {
   const temporary = temporaryName(path);
   try {
     fs.mkdirSync(dirname(path), { recursive: true });
-    // A primary's config may hold its secrets.
-    fs.writeFileSync(temporary, text, { mode: 0o600, flush: true });
+    fs.writeFileSync(temporary, text, { mode, flush: true });
     fs.renameSync(temporary, path);
   } catch (cause) {
     if (fs.existsSync(temporary)) fs.rmSync(temporary);
     throw new Error(`write ${basename(path)}`, { cause });
   }
-  return true;
 }
 
 /** Returns whether it is gone. */

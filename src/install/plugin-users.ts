@@ -3,10 +3,14 @@ import { statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { GATEWAY_NAMESPACE } from '../model/api/names';
 import type { AttachmentName } from '../model/npwg/attachment-name';
+import { usesBywayIpam } from '../model/npwg/ipam';
+import { presenceOf } from '../sandbox/netns-presence';
+import { listAddressKeys, readAddressRecord } from '../state/address-records';
 import { UnusableFile } from '../state/files';
+import type { StateLayout } from '../state/layout';
 import type { StoredRecord } from '../state/record-format';
 import type { Snapshot } from '../state/snapshot';
-import { callsByway, isByway } from './cni-file';
+import { isByway, needsBinary } from './cni-file';
 import { type CachedAdd, MULTUS_CACHE, readCachedAdd, RUNTIME_CACHE } from './libcni-cache';
 import { existsOnHost, listOnHost, onHost } from './paths';
 import { withoutCopiedByway } from './cilium';
@@ -18,18 +22,20 @@ const CRIO_SOCKET = '/run/crio/crio.sock';
 export function configsToEdit(cniConfigs: CniConfigs): string[] {
   const { files, multus } = cniConfigs;
   const copy = !multus && cniConfigs.own && withoutCopiedByway(cniConfigs) && cniConfigs.primary;
-  const naming = [...files, ...(multus?.auxiliaryFiles ?? [])].filter(({ plugins }) => plugins.some(isByway));
+  const naming = [...files, ...(multus?.auxiliaryFiles ?? [])].filter(
+    ({ config, plugins }) => plugins.some(isByway) || usesBywayIpam(JSON.stringify(config)),
+  );
   return [...naming, ...(multus?.wraps ? [multus.file] : [])]
     .filter((file) => file !== copy)
     .map(({ path }) => path);
 }
 
-/** As the agent last saw them. Only Multus runs such an entry: Byway skips its own when it attaches. */
+/** As the agent last saw them. They matter only under Multus: elsewhere nothing runs an attachment once Byway has gone. */
 export function attachmentsNamingByway({ multus }: CniConfigs, snapshot: Snapshot): AttachmentName[] {
   if (multus === undefined) return [];
   return snapshot.attachmentNames().filter((name) => {
     try {
-      return callsByway(snapshot.attachment(name)?.config);
+      return needsBinary(snapshot.attachment(name)?.config);
     } catch (error) {
       if (error instanceof UnusableFile) return true; // It may have the entry.
       throw error;
@@ -65,8 +71,24 @@ export function podsCachingByway(hostRoot: string): string[] {
       const file = onHost(hostRoot, path);
       const add = isOfThisBoot(file) ? readCachedAdd(file) : undefined;
       if (add === undefined || (add.netns !== undefined && !existsOnHost(hostRoot, add.netns))) return [];
-      return callsByway(add.config) ? podOf(add) : [];
+      return needsBinary(add.config) ? podOf(add) : [];
     });
+}
+
+/** Pods whose sandbox got an address from Byway's IPAM, and whose DEL is still to come. */
+export async function podsWithAddresses(layout: StateLayout, hostRoot: string): Promise<string[]> {
+  const pods: string[] = [];
+  for (const key of listAddressKeys(layout)) {
+    try {
+      const { pod, sandbox } = readAddressRecord(layout, key) ?? {};
+      if (sandbox && !sandbox.deleted && (await presenceOf(sandbox, hostRoot)) !== 'gone')
+        pods.push(pod ? `${pod.namespace}/${pod.name}` : sandbox.containerId);
+    } catch (error) {
+      if (!(error instanceof UnusableFile)) throw error;
+      pods.push(`${key}, whose addresses a newer release recorded,`);
+    }
+  }
+  return pods;
 }
 
 function isOfThisBoot(file: string): boolean {

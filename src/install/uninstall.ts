@@ -7,7 +7,9 @@ import { type NodeAccess, withContainer } from '../sandbox/container-lock';
 import { collectGarbage } from '../sandbox/garbage-collection';
 import { describeFinding } from '../sandbox/garbage-finding';
 import { tearDown } from '../sandbox/tear-down';
+import { addressLockPath, listAddressKeys, removeAddressRecord } from '../state/address-records';
 import { FileLock } from '../state/file-lock';
+import { UNFINISHED_SUFFIX } from '../state/files';
 import { StateLayout } from '../state/layout';
 import { pluginLogFiles } from '../state/plugin-log';
 import { readAllRecords } from '../state/records';
@@ -17,7 +19,14 @@ import { keepOnly, locate, removeIfEmpty, temporaryName } from './own-files';
 import { type NodePaths, onHost } from './paths';
 import { planRemoval } from './plan';
 import { binaryPath } from './plugin-binary';
-import { attachmentsNamingByway, configsToEdit, isUnused, podsCachingByway } from './plugin-users';
+import {
+  attachmentsNamingByway,
+  configsToEdit,
+  isUnused,
+  podsCachingByway,
+  podsWithAddresses,
+} from './plugin-users';
+import { removePointer } from './pointer';
 
 /** For the runtime to read its directory again, and for an ADD under the old conflist to reach the plugin. */
 const SETTLE_MS = 3000;
@@ -55,14 +64,18 @@ export async function uninstall(
     const left = readCniConfigs(paths);
     const attachments = ignoreAttachments ? [] : attachmentsNamingByway(left, new Snapshot(layout));
     const { problem } = planRemoval(left);
+    const callers = [
+      ...podsCachingByway(paths.hostRoot),
+      ...(await podsWithAddresses(layout, paths.hostRoot)),
+    ];
     const waitingFor = [
       ...(problem ? [`this to be mended: ${describeProblem(problem)}`] : []),
       ...configsToEdit(left).map((path) => `Byway to be taken out of ${path}`),
       ...attachments.map(attachmentToChange),
-      ...new Set([...pods, ...podsCachingByway(paths.hostRoot).map(podToEnd)]),
+      ...new Set([...pods, ...callers.map(podToEnd)]),
     ];
     if (waitingFor.length > 0) return { done, waitingFor };
-    done.push(...removeBinary(paths), ...removeState(layout, paths));
+    done.push(...removeBinary(paths), ...removePointer(paths), ...removeState(layout, paths));
   } finally {
     lock.remove();
   }
@@ -116,11 +129,16 @@ function removeBinary(paths: NodePaths): string[] {
 
 /** By name, so that a mistyped --state-dir loses nothing. Damaged records stay for a person to read. */
 function removeState(layout: StateLayout, { stateDir }: NodePaths): string[] {
-  const { snapshot, agentSocket, gcLock, installRecord } = layout;
-  const own = [snapshot, agentSocket, gcLock, ...pluginLogFiles(layout.root), installRecord].filter(
-    existsSync,
-  );
+  const { snapshot, agentSocket, gcLock, installRecord, freedAddresses } = layout;
+  const own = [
+    ...[snapshot, agentSocket, gcLock, ...pluginLogFiles(layout.root), installRecord],
+    ...[freedAddresses, freedAddresses + UNFINISHED_SUFFIX],
+  ].filter(existsSync);
   for (const path of own) rmSync(path, { recursive: true });
-  for (const directory of [layout.records, layout.locks]) removeIfEmpty(directory);
+  for (const key of listAddressKeys(layout)) {
+    removeAddressRecord(layout, key);
+    rmSync(addressLockPath(layout, key), { force: true });
+  }
+  for (const directory of [layout.records, layout.locks, layout.addresses]) removeIfEmpty(directory);
   return own.length > 0 ? [`removed the state in ${stateDir}`] : [];
 }

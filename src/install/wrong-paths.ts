@@ -11,6 +11,7 @@ import { isByway } from './cni-file';
 import { locate, ownFiles } from './own-files';
 import { existsOnHost, type NodePaths, onHost } from './paths';
 import { binaryPath } from './plugin-binary';
+import { pointedStateDir } from './pointer';
 
 type CniDirectories = Pick<NodePaths, 'cniBinDir' | 'cniConfDir'>;
 
@@ -53,13 +54,12 @@ export function wrongPaths(paths: NodePaths): Problem | undefined {
 }
 
 /** Without the pods' records, the binary would go while they need it, and their addresses would leak. */
-function otherStateDir(
-  { files, multus }: CniConfigs,
-  { hostRoot, stateDir }: NodePaths,
-): Problem | undefined {
+function otherStateDir({ files, multus }: CniConfigs, paths: NodePaths): Problem | undefined {
+  const { hostRoot, stateDir } = paths;
   const named = [...files, ...(multus?.auxiliaryFiles ?? [])]
     .flatMap(({ plugins }) => plugins.filter(isByway))
     .map((entry) => (isString(entry.stateDir) ? entry.stateDir.trim() : '') || DEFAULT_STATE_DIR)
+    .concat(pointedStateDir(paths) ?? [])
     .filter((directory) => existsOnHost(hostRoot, directory));
   const [first] = named;
   if (first === undefined || named.some((directory) => isSamePath(hostRoot, directory, stateDir)))

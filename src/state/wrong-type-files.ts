@@ -9,9 +9,9 @@ import type { StateLayout } from './layout';
 import { isContainerId } from '../model/container-id';
 
 /** Gives the paths that it removed. A symbolic link is an operator's, and stays. */
-export function removeObstacles({ records, locks, agentLock }: StateLayout): string[] {
+export function removeObstacles({ records, locks, addresses, agentLock }: StateLayout): string[] {
   const files = [
-    ...[records, locks].filter((path) => unlessAbsent(() => lstatSync(path))?.isFile()),
+    ...[records, locks, addresses].filter((path) => unlessAbsent(() => lstatSync(path))?.isFile()),
     ...containersIn(records, 'isFile'),
   ];
   for (const path of files) unlessAbsent(() => unlinkSync(path));

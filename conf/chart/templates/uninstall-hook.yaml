@@ -49,6 +49,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list, delete]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames: [byway-adopted-attachments]
+    verbs: [delete]
   {{- if .Values.openshift }}
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]

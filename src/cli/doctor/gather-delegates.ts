@@ -9,6 +9,7 @@ import { describeError } from '../../model/errors';
 import type { PluginChain } from '../../model/npwg/attachment-config';
 import { type AttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
 import { isAtLeast, LATEST_VERSION, VERB_SINCE } from '../../model/npwg/cni-versions';
+import { checkIpamOf } from '../../model/npwg/ipam';
 import type { Problem } from '../../model/problem';
 import { type JsonObject, objectField, objectInJson, stringField, stringsIn } from '../../model/typed-json';
 import type { StoredRecord } from '../../state/record-format';
@@ -72,6 +73,7 @@ export async function gatherDelegates(
     let chain: PluginChain;
     try {
       chain = loadAttachmentConfig(config, splitAttachmentName(name).name, confDir);
+      checkIpamOf(chain);
     } catch (error) {
       return { ...found, problem: cannotJoin(name, 'InvalidAttachment', describeError(error)) };
     }

@@ -3,11 +3,13 @@ import { isAbsolute } from 'node:path';
 import { isByway } from '../../install/cni-file';
 import { existsOnHost, onHost, type NodePaths } from '../../install/paths';
 import { type CniConfigs, readCniConfigs } from '../../install/cni-configs';
+import { pointedStateDir } from '../../install/pointer';
 import { namesIn } from '../../linux/optional-files';
 import { hasCode } from '../../model/errors';
 import type { JsonObject } from '../../model/typed-json';
 import { StateLayout } from '../../state/layout';
 import { readAllRecords } from '../../state/records';
+import { type AddressFacts, gatherAddresses } from './addresses';
 import { gatherDelegates, type DelegateFacts } from './gather-delegates';
 import { gatherKernel, type KernelFacts } from './gather-kernel';
 import { gatherPods, type PodsFacts } from './gather-pods';
@@ -24,11 +26,12 @@ export interface NodeFacts {
   readonly state: StateFacts;
   readonly delegates: DelegateFacts;
   readonly pods: PodsFacts;
+  readonly addresses: AddressFacts;
   /** The names of running pods whose record is lost. */
   readonly unrecorded: readonly string[];
 }
 
-/** Unless the user chose the state directory, the conflist's goes before the default. */
+/** Unless the user chose the state directory, the one that the installer named goes before the default. */
 export async function gatherNode(where: NodePaths, stateDirIsChosen: boolean): Promise<NodeFacts> {
   if (!existsOnHost(where.hostRoot, '/proc')) {
     throw new Error(`${where.hostRoot} is not where a host's root is mounted: it has no proc directory`);
@@ -53,7 +56,9 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
     hostRoot,
     cniBinDir,
     cniConfDir,
-    stateDir: stateDirIsChosen ? where.stateDir : (named ?? where.stateDir),
+    stateDir: stateDirIsChosen
+      ? where.stateDir
+      : (named ?? (entry ? undefined : pointedStateDir(where)) ?? where.stateDir),
   };
   // A container may have the state directory mounted anywhere.
   const layout = new StateLayout(
@@ -73,6 +78,7 @@ async function gather(where: NodePaths, stateDirIsChosen: boolean): Promise<Node
     state,
     delegates: await gatherDelegates(paths, entry, state.attachments, records),
     pods: await gatherPods(layout, hostRoot),
+    addresses: gatherAddresses(paths, layout),
     unrecorded: await gatherUnrecorded(layout, hostRoot),
   };
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseConfig } from '../../cni/config';
-import { callsByway, isByway, pluginsOf } from '../../install/cni-file';
+import { isByway, needsBinary, pluginsOf } from '../../install/cni-file';
 import { missingMeshProblem } from '../../install/meshes';
 import { planInstall, type PlannedFile } from '../../install/plan';
 import { type CniConfigs, placementIn, type Placement } from '../../install/cni-configs';
@@ -107,7 +107,7 @@ export function checkMultus({ cniConfigs, state }: NodeFacts): CheckResult | und
 export function checkPlugin({ delegates: { ownFailure }, entry, state, paths }: NodeFacts): CheckResult {
   if (ownFailure === undefined) return check('Plugin', 'byway is installed, and runs');
   const configs = [...state.attachments.values()].map(({ config }) => config);
-  if (!entry && !configs.some(callsByway)) {
+  if (!entry && !configs.some(needsBinary)) {
     return check('Plugin', `none that runs in ${paths.cniBinDir}, and no config calls it`);
   }
   const cause = `A config calls Byway, so the pods that use it fail to start: ${ownFailure}`;

@@ -1,4 +1,5 @@
 import type { CheckResult } from '../check';
+import { checkIpam } from './addresses';
 import type { NodeFacts } from './gather';
 import { checkConflist, checkDelegates, checkMultus, checkPlugin } from './judge-cni';
 import { checkKernel } from './judge-kernel';
@@ -19,6 +20,7 @@ const CHECKS = [
   checkAgent,
   checkSnapshot,
   checkPods,
+  checkIpam,
   checkLog,
 ];
 

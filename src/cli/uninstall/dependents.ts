@@ -7,8 +7,11 @@ import { hasFinished, isUninstaller } from './uninstallers';
 
 export interface Dependent {
   readonly pod: UserPod;
-  /** `attached`: Byway gives it its networks. `served`: Multus does, and they have Services. `called`: its DEL runs the binary. */
-  readonly kind: 'attached' | 'served' | 'called';
+  /**
+   * `attached`: Byway gives it its networks. `addressed`: Multus does, with Byway's IPAM. `served`: Multus does, and
+   * they have Services. `called`: its DEL runs the binary.
+   */
+  readonly kind: 'attached' | 'addressed' | 'served' | 'called';
   readonly why: string;
 }
 
@@ -39,6 +42,7 @@ export function dependentsIn(facts: UninstallFacts): Dependent[] {
     const attachments = attachmentsOf(pod);
     if (pod.report?.attached || (node && attaches(node) && attachments.length > 0))
       return { kind: 'attached', why: 'Byway attached its networks' };
+    if (pod.hasAddress) return { kind: 'addressed', why: "it has an address from Byway's IPAM" };
     if (node && callsPluginAtDel(startedAtMs, node))
       return { kind: 'called', why: "its deletion calls Byway's plugin" };
     if (!pod.report && !node?.agent) return undefined;

@@ -6,7 +6,10 @@ import { type DaemonSet, keyOf, type KubeObject, type Pod, type Service } from '
 import { type Resource, Resources } from '../../kube/resources';
 import { AGENT_LEASE_PREFIX } from '../../model/api/agent-lease';
 import { GATEWAY_NAMESPACE, Label, PROXY_NAME, SYSTEM_NAMESPACE } from '../../model/api/names';
+import { podKeyOf } from '../../model/api/pod-address';
 import { Networks, readPodNetwork } from '../../model/api/pod-network';
+import { runtimeUidOf } from '../../model/api/runtime-uid';
+import { usesBywayIpam } from '../../model/npwg/ipam';
 import { type PodFacts, readPod } from '../cluster/pods';
 
 export const AGENTS = { namespace: SYSTEM_NAMESPACE, name: 'byway-agent' };
@@ -20,6 +23,8 @@ export interface UserPod extends Pick<PodFacts, 'nodeName' | 'requested' | 'inte
   /** When its sandbox was made. Absent while it has no address. */
   readonly startedAtMs?: number;
   readonly terminating: boolean;
+  /** Byway's IPAM gave it an address. One that was adopted is another plugin's to release. */
+  readonly hasAddress: boolean;
 }
 
 export interface UninstallNode {
@@ -43,6 +48,7 @@ export interface UninstallFacts {
   readonly attachmentsInOwnNamespaces: readonly string[];
   readonly networks: Networks;
   readonly attachmentsNamingByway: readonly string[];
+  readonly attachmentsUsingIpam: readonly string[];
 }
 
 export async function gatherUninstall(client: KubeClient): Promise<UninstallFacts> {
@@ -67,6 +73,9 @@ export async function gatherUninstall(client: KubeClient): Promise<UninstallFact
     networks,
     attachmentsNamingByway: attachments
       .filter(({ spec }) => callsByway(spec?.config))
+      .map(({ metadata }) => keyOf(metadata)),
+    attachmentsUsingIpam: attachments
+      .filter(({ spec }) => usesBywayIpam(spec?.config))
       .map(({ metadata }) => keyOf(metadata)),
   };
 }
@@ -119,9 +128,14 @@ export async function gatherNodes(client: KubeClient): Promise<Map<string, Unins
 
 async function gatherPods(client: KubeClient): Promise<UserPod[]> {
   const pods: UserPod[] = [];
+  const holders = new Set(
+    (await listIfServed(client, Resources.podAddresses))
+      .flatMap(({ spec }) => spec.holders ?? [])
+      .flatMap((holder) => (holder.adopted ? [] : `${podKeyOf(holder)} ${holder.uid}`)),
+  );
   const fieldSelector = 'status.phase!=Succeeded,status.phase!=Failed';
   await client.listEach(Resources.pods, { fieldSelector }, (pod) => {
-    if (!pod.spec?.hostNetwork && !isRemovedWithByway(pod)) pods.push(readUserPod(pod));
+    if (!pod.spec?.hostNetwork && !isRemovedWithByway(pod)) pods.push(readUserPod(pod, holders));
   });
   return pods;
 }
@@ -133,7 +147,7 @@ function isRemovedWithByway({ metadata: { namespace, labels } }: Pod): boolean {
   );
 }
 
-function readUserPod(pod: Pod): UserPod {
+function readUserPod(pod: Pod, holders: ReadonlySet<string>): UserPod {
   const { metadata, status = {} } = pod;
   const { nodeName, requested, interfaces, report } = readPod(pod);
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
@@ -149,6 +163,7 @@ function readUserPod(pod: Pod): UserPod {
     owner: owner && `${owner.kind} ${owner.name}`,
     startedAtMs: status.podIP ? Date.parse(startedAt) : undefined,
     terminating: metadata.deletionTimestamp !== undefined,
+    hasAddress: holders.has(`${keyOf(metadata)} ${runtimeUidOf(metadata)}`),
   };
 }
 

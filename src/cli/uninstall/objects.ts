@@ -5,6 +5,7 @@ import type { KubeClient, ListOptions } from '../../kube/client';
 import { inParallel } from '../../kube/loops';
 import type { KubeObject, ObjectName, Service } from '../../kube/objects';
 import { definitionNameOf, type Resource, Resources } from '../../kube/resources';
+import { ADOPTED_ATTACHMENTS } from '../../model/api/adopted-attachments';
 import { AGENT_LEASE_PREFIX } from '../../model/api/agent-lease';
 import {
   Annotation,
@@ -21,7 +22,7 @@ import { AGENTS, ifServed, listIfServed, OWN_NAMESPACES } from './gather';
 const CONCURRENCY = 8;
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const ADMISSION = 'admissionregistration.k8s.io';
-const VALIDATING = ['byway-agent-pods', 'byway-agent-leases', 'byway-gateways'];
+const VALIDATING = ['byway-agent-pods', 'byway-agent-leases', 'byway-agent-addresses', 'byway-gateways'];
 const MUTATING = ['byway-hide-primary-addresses', 'byway-hide-primary-endpoints'];
 const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' };
 
@@ -31,6 +32,7 @@ export const OWN_RESOURCES: readonly Resource[] = [
   Resources.classes,
   Resources.pools,
   Resources.podNetworks,
+  Resources.podAddresses,
 ];
 
 /** All that the chart can put outside Byway's namespaces. By name, since a user's role may have a name like these. */
@@ -76,6 +78,8 @@ export function deleteGateways(client: KubeClient): Promise<void> {
 export async function undoController(client: KubeClient): Promise<void> {
   await deleteAll(client, Resources.slices, { labelSelector: `${Label.SliceManagedBy}=${MANAGER}` });
   await deleteAll(client, Resources.ipAddresses, { labelSelector: `${Label.AddressManagedBy}=${MANAGER}` });
+  // Or the agents of a later install would take pods that started meanwhile for adopted.
+  await client.delete(Resources.configMaps, ADOPTED_ATTACHMENTS);
   await patchAll(client, Resources.services, withoutExposure, 'status');
   for (const resource of OWN_RESOURCES) await patchAll(client, resource, withoutFinalizer);
 }

@@ -19,6 +19,7 @@ export interface Obstacle {
 
 const WAY_ON: Readonly<Record<Dependent['kind'], string>> = {
   attached: 'Delete the pods that Byway attaches, or take the networks annotation out of their workloads.',
+  addressed: "Delete the pods that have addresses from Byway's IPAM, as their deletion calls the plugin.",
   served: "For the pods whose network has Services: delete them, or take Byway's label off those Services.",
   called:
     'A pod whose deletion calls the plugin does so again after a restart, until the uninstall has begun.',
@@ -39,6 +40,14 @@ export function obstaclesIn(facts: UninstallFacts, release: HelmRelease | undefi
       heading: "These attachments have Byway's entry, and Multus would fail their pods without the plugin",
       items: hasMultus ? facts.attachmentsNamingByway : [],
       wayOn: ['Take {"type": "byway"} out of their spec.config.'],
+    },
+    {
+      heading: "These attachments use Byway's IPAM, and Multus would fail their pods without the plugin",
+      items: hasMultus ? facts.attachmentsUsingIpam : [],
+      wayOn: [
+        'Delete them, or give their "ipam" another "type".',
+        "Another plugin doesn't know which addresses Byway gave, so stop their pods first, or give it another range.",
+      ],
     },
     {
       heading: "These configs call Byway, and aren't its own to remove",

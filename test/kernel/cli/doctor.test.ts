@@ -255,3 +255,18 @@ test('a wrong host root, or a user who is not root, gets one sentence', async ()
     stderr: line(/^byway: doctor must run as root.*\n$/),
   });
 });
+
+test("it judges an attachment's section for Byway's IPAM, and that plugin's records", async () => {
+  const { node, doctor } = await installedNode();
+  const withIpam = (ipam) => [{ ...node.macvlan, ipam: { type: 'byway', ...ipam } }];
+  node.define('good', withIpam({ range: '192.0.2.0/24' }));
+  expect(await doctor()).toEqual([0]);
+  node.define('bad', withIpam({ range: '192.0.2.0' }));
+  mkdirSync(node.layout.addresses);
+  writeFileSync(join(node.layout.addresses, 'shop_1_net1.json'), '{');
+  expect(await doctor()).toEqual([
+    0,
+    line(/^Delegates warning InvalidAttachment: .*default\/bad: range "192.0.2.0".* has no prefix length/),
+    line(/^IPAM warning DamagedRecord: .*shop_1_net1.json is damaged/),
+  ]);
+});

@@ -49,6 +49,7 @@ function facts(onNode, pod = undefined, more = {}) {
     attachmentsInOwnNamespaces: [],
     networks: new Networks([joined], () => ({})),
     attachmentsNamingByway: [],
+    attachmentsUsingIpam: [],
     ...more,
   };
 }
@@ -73,6 +74,7 @@ test.each([
   ['one that asked before Byway was there', node('conflist'), { requested: ['shop/data'] }, undefined],
   ["Multus's pod on a Service's network", node('none', MULTUS), on('shop/data'), 'served'],
   ['the same through a PodNetwork', node('none', MULTUS), on('guest/data'), 'served'],
+  ["Multus's pod with an address of Byway's", node('none', MULTUS), { hasAddress: true }, 'addressed'],
   ["Multus's pod on another network", node('none', MULTUS), on('shop/other'), undefined],
   ["Multus's pod where no agent ever ran", node('none', { agent: undefined }), on('shop/data'), undefined],
   ['an ordinary pod under CRI-O', node('conflist', CRIO), {}, 'called'],
@@ -95,6 +97,7 @@ describe('what stands in the way', () => {
   const reporting = (annotation, text) => node('conflist', { reports: { [annotation]: text } });
   const metrics = { servicesInOwnNamespaces: [{ metadata: { namespace: 'byway-system', name: 'metrics' } }] };
   const entry = { attachmentsNamingByway: ['shop/data'] };
+  const ipam = { attachmentsUsingIpam: ['shop/data'] };
 
   test.each([
     [
@@ -106,6 +109,7 @@ describe('what stands in the way', () => {
     [facts(reporting(AgentReport.OthersConfigs, '["/net.d/10.conflist"]')), 'n1: /net.d/10.conflist', true],
     [facts(reporting(AgentReport.WrongPaths, 'It is elsewhere.')), 'n1: It is elsewhere.', undefined],
     [facts(node('none', MULTUS), undefined, entry), 'shop/data', undefined],
+    [facts(node('none', MULTUS), undefined, ipam), 'shop/data', undefined],
     [facts(node('conflist'), undefined, metrics), 'byway-system/metrics', undefined],
     [
       facts(node('conflist'), undefined, { attachmentsInOwnNamespaces: ['byway-gateways/edge'] }),
@@ -126,6 +130,7 @@ describe('what stands in the way', () => {
       facts(node('conflist'), userPod({ ...on('shop/data'), terminating: true })),
     ],
     ["an attachment's entry without Multus", facts(node('conflist'), undefined, entry)],
+    ["an attachment's IPAM without Multus", facts(node('conflist'), undefined, ipam)],
     ["a Service in the release's namespace, which Helm keeps", facts(node('conflist'), undefined, metrics)],
   ])('not %s', (_, cluster) => {
     expect(obstaclesIn(cluster, { name: 'byway', namespace: 'byway-system' })).toEqual([]);

@@ -211,7 +211,10 @@ describe('with Multus', () => {
       thick,
       undefined,
     ]);
-    expect(done).toEqual([`installed ${node.path('bin/byway')}`]);
+    expect(done).toEqual([
+      `installed ${node.path('bin/byway')}`,
+      `wrote ${node.path('bin/.byway-state-dir')}`,
+    ]);
   });
 
   test.each([
@@ -245,4 +248,17 @@ describe('with Multus', () => {
     const { auxiliaryDir } = readCniConfigs({ hostRoot: node.root, cniConfDir: '/net.d' }).multus;
     expect(onHost(node.root, auxiliaryDir)).toBe(node.path('run/multus/chain'));
   });
+});
+
+test("a file beside the binary names the state directory for as long as that isn't the default", async () => {
+  const node = new ScratchNode();
+  const pointer = node.path('bin/.byway-state-dir');
+  await node.install({ placement: 'none' });
+  expect(fs.existsSync(pointer)).toBe(false);
+  await node.install();
+  await node.install({ stateDir: '/data/byway' });
+  expect([fs.readFileSync(pointer, 'utf8'), fs.statSync(pointer).mode & 0o111]).toEqual(['/data/byway\n', 0]);
+  expect((await node.install({ stateDir: '/data/byway' })).done).toEqual([]);
+  await node.install({ stateDir: '/var/lib/cni/byway' });
+  expect(node.list('bin')).toEqual(['byway', 'calico', 'cilium-cni']);
 });

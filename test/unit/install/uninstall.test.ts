@@ -9,6 +9,8 @@ import { StateLayout } from '../../../src/state/layout';
 import { attachmentPath } from '../../../src/state/snapshot';
 import { PRIMARY, ScratchNode, thickMultus } from './node';
 
+const WITH_IPAM = { type: 'macvlan', ipam: { type: 'byway' } };
+
 /** With the scratch directory as the node's root, where the runtimes' caches are looked for. */
 function takeOff(node, options = {}) {
   const paths = { hostRoot: node.root, cniBinDir: '/bin', cniConfDir: '/net.d', stateDir: '/state' };
@@ -24,8 +26,13 @@ test.each([
 ])('from the %s, with no pod left, the node is as before', async (_, configs) => {
   const node = new ScratchNode(configs);
   const before = node.list();
-  expect((await node.install()).done).toHaveLength(2);
-  for (const file of ['snapshot/node.json', 'plugin.log', 'gc.lock']) node.write(`state/${file}`, '');
+  expect((await node.install()).done).toHaveLength(3);
+  const ofIpam = [
+    'freed-addresses.json',
+    ...['json', 'json.tmp', 'lock'].map((end) => `addresses/a_b_c.${end}`),
+  ];
+  for (const file of ['snapshot/node.json', 'plugin.log', 'gc.lock', ...ofIpam])
+    node.write(`state/${file}`, '');
   expect((await takeOff(node)).waitingFor).toEqual([]);
   expect(node.list()).toEqual(before);
   expect(await takeOff(node)).toEqual({ done: [], waitingFor: [] });
@@ -76,13 +83,22 @@ describe('the command', () => {
     expect(node.list()).toEqual(before);
   });
 
+  test('fails with another state directory than the one beside the binary, where no conflist names it', async () => {
+    const node = await installedNode();
+    fs.rmSync(node.path('net.d/00-byway.conflist'));
+    node.write('bin/.byway-state-dir', '/state\n');
+    await expect(command(node, { stateDir: '/var/lib/cni/byway' })).rejects.toThrow(
+      'keeps its state in /state',
+    );
+  });
+
   test('with the right paths is Ready, and again on a node that is already clean', async () => {
     const node = new ScratchNode();
     const before = [...node.list(), 'done'].sort();
     await node.install({ placement: 'multus' });
     recordInstall({ ...RIGHT, hostRoot: node.root }, true);
     expect(await command(node)).toBe(
-      'removed /bin/byway\nremoved the state in /state\nByway is off this node.\n',
+      'removed /bin/byway\nremoved /bin/.byway-state-dir\nremoved the state in /state\nByway is off this node.\n',
     );
     fs.rmSync(node.path('done'));
     expect(await command(node)).toContain("Found no plugin of Byway's in /bin, and no config in /net.d.");
@@ -125,12 +141,15 @@ test("others' files in the state directory stay", async () => {
   expect(node.list('state')).toEqual(['precious']);
 });
 
-test("the binary stays while another's conflist names it", async () => {
-  const node = new ScratchNode({ '10-calico.conflist': { ...PRIMARY, plugins: [{ type: 'byway' }] } });
-  await node.install();
-  expect((await takeOff(node)).waitingFor).toEqual(['Byway to be taken out of /net.d/10-calico.conflist']);
-  expect(node.list('bin')).toContain('byway');
-});
+test.each([{ type: 'byway' }, { ...WITH_IPAM, type: 'calico' }])(
+  "the binary stays while another's conflist has %j",
+  async (plugin) => {
+    const node = new ScratchNode({ '10-calico.conflist': { ...PRIMARY, plugins: [plugin] } });
+    await node.install();
+    expect((await takeOff(node)).waitingFor).toEqual(['Byway to be taken out of /net.d/10-calico.conflist']);
+    expect(node.list('bin')).toContain('byway');
+  },
+);
 
 describe("an attachment with Byway's entry", () => {
   const MULTUS = { '00-multus.conf': thickMultus(), '10-calico.conflist': PRIMARY };
@@ -162,6 +181,15 @@ describe("an attachment with Byway's entry", () => {
     expect(node.list('bin')).not.toContain('byway');
   });
 
+  test("keeps it too if the entry is its IPAM's", async () => {
+    const node = await nodeWithAttachments(MULTUS);
+    writeVersioned(fileOf(node, 'infra/covered'), {
+      network: 'infra/covered',
+      config: JSON.stringify(WITH_IPAM),
+    });
+    expect((await takeOff(node)).waitingFor).toEqual([expect.stringContaining('attachment infra/covered;')]);
+  });
+
   test('may hide in a damaged file', async () => {
     const node = await nodeWithAttachments(MULTUS);
     fs.writeFileSync(fileOf(node, 'infra/covered'), 'garbled');
@@ -183,10 +211,12 @@ test('a record of a newer release keeps everything but the conflist', async () =
 });
 
 describe('an ordinary pod that started under our conflist', () => {
-  async function nodeWithPod(cache) {
+  async function nodeWithPod(cache, cached = undefined) {
     const node = new ScratchNode();
     await node.install();
-    const config = fs.readFileSync(node.path('net.d/00-byway.conflist')).toString('base64');
+    const config = Buffer.from(cached ?? fs.readFileSync(node.path('net.d/00-byway.conflist'))).toString(
+      'base64',
+    );
     const cniArgs = [
       ['K8S_POD_NAME', 'dns'],
       ['K8S_POD_NAMESPACE', 'kube-system'],
@@ -210,6 +240,11 @@ describe('an ordinary pod that started under our conflist', () => {
     expect((await takeOff(node)).waitingFor).toEqual(['pod kube-system/dns to end']);
     expect(node.list('bin')).toContain('byway');
     fs.rmSync(node.path('run/netns/abc'));
-    expect((await takeOff(node)).done).toEqual(['removed /bin/byway']);
+    expect((await takeOff(node)).done).toEqual(['removed /bin/byway', 'removed /bin/.byway-state-dir']);
+  });
+
+  test("keeps it under Multus if only its attachment's IPAM is Byway", async () => {
+    const node = await nodeWithPod('var/lib/cni/multus/results', JSON.stringify(WITH_IPAM));
+    expect((await takeOff(node)).waitingFor).toEqual(['pod kube-system/dns to end']);
   });
 });
