@@ -9,9 +9,14 @@ import {
   parsePrefix,
   prefixContains,
 } from '../../src/model/net/address';
+import { addressAt } from '../../src/model/net/address-range';
+import { isDnsSubdomain } from '../../src/model/net/dns-name';
+import { parsePodAddressName, podAddressName } from '../../src/model/api/pod-address';
+import { objectInJson } from '../../src/model/typed-json';
 import { bitsPerSecond, formatBandwidth } from '../../src/model/api/bandwidth';
 import { parseGatewayReports } from '../../src/model/api/gateway-report';
 import { parseHostNetworks } from '../../src/model/npwg/host-network';
+import { formatRange, givesAddress, parseIpamConfig, sizeOfRange } from '../../src/model/npwg/ipam-config';
 import { parseNetworkStatus } from '../../src/model/npwg/network-status';
 import { MAX_NETWORKS, parseNetworksAnnotation } from '../../src/model/npwg/networks-annotation';
 import { parsePortals } from '../../src/model/api/portals';
@@ -29,7 +34,47 @@ const REQUEST = {
   bandwidth: { ingressRate: 1000, egressBurst: 8 },
 };
 
+const IPAM = {
+  ...{ type: 'byway', range: '10.1.0.0/24', range_start: '10.1.0.8', range_end: '10.1.0.200' },
+  ...{ exclude: ['10.1.0.16/30', '10.1.0.99'], gateway: '10.1.0.10', network_name: 'a.b' },
+  ipRanges: [{ range: 'fd00::10-fd00::ff/64', exclude: ['fd00::20/126'], gateway: 'fd00::11' }],
+  addresses: [{ address: '10.1.0.50/24', gateway: '10.1.0.51' }],
+  routes: [{ dst: '0.0.0.0/0', gw: '10.1.0.12' }],
+  dns: { nameservers: ['10.1.0.53'] },
+};
+
 export const MODEL_TARGETS = {
+  ipam: ofText([JSON.stringify(IPAM), '{"ipRanges":[{"range":"10.0.0.0/31"},{"range":"::/0"}]}'], (text) => {
+    const config = unlessRefused(() => parseIpamConfig(objectInJson(text) ?? {}), Error);
+    for (const range of config?.ranges ?? []) {
+      const { networkName, subnet, parts, gateway } = range;
+      assert(sizeOfRange(range) > 0n);
+      assert(
+        parts.every(({ first }, at) => at === 0 || parts[at - 1].last < first),
+        'parts overlap',
+      );
+      for (const kept of [gateway, ...config.addresses.map(({ prefix }) => prefix.address)])
+        assert(!kept || !givesAddress(range, kept), 'it gives a gateway or a static address');
+      const ends = parts.flatMap(({ family, first, last }) =>
+        [first, last].map((end) => addressAt(family, end)),
+      );
+      for (const address of ends) {
+        assert(prefixContains(subnet, address));
+        const name = podAddressName({ networkName, address });
+        assert(isDnsSubdomain(name), `the API server would refuse the name ${name}`);
+        assert.deepEqual(parsePodAddressName(name), { networkName, address });
+      }
+      assert.match(formatRange(range), /^[-\da-f.:]+\/\d+$/);
+    }
+  }),
+
+  'pod-address-name': ofText(['10.1.0.5', '10.1.0.5.a-b.c', 'fd00--5.blue', '0--1', 'fd00--0'], (text) => {
+    const parsed = parsePodAddressName(text);
+    if (parsed === undefined) return;
+    assert(isAddress(parsed.address));
+    assert.equal(podAddressName(parsed), text, 'one address has two names');
+  }),
+
   networks: ofText(['a, shop/b@data,\nc', JSON.stringify([REQUEST, { name: 'shop/b' }])], (text) => {
     const requests = unlessRefused(() => parseNetworksAnnotation(text, 'shop'), Error, SyntaxError) ?? [];
     assert(requests.length <= MAX_NETWORKS);
