@@ -6,6 +6,7 @@ import { Installer, type InstallOutcome } from '../install/installer';
 import type { InstallSettings } from '../install/plan';
 import { entriesInForce } from '../install/plugin-entries';
 import { AgentReport } from '../model/api/agent-lease';
+import { PLUGIN_TYPE } from '../model/api/names';
 import { describeError } from '../model/errors';
 import type { AgentContext } from './context';
 import type { LeaseWriter } from './lease';
@@ -95,6 +96,9 @@ export class Installation {
     const { leaseWriter } = this;
     const { attaches, globalNamespaces, warnings } = entriesInForce(cniConfigs);
     leaseWriter.report(AgentReport.Placement, placementIn(cniConfigs));
+    // A directory without any plugin is not the runtime's, or is out of the agent's sight.
+    const lacksBinary = cniConfigs.binaries.length > 0 && !cniConfigs.binaries.includes(PLUGIN_TYPE);
+    leaseWriter.report(AgentReport.NoBinary, lacksBinary ? 'true' : undefined);
     leaseWriter.report(AgentReport.Multus, cniConfigs.multus && (cniConfigs.multus.thick ? 'thick' : 'thin'));
     leaseWriter.report(AgentReport.Isolation, globalNamespaces && JSON.stringify(globalNamespaces));
     this.#warningCount = Math.max(this.#warningCount, warnings.length);

@@ -14,6 +14,7 @@ const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
     ["Why can't this pod reach it on this port?", 'web:8080 --from client'],
     ['From a pod in another namespace', 'shop/web --from tools/debug'],
     ["A pod's networks, and the Services that it reaches and backs", 'pod/client'],
+    ['Who has this address?', '192.0.2.5'],
   ],
   doctor: [
     ['Check a node of the cluster', '--node worker-1'],

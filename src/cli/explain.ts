@@ -1,7 +1,14 @@
 import type { Command } from 'commander';
 import type { KubeconfigFlags } from '../kube/kubeconfig';
 import type { Host } from '../model/host';
-import { parseNamespace, parsePodName, parseTarget, type ExplainTarget } from './cluster/names';
+import {
+  parseAddressTarget,
+  parseNamespace,
+  parsePodName,
+  parseTarget,
+  type AddressTarget,
+  type ExplainTarget,
+} from './cluster/names';
 import { foundProblem } from './exit';
 import { withClusterFlags, withOutputFlag } from './flags';
 import { print, type OutputFlags } from './output/print';
@@ -15,15 +22,26 @@ interface ExplainFlags extends KubeconfigFlags, OutputFlags {
 export function addExplainCommand(program: Command, host: Host): void {
   const command = program
     .command('explain')
-    .description("trace a Service's path to its backends, or show a pod's networks and Services")
-    .argument('<service>', '[namespace/]name[:port], or its DNS name; or pod/[namespace/]name')
+    .description(
+      "trace a Service's path to its backends, show a pod's networks and Services, or say who has an address",
+    )
+    .argument(
+      '<service>',
+      '[namespace/]name[:port], or its DNS name; pod/[namespace/]name; an IP address, or podaddress/name',
+    )
     .allowExcessArguments()
     .option('--from <pod>', 'the client, as [namespace/]name')
     .option('--port <port>', 'the port that the client connects to, by number or name')
     .option('-n, --namespace <name>', "the namespace (default: the context's)", parseNamespace);
   withClusterFlags(withOutputFlag(command)).action(async (_first: string, flags: ExplainFlags) => {
-    const target = parseTarget(...command.args);
-    const works = await (target.kind === 'pod' ? runForPod : runForService)(host, flags, target);
+    const target = parseAddressTarget(...command.args) ?? parseTarget(...command.args);
+    if (target.kind !== 'service' && (flags.from !== undefined || flags.port !== undefined)) {
+      const client = target.kind === 'pod' ? target.name : 'client';
+      throw new Error(`--from and --port are for a Service, as in "explain web --from ${client}"`);
+    }
+    const works = await (target.kind === 'address'
+      ? runForAddress(host, flags, target)
+      : (target.kind === 'pod' ? runForPod : runForService)(host, flags, target));
     if (!works) throw foundProblem();
   });
 }
@@ -46,8 +64,6 @@ async function runForService(host: Host, flags: ExplainFlags, target: ExplainTar
 }
 
 async function runForPod(host: Host, flags: ExplainFlags, target: ExplainTarget): Promise<boolean> {
-  if (flags.from !== undefined || flags.port !== undefined)
-    throw new Error(`--from and --port are for a Service, as in "explain web --from ${target.name}"`);
   const { connect } = await import('../kube/client');
   const { gatherPod } = await import('./explain/pod/gather');
   const { explainPod } = await import('./explain/pod/judge');
@@ -57,5 +73,18 @@ async function runForPod(host: Host, flags: ExplainFlags, target: ExplainTarget)
   const namespace = target.namespace ?? flags.namespace ?? client.defaultNamespace;
   const explanation = explainPod(await gatherPod(client, { namespace, name: target.name }));
   await print(host, flags, explanation, drawPodExplanation);
+  return explanation.works;
+}
+
+async function runForAddress(host: Host, flags: ExplainFlags, target: AddressTarget): Promise<boolean> {
+  const { connect } = await import('../kube/client');
+  const { gatherAddress } = await import('./explain/address/gather');
+  const { explainAddress } = await import('./explain/address/judge');
+  const { drawAddressExplanation } = await import('./explain/address/draw');
+
+  const client = await connect(flags, host.env);
+  const namespace = flags.namespace ?? client.defaultNamespace;
+  const explanation = explainAddress(await gatherAddress(client, target, namespace));
+  await print(host, flags, explanation, drawAddressExplanation);
   return explanation.works;
 }

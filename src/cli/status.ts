@@ -19,7 +19,7 @@ export function addStatusCommand(program: Command, host: Host): void {
   const command = program
     .command('status')
     .description(
-      'show networks, Services and their backends, load balancers, and whether each node is current',
+      'show networks, address ranges, Services and their backends, load balancers, and whether each node is current',
     )
     .option('-n, --namespace <name>', "the namespace (default: the context's)", parseNamespace)
     .option('-A, --all-namespaces', 'every namespace')

@@ -33,6 +33,8 @@ export interface AgentState {
   readonly backend?: string;
   readonly pods?: number;
   readonly placement?: string;
+  /** The node's plugin directory has no `byway`. */
+  readonly lacksBinary?: true;
   readonly multus?: string;
   readonly problem?: string;
   readonly installProblem?: string;
@@ -100,6 +102,7 @@ function readAgent(lease: Lease, nowMs: number): AgentState {
     backend: annotations[AgentReport.Backend],
     pods: Number.isInteger(pods) ? pods : undefined,
     placement: annotations[AgentReport.Placement],
+    lacksBinary: AgentReport.NoBinary in annotations || undefined,
     multus: annotations[AgentReport.Multus],
     problem,
     installProblem: annotations[AgentReport.InstallProblem],

@@ -1,4 +1,6 @@
 import leven from 'leven';
+import { parsePodAddressName } from '../../model/api/pod-address';
+import { type Address, parsePrefix } from '../../model/net/address';
 import { isDnsLabel, isDnsSubdomain } from '../../model/net/dns-name';
 import { quote } from '../../model/problem';
 
@@ -40,6 +42,51 @@ export function parsePodName(text: string): NameArgument {
 export interface ExplainTarget extends NameArgument {
   readonly kind: 'service' | 'pod';
   readonly port?: string;
+}
+
+export interface AddressTarget {
+  readonly kind: 'address';
+  readonly address: Address;
+  /** Set if a PodAddress was named. Otherwise every network counts. */
+  readonly networkName?: string;
+}
+
+/** Empty if the text begins with none. Each may also name a namespace or a Service, and is a kind only before an address. */
+export function addressKindOf(text: string): string {
+  return /^(?:ip|address(?:es)?|podaddress(?:es)?(?:\.byway\.dev)?)(?=\/|$)/.exec(text)?.[0] ?? '';
+}
+
+/** Reads an address as tools print it, or a PodAddress's name. Gives `undefined` for what may name a Service or pod. */
+export function parseAddressTarget(...words: readonly string[]): AddressTarget | undefined {
+  const whole = words.map((word) => word.trim().toLowerCase()).join('/');
+  const kind = addressKindOf(whole);
+  if (words.length > (kind ? 2 : 1)) return undefined;
+  const text = kind ? whole.slice(kind.length + 1) : whole;
+  // No Service's name begins with a digit.
+  const named = kind || /^\d/.test(text) ? parsePodAddressName(text) : undefined;
+  if (named && (named.networkName !== '' || kind.startsWith('pod'))) return { kind: 'address', ...named };
+  const address = named?.address ?? addressIn(text);
+  if (address) return { kind: 'address', address };
+  if (
+    /^(?:(?:\d+\.){2}[\d.]*|\[?[\da-f]*:[\da-f]*:[^/]*)(?:\/\d*)?$/.test(text) ||
+    (kind && words.length > 1)
+  )
+    throw new Error(`${quote(text)} is not an IP address: write it as 192.0.2.5 or 2001:db8::5`);
+  return undefined;
+}
+
+/** Drops brackets, a port, a zone and a prefix length, and reads `010` as ten, as the ranges' parser does. */
+function addressIn(text: string): Address | undefined {
+  const bare = text.replace(/^\[(.*)\](?::\d+)?$/, '$1').replace(/%[^/]+/, '');
+  const dotted = /^([\d.]+)(?::\d+|(\/\d+))?$/.exec(bare);
+  return parsePrefix(
+    dotted
+      ? dotted
+          .slice(1)
+          .join('')
+          .replace(/\b0+(?=\d)/g, '')
+      : bare,
+  )?.address;
 }
 
 export function isKind(word: string): boolean {

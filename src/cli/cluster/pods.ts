@@ -1,6 +1,6 @@
 import { trimPod, type PodInfo, requestsOf } from '../../diagnosis/objects/pod';
 import type { Pod } from '../../kube/objects';
-import { parseAddresses } from '../../model/net/address';
+import { type Address, parseAddresses } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { Annotation } from '../../model/api/names';
 import { parseNetworkStatus, type NetworkStatusEntry } from '../../model/npwg/network-status';
@@ -14,7 +14,10 @@ export interface PodFacts {
   readonly labels: Labels;
   readonly nodeName?: string;
   readonly phase: string;
+  readonly terminating: boolean;
   readonly hostNetwork: boolean;
+  /** Its `status.podIPs`. */
+  readonly primaryAddresses: readonly Address[];
   /** Each as `8080/TCP`. */
   readonly declaredPorts: readonly string[];
   /** Those that a readiness probe connects to, in the same form. */
@@ -37,6 +40,7 @@ export function readPod(pod: Pod): PodFacts {
   const { metadata, spec, status } = pod;
   const phase = status?.phase ?? 'Pending';
   const running = phase === 'Succeeded' || phase === 'Failed' ? undefined : trimPod(pod);
+  const primaryAddresses = parseAddresses(status?.podIPs?.map(({ ip }) => ip));
   return {
     namespace: metadata.namespace,
     name: metadata.name,
@@ -44,7 +48,9 @@ export function readPod(pod: Pod): PodFacts {
     labels: metadata.labels ?? {},
     nodeName: spec?.nodeName,
     phase,
+    terminating: metadata.deletionTimestamp !== undefined,
     hostNetwork: spec?.hostNetwork ?? false,
+    primaryAddresses,
     declaredPorts: containersOf(pod)
       .flatMap(({ ports = [] }) => ports)
       .map(({ containerPort, protocol = 'TCP' }) => `${containerPort}/${protocol}`),
@@ -52,14 +58,9 @@ export function readPod(pod: Pod): PodFacts {
     ...requestsOf(metadata),
     ...defaultNetworkOf(pod),
     running,
-    interfaces: running && !spec?.hostNetwork ? interfacesOf(pod) : [],
+    interfaces: running && !spec?.hostNetwork ? interfacesOf(pod, primaryAddresses) : [],
     report:
-      running &&
-      parsePodReport(
-        metadata.annotations?.[Annotation.PodStatus],
-        metadata.uid,
-        parseAddresses(status?.podIPs?.map(({ ip }) => ip)),
-      ),
+      running && parsePodReport(metadata.annotations?.[Annotation.PodStatus], metadata.uid, primaryAddresses),
   };
 }
 
@@ -70,8 +71,7 @@ function defaultNetworkOf({
   return defaultNetwork ? { defaultNetwork, networkStatus: annotations[Annotation.NetworkStatus] } : {};
 }
 
-function interfacesOf({ metadata, status }: Pod): readonly NetworkStatusEntry[] {
-  const primary = parseAddresses(status?.podIPs?.map(({ ip }) => ip));
+function interfacesOf({ metadata }: Pod, primary: readonly Address[]): readonly NetworkStatusEntry[] {
   const parsed = parseNetworkStatus(
     metadata.annotations?.[Annotation.NetworkStatus],
     metadata.namespace,

@@ -5,7 +5,7 @@ import { Resources, type Resource } from '../../kube/resources';
 import { Label, PROXY_NAME } from '../../model/api/names';
 import type { Host } from '../../model/host';
 import { ifAllowed } from '../cluster/gather';
-import { isKind, parseNamespace, parseTarget } from '../cluster/names';
+import { addressKindOf, isKind, parseNamespace, parseTarget } from '../cluster/names';
 import type { TypedWords } from './words';
 
 /** The user waits at the prompt. */
@@ -61,11 +61,28 @@ async function list(
 
 async function targets(lookup: NameLookup): Promise<string[]> {
   const { args, prefix } = lookup;
+  const addresses = await addressNames(lookup);
+  if (addresses) return addresses;
   if (args.length === 0)
-    return [...(await paths(lookup, Resources.services)), ...(prefix.includes('/') ? [] : ['pod/'])];
+    return [
+      ...(await paths(lookup, Resources.services)),
+      ...(prefix.includes('/') ? [] : ['pod/', 'address/']),
+    ];
   // The kind may be a word of its own.
   if (args.length > 1 || !isKind(args[0] ?? '')) return [];
   return paths(lookup, args[0]?.startsWith('po') ? Resources.pods : Resources.services);
+}
+
+/** The PodAddresses' names, which have no colon for a shell to split at. Nothing if no address is being typed. */
+async function addressNames(lookup: NameLookup): Promise<string[] | undefined> {
+  const typed = [...lookup.args, lookup.prefix].join('/');
+  const kind = addressKindOf(typed);
+  const isAddress = kind
+    ? typed !== kind && lookup.args.length <= 1
+    : lookup.args.length === 0 && /^\d/.test(typed);
+  if (!isAddress) return undefined;
+  const names = await list(lookup, Resources.podAddresses);
+  return kind && lookup.args.length === 0 ? names.map((name) => `${kind}/${name}`) : names;
 }
 
 /** Completes `[kind/][namespace/]name`. Namespaces are offered once no name fits. */

@@ -32,7 +32,13 @@ export function drawChecks(checks: readonly CheckResult[], columns: number): Lin
   });
 }
 
-export function drawProblem({ severity, reason, cause, cure }: Problem, columns: number): Line[] {
+/** For a problem that stands beneath no check. */
+export function drawMarkedProblem(problem: Problem, columns: number): Line[] {
+  const mark = MARK[problem.severity === 'error' ? 'failed' : 'warning'];
+  return drawProblem(problem, columns - 2).map((line, row) => [row > 0 ? ' ' : mark, ' ', ...line]);
+}
+
+function drawProblem({ severity, reason, cause, cure }: Problem, columns: number): Line[] {
   const width = Math.max(columns, MIN_TEXT_WIDTH);
   const [first = '', ...rest] = wrap(`${reason}: ${cause}.`, width);
   return [

@@ -16,9 +16,9 @@ export function some(names: readonly string[]): string {
 }
 
 /** For a table's cell: `80/TCP,443/TCP`, or a long list's start and `+12`. */
-export function shortList(ports: readonly string[], wide: boolean): string {
-  const rest = wide ? 0 : ports.length - MAX_LISTED_PORTS;
-  return (rest > 0 ? [...ports.slice(0, MAX_LISTED_PORTS), `+${rest}`] : ports).join();
+export function shortList(items: readonly string[], wide: boolean, limit = MAX_LISTED_PORTS): string {
+  const rest = wide ? 0 : items.length - limit;
+  return (rest > 0 ? [...items.slice(0, limit), `+${rest}`] : items).join();
 }
 
 /** As short as kubectl's ages: `45s`, `7m`, `5h`, `12d`. */

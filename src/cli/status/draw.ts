@@ -1,10 +1,10 @@
-import { drawProblem, MARK } from '../output/checks';
+import { drawMarkedProblem, MARK } from '../output/checks';
 import { paragraphs, toned, type Line } from '../output/line';
 import type { DrawOptions } from '../output/print';
 import { drawTable, type Column } from '../output/table';
 import { count, some } from '../output/words';
 import type { StatusReport } from './judge';
-import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, REFUSED_PODS, SERVICES } from './tables';
+import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, RANGES, REFUSED_PODS, SERVICES } from './tables';
 import type { Problem } from '../../model/problem';
 
 /** One broken node or switch gives these by the hundred. */
@@ -17,6 +17,7 @@ const REPEATING_REASONS = [
   'LinkDown',
   'DuplicateAddress',
   'NotProgrammed',
+  'AddressesNotReleased',
 ];
 const MAX_OF_ONE_REASON = 3;
 
@@ -45,6 +46,7 @@ export function drawStatus(status: StatusReport, { wide, columns }: DrawOptions)
     headline(status),
     drawTable(NODES, status.nodes, wide),
     drawTable(NETWORKS, status.networks, wide),
+    drawTable(RANGES, status.ranges, wide),
     services.length > 0 ? namespaced(SERVICES, services) : [[nothing]],
     namespaced(PORTALS, portals),
     namespaced(CLAIMS, status.claims),
@@ -84,13 +86,7 @@ function drawProblems(problems: readonly Problem[], { wide, columns }: DrawOptio
   );
   const lines = problems
     .filter((problem) => !omitted.has(problem))
-    .flatMap((problem) =>
-      drawProblem(problem, columns - 2).map((line, row): Line => [
-        row > 0 ? ' ' : MARK[problem.severity === 'error' ? 'failed' : 'warning'],
-        ' ',
-        ...line,
-      ]),
-    );
+    .flatMap((problem) => drawMarkedProblem(problem, columns));
   const rest = toned('faint', `  and ${omitted.size} more like these, which -o wide shows`);
   return omitted.size > 0 ? [...lines, [rest]] : lines;
 }

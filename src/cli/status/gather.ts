@@ -4,10 +4,11 @@ import { likelyClassOf } from '../../model/service/exposure';
 import { readServiceIntent } from '../../model/service/intent';
 import type { ClusterFacts } from '../cluster/facts';
 import { gatherFacts, ifAllowed, type Lister } from '../cluster/gather';
+import { gatherPodAddresses, type PodAddressFacts } from '../cluster/pod-addresses';
 import { misnamedClass } from '../explain/steps/service';
 import { readThickMultus, type ThickMultus } from './multus';
 
-export interface StatusFacts {
+export interface StatusFacts extends PodAddressFacts {
   /** Absent: all. */
   readonly namespace?: string;
   /** Those that opted in, or seem to have meant to. */
@@ -24,14 +25,21 @@ export async function gatherStatus(
   const candidates = (await client.list(Resources.services, { namespace, labelSelector })).filter(
     (service) => isMeant(service) || likelyClassOf(service) !== undefined,
   );
-  const [facts, daemonSets] = await Promise.all([
+  const [facts, addresses, daemonSets] = await Promise.all([
     gatherFacts(client, namespace, candidates),
+    gatherPodAddresses(client),
     ifAllowed(client.list(Resources.daemonSets)),
   ]);
   const services = candidates.filter(
     (service) => isMeant(service) || misnamedClass(service, facts).length > 0,
   );
-  return { namespace, services, facts, thickMultus: daemonSets?.flatMap(readThickMultus) ?? [] };
+  return {
+    namespace,
+    services,
+    facts,
+    ...addresses,
+    thickMultus: daemonSets?.flatMap(readThickMultus) ?? [],
+  };
 }
 
 function isMeant(service: Service): boolean {

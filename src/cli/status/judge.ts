@@ -25,6 +25,7 @@ import type { StatusFacts } from './gather';
 import { multusProblems } from './multus';
 import { networkWarnings, reportNetworks, type NetworkReport } from './networks';
 import { podProblems, podsIn, reportRefusals } from './pods';
+import { reportRanges, type RangeReport } from './ranges';
 import { reportService, type ServiceReport } from './services';
 import type { Problem } from '../../model/problem';
 
@@ -36,6 +37,8 @@ export interface StatusReport {
   readonly controller?: ControllerState;
   readonly nodes: readonly AgentState[];
   readonly networks: readonly NetworkReport[];
+  /** Of Byway's IPAM. */
+  readonly ranges: readonly RangeReport[];
   readonly services: readonly ServiceReport[];
   readonly pools: readonly PoolReport[];
   readonly balancers: readonly BalancerReport[];
@@ -53,17 +56,21 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
   const networks = reportNetworks(gathered);
   const nodes = nodesOf(facts);
   const refusals = reportRefusals(facts, namespace);
+  const listed = new Set(networks.flatMap(({ attachments }) => attachments));
+  const ipam = reportRanges(gathered, listed);
   const problems = [
     ...(facts.daemons ? controllerProblems(facts.daemons.controller) : []),
     ...nodeProblems(nodes, podsIn(facts, namespace)),
-    ...multusProblems(facts, thickMultus, new Set(networks.flatMap(({ attachments }) => attachments))),
+    ...multusProblems(facts, thickMultus, listed),
     ...networkWarnings(facts, networks),
+    ...ipam.problems,
     ...refusals.problems,
     ...podProblems(facts, namespace),
   ];
   const parts = {
     [`Leases in ${SYSTEM_NAMESPACE}`]: facts.daemons,
     PodNetworks: facts.podNetworks,
+    PodAddresses: gathered.podAddresses,
     AddressPools: facts.pools,
     LoadBalancers: facts.balancers,
     LoadBalancerClaims: facts.claims,
@@ -74,6 +81,7 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
     controller: facts.daemons?.controller,
     nodes,
     networks,
+    ranges: ipam.ranges,
     services: services.map((service) => reportService(service, facts)),
     pools: facts.pools?.map(reportPool) ?? [],
     balancers: facts.balancers?.map(reportBalancer) ?? [],

@@ -6,6 +6,7 @@ import { toned, type Span } from '../output/line';
 import type { Column } from '../output/table';
 import { age, listPorts, shortList } from '../output/words';
 import type { NetworkReport } from './networks';
+import type { RangeReport } from './ranges';
 import type { ServiceReport } from './services';
 
 const TONES = {
@@ -42,6 +43,17 @@ export const NETWORKS: Column<NetworkReport>[] = [
   { title: 'PODS', cell: ({ pods }) => pods },
   STATE,
   { title: 'ATTACHMENTS', wide: true, cell: ({ attachments }) => attachments.join() },
+];
+
+export const RANGES: Column<RangeReport>[] = [
+  { title: 'RANGE', cell: ({ range }) => range },
+  { title: 'NETWORK-NAME', cell: ({ networkName }) => networkName },
+  { title: 'ATTACHMENTS', cell: ({ attachments }, wide) => shortList(attachments, wide, 2) },
+  { title: 'SIZE', wide: true, cell: ({ size }) => size },
+  { title: 'USED', cell: ({ used }) => used },
+  { title: 'RESERVED', cell: ({ reserved }) => reserved },
+  { title: 'FREE', cell: ({ free }) => free },
+  STATE,
 ];
 
 export const SERVICES: Column<ServiceReport>[] = [

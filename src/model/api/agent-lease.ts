@@ -14,6 +14,8 @@ export const AgentReport = {
   Pods: 'byway.dev/pods',
   /** Where the plugin is on the node: a `Placement`. */
   Placement: 'byway.dev/placement',
+  /** Present while the node's plugin directory lacks the executable, which Byway's IPAM needs in any placement. */
+  NoBinary: 'byway.dev/no-binary',
   /** `thick` or `thin`. Absent without Multus's config file. */
   Multus: 'byway.dev/multus',
   /** Why the plugin is not where it should be, with the cure. Absent when it is. */

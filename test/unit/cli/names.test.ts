@@ -1,5 +1,6 @@
 import {
   likelyMeant,
+  parseAddressTarget,
   parseNamespace,
   parseNodeName,
   parsePodName,
@@ -7,6 +8,7 @@ import {
   parseTarget,
 } from '../../../src/cli/cluster/names';
 import { commandFirst } from '../../../src/cli/flags';
+import { parseAddress } from '../../../src/model/net/address';
 
 test.each([
   ['web', { name: 'web' }],
@@ -41,6 +43,45 @@ test.each([
   [['pod'], { kind: 'service', name: 'pod' }],
   [['svc/pod/web'], { kind: 'service', namespace: 'pod', name: 'web' }],
 ])('explain takes %j', (words, expected) => expect(parseTarget(...words)).toEqual(expected));
+
+test.each([
+  ...[
+    '192.0.2.5',
+    ' 192.0.2.5/24\r',
+    '192.000.002.005',
+    '192.0.2.5:80',
+    '::ffff:192.0.2.5',
+    'IP/192.0.2.5',
+  ].map((text) => [[text], '192.0.2.5', undefined]),
+  ...[
+    'FD00:0::5',
+    'fd00::5/64',
+    '[fd00::5]:443',
+    'fd00::5%net1',
+    'address/fd00::5/64',
+    'address/fd00--5',
+  ].map((text) => [[text], 'fd00::5', undefined]),
+  [['address', '192.0.2.5'], '192.0.2.5', undefined],
+  [['192.0.2.5.blue'], '192.0.2.5', 'blue'],
+  [['podaddress/192.0.2.5'], '192.0.2.5', ''],
+  [['podaddress.byway.dev/fd00--5.a.b'], 'fd00::5', 'a.b'],
+])('explain takes %j for an address', (words, address, networkName) =>
+  expect(parseAddressTarget(...words)).toEqual({
+    kind: 'address',
+    address: parseAddress(address),
+    networkName,
+  }),
+);
+
+test.each(['address', 'address/web', 'ip/web:80', 'fd00--5', 'cafe:80', 'db.12', 'pod/192.0.2.5', '1/web'])(
+  '%j is left to name a Service or pod',
+  (text) => expect(parseAddressTarget(text)).toBeUndefined(),
+);
+
+test.each([['192.0.2.256'], ['192.0.2'], ['192.0.2.5/33'], ['fd00:::5'], ['address/fd00::g'], ['ip', 'web']])(
+  '%j is refused as no address',
+  (...words) => expect(() => parseAddressTarget(...words)).toThrow('is not an IP address'),
+);
 
 test("a second name is refused, as is a node's name that would widen a selector", () => {
   expect(() => parseTarget('web', 'client')).toThrow('a client goes after --from');

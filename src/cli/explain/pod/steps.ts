@@ -18,6 +18,7 @@ import { unreadableRequest, whyNotAttached } from '../steps/client';
 import { notAsPlanned } from '../steps/client-link';
 import { checkAgentOn } from '../steps/slices-and-agents';
 import type { PodContext } from './gather';
+import { checkIpam, whyNoAddress } from './ipam';
 import type { BackedService } from './services';
 
 export function podSteps(context: PodContext, backs: readonly BackedService[]): CheckResult[] {
@@ -29,10 +30,16 @@ export function podSteps(context: PodContext, backs: readonly BackedService[]): 
     checkPodRules(context),
     checkAgentOn(facts.daemons, pod.nodeName ?? ''),
   ];
-  return [checkNetworks(context), ...(isAttached ? attached() : []), ...checkServices(context, backs)];
+  return [
+    checkNetworks(context),
+    ...checkIpam(context),
+    ...(isAttached ? attached() : []),
+    ...checkServices(context, backs),
+  ];
 }
 
-function checkNetworks({ pod, facts }: PodContext): CheckResult {
+function checkNetworks(context: PodContext): CheckResult {
+  const { pod, facts } = context;
   const warnings = podWarnings(facts, [pod]);
   if (pod.hostNetwork) {
     const why = "it uses its node's network, which gets Services only from an agent run with --host-network";
@@ -46,7 +53,10 @@ function checkNetworks({ pod, facts }: PodContext): CheckResult {
   const requested = [...new Set(pod.requested)];
   const joined = new Set(pod.running?.links.map(({ attachment }) => attachment));
   const missing = requested.filter((attachment) => !joined.has(attachment));
-  const causes = missing.flatMap((attachment) => attachmentFaults(facts, attachment));
+  const causes = missing.flatMap((attachment) => [
+    ...attachmentFaults(facts, attachment),
+    ...(pod.running ? [] : whyNoAddress(context, attachment)),
+  ]);
   const problems =
     causes.length > 0 ? causes : missing.slice(0, 1).map((each) => whyNotAttached(facts, pod, each));
   const summary =
