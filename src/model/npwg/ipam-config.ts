@@ -81,8 +81,8 @@ export function bywayIpamOf(plugin: JsonObject): JsonObject | undefined {
 /** Throws an error that names the range, the key and the cure. */
 export function parseIpamConfig(ipam: JsonObject): IpamConfig {
   const entries = naming(ipam, () => objectsField(ipam, 'ipRanges') ?? []);
-  const { networkName, gateway, reserved, ...rest } = naming(entries[0] ?? ipam, () => parseShared(ipam));
   const all = field(ipam, 'range') ? [ipam, ...entries] : entries;
+  const { networkName, gateway, reserved, ...rest } = naming(all[0] ?? ipam, () => parseShared(ipam));
   if (all.length > MAX_RANGES) throw new Error(`"ipam" has more than the limit of ${MAX_RANGES} ranges`);
   if (all.length === 0 && rest.addresses.length === 0)
     throw new Error('"ipam" has no "range". Add one, such as "192.0.2.0/24"');

@@ -1,6 +1,8 @@
+import fc from 'fast-check';
 import { formatAddress } from '../../../src/model/net/address';
-import { addressAt } from '../../../src/model/net/address-range';
+import { addressAt, without } from '../../../src/model/net/address-range';
 import { readIpam } from '../../../src/model/npwg/ipam';
+import { parseIpamConfig } from '../../../src/model/npwg/ipam-config';
 
 function read(config) {
   const { ranges, gateways } = readIpam(typeof config === 'string' ? config : JSON.stringify(config));
@@ -85,3 +87,22 @@ test.each(['', '{', '[]', '{"ipam":7}', '{"ipam":{"type":"host-local","subnet":"
   '%j has nothing',
   (text) => expect(read(text)).toEqual([[], []]),
 );
+
+test("a wrong key of Byway's section is blamed on the range beside it", () => {
+  const ipam = { range: '10.0.0.0/24', ipRanges: [{ range: 'fd00::/64' }], exlude: [] };
+  expect(() => parseIpamConfig(ipam)).toThrow('range "10.0.0.0/24"');
+});
+
+test('a range without its holes has the other addresses, in order and in the fewest parts', () => {
+  const end = fc.bigInt({ min: 0n, max: 30n });
+  const range = fc.record({ family: fc.constant('IPv4'), first: end, last: end });
+  const all = Array.from({ length: 31 }, (_, at) => BigInt(at));
+  const numbersIn = ({ first, last }) => all.filter((each) => first <= each && each <= last);
+  const property = fc.property(range, fc.array(range, { maxLength: 4 }), (whole, holes) => {
+    const left = numbersIn(whole).filter((each) => !holes.flatMap(numbersIn).includes(each));
+    const parts = without(whole, holes);
+    expect(parts.flatMap(numbersIn)).toEqual(left);
+    expect(parts).toHaveLength(left.filter((each) => !left.includes(each - 1n)).length);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
