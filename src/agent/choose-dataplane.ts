@@ -4,7 +4,7 @@ import { describeError, hasCode } from '../model/errors';
 import type { Address } from '../model/net/address';
 import type { Dataplane, DataplaneName } from '../proxy/dataplane';
 import type { Section } from '../proxy/section';
-import { dataplaneNamed } from '../proxy/select-dataplane';
+import { firstDataplane, whyMissing } from '../proxy/select-dataplane';
 import { packEndpoints } from '../proxy/services/service';
 import type { Logger } from '../telemetry/log';
 
@@ -37,26 +37,22 @@ const TRIAL: Section = {
 
 /** The first of these that takes the rules. */
 export async function chooseDataplane(names: readonly DataplaneName[], log: Logger): Promise<Dataplane> {
-  const reasons: string[] = [];
-  for (const name of names) {
-    const dataplane = await dataplaneNamed(name);
+  const chosen = await firstDataplane(names, async (dataplane) => {
     const reason = await whyUnusable(dataplane);
-    if (reason === undefined) {
-      log.info({ dataplane: name }, 'chose a data plane');
-      return dataplane;
-    }
-    log.warn({ dataplane: name, reason }, 'a data plane does not work on this node');
-    reasons.push(`${name} (${reason})`);
-  }
-  throw new Error(`this node's kernel and programs support none of these data planes: ${reasons.join(', ')}`);
+    if (reason !== undefined)
+      log.warn({ dataplane: dataplane.name, reason }, 'a data plane does not work on this node');
+    return reason;
+  });
+  log.info({ dataplane: chosen.name }, 'chose a data plane');
+  return chosen;
 }
 
 async function whyUnusable(dataplane: Dataplane): Promise<string | undefined> {
   const netns = Netns.create();
   try {
-    if (!(await dataplane.isUsable(netns))) return 'the kernel or the programs for it are missing';
-    await dataplane.apply(netns, undefined, TRIAL);
-    return undefined;
+    const missing = await whyMissing(dataplane, netns);
+    if (missing === undefined) await dataplane.apply(netns, undefined, TRIAL);
+    return missing;
   } catch (error) {
     // Such as a passing lack of memory, for which no pod should move to another data plane.
     if (dataplane.name === 'nftables' && !hasCode(error, 'ENOENT', 'ENOTSUP')) throw error;
