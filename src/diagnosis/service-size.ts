@@ -1,5 +1,5 @@
 import type { SizedService } from '../model/service/limits';
-import { authorOf, slicesInUse } from '../model/service/slices-in-use';
+import { slicesInUse } from '../model/service/slices-in-use';
 import type { ServiceInfo } from './objects/service';
 import type { SliceInfo } from './objects/slice';
 
@@ -10,13 +10,11 @@ export function measureService(
 ): Omit<SizedService, 'name'> | undefined {
   const { intent, clusterIPs, ports, sourceRangeCount } = service;
   if (!intent.served || clusterIPs.length === 0) return undefined;
-  const usable = [...slices].flatMap(({ backends, manager }) =>
-    backends === undefined ? [] : { backends, author: authorOf(manager) },
-  );
+  const usable = [...slices].filter(({ backends }) => backends !== undefined);
   const used = slicesInUse({ hasSelector: intent.backends.from !== 'slices' }, usable);
   const size = {
     ports: ports.length,
-    backends: used.reduce((sum, { backends }) => sum + backends, 0),
+    backends: used.reduce((sum, { backends = 0 }) => sum + backends, 0),
     sourceRanges: sourceRangeCount,
   };
   return { createdAt: service.createdAt, size };

@@ -1,6 +1,5 @@
 import { keyOf } from '../../kube/objects';
-import { authorOf, slicesInUse } from '../../model/service/slices-in-use';
-import { KUBERNETES_SLICE_MANAGER } from '../../model/api/names';
+import { slicesInUse } from '../../model/service/slices-in-use';
 import type { ServedIntent } from '../../model/service/intent';
 import type { SliceInfo } from '../../diagnosis/objects/slice';
 import type { ControllerCaches } from '../caches/caches';
@@ -41,8 +40,5 @@ function networkOf({ attachments, networks }: ControllerCaches, { attachment }: 
 }
 
 function hasBackend({ backends }: ServedIntent, slices: Iterable<SliceInfo>): boolean {
-  const usable = [...slices]
-    .filter(({ manager }) => manager !== KUBERNETES_SLICE_MANAGER)
-    .map(({ manager, isLive }) => ({ author: authorOf(manager), isLive }));
-  return slicesInUse({ hasSelector: backends.from !== 'slices' }, usable).some(({ isLive }) => isLive);
+  return slicesInUse({ hasSelector: backends.from !== 'slices' }, [...slices]).some(({ isLive }) => isLive);
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { EndpointSlice, ObjectMeta, SliceEndpoint, SlicePort } from '../../kube/objects';
 import { KUBERNETES_SLICE_MANAGER, Label, MANAGER } from '../../model/api/names';
+import { authorOf, type SliceAuthor } from '../../model/service/slices-in-use';
 
 const MAX_PLAIN_KEY_LENGTH = 256;
 
@@ -19,6 +20,8 @@ export interface SliceInfo {
   readonly uid: string;
   readonly serviceName?: string;
   readonly manager?: string;
+  /** On all but Kubernetes' own, whose addresses are the primary network's. */
+  readonly author?: SliceAuthor;
   /** Whether any endpoint is ready or serving. */
   readonly isLive?: boolean;
   /** On those that agents may use: its ports times its endpoints that are ready or serving. */
@@ -45,6 +48,7 @@ export function trimSlice({ metadata, addressType, ports, endpoints }: EndpointS
     uid,
     serviceName: labels?.[Label.ServiceName],
     manager,
+    author: manager === KUBERNETES_SLICE_MANAGER ? undefined : authorOf(manager),
     isLive: live > 0,
     backends: isUsable ? (ports ?? []).filter(({ port }) => port).length * live : undefined,
   };

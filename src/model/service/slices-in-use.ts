@@ -8,7 +8,7 @@ export function authorOf(manager: string | undefined): SliceAuthor {
   return manager === MANAGER ? 'byway' : manager === LEGACY_SLICE_MANAGER ? 'legacy' : 'user';
 }
 
-export function slicesInUse<T extends { readonly author: SliceAuthor }>(
+export function slicesInUse<T extends { readonly author?: SliceAuthor }>(
   { hasSelector }: { readonly hasSelector: boolean },
   slices: readonly T[],
 ): T[] {
