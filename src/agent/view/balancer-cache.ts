@@ -3,6 +3,7 @@ import type { Store } from '../../kube/store';
 import type { SharePort } from '../../model/api/balancer';
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { append } from '../../model/groups';
+import { isIpvlan } from '../../model/npwg/parent-links';
 import type { PodReference } from '../../model/sandbox-record';
 import type { GatewayConfig } from '../../proxy/gateway/config';
 import type { ReturnGateway } from '../../proxy/gateway/return-paths';
@@ -122,12 +123,12 @@ export class BalancerCache {
     const spec = this.caches.services.get(keyOf(service));
     if (spec?.uid !== service.uid || this.serviceCache.isRefused(spec)) return undefined;
     // The pods of a node share one hardware address there, so a backend can't tell the gateway from the rest.
-    const isIpvlan = /"type"\s*:\s*"ipvlan"/.test(this.caches.attachments.get(network)?.config ?? '');
+    const sharesMac = isIpvlan(this.caches.attachments.get(network)?.config ?? '');
     return {
       spec,
       slices: this.serviceCache.slicesByService.get(keyOf(service)),
       // Without a selector the backends may be machines that Byway doesn't program.
-      keepsClient: spec.externalLocal && spec.hasSelector && !isIpvlan,
+      keepsClient: spec.externalLocal && spec.hasSelector && !sharesMac,
     };
   }
 

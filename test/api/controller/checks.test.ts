@@ -235,6 +235,7 @@ describe('an attachment and its Services are told', () => {
     ['{"type": "macvlan" "master": "data0"}', 'is not valid JSON'],
     ['{"master": "data0"}', 'neither "type" nor "plugins"'],
     ['{"cniVersion": "3.1", "type": "macvlan"}', 'cniVersion "3.1"'],
+    ['{"type": "macvlan", "Type": "ipvlan"}', 'one key with two values'],
     ['{"type": "macvlan", "ipam": {"type": "byway", "subnet": "10.0.0.0/24"}}', 'Write "range"'],
   ]) {
     it(`of the config ${config}`, async (t) => {
