@@ -117,3 +117,11 @@ test("it gives way to Multus's pod before Multus's file is there, but not to a n
   fs.writeFileSync(join(configs, '00-multus.conf'), JSON.stringify({ type: 'multus-shim' }));
   await eventually(async () => expect((await reports())[AgentReport.Multus]).toBe('thick'));
 });
+
+test("it reports a plugin directory without Byway's executable, whatever the placement", async () => {
+  expect(await reports()).not.toHaveProperty([AgentReport.NoBinary]);
+  await node.agent.stop();
+  fs.rmSync(join(node.directory, 'bin/byway'));
+  await node.startAgent(...flags, '--placement', 'none');
+  await eventually(async () => expect(await reports()).toHaveProperty([AgentReport.NoBinary]));
+});
