@@ -10,6 +10,7 @@ import { change } from './experiments/change';
 import { connect } from './experiments/connect';
 import { delay } from './experiments/delay';
 import { failover } from './experiments/failover';
+import { ipam, ipamMacvlan } from './experiments/ipam';
 import { ready } from './experiments/ready';
 import { start } from './experiments/start';
 import type { ExperimentName } from './measurements';
@@ -32,6 +33,8 @@ const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   connect,
   start,
   failover,
+  ipam,
+  'ipam-macvlan': ipamMacvlan,
 };
 const NEIGHBOUR_LIMIT = 'net.ipv4.neigh.default.gc_thresh3';
 const NEIGHBOURS_NEEDED = 16_384;

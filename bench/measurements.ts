@@ -1,9 +1,10 @@
 import { WITHOUT_AFFINITY } from './experiments/add-affinity';
+import { HOST_LOCAL } from './experiments/ipam';
 import type { SHAPES } from './cluster/large-services';
 import { KUBE_PROXIES } from './cluster/proxies';
 
 export type ExperimentName =
-  'add-nothing' | 'add' | 'add-affinity' | 'delay' | 'ready' | 'change' | 'connect' | 'start' | 'failover';
+  'add-nothing' | 'add' | 'add-affinity' | 'delay' | 'ready' | 'change' | 'connect' | 'start' | 'failover' | 'ipam' | 'ipam-macvlan';
 
 /** One quantity that an experiment measures, at whatever scale. */
 export interface Measurement {
@@ -77,6 +78,25 @@ export const ADD_NOTHING: Measurement = {
   experiment: 'add-nothing',
   ...timed,
   peers: ['empty-node'],
+};
+export const IPAM: Measurement = {
+  name: 'ipam',
+  work: "All ADDs with Byway's IPAM, 16 at a time",
+  experiment: 'ipam',
+  ...timed,
+  peers: [HOST_LOCAL],
+};
+export const IPAM_PROCESSOR: Measurement = {
+  ...IPAM,
+  name: 'ipam-processor',
+  work: 'Processor time for each of those ADDs',
+  quantity: 'processor',
+};
+export const IPAM_MACVLAN: Measurement = {
+  ...IPAM,
+  name: 'ipam-macvlan',
+  work: 'The same ADDs of macvlan alone',
+  experiment: 'ipam-macvlan',
 };
 export const PEAK: Measurement = {
   name: 'peak',

@@ -16,6 +16,7 @@ const at = (services: number, more: Partial<Scale> = {}): Scale => ({
   ...more,
 });
 const CROWDED = at(1000, { pods: 250 });
+const BURST = at(10, { pods: 500 });
 
 function row(measurement: Measurement, scale: Scale, target?: Row['target']): Row {
   const { services, endpoints, pods } = scale;
@@ -46,6 +47,9 @@ export const HEADLINES: readonly Row[] = [
   row(measurements.ADD_MULTUS, at(1000), { ratio: 1.5 }),
   row(measurements.ADD_AFFINITY, at(400), { ratio: 1.5 }),
   row(measurements.ADD_NOTHING, at(100), { ratio: 1.2 }),
+  { ...row(measurements.IPAM, BURST, { ratio: 2 }), name: 'ipam-add' },
+  { ...row(measurements.IPAM_PROCESSOR, BURST), name: 'ipam-processor' },
+  { ...row(measurements.IPAM_MACVLAN, BURST), name: 'ipam-macvlan' },
   row(measurements.CONNECT, at(5000), { ratio: 1.15 }),
   row(measurements.CONNECT_BARE, at(5000)),
   row(measurements.RESIDENT, CROWDED, { ratio: 1.25 }),

@@ -16,22 +16,38 @@ import * as work from './workload';
 
 /** One side's cluster: a control plane, its endpoint controller, the Services, and a host that is every backend. */
 export class BenchCluster {
+  /** Byway's side only. */
+  readonly controller: BywayDaemon;
   #filled = { services: 0, endpoints: 0 };
 
   private constructor(
     readonly side: work.Side,
     readonly api: ControlPlane,
     readonly meterPath: string,
-  ) {}
+  ) {
+    this.controller = new BywayDaemon(api.site, 'controller', [EXECUTABLE, 'controller']);
+  }
 
   static async start(side: work.Side): Promise<BenchCluster> {
     const api = await startControlPlane();
     const cluster = new BenchCluster(side, api, await Meter.compile(api.directory));
-    const addresses = [{ type: 'InternalIP', address: nodeNetworks(1)[0]?.address }];
-    await api.request('POST', '/api/v1/nodes', { metadata: { name: work.NODE_NAME }, status: { addresses } });
+    await cluster.addNode(1);
     await cluster.#startBackend();
     await (side === 'byway' ? cluster.#startByway() : cluster.#startKubernetes());
     return cluster;
+  }
+
+  /** Runs `body` on a cluster of Byway's that no other experiment sees. */
+  static async use<T>(body: (cluster: BenchCluster) => Promise<T>): Promise<T> {
+    const cluster = await BenchCluster.start('byway');
+    return body(cluster).finally(() => cluster.api.stop());
+  }
+
+  /** The object alone. */
+  async addNode(index: number): Promise<void> {
+    const addresses = [{ type: 'InternalIP', address: nodeNetworks(index)[0]?.address }];
+    const node = { metadata: { name: work.nodeName(index) }, status: { addresses } };
+    await this.api.request('POST', '/api/v1/nodes', node);
   }
 
   /** Makes, rewrites and deletes Services and slices until there are just those of this scale. */
@@ -85,14 +101,13 @@ export class BenchCluster {
     const own = [work.Link.endpoints, ...SERVICE_CIDRS.slice(0, 1)].map(
       (cidr) => `route add local ${cidr} dev lo`,
     );
-    await host.ip(...own, `route add ${work.PRIMARY_SUBNET} via ${work.Link.node}`);
+    await host.ip(...own, `route add ${work.PRIMARY_SUBNET} via ${work.Link.node(1)}`);
     await new Daemon(host, 'meter').start([this.meterPath, 'serve', `${BACKEND_PORT}`]);
   }
 
   async #startByway(): Promise<void> {
-    const { api } = this;
+    const { api, controller } = this;
     await applyAccess(api);
-    const controller = new BywayDaemon(api.site, 'controller', [EXECUTABLE, 'controller']);
     copyFileSync(
       await api.kubeconfigFor(SYSTEM_NAMESPACE, 'byway-controller', { inside: true }),
       controller.kubeconfig,

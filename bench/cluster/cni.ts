@@ -18,6 +18,11 @@ export const MACVLAN = {
   },
 };
 
+export const MACVLAN_WITH_BYWAY = {
+  ...MACVLAN,
+  ipam: { type: 'byway', range: Link.subnet, range_start: Link.firstPod, range_end: Link.lastPod },
+};
+
 export const PORTMAP = {
   name: 'cluster',
   type: 'portmap',

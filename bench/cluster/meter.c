@@ -7,7 +7,7 @@
 //                                    Tries each destination in order until it is reached. Prints "waiting" at the
 //                                    first miss, and "reached TIME" or "late" at the end.
 //   meter connect ROUNDS             Connects to the destinations in turn. Prints a line of durations each round.
-//   meter time FILE PROGRAM          Runs it, and writes its duration and peak resident KiB to FILE.
+//   meter time FILE PROGRAM          Runs it, and writes its duration, peak resident KiB and processor time to FILE.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <err.h>
@@ -19,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -123,7 +124,9 @@ static int time_program(const char *file, char **argv) {
   long long ended = now();
   FILE *report = fopen(file, "w");
   if (!report) err(2, "open %s", file);
-  fprintf(report, "%lld %ld\n", ended - began, usage.ru_maxrss);
+  struct timeval used;
+  timeradd(&usage.ru_utime, &usage.ru_stime, &used);
+  fprintf(report, "%lld %ld %lld\n", ended - began, usage.ru_maxrss, used.tv_sec * 1000000000LL + used.tv_usec * 1000LL);
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

@@ -10,7 +10,7 @@ import { Accounting } from './accounting';
 import { Meter } from './meter';
 import { commandOf, type Proxy } from './proxies';
 import type { BenchCluster } from './cluster';
-import { Link, NODE_NAME } from './workload';
+import { Link, nodeName } from './workload';
 
 /** A node without a kubelet, and with one proxy. */
 export class BenchNode extends Host {
@@ -22,8 +22,9 @@ export class BenchNode extends Host {
     readonly cluster: BenchCluster,
     readonly proxy: Proxy,
     private readonly command: Argv,
+    private readonly index: number,
   ) {
-    super(cluster.api.site, NODE_NAME);
+    super(cluster.api.site, nodeName(index));
     this.accounting = new Accounting(cluster.api.directory);
     this.meter = new Meter(this, cluster.meterPath);
   }
@@ -33,8 +34,9 @@ export class BenchNode extends Host {
     cluster: BenchCluster,
     proxy: Proxy,
     body: (node: BenchNode) => Promise<T>,
+    index = 1,
   ): Promise<T> {
-    const node = new BenchNode(cluster, proxy, await commandOf(proxy, cluster));
+    const node = new BenchNode(cluster, proxy, await commandOf(proxy, cluster, nodeName(index)), index);
     try {
       await node.#boot();
       return await body(node);
@@ -71,13 +73,13 @@ export class BenchNode extends Host {
 
   async #boot(): Promise<void> {
     await this.powerOn([], [plan.SHARED_IPAM_DIR]);
-    const own = plan.nodeNetworks(1).slice(0, 1);
+    const own = plan.nodeNetworks(this.index).slice(0, 1);
     await this.plugIn(
       plan.CLUSTER_BRIDGE,
       'eth0',
       own.map(({ address, prefix }) => `${address}/${prefix}`),
     );
-    await this.plugIn(plan.DATA_BRIDGE, 'data0', [`${Link.node}/${Link.prefix}`]);
+    await this.plugIn(plan.DATA_BRIDGE, 'data0', [`${Link.node(this.index)}/${Link.prefix}`]);
     await this.forward();
     await this.ip(`route add default via ${Link.backend}`);
   }

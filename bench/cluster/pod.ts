@@ -1,19 +1,21 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { EXECUTABLE } from '../../build/paths';
+import { DIST, EXECUTABLE } from '../../build/paths';
 import { CNI_PLUGINS } from '../../build/setup/requirements';
 import { Annotation } from '../../src/model/api/names';
 import { run } from '../../test/lab/command';
 import { NETWORK, pod } from '../../test/lab/manifests';
 import { addressIn, bywayAttaching, type CniResult, MACVLAN, type Plugin, PRIMARY } from './cni';
 import type { BenchNode } from './node';
-import { networkStatus, NODE_NAME, PODS } from './workload';
+import { networkStatus, PODS } from './workload';
 
 export const BYWAY_ATTACHING = bywayAttaching({ [Annotation.Networks]: NETWORK });
 
 export interface Cost {
   readonly ms: number;
   readonly peakMib: number;
+  /** Its children's included. */
+  readonly processorMs: number;
 }
 
 export interface CallOptions {
@@ -39,8 +41,8 @@ export class BarePod {
   readonly #results = new Map<string, CniResult>();
 
   private constructor(
-    private readonly node: BenchNode,
-    private readonly pod: PodName,
+    readonly node: BenchNode,
+    readonly pod: PodName,
   ) {
     this.netns = `/run/netns/${pod.name}`;
   }
@@ -48,7 +50,7 @@ export class BarePod {
   /** One that has its primary network, and nothing else yet. */
   static async create(node: BenchNode): Promise<BarePod> {
     const name = `client-${++serial}`;
-    const manifest: unknown = pod(name, { node: NODE_NAME });
+    const manifest: unknown = pod(name, { node: node.name });
     const { metadata } = (await node.cluster.api.request('POST', PODS, manifest)) as {
       metadata: PodName;
     };
@@ -89,8 +91,14 @@ export class BarePod {
   /** Runs a chained plugin, and returns what its process cost from exec to exit. */
   async call(plugin: Plugin, options: CallOptions = {}): Promise<Cost> {
     await this.#exec(plugin, options);
-    const [ns, kib] = readFileSync(this.node.path(`/run/${this.pod.name}.call`), 'utf8').split(' ');
-    return { ms: Number(ns) / 1e6, peakMib: Number(kib) / 1024 };
+    const [ns, kib, processorNs] = readFileSync(this.node.path(`/run/${this.pod.name}.call`), 'utf8').split(' ');
+    return { ms: Number(ns) / 1e6, peakMib: Number(kib) / 1024, processorMs: Number(processorNs) / 1e6 };
+  }
+
+  /** Those that the kernel has on the secondary interface, but for link-local ones. */
+  async addresses(): Promise<string[]> {
+    const show = ['ip', '-netns', this.pod.name, '-oneline', 'address', 'show', 'net1', 'scope', 'global'];
+    return (await this.node.run(show)).match(/(?<=inet6? )[^/]+/g) ?? [];
   }
 
   async remove(): Promise<void> {
@@ -118,7 +126,7 @@ export class BarePod {
         CNI_CONTAINERID: name,
         CNI_NETNS: this.netns,
         CNI_IFNAME: ifname,
-        CNI_PATH: CNI_PLUGINS,
+        CNI_PATH: `${CNI_PLUGINS}:${DIST}`,
         CNI_ARGS: `IgnoreUnknown=1;K8S_POD_NAMESPACE=${namespace};K8S_POD_NAME=${name};K8S_POD_UID=${uid}`,
       },
     });

@@ -3,7 +3,7 @@ import { SYSTEM_NAMESPACE } from '../../src/model/api/names';
 import { API_URL } from '../../test/lab/addresses';
 import { flags } from '../../test/lab/control-plane';
 import type { BenchCluster } from './cluster';
-import { NODE_NAME, PRIMARY_SUBNET, type Side } from './workload';
+import { PRIMARY_SUBNET, type Side } from './workload';
 
 export interface Proxy {
   readonly name: string;
@@ -21,13 +21,13 @@ export const KUBE_PROXIES = (['nftables', 'iptables'] as const).map((mode): Prox
 export const PROXIES = [BYWAY, ...KUBE_PROXIES, BYWAY_IPTABLES];
 
 /** Each runs with the rights that it ships with. */
-export async function commandOf({ side, mode }: Proxy, { api }: BenchCluster): Promise<string[]> {
+export async function commandOf({ side, mode }: Proxy, { api }: BenchCluster, node: string): Promise<string[]> {
   if (side === 'byway') {
     const kubeconfig = await api.kubeconfigFor(SYSTEM_NAMESPACE, 'byway-agent', {
-      node: NODE_NAME,
+      node,
       inside: true,
     });
-    return [EXECUTABLE, 'agent', ...flags({ kubeconfig, 'node-name': NODE_NAME, backend: mode })];
+    return [EXECUTABLE, 'agent', ...flags({ kubeconfig, 'node-name': node, backend: mode })];
   }
   const keys = await api.pki.issue('kube-proxy', '/CN=system:kube-proxy');
   const settings = flags({

@@ -13,18 +13,20 @@ export interface Scale {
 /** Byway and its peers have a cluster each, so that neither has to read the other's objects. */
 export type Side = 'byway' | 'kubernetes';
 
-export const NODE_NAME = 'n1';
+export const nodeName = (index: number): string => `n${index}`;
+export const NODE_NAME = nodeName(1);
 export const ATTACHMENT = `default/${NETWORK}`;
 export const SERVICES = '/api/v1/namespaces/default/services';
 export const SLICES = '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices';
 export const PODS = '/api/v1/namespaces/default/pods';
+export const POD_ADDRESSES = '/apis/byway.dev/v1alpha1/podaddresses';
 
-/** One link holds the node, the pods' secondary interfaces and all endpoints. */
+/** One link holds the nodes, the pods' secondary interfaces and all endpoints. */
 export const Link = {
   subnet: '172.16.0.0/14',
   prefix: 14,
   backend: '172.16.0.1',
-  node: '172.16.0.2',
+  node: (index: number): string => `172.16.0.${1 + index}`,
   firstPod: '172.16.1.1',
   lastPod: '172.16.255.254',
   endpoints: '172.18.0.0/15',
