@@ -6,6 +6,7 @@ import { describeError } from '../src/model/errors';
 import { add } from './experiments/add';
 import { addAffinity } from './experiments/add-affinity';
 import { addNothing } from './experiments/add-nothing';
+import { allocate } from './experiments/allocate';
 import { change } from './experiments/change';
 import { connect } from './experiments/connect';
 import { delay } from './experiments/delay';
@@ -33,6 +34,7 @@ const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   connect,
   start,
   failover,
+  allocate,
   ipam,
   'ipam-macvlan': ipamMacvlan,
 };

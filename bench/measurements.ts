@@ -1,10 +1,11 @@
 import { WITHOUT_AFFINITY } from './experiments/add-affinity';
+import { FEW_IN_USE, SMALL_SUBNET } from './experiments/allocate';
 import { HOST_LOCAL } from './experiments/ipam';
 import type { SHAPES } from './cluster/large-services';
 import { KUBE_PROXIES } from './cluster/proxies';
 
 export type ExperimentName =
-  'add-nothing' | 'add' | 'add-affinity' | 'delay' | 'ready' | 'change' | 'connect' | 'start' | 'failover' | 'ipam' | 'ipam-macvlan';
+  'add-nothing' | 'add' | 'add-affinity' | 'delay' | 'ready' | 'change' | 'connect' | 'start' | 'failover' | 'ipam' | 'ipam-macvlan' | 'allocate';
 
 /** One quantity that an experiment measures, at whatever scale. */
 export interface Measurement {
@@ -97,6 +98,27 @@ export const IPAM_MACVLAN: Measurement = {
   name: 'ipam-macvlan',
   work: 'The same ADDs of macvlan alone',
   experiment: 'ipam-macvlan',
+};
+export const ALLOCATE: Measurement = {
+  name: 'allocate-many',
+  work: 'Allocation with 10,000 addresses in use',
+  experiment: 'allocate',
+  quantity: 'many',
+  unit: 'ms',
+  peers: [FEW_IN_USE],
+};
+export const ALLOCATE_FULL: Measurement = {
+  ...ALLOCATE,
+  name: 'allocate-full',
+  work: 'Allocation with 10,000 of 10,010 in use',
+  quantity: 'full',
+};
+export const ALLOCATE_HUGE: Measurement = {
+  ...ALLOCATE,
+  name: 'allocate-64',
+  work: 'Allocation in a /64',
+  quantity: 'huge',
+  peers: [SMALL_SUBNET],
 };
 export const PEAK: Measurement = {
   name: 'peak',

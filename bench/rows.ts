@@ -50,6 +50,10 @@ export const HEADLINES: readonly Row[] = [
   { ...row(measurements.IPAM, BURST, { ratio: 2 }), name: 'ipam-add' },
   { ...row(measurements.IPAM_PROCESSOR, BURST), name: 'ipam-processor' },
   { ...row(measurements.IPAM_MACVLAN, BURST), name: 'ipam-macvlan' },
+  ...[measurements.ALLOCATE, measurements.ALLOCATE_FULL, measurements.ALLOCATE_HUGE].map((measurement) => ({
+    ...row(measurement, at(1, { pods: 10_000 }), { ratio: 1.5 }),
+    name: measurement.name,
+  })),
   row(measurements.CONNECT, at(5000), { ratio: 1.15 }),
   row(measurements.CONNECT_BARE, at(5000)),
   row(measurements.RESIDENT, CROWDED, { ratio: 1.25 }),

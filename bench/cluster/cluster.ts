@@ -87,8 +87,8 @@ export class BenchCluster {
     await untilIdle(() => processorMsOf(this.api.apiServer.procPath), 500, 120_000);
   }
 
-  async deletePods(): Promise<void> {
-    await this.api.request('DELETE', `${work.PODS}?gracePeriodSeconds=0`);
+  async deletePods(node: string): Promise<void> {
+    await this.api.request('DELETE', `${work.PODS}?gracePeriodSeconds=0&fieldSelector=spec.nodeName=${node}`);
   }
 
   async #startBackend(): Promise<void> {

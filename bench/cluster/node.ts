@@ -47,7 +47,7 @@ export class BenchNode extends Host {
     } finally {
       await node.kill();
       rmSync(node.directory, { recursive: true, force: true });
-      await cluster.deletePods();
+      await cluster.deletePods(node.name);
     }
   }
 

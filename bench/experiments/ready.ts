@@ -50,7 +50,7 @@ export const ready: Experiment = async (session, scale, samples) => {
   done.abort();
   for (const { cluster } of contenders) {
     await cluster.api.request('DELETE', `${work.SERVICES}/${NAME}`);
-    await cluster.deletePods();
+    await cluster.deletePods(work.NODE_NAME);
   }
 };
 
