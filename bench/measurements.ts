@@ -5,7 +5,18 @@ import type { SHAPES } from './cluster/large-services';
 import { KUBE_PROXIES } from './cluster/proxies';
 
 export type ExperimentName =
-  'add-nothing' | 'add' | 'add-affinity' | 'delay' | 'ready' | 'change' | 'connect' | 'start' | 'failover' | 'ipam' | 'ipam-macvlan' | 'allocate';
+  | 'add-nothing'
+  | 'add'
+  | 'add-affinity'
+  | 'delay'
+  | 'ready'
+  | 'change'
+  | 'connect'
+  | 'start'
+  | 'failover'
+  | 'ipam'
+  | 'ipam-macvlan'
+  | 'allocate';
 
 /** One quantity that an experiment measures, at whatever scale. */
 export interface Measurement {

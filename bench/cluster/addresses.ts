@@ -27,7 +27,11 @@ export async function addNetwork({ api }: BenchCluster, { name, ipam }: Network)
 }
 
 /** Writes a Pod on node 2 for each address, and the PodAddress that its agent would have made. */
-export async function occupy(cluster: BenchCluster, network: Network, used: readonly Prefix[]): Promise<void> {
+export async function occupy(
+  cluster: BenchCluster,
+  network: Network,
+  used: readonly Prefix[],
+): Promise<void> {
   const node = nodeName(2);
   await inParallel([...used.entries()], 16, async ([index, prefix]) => {
     progress(`writing address ${index + 1} of ${used.length}`);
@@ -47,7 +51,13 @@ export async function timeAllocation(node: BenchNode, network: Network): Promise
   const { cluster } = node;
   const { namespace, name, uid } = await createPod(cluster, network, node.name);
   const client = new AgentClient(new StateLayout(node.path(DEFAULT_STATE_DIR)));
-  const request = { pod: { namespace, name, uid }, uid, ifname: 'net1', ipam: network.ipam, requested: [null] };
+  const request = {
+    pod: { namespace, name, uid },
+    uid,
+    ifname: 'net1',
+    ipam: network.ipam,
+    requested: [null],
+  };
   await node.accounting.untilIdle();
 
   const beganMs = nowMs();
@@ -58,7 +68,8 @@ export async function timeAllocation(node: BenchNode, network: Network): Promise
   if (!address) throw new Error(`allocate in ${network.name}: ${JSON.stringify(reply ?? 'no answer')}`);
   const path = `${POD_ADDRESSES}/${podAddressName({ networkName: '', address })}`;
   const { spec } = (await cluster.api.get(path)) as { spec: PodAddressSpec };
-  if (spec.holders?.map((holder) => holder.uid).join() !== uid) throw new Error(`${address} is another pod's`);
+  if (spec.holders?.map((holder) => holder.uid).join() !== uid)
+    throw new Error(`${address} is another pod's`);
   await cluster.api.request('DELETE', path);
   await cluster.api.request('DELETE', `${PODS}/${name}?gracePeriodSeconds=0`);
   return ms;

@@ -91,7 +91,9 @@ export class BarePod {
   /** Runs a chained plugin, and returns what its process cost from exec to exit. */
   async call(plugin: Plugin, options: CallOptions = {}): Promise<Cost> {
     await this.#exec(plugin, options);
-    const [ns, kib, processorNs] = readFileSync(this.node.path(`/run/${this.pod.name}.call`), 'utf8').split(' ');
+    const [ns, kib, processorNs] = readFileSync(this.node.path(`/run/${this.pod.name}.call`), 'utf8').split(
+      ' ',
+    );
     return { ms: Number(ns) / 1e6, peakMib: Number(kib) / 1024, processorMs: Number(processorNs) / 1e6 };
   }
 

@@ -21,7 +21,11 @@ export const KUBE_PROXIES = (['nftables', 'iptables'] as const).map((mode): Prox
 export const PROXIES = [BYWAY, ...KUBE_PROXIES, BYWAY_IPTABLES];
 
 /** Each runs with the rights that it ships with. */
-export async function commandOf({ side, mode }: Proxy, { api }: BenchCluster, node: string): Promise<string[]> {
+export async function commandOf(
+  { side, mode }: Proxy,
+  { api }: BenchCluster,
+  node: string,
+): Promise<string[]> {
   if (side === 'byway') {
     const kubeconfig = await api.kubeconfigFor(SYSTEM_NAMESPACE, 'byway-agent', {
       node,

@@ -37,7 +37,9 @@ function inUse(subnet: string, count: number): Prefix[] {
 export const allocate: Experiment = async (session, { pods: many }, samples) => {
   const subnets = { wide: '172.20.0.0/16', small: '192.0.2.0/24', huge: '2001:db8::/64' };
   const wide = network('wide', subnets.wide);
-  const full = network('full', subnets.wide, { range_end: formatAddress(nth(subnets.wide, many + FREE).address) });
+  const full = network('full', subnets.wide, {
+    range_end: formatAddress(nth(subnets.wide, many + FREE).address),
+  });
   const [small, huge] = [network('small', subnets.small), network('huge', subnets.huge)];
 
   await withAgent([[wide, inUse(subnets.wide, FEW)]], (sparse) => {

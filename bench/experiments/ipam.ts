@@ -23,10 +23,13 @@ function startingAtOnce(attach: Attach): Experiment {
       for (const { name, config, isClusterWide } of turns) {
         await onTwoNodes(cluster, config, async (nodes) => {
           const { ms, processorMs, pods } = await burst(nodes, scale.pods, (pod) => attach(pod, config));
-          const groups = isClusterWide ? [pods] : nodes.map((each) => pods.filter(({ node }) => node === each));
+          const groups = isClusterWide
+            ? [pods]
+            : nodes.map((each) => pods.filter(({ node }) => node === each));
           for (const group of groups) {
             const count = await countAddresses(group);
-            if (count !== group.length) throw new Error(`${name} gave ${group.length} pods ${count} addresses`);
+            if (count !== group.length)
+              throw new Error(`${name} gave ${group.length} pods ${count} addresses`);
           }
           samples.add('time', name, [ms]);
           samples.add('processor', name, [processorMs / scale.pods]);
