@@ -19,17 +19,18 @@ metadata:
     # The namespaces whose pods may join, besides its own. The class's gateways always may.
     byway.dev/allowed-namespaces: default
 spec:
-  # Set "master" to your nodes' interface on that network; see web.yaml about host-local.
-  # The pods' range must end before the pool begins.
+  # Set "master" to your nodes' interface on that network. The pods' range must end before the pool begins.
+  # Replies to clients in other subnets go through "gateway".
   config: |
     {
       "cniVersion": "1.0.0",
       "type": "macvlan",
       "master": "data0",
       "ipam": {
-        "type": "host-local",
-        "dataDir": "/var/lib/cni/shared",
-        "ranges": [[{ "subnet": "192.0.2.0/24", "rangeStart": "192.0.2.64", "rangeEnd": "192.0.2.127" }]]
+        "type": "byway",
+        "range": "192.0.2.0/24",
+        "range_end": "192.0.2.127",
+        "gateway": "192.0.2.1"
       }
     }
 ---

@@ -11,18 +11,17 @@ metadata:
   name: vlan10
   namespace: outside
 spec:
-  # See web.yaml on "master" and IPAM. Gateways reply to other subnets through IPAM's "gateway".
+  # Set "master" to your nodes' interface. Gateways reply to other subnets through IPAM's "gateway".
   config: |
     {
       "cniVersion": "1.0.0",
       "type": "macvlan",
       "master": "data0",
       "ipam": {
-        "type": "host-local",
-        "dataDir": "/var/lib/cni/shared",
-        "ranges": [
-          [{ "subnet": "198.51.100.0/24", "gateway": "198.51.100.1", "rangeEnd": "198.51.100.127" }],
-          [{ "subnet": "2001:db8:10::/64", "gateway": "2001:db8:10::1", "rangeEnd": "2001:db8:10::ff" }]
+        "type": "byway",
+        "ipRanges": [
+          { "range": "198.51.100.0/24", "range_end": "198.51.100.127", "gateway": "198.51.100.1" },
+          { "range": "2001:db8:10::/64", "range_end": "2001:db8:10::ff", "gateway": "2001:db8:10::1" }
         ]
       }
     }

@@ -3,6 +3,11 @@
 #   db-data.<namespace>.svc.cluster.local        secondary addresses only (A, AAAA and SRV)
 #   db-0.db-data.<namespace>.svc.cluster.local   one pod's secondary address
 #
+# With Byway's IPAM a pod keeps its address, on any node, until the StatefulSet is scaled below it or deleted:
+#   kubectl get podaddresses
+#   kubectl delete pod db-0
+#   kubectl get podaddresses       # the new db-0 has the same address
+#
 # The Service that a chart brings. Its spec.selector makes Kubernetes publish primary addresses.
 apiVersion: v1
 kind: Service

@@ -6,18 +6,18 @@ kind: NetworkAttachmentDefinition
 metadata:
   name: data
 spec:
-  # Set "master" to your nodes' interface on that network. host-local suits one node, or nodes that
-  # share its dataDir. On others use a cluster-wide IPAM plugin, such as whereabouts.
-  # The range leaves the rest of the subnet to load-balancer.yaml.
+  # Set "master" to your nodes' interface on that network. "type" and "range" are all that "ipam" needs.
+  # The other two keys leave the pool and the router of load-balancer.yaml their addresses.
   config: |
     {
       "cniVersion": "1.0.0",
       "type": "macvlan",
       "master": "data0",
       "ipam": {
-        "type": "host-local",
-        "dataDir": "/var/lib/cni/shared",
-        "ranges": [[{ "subnet": "192.0.2.0/24", "rangeEnd": "192.0.2.63" }]]
+        "type": "byway",
+        "range": "192.0.2.0/24",
+        "range_end": "192.0.2.127",
+        "gateway": "192.0.2.1"
       }
     }
 ---

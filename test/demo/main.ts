@@ -21,7 +21,7 @@ async function keep(cluster: Cluster): Promise<void> {
   step('The cluster stays up');
   console.log(`  alias kubectl='${sudo}${toolPath('kubectl')} --kubeconfig ${cluster.kubeconfig}'
   alias byway='${sudo}${EXECUTABLE} --kubeconfig ${cluster.kubeconfig}'
-  kubectl get pods,endpointslices -o wide
+  kubectl get pods,podaddresses,endpointslices -o wide
   kubectl exec client -- wget -qO- http://${web}
   byway explain web --from client
   kubectl -n byway-system logs daemonset/byway-agent

@@ -21,6 +21,10 @@ export async function tour(cluster: Cluster, tenant = new Tenant(cluster, 'defau
   const { address } = await tenant.vip('web');
   const backends = await tenant.pods('web', 2);
 
+  step('Their addresses, from one range for all nodes: kubectl get podaddresses');
+  const names = await Promise.all([client, ...backends].map((pod) => pod.address()));
+  console.log((await cluster.kubectl(['get', 'podaddresses', ...names])).trimEnd());
+
   step(`The client's route to the ClusterIP: ip route get ${address}`);
   const route = await eventually(async () => {
     const [line = ''] = (await client.exec(['ip', 'route', 'get', address])).split('\n');
