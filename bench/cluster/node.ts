@@ -72,7 +72,7 @@ export class BenchNode extends Host {
   }
 
   async #boot(): Promise<void> {
-    await this.powerOn([], [plan.SHARED_IPAM_DIR]);
+    await this.powerOn([], ['node']);
     const own = plan.nodeNetworks(this.index).slice(0, 1);
     await this.plugIn(
       plan.CLUSTER_BRIDGE,

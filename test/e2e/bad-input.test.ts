@@ -1,18 +1,10 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { Annotation } from '../../src/model/api/names';
-import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { attachment, pod, service } from '../lab/manifests';
 import { addressesOf, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 
 const { cluster, newTenant } = useCluster();
 const node = cluster.node('n1');
-
-function leases(tenant) {
-  const directory = node.path(join(SHARED_IPAM_DIR, tenant.namespace));
-  return existsSync(directory) ? readdirSync(directory).filter((file) => /^\d/.test(file)) : [];
-}
 
 test.concurrent.each([
   [
@@ -37,7 +29,9 @@ test.concurrent.each([
   // The kubelet tries again now and then, and each try holds these for a moment.
   const sandbox = /sandbox "(\w+)"/.exec(message)[1];
   expect(node.records().filter(({ containerId }) => containerId === sandbox)).toEqual([]);
-  await eventually(() => expect(leases(tenant)).toEqual([]), { timeoutMs: 5000 });
+  // Its address waits for the next try, for as long as the pod exists.
+  await tenant.kubectl('delete', 'pod', 'doomed');
+  await eventually(async () => expect(await tenant.podAddresses()).toEqual([]));
 });
 
 test.concurrent(
@@ -49,11 +43,11 @@ test.concurrent(
     await tenant.apply(tenant.network());
     const patient = await tenant.pod('patient');
     const records = () => node.records().filter((record) => record.pod?.namespace === tenant.namespace);
-    expect(leases(tenant)).toEqual([await patient.address()]);
+    expect(await tenant.podAddresses()).toEqual([await patient.address()]);
     expect(records()).toHaveLength(1);
 
     await tenant.kubectl('delete', 'pod', 'patient');
-    await eventually(() => expect([...leases(tenant), ...records()]).toEqual([]));
+    await eventually(async () => expect([...(await tenant.podAddresses()), ...records()]).toEqual([]));
   },
 );
 

@@ -1,5 +1,5 @@
 import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
-import { askingFirst, pod, service } from '../lab/manifests';
+import { askingFirst, HOST_LOCAL, pod, service } from '../lab/manifests';
 import { seen, startLoad } from '../lab/traffic';
 import { addressesOf, sample, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
@@ -12,13 +12,19 @@ let tenant, vip, client, addresses;
 beforeAll(async () => {
   tenant = await newTenant('outage');
   const backends = ['n1', 'n2'].map((node) => pod(`web-${node}`, { app: 'web', node }));
-  await tenant.apply(tenant.network(), service('web'), ...backends, pod('client', { node: 'n1' }));
+  await tenant.apply(
+    ...tenant.networkWithBothIpams(),
+    service('web'),
+    ...backends,
+    pod('client', { node: 'n1' }),
+  );
   [vip, client] = await Promise.all([tenant.vip('web'), tenant.pod('client')]);
   addresses = await addressesOf(await tenant.pods('web', 2));
   await untilReaches(client, vip, addresses);
 });
 
 afterEach(() => byway.startAll());
+afterAll(() => cluster.kubectl(['delete', '--wait=false', 'podnetwork', tenant.namespace]));
 
 /** Runs `disturb` under new and held connections of both protocols, and expects that none is lost. */
 async function expectNoLoss(disturb) {
@@ -36,14 +42,14 @@ async function expectNoLoss(disturb) {
   }
 }
 
-test('with the agent down a new pod starts and has its Services, and the agent then catches up', async () => {
+test('with the agent down a new pod with another IPAM starts and has its Services, and the agent then catches up', async () => {
   // A snapshot may lag the kernel, until a pod's start asks for it.
   await tenant.apply(pod('early', { node: 'n1' }));
   await tenant.pod('early');
   await agent.kill();
 
   const spec = askingFirst(vip);
-  await tenant.apply(service('late'), pod('late', { app: 'late', node: 'n1', spec }));
+  await tenant.apply(service('late'), pod('late', { app: 'late', node: 'n1', networks: HOST_LOCAL, spec }));
   const late = await tenant.pod('late');
   expect(seen(await sample(late, vip), 'address')).toEqual(addresses);
   expect(late.networkStatus).toEqual([]);
@@ -56,10 +62,55 @@ test('with the agent down a new pod starts and has its Services, and the agent t
   await eventually(async () => {
     expect((await tenant.pod('late')).networkStatus).toMatchObject([
       { name: 'cluster', interface: 'eth0', default: true },
-      { name: `${tenant.namespace}/data`, interface: 'net1', ips: [address] },
+      { name: `${tenant.namespace}/${HOST_LOCAL}`, interface: 'net1', ips: [address] },
     ]);
   });
   for (const asker of [client, late]) await untilReaches(asker, await tenant.vip('late'), [address]);
+});
+
+test("with the agent down a pod keeps Byway's address in a new sandbox, and a new pod waits for one", async () => {
+  await tenant.apply(pod('remade', { node: 'n1', spec: { terminationGracePeriodSeconds: 1 } }));
+  const remade = await tenant.pod('remade');
+  const address = await remade.address();
+  await agent.kill();
+
+  await tenant.apply(pod('waiting', { node: 'n1', spec: askingFirst(vip) }));
+  const again = await remade.remakeSandbox();
+  expect(await again.address()).toBe(address);
+  expect(seen(await sample(again, vip), 'address')).toEqual(addresses);
+  expect(await tenant.warning('waiting', 'FailedCreatePodSandBox')).toMatch(
+    /agent is not answering.*The pod starts once/,
+  );
+
+  await agent.start();
+  const waiting = await tenant.pod('waiting');
+  expect(await tenant.podAddresses()).toContain(await waiting.address());
+});
+
+test("with the API server down a pod with another IPAM starts, and one with Byway's once it is back", async () => {
+  const node = cluster.node('n1');
+  const spec = { terminationGracePeriodSeconds: 1 };
+  await cluster.stopApiServer();
+  const other = tenant.addStaticPod(node, pod('other-ipam', { networks: HOST_LOCAL, spec }));
+  const own = tenant.addStaticPod(node, pod('own-ipam', { spec }));
+  try {
+    try {
+      expect(seen(await sample(await other.started(), vip), 'address')).toEqual(addresses);
+      await node.kubelet.waitUntil(
+        () => /own-ipam.*can record its address in the API/.test(node.kubelet.logs()),
+        {
+          timeoutMs: 45_000,
+        },
+      );
+    } finally {
+      await cluster.startApiServer();
+    }
+    const started = await own.started();
+    expect(await tenant.podAddresses()).toContain(await started.address());
+    expect(seen(await sample(started, vip), 'address')).toEqual(addresses);
+  } finally {
+    for (const each of [other, own]) each.remove();
+  }
 });
 
 describe.each([

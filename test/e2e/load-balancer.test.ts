@@ -323,8 +323,11 @@ test('a pool in a second subnet of a link without a router answers hosts and pod
     metadata: { name: 'second' },
     spec: { network: `${own.namespace}/data`, ...spec },
   });
+  const config = own.macvlan();
+  // IPAM names a router that doesn't exist, as host-local does for every subnet.
+  config.ipam.gateway = own.address(1);
   await own.apply(
-    own.network(),
+    attachment('data', config),
     object('AddressPool', { cidrs: [`${second(128)}/26`] }),
     object('LoadBalancerClass', { gateway: { replicas: 1 } }),
     service('web', { spec: { type: 'LoadBalancer', loadBalancerClass: 'byway.dev/second' } }),
@@ -475,6 +478,7 @@ describe('failover', () => {
 
   test('so it does with the API server down, and when its node is killed', async () => {
     let { holder, standby } = await gateways();
+    const addresses = await addressesOf(backends);
     await cluster.stopApiServer();
     try {
       for (const fail of Object.values(FAILURES)) {
@@ -491,9 +495,18 @@ describe('failover', () => {
       }
       await Promise.all([cluster.nodesReady(), byway.startAll()]);
     }
-    // The rebooted pod has another address, of which the holder knew nothing.
-    const isGone = async () => (await balancer()).status.members.every(({ name }) => name !== holder.name);
-    await eventually(isGone, { timeoutMs: 90_000 });
+    // The rebooted pod has the address that the holder knows it by, on a link with another MAC.
+    const linkOf = ({ networkStatus }) => networkStatus.find((entry) => entry.interface === 'net1');
+    const rebooted = await eventually(
+      async () => {
+        const next = await gatewayPods.pod(holder.name);
+        const { mac } = (await balancer()).status.members.find(({ name }) => name === holder.name);
+        return mac !== linkOf(holder).mac && mac === linkOf(next).mac && next;
+      },
+      { timeoutMs: 90_000 },
+    );
+    expect(linkOf(rebooted).ips).toEqual(linkOf(holder).ips);
     expect((await gateways()).holder.name).toBe(standby.name);
+    await eventually(async () => expect(await addressesOf(await tenant.pods('web', 2))).toEqual(addresses));
   }, 240_000);
 });

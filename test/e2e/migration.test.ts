@@ -20,7 +20,11 @@ beforeAll(async () => {
   node.writeFile(PRIMARY_CONFLIST, JSON.stringify({ ...conflist, plugins: conflist.plugins.slice(0, -1) }));
   try {
     const names = ['web', 'nft', 'legacy', 'latecomer'];
-    await tenant.apply(tenant.network(), ...names.map((name) => pod(name, { app: name, node: node.name })));
+    // A cluster that Byway comes to has another IPAM.
+    await tenant.apply(
+      tenant.hostLocalNetwork(),
+      ...names.map((name) => pod(name, { app: name, node: node.name })),
+    );
     const pods = await Promise.all(names.map((name) => tenant.pod(name)));
     [web, latecomer, clients] = [pods[0], pods[3], pods.slice(1, 3)];
   } finally {

@@ -24,8 +24,6 @@ beforeAll(async () => {
   [tenant, guest] = await Promise.all([newTenant('outages'), newTenant('guest')]);
   const open = tenant.network();
   open.metadata.annotations = { [Annotation.AllowedNamespaces]: guest.namespace };
-  // Each node keeps a store of its own, and so both give the same first address.
-  const unshared = { ...guest.macvlan(), ipam: { ...guest.macvlan().ipam, dataDir: '/run/unshared' } };
   const target = (app, targetPort) => ({
     spec: { selector: { app }, ports: [{ port: SERVICE_PORT, targetPort }] },
   });
@@ -40,7 +38,8 @@ beforeAll(async () => {
   ];
   await tenant.apply(
     open,
-    attachment('unshared', unshared),
+    // Each node's host-local gives the same first address.
+    attachment('unshared', guest.hostLocalMacvlan()),
     ...['web', 'mute', 'agent', 'frozen', 'controller'].map((name) => service(name)),
     service('twin', { network: 'unshared' }),
     service('elsewhere', target('web', BACKEND_PORT + 10)),
@@ -135,7 +134,7 @@ const OUTAGES = [
     outage: 'client and backend have the same address',
     name: 'twin',
     from: 'twin-client',
-    says: /172\.20\.\d+\.2\b[^]*Broken at step .*: DuplicateAddress/,
+    says: /172\.20\.\d+\.100\b[^]*Broken at step .*: DuplicateAddress/,
   },
   {
     outage: 'the target port is wrong',

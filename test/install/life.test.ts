@@ -12,10 +12,9 @@ import {
   SYSTEM_NAMESPACE,
 } from '../../src/model/api/names';
 import { tour } from '../demo/tour';
-import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { PLUGIN_ENTRY, PLUGIN_PATH } from '../lab/byway';
 import { attempt } from '../lab/command';
-import { askingFirst, pod, service } from '../lab/manifests';
+import { askingFirst, HOST_LOCAL, pod, service } from '../lab/manifests';
 import { CNI_BIN_DIR, CNI_CONF_DIR, PRIMARY_CONFLIST } from '../lab/node-config';
 import { Tenant } from '../lab/tenant';
 import { seen, startLoad } from '../lab/traffic';
@@ -47,13 +46,6 @@ const cniFiles = (node) => ({
   plugins: fs.readdirSync(node.path(CNI_BIN_DIR)),
   state: fs.existsSync(node.path(DEFAULT_STATE_DIR)),
 });
-/** The addresses that host-local has given out, on one network or on all. */
-const leases = (network = '') =>
-  fs
-    .readdirSync(n1.path(join(SHARED_IPAM_DIR, network)), { recursive: true })
-    .map((path) => basename(path))
-    .filter((name) => /^\d/.test(name))
-    .sort();
 const kubectl = (...args) => cluster.kubectl(['-n', SYSTEM_NAMESPACE, ...args]);
 
 const own = (kind, spec) => ({ apiVersion: 'byway.dev/v1alpha1', kind, metadata: { name: 'life' }, spec });
@@ -95,24 +87,25 @@ test("garbage collection from the agent's pod frees a lost lease, and spares pod
   tenant = await Tenant.create(cluster, 'life');
   const backends = cluster.nodes.map(({ name }) => pod(`web-${name}`, { app: 'web', node: name }));
   await tenant.apply(
-    tenant.network(),
+    ...tenant.networkWithBothIpams(),
     service('web'),
     ...backends,
-    pod('client', { node: 'n1' }),
-    pod('lost', { node: 'n1' }),
+    // Only a DEL frees host-local's leases, so they show whether one ran.
+    ...['client', 'lost'].map((name) => pod(name, { node: 'n1', networks: HOST_LOCAL })),
   );
   [vip, client] = await Promise.all([tenant.vip('web'), tenant.pod('client')]);
   addresses = await addressesOf(await tenant.pods('web', 2));
   const lost = await tenant.pod('lost');
-  const living = [...addresses, await client.address()].sort();
-  expect(leases(tenant.namespace)).toEqual([...living, await lost.address()].sort());
+  const living = [await client.address()];
+  expect(tenant.leases()).toEqual([...living, await lost.address()].sort());
 
   // Its namespace goes without a DEL. The agent notices when it next has something to tell that pod.
   await n1.run(['ip', 'netns', 'delete', basename(lost.netnsOnNode)]);
   await tenant.apply(service('news'));
-  await eventually(() => expect(leases(tenant.namespace)).toEqual(living), { timeoutMs: 90_000 });
+  await eventually(() => expect(tenant.leases()).toEqual(living), { timeoutMs: 90_000 });
   await eventually(async () => expect(await logsOf(cluster, 'agent')).toMatch(/garbage: pod life-\d+\/lost/));
   await untilReaches(client, vip, addresses);
+  expect(await tenant.podAddresses()).toEqual(addresses);
   await tenant.kubectl('delete', 'pod', 'lost', '--wait=false');
 });
 
@@ -175,7 +168,8 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
       await cluster.request(
         'POST',
         `/api/v1/namespaces/${tenant.namespace}/pods`,
-        pod(name, { node: node.name, spec: askingFirst(vip) }),
+        // A new address from Byway would wait for the agent.
+        pod(name, { node: node.name, networks: HOST_LOCAL, spec: askingFirst(vip) }),
       );
       await tenant.pod(name);
       await cluster.request('DELETE', `/api/v1/namespaces/${tenant.namespace}/pods/${name}`);
@@ -210,7 +204,6 @@ test('under traffic and pod churn, an upgrade loses no connection and fails no p
 test("under the manifest's privileges and policies, a load balancer serves an outside host", async () => {
   const network = `${tenant.namespace}/data`;
   await cluster.apply([
-    own('PodNetwork', { attachments: [network] }),
     own('AddressPool', { network, cidrs: [`${tenant.address(224)}/28`] }),
     own('LoadBalancerClass', { network, idleSeconds: 1 }),
   ]);
@@ -261,13 +254,15 @@ test('after the uninstall step ordinary pods start, and older pods keep their Se
 });
 
 test("once the older pods are gone, their addresses are free and the nodes' directories are as before", async () => {
-  expect(leases()).toEqual(expect.arrayContaining(addresses));
+  expect(tenant.leases()).toEqual([await client.address()]);
   await tenant.kubectl('delete', 'pod', 'client', 'tuned', 'web-n1', 'web-n2', '--grace-period=1');
   await rolledOut(cluster, AGENTS);
-  expect(leases()).toEqual([]);
+  expect(tenant.leases()).toEqual([]);
   expect(cluster.nodes.map(cniFiles)).toEqual(pristine);
 
-  expect(await cluster.kubectl(['get', 'podnetwork/life', '-o', 'json'])).toContain('byway.dev/in-use');
+  expect(await cluster.kubectl(['get', `podnetwork/${tenant.namespace}`, '-o', 'json'])).toContain(
+    'byway.dev/in-use',
+  );
   await cluster.kubectl(['delete', 'services', '-A', '-l', `${Label.ProxyName}=${PROXY_NAME}`]);
   await cluster.kubectl(['delete', 'byway', '-A', '--all', '--timeout=60s']);
   await cluster.kubectl(['delete', '-f', MANIFEST, '-f', HIDE_PRIMARY_ADDRESSES, '--timeout=100s']);

@@ -1,11 +1,9 @@
 /** Installing and removing Byway in one command each, with Helm and with the manifest. The tests run in order. */
 import * as fs from 'node:fs';
-import { basename } from 'node:path';
 import { CHART } from '../../build/chart';
 import { IMAGE_ARCHIVE } from '../../build/container-image';
 import { EXECUTABLE } from '../../build/paths';
 import { Annotation, DEFAULT_STATE_DIR, Label, SYSTEM_NAMESPACE } from '../../src/model/api/names';
-import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { attempt } from '../lab/command';
 import { helmFor } from '../lab/helm';
 import { pod, service } from '../lab/manifests';
@@ -36,10 +34,6 @@ const cniFiles = () =>
     plugins: fs.readdirSync(node.path(CNI_BIN_DIR)),
     state: fs.existsSync(node.path(DEFAULT_STATE_DIR)),
   }));
-const leasedAddresses = () =>
-  fs
-    .readdirSync(cluster.nodes[0].path(SHARED_IPAM_DIR), { recursive: true })
-    .filter((path) => /^\d/.test(basename(path)));
 const leftovers = async () =>
   (await cluster.kubectl(['get', `${OUTSIDE_NAMESPACES},endpointslices`, '-A', '--show-labels']))
     .split('\n')
@@ -89,7 +83,8 @@ describe('with the manifest', () => {
   test('while pods depend on Byway, it lists them and changes nothing', async () => {
     await apply(MANIFEST, HIDE_PRIMARY_ADDRESSES);
     await rolledOut(cluster, AGENTS, CONTROLLER);
-    await eventually(() => tenant.apply(tenant.network()), PATIENT);
+    // host-local's leases show whether DEL still reaches the delegates.
+    await eventually(() => tenant.apply(tenant.hostLocalNetwork()), PATIENT);
     reaches = await startPods('a');
     const before = [cniFiles(), await daemons(), await leftovers()];
 
@@ -116,7 +111,7 @@ describe('with the manifest', () => {
       code: 0,
       stdout: expect.stringContaining('Byway is off every node'),
     });
-    expect([cniFiles(), leasedAddresses(), await leftovers()]).toEqual([pristine, [], []]);
+    expect([cniFiles(), tenant.leases(), await leftovers()]).toEqual([pristine, [], []]);
     expect((await tenant.get('services/web')).metadata.labels).toHaveProperty([Label.ProxyName]);
     expect(await uninstall()).toMatchObject({ code: 0, stdout: expect.stringContaining('Found no agents') });
   });
@@ -147,7 +142,7 @@ describeWithTool('helm', 'with Helm', () => {
       own('LoadBalancerClass', { network }),
     ]);
     const spec = { selector: { app: 'web' }, type: 'LoadBalancer', loadBalancerClass: 'byway.dev/edge' };
-    await tenant.apply(service('outside', { spec }));
+    await tenant.apply(tenant.network(), service('outside', { spec }));
     const reaches = await startPods('b');
     await eventually(
       async () => (await tenant.get('services/outside')).status.loadBalancer.ingress[0],
@@ -172,7 +167,7 @@ describeWithTool('helm', 'with Helm', () => {
     const { code, stderr } = await helmUninstall();
     expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('Byway is off every node') });
     advice = stderr;
-    expect([cniFiles(), leasedAddresses()]).toEqual([pristine, []]);
+    expect(cniFiles()).toEqual(pristine);
     await eventually(
       async () => expect(await leftovers()).toEqual([`namespace/${SYSTEM_NAMESPACE}`]),
       PATIENT,

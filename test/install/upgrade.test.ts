@@ -1,11 +1,10 @@
 /** The upgrade from the last release, under traffic, by the steps of CHANGELOG.md. The tests run in order. */
 import { readdirSync, readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { IMAGE_NAME } from '../../build/container-image';
 import { EXECUTABLE } from '../../build/paths';
 import { RUNTIME_CACHE } from '../../src/install/libcni-cache';
 import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/api/names';
-import { SHARED_IPAM_DIR } from '../lab/addresses';
 import { PLUGIN_PATH } from '../lab/byway';
 import { attempt } from '../lab/command';
 import { NETWORK, pod, service, SERVICE_PORT } from '../lab/manifests';
@@ -44,7 +43,8 @@ const own = (kind, spec) => ({ apiVersion: 'byway.dev/v1alpha1', kind, metadata:
 async function createWorkloads() {
   [shop, guest] = [await Tenant.create(cluster, 'shop'), await Tenant.create(cluster, 'guest')];
   const network = `${shop.namespace}/${NETWORK}`;
-  await Promise.all([shop.apply(shop.network(FAMILIES)), guest.apply(guest.network())]);
+  // The release has no IPAM.
+  await Promise.all([shop.apply(shop.hostLocalNetwork(FAMILIES)), guest.apply(guest.hostLocalNetwork())]);
   await cluster.apply([
     own('AddressPool', { network, cidrs: [`${shop.address(224)}/28`, `${shop.address(1000, 6)}/120`] }),
     own('LoadBalancerClass', { network }),
@@ -268,9 +268,7 @@ describeWithRelease('from the last release', () => {
     );
     const uids = oldPods().map(({ object }) => object.metadata.uid);
     const remaining = () => ({
-      leases: readdirSync(cluster.nodes[0].path(SHARED_IPAM_DIR), { recursive: true })
-        .map((path) => basename(path))
-        .filter((name) => addresses.includes(name)).length,
+      leases: [...shop.leases(), ...guest.leases()].filter((each) => addresses.includes(each)).length,
       records: cluster.nodes.flatMap((node) => node.records()).filter(({ pod }) => uids.includes(pod?.uid))
         .length,
     });

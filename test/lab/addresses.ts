@@ -21,6 +21,3 @@ export function nodeNetworks(index: number): { address: string; prefix: number; 
     { address: `fd10::${10 + index}`, prefix: 64, pods: `fd44:${index}::/64` },
   ];
 }
-
-/** A directory that all nodes share. As its `dataDir`, it makes host-local a cluster-wide IPAM. */
-export const SHARED_IPAM_DIR = '/var/lib/cni/shared';

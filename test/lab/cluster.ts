@@ -80,6 +80,15 @@ export class Cluster extends ControlPlane {
     await Promise.all(this.nodes.map((node) => node.kubeProxy.start(['kube-proxy', ...settings])));
   }
 
+  /** The addresses that Byway's IPAM has given out, each with its pods as `namespace/name`. */
+  async podAddresses(): Promise<{ address: string; holders: string[] }[]> {
+    const { items } = await this.get('/apis/byway.dev/v1alpha1/podaddresses');
+    return items.map(({ spec }: Json) => ({
+      address: spec.address.split('/')[0],
+      holders: (spec.holders ?? []).map(({ namespace, pod }: Json) => `${namespace}/${pod}`),
+    }));
+  }
+
   startDns(): Promise<void> {
     return startCoreDns(this, this.dns);
   }

@@ -1,6 +1,6 @@
 #!/bin/bash
-# PID 1 of a machine nested in a lab. Usage: machine.sh DIRECTORY [SHARED-IPAM-DIRECTORY]
-# With the second argument it is a node, and has files and cgroups of its own.
+# PID 1 of a machine nested in a lab. Usage: machine.sh DIRECTORY [node]
+# A node has files and cgroups of its own.
 set -eu
 directory=$1
 
@@ -39,8 +39,6 @@ mount_files() {
     mkdir -p "$directory/disk$path" "$path"
     mount --bind "$directory/disk$path" "$path"
   done
-  mkdir -p "$directory/../ipam" "$1"
-  mount --bind "$directory/../ipam" "$1"
   # For mountPropagation. The real machine's mounts are not peers of these.
   mount --make-rshared /
 }
@@ -63,7 +61,7 @@ for scope in all default; do echo 0 >"/proc/sys/net/ipv6/conf/$scope/accept_dad"
 ip link set lo up
 if [ $# -gt 1 ]; then
   mount_cgroups
-  mount_files "$2"
+  mount_files
   mask_sysctls
 fi
 echo "$outer_pid"

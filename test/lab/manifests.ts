@@ -10,6 +10,8 @@ export const HEALTH_PORT = 8081;
 export const SERVICE_PORT = 80;
 /** The attachment that pods and Services use unless they name another. */
 export const NETWORK = 'data';
+/** The attachment with host-local in `Tenant.networkWithBothIpams`. */
+export const HOST_LOCAL = 'host-local';
 
 export function attachment(name: string, config: object): Json {
   return {
@@ -67,6 +69,11 @@ export function deployment(name: string, replicas: number, options: PodOptions =
   const template = podTemplate({ app: name, ...options });
   const spec = { replicas, selector: { matchLabels: template.metadata.labels }, template };
   return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name }, spec };
+}
+
+export function statefulSet(name: string, replicas: number, options: PodOptions = {}): Json {
+  const { spec, ...rest } = deployment(name, replicas, options);
+  return { ...rest, kind: 'StatefulSet', spec: { ...spec, podManagementPolicy: 'Parallel' } };
 }
 
 export interface ServiceOptions {

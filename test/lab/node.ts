@@ -38,7 +38,7 @@ export class ClusterNode extends Host {
   async boot(): Promise<void> {
     const isNew = !fs.existsSync(this.directory);
     const cgroups = createCgroups(this.site.directory, `${this.name}-${randomBytes(2).toString('hex')}`);
-    await this.powerOn(cgroups, [plan.SHARED_IPAM_DIR]);
+    await this.powerOn(cgroups, ['node']);
     fs.writeFileSync(this.#file('cgroups.json'), JSON.stringify(delegate(cgroups)));
     await this.#connect();
     if (isNew) await this.#configure();

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Annotation } from '../../src/model/api/names';
+import { eventually } from '../support/eventually';
 import type { Json } from './api';
 import { type Argv, run, type RunOptions } from './command';
 import type { ClusterNode } from './node';
@@ -60,6 +61,21 @@ export class Pod {
     return this.node.controlPlane.get(
       `/api/v1/namespaces/${namespace}/pods/${this.name}/log?container=${container}`,
     );
+  }
+
+  /** Kills its sandbox through the runtime, and waits until Byway has set up the kubelet's next one. */
+  async remakeSandbox(): Promise<Pod> {
+    const sandboxes = (): string[] =>
+      this.node
+        .records()
+        .filter(({ pod, phase }) => pod?.uid === this.object.metadata.uid && phase === 'ready')
+        .map(({ containerId }) => containerId);
+    const [old] = sandboxes();
+    await this.node.run(['ctr', '--namespace', 'k8s.io', 'tasks', 'kill', '--signal', 'KILL', old!]);
+    return eventually(() => {
+      const next = new Pod(this.node, this.object);
+      return sandboxes().some((id) => id !== old) && next.netnsOnNode !== this.netnsOnNode && next;
+    });
   }
 
   async links(): Promise<string[]> {

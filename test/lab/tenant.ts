@@ -1,12 +1,17 @@
+import { randomUUID } from 'node:crypto';
 import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { eventually } from '../support/eventually';
-import { SHARED_IPAM_DIR } from './addresses';
 import { type Json, WARNINGS } from './api';
 import { type Cluster, isReady } from './cluster';
-import { attachment, NETWORK } from './manifests';
+import { divideRanges, leasesOf } from './host-local';
+import { attachment, HOST_LOCAL, NETWORK } from './manifests';
+import type { ClusterNode } from './node';
 import { Pod } from './pod';
+import { StaticPod } from './static-pod';
 import type { Question } from './traffic';
+
+type Families = readonly (4 | 6)[];
 
 /** One scenario's namespace, and subnets of the data link that no other uses. */
 export class Tenant {
@@ -26,23 +31,76 @@ export class Tenant {
     return tenant;
   }
 
-  /** An address of its subnet. Pods get those up to 199. */
+  /** An address of its subnet. Byway gives pods those up to 99, and host-local those from 100 to 199. */
   address(host: number, family: 4 | 6 = 4): string {
     return family === 4 ? `172.20.${this.number}.${host}` : `fd20:${this.number}::${host}`;
   }
 
-  /** The plugin config of a macvlan network on the data link. */
-  macvlan(families: readonly (4 | 6)[] = [4]): Json {
+  /** The plugin config of a macvlan network on the data link, with Byway's IPAM. */
+  macvlan(families: Families = [4], lastHost = 99): Json {
+    const ipRanges = families.map((family) => ({
+      range: this.#subnet(family),
+      range_end: this.address(lastHost, family),
+    }));
+    return this.#macvlan({ type: 'byway', ...(ipRanges.length > 1 ? { ipRanges } : ipRanges[0]) });
+  }
+
+  /** The same with host-local, which as it is gives the same addresses on every node. */
+  hostLocalMacvlan(families: Families = [4]): Json {
     const ranges = families.map((family) => [
-      { subnet: `${this.address(0, family)}/${family === 4 ? 24 : 64}`, rangeEnd: this.address(199, family) },
+      {
+        subnet: this.#subnet(family),
+        rangeStart: this.address(100, family),
+        rangeEnd: this.address(199, family),
+      },
     ]);
-    const ipam = { type: 'host-local', dataDir: SHARED_IPAM_DIR, ranges };
-    return { name: this.namespace, type: 'macvlan', master: 'data0', ipam };
+    return this.#macvlan({ type: 'host-local', ranges });
   }
 
   /** The attachment that `pod` and `service` use by default. */
-  network(families?: readonly (4 | 6)[]): Json {
-    return attachment(NETWORK, this.macvlan(families));
+  network(families?: Families, lastHost?: number): Json {
+    return attachment(NETWORK, this.macvlan(families, lastHost));
+  }
+
+  /** An attachment whose IPAM needs neither Byway nor the API server. Each node is given a part of its range. */
+  hostLocalNetwork(families?: Families, name = NETWORK): Json {
+    const config = this.hostLocalMacvlan(families);
+    divideRanges(this.cluster.nodes, config);
+    return attachment(name, config);
+  }
+
+  /** The attachments `NETWORK` and `HOST_LOCAL`, and the PodNetwork that makes them one network. */
+  networkWithBothIpams(families?: Families, lastHost?: number): Json[] {
+    const attachments = [NETWORK, HOST_LOCAL].map((name) => `${this.namespace}/${name}`);
+    const metadata = { name: this.namespace };
+    return [
+      { apiVersion: 'byway.dev/v1alpha1', kind: 'PodNetwork', metadata, spec: { attachments } },
+      this.network(families, lastHost),
+      this.hostLocalNetwork(families, HOST_LOCAL),
+    ];
+  }
+
+  /** The addresses of its subnets that have a PodAddress, sorted. */
+  async podAddresses(): Promise<string[]> {
+    const all = await this.cluster.podAddresses();
+    return all
+      .map(({ address }) => address)
+      .filter((address) => this.hasAddress(address))
+      .sort();
+  }
+
+  /** The addresses that host-local has given out, sorted. */
+  leases(): string[] {
+    return leasesOf(this.cluster.nodes, this.namespace);
+  }
+
+  hasAddress(address: string): boolean {
+    return ([4, 6] as const).some((family) => address.startsWith(this.address(0, family).slice(0, -1)));
+  }
+
+  addStaticPod(node: ClusterNode, object: Json): StaticPod {
+    const metadata = { ...object.metadata, namespace: this.namespace, uid: randomUUID() };
+    return new StaticPod(node, { ...object, metadata }).add();
   }
 
   apply(...objects: object[]): Promise<void> {
@@ -107,5 +165,13 @@ export class Tenant {
     const path = `/api/v1/namespaces/${this.namespace}`;
     await this.cluster.request('DELETE', `${path}/pods`, { gracePeriodSeconds: 1 });
     await this.cluster.request('DELETE', path);
+  }
+
+  #subnet(family: 4 | 6): string {
+    return `${this.address(0, family)}/${family === 4 ? 24 : 64}`;
+  }
+
+  #macvlan(ipam: object): Json {
+    return { name: this.namespace, type: 'macvlan', master: 'data0', ipam };
   }
 }

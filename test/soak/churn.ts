@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../../src/model/errors';
 import { Annotation } from '../../src/model/api/names';
 import type { Json } from '../lab/api';
-import { askingFirst, pod, service } from '../lab/manifests';
+import { askingFirst, pod, service, statefulSet } from '../lab/manifests';
 import type { Random } from '../support/random';
 import { BALANCED } from './claims';
 import { DUAL_STACK, type Stage, WITH_CPU } from './stage';
@@ -49,9 +49,28 @@ export function pods(stage: Stage): Kind {
   };
 }
 
+/** A change of its node replaces its pods there. */
+export function statefulSets({ cluster, tenant }: Stage): Kind {
+  const anyPlace = (random: Random) => ({
+    nodeName: random.pick(cluster.nodes).name,
+    terminationGracePeriodSeconds: 1,
+  });
+  return {
+    name: 'statefulset',
+    path: `/apis/apps/v1/namespaces/${tenant.namespace}/statefulsets`,
+    slots: 1,
+    pauseMs: 3000,
+    make: (name, random) => statefulSet(name, 2, { app: 'db', container: WITH_CPU, spec: anyPlace(random) }),
+    disturb: (_, random) =>
+      random.below(12) === 0
+        ? { remove: {} }
+        : { patch: { spec: { replicas: 1 + random.below(3), template: { spec: anyPlace(random) } } } },
+  };
+}
+
 export function services({ tenant }: Stage): Kind {
   const anySpec = (random: Random) => ({
-    selector: { app: random.pick([...APPS, 'steady']) },
+    selector: { app: random.pick([...APPS, 'steady', 'db']) },
     sessionAffinity: random.pick(['None', 'None', 'ClientIP']),
     internalTrafficPolicy: random.pick(['Cluster', 'Cluster', 'Local']),
   });

@@ -1,10 +1,7 @@
 /** Each check demands one thing for each live pod or object, so it finds both what leaked and what was lost. */
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
-import { isIP } from 'node:net';
-import { join } from 'node:path';
 import { Label, MANAGER } from '../../src/model/api/names';
-import { SHARED_IPAM_DIR } from '../lab/addresses';
 import type { Json } from '../lab/api';
 import type { ClusterNode } from '../lab/node';
 import { layoutOf, type LivePod } from './rules';
@@ -45,15 +42,6 @@ export async function checkNode(node: ClusterNode, everyPod: LivePod[]): Promise
   // Each macvlan link, in whichever namespace, has its address in the parent's filter.
   const links = JSON.parse(filter).filter(({ mac }: Json) => parseInt(mac.slice(0, 2), 16) % 2 === 0);
   assertSame(`the counts of ${node.name}'s macvlan links`, [links.length], [attached.length]);
-}
-
-export function checkLeases({ cluster, tenant }: Stage, pods: LivePod[]): void {
-  const leases = namesIn(cluster.nodes[0]!.path(join(SHARED_IPAM_DIR, tenant.namespace))).filter(isIP);
-  assertSame(
-    "IPAM's leases",
-    leases,
-    pods.flatMap(({ addresses }) => addresses),
-  );
 }
 
 export async function checkSlices(stage: Stage, services: Json[]): Promise<void> {

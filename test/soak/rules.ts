@@ -5,6 +5,7 @@ import { basename } from 'node:path';
 import { Netns } from '../../src/linux/netns';
 import { Annotation, DEFAULT_STATE_DIR } from '../../src/model/api/names';
 import { familyOf, formatAddress } from '../../src/model/net/address';
+import type { AttachmentName } from '../../src/model/npwg/attachment-name';
 import { desiredState } from '../../src/proxy/desired-state';
 import { addDigests } from '../../src/proxy/digest';
 import { readTopology } from '../../src/proxy/links/topology';
@@ -51,8 +52,9 @@ function expectedBackends(node: ClusterNode, services: Json[], pods: LivePod[]):
 }
 
 export function checkSnapshot({ tenant }: Stage, node: ClusterNode, services: Json[], pods: LivePod[]): void {
-  const vips = new Snapshot(layoutOf(node))
-    .servicesOn(`${tenant.namespace}/${NETWORK}`)
+  const snapshot = new Snapshot(layoutOf(node));
+  const vips = snapshot
+    .servicesOn(snapshot.networkOf(`${tenant.namespace}/${NETWORK}` as AttachmentName))
     .flatMap((each) => each.vips);
   const actual = vips.flatMap(({ address, ports }) =>
     ports.map(({ protocol, backends }) => [

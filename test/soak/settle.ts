@@ -3,8 +3,9 @@ import type { Json } from '../lab/api';
 import { isReady } from '../lab/cluster';
 import { Pod } from '../lab/pod';
 import { eventually } from '../support/eventually';
+import { checkAddresses } from './addresses';
 import { checkClaims, isInPool } from './claims';
-import { assertSame, checkLeases, checkNode, checkSlices } from './leaks';
+import { assertSame, checkNode, checkSlices } from './leaks';
 import { checkKernels, checkSnapshot, type LivePod } from './rules';
 import { list, type Stage } from './stage';
 
@@ -31,7 +32,7 @@ export async function settle(stage: Stage): Promise<number> {
 
     const pods = await Promise.all(running.map((object) => livePod(stage, object)));
     const { items: services } = await stage.tenant.get('services');
-    checkLeases(stage, pods);
+    await checkAddresses(stage, pods);
     await checkSlices(stage, services);
     await checkClaims(stage, services);
     for (const node of stage.cluster.nodes) {

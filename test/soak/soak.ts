@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Random } from '../support/random';
+import { checkForDuplicates } from './addresses';
 import { plantBystanders } from './bystanders';
-import { churn, pods, services } from './churn';
+import { churn, pods, services, statefulSets } from './churn';
 import { claims } from './claims';
 import { allFaults, type Fault, nameOf } from './faults';
 import { Footprint } from './footprint';
@@ -22,11 +23,12 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
   const footprints = [byway.controller, byway.agents[1]!].map((daemon) => new Footprint(daemon));
   const sampler = setInterval(() => {
     traffic.judge();
+    checkForDuplicates(stage);
     for (const footprint of footprints) footprint.sample();
   }, 1000);
 
   const random = new Random(seed, 'faults');
-  const churners = [pods(stage), services(stage), claims(stage)].map((kind) => ({
+  const churners = [pods(stage), statefulSets(stage), services(stage), claims(stage)].map((kind) => ({
     kind,
     random: new Random(seed, kind.name),
   }));

@@ -30,6 +30,9 @@ export const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
 /** Without a request a pod gets the least CPU, and on a busy machine its late answer would look lost. */
 export const WITH_CPU = { resources: { requests: { cpu: '50m' } } };
 
+/** Byway's range is so small that each address has many owners in turn. */
+const LAST_HOST = 24;
+
 export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'journal'>> {
   const { cluster } = byway;
   const [tenant] = await Promise.all([Tenant.create(cluster, 'soak'), cluster.importImage(IMAGE_ARCHIVE)]);
@@ -40,7 +43,7 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
   // After a long outage Kubernetes may take a node's pods for unready, and that is not under test.
   const spec = { ...DUAL_STACK, selector: { app: 'steady' }, publishNotReadyAddresses: true };
   await tenant.apply(
-    tenant.network([4, 6]),
+    ...tenant.networkWithBothIpams([4, 6], LAST_HOST),
     ...poolAndClass(tenant),
     service('steady', { spec }),
     service('vip', { spec: { ...spec, ...BALANCED } }),
@@ -59,7 +62,7 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
 }
 
 export function isSecondary({ tenant }: Stage, address: string): boolean {
-  return ([4, 6] as const).some((family) => address.startsWith(tenant.address(0, family).slice(0, -1)));
+  return tenant.hasAddress(address);
 }
 
 export async function list({ cluster }: Stage, path: string): Promise<Json[]> {

@@ -1,6 +1,8 @@
 /** What Multus and multus-service do to a running pod, done by hand. */
+import { join } from 'node:path';
 import { Annotation } from '../../src/model/api/names';
 import { BACKEND_PORT, NETWORK, SERVICE_PORT } from '../lab/manifests';
+import { CNI_BIN_DIR } from '../lab/node-config';
 
 /** Gives the pod `net1` on the data link, and reports it in `network-status`. */
 export async function attachAsMultus(tenant, pod, address) {
@@ -20,6 +22,27 @@ export async function attachAsMultus(tenant, pod, address) {
     'bridge',
   ]);
   await pod.run(['sh', '-ec', `ip address add ${address}/24 dev net1; ip link set net1 up`]);
+  await reportLink(tenant, pod, address);
+}
+
+/** The same by calling the attachment's plugin, as Multus does. No DEL ever follows. */
+export async function delegateAsMultus(tenant, pod, config) {
+  const { namespace, name, uid } = pod.object.metadata;
+  const result = await pod.node.run([join(CNI_BIN_DIR, config.type)], {
+    input: JSON.stringify({ cniVersion: '1.0.0', name: NETWORK, ...config }),
+    env: {
+      CNI_COMMAND: 'ADD',
+      CNI_CONTAINERID: `sandbox-${uid}`,
+      CNI_NETNS: pod.netnsOnNode,
+      CNI_IFNAME: 'net1',
+      CNI_PATH: CNI_BIN_DIR,
+      CNI_ARGS: `IgnoreUnknown=true;K8S_POD_NAMESPACE=${namespace};K8S_POD_NAME=${name};K8S_POD_UID=${uid}`,
+    },
+  });
+  await reportLink(tenant, pod, JSON.parse(result).ips[0].address.split('/')[0]);
+}
+
+async function reportLink(tenant, pod, address) {
   const status = [
     { name: 'cluster', interface: 'eth0', ips: pod.object.status.podIPs.map(({ ip }) => ip), default: true },
     { name: `${tenant.namespace}/${NETWORK}`, interface: 'net1', ips: [address] },
