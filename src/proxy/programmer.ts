@@ -31,9 +31,17 @@ export interface ApplyResult {
   /** The most that any section needed. */
   readonly how: ApplyMethod;
   readonly bySection: Readonly<Partial<Record<SectionName, ApplyMethod>>>;
+  /** Those that were applied. */
   readonly sections: readonly Section[];
   /** What they were before, if that is known of all. */
   readonly before?: readonly Section[];
+  /** Why some of the work is left undone, the first cause first. */
+  readonly failures: readonly unknown[];
+}
+
+/** For a caller that has no use for a pod that is programmed in part. */
+export function assertApplied({ failures = [] }: Partial<Pick<ApplyResult, 'failures'>>): void {
+  if (failures.length > 0) throw failures[0];
 }
 
 export type Repair = 'rules' | 'routes';
@@ -68,7 +76,7 @@ export class Programmer {
     return listed ?? this.#slots ?? readSlotsInKernel(netns);
   }
 
-  /** A section that fails doesn't keep the others from being applied. The first failure is thrown at the end. */
+  /** A section that fails doesn't keep the others from being applied. The result has its error. */
   async apply(pod: LockedNetns, desired: readonly Section[]): Promise<ApplyResult> {
     const stored = pod.store.readApplied();
     const isOurs = this.#isOurs(stored);
@@ -79,16 +87,23 @@ export class Programmer {
     });
     const unchanged = sections.every((section) => before.includes(section));
     if (isOurs && unchanged && !this.#isRemovalDue)
-      return { how: 'unchanged', bySection: {}, sections, before };
+      return { how: 'unchanged', bySection: {}, sections, before, failures: [] };
 
     // First, so that no connection ever carries a mark that the file doesn't list.
     const slots = heldSlotsOf(plansOf(sections));
     if (!isOurs || !isDeepStrictEqual(slots, this.#slots)) pod.store.writeSlots(slots);
     this.#slots = slots;
 
-    const bySection = await this.#applySections(pod, sections, stored);
+    const { bySection, failures } = await this.#applySections(pod, sections, stored);
     const how = METHODS.findLast((method) => Object.values(bySection).includes(method)) ?? 'unchanged';
-    return { how, bySection, sections, before: isOurs && how !== 'whole' ? before : undefined };
+    const applied = sections.filter(({ name }) => name in bySection);
+    return {
+      how,
+      bySection,
+      failures,
+      sections: applied,
+      before: isOurs && how !== 'whole' ? before : undefined,
+    };
   }
 
   /**
@@ -105,7 +120,7 @@ export class Programmer {
       replaceRoutes(netns, section, [...except(sections, section), ...this.#failed], routes),
     );
     const kept = this.#failed.length > 0 ? sections : await releaseRetired(netns, sections, routes);
-    if (kept !== sections) await this.apply(pod, kept);
+    if (kept !== sections) assertApplied(await this.apply(pod, kept));
     return hadBrokenRules ? ['rules'] : replaced.includes(true) ? ['routes'] : [];
   }
 
@@ -130,7 +145,8 @@ export class Programmer {
       if (broken.length > 0) {
         const stored = pod.store.readApplied();
         const unknown = Object.fromEntries(broken.map((section) => [digestKeyOf(section), undefined]));
-        await this.#applySections(pod, sections, { ...stored, digests: { ...stored.digests, ...unknown } });
+        const digests = { ...stored.digests, ...unknown };
+        assertApplied(await this.#applySections(pod, sections, { ...stored, digests }));
         return true;
       }
     }
@@ -142,7 +158,7 @@ export class Programmer {
     { netns, store }: LockedNetns,
     sections: readonly Section[],
     stored: LastApplied,
-  ): Promise<ApplyResult['bySection']> {
+  ): Promise<Pick<ApplyResult, 'bySection' | 'failures'>> {
     const { dataplane } = this;
     const digests = stored.dataplanes[0] === dataplane.name ? { ...stored.digests } : {};
     let remnants = stored.dataplanes.filter((name) => name !== dataplane.name);
@@ -180,16 +196,16 @@ export class Programmer {
     }
     this.#isRemovalDue ||= Object.values(methods).some((how) => how === 'whole' || how === 'found');
     try {
-      if (failures.length > 0) throw failures[0];
       // Only once all sections are there, or connections would lose their translation in between.
       if (this.#isRemovalDue && this.#failed.length === 0) {
         remnants = await removeRulesOf(netns, remnants);
         this.#isRemovalDue = false;
       }
-    } finally {
-      save();
+    } catch (error) {
+      failures.push(error);
     }
-    return methods;
+    save();
+    return { bySection: methods, failures };
   }
 
   /** Gives `undefined` if the section must be applied whole. `present` is the digest of what the kernel has. */

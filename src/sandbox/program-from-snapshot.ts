@@ -8,7 +8,7 @@ import { attachedNetworks, interfacesOf } from '../proxy/links/networks';
 import { readTopology, type Topology } from '../proxy/links/topology';
 import { isSettling } from '../proxy/links/uplink';
 import type { NodeView } from '../proxy/node-view';
-import { Programmer } from '../proxy/programmer';
+import { assertApplied, Programmer } from '../proxy/programmer';
 import { readSlotsInKernel } from '../proxy/routes/slots-in-use';
 import { NOTHING, plansOf } from '../proxy/section';
 import { firstUsableDataplane } from '../proxy/select-dataplane';
@@ -41,7 +41,8 @@ export async function programFromSnapshot(
     snapshot.node?.backend ?? 'nftables',
     ...DATAPLANE_NAMES,
   ]);
-  await program(new Programmer(dataplane), { netns, store }, { records, links, view: snapshot, hostRoot });
+  const inputs = { records, links, view: snapshot, hostRoot };
+  assertApplied(await program(new Programmer(dataplane), { netns, store }, inputs));
 }
 
 /** Removes Byway's rules and routes from a live namespace. */
@@ -52,7 +53,7 @@ export async function unprogram(netns: Netns, lock: FileLock): Promise<void> {
   const dataplane = await firstUsableDataplane(netns, [...dataplanes, ...DATAPLANE_NAMES]);
   // Whatever the digests say, so that nothing is left.
   store.writeApplied({ dataplanes, digests: {} });
-  await new Programmer(dataplane).apply({ netns, store }, NOTHING);
+  assertApplied(await new Programmer(dataplane).apply({ netns, store }, NOTHING));
   // Rules of a flavour whose programs this node lacks stay listed, for the agent to remove.
   if (store.readApplied().dataplanes.length === 1) store.writeApplied(NEVER_APPLIED);
 }

@@ -54,7 +54,12 @@ async function programGateway(
   if (answeringRouters.length > 0) sections = desiredState(records, { ...present, answeringRouters }, view);
 
   const result = await programmer.apply(pod, sections);
-  enableForwarding(netns, plansOf(sections), hostRoot);
+  if (result.failures.length > 0) return result;
+  try {
+    enableForwarding(netns, plansOf(sections), hostRoot);
+  } catch (error) {
+    return { ...result, failures: [error] };
+  }
   try {
     shapeLink(netns, plansOf(sections));
     return result;

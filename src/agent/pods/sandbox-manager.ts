@@ -6,6 +6,7 @@ import type { Netns } from '../../linux/netns';
 import { describeError } from '../../model/errors';
 import { splitAttachmentName } from '../../model/npwg/attachment-name';
 import type { Topology } from '../../proxy/links/topology';
+import { assertApplied } from '../../proxy/programmer';
 import type { ContainerId } from '../../model/container-id';
 import type { StoredRecord } from '../../state/record-format';
 import { listContainers } from '../../state/records';
@@ -218,6 +219,8 @@ export class SandboxManager {
       result = await sandbox.sync(
         audit ? (netns, topology) => this.#inspect(sandbox, netns, topology) : undefined,
       );
+      this.#followUp(sandbox, result);
+      assertApplied(result);
       if (result.outcome === 'busy') noteBusy(sandbox);
       else noteCurrent(sandbox);
     } catch (error) {
@@ -236,6 +239,17 @@ export class SandboxManager {
     return result;
   }
 
+  /** Also when one section has failed, since the others were applied and repaired. */
+  #followUp({ containerId, records }: Sandbox, { repaired = [], stranded }: SyncResult): void {
+    if (repaired.length > 0)
+      this.context.log.warn(
+        { container: containerId, pod: records[0]?.pod },
+        `restored the ${repaired.join()}`,
+      );
+    this.#metrics.repaired(repaired);
+    if (stranded) this.#purges.add(containerId);
+  }
+
   #conclude(
     { containerId, records, stale, noticed }: Sandbox,
     result: SyncResult,
@@ -243,13 +257,6 @@ export class SandboxManager {
   ): void {
     this.#failures.delete(containerId);
     this.#changedAtMs.delete(containerId);
-    if (result.repaired?.length) {
-      this.context.log.warn(
-        { container: containerId, pod: records[0]?.pod },
-        `restored the ${result.repaired.join()}`,
-      );
-    }
-    if (result.stranded) this.#purges.add(containerId);
     if (records.length === 0 && !stale && !noticed) this.#sandboxes.delete(containerId);
     this.#metrics.synced(result, changedAtMs, this.#sandboxes.size);
   }

@@ -1,4 +1,5 @@
 import type { Counter, Gauge, Histogram } from 'prom-client';
+import type { Repair } from '../../proxy/programmer';
 import type { AgentContext } from '../context';
 import { estimateRulesBytes } from './rules-memory';
 import type { Sandbox, SyncResult } from './sandbox';
@@ -39,12 +40,15 @@ export class SandboxMetrics {
     );
   }
 
-  synced({ outcome, repaired }: SyncResult, changedAtMs: number | undefined, pods: number): void {
+  synced({ outcome }: SyncResult, changedAtMs: number | undefined, pods: number): void {
     this.#pods.set(pods);
     if (changedAtMs !== undefined) this.#delay.observe((performance.now() - changedAtMs) / 1000);
     if (outcome === 'whole' || (outcome === 'difference' && changedAtMs !== undefined))
       this.#applies.inc({ how: outcome });
-    for (const what of repaired ?? []) this.#repairs.inc({ what });
+  }
+
+  repaired(parts: readonly Repair[]): void {
+    for (const what of parts) this.#repairs.inc({ what });
   }
 
   purged(flows: number): void {

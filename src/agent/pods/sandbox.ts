@@ -4,7 +4,13 @@ import { gatewayPodOf } from '../../proxy/desired-state';
 import { attachedNetworks, interfacesOf } from '../../proxy/links/networks';
 import { readTopology, type Topology, withoutVipRoutes } from '../../proxy/links/topology';
 import { isSettling } from '../../proxy/links/uplink';
-import { type ApplyMethod, type LockedNetns, Programmer, type Repair } from '../../proxy/programmer';
+import {
+  type ApplyMethod,
+  type ApplyResult,
+  type LockedNetns,
+  Programmer,
+  type Repair,
+} from '../../proxy/programmer';
 import { purgeStaleFlows, strandsFlows } from '../../proxy/routes/stale-flows';
 import type { Section } from '../../proxy/section';
 import { reopenNetns } from '../../sandbox/netns-presence';
@@ -26,7 +32,11 @@ export interface SyncResult {
   readonly stranded?: boolean;
   /** Only after an audit. */
   readonly repaired?: readonly Repair[];
+  /** Why some of the work is left undone. The fields above tell of the rest. */
+  readonly failures?: readonly unknown[];
 }
+
+type Inspect = (netns: Netns, topology: Topology) => Promise<void>;
 
 /** One container's namespace, as the agent keeps it. */
 export class Sandbox {
@@ -47,7 +57,7 @@ export class Sandbox {
   noticed = false;
   readonly files: RecordFiles;
   readonly view: DeferredView;
-  /** The last that were applied without a failure. */
+  /** Those that were last applied. */
   sections: readonly Section[] = [];
   #programmer: Programmer;
   #netns: Netns | undefined;
@@ -66,7 +76,7 @@ export class Sandbox {
    * Brings the namespace up to date. An audit also compares it with the kernel's real state, and then
    * calls `inspect` while the lock is still held.
    */
-  async sync(inspect?: (netns: Netns, topology: Topology) => Promise<void>): Promise<SyncResult> {
+  async sync(inspect?: Inspect): Promise<SyncResult> {
     const { layout } = this.context;
     const lock = FileLock.tryTake(layout.lock(this.containerId));
     if (lock === undefined) return { outcome: 'busy' };
@@ -142,11 +152,7 @@ export class Sandbox {
     await this.#close();
   }
 
-  async #program(
-    pod: LockedNetns,
-    afresh: boolean,
-    inspect?: (netns: Netns, topology: Topology) => Promise<void>,
-  ): Promise<SyncResult> {
+  async #program(pod: LockedNetns, afresh: boolean, inspect?: Inspect): Promise<SyncResult> {
     const { records, view } = this;
     const { balancers, hostRoot } = this.context;
     let topology: Topology | undefined;
@@ -164,35 +170,31 @@ export class Sandbox {
     // Before anything is awaited, so that it is the one whose config gets applied.
     const gatewayPod = gatewayPodOf(records);
     const listed = gatewayPod && balancers.gatewayOf(gatewayPod);
-    const result = await program(this.#programmer, pod, { records, links, view, hostRoot }).catch(
-      async (error: unknown) => {
-        // The first failure is the one to report.
-        await this.#keepApplied(pod, inspect !== undefined).catch(() => undefined);
-        throw error;
-      },
-    );
-    this.sections = result.sections;
-    const gateway = gatewayPod && gatewayStateOf(listed, result);
-    if (!isDeepStrictEqual(gateway, this.gateway)) this.gateway = gateway;
+    const result = await program(this.#programmer, pod, { records, links, view, hostRoot });
+    const { failures } = result;
+    if (failures.length === 0) {
+      const gateway = gatewayPod && gatewayStateOf(listed, result);
+      if (!isDeepStrictEqual(gateway, this.gateway)) this.gateway = gateway;
+    } else this.stale = true;
+    // Without the section that has the VIPs, every flow would seem stale.
+    const canPurge = failures.length === 0 || result.sections.some(({ name }) => name !== 'return-paths');
+    if (canPurge) this.sections = result.sections;
 
-    const synced = { outcome: result.how, stranded: strandsFlows(result.before, result.sections) };
-    if (inspect === undefined || topology === undefined) return synced;
-    const repaired = await this.#programmer.repair(
-      pod,
-      result.how === 'unchanged' ? topology.routes : undefined,
-    );
-    await inspect(pod.netns, topology);
-    return { ...synced, repaired, stranded: synced.stranded || repaired.includes('rules') };
+    const repaired = inspect && topology ? await this.#audit(pod, result, topology, inspect) : [];
+    const stranded = canPurge && (strandsFlows(result.before, result.sections) || repaired.includes('rules'));
+    return { outcome: result.how, stranded, repaired, failures };
   }
 
-  /** When one section has failed, the others still have their flows purged and their rules restored. */
-  async #keepApplied(pod: LockedNetns, isAudit: boolean): Promise<void> {
-    const { sections } = this.#programmer;
-    const repaired = isAudit ? await this.#programmer.repair(pod) : [];
-    // Without the section that has the VIPs, every flow would seem stale.
-    if (sections.every(({ name }) => name === 'return-paths')) return;
-    const stranded = strandsFlows(this.sections, sections) || repaired.includes('rules');
-    this.sections = sections;
-    if (stranded) await purgeStaleFlows(pod.netns, () => sections);
+  async #audit(
+    pod: LockedNetns,
+    { how, failures }: ApplyResult,
+    topology: Topology,
+    inspect: Inspect,
+  ): Promise<Repair[]> {
+    const isUntouched = how === 'unchanged' && failures.length === 0;
+    const repaired = await this.#programmer.repair(pod, isUntouched ? topology.routes : undefined);
+    // It may remove the rules that ours replace.
+    if (failures.length === 0) await inspect(pod.netns, topology);
+    return repaired;
   }
 }

@@ -132,11 +132,15 @@ test("while one section can't be applied, another's flows are still forgotten an
   await client.run(`bash -c 'echo >/dev/udp/${vip}/80'`);
   const flows = () => client.run('cat /proc/net/nf_conntrack');
   expect(await flows()).toContain(`src=${backend}`);
+  const counts = () =>
+    Promise.all(['flows_purged_total', 'repairs_total{what="rules"}'].map((each) => node.metric(each)));
+  const before = await counts();
   await api.apply([userSlice(name, [`${node.subnet}.251`])]);
   await eventually(async () => expect(await flows()).not.toContain(`src=${backend}`), { timeoutMs: 20_000 });
   await client.run('nft delete table ip byway');
   await bringAudit(client);
   await untilHas(client, `${node.subnet}.251`);
+  await eventually(async () => expect(await counts()).toEqual(before.map((count) => count + 1)));
   await owner.kill();
 });
 

@@ -2,7 +2,7 @@
 import { estimateRulesBytes } from '../../../src/agent/pods/rules-memory';
 import { Netns } from '../../../src/linux/netns';
 import { readTopology } from '../../../src/proxy/links/topology';
-import { Programmer } from '../../../src/proxy/programmer';
+import { assertApplied, Programmer } from '../../../src/proxy/programmer';
 import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
 import { onPort } from '../../../src/proxy/services/service';
 import { program } from '../../../src/sandbox/program';
@@ -47,11 +47,12 @@ const records = [{ phase: 'ready', pod: { namespace: 'default', name: 'pod' }, l
 dataplaneNamed(dataplane).then(async (chosen) => {
   const netns = Netns.open(path);
   const pod = { netns, store: new LockFileStore(FileLock.tryTake(lock)) };
-  const { sections } = await program(new Programmer(chosen), pod, {
+  const result = await program(new Programmer(chosen), pod, {
     records,
     links: readTopology(netns),
     view,
   });
-  console.log(estimateRulesBytes(dataplane, sections));
+  assertApplied(result);
+  console.log(estimateRulesBytes(dataplane, result.sections));
   await netns.close();
 });

@@ -80,7 +80,8 @@ export class Pod extends Host {
         { netns, store: new LockFileStore(lock) },
         { records: [record], links: readTopology(netns), view: { ...EMPTY_VIEW, ...view } },
       );
-      const { sections, shapingProblem } = result;
+      const { sections, shapingProblem, failures } = result;
+      assert.deepEqual(failures, []);
       assert.equal(shapingProblem, undefined);
       assert.deepEqual(
         await dataplane.readDigests(

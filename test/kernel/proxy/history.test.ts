@@ -136,7 +136,8 @@ async function stateAfter(name, podNamespace, history, steps: string[] = []) {
       isDmz: () => false,
       ...view,
     });
-    const { how } = await programmer.apply(pod, sections);
+    const { how, failures } = await programmer.apply(pod, sections);
+    expect(failures).toEqual([]);
     // A difference that the kernel refuses is mended by a whole apply, which would hide the fault.
     expect(step === 0 ? ['whole'] : ['difference', 'unchanged']).toContain(how);
     expect(

@@ -86,7 +86,10 @@ describeEachDataplane((name) => {
     await node.publish(web.slice([b]));
     node.pods = [pod];
     const inputs = { records: pod.records, links: readTopology(pod.namespace.netns), view: node };
-    await expect(program(programmer, pod.locked, inputs)).rejects.toThrow('no memory');
+    expect(await program(programmer, pod.locked, inputs)).toMatchObject({
+      failures: [new Error('no memory')],
+      sections: [{ name: 'services' }],
+    });
     expect(await answer(pod.namespace, web)).toMatchObject({ address: b });
     expect(await pod.check()).toEqual([expect.stringContaining('did not finish')]);
 

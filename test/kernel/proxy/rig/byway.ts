@@ -3,7 +3,7 @@ import { Annotation, Label, PROXY_NAME } from '../../../../src/model/api/names';
 import { FAMILIES } from '../../../../src/model/net/address';
 import type { DataplaneName } from '../../../../src/proxy/dataplane';
 import { readTopology } from '../../../../src/proxy/links/topology';
-import { Programmer } from '../../../../src/proxy/programmer';
+import { assertApplied, Programmer } from '../../../../src/proxy/programmer';
 import { purgeStaleFlows, strandsFlows } from '../../../../src/proxy/routes/stale-flows';
 import { dataplaneNamed } from '../../../../src/proxy/select-dataplane';
 import { readSlice } from '../../../../src/proxy/services/endpoint-slices';
@@ -163,7 +163,9 @@ export class Pod {
   async sync() {
     const { netns } = this.namespace;
     const inputs = { records: this.records, links: readTopology(netns), view: this.node };
-    const { how, bySection, before, sections } = await program(this.#programmer, this.locked, inputs);
+    const result = await program(this.#programmer, this.locked, inputs);
+    assertApplied(result);
+    const { how, bySection, before, sections } = result;
     [this.how, this.bySection] = [how, bySection];
     if (strandsFlows(before, sections)) await purgeStaleFlows(netns, () => sections);
   }
