@@ -943,6 +943,10 @@ rules:
   - apiGroups: [k8s.cni.cncf.io]
     resources: [ipamclaims/status]
     verbs: [patch]
+  # A guest's addresses and readiness.
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
     resources: [servicecidrs]
     verbs: [list, watch]
@@ -965,6 +969,7 @@ rules:
       - loadbalancerclaims.byway.dev
       - podaddresses.byway.dev
       - ipamclaims.k8s.cni.cncf.io
+      - virtualmachineinstances.kubevirt.io
     verbs: [get]
   # To tell whether multus-service's controller still runs.
   - apiGroups: [coordination.k8s.io]
@@ -1069,6 +1074,30 @@ rules:
   - apiGroups: ['']
     resources: [configmaps]
     resourceNames: [byway-adopted-attachments]
+    verbs: [create, patch]
+  # Tells the next leader which guest or pod had a reported address first.
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames:
+      - byway-reported-addresses-0
+      - byway-reported-addresses-1
+      - byway-reported-addresses-2
+      - byway-reported-addresses-3
+      - byway-reported-addresses-4
+      - byway-reported-addresses-5
+      - byway-reported-addresses-6
+      - byway-reported-addresses-7
+      - byway-reported-addresses-8
+      - byway-reported-addresses-9
+      - byway-reported-addresses-a
+      - byway-reported-addresses-b
+      - byway-reported-addresses-c
+      - byway-reported-addresses-d
+      - byway-reported-addresses-e
+      - byway-reported-addresses-f
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

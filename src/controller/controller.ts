@@ -45,10 +45,11 @@ export async function runController(
   const gauges = new LeaderGauges(daemon.metrics);
   addServiceGauges(gauges, caches, options.metricsServiceNames ?? false);
   addRangeGauges(gauges, caches);
+  const balancing = new LoadBalancing(context, options);
   const reconcilers: { readonly run: Loop }[] = [
     gauges,
     new AttachmentCrd(context),
-    new EndpointsReconciler(context, writer),
+    new EndpointsReconciler(context, writer, balancing.caches),
     new SliceMigration(daemon, {
       slices: caches.slices,
       slicesByService: caches.slicesByService,
@@ -58,7 +59,7 @@ export async function runController(
     migrationEvents,
     new NetworksReconciler(context),
     new ClusterIpam(context),
-    new LoadBalancing(context, options),
+    balancing,
     new PrimaryAddressHider(context),
     new AttachmentsCheck(context),
     new DuplicateAddressesCheck(context),

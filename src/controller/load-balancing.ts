@@ -20,18 +20,18 @@ export interface BalancingOptions {
 
 /** All that lets hosts outside the cluster reach a Service. */
 export class LoadBalancing {
-  readonly #caches: BalancerCaches;
+  readonly caches: BalancerCaches;
   readonly #parts;
 
   constructor(shared: ControllerContext, { gatewayImage, clusterDomain }: BalancingOptions) {
-    this.#caches = new BalancerCaches(shared.caches);
-    const context = { ...shared, balancing: this.#caches };
+    this.caches = new BalancerCaches(shared.caches);
+    const context = { ...shared, balancing: this.caches };
     const exposure = new ExposureReconciler(context, clusterDomain);
     const gateways = new GatewaysReconciler(context, gatewayImage);
     let pools: AllocatorPlan['pools'] = [];
     const gauges = new LeaderGauges(shared.metrics);
     addPoolGauges(gauges, () => pools);
-    addBalancerGauges(gauges, this.#caches, (balancer) => gateways.readyGateways(balancer));
+    addBalancerGauges(gauges, this.caches, (balancer) => gateways.readyGateways(balancer));
     this.#parts = [
       gauges,
       new FailoverReporter(context),
@@ -41,15 +41,15 @@ export class LoadBalancing {
         exposure.follow(plan);
       }),
       gateways,
-      new MetadataKeysCheck(context, Resources.pools, this.#caches.pools),
-      new MetadataKeysCheck(context, Resources.classes, this.#caches.classes),
-      new MetadataKeysCheck(context, Resources.balancers, this.#caches.balancers),
-      new MetadataKeysCheck(context, Resources.claims, this.#caches.claims),
+      new MetadataKeysCheck(context, Resources.pools, this.caches.pools),
+      new MetadataKeysCheck(context, Resources.classes, this.caches.classes),
+      new MetadataKeysCheck(context, Resources.balancers, this.caches.balancers),
+      new MetadataKeysCheck(context, Resources.claims, this.caches.claims),
     ];
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await this.#caches.catchUp(signal);
+    await this.caches.catchUp(signal);
     await runTogether(
       signal,
       this.#parts.map((part) => part.run.bind(part)),

@@ -25,6 +25,7 @@ export interface DesiredEndpoint {
   readonly ports: SlicePorts;
   readonly endpoint: SliceEndpoint;
   readonly fingerprint: string;
+  readonly isGuest?: boolean;
 }
 
 const ZONE_HINTED = ['PreferClose', 'PreferSameZone', 'PreferSameNode'];
@@ -38,10 +39,12 @@ export function desiredEndpointsOf(service: ServiceInfo, candidate: BackendCandi
   if (!node && !service.publishNotReady) return [];
   const ports = sharedPortsOf(service, pod);
   return service.families.flatMap((family) => {
-    const address = links.find((link) => link[family] && !link.failures?.[family])?.[family];
+    const link = links.find((each) => each[family] && !each.failures?.[family]);
+    const address = link?.[family];
     if (address === undefined) return [];
     const endpoint = endpointOf(service, candidate, address);
-    return [{ podUid: pod.uid, family, ports, endpoint, fingerprint: fingerprintOf(endpoint) }];
+    const fingerprint = fingerprintOf(endpoint);
+    return [{ podUid: pod.uid, family, ports, endpoint, fingerprint, isGuest: link?.bridged }];
   });
 }
 

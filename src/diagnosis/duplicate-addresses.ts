@@ -115,7 +115,15 @@ export function isCredible(
   cluster: AttachmentLookup,
 ): boolean {
   if (confirmed !== undefined) return confirmed;
-  if (!pod.requested.includes(attachment)) return false;
+  return pod.requested.includes(attachment) && mayBeOn(pod, attachment, cluster);
+}
+
+/** Whether namespace isolation, if the pod's node has Byway's, lets it use the attachment. */
+export function mayBeOn(
+  pod: Pick<AddressedPod, 'namespace' | 'name' | 'nodeName'>,
+  attachment: AttachmentName,
+  cluster: AttachmentLookup,
+): boolean {
   const open = cluster.globalNamespacesOn(pod.nodeName ?? '');
   return (
     !open ||

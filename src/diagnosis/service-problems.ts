@@ -1,9 +1,9 @@
-import { FAMILIES } from '../model/net/address';
+import { FAMILIES, type Family, familyOf } from '../model/net/address';
 import { splitAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
 import type { Problem } from '../model/problem';
 import { Annotation, KUBERNETES_SLICE_MANAGER } from '../model/api/names';
 import type { LinkFailure } from './objects/pod-links';
-import type { PodInfo } from './objects/pod';
+import { isOlder, type PodInfo } from './objects/pod';
 import type { ServiceInfo } from './objects/service';
 import type { SliceInfo } from './objects/slice';
 import type { BackendCandidate } from './desired-endpoints';
@@ -37,13 +37,13 @@ export function podProblems(
   isOnNetwork = (other: AttachmentName): boolean => other === attachment,
 ): Problem[] {
   const withoutAddress = candidates
-    .filter((each) => !hasAddress(each) && !each.pod.terminating)
+    .filter((each) => !hasAddress(each) && !hasRefused(each) && !each.pod.terminating)
     .sort((a, b) => (isOlder(a.pod, b.pod) ? -1 : 1));
   const problems = new Map<string, Problem>();
   for (const candidate of withoutAddress) {
     const { reason, kind = '', why, cure } = whyNoAddress(attachment, candidate, isOnNetwork);
     if (problems.has(reason + kind)) continue;
-    const cause = `Selected pods, such as ${candidate.pod.name}, are left out: ${why}`;
+    const cause = `${suchAs(candidate.pod)} are left out: ${why}`;
     problems.set(reason + kind, { reason, dedupKey: `${attachment} ${kind}`.trim(), cause, cure });
   }
   return [...problems.values()];
@@ -59,6 +59,13 @@ function whyNoAddress(
       reason: 'InvalidNetworkStatus',
       why: `the annotation ${Annotation.NetworkStatus} can't be read, as ${pod.garbled}`,
       cure: 'Recreate the pods, and let nothing else write that annotation',
+    };
+  }
+  if (links.length > 0 && pod.guest !== undefined) {
+    return {
+      reason: 'GuestsWithoutAddress',
+      why: `neither their VirtualMachineInstance nor their launcher shows a usable address on ${attachment}`,
+      cure: 'Run qemu-guest-agent in the guests and give them an address, or give the attachment an IPAM plugin',
     };
   }
   if (links.length > 0) {
@@ -119,7 +126,7 @@ export function deadLinks(
     {
       reason: 'PodsWithDeadLink',
       dedupKey: attachment,
-      cause: `Selected pods, such as ${pod.name}, are left out: their interface on ${attachment} ${FAILURE_WORDS[failure] ?? `has lost its ${family} address`}`,
+      cause: `${suchAs(pod)} are left out: their interface on ${attachment} ${FAILURE_WORDS[failure] ?? `has lost its ${family} address`}`,
       cure:
         failure === 'no-carrier'
           ? `Restore the link of node ${pod.nodeName ?? ''} to that network, and they return by themselves`
@@ -128,8 +135,17 @@ export function deadLinks(
   ];
 }
 
-function isOlder(a: PodInfo, b: PodInfo): boolean {
-  return a.createdAt + a.name < b.createdAt + b.name;
+function suchAs({ name, guest }: PodInfo): string {
+  return guest === undefined
+    ? `Selected pods, such as ${name},`
+    : `Selected virtual machines, such as ${guest},`;
+}
+
+/** An address that was refused has a problem of its own. */
+function hasRefused({ links }: BackendCandidate, family?: Family): boolean {
+  return links.some(({ refused }) =>
+    refused?.some(({ address }) => familyOf(address) === (family ?? familyOf(address))),
+  );
 }
 
 export function missingFamilies(
@@ -139,7 +155,8 @@ export function missingFamilies(
 ): Problem[] {
   if (!candidates.some(hasAddress)) return [];
   const missing = service.families.filter(
-    (family) => !candidates.some(({ links }) => links.some((link) => link[family])),
+    (family) =>
+      !candidates.some((each) => each.links.some((link) => link[family]) || hasRefused(each, family)),
   );
   // A headless Service without spec.selector gets both families unasked, and a spare one does no harm.
   if (service.headless && missing.length < service.families.length) return [];

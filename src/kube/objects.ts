@@ -44,6 +44,8 @@ export type NetworkAttachmentDefinition = Namespaced<{ spec?: { config?: string 
 
 export type IpamClaim = Namespaced<{ status?: { ips?: string[] } }>;
 
+export type VirtualMachineInstance = Namespaced<{ spec?: unknown; status?: unknown }>;
+
 export interface PodAddressObject extends KubeObject {
   spec: PodAddressSpec;
 }

@@ -42,6 +42,11 @@ export const Resources = {
     'customresourcedefinitions',
   ),
   events: resource<Objects.Event>('v1', 'Event', 'events'),
+  instances: resource<Objects.VirtualMachineInstance>(
+    'kubevirt.io/v1',
+    'VirtualMachineInstance',
+    'virtualmachineinstances',
+  ),
   ipAddresses: resource<Objects.IPAddress>('networking.k8s.io/v1', 'IPAddress', 'ipaddresses'),
   ipamClaims: resource<Objects.IpamClaim>('k8s.cni.cncf.io/v1alpha1', 'IPAMClaim', 'ipamclaims'),
   leases: resource<Objects.Lease>('coordination.k8s.io/v1', 'Lease', 'leases'),

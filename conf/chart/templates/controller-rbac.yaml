@@ -63,6 +63,10 @@ rules:
   - apiGroups: [k8s.cni.cncf.io]
     resources: [ipamclaims/status]
     verbs: [patch]
+  # A guest's addresses and readiness.
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
     resources: [servicecidrs]
     verbs: [list, watch]
@@ -85,6 +89,7 @@ rules:
       - loadbalancerclaims.byway.dev
       - podaddresses.byway.dev
       - ipamclaims.k8s.cni.cncf.io
+      - virtualmachineinstances.kubevirt.io
     verbs: [get]
   # To tell whether multus-service's controller still runs.
   - apiGroups: [coordination.k8s.io]
@@ -118,6 +123,17 @@ rules:
   - apiGroups: ['']
     resources: [configmaps]
     resourceNames: [byway-adopted-attachments]
+    verbs: [create, patch]
+  # Tells the next leader which guest or pod had a reported address first.
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [configmaps]
+    resourceNames:
+      {{- range until 16 }}
+      - byway-reported-addresses-{{ printf "%x" . }}
+      {{- end }}
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -50,7 +50,9 @@ export function resolveGateway(
       const resolved = byService(ports).flatMap(({ service, own }): GatewayPort[] => {
         const served = lookUp(service);
         if (served === undefined) return [];
-        const keepsClient = served.keepsClient && member.mac !== undefined;
+        // A guest would reply straight to the client, from an address that the client didn't ask.
+        const hasGuests = [...served.slices].some((slice) => slice.hasGuests);
+        const keepsClient = served.keepsClient && member.mac !== undefined && !hasGuests;
         const found = gatewayPorts(address, own, served, node, earlier.get(address));
         if (found.length > 0) uids.push(service.uid);
         return found.map((port) => ({ ...port, keepsClient }));

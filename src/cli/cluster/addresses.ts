@@ -10,7 +10,7 @@ import {
 } from '../../diagnosis/duplicate-addresses';
 import { append } from '../../model/groups';
 import { withSeverity } from '../check';
-import type { ClusterFacts } from './facts';
+import { attachmentLookupOf, type ClusterFacts } from './facts';
 import type { PodFacts } from './pods';
 import type { Problem } from '../../model/problem';
 
@@ -44,11 +44,7 @@ function indexesOf(facts: ClusterFacts): AddressIndexes {
       for (const address of addresses)
         if (attachment) append(indexes.holders, `${networks.keyOf(attachment)} ${address}`, pod);
   const uses = pods.flatMap(({ running }) => (running ? addressUsesOf(running) : []));
-  const duplicates = duplicateAddresses(uses, {
-    networkOf: (attachment) => networks.keyOf(attachment),
-    attachment: (name) => facts.attachmentFacts?.get(name),
-    globalNamespacesOn: (node) => facts.daemons?.byNode.get(node)?.globalNamespaces,
-  });
+  const duplicates = duplicateAddresses(uses, attachmentLookupOf(facts));
   for (const duplicate of duplicates) {
     const { pod, attachment, address } = duplicate;
     const problem = addressGivenTwice(duplicate);

@@ -1,4 +1,6 @@
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
+import type { AttachmentLookup } from '../../diagnosis/duplicate-addresses';
+import type { PodInfo } from '../../diagnosis/objects/pod';
 import type {
   AddressPool,
   EndpointSlice,
@@ -19,6 +21,8 @@ export interface ClusterFacts {
   readonly pods: ReadonlyMap<string, readonly PodFacts[]>;
   /** The only namespace whose pods the user may list. Absent: all. */
   readonly podsOnlyFrom?: string;
+  /** By a pod's UID, what stands for it as a backend, if it is a guest's launcher or reports late addresses. */
+  readonly backends?: ReadonlyMap<string, PodInfo>;
   /** By their Service's `namespace/name`. */
   readonly slices: ReadonlyMap<string, readonly EndpointSlice[]>;
   /** Each attachment's config, by `namespace/name`. */
@@ -45,4 +49,17 @@ export interface ClusterFacts {
 
 export function mayListPods({ podsOnlyFrom }: ClusterFacts, namespace: string): boolean {
   return podsOnlyFrom === undefined || podsOnlyFrom === namespace;
+}
+
+/** A pod that has started, as its Services see it. */
+export function backendOf({ backends }: ClusterFacts, { uid, running }: PodFacts): PodInfo | undefined {
+  return backends?.get(uid) ?? running;
+}
+
+export function attachmentLookupOf({ networks, attachmentFacts, daemons }: ClusterFacts): AttachmentLookup {
+  return {
+    networkOf: (attachment) => networks.keyOf(attachment),
+    attachment: (name) => attachmentFacts?.get(name),
+    globalNamespacesOn: (node) => daemons?.byNode.get(node)?.globalNamespaces,
+  };
 }

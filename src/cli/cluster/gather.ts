@@ -20,6 +20,7 @@ import { readDaemons } from './daemons';
 import type { ClusterFacts } from './facts';
 import { judgeLimits } from './limits';
 import { readPod, type PodFacts } from './pods';
+import { gatherBackends } from './reported-addresses';
 
 export type Lister = Pick<KubeClient, 'list' | 'listEach'>;
 
@@ -59,7 +60,8 @@ export async function gatherFacts(
   // PodNetworks select by the labels of namespaces.
   const known =
     podNetworks === undefined || (podNetworks?.length && !labels) ? undefined : (podNetworks ?? []);
-  return {
+  const served = optedIn.flatMap((service) => trimService(service) ?? []);
+  const facts = {
     ...pods,
     slices,
     ...attachments,
@@ -70,14 +72,12 @@ export async function gatherFacts(
     namespaceProblems: new Map(
       namespaces?.map(({ metadata }) => [metadata.name, keyProblems('Namespace', metadata)]),
     ),
-    limits: judgeLimits(
-      optedIn.flatMap((service) => trimService(service) ?? []),
-      slices,
-    ),
+    limits: judgeLimits(served, slices),
     nodes:
       nodes && new Map(nodes.map(({ metadata }) => [metadata.name, { zone: metadata.labels?.[ZONE_LABEL] }])),
     daemons,
   };
+  return { ...facts, backends: await gatherBackends(client, facts, namespace, served) };
 }
 
 /** The Leases' age is taken as of the request, so that a slow list doesn't make an agent look silent. */

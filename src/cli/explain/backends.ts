@@ -1,5 +1,6 @@
 import { parseAddress, type Address } from '../../model/net/address';
 import { holdersOf } from '../cluster/addresses';
+import { backendOf } from '../cluster/facts';
 import type { PodFacts } from '../cluster/pods';
 import type { Path, PathBackend } from './paths';
 import type { ExplainContext } from './context';
@@ -39,7 +40,8 @@ function identify(
   const named = podsByName.get(backend.pod ?? '');
   // A slice that a user wrote needn't name the pod.
   const others = intent.backends.from === 'slices' ? holdersOf(facts, intent.attachment, address) : [];
-  const pod = named?.interfaces.some(({ addresses }) => addresses.includes(address)) ? named : others[0];
+  const links = named ? [...named.interfaces, ...(backendOf(facts, named)?.links ?? [])] : [];
+  const pod = links.some(({ addresses }) => addresses.includes(address)) ? named : others[0];
   return {
     name: pod?.name ?? backend.pod ?? backend.address,
     address,

@@ -10,7 +10,7 @@ import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { ServedIntent } from '../../model/service/intent';
 import { slicesInUse } from '../../model/service/slices-in-use';
 import { readSlice, type Slice } from '../../proxy/services/endpoint-slices';
-import type { ClusterFacts } from '../cluster/facts';
+import { backendOf, type ClusterFacts } from '../cluster/facts';
 import type { PodFacts } from '../cluster/pods';
 import type { PodLink } from '../../diagnosis/objects/pod-links';
 import { eligiblePods, selects } from '../../diagnosis/pod-selection';
@@ -31,7 +31,7 @@ export interface ExplainContext extends ExplainRequest {
   readonly info: ServiceInfo;
   readonly intent: ServedIntent;
   readonly selected: readonly PodFacts[];
-  /** Those of the selected pods that have started. */
+  /** Those of the selected pods that have started. A guest's launchers are one. */
   readonly candidates: readonly BackendCandidate[];
   /** What the controller should have published. */
   readonly desired: readonly DesiredEndpoint[];
@@ -59,11 +59,11 @@ export function contextOf(request: ExplainRequest, facts: ClusterFacts): Explain
     sameNetwork(facts, link.attachment, attachment) ||
     (!facts.podNetworks &&
       [link.IPv4, link.IPv6].some((address) => address && publishedAddresses.has(address)));
-  const candidates = selected.flatMap(({ running: pod }) =>
-    pod
-      ? { pod, links: pod.links.filter(counts), node: facts.nodes ? facts.nodes.get(pod.nodeName ?? '') : {} }
-      : [],
-  );
+  const candidates = [...new Set(selected.flatMap((pod) => backendOf(facts, pod) ?? []))].map((pod) => ({
+    pod,
+    links: pod.links.filter(counts),
+    node: facts.nodes ? facts.nodes.get(pod.nodeName ?? '') : {},
+  }));
   const desired = candidates.flatMap((candidate) => desiredEndpointsOf(info, candidate));
   return {
     ...request,
@@ -87,9 +87,8 @@ export function asksForNetwork({ facts, intent }: ExplainContext, pod: PodFacts)
 }
 
 export function clientLinks({ facts, intent, client }: ExplainContext): PodLink[] {
-  return (
-    client?.running?.links.filter((link) => sameNetwork(facts, link.attachment, intent.attachment)) ?? []
-  );
+  const links = (client && backendOf(facts, client))?.links ?? [];
+  return links.filter((link) => sameNetwork(facts, link.attachment, intent.attachment));
 }
 
 /** Those of a pod's links or `network-status` entries that are on the Service's network. */

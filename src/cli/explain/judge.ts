@@ -1,5 +1,6 @@
 import { keyOf } from '../../kube/objects';
 import { INVALID_JSON } from '../../diagnosis/attachment-problems';
+import { ADDRESS_NOT_RESERVED, CLIENT_ADDRESS_NOT_KEPT } from '../../diagnosis/reported/problems';
 import type { CheckResult } from '../check';
 import type { ClusterFacts } from '../cluster/facts';
 import { checkAddresses } from './steps/addresses';
@@ -40,7 +41,13 @@ export interface Explanation {
 
 /** Whether a warning bears on connections to the Service's own addresses, as they are made now. */
 export function mayBreakConnections(reason: string): boolean {
-  return !['NextStartRefused', 'PrimaryAddressesPublished', INVALID_JSON].includes(reason);
+  return ![
+    'NextStartRefused',
+    'PrimaryAddressesPublished',
+    INVALID_JSON,
+    CLIENT_ADDRESS_NOT_KEPT,
+    ADDRESS_NOT_RESERVED,
+  ].includes(reason);
 }
 
 export function explain(request: ExplainRequest, facts: ClusterFacts): Explanation {

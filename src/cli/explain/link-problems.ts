@@ -26,8 +26,11 @@ export function verifyAddress(
   const observation = observe(daemons, pod);
   const { report, doubt } = observation;
   const entry = pod.interfaces.find(({ addresses }) => addresses.includes(address));
-  const link = report && entry && linkOf(report, entry);
-  if (!report || !entry || !link?.interface)
+  // An address that came after ADD is in the report alone.
+  const link =
+    report &&
+    (entry ? linkOf(report, entry) : report.links.find(({ addresses }) => addresses.includes(address)));
+  if (!report || !link?.interface)
     return { doubt: doubt ?? `the agent on ${pod.nodeName ?? ''} reports no link with that address` };
   if (link.state === 'none' || link.state === 'bridged')
     return {

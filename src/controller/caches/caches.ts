@@ -10,6 +10,7 @@ import { Networks } from '../../model/api/pod-network';
 import { trimAllocation } from './address-allocations';
 import { type AgentLease, trimAgentLease } from './agent-leases';
 import { trimAttachment } from '../../diagnosis/objects/attachment';
+import { nodeAddressesOf } from '../../diagnosis/objects/node';
 import { trimPodNetwork } from './pod-networks';
 import { trimScheduledPod } from './scheduled-pods';
 import { trimPod, UNFINISHED_PODS } from '../../diagnosis/objects/pod';
@@ -51,8 +52,10 @@ export class ControllerCaches extends InformerGroup {
     this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
     this.nodes = this.watch({
       resource: Resources.nodes,
-      metadataOnly: true,
-      trim: ({ metadata }) => ({ zone: metadata.labels?.[ZONE_LABEL] || undefined }),
+      trim: (node) => ({
+        zone: node.metadata.labels?.[ZONE_LABEL] || undefined,
+        addresses: nodeAddressesOf(node),
+      }),
     });
     this.namespaces = this.watch({
       resource: Resources.namespaces,

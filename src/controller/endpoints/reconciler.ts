@@ -9,6 +9,8 @@ import { primaryAddressProblems } from '../../diagnosis/primary-addresses';
 import type { ServedIntent } from '../../model/service/intent';
 import { trimService, type ServiceInfo } from '../../diagnosis/objects/service';
 import type { SliceInfo } from '../../diagnosis/objects/slice';
+import { reportedAddressProblems } from '../../diagnosis/reported/problems';
+import type { BalancerCaches } from '../caches/balancer-caches';
 import type { ControllerContext } from '../context';
 import { WarningEvents } from '../warning-events';
 import { CandidateCache } from './candidate-cache';
@@ -22,6 +24,7 @@ import {
   slicesRefused,
 } from '../../diagnosis/service-problems';
 import type { DesiredEndpoint } from '../../diagnosis/desired-endpoints';
+import { ReportedAddresses } from './reported-addresses';
 import { SelectorIndex } from './selector-index';
 import { planSlices, type OurSlice } from './slice-plan';
 import type { SliceWriter } from './slice-writer';
@@ -37,21 +40,27 @@ export class EndpointsReconciler {
   readonly #warnings: WarningEvents;
   readonly #selectors: SelectorIndex;
   readonly #candidates: CandidateCache;
+  readonly #reported: ReportedAddresses;
 
-  constructor(context: ControllerContext, writer: SliceWriter) {
+  constructor(context: ControllerContext, writer: SliceWriter, balancing: BalancerCaches) {
     this.#context = context;
     this.#writer = writer;
     this.#queue = new WorkQueue(context, { name: 'endpoints', concurrency: 8 });
     this.#warnings = new WarningEvents(context, 'service-events', Resources.services);
     this.#selectors = new SelectorIndex(context.caches.pods, context.caches.services);
     this.#candidates = new CandidateCache(context.caches);
+    this.#reported = new ReportedAddresses(context, balancing, (pods) => {
+      for (const pod of pods)
+        for (const service of this.#selectors.servicesOf(pod)) this.#queue.add(keyOf(service));
+    });
     markServicesOnChange(context.caches, this.#selectors, (key) => this.#queue.add(key));
   }
 
   run(signal: AbortSignal): Promise<void> {
     for (const key of this.#context.caches.services.keys()) this.#queue.add(key);
     return runTogether(signal, [
-      (term) => this.#queue.run((key) => this.#reconcile(key, term), term),
+      (term) =>
+        this.#reported.run(term, (loaded) => this.#queue.run((key) => this.#reconcile(key, loaded), loaded)),
       (term) => this.#warnings.run(term),
     ]);
   }
@@ -101,13 +110,14 @@ export class EndpointsReconciler {
     const pods = eligiblePods(service, this.#selectors.podsOf(service), () =>
       slices.flatMap((slice) => slice.ours?.endpoints.map(([podUid]) => podUid) ?? []),
     );
-    const candidates = this.#candidates.of(service, attachment, pods);
+    const candidates = this.#candidates.of(service, attachment, this.#reported.backendsAmong(pods));
     const isOnNetwork = (other: AttachmentName): boolean =>
       networks.keyOf(other) === networks.keyOf(attachment);
     if (attachments.get(attachment)) problems.push(...podProblems(attachment, candidates, isOnNetwork));
     problems.push(
       ...missingFamilies(service, attachment, candidates),
       ...deadLinks(service, attachment, candidates),
+      ...reportedAddressProblems(service, attachment, candidates),
     );
     return { endpoints: candidates.flatMap((candidate) => candidate.endpoints), problems };
   }

@@ -22,7 +22,21 @@ export function pack<S extends { readonly ours: SliceContent }>(
   slices: readonly S[],
 ): PackedSlice<S>[] {
   const unplaced = new Map(endpoints.map((desired) => [desired.podUid, desired]));
-  const packed = slices.map((slice) => keepEndpoints(slice, unplaced));
+  // A guest that has migrated is another pod's, and keeps its place.
+  const guests = new Map(
+    endpoints.flatMap(({ isGuest, endpoint, podUid }) =>
+      isGuest ? [[endpoint.addresses[0], podUid] as const] : [],
+    ),
+  );
+  const held = slices.map(({ ours }) =>
+    guests.size === 0
+      ? ours.endpoints
+      : ours.endpoints.map(
+          ([podUid, fingerprint, address]) =>
+            [unplaced.has(podUid) ? podUid : (guests.get(address) ?? podUid), fingerprint] as const,
+        ),
+  );
+  const packed = slices.map((slice, index) => keepEndpoints(slice, held[index] ?? [], unplaced));
 
   const open = new Map<string, PackedSlice<S>>();
   for (const desired of unplaced.values()) {
@@ -42,15 +56,16 @@ export function pack<S extends { readonly ours: SliceContent }>(
 
 function keepEndpoints<S extends { readonly ours: SliceContent }>(
   slice: S,
+  held: SliceContent['endpoints'],
   unplaced: Map<string, DesiredEndpoint>,
 ): PackedSlice<S> {
   const endpoints: DesiredEndpoint[] = [];
   // If the Service's ports have changed for all of them, the slice changes with them.
-  const wanted = slice.ours.endpoints.flatMap(([podUid]) => unplaced.get(podUid)?.ports.key ?? []);
+  const wanted = held.flatMap(([podUid]) => unplaced.get(podUid)?.ports.key ?? []);
   const portsKey = wanted.includes(slice.ours.portsKey) ? slice.ours.portsKey : wanted[0];
   let changed = portsKey !== undefined && portsKey !== slice.ours.portsKey;
   let losesEndpoint = false;
-  for (const [podUid, fingerprint] of slice.ours.endpoints) {
+  for (const [podUid, fingerprint] of held) {
     const desired = unplaced.get(podUid);
     if (desired && desired.ports.key === portsKey && endpoints.length < MAX_SLICE_ENDPOINTS) {
       endpoints.push(desired);

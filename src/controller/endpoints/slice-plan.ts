@@ -25,7 +25,7 @@ export function planSlices(
   existing: readonly OurSlice[],
   isTaken: (name: string) => boolean,
 ): SlicePlan {
-  const { labels, ownerReferences } = ownershipOf(service);
+  const { labels: common, ownerReferences } = ownershipOf(service);
   const names = freeNames(service, isTaken);
   const first: Draft<EndpointSlice>[] = [];
   const second: Draft<EndpointSlice>[] = [];
@@ -42,6 +42,7 @@ export function planSlices(
         continue;
       }
       const kept = slice?.ours.metadata;
+      const labels = held.some(({ isGuest }) => isGuest) ? { ...common, [Label.Guests]: 'true' } : common;
       if (!changed && isDeepStrictEqual([kept?.labels, kept?.ownerReferences], [labels, ownerReferences]))
         continue;
       // A foreground deletion waits for the slices to go, and would never end if we put them back.

@@ -4,7 +4,8 @@ import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { describeError } from '../../model/errors';
 import { keyProblems } from '../../model/api/metadata-keys';
 import type { Problem } from '../../model/problem';
-import { Annotation } from '../../model/api/names';
+import { balancerOfGateway } from '../../model/npwg/attachment-access';
+import { Annotation, INSTANCE_LABEL } from '../../model/api/names';
 import { parseNetworkStatus } from '../../model/npwg/network-status';
 import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
 import { parsePodReport } from '../../model/api/pod-report';
@@ -23,7 +24,13 @@ export interface PodInfo {
   readonly ready: boolean;
   readonly terminating: boolean;
   readonly namedPorts: readonly { readonly name: string; readonly protocol: string; readonly port: number }[];
+  /** Its addresses on the primary network. */
+  readonly primary: readonly Address[];
   readonly links: readonly PodLink[];
+  /** What it says of itself, if it has the label of KubeVirt's launchers. `instance` and `owner` are UIDs. */
+  readonly launcher?: { readonly instance: string; readonly owner?: string; readonly probeDelayMs: number };
+  /** The name of the virtual machine that it stands for as a backend. */
+  readonly guest?: string;
   /** Why `network-status` can't be read, if it can't. */
   readonly garbled?: string;
   /** What its networks annotation asks for. */
@@ -33,6 +40,8 @@ export interface PodInfo {
   readonly hostNetwork: boolean;
   readonly keyProblems: readonly Problem[];
 }
+
+const MAX_PROBE_DELAY_MS = 600_000;
 
 export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
 
@@ -52,6 +61,8 @@ export function trimPod({ metadata, spec, status }: Pod): PodInfo | undefined {
     ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
     terminating: metadata.deletionTimestamp !== undefined,
     namedPorts: namedPortsOf(spec),
+    primary,
+    launcher: launcherOf(metadata, spec),
     ...(spec.hostNetwork ? { links: [] } : networksOf(metadata, primary)),
     ...requestsOf(metadata),
     hostNetwork: spec.hostNetwork ?? false,
@@ -60,14 +71,40 @@ export function trimPod({ metadata, spec, status }: Pod): PodInfo | undefined {
 }
 
 function networksOf(
-  { namespace, uid, annotations = {} }: Pod['metadata'],
+  { namespace, name, uid, annotations = {} }: Pod['metadata'],
   primary: readonly Address[],
 ): Pick<PodInfo, 'links' | 'garbled'> {
   const networks = parseNetworkStatus(annotations[Annotation.NetworkStatus], namespace, primary);
   if (networks.kind === 'garbled') return { links: [], garbled: networks.problem };
   if (networks.kind !== 'current') return { links: [] };
   const report = parsePodReport(annotations[Annotation.PodStatus], uid, primary);
-  return { links: networks.entries.flatMap((entry) => linksOf(entry, report)) };
+  const links = networks.entries.flatMap((entry) => linksOf(entry, report));
+  // Gateways pass their shared addresses between them.
+  const isGateway = balancerOfGateway({ namespace, name }) !== undefined;
+  return { links: isGateway ? links.map((link) => ({ ...link, late: undefined })) : links };
+}
+
+function launcherOf(
+  { labels, ownerReferences }: Pod['metadata'],
+  { containers }: NonNullable<Pod['spec']>,
+): PodInfo['launcher'] {
+  const instance = labels?.[INSTANCE_LABEL];
+  if (!instance) return undefined;
+  const delays = containers.map(({ readinessProbe }) => readinessProbe?.initialDelaySeconds ?? 0);
+  return {
+    instance,
+    owner: ownerReferences?.find(({ controller }) => controller)?.uid,
+    probeDelayMs: Math.min(Math.max(0, ...delays) * 1000, MAX_PROBE_DELAY_MS),
+  };
+}
+
+/** It can follow "the". */
+export function describeBackend({ name, guest }: PodInfo): string {
+  return guest === undefined ? `pod ${name}` : `virtual machine ${guest}`;
+}
+
+export function isOlder(a: PodInfo, b: PodInfo): boolean {
+  return a.createdAt + a.name < b.createdAt + b.name;
 }
 
 function namedPortsOf({ containers, initContainers = [] }: NonNullable<Pod['spec']>): PodInfo['namedPorts'] {

@@ -30,6 +30,8 @@ export interface ServiceInfo {
   readonly ports: readonly ServicePortInfo[];
   readonly publishNotReady: boolean;
   readonly trafficDistribution?: string;
+  /** `externalTrafficPolicy: Local`. */
+  readonly externalLocal: boolean;
   readonly clusterIPs: readonly string[];
   readonly sourceRangeCount: number;
   readonly exposure?: ServiceExposure;
@@ -66,6 +68,7 @@ export function trimService(service: Service): ServiceInfo | undefined {
     ports: portsOf(service),
     publishNotReady: spec.publishNotReadyAddresses ?? false,
     trafficDistribution: spec.trafficDistribution,
+    externalLocal: spec.externalTrafficPolicy === 'Local',
     clusterIPs: spec.clusterIPs?.filter((address) => address !== 'None') ?? [],
     sourceRangeCount: sourceRangesOf(service)?.length ?? 0,
     exposure: metadata.deletionTimestamp ? undefined : readExposure(service),

@@ -9,8 +9,8 @@ const MAX_PLAIN_KEY_LENGTH = 256;
 export interface SliceContent {
   readonly addressType: string;
   readonly portsKey: string;
-  /** Each endpoint's pod UID and fingerprint. */
-  readonly endpoints: readonly (readonly [string, string])[];
+  /** Each endpoint's pod UID, fingerprint and address. */
+  readonly endpoints: readonly (readonly [string, string, string?])[];
   readonly metadata: Pick<ObjectMeta, 'labels' | 'annotations' | 'ownerReferences' | 'finalizers'>;
 }
 
@@ -60,7 +60,7 @@ export function trimSlice({ metadata, addressType, ports, endpoints }: EndpointS
       resourceVersion,
       addressType,
       portsKey: portsKeyOf(ports ?? []),
-      endpoints: listed.map((each) => [each.targetRef?.uid ?? '', fingerprintOf(each)]),
+      endpoints: listed.map((each) => [each.targetRef?.uid ?? '', fingerprintOf(each), each.addresses[0]]),
       metadata: { labels, annotations, ownerReferences, finalizers },
     },
   };

@@ -31,7 +31,14 @@ const IFF_UP = 0x1;
 const IFF_LOWER_UP = 0x10000;
 const IFF_DORMANT = 0x20000;
 const IFA = { ADDRESS: 1, LOCAL: 2 } as const;
-const IFA_F = { SECONDARY: 0x1, OPTIMISTIC: 0x4, DADFAILED: 0x8, TENTATIVE: 0x40, PERMANENT: 0x80 } as const;
+const IFA_F = {
+  SECONDARY: 0x1,
+  OPTIMISTIC: 0x4,
+  DADFAILED: 0x8,
+  DEPRECATED: 0x20,
+  TENTATIVE: 0x40,
+  PERMANENT: 0x80,
+} as const;
 const RT_SCOPE_LINK = 253;
 
 export const LOOPBACK_INDEX = 1;
@@ -63,6 +70,12 @@ export interface KernelAddress {
   readonly state: 'usable' | 'tentative' | 'duplicate';
   /** Configured rather than learned, and not an alias of another. */
   readonly primary: boolean;
+  /** It has a lifetime, as from SLAAC or DHCP. */
+  readonly learned?: boolean;
+  /** A further IPv4 address of a subnet, or a temporary IPv6 address. */
+  readonly secondary?: boolean;
+  /** Its preferred lifetime is over. */
+  readonly deprecated?: boolean;
 }
 
 export function listLinks(netns: Netns): KernelLink[] {
@@ -142,5 +155,8 @@ export function decodeAddress(body: Buffer): KernelAddress | undefined {
     linkIndex: body.readUInt32LE(4),
     state: flags & IFA_F.DADFAILED ? 'duplicate' : tentative ? 'tentative' : 'usable',
     primary: (flags & (IFA_F.PERMANENT | IFA_F.SECONDARY)) === IFA_F.PERMANENT,
+    learned: (flags & IFA_F.PERMANENT) === 0 || undefined,
+    secondary: (flags & IFA_F.SECONDARY) !== 0 || undefined,
+    deprecated: (flags & IFA_F.DEPRECATED) !== 0 || undefined,
   };
 }

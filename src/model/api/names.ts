@@ -29,6 +29,9 @@ export const Label = {
   Class: 'byway.dev/class',
   Reservation: 'byway.dev/reservation',
   Dmz: 'byway.dev/dmz',
+  /** On an EndpointSlice that has a guest among its endpoints. */
+  Guests: 'byway.dev/guests',
+  AddressRecords: 'byway.dev/address-records',
 } as const;
 
 /** KubeVirt gives a launcher pod the UID of its VirtualMachineInstance. */

@@ -23,8 +23,10 @@ export interface LinkReport {
   /** As in `network-status`, even if the link was renamed. Empty while it isn't known which link is on the network. */
   readonly interface: string;
   readonly state: LinkState;
-  /** The usable addresses that the kernel has on it. */
+  /** The usable addresses that the kernel has on it, best first. */
   readonly addresses: readonly Address[];
+  /** Those of them that are temporary, or look shared between pods. They never make the pod a backend. */
+  readonly unstable?: readonly Address[];
   /** The families in which the pod's connections to its network's Services can leave by this link. */
   readonly carries: readonly Family[];
   /** Its addresses went while it was dead, so it stays dead until it has one again. */
@@ -48,7 +50,11 @@ export function isDead(state: LinkState): boolean {
 
 /** The pod's UID is part of it, so that a copy of the pod doesn't inherit the report. */
 export function formatPodReport(uid: string, { podIP, links, problem, attached }: PodReport): string {
-  const spelled = links.map((link) => ({ ...link, addresses: link.addresses.map(formatAddress) }));
+  const spelled = links.map((link) => ({
+    ...link,
+    addresses: link.addresses.map(formatAddress),
+    unstable: link.unstable?.map(formatAddress),
+  }));
   return JSON.stringify({ uid, podIP: podIP && formatAddress(podIP), links: spelled, problem, attached });
 }
 
@@ -73,6 +79,7 @@ export function parsePodReport(
       interface: printable(link.interface),
       state,
       addresses: parseAddresses(stringsIn(link.addresses)),
+      unstable: link.unstable === undefined ? undefined : parseAddresses(stringsIn(link.unstable)),
       carries: FAMILIES.filter((family) => stringsIn(link.carries).includes(family)),
       addressLost: link.addressLost === true || undefined,
     };

@@ -1,3 +1,4 @@
+import type { KernelAddress } from '../../linux/rtnetlink/links';
 import { MAIN_TABLE, type Route } from '../../linux/rtnetlink/routes';
 import {
   type Address,
@@ -58,7 +59,7 @@ export function uplinkOf(topology: Topology, interfaces: readonly Interface[], f
     );
     // The kernel lists IPv6 addresses newest first. The one that IPAM gave is the oldest.
     if (family === 'IPv6') addresses.reverse();
-    addresses.sort((a, b) => Number(b.primary) - Number(a.primary));
+    addresses.sort((a, b) => sourceRank(a) - sourceRank(b));
     return link && addresses.length > 0 ? [{ ...link, gateways, addresses }] : [];
   });
   // A socket can't use the links of two VRFs.
@@ -72,6 +73,11 @@ export function uplinkOf(topology: Topology, interfaces: readonly Interface[], f
     vrf: vrf && { ...vrf, name: topology.links.find(({ index }) => index === vrf.index)?.name ?? '' },
     lacksDefault: usable.length > 0 && !hasDefault ? true : undefined,
   };
+}
+
+/** Lowest first. A temporary address is replaced daily, and a deprecated one is about to go. */
+function sourceRank({ primary, secondary, deprecated }: KernelAddress): number {
+  return (deprecated ? 4 : 0) + (secondary ? 2 : 0) + (primary ? 0 : 1);
 }
 
 /** The same, without the links that have lost their carrier, unless all have: a new link's may be yet to come. */

@@ -43,6 +43,8 @@ export interface Slice {
   readonly ports: readonly { readonly name: string; readonly protocol: string; readonly port: number }[];
   /** Without those that are neither ready nor serving. */
   readonly backends: readonly SliceBackend[];
+  /** Some of its endpoints are virtual machines, which can't be given a return path. */
+  readonly hasGuests?: boolean;
 }
 
 /** Gives `undefined` for a slice that is never used: one of primary addresses, of DNS names or of no Service. */
@@ -63,6 +65,7 @@ export function readSlice({
       port && port === (port & 0xffff) ? { name, protocol, port } : [],
     ),
     backends: (endpoints ?? []).flatMap((endpoint) => readEndpoint(endpoint, family) ?? []),
+    hasGuests: metadata.labels?.[Label.Guests] === 'true' || undefined,
   };
 }
 

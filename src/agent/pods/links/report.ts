@@ -1,9 +1,10 @@
 /** What the agent says of a pod's links. Pure. */
 import { reportedLink } from '../../../attach/cni-result';
-import type { KernelLink } from '../../../linux/rtnetlink/links';
+import type { KernelAddress, KernelLink } from '../../../linux/rtnetlink/links';
 import { isDead, type LinkReport, type LinkState, type PodReport } from '../../../model/api/pod-report';
-import { FAMILIES, familyOf } from '../../../model/net/address';
+import { FAMILIES, type Family, familyOf } from '../../../model/net/address';
 import type { RecordedLink, SandboxRecord } from '../../../model/sandbox-record';
+import { isShared } from '../../../proxy/gateway/plan';
 import {
   isBare,
   kernelLinkOf,
@@ -51,20 +52,42 @@ export function reportLinks(
       before !== undefined &&
       lostWhileDead(before, seen);
     const state = addressLost && seen === 'up' ? 'no-address' : seen;
-    const usable = kernel.addresses.flatMap((each) =>
-      each.linkIndex === link?.index && each.state === 'usable' ? each.address : [],
+    const ranked = bestFirst(
+      kernel.addresses.filter((each) => each.linkIndex === link?.index && each.state === 'usable'),
     );
+    const usable = ranked.map(({ address }) => address);
     // Those that it was given come first, so that they are never the ones left out.
-    const given = recorded.identity?.addresses.filter((address) => usable.includes(address)) ?? [];
+    const configured = ranked.flatMap(({ address, learned }) => (learned ? [] : address));
+    const given = recorded.identity?.addresses.filter((address) => configured.includes(address)) ?? [];
+    const addresses = [...new Set([...given, ...usable])].slice(0, MAX_LISTED_ADDRESSES);
+    const unstable = ranked.flatMap((each) =>
+      isUnstable(each) && addresses.includes(each.address) ? each.address : [],
+    );
     return {
       attachment: recorded.attachment,
       interface: recorded.ifname,
       state,
-      addresses: [...new Set([...given, ...usable])].slice(0, MAX_LISTED_ADDRESSES),
+      addresses,
+      unstable: unstable.length > 0 ? unstable : undefined,
       carries: FAMILIES.filter((family) => state === 'up' && usable.some((own) => familyOf(own) === family)),
       addressLost: addressLost || undefined,
     };
   });
+}
+
+/** keepalived and its like add a shared address without a subnet, or as a further one of the pod's subnet. */
+function isUnstable(address: KernelAddress): boolean {
+  return address.secondary === true || (!address.learned && isShared(address));
+}
+
+/** One that a router or a server gave comes before one that was added by hand, which may be shared too. */
+function bestFirst(addresses: readonly KernelAddress[]): KernelAddress[] {
+  const rank = (each: KernelAddress): number =>
+    (isUnstable(each) ? 4 : 0) + (each.deprecated ? 2 : 0) + (each.learned ? 0 : 1);
+  const of = (family: Family): KernelAddress[] =>
+    addresses.filter(({ address }) => familyOf(address) === family);
+  // The kernel lists IPv6 addresses newest first.
+  return [...of('IPv4'), ...of('IPv6').reverse()].sort((a, b) => rank(a) - rank(b));
 }
 
 /** For a link that has no address now. Those that went while it worked may have been taken into user space. */

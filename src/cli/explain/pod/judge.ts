@@ -66,11 +66,14 @@ function interfacesOf({ pod, facts }: PodContext): PodInterface[] {
     const { attachment, addresses, mac } = entry;
     if (attachment === undefined) return [];
     const seen = report && linkOf(report, entry);
+    const reported = facts.backends
+      ?.get(pod.uid)
+      ?.links.find((link) => link.attachment === attachment && link.interface === entry.interface);
     return {
       attachment,
       network: facts.networks.keyOf(attachment),
       interface: entry.interface ?? seen?.interface,
-      addresses: addresses.map(formatAddress),
+      addresses: [...new Set([...addresses, ...(reported?.addresses ?? [])])].map(formatAddress),
       mac,
       link: problemsHold ? seen?.state : undefined,
     };

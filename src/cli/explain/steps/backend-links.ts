@@ -1,5 +1,6 @@
 import { formatAddress } from '../../../model/net/address';
 import { check, error, type CheckResult } from '../../check';
+import { backendOf } from '../../cluster/facts';
 import { some } from '../../output/words';
 import type { UsedBackend } from '../backends';
 import { groupDoubts, verifyAddress, type AddressVerification } from '../link-problems';
@@ -32,6 +33,7 @@ function verifyBackend(
   { facts, intent, info }: ExplainContext,
   { pod, name, address }: UsedBackend,
 ): AddressVerification {
+  if (pod && backendOf(facts, pod)?.guest !== undefined) return { doubt: 'the link is bridged to a guest' };
   if (pod) return verifyAddress(facts.daemons, pod, address);
   if (intent.backends.from === 'slices') return { doubt: 'no pod that you can see has that address' };
   return {

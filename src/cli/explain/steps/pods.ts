@@ -1,10 +1,12 @@
 /** The steps of a Service with a selector: from the pods that it picks to those that can take a connection. */
 import { deadLinks, missingFamilies, podProblems } from '../../../diagnosis/service-problems';
+import { reportedAddressProblems } from '../../../diagnosis/reported/problems';
 import type { DesiredEndpoint } from '../../../diagnosis/desired-endpoints';
 import { Annotation } from '../../../model/api/names';
 import type { Requirement, Selector } from '../../../model/selector';
 import { check, error, withSeverity, warning, type CheckResult } from '../../check';
 import { agentOn, agentProblems } from '../../cluster/daemons';
+import { backendOf } from '../../cluster/facts';
 import { likelyMeant } from '../../cluster/names';
 import { deadLink, observe } from '../../cluster/pod-reports';
 import { count, some } from '../../output/words';
@@ -62,11 +64,12 @@ export function checkPods(context: ExplainContext): CheckResult {
     ),
     ...leftOut(context),
     ...missingFamilies(info, intent.attachment, candidates),
+    ...reportedAddressProblems(info, intent.attachment, candidates),
   ].map((problem) => withSeverity(joined === 0 ? 'error' : 'warning', problem));
   if (joined === 0 && problems.length === 0) problems.push(notStarted(context));
   return check(
     'Pods',
-    `${joined} of ${selected.length} on the network`,
+    `${joined} of ${candidates.length + selected.filter(({ running }) => !running).length} on the network`,
     ...problems,
     ...podWarnings(facts, selected),
   );
@@ -79,6 +82,8 @@ function leftOut(context: ExplainContext): Problem[] {
     const problems = onNetwork(context, pod.report?.links ?? []).map((link) => deadLink(pod, link));
     const [first] = problems;
     if (!first || problems.includes(undefined) || pod.running?.terminating) return [];
+    // A guest may have a live link in its other launcher.
+    if (backendOf(facts, pod)?.guest !== undefined) return [];
     const { problemsHold, doubt = '' } = observe(facts.daemons, pod);
     const age = problemsHold ? '' : `; that is its agent's last report, and ${doubt}`;
     return { ...first, cause: `${first.cause}, so the pod is no backend${age}` };

@@ -1,0 +1,146 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type InstanceInfo, trimInstance } from '../../diagnosis/objects/instance';
+import type { PodInfo } from '../../diagnosis/objects/pod';
+import { addressesOfPod, AddressIndex } from '../../diagnosis/reported/address-index';
+import { type AddressOwners, ReportJudge } from '../../diagnosis/reported/judge';
+import { runTogether } from '../../kube/loops';
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import type { ReporterRecord } from '../../model/api/reporter-records';
+import type { Address } from '../../model/net/address';
+import type { BalancerCaches } from '../caches/balancer-caches';
+import type { ControllerContext } from '../context';
+import { followAddressOwners } from './address-owners';
+import { RecordWriter } from './record-writer';
+
+/** Keeps a verdict on every guest, and on every pod with late addresses, whether or not a Service selects it. */
+export class ReportedAddresses {
+  readonly #index = new AddressIndex();
+  readonly #owners: AddressOwners;
+  readonly #records: RecordWriter;
+  readonly #queue: WorkQueue;
+  /** By the UID of the instance or the pod. */
+  readonly #backends = new Map<string, PodInfo>();
+  readonly #stale = new Set<string>();
+  /** Absent once all verdicts are stale. */
+  #judge: ReportJudge | undefined;
+  #leading = false;
+
+  /** The caches must still be empty. `onChange` gets the pods whose Services are to be looked at again. */
+  constructor(
+    context: ControllerContext,
+    balancing: BalancerCaches,
+    private readonly onChange: (pods: Iterable<PodInfo>) => void,
+  ) {
+    const { caches } = context;
+    this.#queue = new WorkQueue(context, { name: 'reported-addresses', concurrency: 1 });
+    this.#records = new RecordWriter(context, this.#index);
+    this.#owners = followAddressOwners(caches, balancing, {
+      all: () => this.#markAll(),
+      addresses: (addresses) => this.#markReportersOf(addresses),
+    });
+    caches.pods.onChange((before, after) => this.#podChanged(before, after));
+    caches
+      .watch({ resource: Resources.instances, optional: true, trim: trimInstance })
+      .onChange((before, after) => this.#instanceChanged(before, after));
+  }
+
+  /** Runs `work` once `backendsAmong` can answer. */
+  async run(signal: AbortSignal, work: (term: AbortSignal) => Promise<void>): Promise<void> {
+    await this.#records.load(signal);
+    this.#backends.clear();
+    this.#leading = true;
+    this.#markAll();
+    const judge = (uid: string): void => {
+      if (uid !== '') this.#stale.add(uid);
+      this.#refresh();
+    };
+    await runTogether(signal, [
+      (term) => this.#queue.run(judge, term),
+      (term) => this.#records.run(term),
+      work,
+    ]);
+    this.#leading = false;
+  }
+
+  /** These pods as backends. A guest's launchers are one. A value keeps its identity until it changes. */
+  backendsAmong(pods: readonly PodInfo[]): readonly PodInfo[] {
+    this.#refresh();
+    if (this.#backends.size === 0) return pods;
+    return [...new Set(pods.map((pod) => this.#backends.get(this.#index.reporterOf(pod)) ?? pod))];
+  }
+
+  #podChanged(before: PodInfo | undefined, after: PodInfo | undefined): void {
+    this.#index.updatePod(before, after);
+    if (!this.#leading) return;
+    for (const pod of [before, after]) {
+      if (!pod || !this.#index.isReporter(pod)) continue;
+      this.#mark([pod.uid, this.#index.reporterOf(pod)]);
+      // A guest's word counts only while it has a launcher on the network.
+      if (!isDeepStrictEqual(before?.links, after?.links))
+        this.#markReportersOf(this.#index.reportedBy(this.#index.reporterOf(pod)));
+    }
+    if (!isDeepStrictEqual([before?.links, before?.primary], [after?.links, after?.primary]))
+      this.#markReportersOf([before, after].flatMap((pod) => (pod ? addressesOfPod(pod) : [])));
+  }
+
+  #instanceChanged(before: InstanceInfo | undefined, after: InstanceInfo | undefined): void {
+    this.#index.updateInstance(before, after);
+    if (!this.#leading) return;
+    for (const instance of [before, after]) {
+      if (!instance) continue;
+      const pods = this.#index.podsLabelled(instance.uid);
+      this.#mark([instance.uid, ...[...pods].map(({ uid }) => uid)]);
+      this.#markReportersOf(instance.interfaces.flatMap(({ addresses }) => addresses));
+      // Which of them are its launchers may have changed.
+      this.onChange(pods);
+    }
+  }
+
+  #markAll(): void {
+    this.#judge = undefined;
+    this.#queue.add('');
+  }
+
+  #markReportersOf(addresses: readonly Address[]): void {
+    if (this.#leading) for (const address of new Set(addresses)) this.#mark(this.#index.reportersOf(address));
+  }
+
+  #mark(uids: readonly string[]): void {
+    for (const uid of uids) this.#stale.add(uid);
+    if (uids.length > 0) this.#queue.add('');
+  }
+
+  #refresh(): void {
+    if (!this.#judge) for (const uid of this.#index.reporters()) this.#stale.add(uid);
+    const judge = (this.#judge ??= new ReportJudge(this.#index, this.#owners));
+    const nowMs = Date.now();
+    // A record that changes adds its addresses' other reporters, which this loop then reaches.
+    for (const uid of this.#stale) {
+      this.#stale.delete(uid);
+      const { backend, record, expiresAtMs } = judge.verdictOn(uid, nowMs) ?? {};
+      if (expiresAtMs !== undefined) this.#queue.addAfter(uid, expiresAtMs - nowMs);
+      this.#setRecord(uid, record?.addresses.length ? record : undefined);
+      this.#setBackend(uid, backend);
+    }
+  }
+
+  #setRecord(uid: string, record: ReporterRecord | undefined): void {
+    const before = this.#index.recordOf(uid);
+    if (isDeepStrictEqual(before, record)) return;
+    this.#index.setRecord(uid, record);
+    this.#records.mark(uid);
+    const addresses = [before, record].flatMap((each) => each?.addresses.map(({ address }) => address) ?? []);
+    this.#markReportersOf(addresses);
+    // Without a record, a pod may have nothing left to judge.
+    if (!record) this.#mark([uid]);
+  }
+
+  #setBackend(uid: string, backend: PodInfo | undefined): void {
+    const before = this.#backends.get(uid);
+    if (isDeepStrictEqual(before, backend)) return;
+    if (backend) this.#backends.set(uid, backend);
+    else this.#backends.delete(uid);
+    this.onChange([...this.#index.podsLabelled(uid), ...[before, backend].flatMap((pod) => pod ?? [])]);
+  }
+}
