@@ -21,6 +21,11 @@ import { parseNetworkStatus } from '../../src/model/npwg/network-status';
 import { MAX_NETWORKS, parseNetworksAnnotation } from '../../src/model/npwg/networks-annotation';
 import { parsePortals } from '../../src/model/api/portals';
 import { matches, parseSelector } from '../../src/model/selector';
+import { trimInstance } from '../../src/diagnosis/objects/instance';
+import { isUsable, MAX_REPORTED_ADDRESSES } from '../../src/diagnosis/objects/pod-links';
+import { formatPodReport, parsePodReport } from '../../src/model/api/pod-report';
+import { formatReporterRecord, parseReporterRecord } from '../../src/model/api/reporter-records';
+import { objectInJson } from '../../src/model/typed-json';
 import { ofText, unlessRefused } from './target';
 
 const ATTACHMENT = /^[a-z0-9-]{1,63}\/[a-z0-9][a-z0-9.-]{0,252}$/;
@@ -41,6 +46,23 @@ const IPAM = {
   addresses: [{ address: '10.1.0.50/24', gateway: '10.1.0.51' }],
   routes: [{ dst: '0.0.0.0/0', gw: '10.1.0.12' }],
   dns: { nameservers: ['10.1.0.53'] },
+};
+
+const INSTANCE = {
+  spec: {
+    networks: [
+      { name: 'a', multus: { networkName: 'infra/data' } },
+      { name: 'b', pod: {} },
+    ],
+    domain: { devices: { interfaces: [{ name: 'a', state: 'up' }] } },
+  },
+  status: {
+    ...{ phase: 'Running', nodeName: 'n1', activePods: { p: 'n1' }, migrationState: { targetPod: 'q' } },
+    conditions: [{ type: 'Ready', status: 'True' }],
+    interfaces: [
+      { name: 'a', mac: '02:00:00:00:00:01', ipAddresses: ['10.1.0.5', 'fe80::1'], infoSource: 'domain' },
+    ],
+  },
 };
 
 export const MODEL_TARGETS = {
@@ -159,6 +181,37 @@ export const MODEL_TARGETS = {
     const reports = parseGatewayReports(text);
     assert.deepEqual(parseGatewayReports(JSON.stringify(reports)), reports);
   }),
+
+  instance: ofText([JSON.stringify(INSTANCE)], (text) => {
+    const metadata = { namespace: 'shop', name: 'vm', uid: 'a', resourceVersion: '1' };
+    for (const { attachment, addresses, mac } of trimInstance({ ...objectInJson(text), metadata })
+      .interfaces) {
+      assert.match(attachment, ATTACHMENT);
+      assert.match(mac ?? '020000000001', /^[0-9a-f]{12}$/);
+      assert(addresses.length <= 2 * MAX_REPORTED_ADDRESSES);
+      assert(addresses.every((address) => isAddress(address) && isUsable(address)));
+    }
+  }),
+
+  'reporter-record': ofText(
+    [
+      '{"addresses":[{"attachment":"a/b","link":"c","address":"fd00::5","givenTo":"d"}],"readyIn":"d","unreadySinceMs":1}',
+    ],
+    (text) => {
+      const record = parseReporterRecord(text);
+      assert.deepEqual(parseReporterRecord(formatReporterRecord(record)), record);
+    },
+  ),
+
+  'pod-report': ofText(
+    [
+      '{"uid":"a","links":[{"attachment":"a/b","interface":"net1","state":"up","addresses":["fd00::5"],"unstable":["fd00::5"]}]}',
+    ],
+    (text) => {
+      const report = parsePodReport(text, 'a');
+      if (report) assert.deepEqual(parsePodReport(formatPodReport('a', report), 'a'), report);
+    },
+  ),
 
   'host-network': ofText(['shop/data:eth1, b:eth2'], (text) => {
     for (const { attachment, ifname } of unlessRefused(() => parseHostNetworks(text), Error) ?? []) {

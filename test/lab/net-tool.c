@@ -2,6 +2,8 @@
 //
 //   net-tool who-has DEVICE ADDRESS
 //     Asks by ARP or NDP, and prints the hardware address of each answer.
+//   net-tool advertise DEVICE PREFIX PREFERRED-SECONDS
+//     Sends one router advertisement of a /64 for SLAAC, without a default route.
 //   net-tool sctp-serve PORT
 //     Answers each INIT by hand, as the kernel may have no SCTP sockets.
 //   net-tool sctp-ask ADDRESS PORT
@@ -96,6 +98,20 @@ static int who_has_ipv6(int link, struct in6_addr target) {
     bool solicited = answer.advert.nd_na_flags_reserved & ND_NA_FLAG_SOLICITED;
     if (solicited && !memcmp(&answer.advert.nd_na_target, &target, sizeof target)) print_mac(answer.mac);
   }
+  return 0;
+}
+
+static int advertise(int link, struct in6_addr prefix, int preferred_seconds) {
+  int fd = socket(AF_INET6, SOCK_RAW, IPPROTO_ICMPV6);
+  setsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, &(int){255}, sizeof(int));
+  struct sockaddr_in6 all = {.sin6_family = AF_INET6, .sin6_scope_id = link};
+  inet_pton(AF_INET6, "ff02::1", &all.sin6_addr);
+  struct { struct nd_router_advert advert; struct nd_opt_prefix_info option; } message = {
+      .advert.nd_ra_hdr.icmp6_type = ND_ROUTER_ADVERT,
+      .option = {ND_OPT_PREFIX_INFORMATION, 4, 64, ND_OPT_PI_FLAG_ONLINK | ND_OPT_PI_FLAG_AUTO, htonl(3600),
+                 htonl(preferred_seconds), 0, prefix},
+  };
+  if (sendto(fd, &message, sizeof message, 0, (struct sockaddr *)&all, sizeof all) < 0) err(2, "advertise");
   return 0;
 }
 
@@ -207,6 +223,8 @@ int main(int argc, char **argv) {
     if (inet_pton(AF_INET, argv[3], &v4)) return who_has_ipv4(if_nametoindex(argv[2]), v4);
     if (inet_pton(AF_INET6, argv[3], &v6)) return who_has_ipv6(if_nametoindex(argv[2]), v6);
   }
+  if (argc == 5 && !strcmp(verb, "advertise") && inet_pton(AF_INET6, argv[3], &v6))
+    return advertise(if_nametoindex(argv[2]), v6, atoi(argv[4]));
   if (argc == 3 && !strcmp(verb, "sctp-serve")) sctp_serve(atoi(argv[2]));
   if (argc == 4 && !strcmp(verb, "sctp-ask")) return sctp_ask(argv[2], atoi(argv[3]));
   if (argc == 3 && !strcmp(verb, "throughput-serve")) throughput_serve(atoi(argv[2]));

@@ -20,6 +20,11 @@ export class NetTool {
     return [...new Set(answers.split('\n').filter(Boolean))].sort();
   }
 
+  /** Advertises a /64 for SLAAC, once. With no preferred lifetime it deprecates the prefix's addresses. */
+  async advertise(router: Client, prefix: string, preferredSeconds = 3600): Promise<void> {
+    await run(router.enter([this.path, 'advertise', 'eth0', prefix, `${preferredSeconds}`]));
+  }
+
   /** What an `sctp-serve` saw of one INIT, or why there was no answer. */
   async askSctp(
     client: Client,

@@ -116,7 +116,12 @@ class Tenant {
     const status =
       options.status ?? JSON.stringify([{ name: 'cluster', default: true, ips: primary }, ...links]);
     await this.create('pods', {
-      metadata: { name: `p${n}`, labels, annotations: { [STATUS]: status, ...options.annotations } },
+      metadata: {
+        name: `p${n}`,
+        labels,
+        annotations: { [STATUS]: status, ...options.annotations },
+        ownerReferences: options.ownerReferences,
+      },
       spec: { nodeName: 'n1', containers: [{ name: 'c', image: 'none' }], ...spec },
     });
     if (!started) return;

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { trimSlice } from '../../../../src/diagnosis/objects/slice';
+import { fingerprintOf, trimSlice } from '../../../../src/diagnosis/objects/slice';
 import { desiredEndpointsOf } from '../../../../src/diagnosis/desired-endpoints';
 import { planSlices } from '../../../../src/controller/endpoints/slice-plan';
 
@@ -81,4 +81,19 @@ test('after any history the slices hold each member once, no write hides one, an
     }),
     { seed: 1, numRuns: 60 },
   );
+});
+
+test('a guest that has migrated keeps its place in its slice', () => {
+  const { service, endpoints } = desiredState({ from: 0, to: 150, unreadyEvery: 1000, target: 80 });
+  const asGuest = (desired, uid = desired.podUid) => {
+    const endpoint = { ...desired.endpoint, targetRef: { name: uid, uid } };
+    return { ...desired, podUid: uid, endpoint, fingerprint: fingerprintOf(endpoint), isGuest: true };
+  };
+  const guests = endpoints.map((desired) => asGuest(desired));
+  const drafts = plan(new Map(), { service, endpoints: guests }).first;
+  const stored = new Map(drafts.map((slice) => [slice.metadata.name, slice]));
+  // The first slice has room too, and is the fuller.
+  const later = [...guests.slice(1, -1), asGuest(guests.at(-1), 'target')];
+  const { first, second } = plan(stored, { service, endpoints: later });
+  expect([...first, ...second].map((slice) => slice.endpoints.length)).toEqual([99, 50]);
 });
