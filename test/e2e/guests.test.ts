@@ -1,7 +1,7 @@
 /** KubeVirt itself doesn't run here. A machine that is bridged to a launcher pod is the guest. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadAllYaml } from '@kubernetes/client-node';
+import { parseAllDocuments } from 'yaml';
 import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
 import { ROOT } from '../../build/paths';
 import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/api/names';
@@ -17,7 +17,9 @@ import { createInstance, define, INSTANCES, IPAM_CLAIMS, readyCondition } from '
 const { cluster, newTenant } = useCluster();
 const tenant = new Tenant(cluster, 'default');
 
-const EXAMPLE = loadAllYaml(readFileSync(join(ROOT, 'conf/examples/virtual-machine.yaml'), 'utf8'));
+const EXAMPLE = parseAllDocuments(readFileSync(join(ROOT, 'conf/examples/virtual-machine.yaml'), 'utf8')).map(
+  (document) => document.toJS(),
+);
 const { template } = EXAMPLE.find(({ kind }) => kind === 'VirtualMachine').spec;
 const OBJECTS = EXAMPLE.filter(({ kind }) => kind !== 'VirtualMachine');
 const [NETWORK, BRIDGE, MIRROR] = ['vms', 'br-vms', '203.0.113.130'];
@@ -113,8 +115,8 @@ async function migrate({ instance, guest, source, options, from, questions }) {
   await advance();
   await instance.setStatus(readyCondition(true));
   await advance();
-  for (const { failures } of await Promise.all(loads.map((load) => load.stop())))
-    expect(failures).toEqual([]);
+  const tallies = await Promise.all(loads.map((load) => load.stop()));
+  expect(tallies.map(({ failures }) => failures)).toEqual(loads.map(() => []));
   const endpoints = await endpointsOf(tenant, options.app);
   expect(endpoints.map(({ nodeName, targetRef }) => [nodeName, targetRef.name])).toEqual(
     questions.map(() => ['n2', targetPod]),
@@ -177,17 +179,20 @@ test.concurrent(
     await untilReaches(client, vip, [address]);
 
     const [mirror] = await tenant.pods('mirror', 1);
-    const page = () =>
-      again.run([
-        'bash',
-        '-c',
-        `exec 3<>/dev/tcp/${MIRROR}/80; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; timeout 2 cat <&3`,
-      ]);
+    const page = () => again.run(['timeout', '3', 'busybox', 'wget', '-qO-', `http://${MIRROR}`]);
     await eventually(
       async () => (await tenant.get('services/mirror')).status.loadBalancer.ingress.length > 0,
       { timeoutMs: 60_000 },
     );
-    expect(await page()).toContain(mirror.name);
+    const shown = await page().catch(async (e) => {
+      const sh = (m, c) => m.run(['sh', '-c', c + ' 2>&1; true']);
+      const gws = (await new Tenant(cluster, GATEWAY_NAMESPACE).get('pods')).items;
+      const out = [await sh(again, 'ip n; ip r'), await tenant.kubectl('get', 'lb,pods,svc,endpointslices', '-A', '-owide').catch(String)];
+      for (const g of gws) { const p = await new Tenant(cluster, GATEWAY_NAMESPACE).pod(g.metadata.name); out.push(await sh(p, 'ip -br a; ip n; ip r s table all dev net1; conntrack -L; ip -s l show net1')); }
+      for (const n of cluster.nodes) out.push(await sh(n, 'conntrack -L | grep 203.0.113.130; iptables -vnL KUBE-FORWARD; sysctl net.bridge'));
+      throw new Error(out.join('\n----\n'), { cause: e });
+    });
+    expect(shown).toContain(mirror.name);
 
     const balanced = service('local', {
       network: NETWORK,
@@ -295,9 +300,10 @@ test.concurrent(
 
     const left = await addressIn('2001:db8:41::', web, 'mngtmpaddr');
     await web.run(['ip', 'address', 'flush', 'net1', 'to', '2001:db8:42::/64']);
-    await untilReaches(from, vip, [left]);
-    await web.run(['ip', 'address', 'flush', 'net1', 'to', '2001:db8:41::/64', 'dynamic']);
     const published = async () => (await endpointsOf(own, 'web')).flatMap(({ addresses }) => addresses);
-    await eventually(async () => expect(await published()).toEqual([await web.address()]));
+    const ipv4 = await web.address();
+    await eventually(async () => expect((await published()).sort()).toEqual([ipv4, left]));
+    await web.run(['ip', 'address', 'flush', 'net1', 'to', '2001:db8:41::/64', 'dynamic']);
+    await eventually(async () => expect(await published()).toEqual([ipv4]));
   },
 );

@@ -10,7 +10,7 @@ import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
 import type { KubeClient, ListOptions } from '../../kube/client';
 import { keyOf, type KubeObject } from '../../kube/objects';
 import { type Resource, Resources } from '../../kube/resources';
-import { type RecordedAddress, recordsIn } from '../../model/api/reporter-records';
+import { holdsRecords, type RecordedAddress, recordsIn } from '../../model/api/reporter-records';
 import { Label, MANAGER, SYSTEM_NAMESPACE } from '../../model/api/names';
 import { append } from '../../model/groups';
 import { parseAddresses, parsePrefixes } from '../../model/net/address';
@@ -50,7 +50,7 @@ export async function gatherBackends(
     for (const [pod, addresses] of published)
       if (mayReport(pod)) index.setRecord(index.reporterOf(pod), { addresses });
   } else {
-    for (const [uid, record] of stored.flatMap(({ data }) => recordsIn(data))) index.setRecord(uid, record);
+    for (const [uid, record] of stored.flatMap(({ metadata, data }) => (holdsRecords(metadata.name) ? recordsIn(data) : []))) index.setRecord(uid, record);
   }
 
   const judge = new ReportJudge(index, { ...owners, isPartial });

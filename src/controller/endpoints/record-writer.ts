@@ -3,7 +3,7 @@ import type { AddressIndex } from '../../diagnosis/reported/address-index';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { configMapOf, formatReporterRecord, recordsIn } from '../../model/api/reporter-records';
+import { configMapOf, formatReporterRecord, holdsRecords, recordsIn } from '../../model/api/reporter-records';
 import { Label, SYSTEM_NAMESPACE } from '../../model/api/names';
 import type { ControllerContext } from '../context';
 
@@ -21,7 +21,7 @@ export class RecordWriter {
       resource: Resources.configMaps,
       namespace: SYSTEM_NAMESPACE,
       labelSelector: Label.AddressRecords,
-      trim: ({ metadata: { name }, data = {} }) => ({ name, data }),
+      trim: ({ metadata: { name }, data = {} }) => (holdsRecords(name) ? { name, data } : undefined),
     });
     // Restores one that is edited or deleted.
     this.#stored.onChange((before, after) => this.#queue.add((after ?? before)?.name ?? ''));

@@ -91,7 +91,8 @@ export class ReportedAddresses {
       if (!instance) continue;
       const pods = this.#index.podsLabelled(instance.uid);
       this.#mark([instance.uid, ...[...pods].map(({ uid }) => uid)]);
-      this.#markReportersOf(instance.interfaces.flatMap(({ addresses }) => addresses));
+      if (!isDeepStrictEqual([before?.uid, before?.interfaces], [after?.uid, after?.interfaces]))
+        this.#markReportersOf(instance.interfaces.flatMap(({ addresses }) => addresses));
       // Which of them are its launchers may have changed.
       this.onChange(pods);
     }
@@ -130,6 +131,7 @@ export class ReportedAddresses {
     if (isDeepStrictEqual(before, record)) return;
     this.#index.setRecord(uid, record);
     this.#records.mark(uid);
+    if (isDeepStrictEqual(before?.addresses, record?.addresses)) return;
     const addresses = [before, record].flatMap((each) => each?.addresses.map(({ address }) => address) ?? []);
     this.#markReportersOf(addresses);
     // Without a record, a pod may have nothing left to judge.

@@ -16,7 +16,9 @@ export interface AddressUser {
   readonly pod: PodInfo;
   readonly guest?: string;
   readonly attachment: AttachmentName;
-  /** IPAM gave it, and the node's agent confirms the link. */
+  /** Its `network-status` has it. */
+  readonly isListed?: boolean;
+  /** Moreover, the node's agent confirms the link. */
   readonly isConfirmed?: boolean;
 }
 
@@ -129,7 +131,7 @@ export class AddressIndex {
       for (const { attachment, addresses, unlisted, confirmed } of pod.links) {
         const isListed = addresses.includes(address);
         if (isListed || unlisted?.includes(address))
-          yield { uid: this.reporterOf(pod), pod, attachment, isConfirmed: isListed && confirmed };
+          yield { uid: this.reporterOf(pod), pod, attachment, isListed, isConfirmed: isListed && confirmed };
       }
     }
     for (const { uid, interfaces } of this.#instancesByAddress.get(address))

@@ -81,7 +81,8 @@ export class ReportJudge {
     // The guest brought it from an earlier launcher. It is its own until IPAM gives it to another pod.
     const isKept = claim.isRecorded && claim.givenTo !== undefined;
     for (const user of this.index.usersOf(claim.address)) {
-      if ((isKept && !user.isConfirmed) || !this.#isRival(user, reporter, claim.attachment)) continue;
+      const counts = isKept ? user.isConfirmed : !isInRange || user.isListed;
+      if (!counts || !this.#isRival(user, reporter, claim.attachment)) continue;
       const name = user.guest ? `virtual machine ${user.guest}` : `pod ${user.pod.name}`;
       return { use: 'taken', by: user.pod.namespace === reporter.namespace ? name : undefined };
     }

@@ -33,6 +33,11 @@ export function configMapOf(uid: string): string {
   return PREFIX + ((parseInt(uid.slice(-1), 36) || 0) % SHARDS).toString(SHARDS);
 }
 
+/** A copy under another name holds no records. */
+export function holdsRecords(configMap: string): boolean {
+  return configMap === configMapOf(configMap);
+}
+
 export function formatReporterRecord(record: ReporterRecord): string {
   const addresses = record.addresses.map((each) => ({ ...each, address: formatAddress(each.address) }));
   return JSON.stringify({ ...record, addresses });

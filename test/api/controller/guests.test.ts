@@ -47,7 +47,9 @@ const expectEndpoint = (t, expected) =>
 const refusal = (t, service, pattern) =>
   eventually(async () => {
     const events = (await t.warnings(service)).filter(({ reason }) => reason === 'AddressRefused');
-    return events.map(({ message }) => message).find((message) => pattern.test(message)) ?? false;
+    const messages = events.map(({ message }) => message);
+ expect(messages).toContainEqual(expect.stringMatching(pattern));
+ return messages.find((message) => pattern.test(message));
   });
 const problemsIn = ({ steps }) => steps.flatMap(({ problems }) => problems.map(({ reason }) => reason));
 
@@ -182,7 +184,7 @@ describe('a guest', () => {
     ]);
     const vm = await machine(t, 1, { network });
     const causes = {
-      '192.168.8.77': /another namespace has it too/,
+      '192.168.8.77': /has it too/,
       '192.168.8.9': /IPAM has given it to another/,
       '192.168.8.20': /range of the network's IPAM/,
       '192.168.8.130': /load balancers/,

@@ -62,7 +62,7 @@ function history({ configs = {}, networkOf = (name) => name, isolated = false } 
       `shop/${name}`,
       trimAttachment({
         metadata: { namespace: 'shop', name },
-        spec: { config: JSON.stringify({ type: 'bridge', bridge: name, ...config }) },
+        spec: { config: JSON.stringify({ type: 'macvlan', master: name, ...config }) },
       }),
     ]),
   );
@@ -234,7 +234,7 @@ describe('an address that two report', () => {
 
   test.each([
     ['a PodNetwork', { configs: { other: {} }, networkOf: () => 'joined' }, ['taken']],
-    ["the nodes' link", { configs: { other: { bridge: 'net' } } }, ['taken']],
+    ["the nodes' link", { configs: { other: { master: 'net' } } }, ['taken']],
     ['nothing', { configs: { other: {} } }, []],
   ])('on two attachments that share %s', (_, cluster, expected) => {
     const other = pod('other', { of: null, links: [{ name: 'shop/other', ips: ['10.1.0.5'] }] });
