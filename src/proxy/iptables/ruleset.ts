@@ -51,12 +51,12 @@ function vipChains(slot: number, vips: readonly ServiceAddress[]): IptablesChain
   const filter = all.map((vip) => vip.filter).filter(({ rules }) => rules.length > 0);
   const outside = vips
     .filter((vip) => vip.outside)
-    .map(({ address }) => ({ address, rules: [`-d ${host(address)} -g ${chainNames(slot).checkLink}`] }));
+    .map(({ address }) => ({ address, rules: [`-d ${host(address)} -g ${chainNames(slot).checkOutside}`] }));
   return [
     ...all.flatMap(({ ports }) => ports),
     ...tree('nat', chainNames(slot).services, dnat),
     ...tree('filter', chainNames(slot).vips, filter),
-    ...tree('mangle', chainNames(slot).outside, outside),
+    ...tree('filter', chainNames(slot).outside, outside),
   ];
 }
 

@@ -21,11 +21,12 @@ const UNREACHABLE = { IPv4: 'icmp-port-unreachable', IPv6: 'icmp6-port-unreachab
 
 export function chainNames(
   slot: number,
-): Record<'services' | 'vips' | 'outside' | 'mark' | 'checkLink' | 'snat', string> {
+): Record<'services' | 'vips' | 'outside' | 'checkOutside' | 'mark' | 'checkLink' | 'snat', string> {
   return {
     services: `BYWAY-SERVICES-${slot}`,
     vips: `BYWAY-VIPS-${slot}`,
     outside: `BYWAY-OUTSIDE-${slot}`,
+    checkOutside: `BYWAY-CHECK-OUTSIDE-${slot}`,
     mark: `BYWAY-MARK-${slot}`,
     checkLink: `BYWAY-CHECK-LINK-${slot}`,
     snat: `BYWAY-SNAT-${slot}`,
@@ -47,9 +48,12 @@ export function clientChains(family: Family, plans: readonly NetworkPlan[]): Ipt
     new IptablesChain(
       'filter',
       'BYWAY-FILTER-OUTPUT',
-      plans.flatMap((plan) => [toRefusals(plan), ...dropStrayResets(plan)]),
+      plans.flatMap((plan) => [toRefusals(plan), toOutside(plan), ...dropStrayResets(plan)]),
     ),
     ...plans.map(snat),
+    ...plans.map(
+      (plan) => new IptablesChain('filter', chainNames(plan.slot).checkOutside, ownLinksOnly(plan)),
+    ),
     ...commonChains(family, plans),
   ];
 }
@@ -60,10 +64,7 @@ export function commonChains(family: Family, plans: readonly NetworkPlan[]): Ipt
     new IptablesChain(
       'mangle',
       'BYWAY-CHECK-LINK',
-      plans.flatMap(({ slot }) => [
-        `${isOn(slot)} -g ${chainNames(slot).checkLink}`,
-        `-j ${chainNames(slot).outside}`,
-      ]),
+      plans.map(({ slot }) => `${isOn(slot)} -g ${chainNames(slot).checkLink}`),
     ),
     new IptablesChain('filter', REFUSE, [
       '-m conntrack --ctstate INVALID -j DROP',
@@ -101,6 +102,11 @@ function toRefusals({ slot, uplink: { vrf } }: NetworkPlan): string {
   return vrf ? `${linkMatch('! -o', vrf)} ${jump}` : jump;
 }
 
+/** Not from POSTROUTING, which under br_netfilter also sees the frames that the pod bridges for a guest. */
+function toOutside({ slot }: NetworkPlan): string {
+  return `-j ${chainNames(slot).outside}`;
+}
+
 /** For a connection's first packet, just before its translation, after which the kernel routes it again. */
 function markChain({ slot }: NetworkPlan): IptablesChain {
   const mark = `--set-xmark ${markBits(markOf(slot))}`;
@@ -116,14 +122,17 @@ export function dropStrayResets({ uplink }: NetworkPlan): string[] {
 }
 
 /** Lets a marked packet leave by the plan's own links alone. */
-export function linkCheck(name: string, { uplink }: NetworkPlan): IptablesChain {
+export function linkCheck(name: string, plan: NetworkPlan): IptablesChain {
   return new IptablesChain('mangle', name, [
     // A tunnel would route its outer packet by the mark too.
     `-j MARK --set-xmark ${markBits(0)}`,
-    ...allowedLinks(uplink).map((link) => `${linkMatch('-o', link)} -j RETURN`),
-    '-o lo -j RETURN',
-    '-j DROP',
+    ...ownLinksOnly(plan),
   ]);
+}
+
+function ownLinksOnly({ uplink }: NetworkPlan): string[] {
+  const allowed = allowedLinks(uplink).map((link) => `${linkMatch('-o', link)} -j RETURN`);
+  return [...allowed, '-o lo -j RETURN', '-j DROP'];
 }
 
 /** A pod's owner names its links, and `eth+` is both a valid name and a wildcard. An odd one goes by its index. */

@@ -4,12 +4,15 @@ import { ip, isIn, verdict } from './netlink/expressions';
 import type { NftChain } from './netlink/objects';
 import { type PlanKey, portOperands, setName } from './set-keys';
 
-/** Keeps packets for those addresses on the network, also while their routes are gone. */
+/**
+ * Keeps the pod's packets for those addresses on the network, also while their routes are gone. Not in postrouting,
+ * which under br_netfilter also sees the frames that the pod bridges for a guest.
+ */
 export function outsideChain(planKey: PlanKey): NftChain {
   const isOutside = isIn([ip(planKey.family, 'daddr')], setName('outside', planKey));
   return {
-    name: `filter-postrouting-outside-${planKey.slot}`,
-    base: { type: 'filter', hook: 'postrouting', priority: PRIORITY.filter },
+    name: `check-outside-${planKey.slot}`,
+    base: { type: 'filter', hook: 'output', priority: PRIORITY.afterFilter },
     rules: [{ expressions: [isOutside, verdict({ code: 'goto', chain: `check-link-${planKey.slot}` })] }],
   };
 }

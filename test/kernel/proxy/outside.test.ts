@@ -5,6 +5,7 @@ import { eventually } from '../../support/eventually';
 import type { BywayNode } from './rig/byway';
 import { answer, fate, NOT_SENT, REFUSED } from './rig/fate';
 import { describeEachDataplaneAndFamily } from './rig/matrix';
+import { Namespace } from './rig/namespace';
 import { addressIn, cidrOf, OTHER_TARGET_PORT, TARGET_PORT } from './rig/network';
 import { TestService } from './rig/objects';
 import { connect } from './rig/packets';
@@ -86,6 +87,27 @@ describeEachDataplaneAndFamily((currentNode, family) => {
       await pod.repair();
       expect(await kernelState(pod.namespace)).toEqual(untouched);
     });
+  });
+
+  // Where br_netfilter is loaded, its frames pass the pod's hooks.
+  test('a guest that the pod bridges to the network reaches one', async () => {
+    const [address] = node.secondary.servers(family);
+    const [pod, guest] = await Promise.all([node.pod(), Namespace.create()]);
+    await node.publish(expose(address, TARGET_PORT).service());
+    await pod.namespace.ip(
+      'link add guests up type bridge mcast_snooping 0',
+      'address flush dev net1',
+      'link set net1 master guests',
+      `link add tap0 up master guests type veth peer name eth0 netns ${guest.path}`,
+    );
+    await guest.ip('link set eth0 up', `address add ${cidrOf(11, family, 98)} dev eth0 nodad`);
+    const expectReached = async () =>
+      expect(await fate(guest, { address, port: TARGET_PORT }, {}, 1)).toEqual([address]);
+    // A bridge takes up a port within a second of its carrier.
+    await eventually(expectReached, { timeoutMs: 5000 });
+    await pod.sync();
+    await expectReached();
+    await guest.close();
   });
 
   test("one that is behind a router is reached by the pod's own route", async () => {
