@@ -184,15 +184,7 @@ test.concurrent(
       async () => (await tenant.get('services/mirror')).status.loadBalancer.ingress.length > 0,
       { timeoutMs: 60_000 },
     );
-    const shown = await page().catch(async (e) => {
-      const sh = (m, c) => m.run(['sh', '-c', c + ' 2>&1; true']);
-      const gws = (await new Tenant(cluster, GATEWAY_NAMESPACE).get('pods')).items;
-      const out = [await sh(again, 'ip n; ip r'), await tenant.kubectl('get', 'lb,pods,svc,endpointslices', '-A', '-owide').catch(String)];
-      for (const g of gws) { const p = await new Tenant(cluster, GATEWAY_NAMESPACE).pod(g.metadata.name); out.push(await sh(p, 'ip -br a; ip n; ip r s table all dev net1; conntrack -L; ip -s l show net1')); }
-      for (const n of cluster.nodes) out.push(await sh(n, 'conntrack -L | grep 203.0.113.130; iptables -vnL KUBE-FORWARD; sysctl net.bridge'));
-      throw new Error(out.join('\n----\n'), { cause: e });
-    });
-    expect(shown).toContain(mirror.name);
+    expect(await page()).toContain(mirror.name);
 
     const balanced = service('local', {
       network: NETWORK,

@@ -28,7 +28,8 @@ export class Guest extends Host {
 
   /**
    * Rewires the pod's `net1` as KubeVirt's bridge binding does, and moves the guest there. A cable to an earlier
-   * launcher still receives, so no frame is lost while the network learns of the move.
+   * launcher still receives, so no frame is lost while the network learns of the move. Only one cable sends at
+   * a time: after a broadcast by both, each node's bridge would take the guest to be on the other.
    */
   async runIn(launcher: Pod): Promise<void> {
     const [earlier, cable] = [`cable${this.#cables}`, `cable${++this.#cables}`];
@@ -44,10 +45,13 @@ export class Guest extends Host {
     await this.ip(
       `link set ${cable} master eth0`,
       `link set ${cable} type bridge_slave isolated on`,
+      setSending(cable, 'off'),
       `link set ${cable} up`,
     );
     // A bridge takes up a port within a second of its carrier.
-    const [{ link_index: index }] = JSON.parse(await launcher.run(['ip', '-json', 'link', 'show', 'net1-nic']));
+    const [{ link_index: index }] = JSON.parse(
+      await launcher.run(['ip', '-json', 'link', 'show', 'net1-nic']),
+    );
     const ports = [
       [this, 'ifname', cable],
       [launcher, 'ifname', 'tap0'],
@@ -58,10 +62,16 @@ export class Guest extends Host {
       const isUp = (port: Json): boolean => port[key] === value && port.state === 'forwarding';
       await eventually(async () => JSON.parse(await machine.run(['bridge', '-json', 'link'])).some(isUp));
     }
-    if (this.#cables > 1)
-      await this.ip(
-        `link set ${earlier} type bridge_slave learning off flood off`,
-        `link set ${earlier} type bridge_slave fdb_flush`,
-      );
+    const isMove = this.#cables > 1;
+    await this.ip(
+      ...(isMove ? [setSending(earlier, 'off')] : []),
+      setSending(cable, 'on'),
+      ...(isMove ? [`link set ${earlier} type bridge_slave fdb_flush`] : []),
+    );
   }
+}
+
+function setSending(cable: string, state: 'on' | 'off'): string {
+  const flags = ['learning', 'flood', 'mcast_flood', 'bcast_flood'].map((flag) => `${flag} ${state}`);
+  return `link set ${cable} type bridge_slave ${flags.join(' ')}`;
 }
