@@ -158,7 +158,7 @@ export function missingFamilies(
     (family) =>
       !candidates.some((each) => each.links.some((link) => link[family]) || hasRefused(each, family)),
   );
-  // A headless Service without spec.selector gets both families unasked, and a spare one does no harm.
+  // A headless Service without spec.selector gets both families unasked, so a missing one is no mistake.
   if (service.headless && missing.length < service.families.length) return [];
   return missing.map((family) => ({
     reason: 'FamilyNotOnNetwork',

@@ -50,7 +50,10 @@ export async function gatherBackends(
     for (const [pod, addresses] of published)
       if (mayReport(pod)) index.setRecord(index.reporterOf(pod), { addresses });
   } else {
-    for (const [uid, record] of stored.flatMap(({ metadata, data }) => (holdsRecords(metadata.name) ? recordsIn(data) : []))) index.setRecord(uid, record);
+    for (const [uid, record] of stored.flatMap(({ metadata, data }) =>
+      holdsRecords(metadata.name) ? recordsIn(data) : [],
+    ))
+      index.setRecord(uid, record);
   }
 
   const judge = new ReportJudge(index, { ...owners, isPartial });

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AddressOwners } from '../../diagnosis/reported/judge';
 import type { Store } from '../../kube/store';
+import type { NamedAddress } from '../../model/api/pod-address';
 import { type Address, parseAddresses } from '../../model/net/address';
 import type { BalancerCaches } from '../caches/balancer-caches';
 import { attachmentLookupOf } from '../caches/attachment-lookup';
@@ -10,6 +11,8 @@ export interface OwnerHandlers {
   /** Any address may have changed hands. */
   all(): void;
   addresses(addresses: readonly Address[]): void;
+  /** Its PodAddress has changed. */
+  allocated(address: NamedAddress): void;
 }
 
 /** Answers from the caches whom an address belongs to, and tells `changed` when an answer may differ. */
@@ -35,7 +38,10 @@ export function followAddressOwners(
   followAll(pools, ({ spec }) => spec);
   followAll(classes, ({ spec }) => spec);
   followAll(serviceCIDRs, ({ prefixes }) => prefixes);
-  followEach(caches.podAddresses, ({ address }) => [address]);
+  caches.podAddresses.onChange((before, after) => {
+    const named = after ?? before;
+    if (named) changed.allocated(named);
+  });
   followEach(caches.nodes, ({ addresses }) => addresses);
   followEach(caches.services, ({ clusterIPs }) => parseAddresses(clusterIPs));
 

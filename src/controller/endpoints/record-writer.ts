@@ -3,7 +3,7 @@ import type { AddressIndex } from '../../diagnosis/reported/address-index';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { configMapOf, formatReporterRecord, holdsRecords, recordsIn } from '../../model/api/reporter-records';
+import { configMapOf, dataOf, holdsRecords, recordsIn } from '../../model/api/reporter-records';
 import { Label, SYSTEM_NAMESPACE } from '../../model/api/names';
 import type { ControllerContext } from '../context';
 
@@ -45,8 +45,7 @@ export class RecordWriter {
 
   async #write(name: string, signal: AbortSignal): Promise<void> {
     const metadata = { namespace: SYSTEM_NAMESPACE, name, labels: { [Label.AddressRecords]: 'true' } };
-    const records = this.index.records().filter(([uid]) => configMapOf(uid) === name);
-    const data = Object.fromEntries(records.map(([uid, record]) => [uid, formatReporterRecord(record)]));
+    const data = dataOf(this.index.records().filter(([uid]) => configMapOf(uid) === name));
     const stored = this.#stored.get(keyOf(metadata))?.data ?? {};
     if (isDeepStrictEqual(stored, data)) return;
     this.#stored.wrote(await this.context.client.apply(Resources.configMaps, { metadata, data }, signal));

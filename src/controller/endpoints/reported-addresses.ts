@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { AddressUse } from '../../diagnosis/duplicate-addresses';
 import { type InstanceInfo, trimInstance } from '../../diagnosis/objects/instance';
 import type { PodInfo } from '../../diagnosis/objects/pod';
-import { addressesOfPod, AddressIndex } from '../../diagnosis/reported/address-index';
+import { AddressIndex, usesOfInstance, usesOfPod } from '../../diagnosis/reported/address-index';
 import { type AddressOwners, ReportJudge } from '../../diagnosis/reported/judge';
+import { neighboursOf } from '../../diagnosis/reported/reserved-addresses';
+import type { AttachmentFilter } from '../../diagnosis/reported/use-index';
 import { runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
@@ -37,7 +40,9 @@ export class ReportedAddresses {
     this.#records = new RecordWriter(context, this.#index);
     this.#owners = followAddressOwners(caches, balancing, {
       all: () => this.#markAll(),
-      addresses: (addresses) => this.#markReportersOf(addresses),
+      addresses: (addresses) => this.#markReportersAt(addresses),
+      allocated: ({ address, networkName }) =>
+        this.#markReportersAt([address], (on) => this.#judge?.allocatesIn(on, networkName) ?? false),
     });
     caches.pods.onChange((before, after) => this.#podChanged(before, after));
     caches
@@ -80,8 +85,9 @@ export class ReportedAddresses {
       if (!isDeepStrictEqual(before?.links, after?.links))
         this.#markReportersOf(this.#index.reportedBy(this.#index.reporterOf(pod)));
     }
-    if (!isDeepStrictEqual([before?.links, before?.primary], [after?.links, after?.primary]))
-      this.#markReportersOf([before, after].flatMap((pod) => (pod ? addressesOfPod(pod) : [])));
+    if (isDeepStrictEqual([before?.links, before?.primary], [after?.links, after?.primary])) return;
+    this.#markReportersOf([before, after].flatMap((pod) => (pod ? usesOfPod(pod) : [])));
+    this.#markReportersAt([before, after].flatMap((pod) => pod?.primary ?? []));
   }
 
   #instanceChanged(before: InstanceInfo | undefined, after: InstanceInfo | undefined): void {
@@ -92,7 +98,7 @@ export class ReportedAddresses {
       const pods = this.#index.podsLabelled(instance.uid);
       this.#mark([instance.uid, ...[...pods].map(({ uid }) => uid)]);
       if (!isDeepStrictEqual([before?.uid, before?.interfaces], [after?.uid, after?.interfaces]))
-        this.#markReportersOf(instance.interfaces.flatMap(({ addresses }) => addresses));
+        this.#markReportersOf(usesOfInstance(instance));
       // Which of them are its launchers may have changed.
       this.onChange(pods);
     }
@@ -103,8 +109,15 @@ export class ReportedAddresses {
     this.#queue.add('');
   }
 
-  #markReportersOf(addresses: readonly Address[]): void {
-    if (this.#leading) for (const address of new Set(addresses)) this.#mark(this.#index.reportersOf(address));
+  #markReportersOf(uses: readonly AddressUse[]): void {
+    const distinct = new Map(uses.map((use) => [`${use.attachment} ${use.address}`, use]));
+    for (const { attachment, address } of distinct.values())
+      this.#markReportersAt([address], neighboursOf(attachment, this.#owners));
+  }
+
+  #markReportersAt(addresses: readonly Address[], isNear: AttachmentFilter = () => true): void {
+    if (!this.#leading) return;
+    for (const address of new Set(addresses)) this.#mark(this.#index.reportersOf(address, isNear));
   }
 
   #mark(uids: readonly string[]): void {
@@ -132,8 +145,7 @@ export class ReportedAddresses {
     this.#index.setRecord(uid, record);
     this.#records.mark(uid);
     if (isDeepStrictEqual(before?.addresses, record?.addresses)) return;
-    const addresses = [before, record].flatMap((each) => each?.addresses.map(({ address }) => address) ?? []);
-    this.#markReportersOf(addresses);
+    this.#markReportersOf([before, record].flatMap((each) => each?.addresses ?? []));
     // Without a record, a pod may have nothing left to judge.
     if (!record) this.#mark([uid]);
   }

@@ -42,7 +42,7 @@ export function planSlices(
         continue;
       }
       const kept = slice?.ours.metadata;
-      const labels = held.some(({ isGuest }) => isGuest) ? { ...common, [Label.Guests]: 'true' } : common;
+      const labels = { ...common, ...guestLabelOf(held) };
       if (!changed && isDeepStrictEqual([kept?.labels, kept?.ownerReferences], [labels, ownerReferences]))
         continue;
       // A foreground deletion waits for the slices to go, and would never end if we put them back.
@@ -64,6 +64,10 @@ export function planSlices(
     }
   }
   return { first, second, remove };
+}
+
+function guestLabelOf(endpoints: readonly DesiredEndpoint[]): Record<string, string> {
+  return endpoints.some(({ isGuest }) => isGuest) ? { [Label.Guests]: 'true' } : {};
 }
 
 function ownershipOf({ name, uid, labels, headless }: ServiceInfo): SliceContent['metadata'] {

@@ -7,7 +7,7 @@ import type { Problem } from '../../model/problem';
 import { balancerOfGateway } from '../../model/npwg/attachment-access';
 import { Annotation, INSTANCE_LABEL } from '../../model/api/names';
 import { parseNetworkStatus } from '../../model/npwg/network-status';
-import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
+import { MAX_NETWORKS, parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
 import { parsePodReport } from '../../model/api/pod-report';
 import type { Labels } from '../../model/selector';
 import { linksOf, type PodLink } from './pod-links';
@@ -78,7 +78,8 @@ function networksOf(
   if (networks.kind === 'garbled') return { links: [], garbled: networks.problem };
   if (networks.kind !== 'current') return { links: [] };
   const report = parsePodReport(annotations[Annotation.PodStatus], uid, primary);
-  const links = networks.entries.flatMap((entry) => linksOf(entry, report));
+  const entries = networks.entries.filter(({ attachment }) => attachment).slice(0, MAX_NETWORKS);
+  const links = entries.flatMap((entry) => linksOf(entry, report));
   // Gateways pass their shared addresses between them.
   const isGateway = balancerOfGateway({ namespace, name }) !== undefined;
   return { links: isGateway ? links.map((link) => ({ ...link, late: undefined })) : links };

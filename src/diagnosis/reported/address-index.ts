@@ -2,11 +2,12 @@ import { Index } from '../../kube/store';
 import type { ReporterRecord } from '../../model/api/reporter-records';
 import type { Address } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import { addressUsesOf } from '../duplicate-addresses';
+import { type AddressUse, addressUsesOf, type PodAddress } from '../duplicate-addresses';
 import type { InstanceInfo } from '../objects/instance';
 import type { PodInfo } from '../objects/pod';
 import { guestOf, isLauncherOf } from './guest';
 import type { Guest } from './guest-readiness';
+import { type AttachmentFilter, UseIndex } from './use-index';
 
 /** A guest's or a pod's word that it has an address. */
 export interface AddressUser {
@@ -16,54 +17,66 @@ export interface AddressUser {
   readonly pod: PodInfo;
   readonly guest?: string;
   readonly attachment: AttachmentName;
-  /** Its `network-status` has it. */
-  readonly isListed?: boolean;
-  /** Moreover, the node's agent confirms the link. */
-  readonly isConfirmed?: boolean;
 }
 
 type KeyedRecord = readonly [uid: string, record: ReporterRecord];
+type OwnedUse = AddressUse & { readonly uid: string };
 
 /** Pods, instances and records by their addresses, so that judging one address takes no look at the others. */
 export class AddressIndex {
   readonly #pods = new Map<string, PodInfo>();
   readonly #instances = new Map<string, InstanceInfo>();
-  readonly #records = new Map<string, KeyedRecord>();
+  readonly #records = new Map<string, ReporterRecord>();
   readonly #podsByInstance = new Index<PodInfo>(({ launcher }) => (launcher ? [launcher.instance] : []));
-  readonly #podsByAddress = new Index<PodInfo>(addressesOfPod);
-  readonly #instancesByAddress = new Index<InstanceInfo>(({ interfaces }) =>
-    interfaces.flatMap(({ addresses }) => addresses),
-  );
-  readonly #recordsByAddress = new Index<KeyedRecord>(([, record]) =>
-    record.addresses.map(({ address }) => address),
-  );
+  readonly #podsByPrimary = new Index<PodInfo>(({ primary }) => primary);
+  readonly #listed = new UseIndex<PodAddress<PodInfo>>();
+  readonly #unlisted = new UseIndex<PodAddress<PodInfo>>();
+  readonly #reported = new UseIndex<OwnedUse>();
+  readonly #recorded = new UseIndex<OwnedUse>();
 
   updatePod(before: PodInfo | undefined, after: PodInfo | undefined): void {
-    if (before) this.#pods.delete(before.uid);
-    if (after) this.#pods.set(after.uid, after);
+    if (before) {
+      this.#pods.delete(before.uid);
+      for (const index of [this.#listed, this.#unlisted]) index.set(before.uid, []);
+    }
+    if (after) {
+      this.#pods.set(after.uid, after);
+      const uses = usesOfPod(after);
+      this.#listed.set(
+        after.uid,
+        uses.filter(({ listed, confirmed }) => listed && confirmed !== false),
+      );
+      this.#unlisted.set(
+        after.uid,
+        uses.filter(({ listed }) => !listed),
+      );
+    }
     this.#podsByInstance.update(before, after);
-    this.#podsByAddress.update(before, after);
+    this.#podsByPrimary.update(before, after);
   }
 
   updateInstance(before: InstanceInfo | undefined, after: InstanceInfo | undefined): void {
-    if (before) this.#instances.delete(before.uid);
-    if (after) this.#instances.set(after.uid, after);
-    this.#instancesByAddress.update(before, after);
+    if (before) {
+      this.#instances.delete(before.uid);
+      this.#reported.set(before.uid, []);
+    }
+    if (!after) return;
+    this.#instances.set(after.uid, after);
+    this.#reported.set(after.uid, usesOfInstance(after));
   }
 
   setRecord(uid: string, record: ReporterRecord | undefined): void {
-    const entry = record && ([uid, record] as const);
-    this.#recordsByAddress.update(this.#records.get(uid), entry);
-    if (entry) this.#records.set(uid, entry);
+    this.#recorded.set(uid, record?.addresses.map((each) => ({ ...each, uid })) ?? []);
+    if (record) this.#records.set(uid, record);
     else this.#records.delete(uid);
   }
 
   recordOf(uid: string): ReporterRecord | undefined {
-    return this.#records.get(uid)?.[1];
+    return this.#records.get(uid);
   }
 
   records(): KeyedRecord[] {
-    return [...this.#records.values()];
+    return [...this.#records];
   }
 
   guest(uid: string): Guest | undefined {
@@ -101,45 +114,38 @@ export class AddressIndex {
   }
 
   /** The UIDs of those whose verdict may depend on who else has the address. */
-  reportersOf(address: Address): string[] {
+  reportersOf(address: Address, isNear: AttachmentFilter): string[] {
+    const words = [...this.#recorded.at(address, isNear), ...this.#reported.at(address, isNear)];
     return [
-      ...[...this.#recordsByAddress.get(address)].map(([uid]) => uid),
-      ...[...this.#instancesByAddress.get(address)].map(({ uid }) => uid),
-      ...[...this.#podsByAddress.get(address)].flatMap(({ uid, links }) =>
-        links.some(({ late }) => late?.includes(address)) ? uid : [],
-      ),
+      ...words.map(({ uid }) => uid),
+      ...[...this.#unlisted.at(address, isNear)].map(({ pod }) => pod.uid),
     ];
   }
 
   /** What a guest says that it has. */
-  reportedBy(instance: string): Address[] {
-    return this.#instances.get(instance)?.interfaces.flatMap(({ addresses }) => addresses) ?? [];
+  reportedBy(instance: string): readonly AddressUse[] {
+    return this.#reported.of(instance);
   }
 
   /** Whether it is a pod's on the primary network, or the node's of a pod that uses the host's. */
   isPrimary(address: Address): boolean {
-    for (const { primary } of this.#podsByAddress.get(address)) if (primary.includes(address)) return true;
-    return false;
+    return this.#podsByPrimary.get(address).size > 0;
+  }
+
+  /** Pods whose `network-status` has it, unless their node's agent denies the link. */
+  *listersOf(address: Address, isNear: AttachmentFilter): Generator<AddressUser> {
+    for (const use of this.#listed.at(address, isNear)) yield { ...use, uid: this.reporterOf(use.pod) };
   }
 
   /** Lazy, as thousands may report one address, and the first that counts settles it. */
-  *usersOf(address: Address): Generator<AddressUser> {
-    for (const [uid, record] of this.#recordsByAddress.get(address))
-      for (const each of record.addresses)
-        if (each.address === address) yield* this.#user(uid, each.attachment);
-    for (const pod of this.#podsByAddress.get(address)) {
-      for (const { attachment, addresses, unlisted, confirmed } of pod.links) {
-        const isListed = addresses.includes(address);
-        if (isListed || unlisted?.includes(address))
-          yield { uid: this.reporterOf(pod), pod, attachment, isListed, isConfirmed: isListed && confirmed };
-      }
-    }
-    for (const { uid, interfaces } of this.#instancesByAddress.get(address))
-      for (const each of interfaces)
-        if (each.addresses.includes(address)) yield* this.#user(uid, each.attachment);
+  *usersOf(address: Address, isNear: AttachmentFilter): Generator<AddressUser> {
+    for (const use of this.#recorded.at(address, isNear)) yield* this.#user(use);
+    yield* this.listersOf(address, isNear);
+    for (const use of this.#unlisted.at(address, isNear)) yield { ...use, uid: this.reporterOf(use.pod) };
+    for (const use of this.#reported.at(address, isNear)) yield* this.#user(use);
   }
 
-  #user(uid: string, attachment: AttachmentName): AddressUser[] {
+  #user({ uid, attachment }: OwnedUse): AddressUser[] {
     const guest = this.guest(uid);
     const pod = guest?.active ?? this.plainPod(uid);
     return pod ? [{ uid, pod, guest: guest?.instance.name, attachment }] : [];
@@ -147,6 +153,12 @@ export class AddressIndex {
 }
 
 /** A pod that is terminating may still answer at them. */
-export function addressesOfPod(pod: PodInfo): Address[] {
-  return [...pod.primary, ...addressUsesOf({ ...pod, terminating: false }).map(({ address }) => address)];
+export function usesOfPod(pod: PodInfo): PodAddress<PodInfo>[] {
+  return addressUsesOf<PodInfo>({ ...pod, terminating: false });
+}
+
+export function usesOfInstance({ uid, interfaces }: InstanceInfo): OwnedUse[] {
+  return interfaces.flatMap(({ attachment, addresses }) =>
+    addresses.map((address) => ({ uid, attachment, address })),
+  );
 }

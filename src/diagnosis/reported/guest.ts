@@ -2,7 +2,7 @@
 import type { ReporterRecord, RecordedAddress } from '../../model/api/reporter-records';
 import { type Address, FAMILIES, type Family, ofFamily } from '../../model/net/address';
 import type { GuestInterface, InstanceInfo } from '../objects/instance';
-import type { PodInfo } from '../objects/pod';
+import { isOlder, type PodInfo } from '../objects/pod';
 import type { PodLink } from '../objects/pod-links';
 import { type Guest, isMigrating, readinessOf } from './guest-readiness';
 import {
@@ -31,7 +31,7 @@ export function isLauncherOf(instance: InstanceInfo, { namespace, name, uid, lau
 export function guestOf(instance: InstanceInfo, pods: Iterable<PodInfo>): Guest | undefined {
   const launchers = [...pods]
     .filter((pod) => isLauncherOf(instance, pod))
-    .sort((a, b) => (a.createdAt + a.name < b.createdAt + b.name ? -1 : 1));
+    .sort((a, b) => (isOlder(a, b) ? -1 : 1));
   const staying = launchers.filter(({ terminating }) => !terminating);
   const possible = staying.length > 0 ? staying : launchers;
   const active = possible.findLast(({ nodeName }) => nodeName === instance.nodeName) ?? possible[0];

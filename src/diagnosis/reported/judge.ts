@@ -8,7 +8,7 @@ import type { AddressRefusal } from '../objects/pod-links';
 import type { AddressIndex, AddressUser } from './address-index';
 import { judgeGuest } from './guest';
 import { judgeLateAddresses } from './late-addresses';
-import { areNeighbours, type NetworkObjects, type ReservedAddresses, reservedOn } from './reserved-addresses';
+import { neighboursOf, type NetworkObjects, type ReservedAddresses, reservedOn } from './reserved-addresses';
 import type { AddressClaim, ReporterVerdict } from './verdict';
 
 export interface AddressOwners extends NetworkObjects {
@@ -31,7 +31,7 @@ type RefusalCause = Omit<AddressRefusal, 'address'>;
 
 /**
  * Decides at which addresses guests and pods become backends. It changes nothing. Whoever is recorded at an address
- * keeps it against others' word; an address that two report, and neither is recorded at, is refused to both.
+ * keeps it against others' word, but not against IPAM; an address that two report, and neither is recorded at, is refused to both.
  * Make another when the `NetworkObjects` change.
  */
 export class ReportJudge {
@@ -56,6 +56,11 @@ export class ReportJudge {
     return guest ? judgeGuest(guest, record, judge, nowMs) : judgeLateAddresses(pod, record, judge);
   }
 
+  /** Whether PodAddresses of that `network_name` bear on the attachment. */
+  allocatesIn(attachment: AttachmentName, networkName: string): boolean {
+    return this.#reservedOn(attachment).networkNames.includes(networkName);
+  }
+
   #refusal(reporter: Reporter, claim: AddressClaim): RefusalCause | undefined {
     const { attachment, address, givenTo, isRecorded } = claim;
     // What a launcher's network-status lists counts as it does for any pod.
@@ -73,16 +78,19 @@ export class ReportJudge {
     // An adopted address rests on its pod's own word.
     if (allocated.some(({ holders, reservedFor }) => reservedFor ?? holders.some(({ adopted }) => !adopted)))
       return { use: 'allocated' };
-    if (isRecorded && use === undefined) return undefined;
+    if (isRecorded && use === undefined && !reserved.mayBeGiven(address)) return undefined;
     return this.#rivalry(reporter, claim, use === 'range');
   }
 
   #rivalry(reporter: Reporter, claim: AddressClaim, isInRange: boolean): RefusalCause | undefined {
-    // The guest brought it from an earlier launcher. It is its own until IPAM gives it to another pod.
-    const isKept = claim.isRecorded && claim.givenTo !== undefined;
-    for (const user of this.index.usersOf(claim.address)) {
-      const counts = isKept ? user.isConfirmed : !isInRange || user.isListed;
-      if (!counts || !this.#isRival(user, reporter, claim.attachment)) continue;
+    const { attachment, address, isRecorded, givenTo } = claim;
+    // It had it first, or brought it from an earlier launcher. It is its own until IPAM gives it to a pod.
+    const isKept = isRecorded && (!isInRange || givenTo !== undefined);
+    const isNear = neighboursOf(attachment, this.owners);
+    const users =
+      isKept || isInRange ? this.index.listersOf(address, isNear) : this.index.usersOf(address, isNear);
+    for (const user of users) {
+      if (!this.#isRival(user, reporter)) continue;
       const name = user.guest ? `virtual machine ${user.guest}` : `pod ${user.pod.name}`;
       return { use: 'taken', by: user.pod.namespace === reporter.namespace ? name : undefined };
     }
@@ -91,13 +99,13 @@ export class ReportJudge {
     return this.owners.isPartial ? { use: 'unknown' } : undefined;
   }
 
-  /** Another namespace's word counts only if its pod can be on the network. */
-  #isRival({ uid, pod, attachment }: AddressUser, reporter: Reporter, on: AttachmentName): boolean {
-    if (uid === reporter.uid || !areNeighbours(attachment, on, this.owners)) return false;
+  /** Another namespace's word counts only if isolation lets its pod on the network: it can write the agent's report too. */
+  #isRival({ uid, pod, attachment }: AddressUser, reporter: Reporter): boolean {
+    if (uid === reporter.uid) return false;
     if (pod.namespace === reporter.namespace) return true;
     const link = pod.links.find((each) => each.attachment === attachment);
-    if (!link && !pod.requested.includes(attachment)) return false;
-    return link?.confirmed ?? mayBeOn(pod, attachment, this.owners);
+    const isOn = link ? link.confirmed !== false : pod.requested.includes(attachment);
+    return isOn && mayBeOn(pod, attachment, this.owners);
   }
 
   #reservedOn(attachment: AttachmentName): ReservedAddresses {

@@ -1,6 +1,6 @@
 /** What an administrator's objects set aside on a network. */
 import type { ClassSpec, PoolSpec } from '../../model/api/balancer-specs';
-import { type Address, hostPrefix, parsePrefixes, type Prefix } from '../../model/net/address';
+import { type Address, familyOf, hostPrefix, parsePrefixes, type Prefix } from '../../model/net/address';
 import { type AddressRange, contains, rangeOf } from '../../model/net/address-range';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { AttachmentLookup } from '../duplicate-addresses';
@@ -19,19 +19,23 @@ export interface ReservedAddresses {
   /** Those in which Byway's IPAM records the network's addresses. */
   readonly networkNames: readonly string[];
   useOf(address: Address): ReservedUse | undefined;
+  /** Whether an IPAM whose ranges the config doesn't show, such as `dhcp`, may give it to a pod. */
+  mayBeGiven(address: Address): boolean;
 }
 
 /** Two attachments that name one link of the nodes reach each other's pods, whether or not a PodNetwork joins them. */
-export function areNeighbours(a: AttachmentName, b: AttachmentName, cluster: AttachmentLookup): boolean {
-  const link = cluster.attachment(a)?.sharedLink;
-  return (
-    cluster.networkOf(a) === cluster.networkOf(b) ||
-    (link !== undefined && link === cluster.attachment(b)?.sharedLink)
-  );
+export function neighboursOf(
+  attachment: AttachmentName,
+  cluster: AttachmentLookup,
+): (other: string) => boolean {
+  const [network, link] = [cluster.networkOf(attachment), cluster.attachment(attachment)?.sharedLink];
+  return (other) =>
+    network === cluster.networkOf(other as AttachmentName) ||
+    (link !== undefined && link === cluster.attachment(other as AttachmentName)?.sharedLink);
 }
 
 export function reservedOn(attachment: AttachmentName, objects: NetworkObjects): ReservedAddresses {
-  const isNear = (other: string): boolean => areNeighbours(attachment, other as AttachmentName, objects);
+  const isNear = neighboursOf(attachment, objects);
   const ipams = [...objects.attachments()].flatMap(([name, { ipam }]) => (isNear(name) ? ipam : []));
   const gateways = objects.classes().flatMap(({ spec }) => (isNear(spec.network) ? spec.gateway : []));
   const pools = objects
@@ -50,5 +54,6 @@ export function reservedOn(attachment: AttachmentName, objects: NetworkObjects):
   return {
     networkNames: [...new Set(ipams.flatMap(({ networkName }) => networkName ?? []))],
     useOf: (address) => uses.find(([, ranges]) => ranges.some((range) => contains(range, address)))?.[0],
+    mayBeGiven: (address) => ipams.some(({ unknownRanges }) => unknownRanges?.includes(familyOf(address))),
   };
 }

@@ -27,6 +27,7 @@ export interface ReporterRecord {
 
 const PREFIX = 'byway-reported-addresses-';
 const SHARDS = 16;
+const MAX_DATA_BYTES = 1_000_000;
 
 /** A ConfigMap holds 1 MiB, and is written whole. */
 export function configMapOf(uid: string): string {
@@ -36,6 +37,21 @@ export function configMapOf(uid: string): string {
 /** A copy under another name holds no records. */
 export function holdsRecords(configMap: string): boolean {
   return configMap === configMapOf(configMap);
+}
+
+/** One ConfigMap's `data`. Tenants write the names in a record, so the largest are left out if not all fit. */
+export function dataOf(
+  records: readonly (readonly [uid: string, record: ReporterRecord])[],
+): Record<string, string> {
+  const entries = records.map(([uid, record]) => {
+    const text = formatReporterRecord(record);
+    return { uid, text, bytes: Buffer.byteLength(uid + text) };
+  });
+  let total = 0;
+  const fitting = entries
+    .sort((a, b) => a.bytes - b.bytes)
+    .filter(({ bytes }) => (total += bytes) <= MAX_DATA_BYTES);
+  return Object.fromEntries(fitting.map(({ uid, text }) => [uid, text]));
 }
 
 export function formatReporterRecord(record: ReporterRecord): string {

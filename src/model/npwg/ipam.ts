@@ -1,4 +1,12 @@
-import { type Address, hostPrefix, parseAddress, parsePrefix, type Prefix } from '../net/address';
+import {
+  type Address,
+  FAMILIES,
+  type Family,
+  hostPrefix,
+  parseAddress,
+  parsePrefix,
+  type Prefix,
+} from '../net/address';
 import {
   addressAt,
   contains,
@@ -21,6 +29,8 @@ export interface Ipam {
   readonly podRanges: readonly PodRange[];
   /** The `network_name` of Byway or whereabouts, which is empty by default. Absent with any other plugin. */
   readonly networkName?: string;
+  /** The families in which a plugin gives addresses from ranges that the config doesn't show. Absent if none. */
+  readonly unknownRanges?: readonly Family[];
 }
 
 interface IpamAddresses {
@@ -45,6 +55,7 @@ export function readIpam(configText: string | undefined): Ipam {
       gateways: read.flatMap((each) => each.gateways),
       podRanges: read.flatMap((each) => each.podRanges),
       networkName: read.find((each) => each.networkName !== undefined)?.networkName,
+      unknownRanges: read.find((each) => each.unknownRanges)?.unknownRanges,
     };
   } catch {
     return { ranges: [], gateways: [], podRanges: [] };
@@ -83,6 +94,7 @@ function readSection(ipam: JsonObject): Ipam {
     ].filter((gateway) => gateway !== undefined),
     podRanges,
     networkName: [IPAM_TYPE, 'whereabouts'].includes(plugin) ? textIn(ipam, 'network_name') : undefined,
+    unknownRanges: plugin === '' || READERS.has(plugin) ? undefined : plugin === 'dhcp' ? ['IPv4'] : FAMILIES,
   };
 }
 

@@ -165,7 +165,7 @@ Free in a range of Byway's IPAM
 ├─ network_name blue
 └─ attachment other/blue
 
-Not checked: nodes, virtual machines' guests, and machines outside the cluster.
+Not checked: nodes, and machines outside the cluster.
 `,
     });
   });

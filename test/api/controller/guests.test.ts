@@ -48,8 +48,8 @@ const refusal = (t, service, pattern) =>
   eventually(async () => {
     const events = (await t.warnings(service)).filter(({ reason }) => reason === 'AddressRefused');
     const messages = events.map(({ message }) => message);
- expect(messages).toContainEqual(expect.stringMatching(pattern));
- return messages.find((message) => pattern.test(message));
+    expect(messages).toContainEqual(expect.stringMatching(pattern));
+    return messages.find((message) => pattern.test(message));
   });
 const problemsIn = ({ steps }) => steps.flatMap(({ problems }) => problems.map(({ reason }) => reason));
 
@@ -206,6 +206,11 @@ describe('a guest', () => {
     expect(new Set((await t.warnings('late')).map(({ reason }) => reason))).toEqual(
       new Set(['AddressRefused']),
     );
+
+    const kindsAt = async (address) =>
+      (await env.report(['explain', address])).findings.map(({ kind }) => kind);
+    expect(await kindsAt('192.168.8.100')).toEqual(['guest']);
+    expect(await kindsAt('192.168.8.20')).toEqual(expect.arrayContaining(['refused', 'free']));
 
     const reader = await env.reader(t.name, ['*']);
     for (const kubeconfig of [undefined, reader]) {

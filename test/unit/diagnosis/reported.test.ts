@@ -5,6 +5,8 @@ import { AddressIndex } from '../../../src/diagnosis/reported/address-index';
 import { MIGRATION_GRACE_MS } from '../../../src/diagnosis/reported/guest-readiness';
 import { ReportJudge } from '../../../src/diagnosis/reported/judge';
 import { Annotation, INSTANCE_LABEL } from '../../../src/model/api/names';
+import { dataOf, recordsIn } from '../../../src/model/api/reporter-records';
+import { MAX_NETWORKS } from '../../../src/model/npwg/networks-annotation';
 
 const NETWORKS = [{ name: 'data', multus: { networkName: 'net' } }];
 const HEARD = 'domain, guest-agent';
@@ -35,6 +37,7 @@ function pod(name, options = {}) {
   const { links = [{ name: 'shop/net', interface: 'net1', ips }] } = options;
   const report = seen && {
     uid: name,
+    attached: options.attached,
     links: [{ attachment: 'shop/net', interface: 'net1', state: 'up', ...seen }],
   };
   return trimPod({
@@ -175,6 +178,19 @@ test.each([
   expect(history()([vm, pod('forger', options), pod('a', { owner: null })]).vm.name).toBe('a');
 });
 
+test('a pod has no more links than it can ask for, whatever its network-status lists', () => {
+  const links = Array.from({ length: 15_000 }, () => ({ name: 'shop/net' }));
+  expect(pod('a', { links }).links).toHaveLength(MAX_NETWORKS);
+});
+
+test("records with huge names don't keep the others out of their ConfigMap", () => {
+  const record = (link) => ({ addresses: [{ attachment: 'shop/net', link, address: '0a010005' }] });
+  const huge = [1, 2, 3, 4, 5].map((n) => [`huge-${n}`, record('é'.repeat(120_000))]);
+  const data = dataOf([...huge, ['plain', record('net1')]]);
+  expect(Buffer.byteLength(JSON.stringify(data))).toBeLessThan(2 ** 20);
+  expect(Object.fromEntries(recordsIn(data)).plain).toEqual(record('net1'));
+});
+
 describe('as it migrates, a guest', () => {
   const unready = { conditions: [{ type: 'Ready', status: 'False' }] };
   const moved = (options) => [
@@ -241,9 +257,35 @@ describe('an address that two report', () => {
     expect(refused(history(cluster)([other, ...guest('vm', ['10.1.0.5'])]).vm)).toEqual(expected);
   });
 
-  test('is not blocked by a pod that isolation keeps off the network', () => {
-    const forger = pod('forger', { of: null, namespace: 'other', ips: ['10.1.0.5'] });
+  test.each([
+    ['its network-status', {}],
+    ["its agent's report too", { seen: { addresses: ['10.1.0.5'] }, attached: true }],
+  ])('is not blocked by a pod that isolation keeps off the network, and that forges %s', (_, forged) => {
+    const forger = pod('forger', { of: null, namespace: 'other', ips: ['10.1.0.5'], ...forged });
     expect(at(history({ isolated: true })([forger, ...guest('vm', ['10.1.0.5'])]).vm)).toEqual(['10.1.0.5']);
+  });
+
+  test.each([
+    ['stays with the first where no IPAM can have given it', {}, '10.1.0.5', []],
+    ['goes to the pod that DHCP gives it', { ipam: { type: 'dhcp' } }, '10.1.0.5', ['taken']],
+    ['stays with the first in a family that DHCP lacks', { ipam: { type: 'dhcp' } }, 'fd01::5', []],
+    ['goes to the pod that an unknown IPAM gives it', { ipam: { type: 'other' } }, 'fd01::5', ['taken']],
+  ])('%s', (_, net, address, expected) => {
+    const judge = history({ configs: { net } });
+    expect(at(judge(guest('vm', [address])).vm)).toEqual([address]);
+    expect(at(judge([...guest('vm', [address]), ...guest('late', [address])]).vm)).toEqual([address]);
+    const given = pod('given', { of: null, ips: [address] });
+    expect(refused(judge([given, ...guest('vm', [address])]).vm)).toEqual(expected);
+  });
+
+  test("is lost by a guest that migrated with it, once IPAM gives it to another guest's launcher", () => {
+    const judge = history({ configs: { net: { ipam: { type: 'whereabouts', range: '10.1.0.0/24' } } } });
+    const vm = instance(reporting(['10.1.0.5']));
+    judge([vm, pod('a', { ips: ['10.1.0.5'] })]);
+    const moved = [vm, pod('b', { ips: ['10.1.0.6'] })];
+    expect(at(judge(moved).vm)).toEqual(['10.1.0.5']);
+    const other = guest('other', [], { ips: ['10.1.0.5'], seen: { state: 'bridged' } });
+    expect(refused(judge([...moved, ...other]).vm)).toEqual(['taken']);
   });
 });
 

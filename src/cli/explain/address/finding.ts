@@ -10,6 +10,8 @@ export interface AddressFinding {
     | 'excluded'
     | 'router'
     | 'pod'
+    | 'guest'
+    | 'refused'
     | 'balancer'
     | 'pool'
     | 'cluster-ip';
@@ -17,7 +19,7 @@ export interface AddressFinding {
   readonly summary: string;
   readonly holders?: readonly AddressHolder[];
   readonly reservedFor?: Reservation;
-  /** Of a pod that has the address without a PodAddress, as are `interface` and `node`. */
+  /** Of a pod that has the address without a PodAddress, or a guest's launcher, as are `interface` and `node`. */
   readonly pod?: string;
   readonly interface?: string;
   readonly node?: string;

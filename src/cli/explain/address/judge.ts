@@ -4,7 +4,7 @@ import { duplicatesOf } from '../../cluster/addresses';
 import { strandedAddresses } from '../../cluster/pod-addresses';
 import type { AddressFinding } from './finding';
 import type { AddressContext } from './gather';
-import { podFindings, recordedFinding } from './pods';
+import { guestFindings, podFindings, recordedFinding } from './pods';
 import { configFindings } from './ranges';
 import { serviceFindings } from './services';
 
@@ -21,9 +21,9 @@ export interface AddressExplanation {
 export function explainAddress(context: AddressContext): AddressExplanation {
   const { address, networkName, podAddresses = [], facts } = context;
   const records = podAddresses.filter((each) => each.address === address);
-  const others = [...podFindings(context, records), ...serviceFindings(context)];
+  const others = [...podFindings(context, records), ...guestFindings(context), ...serviceFindings(context)];
   const recorded = records.map((record) => recordedFinding(context, record));
-  const owners = [...recorded, ...others.filter(({ kind }) => kind !== 'pool')];
+  const owners = [...recorded, ...others.filter(({ kind }) => kind !== 'pool' && kind !== 'refused')];
   // A PodAddress's name asks about one `network_name`.
   const isAskedFor = (finding: AddressFinding): boolean =>
     networkName === undefined || (finding.networkName ?? '') === networkName;
@@ -61,6 +61,6 @@ function uncheckedIn({ podAddresses, servicesOnlyFrom, facts }: AddressContext):
   const hidden = Object.entries(seen).flatMap(([name, part]) => (part ? [] : name));
   return [
     ...(hidden.length > 0 ? [`${hidden.join(', ')}, as you may not list them`] : []),
-    "nodes, virtual machines' guests, and machines outside the cluster",
+    'nodes, and machines outside the cluster',
   ];
 }

@@ -52,6 +52,19 @@ export function podFindings(context: AddressContext, records: readonly PodAddres
   );
 }
 
+export function guestFindings({ address, facts }: AddressContext): AddressFinding[] {
+  return [...new Set(facts.backends?.values())].flatMap(({ guest, links, ...pod }) =>
+    links.flatMap(({ attachment, addresses, refused = [] }): AddressFinding[] => {
+      if (guest === undefined) return [];
+      const who = `virtual machine ${pod.namespace}/${guest}`;
+      const place = { pod: keyOf(pod), node: pod.nodeName, attachments: [attachment] };
+      if (addresses.includes(address)) return [{ kind: 'guest', summary: `Used by ${who}`, ...place }];
+      const isRefused = refused.some((each) => each.address === address);
+      return isRefused ? [{ kind: 'refused', summary: `Reported by ${who}, and refused`, ...place }] : [];
+    }),
+  );
+}
+
 interface LinkWithAddress {
   /** Absent: the primary network. */
   readonly attachment?: string;
