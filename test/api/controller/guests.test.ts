@@ -210,7 +210,7 @@ describe('a guest', () => {
     const kindsAt = async (address) =>
       (await env.report(['explain', address])).findings.map(({ kind }) => kind);
     expect(await kindsAt('192.168.8.100')).toEqual(['guest']);
-    expect(await kindsAt('192.168.8.20')).toEqual(expect.arrayContaining(['refused', 'free']));
+    expect(await kindsAt('192.168.8.20')).toEqual(['pod', 'refused']);
 
     const reader = await env.reader(t.name, ['*']);
     for (const kubeconfig of [undefined, reader]) {

@@ -75,7 +75,7 @@ test("no name of a link, a Service or a namespace changes the script's shape", (
   fc.assert(
     fc.property(anyName, (name) => {
       expect(scriptFor(name)).toBe(
-        /^[an1_][an1_.-]*$/.test(name) && !name.includes('\n') ? byName.replace('PLAIN', name) : byIndex,
+        /^[an1_][an1_.-]*$/.test(name) && !name.includes('\n') ? byName.replaceAll('PLAIN', name) : byIndex,
       );
     }),
     { seed: 1, numRuns: 200 },
