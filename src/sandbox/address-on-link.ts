@@ -1,7 +1,7 @@
-/** Whether the sandbox of an address record still has the addresses in the kernel. */
+/** An address record's link in the kernel. */
 import type { Netns } from '../linux/netns';
 import { deleteAddress } from '../linux/rtnetlink/addresses';
-import { type KernelAddress, listAddresses, listLinks } from '../linux/rtnetlink/links';
+import { disableArp, type KernelAddress, listAddresses, listLinks } from '../linux/rtnetlink/links';
 import type { AddressRecord } from '../state/address-records';
 import { reopenNetns } from './netns-presence';
 
@@ -14,6 +14,17 @@ export async function removeAddressesFromLink(record: AddressRecord): Promise<vo
   await inSandbox(record, '/', (netns) => {
     for (const { linkIndex, address, prefixLength } of addressesOnLink(netns, record))
       deleteAddress(netns, linkIndex, { address, length: prefixLength });
+  });
+}
+
+/**
+ * For the launcher that a guest migrates to, before the interface plugin sets the addresses. Its kernel would announce
+ * them and answer for them, and so draw the guest's traffic. Frames that it later bridges are not affected.
+ */
+export async function silenceLink(record: AddressRecord): Promise<void> {
+  await inSandbox(record, '/', (netns) => {
+    const link = listLinks(netns).find(({ name }) => name === record.ifname);
+    if (link) disableArp(netns, link.index);
   });
 }
 

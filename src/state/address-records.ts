@@ -28,6 +28,8 @@ export interface AddressRecord {
   readonly uid: string;
   readonly ifname: string;
   readonly addresses: readonly (NamedAddress & { readonly prefixLength: number })[];
+  /** Another launcher of its virtual machine held them when they were given. */
+  readonly shared?: true;
   /** Absent where the agent wrote the record from PodAddresses. */
   readonly sandbox?: AddressSandbox;
 }
@@ -37,6 +39,7 @@ export const isAddressRecord = shape<AddressRecord>({
   uid: isContainerId,
   ifname: isIfname,
   addresses: listOf(shape({ networkName: isString, address: isAddress, prefixLength: Number.isInteger })),
+  shared: oneOf(undefined, true),
   sandbox: optional(
     shape<AddressSandbox>({
       containerId: isContainerId,

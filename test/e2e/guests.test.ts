@@ -101,6 +101,9 @@ async function migrate({ instance, guest, source, options, from, questions }) {
   await instance.setStatus({ migrationState: { targetPod } });
   const target = await launch(targetPod, instance, { ...options, node: 'n2' });
   const given = await target.address().catch(() => undefined);
+  // The guest still runs in the source, so the target must not answer for it, even if it is asked.
+  await from.run(['ip', 'neighbour', 'flush', 'dev', 'net1']);
+  await advance();
   await guest.runIn(target);
   await advance();
   const silent = [{ name: NETWORK, infoSource: 'domain', ipAddresses: given && [given] }];
@@ -117,6 +120,7 @@ async function migrate({ instance, guest, source, options, from, questions }) {
   await advance();
   const tallies = await Promise.all(loads.map((load) => load.stop()));
   expect(tallies.map(({ failures }) => failures)).toEqual(loads.map(() => []));
+  expect(new Set(tallies.flatMap((tally) => seen(tally, 'hostname')))).toEqual(new Set([guest.name]));
   const endpoints = await endpointsOf(tenant, options.app);
   expect(endpoints.map(({ nodeName, targetRef }) => [nodeName, targetRef.name])).toEqual(
     questions.map(() => ['n2', targetPod]),

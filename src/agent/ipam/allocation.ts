@@ -4,6 +4,7 @@ import { pause } from '../../kube/loops';
 import { podKeyOf } from '../../model/api/pod-address';
 import { type Address, formatAddress } from '../../model/net/address';
 import { describeRange, givesAddress, isInRange, type PodRange } from '../../model/npwg/ipam-config';
+import type { Allocated } from '../socket/protocol';
 import type { AgentCaches } from '../view/caches';
 import type { AddressPicker } from './address-picker';
 import { addressTaken, rangeFull, stillHeld } from './refusal';
@@ -26,6 +27,7 @@ export interface AllocationTools {
 /** One ADD's way to an address of each range. */
 export class Allocation {
   readonly #given: { readonly range: PodRange; readonly address: Address; readonly isNew: boolean }[] = [];
+  #shared: true | undefined;
 
   constructor(
     private readonly tools: AllocationTools,
@@ -38,7 +40,7 @@ export class Allocation {
     ranges: readonly PodRange[],
     requested: readonly (Address | null)[],
     cached: { readonly held: readonly PodAddressInfo[]; readonly reserved: readonly PodAddressInfo[] },
-  ): Promise<Address[]> {
+  ): Promise<Allocated> {
     const { reservedFor } = this.requester;
     const isCached = ranges.every((range) => cached.reserved.some((each) => isInRange(range, each)));
     // Otherwise a cache that lags would have the pod given another.
@@ -61,7 +63,7 @@ export class Allocation {
         },
       );
     }
-    return this.#given.map(({ address }) => address);
+    return { addresses: this.#given.map(({ address }) => address), shared: this.#shared };
   }
 
   /** The interface's own come first. A StatefulSet's networks may have changed places, and its interfaces their names. */
@@ -102,6 +104,7 @@ export class Allocation {
       if (object?.uid !== known.uid) return false;
       if (mayHold(object, this.requester)) {
         await addresses.hold(object, this.requester.holder, this.signal);
+        if (object.holders.some(({ uid }) => uid !== this.requester.holder.uid)) this.#shared = true;
         return true;
       }
       if (waitedMs >= RELEASE_WAIT_MS) throw stillHeld(object);

@@ -99,7 +99,7 @@ export class NodeIpam {
     const timer = this.#duration.startTimer();
     const key = addressKeyOf(request.pod?.namespace, request.uid, request.ifname);
     try {
-      const addresses = await this.#mutex.run(key, async () => {
+      const allocated = await this.#mutex.run(key, async () => {
         const requester = await requesterOf(this.context, request, deadline);
         const reserved =
           requester.reservedFor && this.#byReservation.get(reservationKeyOf(requester.reservedFor));
@@ -108,7 +108,7 @@ export class NodeIpam {
         return new Allocation(this.#tools, requester, deadline).run(ranges, request.requested, cached);
       });
       timer({ outcome: 'given' });
-      return { addresses };
+      return allocated;
     } catch (error) {
       const refusal = [error, (error as Error).cause].find((each) => each instanceof Refusal);
       const outcome = refusal?.outcome ?? 'try-later';

@@ -70,8 +70,14 @@ export interface AllocateRequest {
   readonly requested: readonly (Address | null)[];
 }
 
+export interface Allocated {
+  readonly addresses: readonly Address[];
+  /** Another pod holds one of them too: this is the launcher that a virtual machine migrates to. */
+  readonly shared?: true;
+}
+
 export type AllocateReply =
-  | { readonly addresses: readonly Address[] }
+  | Allocated
   /** `transient`: it will pass with nothing done about the pod or the range. */
   | { readonly refusal: string; readonly transient: boolean };
 

@@ -3,6 +3,7 @@ import { AgentClient } from '../../agent/socket/client';
 import { CniCode, CniError, step } from '../../attach/cni-error';
 import { Netns } from '../../linux/netns';
 import { type Address, familyOf } from '../../model/net/address';
+import { PRIMARY } from '../../model/net/interface-name';
 import { isAtLeast } from '../../model/npwg/cni-versions';
 import {
   describeRange,
@@ -28,6 +29,11 @@ import { ipamResult } from './result';
 
 type Requested = readonly (Address | undefined)[];
 type RangeAddress = PodRange & { readonly address: Address };
+
+interface Given {
+  readonly allocations: RangeAddress[];
+  readonly shared?: true;
+}
 
 export async function addAddresses(call: IpamCall, cniVersion: string): Promise<JsonObject> {
   const config = step(CniCode.InvalidConfig, "read the config of Byway's IPAM", () => {
@@ -66,7 +72,7 @@ async function allocate(
   const { layout, key, pod, uid, ifname } = call;
   const sandbox = await sandboxOf(call);
   const earlier = step(CniCode.IoFailure, 'read the addresses', () => readAddressRecord(layout, key));
-  const allocations = recorded(earlier, ranges, requested) ?? askAgent(call, ranges, requested);
+  const { allocations, shared } = recorded(earlier, ranges, requested) ?? askAgent(call, ranges, requested);
   if (earlier?.sandbox && !isDeepStrictEqual(earlier.sandbox.netns, sandbox.netns))
     await (await import('../../sandbox/address-on-link')).removeAddressesFromLink(earlier);
   const addresses = allocations.map(({ networkName, address, subnet }) => ({
@@ -74,9 +80,10 @@ async function allocate(
     address,
     prefixLength: subnet.length,
   }));
-  step(CniCode.IoFailure, 'record the addresses', () =>
-    writeAddressRecord(layout, key, { pod, uid, ifname, addresses, sandbox }),
-  );
+  const record = { pod, uid, ifname, addresses, shared, sandbox };
+  step(CniCode.IoFailure, 'record the addresses', () => writeAddressRecord(layout, key, record));
+  // On the pod network the launcher's own kernel may use the address, for a guest behind NAT.
+  if (shared && ifname !== PRIMARY) await (await import('../../sandbox/address-on-link')).silenceLink(record);
   return allocations;
 }
 
@@ -97,7 +104,7 @@ function recorded(
   record: AddressRecord | undefined,
   ranges: readonly PodRange[],
   requested: Requested,
-): RangeAddress[] | undefined {
+): Given | undefined {
   const unused = new Set(record?.addresses);
   const found = ranges.flatMap((range, index) => {
     const match = [...unused].find(
@@ -105,10 +112,10 @@ function recorded(
     );
     return match && unused.delete(match) ? { ...range, address: match.address } : [];
   });
-  return found.length === ranges.length ? found : undefined;
+  return found.length === ranges.length ? { allocations: found, shared: record?.shared } : undefined;
 }
 
-function askAgent(call: IpamCall, ranges: readonly PodRange[], requested: Requested): RangeAddress[] {
+function askAgent(call: IpamCall, ranges: readonly PodRange[], requested: Requested): Given {
   const { layout, pod, uid, ifname, ipam } = call;
   const reply = new AgentClient(layout).allocate({
     pod,
@@ -126,9 +133,10 @@ function askAgent(call: IpamCall, ranges: readonly PodRange[], requested: Reques
   }
   if ('refusal' in reply)
     throw new CniError(reply.transient ? CniCode.TryAgainLater : CniCode.AddressUnavailable, reply.refusal);
-  return ranges.map((range, index) => {
+  const allocations = ranges.map((range, index) => {
     const address = reply.addresses[index];
     if (address) return { ...range, address };
     throw new Error(`the agent gave no address of ${describeRange(range)}`);
   });
+  return { allocations, shared: reply.shared };
 }

@@ -28,6 +28,7 @@ const IFLA_VRF_PORT_TABLE = 1;
 const IFLA_INET_CONF = 1;
 const IPV4_DEVCONF_SRC_VMARK = 24;
 const IFF_UP = 0x1;
+const IFF_NOARP = 0x80;
 const IFF_LOWER_UP = 0x10000;
 const IFF_DORMANT = 0x20000;
 const IFA = { ADDRESS: 1, LOCAL: 2 } as const;
@@ -114,6 +115,16 @@ export function writeSourceValidMark(writer: Writer, linkIndex: number): void {
       ),
     );
   });
+}
+
+/** As `ip link set arp off`, which also ends IPv6's neighbour discovery. */
+export function disableArp(netns: Netns, linkIndex: number): void {
+  const request = encode((writer) =>
+    writer.message(RTM_SETLINK, 0, () => {
+      for (const word of [0, linkIndex, IFF_NOARP, IFF_NOARP]) writer.word(word);
+    }),
+  );
+  netns.route.execute('turn ARP off', request);
 }
 
 export function decodeLink(body: Buffer): KernelLink {
