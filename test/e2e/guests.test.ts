@@ -27,6 +27,11 @@ const [NETWORK, BRIDGE, MIRROR] = ['vms', 'br-vms', '203.0.113.130'];
 const SLAAC = 'br-slaac';
 const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
 
+/** Under br_netfilter kube-proxy drops, as invalid, a guest's SYN-ACK on a node that didn't see the SYN. */
+const UNTRACKED = `table inet untracked {
+  chain prerouting { type filter hook prerouting priority raw; iifname ${BRIDGE} notrack; }
+}`;
+
 const machines = [];
 let undefine, client, netTool;
 
@@ -35,6 +40,7 @@ beforeAll(async () => {
   for (const node of cluster.nodes) {
     await Promise.all([node.plugIn(BRIDGE, 'vms0'), node.plugIn(SLAAC, 'slaac0')]);
     await node.ip(`link add ${BRIDGE} up type bridge mcast_snooping 0`, `link set vms0 master ${BRIDGE}`);
+    await node.run(['nft', '-f', '-'], { input: UNTRACKED });
   }
   undefine = await Promise.all([INSTANCES, IPAM_CLAIMS].map((resource) => define(cluster, resource)));
   await buildImage().then(() => cluster.importImage(IMAGE_ARCHIVE));
@@ -54,8 +60,10 @@ afterAll(async () => {
   );
   await tenant.kubectl('delete', 'network-attachment-definitions', '--all');
   await Promise.all(undefine.map((remove) => remove()));
-  for (const node of cluster.nodes)
+  for (const node of cluster.nodes) {
     await node.ip('link delete vms0', 'link delete slaac0', `link delete ${BRIDGE}`);
+    await node.run(['nft', 'delete table inet untracked']);
+  }
   await cluster.site.ip(`link delete ${BRIDGE}`, `link delete ${SLAAC}`);
 });
 
@@ -101,8 +109,7 @@ async function migrate({ instance, guest, source, options, from, questions }) {
   await instance.setStatus({ migrationState: { targetPod } });
   const target = await launch(targetPod, instance, { ...options, node: 'n2' });
   const given = await target.address().catch(() => undefined);
-  // The guest still runs in the source, so the target must not answer for it, even if it is asked.
-  await from.run(['ip', 'neighbour', 'flush', 'dev', 'net1']);
+  // The guest still runs in the source, so the target must not draw its traffic.
   await advance();
   await guest.runIn(target);
   await advance();

@@ -32,7 +32,7 @@ export class Guest extends Host {
    * a time: after a broadcast by both, each node's bridge would take the guest to be on the other.
    */
   async runIn(launcher: Pod): Promise<void> {
-    const [earlier, cable] = [`cable${this.#cables}`, `cable${++this.#cables}`];
+    const cable = `cable${++this.#cables}`;
     const commands = [
       'link add k6t-net1 up type bridge mcast_snooping 0',
       'link set net1 down',
@@ -44,8 +44,7 @@ export class Guest extends Host {
     await run(['nsenter', `--net=${launcher.netns}`, 'ip', '-batch', '-'], { input: commands.join('\n') });
     await this.ip(
       `link set ${cable} master eth0`,
-      `link set ${cable} type bridge_slave isolated on`,
-      setSending(cable, 'off'),
+      `link set ${cable} type bridge_slave isolated on learning off`,
       `link set ${cable} up`,
     );
     // A bridge takes up a port within a second of its carrier.
@@ -62,16 +61,14 @@ export class Guest extends Host {
       const isUp = (port: Json): boolean => port[key] === value && port.state === 'forwarding';
       await eventually(async () => JSON.parse(await machine.run(['bridge', '-json', 'link'])).some(isUp));
     }
-    const isMove = this.#cables > 1;
-    await this.ip(
-      ...(isMove ? [setSending(earlier, 'off')] : []),
-      setSending(cable, 'on'),
-      ...(isMove ? [`link set ${earlier} type bridge_slave fdb_flush`] : []),
-    );
+    await this.#sendBy(cable);
   }
-}
 
-function setSending(cable: string, state: 'on' | 'off'): string {
-  const flags = ['learning', 'flood', 'mcast_flood', 'bcast_flood'].map((flag) => `${flag} ${state}`);
-  return `link set ${cable} type bridge_slave ${flags.join(' ')}`;
+  /** The bridge learns nothing, and so offers each frame to all cables. */
+  async #sendBy(cable: string): Promise<void> {
+    const input = `table bridge cables
+      flush table bridge cables
+      table bridge cables { chain output { type filter hook output priority 0; oifname != ${cable} drop; }; }`;
+    await this.run(['nft', '-f', '-'], { input });
+  }
 }
