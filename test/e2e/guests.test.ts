@@ -110,7 +110,10 @@ async function migrate({ instance, guest, source, options, from, questions }) {
   const target = await launch(targetPod, instance, { ...options, node: 'n2' });
   const given = await target.address().catch(() => undefined);
   // The guest still runs in the source, so the target must not draw its traffic.
-  await advance();
+  if (given) {
+    const replies = await from.run(['busybox', 'arping', '-b', '-c', '2', '-I', 'net1', given]);
+    expect(new Set(replies.match(/\[.*\]/g)).size).toBe(1);
+  }
   await guest.runIn(target);
   await advance();
   const silent = [{ name: NETWORK, infoSource: 'domain', ipAddresses: given && [given] }];
