@@ -577,6 +577,54 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: peerslices.byway.dev
+spec:
+  group: byway.dev
+  scope: Cluster
+  names:
+    kind: PeerSlice
+    plural: peerslices
+    singular: peerslice
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          description: >-
+            Some of the addresses that the selectors of MultiNetworkPolicies and restricted Services stand for.
+            Byway's controller writes these objects, and its agents read them.
+          type: object
+          properties:
+            entries:
+              description: Each has addresses of pods that the same selectors match.
+              type: array
+              items:
+                type: object
+                required: [attachment, selectors, addresses]
+                properties:
+                  attachment: { type: string }
+                  selectors:
+                    description: Their IDs.
+                    type: array
+                    items: { type: string }
+                  ports:
+                    description: Those of the pods' ports that an egress rule names.
+                    type: array
+                    items:
+                      type: object
+                      required: [name, protocol, port]
+                      properties:
+                        name: { type: string }
+                        protocol: { type: string, enum: [TCP, UDP, SCTP] }
+                        port: { type: integer, minimum: 1, maximum: 65535 }
+                  addresses:
+                    type: array
+                    items: { type: string }
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: podaddresses.byway.dev
 spec:
   group: byway.dev
@@ -846,10 +894,10 @@ rules:
     resources: [endpointslices]
     verbs: [get, list, watch]
   - apiGroups: [k8s.cni.cncf.io]
-    resources: [network-attachment-definitions]
+    resources: [network-attachment-definitions, multi-networkpolicies]
     verbs: [get, list, watch]
   - apiGroups: [byway.dev]
-    resources: [podnetworks, loadbalancers]
+    resources: [podnetworks, loadbalancers, peerslices]
     verbs: [get, list, watch]
   # The policy byway-agent-addresses confines an agent's writes to its own node.
   - apiGroups: [byway.dev]
@@ -870,8 +918,10 @@ rules:
       - podnetworks.byway.dev
       - loadbalancers.byway.dev
       - podaddresses.byway.dev
+      - peerslices.byway.dev
+      - multi-networkpolicies.k8s.cni.cncf.io
     verbs: [get]
-  # For the annotations network-status and byway.dev/pod-status.
+  # For the annotations network-status and byway.dev/pod-status, and the condition byway.dev/Addresses.
   - apiGroups: ['']
     resources: [pods/status]
     verbs: [patch]
@@ -904,7 +954,7 @@ rules:
     resources: [services/finalizers]
     verbs: [update]
   - apiGroups: [k8s.cni.cncf.io]
-    resources: [network-attachment-definitions]
+    resources: [network-attachment-definitions, multi-networkpolicies]
     verbs: [list, watch]
   - apiGroups: [byway.dev]
     resources: [podnetworks, addresspools]
@@ -933,6 +983,9 @@ rules:
   - apiGroups: [byway.dev]
     resources: [podaddresses]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [byway.dev]
+    resources: [peerslices]
+    verbs: [list, watch, create, patch, delete]
   # An address is kept while its StatefulSet's ordinal or its IPAMClaim exists.
   - apiGroups: [apps]
     resources: [statefulsets]
@@ -956,7 +1009,7 @@ rules:
   # An apply, unlike a plain create, can be confined to one name.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [network-attachment-definitions.k8s.cni.cncf.io]
+    resourceNames: [network-attachment-definitions.k8s.cni.cncf.io, multi-networkpolicies.k8s.cni.cncf.io]
     verbs: [get, patch, create]
   # To tell a resource that is gone from a 404 that a proxy made up.
   - apiGroups: [apiextensions.k8s.io]
@@ -968,6 +1021,7 @@ rules:
       - loadbalancers.byway.dev
       - loadbalancerclaims.byway.dev
       - podaddresses.byway.dev
+      - peerslices.byway.dev
       - ipamclaims.k8s.cni.cncf.io
       - virtualmachineinstances.kubevirt.io
     verbs: [get]

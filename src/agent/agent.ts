@@ -1,6 +1,6 @@
 import type { Daemon } from '../kube/daemon';
 import { EventRecorder } from '../kube/events';
-import { type Loop, runTogether, untilAborted } from '../kube/loops';
+import { type Loop, runAll, type Runnable, runTogether, untilAborted } from '../kube/loops';
 import { offerAddonDirectory } from '../linux/addon';
 import { Netns } from '../linux/netns';
 import { takeOver } from '../migration/take-over';
@@ -28,6 +28,9 @@ import { LinkWatcher } from './pods/links/watcher';
 import { MissingRecords } from './pods/missing-records';
 import { PodAnnotations } from './pods/pod-annotations';
 import { SandboxManager } from './pods/sandbox-manager';
+import { PolicyEnforcement } from './policy/enforcement';
+import { PolicyCache } from './policy/policy-cache';
+import { findPolicySupport } from './policy/support';
 import { checkSocketPath, PluginSocket } from './socket/server';
 import { stateLayoutOf } from './state-path';
 import { BalancerCache } from './view/balancer-cache';
@@ -59,6 +62,12 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
     const inherited = (): Snapshot => new Snapshot(layout);
     const serviceCache = new ServiceCache(daemon, caches, nodeName, inherited);
     const balancers = new BalancerCache(caches, serviceCache, nodeName, inherited);
+    const policies = new PolicyCache(
+      daemon,
+      caches,
+      { serviceCache, balancers },
+      await findPolicySupport(daemon.log),
+    );
     const context: AgentContext = {
       ...daemon,
       nodeName,
@@ -68,7 +77,8 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
       dataplane: await chooseDataplane(options.dataplanes, daemon.log),
       serviceCache,
       balancers,
-      view: nodeViewOf(serviceCache, balancers),
+      policies,
+      view: nodeViewOf(serviceCache, balancers, policies),
       events: new EventRecorder(daemon, 'byway-agent'),
     };
     await recordHostLinks(context, own, options.hostNetwork);
@@ -97,8 +107,10 @@ async function serve(
   reportNodeLinks(context, nodeLinks, leaseWriter, options.hostNetwork);
   const locator = new NetnsLocator(context.hostRoot);
   const ipam = new NodeIpam(context);
-  const parts: { readonly run: Loop }[] = [
+  const parts: Runnable[] = [
     serviceCache,
+    context.policies,
+    new PolicyEnforcement(context, sandboxManager),
     links,
     sandboxManager,
     snapshotWriter,
@@ -121,10 +133,7 @@ async function serve(
     if (running.aborted) return;
     serviceCache.refresh();
     log.info({ dataplane: context.dataplane.name, services: caches.services.size }, 'caches are synced');
-    await runTogether(
-      running,
-      parts.map((part) => part.run.bind(part)),
-    );
+    await runAll(parts, running);
   };
   await runTogether(signal, [
     (running) => caches.run(running),

@@ -3,6 +3,7 @@ import type { EventRecorder } from '../kube/events';
 import type { Dataplane } from '../proxy/dataplane';
 import type { NodeView } from '../proxy/node-view';
 import type { StateLayout } from '../state/layout';
+import type { PolicyCache } from './policy/policy-cache';
 import type { BalancerCache } from './view/balancer-cache';
 import type { AgentCaches } from './view/caches';
 import type { ServiceCache } from './view/service-cache';
@@ -17,6 +18,7 @@ export interface AgentContext extends Daemon {
   readonly caches: AgentCaches;
   readonly serviceCache: ServiceCache;
   readonly balancers: BalancerCache;
+  readonly policies: PolicyCache;
   readonly view: NodeView;
   readonly events: EventRecorder;
 }

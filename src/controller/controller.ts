@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Daemon } from '../kube/daemon';
 import { LeaderElector, type ElectionTiming } from '../kube/leader-elector';
-import { runTogether, untilAborted, type Loop } from '../kube/loops';
+import { runAll, type Runnable, runTogether, untilAborted, type Loop } from '../kube/loops';
 import { Resources } from '../kube/resources';
 import { CONTROLLER_LEASE, SYSTEM_NAMESPACE } from '../model/api/names';
 import { LoadBalancing, type BalancingOptions } from './load-balancing';
@@ -13,13 +13,16 @@ import { MetadataKeysCheck } from './checks/metadata-keys';
 import { ServiceLimitsCheck } from './checks/service-limits';
 import { PrimaryAddressHider } from './endpoints/hide-primary-addresses';
 import { EndpointsReconciler } from './endpoints/reconciler';
+import { ReportedAddresses } from './endpoints/reported-addresses';
 import { SliceWriter } from './endpoints/slice-writer';
 import { ClusterIpam } from './ipam/cluster-ipam';
 import { LeaderGauges } from './metrics/leader-gauges';
 import { addRangeGauges } from './metrics/ranges';
 import { addServiceGauges } from './metrics/services';
-import { AttachmentCrd } from './networks/attachment-crd';
 import { NetworksReconciler } from './networks/reconciler';
+import { SharedCrds } from './networks/shared-crds';
+import { PeerPublisher } from './policy/peer-publisher';
+import { PolicyCheck } from './policy/policy-check';
 import { SliceMigration } from '../migration/slices';
 import { WarningEvents } from './warning-events';
 
@@ -46,10 +49,17 @@ export async function runController(
   addServiceGauges(gauges, caches, options.metricsServiceNames ?? false);
   addRangeGauges(gauges, caches);
   const balancing = new LoadBalancing(context, options);
-  const reconcilers: { readonly run: Loop }[] = [
+  const reported = new ReportedAddresses(context, balancing.caches);
+  const policyCheck = new PolicyCheck(context);
+  const publishers = [
+    new EndpointsReconciler(context, writer, reported),
+    new PeerPublisher(context, reported, policyCheck),
+  ];
+  const reconcilers: Runnable[] = [
     gauges,
-    new AttachmentCrd(context),
-    new EndpointsReconciler(context, writer, balancing.caches),
+    new SharedCrds(context),
+    { run: (term) => reported.run(term, (loaded) => runAll(publishers, loaded)) },
+    policyCheck,
     new SliceMigration(daemon, {
       slices: caches.slices,
       slicesByService: caches.slicesByService,
@@ -73,10 +83,7 @@ export async function runController(
   const leading = daemon.metrics.gauge('controller_leader', 'Whether this replica holds the Lease.');
   const lead: Loop = async (term) => {
     leading.set(1);
-    await runTogether(
-      term,
-      reconcilers.map((reconciler) => reconciler.run.bind(reconciler)),
-    );
+    await runAll(reconcilers, term);
     leading.set(0);
   };
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;

@@ -62,7 +62,7 @@ function sharedPortsOf(service: ServiceInfo, pod: PodInfo): SlicePorts {
 
 function portsOf(service: ServiceInfo, pod: PodInfo): SlicePort[] {
   // Of two with one name, the first counts.
-  const named = new Map(
+  const named = new Map<string, number>(
     pod.namedPorts.map(({ name, protocol, port }) => [`${name}/${protocol}`, port] as const).reverse(),
   );
   return service.ports.flatMap(({ name, protocol, appProtocol, target }) => {

@@ -150,14 +150,18 @@ export class KubeClient {
     });
   }
 
-  /** A JSON merge patch. A `metadata.uid` or `metadata.resourceVersion` in it is a precondition. */
+  /**
+   * A JSON merge patch, or for a built-in resource a strategic one, which merges a list of conditions by their types.
+   * A `metadata.uid` or `metadata.resourceVersion` in it is a precondition.
+   */
   patch<T extends KubeObject>(
     resource: Resource<T>,
     target: NamedPath,
     patch: object,
     signal?: Signal,
+    type: 'merge' | 'strategic-merge' = 'merge',
   ): Promise<T> {
-    const contentType = 'application/merge-patch+json';
+    const contentType = `application/${type}-patch+json`;
     const query = { fieldManager: MANAGER };
     return this.#rest.json(resource, target, {
       verb: 'patch',

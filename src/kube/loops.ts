@@ -22,6 +22,17 @@ export async function runTogether(signal: AbortSignal, loops: readonly Loop[]): 
   }
 }
 
+export interface Runnable {
+  readonly run: Loop;
+}
+
+export function runAll(parts: readonly Runnable[], signal: AbortSignal): Promise<void> {
+  return runTogether(
+    signal,
+    parts.map((part) => part.run.bind(part)),
+  );
+}
+
 /** Runs every task, `limit` at a time, and resolves to the errors of those that failed. */
 export async function inParallel(tasks: readonly (() => Promise<void>)[], limit: number): Promise<unknown[]> {
   const errors: unknown[] = [];

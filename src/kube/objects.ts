@@ -1,6 +1,7 @@
 import type * as Api from '@kubernetes/client-node';
 import type { BalancerStatus } from '../model/api/balancer';
 import type { BalancerSpec, ClaimSpec, ClaimStatus, ClassSpec, PoolSpec } from '../model/api/balancer-specs';
+import type { PeerSliceEntry } from '../model/api/peer-slice';
 import type { PodAddressSpec } from '../model/api/pod-address';
 import type { PodNetworkSpec } from '../model/api/pod-network';
 
@@ -41,6 +42,12 @@ export type SliceEndpoint = Wire<Api.V1Endpoint>;
 export type SlicePort = Wire<Api.DiscoveryV1EndpointPort>;
 
 export type NetworkAttachmentDefinition = Namespaced<{ spec?: { config?: string } }>;
+
+export type MultiNetworkPolicy = Namespaced<{ spec?: unknown }>;
+
+export interface PeerSlice extends KubeObject {
+  entries?: readonly PeerSliceEntry[];
+}
 
 export type IpamClaim = Namespaced<{ status?: { ips?: string[] } }>;
 

@@ -1,10 +1,12 @@
-import type { Family } from '../model/net/address';
 import { FAMILY_NUMBER } from './address-family';
 import { Attributes } from './netlink/reader';
 import type { Writer } from './netlink/writer';
 
 export const NFNL_SUBSYS = { CTNETLINK: 1, NFTABLES: 10 } as const;
 const NFGENMSG_BYTES = 4;
+const NFPROTO = { ...FAMILY_NUMBER, inet: 1, bridge: 7 } as const;
+
+export type TableFamily = keyof typeof NFPROTO;
 
 /** Starts a netfilter request, for `writer.endMessage` to finish. Without a family it is for all. */
 export function beginNetfilterMessage(
@@ -12,10 +14,10 @@ export function beginNetfilterMessage(
   subsystem: number,
   type: number,
   flags: number,
-  family?: Family,
+  family?: TableFamily,
 ): number {
   const start = writer.beginMessage((subsystem << 8) | type, flags);
-  writer.word(family === undefined ? 0 : FAMILY_NUMBER[family]);
+  writer.word(family === undefined ? 0 : NFPROTO[family]);
   return start;
 }
 

@@ -84,7 +84,7 @@ function parseRequirement(term: string): Requirement | string {
   if (!requirement)
     return `${quote(term)} is none of key=value, key!=value, key in (a,b), key notin (a,b), key and !key`;
   if (!isLabelKey(requirement.key)) return `${quote(requirement.key)} is not a valid label key`;
-  const invalid = requirement.values.find((value) => value !== '' && !NAME.test(value));
+  const invalid = requirement.values.find((value) => !isLabelValue(value));
   return invalid === undefined ? requirement : `${quote(invalid)} is not a valid label value`;
 }
 
@@ -100,7 +100,11 @@ function splitRequirement(term: string): Requirement | undefined {
   return { key, operator, values: list.split(',').map((value) => value.trim()) };
 }
 
-function isLabelKey(key: string): boolean {
+export function isLabelValue(value: string): boolean {
+  return value === '' || NAME.test(value);
+}
+
+export function isLabelKey(key: string): boolean {
   const slash = key.indexOf('/');
   return (slash < 0 || isDnsSubdomain(key.slice(0, slash))) && NAME.test(key.slice(slash + 1));
 }

@@ -3,9 +3,11 @@ import type { PodReference, SandboxRecord } from '../model/sandbox-record';
 import { planGateway } from './gateway/plan';
 import { planReturnPaths } from './gateway/return-paths';
 import { attachedNetworks, interfacesOf } from './links/networks';
-import type { Topology } from './links/topology';
+import type { KernelLinks, Topology } from './links/topology';
 import { uplinkOf } from './links/uplink';
 import type { NodeView } from './node-view';
+import { planPolicy } from './policy/plan';
+import { type PodSelection, selectPolicies } from './policy/selection';
 import { withRetiredPlans } from './retired-plans';
 import type { Section } from './section';
 import { planServices } from './services/plan';
@@ -35,11 +37,23 @@ export function desiredState(
     const own = names.flatMap((name) => interfacesOf(networks).find((each) => each.name === name) ?? []);
     return uplinkOf(links, own, family);
   });
-  // Sections are applied in this order, so that a pod has its way back before it serves.
+  const selected = policySelectionOf(records, links, view);
+  // Sections are applied in this order, so that a pod is closed, and has its way back, before it serves.
   return [
+    { name: 'policy', plans: [], policy: selected && planPolicy(selected, view.policy) },
     { name: 'return-paths', plans: plans.filter(({ role }) => role?.kind === 'return') },
     { name: 'services', plans: plans.filter(({ role }) => role === undefined) },
   ];
+}
+
+/** Nothing selects a gateway or the host. */
+export function policySelectionOf(
+  records: readonly SandboxRecord[],
+  links: KernelLinks,
+  view: NodeView,
+): PodSelection | undefined {
+  const pod = podOf(records);
+  return pod && !gatewayPodOf(records) ? selectPolicies(pod, records, links, view) : undefined;
 }
 
 /** Every pod there gets a gateway's rules, so one whose balancer is gone is never left as an open router. */

@@ -37,7 +37,7 @@ export function reusing(before: Section, wanted: Section): Section {
     return keys.every((key) => old[key] === next[key]) ? old : next;
   });
   const isSame = plans.length === before.plans.length && plans.every((plan, at) => plan === before.plans[at]);
-  return isSame ? before : { name: wanted.name, plans };
+  return isSame && before.policy === wanted.policy ? before : { ...wanted, plans };
 }
 
 export interface PortChange {

@@ -31,6 +31,10 @@ export function addDigests(a: Digest, b: Digest): Digest {
   return (a + b) % MODULUS;
 }
 
+export function subtractDigests(a: Digest, b: Digest): Digest {
+  return (a + MODULUS - b) % MODULUS;
+}
+
 export function digestOfAll(texts: Iterable<string>): Digest {
   let digest = EMPTY_DIGEST;
   for (const text of texts) digest = addDigests(digest, digestOf(text));

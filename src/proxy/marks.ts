@@ -21,6 +21,12 @@ export function markOf(slot: number): number {
   return FIRST_MARK + slot * MARK_STEP;
 }
 
+/** For a bridged frame that a policy is yet to judge. These lie below the slots' marks, and are as few. */
+export function bridgeMarkOf(position: number): number | undefined {
+  const mark = (position + 1) * MARK_STEP;
+  return mark < FIRST_MARK ? mark : undefined;
+}
+
 export function slotOfMark(mark: number): number {
   return Math.floor((mark - FIRST_MARK) / MARK_STEP);
 }

@@ -2,6 +2,7 @@ import type { AttachmentName } from '../model/npwg/attachment-name';
 import type { PodReference } from '../model/sandbox-record';
 import type { GatewayConfig } from './gateway/config';
 import type { ReturnGateway } from './gateway/return-paths';
+import type { PolicyView } from './policy/view';
 import type { ProxiedService } from './services/service';
 
 /**
@@ -17,4 +18,5 @@ export interface NodeView {
   returnGatewaysOf(namespace: string): readonly ReturnGateway[];
   /** Absent if no balancer lists the pod. */
   gatewayConfigOf(pod: PodReference): GatewayConfig | undefined;
+  readonly policy: PolicyView;
 }

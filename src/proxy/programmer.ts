@@ -13,9 +13,10 @@ import {
 } from './last-applied';
 import { replaceRoutes, updateRoutes } from './routes/apply';
 import { readSlotsInKernel, releaseRetired } from './routes/slots-in-use';
-import { NOTHING, plansOf, type Section, type SectionName } from './section';
+import { NO_SERVICES, plansOf, type Section, type SectionName } from './section';
 import { dataplaneNamed } from './select-dataplane';
 import { type HeldSlot, heldSlotsOf } from './slots';
+import { withPolicy } from './with-policy';
 
 /** A pod's network namespace while its lock is held. */
 export interface LockedNetns {
@@ -59,7 +60,11 @@ export class Programmer {
   /** Another data plane's rules may be there, and nothing has yet been able to look. */
   #isRemovalDue = false;
 
-  constructor(private readonly dataplane: Dataplane) {}
+  private readonly dataplane: Dataplane;
+
+  constructor(dataplane: Dataplane) {
+    this.dataplane = withPolicy(dataplane);
+  }
 
   get sections(): Section[] {
     return Array.from(this.#applied.values(), ({ section }) => section);
@@ -249,7 +254,7 @@ async function removeRulesOf(netns: Netns, names: readonly DataplaneName[]): Pro
   for (const name of names) {
     const other = await dataplaneNamed(name);
     if (!(await other.isUsable(netns))) left.push(name);
-    else for (const section of NOTHING) await other.apply(netns, undefined, section);
+    else for (const section of NO_SERVICES) await other.apply(netns, undefined, section);
   }
   return left;
 }

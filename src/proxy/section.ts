@@ -2,16 +2,19 @@
 import type { Family } from '../model/net/address';
 import type { Role } from './gateway/role';
 import type { Uplink } from './links/uplink';
+import type { PolicyPlan } from './policy/plan';
 import type { ServiceAddress } from './services/service';
 
-/** A pod has `services` and `return-paths`. A gateway has `gateway` alone. */
-export type SectionName = 'services' | 'return-paths' | 'gateway';
+/** A pod has `policy`, `return-paths` and `services`. A gateway has `gateway` alone. */
+export type SectionName = 'policy' | 'services' | 'return-paths' | 'gateway';
 
 /** A part of the desired state that has a digest of its own, and is applied apart from the others. */
 export interface Section {
   readonly name: SectionName;
   /** Sorted by family, then slot. */
   readonly plans: readonly NetworkPlan[];
+  /** What the section `policy` has in place of those. Absent while nothing selects the pod. */
+  readonly policy?: PolicyPlan;
 }
 
 /** What one family of one network needs: its Services, a return path through one gateway, or a gateway's rules. */
@@ -32,14 +35,21 @@ export interface NetworkPlan {
 
 export const NO_VIPS: readonly ServiceAddress[] = [];
 
-/** Applying this takes all that is Byway's out of a pod, or out of a gateway. */
-export const NOTHING: readonly Section[] = [
+/** The sections that a data plane of any kind has, when they are empty. */
+export const NO_SERVICES: readonly Section[] = [
   { name: 'services', plans: [] },
   { name: 'return-paths', plans: [] },
 ];
 
+/** Applying this takes all that is Byway's out of a pod, or out of a gateway. */
+export const NOTHING: readonly Section[] = [...NO_SERVICES, { name: 'policy', plans: [] }];
+
 export function plansOf(sections: readonly Section[]): NetworkPlan[] {
   return sections.flatMap(({ plans }) => plans);
+}
+
+export function isEmpty(sections: readonly Section[]): boolean {
+  return sections.every(({ plans, policy }) => plans.length === 0 && !policy);
 }
 
 export function inFamily({ name, plans }: Section, family: Family): Section {

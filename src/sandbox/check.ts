@@ -14,8 +14,9 @@ import {
 import { readTopology } from '../proxy/links/topology';
 import { readRoutesDigest } from '../proxy/routes/apply';
 import { readSlotsInKernel } from '../proxy/routes/slots-in-use';
-import { NOTHING, plansOf, type Section, type SectionName } from '../proxy/section';
+import { isEmpty, NOTHING, type Section, type SectionName } from '../proxy/section';
 import { dataplaneNamed } from '../proxy/select-dataplane';
+import { withPolicy } from '../proxy/with-policy';
 import { UnusableFile } from '../state/files';
 import type { Snapshot } from '../state/snapshot';
 
@@ -50,9 +51,9 @@ export async function checkSandbox(
     return { ...AS_DESIRED, broken: ["the last change to the Services' rules did not finish"] };
 
   // Without a lock file, which the agent writes again, the rules may be there all the same.
-  const name = dataplanes[0] ?? (plansOf(sections).length > 0 ? snapshot.node?.backend : undefined);
+  const name = dataplanes[0] ?? (isEmpty(sections) ? undefined : snapshot.node?.backend);
   if (name === undefined) return AS_DESIRED;
-  const dataplane = await dataplaneNamed(name);
+  const dataplane = withPolicy(await dataplaneNamed(name));
   const differencesFrom = await readKernel(netns, dataplane, sections);
   const wanted = desired?.map((section) => sectionDigestOf(dataplane, section)) ?? applied;
   const outdated = sections
@@ -73,17 +74,15 @@ async function readKernel(
   sections: readonly Section[],
 ): Promise<(digests: readonly (SectionDigest | undefined)[]) => string[]> {
   // Rules of the agent's flavour can't be read on a node that lacks its programs.
-  const rules = (await dataplane.isUsable(netns))
-    ? await dataplane.readDigests(
-        netns,
-        sections.map(({ name }) => name),
-      )
-    : [];
+  const isUsable = await dataplane.isUsable(netns);
+  const names = sections.map(({ name }) => name);
+  const readable = names.filter((name) => isUsable || name === 'policy');
+  const rules = await dataplane.readDigests(netns, readable);
   const routes = readRoutesDigest(netns);
+  const changed = (name: SectionName): string =>
+    `${name === 'policy' ? "the network policies'" : `the Services' ${dataplane.name}`} rules were removed or changed`;
   return (digests) => [
-    ...(rules.every((digest, at) => digest === digests[at]?.rules)
-      ? []
-      : [`the Services' ${dataplane.name} rules were removed or changed`]),
+    ...new Set(readable.filter((name, at) => rules[at] !== digests[names.indexOf(name)]?.rules).map(changed)),
     ...(routes === digests.map((digest) => digest?.routes ?? NaN).reduce(addDigests)
       ? []
       : ["the Services' routes were removed or changed"]),

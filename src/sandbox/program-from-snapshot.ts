@@ -1,16 +1,17 @@
 /** Programming a pod without the agent. The caller holds the container's lock, unless a frozen agent has it. */
+import { CniCode, CniError } from '../attach/cni-error';
 import type { Netns } from '../linux/netns';
 import type { SandboxRecord } from '../model/sandbox-record';
 import { DATAPLANE_NAMES } from '../proxy/dataplane';
-import { desiredState, gatewayPodOf } from '../proxy/desired-state';
+import { desiredState, gatewayPodOf, policySelectionOf } from '../proxy/desired-state';
 import { NEVER_APPLIED } from '../proxy/last-applied';
 import { attachedNetworks, interfacesOf } from '../proxy/links/networks';
-import { readTopology, type Topology } from '../proxy/links/topology';
+import { readLinks, readTopology, type Topology } from '../proxy/links/topology';
 import { isSettling } from '../proxy/links/uplink';
 import type { NodeView } from '../proxy/node-view';
 import { assertApplied, Programmer } from '../proxy/programmer';
 import { readSlotsInKernel } from '../proxy/routes/slots-in-use';
-import { NOTHING, plansOf } from '../proxy/section';
+import { isEmpty, NOTHING, plansOf } from '../proxy/section';
 import { firstUsableDataplane } from '../proxy/select-dataplane';
 import type { FileLock } from '../state/file-lock';
 import { LockFileStore } from '../state/lock-file-store';
@@ -31,10 +32,8 @@ export async function programFromSnapshot(
 ): Promise<void> {
   const store = new LockFileStore(lock);
   const links = await readSettledLinks(netns, records, snapshot);
-  const plans = plansOf(
-    desiredState(records, links, snapshot, store.readSlots() ?? readSlotsInKernel(netns)),
-  );
-  if (plans.length === 0 && !gatewayPodOf(records)) return unprogram(netns, lock);
+  const sections = desiredState(records, links, snapshot, store.readSlots() ?? readSlotsInKernel(netns));
+  if (isEmpty(sections) && !gatewayPodOf(records)) return unprogram(netns, lock);
   // The agent has programs of its own, and this node may lack them. Any data plane gets the first packet
   // through, and the agent then moves the pod to its own.
   const dataplane = await firstUsableDataplane(netns, [
@@ -43,6 +42,16 @@ export async function programFromSnapshot(
   ]);
   const inputs = { records, links, view: snapshot, hostRoot };
   assertApplied(await program(new Programmer(dataplane), { netns, store }, inputs));
+}
+
+/** For an ADD. A pod that runs already is isolated instead, as if every policy selected it. */
+export function requireLabels(netns: Netns, records: readonly SandboxRecord[], snapshot: Snapshot): void {
+  if (!policySelectionOf(records, readLinks(netns), snapshot)?.lacksLabels) return;
+  throw new CniError(
+    CniCode.TryAgainLater,
+    "the pod's namespace has a MultiNetworkPolicy for its network, and this node doesn't know the pod's labels. " +
+      "The pod starts once Byway's agent runs and reaches the API server",
+  );
 }
 
 /** Removes Byway's rules and routes from a live namespace. */

@@ -61,9 +61,11 @@ export async function setUp<T>(
     try {
       const outcome = await work({ netns, amend, save });
       const kernel = readLinks(netns);
-      amend({ phase: 'ready', links: record.links?.map((link) => withIdentity(link, kernel)) });
+      const links = record.links?.map((link) => withIdentity(link, kernel));
+      amend({ phase: 'ready', links, observedLinks: record.origin === 'observed' ? links : undefined });
       save();
       await installServices(container, netns, record, askAgent).catch((cause: unknown) => {
+        if (cause instanceof CniError) throw cause;
         throw new CniError(CniCode.ProgrammingFailed, "install the pod's Services", { cause });
       });
       return outcome;
@@ -98,11 +100,13 @@ async function installServices(
   const { records } = readRecords(layout, containerId);
   const ours = records.find((record) => record.ifname === ifname && record.createdAt === createdAt);
   if (reclaimed === 'removed' || ours?.phase !== 'ready') throw new Error('the pod was deleted meanwhile');
-  const { programFromSnapshot } = await import('./program-from-snapshot');
+  const { programFromSnapshot, requireLabels } = await import('./program-from-snapshot');
   // A call is too short for the optimising compiler to pay off: without it, an ADD with 1,000 Services takes 9 MiB and
   // 110 ms of processor time less. After the import, as V8 rejects a code cache that was made under other flags.
   (await import('node:v8')).setFlagsFromString('--no-opt');
-  await programFromSnapshot(netns, lock, records, new Snapshot(layout));
+  const snapshot = new Snapshot(layout);
+  requireLabels(netns, records, snapshot);
+  await programFromSnapshot(netns, lock, records, snapshot);
 }
 
 function openPodNetns(path: string): Netns {

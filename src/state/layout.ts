@@ -54,3 +54,11 @@ export class StateLayout {
     return join(this.locks, containerId);
   }
 }
+
+/** An object's name may be longer than a file's, so a long one continues in a directory. */
+export function snapshotPath(layout: StateLayout, directory: string, key: string): string {
+  const name = encodeURIComponent(key)
+    .replaceAll('%2F', '_')
+    .replace(/.{200}(?=.)/g, '$&+/+');
+  return join(layout.snapshot, directory, `${name}.json`);
+}

@@ -58,6 +58,7 @@ export function lastAppliedText({ dataplanes, digests }: LastApplied): string {
     backends: dataplanes,
     ...digests.services,
     returnPaths: digests['return-paths'] ?? null,
+    policy: digests.policy?.rules ?? null,
   };
   return `${JSON.stringify(content).padEnd(APPLIED_BYTES - 1)}\n`;
 }
@@ -67,10 +68,14 @@ export function parseLastApplied(text: string): LastApplied {
   const content = objectInJson(text);
   if (content?.version !== STATE_VERSION || !isListOf(content.backends, isDataplaneName))
     return NEVER_APPLIED;
-  const { backends, returnPaths = EMPTY_SECTION } = content;
+  const { backends, returnPaths = EMPTY_SECTION, policy = EMPTY_SECTION.rules } = content;
   return {
     dataplanes: backends,
-    digests: { services: digestIn(content), 'return-paths': digestIn(returnPaths) },
+    digests: {
+      services: digestIn(content),
+      'return-paths': digestIn(returnPaths),
+      policy: digestIn({ ...EMPTY_SECTION, rules: policy }),
+    },
   };
 }
 

@@ -97,6 +97,7 @@ export const isStoredRecord = shape<StoredRecord>({
   pod: optional(isPodReference),
   netns: isNetns,
   links: optional(listOf(isLink)),
+  observedLinks: optional(listOf(isLink)),
   networkStatus: optional((value) => isListOf(value, isJsonObject)),
   configName: optional(isString),
   vantage: optional(isMountView),

@@ -1,16 +1,17 @@
 /** What the snapshot's files for the node, its attachments and its networks hold. */
 import { type Family, familyOf, isAddress } from '../model/net/address';
+import { isProtocol } from '../model/net/protocol';
 import type { AttachmentAccess } from '../model/npwg/attachment-access';
 import { isAttachmentName } from '../model/npwg/attachment-name';
 import { isJsonObject, isListOf, isString, type JsonObject } from '../model/typed-json';
 import { type DataplaneName, isDataplaneName } from '../proxy/dataplane';
 import type { ReturnGateway } from '../proxy/gateway/return-paths';
 import { isMac } from '../proxy/gateway/role';
+import { POLICY_SUPPORT, type PolicySupport } from '../proxy/policy/view';
 import {
   endpointDigits,
   type OutsideAddress,
   type PortNumber,
-  PROTOCOL_NUMBER,
   type ProxiedService,
   type ServiceAddress,
 } from '../proxy/services/service';
@@ -26,6 +27,9 @@ export interface NodeSnapshot {
   readonly dmzNamespaces: readonly string[];
   /** Each with the namespaces whose pods must reply through it. */
   readonly returnGateways?: readonly ListedGateway[];
+  readonly policySupport?: PolicySupport;
+  /** Those that have a file of policies, so that one which is absent was lost. */
+  readonly policyNamespaces?: readonly string[];
 }
 
 export interface ListedGateway extends ReturnGateway {
@@ -69,7 +73,9 @@ export function isNodeSnapshot(value: unknown): value is NodeSnapshot {
     isDataplaneName(value.backend) &&
     isString(value.currentAt) &&
     isListOf(value.dmzNamespaces, isString) &&
-    isListOf(value.returnGateways ?? [], isListedGateway)
+    isListOf(value.returnGateways ?? [], isListedGateway) &&
+    POLICY_SUPPORT.some((each) => each === (value.policySupport ?? each)) &&
+    isListOf(value.policyNamespaces ?? [], isString)
   );
 }
 
@@ -122,8 +128,7 @@ export function isVip(value: unknown): value is ServiceAddress {
 function isPortNumber(value: unknown): value is JsonObject & PortNumber {
   return (
     isJsonObject(value) &&
-    isString(value.protocol) &&
-    Object.hasOwn(PROTOCOL_NUMBER, value.protocol) &&
+    isProtocol(value.protocol) &&
     typeof value.port === 'number' &&
     value.port === (value.port & 0xffff)
   );

@@ -8,7 +8,8 @@ import type { NodeView } from '../proxy/node-view';
 import type { ProxiedService } from '../proxy/services/service';
 import { readVersioned, UnusableFile } from './files';
 import { gatewayConfigIn, isGatewaySnapshot } from './gateway-format';
-import type { StateLayout } from './layout';
+import { snapshotPath, type StateLayout } from './layout';
+import { PolicySnapshot } from './policy-snapshot';
 import {
   type AttachmentSnapshot,
   isAttachmentSnapshot,
@@ -24,8 +25,11 @@ export class Snapshot implements NodeView {
   /** The networks that must have a file, by the attachments read so far. */
   readonly #withFile = new Set<string>();
   readonly #services = new Map<string, readonly ProxiedService[]>();
+  readonly policy: PolicySnapshot;
 
-  constructor(private readonly layout: StateLayout) {}
+  constructor(private readonly layout: StateLayout) {
+    this.policy = new PolicySnapshot(layout, () => this.node);
+  }
 
   /** Absent until an agent has run on this node. */
   get node(): NodeSnapshot | undefined {
@@ -87,20 +91,13 @@ export function nodePath(layout: StateLayout): string {
 }
 
 export function attachmentPath(layout: StateLayout, name: AttachmentName): string {
-  return join(layout.snapshot, 'attachments', fileName(name));
+  return snapshotPath(layout, 'attachments', name);
 }
 
 export function networkPath(layout: StateLayout, network: string): string {
-  return join(layout.snapshot, 'networks', fileName(network));
+  return snapshotPath(layout, 'networks', network);
 }
 
 export function gatewayPath(layout: StateLayout, podName: string): string {
-  return join(layout.snapshot, 'gateways', fileName(podName));
-}
-
-// An object's name may be longer than a file's, so a long one continues in a directory.
-function fileName(key: string): string {
-  return `${encodeURIComponent(key)
-    .replaceAll('%2F', '_')
-    .replace(/.{200}(?=.)/g, '$&+/+')}.json`;
+  return snapshotPath(layout, 'gateways', podName);
 }

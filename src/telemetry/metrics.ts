@@ -17,8 +17,14 @@ export class Metrics {
   readonly #failures = this.counter('sync_failures_total', 'Reconciles that failed.', ['queue']);
   readonly #depth = this.gauge('queue_depth', 'Keys that wait to be reconciled.', ['queue']);
 
-  counter<L extends string = never>(name: string, help: string, labelNames: readonly L[] = []): Counter<L> {
-    return new Counter({ name: `byway_${name}`, help, labelNames, registers: [this.registry] });
+  /** `collect` is called before each scrape. */
+  counter<L extends string = never>(
+    name: string,
+    help: string,
+    labelNames: readonly L[] = [],
+    collect?: () => void,
+  ): Counter<L> {
+    return new Counter({ name: `byway_${name}`, help, labelNames, collect, registers: [this.registry] });
   }
 
   gauge<L extends string = never>(name: string, help: string, labelNames: readonly L[] = []): Gauge<L> {

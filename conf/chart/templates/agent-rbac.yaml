@@ -16,10 +16,10 @@ rules:
     resources: [endpointslices]
     verbs: [get, list, watch]
   - apiGroups: [k8s.cni.cncf.io]
-    resources: [network-attachment-definitions]
+    resources: [network-attachment-definitions, multi-networkpolicies]
     verbs: [get, list, watch]
   - apiGroups: [byway.dev]
-    resources: [podnetworks, loadbalancers]
+    resources: [podnetworks, loadbalancers, peerslices]
     verbs: [get, list, watch]
   # The policy byway-agent-addresses confines an agent's writes to its own node.
   - apiGroups: [byway.dev]
@@ -40,8 +40,10 @@ rules:
       - podnetworks.byway.dev
       - loadbalancers.byway.dev
       - podaddresses.byway.dev
+      - peerslices.byway.dev
+      - multi-networkpolicies.k8s.cni.cncf.io
     verbs: [get]
-  # For the annotations network-status and byway.dev/pod-status.
+  # For the annotations network-status and byway.dev/pod-status, and the condition byway.dev/Addresses.
   - apiGroups: ['']
     resources: [pods/status]
     verbs: [patch]

@@ -24,7 +24,7 @@ rules:
     resources: [services/finalizers]
     verbs: [update]
   - apiGroups: [k8s.cni.cncf.io]
-    resources: [network-attachment-definitions]
+    resources: [network-attachment-definitions, multi-networkpolicies]
     verbs: [list, watch]
   - apiGroups: [byway.dev]
     resources: [podnetworks, addresspools]
@@ -53,6 +53,9 @@ rules:
   - apiGroups: [byway.dev]
     resources: [podaddresses]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [byway.dev]
+    resources: [peerslices]
+    verbs: [list, watch, create, patch, delete]
   # An address is kept while its StatefulSet's ordinal or its IPAMClaim exists.
   - apiGroups: [apps]
     resources: [statefulsets]
@@ -76,7 +79,7 @@ rules:
   # An apply, unlike a plain create, can be confined to one name.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [network-attachment-definitions.k8s.cni.cncf.io]
+    resourceNames: [network-attachment-definitions.k8s.cni.cncf.io, multi-networkpolicies.k8s.cni.cncf.io]
     verbs: [get, patch, create]
   # To tell a resource that is gone from a 404 that a proxy made up.
   - apiGroups: [apiextensions.k8s.io]
@@ -88,6 +91,7 @@ rules:
       - loadbalancers.byway.dev
       - loadbalancerclaims.byway.dev
       - podaddresses.byway.dev
+      - peerslices.byway.dev
       - ipamclaims.k8s.cni.cncf.io
       - virtualmachineinstances.kubevirt.io
     verbs: [get]

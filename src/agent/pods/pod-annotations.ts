@@ -2,6 +2,7 @@ import { isApiError } from '../../kube/api-error';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
+import { ADDRESS_CONDITION, formatAddressCondition } from '../../model/api/address-condition';
 import { Annotation } from '../../model/api/names';
 import { formatPodReport, type PodReport } from '../../model/api/pod-report';
 import { describeError } from '../../model/errors';
@@ -10,6 +11,7 @@ import type { Problem } from '../../model/problem';
 import { primaryAddressesOf } from '../../proxy/links/identity';
 import type { AgentContext } from '../context';
 import type { LeaseWriter } from '../lease';
+import { linkAddressesOf } from '../policy/link-addresses';
 import type { LocalPod } from '../view/local-pod';
 import { withNewlyDead } from './links/report';
 import { TokenBucket } from './links/token-bucket';
@@ -32,7 +34,7 @@ interface Written {
 
 /**
  * Writes `network-status` for the pods whose networks Byway attached, and the agent's report for every pod with
- * secondary links. Restores either if it is edited.
+ * secondary links, along with the condition that lists their addresses. Restores each if it is edited.
  */
 export class PodAnnotations {
   readonly #queue: WorkQueue;
@@ -64,7 +66,7 @@ export class PodAnnotations {
         this.#written.delete(before.uid);
         this.#clearRefusal(before);
       }
-      const fields = ['uid', 'networkStatus', 'report'] as const;
+      const fields = ['uid', 'networkStatus', 'report', 'addressCondition'] as const;
       const hasMoved = before?.addresses.join() !== after?.addresses.join();
       if (after && (hasMoved || fields.some((field) => before?.[field] !== after[field])))
         this.#queue.add(key);
@@ -83,7 +85,8 @@ export class PodAnnotations {
     this.#written.set(pod.uid, written);
 
     const status = this.#statusDue(pod);
-    const report = this.#reportDue(pod, sandbox, written);
+    const condition = this.#conditionDue(pod, sandbox);
+    const report = this.#reportDue(pod, sandbox, written, condition !== undefined);
     let refusal: Problem | undefined;
     if (report) {
       try {
@@ -91,6 +94,7 @@ export class PodAnnotations {
           pod,
           { ...status, [Annotation.PodStatus]: formatPodReport(pod.uid, report) },
           signal,
+          condition,
         );
         if (written.writes.waitMs === 0) written.writes.take();
         written.report = report;
@@ -141,10 +145,19 @@ export class PodAnnotations {
       : { [Annotation.NetworkStatus]: text };
   }
 
-  #reportDue(pod: LocalPod, sandbox: Sandbox, written: Written): PodReport | undefined {
+  /** It is written along with the report. */
+  #conditionDue(pod: LocalPod, sandbox: Sandbox): string | undefined {
+    const kernel = this.watcher.kernelOf(sandbox);
+    const links = kernel && linkAddressesOf(sandbox.records, kernel);
+    if (!links || (links.length === 0 && pod.addressCondition === undefined)) return undefined;
+    const message = formatAddressCondition(this.#podIPOf(pod, sandbox), links);
+    return message === pod.addressCondition ? undefined : message;
+  }
+
+  #reportDue(pod: LocalPod, sandbox: Sandbox, written: Written, isForced: boolean): PodReport | undefined {
     const report = this.#reportOf(pod, sandbox);
     if (report === undefined || (report.links.length === 0 && pod.report === undefined)) return undefined;
-    if (formatPodReport(pod.uid, report) === pod.report) {
+    if (!isForced && formatPodReport(pod.uid, report) === pod.report) {
       written.report = report;
       this.#clearRefusal(pod);
       return undefined;
@@ -170,6 +183,7 @@ export class PodAnnotations {
       podIP: this.#podIPOf(pod, sandbox),
       links,
       problem: sandbox.status.problem?.slice(0, MAX_PROBLEM_LENGTH),
+      policyProblem: sandbox.unenforced[0]?.problem.cause,
       attached: attached || undefined,
     };
   }
@@ -185,10 +199,19 @@ export class PodAnnotations {
     { namespace, name, uid }: LocalPod,
     annotations: Record<string, string>,
     signal: AbortSignal,
+    message?: string,
   ): Promise<void> {
     const target = { namespace, name, subresource: 'status' } as const;
+    const status = message && { conditions: [{ type: ADDRESS_CONDITION, status: 'True', message }] };
+    const patch = { metadata: { uid, annotations }, status };
     try {
-      await this.context.client.patch(Resources.pods, target, { metadata: { uid, annotations } }, signal);
+      await this.context.client.patch(
+        Resources.pods,
+        target,
+        patch,
+        signal,
+        status ? 'strategic-merge' : 'merge',
+      );
     } catch (error) {
       if (!isApiError(error, 'NotFound')) throw error;
     }

@@ -143,7 +143,7 @@ export class SandboxManager {
     sandbox.view.catchUp();
     const result = await this.#sync(containerId, false);
     const isApplied = result !== undefined && !['busy', 'idle', 'gone'].includes(result.outcome);
-    return isApplied && !sandbox.isSettling;
+    return isApplied && !sandbox.isSettling && !sandbox.lacksLabels;
   }
 
   /** Plans the sandbox anew. */
@@ -212,7 +212,9 @@ export class SandboxManager {
   async #sync(key: string, audit: boolean): Promise<SyncResult | undefined> {
     const sandbox = this.#sandboxes.get(key);
     if (sandbox === undefined) return undefined;
-    const { records, links, gateway, status } = sandbox;
+    const { records, links } = sandbox;
+    const stateOf = (): unknown[] => [sandbox.records, sandbox.gateway, sandbox.status, sandbox.unenforced];
+    const before = stateOf();
     const changedAtMs = this.#changedAtMs.get(key);
     let result: SyncResult | undefined;
     try {
@@ -229,7 +231,7 @@ export class SandboxManager {
       throw error;
     } finally {
       const gone = result?.outcome === 'gone';
-      const changed = sandbox.records !== records || sandbox.gateway !== gateway || sandbox.status !== status;
+      const changed = stateOf().some((part, at) => part !== before[at]);
       if (changed || gone) for (const handler of this.#handlers) handler(sandbox, gone, records);
       if (audit || sandbox.links !== links || sandbox.records !== records)
         this.#scheduleAudit(sandbox, audit);

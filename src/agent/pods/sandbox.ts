@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../../linux/netns';
-import { gatewayPodOf } from '../../proxy/desired-state';
+import { gatewayPodOf, policySelectionOf } from '../../proxy/desired-state';
 import { attachedNetworks, interfacesOf } from '../../proxy/links/networks';
 import { readTopology, type Topology, withoutVipRoutes } from '../../proxy/links/topology';
 import { isSettling } from '../../proxy/links/uplink';
+import { planPolicy } from '../../proxy/policy/plan';
 import {
   type ApplyMethod,
   type ApplyResult,
@@ -22,6 +23,7 @@ import type { StoredRecord } from '../../state/record-format';
 import { releaseContainer } from '../../state/records';
 import type { AgentContext } from '../context';
 import { type GatewayState, gatewayStateOf } from '../gateways/gateway-state';
+import { type Unenforced, unenforcedIn } from '../policy/unenforced';
 import { DeferredView } from '../view/deferred-view';
 import { RecordFiles } from './record-files';
 
@@ -47,6 +49,11 @@ export class Sandbox {
   networks: readonly string[] = [];
   /** Duplicate address detection is under way, so there will soon be more to install. */
   isSettling = false;
+  /** The groups of peers that it was last planned for. Absent while it has no policy's rules. */
+  peerKeys: ReadonlySet<string> | undefined;
+  /** A policy may select it, and the node hasn't seen its labels. */
+  lacksLabels = false;
+  unenforced: readonly Unenforced[] = [];
   /** Only in a gateway. */
   gateway: GatewayState | undefined;
   /** Absent until a sync has ended, or `problem` says why none has for a while. */
@@ -166,6 +173,7 @@ export class Sandbox {
     const networks = attachedNetworks(records, links, view);
     this.networks = networks.map(({ key }) => key);
     this.isSettling = isSettling(links, interfacesOf(networks));
+    this.#notePolicies(links);
 
     // Before anything is awaited, so that it is the one whose config gets applied.
     const gatewayPod = gatewayPodOf(records);
@@ -177,12 +185,22 @@ export class Sandbox {
       if (!isDeepStrictEqual(gateway, this.gateway)) this.gateway = gateway;
     } else this.stale = true;
     // Without the section that has the VIPs, every flow would seem stale.
-    const canPurge = failures.length === 0 || result.sections.some(({ name }) => name !== 'return-paths');
+    const canPurge =
+      failures.length === 0 || result.sections.some(({ name }) => name === 'services' || name === 'gateway');
     if (canPurge) this.sections = result.sections;
 
     const repaired = inspect && topology ? await this.#audit(pod, result, topology, inspect) : [];
     const stranded = canPurge && (strandsFlows(result.before, result.sections) || repaired.includes('rules'));
     return { outcome: result.how, stranded, repaired, failures };
+  }
+
+  #notePolicies(links: Topology): void {
+    const { policy } = this.view;
+    const selection = policySelectionOf(this.records, links, this.view);
+    this.lacksLabels = selection?.lacksLabels ?? false;
+    this.peerKeys = selection && planPolicy(selection, policy)?.dependsOn;
+    const unenforced = selection ? unenforcedIn(selection, links, policy) : [];
+    if (!isDeepStrictEqual(unenforced, this.unenforced)) this.unenforced = unenforced;
   }
 
   async #audit(

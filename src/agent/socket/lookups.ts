@@ -59,6 +59,7 @@ export class PluginLookups {
     const [missing] = await Promise.all([
       Promise.all(attachments.map((name) => isMissing(name).catch(orUnknown))),
       balancer && this.#fetchBalancer(balancer, deadline).catch(orUnknown),
+      pod && this.#fetchLabels(pod, deadline).catch(orUnknown),
     ]);
     const needsStatus = attaches && pod && attachments.some((name) => this.#mayUseWhereabouts(name));
     const statusProblem = needsStatus ? await this.awaitStatus({ pod, addresses: [] }, deadline) : undefined;
@@ -125,6 +126,15 @@ export class PluginLookups {
     if (caches.balancers.get(name)) return;
     const object = await client.get(Resources.balancers, { name }, deadline);
     if (object) caches.balancers.wrote(object);
+  }
+
+  /** The kubelet's watch may be ahead of ours. */
+  async #fetchLabels(pod: PodReference, deadline: AbortSignal): Promise<void> {
+    const { client, caches, policies } = this.context;
+    if (!policies.policiesIn(pod.namespace) || policies.labelsOf(pod)) return;
+    const object = await client.get(Resources.pods, pod, deadline);
+    // The watch would never bring the end of another node's.
+    if (object?.spec?.nodeName === this.context.nodeName) caches.pods.wrote(object);
   }
 
   async #networksOf(reference: PodReference, deadline: AbortSignal): Promise<string | undefined> {

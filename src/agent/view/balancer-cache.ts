@@ -1,5 +1,5 @@
 import { keyOf } from '../../kube/objects';
-import type { Store } from '../../kube/store';
+import type { Index, Store } from '../../kube/store';
 import type { SharePort } from '../../model/api/balancer';
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import { append } from '../../model/groups';
@@ -7,6 +7,7 @@ import { isIpvlan } from '../../model/npwg/parent-links';
 import type { PodReference } from '../../model/sandbox-record';
 import type { GatewayConfig } from '../../proxy/gateway/config';
 import type { ReturnGateway } from '../../proxy/gateway/return-paths';
+import type { ServingGateway } from '../../proxy/policy/view';
 import type { Snapshot } from '../../state/snapshot';
 import type { ListedGateway } from '../../state/snapshot-format';
 import type { Balancer } from './balancer';
@@ -20,6 +21,7 @@ const NONE: readonly ReturnGateway[] = [];
 /** The cluster's load balancers, as gateways and backends on this node need them. */
 export class BalancerCache {
   readonly #store: Store<Balancer>;
+  readonly #byService: Index<Balancer>;
   readonly #handlers: (() => void)[] = [];
   /** By member. One that is not `isCurrent` serves only to keep the order of backends. */
   readonly #gateways = new Map<string, { readonly gateway: ResolvedGateway; isCurrent: boolean }>();
@@ -32,9 +34,9 @@ export class BalancerCache {
     private readonly openSnapshot: () => Snapshot,
   ) {
     this.#store = caches.balancers;
-    const byKey = this.#store.index((balancer) => [...outsidePortsOn(balancer).keys()]);
+    this.#byService = this.#store.index((balancer) => [...outsidePortsOn(balancer).keys()]);
     const touch = (...services: (string | undefined)[]): void => {
-      if (services.some((key) => key !== undefined && byKey.get(key).size > 0)) this.#changed();
+      if (services.some((key) => key !== undefined && this.#byService.get(key).size > 0)) this.#changed();
     };
     this.#store.onChange(() => this.#changed());
     serviceCache.onChange(({ refusals }) => touch(...refusals));
@@ -93,6 +95,21 @@ export class BalancerCache {
     return this.#findReturns().byNamespace.get(namespace) ?? NONE;
   }
 
+  /** Those that forward to a Service, by its `namespace/name`. */
+  gatewaysServing(key: string): ServingGateway[] {
+    return [...this.#byService.get(key)].flatMap((balancer) => {
+      const [namespace = '', name = ''] = key.split('/');
+      const uid = outsidePortsOn(balancer).get(key)?.uid ?? '';
+      const served = this.#lookUp(balancer, { namespace, name, uid });
+      return served
+        ? balancer.members.map(({ addresses, mac }) => ({
+            addresses,
+            mac: served.keepsClient ? mac : undefined,
+          }))
+        : [];
+    });
+  }
+
   #findReturns(): { all: readonly ListedGateway[]; byNamespace: Map<string, ReturnGateway[]> } {
     if (this.#returns) return this.#returns;
     const all = this.#store.values().flatMap((balancer) => {
@@ -119,7 +136,7 @@ export class BalancerCache {
     }
   }
 
-  #lookUp({ network }: Balancer, service: SharePort['service']): ServedService | undefined {
+  #lookUp({ network }: Balancer, service: Omit<SharePort['service'], 'port'>): ServedService | undefined {
     const spec = this.caches.services.get(keyOf(service));
     if (spec?.uid !== service.uid || this.serviceCache.isRefused(spec)) return undefined;
     // The pods of a node share one hardware address there, so a backend can't tell the gateway from the rest.

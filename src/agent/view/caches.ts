@@ -5,12 +5,15 @@ import {
   keyOf,
   type LoadBalancer,
   type NetworkAttachmentDefinition,
+  type Pod,
   type PodAddressObject,
 } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { Store } from '../../kube/store';
 import { ADOPTED_ATTACHMENTS } from '../../model/api/adopted-attachments';
 import { type PodAddressInfo, trimPodAddress } from '../../diagnosis/objects/pod-address';
+import { portsOf } from '../../diagnosis/objects/service';
+import { targetingOf, type TargetingService } from '../../diagnosis/objects/service-targets';
 import {
   Annotation,
   KUBERNETES_SLICE_MANAGER,
@@ -19,11 +22,14 @@ import {
   PROXY_NAME,
   ZONE_LABEL,
 } from '../../model/api/names';
+import { readPeerSlice } from '../../model/api/peer-slice';
 import { type PodNetwork, readPodNetwork } from '../../model/api/pod-network';
 import { parseAllowedNamespaces } from '../../model/npwg/attachment-access';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { type Ipam, readIpam } from '../../model/npwg/ipam';
+import { type PolicyInfo, readPolicy } from '../../model/policy/read-policy';
 import type { Labels } from '../../model/selector';
+import { readServiceIntent } from '../../model/service/intent';
 import { readSlice, type Slice } from '../../proxy/services/endpoint-slices';
 import { readServiceSpec, type ServiceSpec } from '../../proxy/services/resolve';
 import { type Balancer, readBalancer } from './balancer';
@@ -42,6 +48,10 @@ export interface Attachment {
 /** What one node's agent watches. */
 export class AgentCaches extends InformerGroup {
   readonly services: Store<ServiceSpec>;
+  /** Headless Services too. */
+  readonly targeting: Store<TargetingService>;
+  readonly policies: Store<PolicyInfo>;
+  readonly peerSlices: Store<ReturnType<typeof readPeerSlice>>;
   readonly slices: Store<Slice>;
   readonly attachments: Informer<Attachment, NetworkAttachmentDefinition>;
   readonly balancers: Informer<Balancer, LoadBalancer>;
@@ -50,7 +60,7 @@ export class AgentCaches extends InformerGroup {
   /** This node alone. */
   readonly nodes: Store<{ uid: string; zone: string | undefined }>;
   /** This node's pods. */
-  readonly pods: Store<LocalPod>;
+  readonly pods: Informer<LocalPod, Pod>;
   readonly podAddresses: Informer<PodAddressInfo, PodAddressObject>;
   /** The IPAddresses of load balancers, by the address's text. */
   readonly poolAddresses: Informer<object>;
@@ -59,11 +69,22 @@ export class AgentCaches extends InformerGroup {
 
   constructor(daemon: Daemon, nodeName: string) {
     super(daemon);
-    this.services = this.watch({
+    const services = this.watch({
       resource: Resources.services,
       labelSelector: `${Label.ProxyName}=${PROXY_NAME}`,
-      trim: readServiceSpec,
+      trim: (service) => ({
+        spec: readServiceSpec(service),
+        targeting: targetingOf({
+          ...service.metadata,
+          intent: readServiceIntent(service),
+          ports: portsOf(service),
+        }),
+      }),
     });
+    this.services = services.select(({ spec }) => spec);
+    this.targeting = services.select(({ targeting }) => targeting);
+    this.policies = this.watch({ resource: Resources.policies, optional: true, trim: readPolicy });
+    this.peerSlices = this.watch({ resource: Resources.peerSlices, optional: true, trim: readPeerSlice });
     this.slices = this.watch({
       resource: Resources.slices,
       // A slice that a user wrote may carry no label but its Service's name.

@@ -26,6 +26,10 @@ export class DeferredView implements NodeView {
     return this.#earlier.get(network) ?? this.current.servicesOn(network);
   }
 
+  get policy(): NodeView['policy'] {
+    return this.current.policy;
+  }
+
   networkOf: NodeView['networkOf'] = (attachment) => this.current.networkOf(attachment);
 
   isDmz: NodeView['isDmz'] = (namespace) => this.current.isDmz(namespace);

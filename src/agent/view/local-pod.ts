@@ -1,9 +1,13 @@
+import { namedPortsOf } from '../../diagnosis/objects/pod';
 import type { Pod } from '../../kube/objects';
+import { addressConditionIn } from '../../model/api/address-condition';
 import { Annotation, INSTANCE_LABEL } from '../../model/api/names';
 import { type Ordinal, ordinalOf } from '../../model/api/reservation';
 import { runtimeUidOf } from '../../model/api/runtime-uid';
 import { type Address, parseAddresses } from '../../model/net/address';
+import type { NamedPort } from '../../model/net/protocol';
 import type { PodReference } from '../../model/sandbox-record';
+import type { Labels } from '../../model/selector';
 
 /** A pod of this node that has a network namespace of its own. */
 export interface LocalPod {
@@ -11,12 +15,16 @@ export interface LocalPod {
   readonly name: string;
   readonly uid: string;
   readonly runtimeUid: string;
+  readonly labels: Labels;
+  readonly namedPorts: readonly NamedPort[];
   readonly networks?: string;
   /** Multus's annotation that replaces the primary network. */
   readonly defaultNetwork?: string;
   readonly networkStatus?: string;
   /** The annotation that holds the agent's report. */
   readonly report?: string;
+  /** The message of the condition that lists its secondary addresses. */
+  readonly addressCondition?: string;
   readonly addresses: readonly Address[];
   /** It is being deleted, or has run to its end. */
   readonly ending: boolean;
@@ -38,10 +46,13 @@ export function readPod({ metadata, spec, status = {} }: Pod): LocalPod | undefi
     name,
     uid,
     runtimeUid: runtimeUidOf(metadata),
+    labels: metadata.labels ?? {},
+    namedPorts: namedPortsOf(spec),
     networks: annotations[Annotation.Networks],
     defaultNetwork: annotations[Annotation.DefaultNetwork],
     networkStatus: annotations[Annotation.NetworkStatus],
     report: annotations[Annotation.PodStatus],
+    addressCondition: addressConditionIn(status),
     addresses: parseAddresses(status.podIPs?.map(({ ip }) => ip)),
     ending: finished || metadata.deletionTimestamp !== undefined,
     finished,

@@ -95,6 +95,10 @@ export class ServiceCache {
     return this.#networks.keyOf(attachment);
   }
 
+  mayPublish(attachment: AttachmentName, namespace: string): boolean {
+    return this.#networks.mayPublish(attachment, namespace);
+  }
+
   /** The same array until one of them changes. */
   servicesOn(network: string): readonly ProxiedService[] {
     return this.#lists.get(network) ?? NO_SERVICES;

@@ -11,6 +11,7 @@ import { gatewaySnapshotOf } from '../../state/gateway-format';
 import { attachmentPath, gatewayPath, networkPath, nodePath } from '../../state/snapshot';
 import { type AttachmentSnapshot, networkSnapshotOf, type NodeSnapshot } from '../../state/snapshot-format';
 import type { AgentContext } from '../context';
+import { PolicyFiles } from '../policy/policy-files';
 import { WrittenFiles } from './written-files';
 
 /** Running pods are served from memory, and ADD asks for a flush, so the files may lag by this much. */
@@ -27,6 +28,7 @@ export class SnapshotWriter {
   readonly written = new Promise<void>((resolve) => (this.#onWritten = resolve));
   readonly #queue: WorkQueue;
   readonly #files: WrittenFiles;
+  readonly #policyFiles: PolicyFiles;
   /** What is due to be written. */
   readonly #networks = new Set<string>();
   readonly #attachments = new Set<AttachmentName>();
@@ -46,6 +48,7 @@ export class SnapshotWriter {
   constructor(private readonly context: AgentContext) {
     const { serviceCache, balancers, caches, layout } = context;
     this.#files = new WrittenFiles(layout.snapshot);
+    this.#policyFiles = new PolicyFiles(context, this.#files, () => this.#soon());
     this.#queue = new WorkQueue(context, {
       name: 'snapshot',
       concurrency: 1,
@@ -129,7 +132,7 @@ export class SnapshotWriter {
     for (const name of this.#networkOf.keys())
       if (isLost(attachmentPath(layout, name))) this.#attachments.add(name);
     this.#nodeIsDue ||= isLost(nodePath(layout));
-    const files = countDue() - before;
+    const files = countDue() - before + this.#policyFiles.audit();
     if (files > 0) log.warn({ files }, 'restoring files of the snapshot that were removed or changed');
   }
 
@@ -137,6 +140,7 @@ export class SnapshotWriter {
   #flush(): void {
     try {
       this.context.serviceCache.refresh();
+      this.context.policies.refresh();
       this.#write();
       this.#setProblem(undefined);
       this.context.readiness.set('snapshot', true);
@@ -173,14 +177,16 @@ export class SnapshotWriter {
     for (const network of this.#networks) this.#writeNetwork(network);
     for (const name of this.#attachments) this.#writeAttachment(name);
     this.#writeGateways();
+    this.#policyFiles.write();
     this.#writeNode();
+    this.#policyFiles.removeUnused();
     this.#removeUnusedNetworks();
     if (this.#everything) this.#removeStrays();
     this.#everything = false;
   }
 
   #writeNode(): void {
-    const { serviceCache, balancers, caches, layout, dataplane } = this.context;
+    const { serviceCache, balancers, policies, caches, layout, dataplane } = this.context;
     const node: NodeSnapshot = {
       backend: dataplane.name,
       currentAt: this.#currentAt.toISOString(),
@@ -188,6 +194,8 @@ export class SnapshotWriter {
         .keys()
         .filter((name) => serviceCache.isDmz(name))),
       returnGateways: balancers.returnGateways(),
+      policySupport: policies.support,
+      policyNamespaces: policies.namespaces(),
     };
     if (!this.#nodeIsDue && isDeepStrictEqual(node, this.#node)) return;
     this.#files.write(nodePath(layout), node);
@@ -259,6 +267,7 @@ export class SnapshotWriter {
     const wanted = new Set([
       nodePath(layout),
       ...this.#gateways.keys(),
+      ...this.#policyFiles.paths,
       ...[...serviceCache.networks(), ...this.#networkOf.values()].map((network) =>
         networkPath(layout, network),
       ),

@@ -1,6 +1,7 @@
 import type { SliceEndpoint } from '../../kube/objects';
 import { type Address, type Family, familyOf, formatAddress, parseAddress } from '../../model/net/address';
-import { type NamedPort, resolvePorts } from '../../proxy/services/choose-backends';
+import type { NamedPort } from '../../model/net/protocol';
+import { resolvePorts } from '../../proxy/services/choose-backends';
 import { readServiceSpec } from '../../proxy/services/resolve';
 import { unpackEndpoints } from '../../proxy/services/service';
 import type { ExplainContext, UsedSlice } from './context';

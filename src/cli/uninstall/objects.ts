@@ -33,6 +33,7 @@ export const OWN_RESOURCES: readonly Resource[] = [
   Resources.pools,
   Resources.podNetworks,
   Resources.podAddresses,
+  Resources.peerSlices,
 ];
 
 /** All that the chart can put outside Byway's namespaces. By name, since a user's role may have a name like these. */

@@ -7,6 +7,7 @@ import { agentLeaseName } from '../../model/api/agent-lease';
 import { keyProblems } from '../../model/api/metadata-keys';
 import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
 import { Networks } from '../../model/api/pod-network';
+import { readPolicy } from '../../model/policy/read-policy';
 import { trimAllocation } from './address-allocations';
 import { type AgentLease, trimAgentLease } from './agent-leases';
 import { trimAttachment } from '../../diagnosis/objects/attachment';
@@ -14,6 +15,7 @@ import { nodeAddressesOf } from '../../diagnosis/objects/node';
 import { trimPodNetwork } from './pod-networks';
 import { trimScheduledPod } from './scheduled-pods';
 import { trimPod, UNFINISHED_PODS } from '../../diagnosis/objects/pod';
+import { trimPeerPod } from '../../diagnosis/objects/peer-pod';
 import { trimPodAddress } from '../../diagnosis/objects/pod-address';
 import { trimService } from '../../diagnosis/objects/service';
 import { trimSlice } from '../../diagnosis/objects/slice';
@@ -23,6 +25,8 @@ export class ControllerCaches extends InformerGroup {
   readonly services;
   readonly pods;
   readonly scheduledPods;
+  readonly peerPods;
+  readonly policies;
   readonly slices;
   readonly nodes;
   readonly namespaces;
@@ -34,6 +38,9 @@ export class ControllerCaches extends InformerGroup {
   readonly servicesByAttachment;
   readonly podsByAttachment;
   readonly slicesByService;
+  readonly policiesByNamespace;
+  /** The Services that have a visibility. */
+  readonly restrictedByNamespace;
   readonly #allPods;
   readonly #networkHandlers: (() => void)[] = [];
   #networks?: Networks;
@@ -45,10 +52,12 @@ export class ControllerCaches extends InformerGroup {
     this.#allPods = this.watch({
       resource: Resources.pods,
       fieldSelector: UNFINISHED_PODS,
-      trim: (pod) => ({ started: trimPod(pod), scheduled: trimScheduledPod(pod) }),
+      trim: (pod) => ({ started: trimPod(pod), scheduled: trimScheduledPod(pod), peer: trimPeerPod(pod) }),
     });
     this.pods = this.#allPods.select(({ started }) => started);
     this.scheduledPods = this.#allPods.select(({ scheduled }) => scheduled);
+    this.peerPods = this.#allPods.select(({ peer }) => peer);
+    this.policies = this.watch({ resource: Resources.policies, optional: true, trim: readPolicy });
     this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
     this.nodes = this.watch({
       resource: Resources.nodes,
@@ -93,6 +102,10 @@ export class ControllerCaches extends InformerGroup {
     this.slicesByService = this.slices.index(({ namespace, serviceName: name }) =>
       name ? [keyOf({ namespace, name })] : [],
     );
+    this.policiesByNamespace = this.policies.index(({ namespace }) => [namespace]);
+    this.restrictedByNamespace = this.services.index(({ namespace, intent }) =>
+      intent.served && intent.visibility ? [namespace] : [],
+    );
 
     this.podNetworks.onChange((before, after) => {
       if (!isDeepStrictEqual(before?.network, after?.network)) this.#networksChanged();
@@ -113,7 +126,7 @@ export class ControllerCaches extends InformerGroup {
     return this.agentLeases.get(keyOf({ namespace: SYSTEM_NAMESPACE, name: agentLeaseName(node) }));
   }
 
-  /** Resolves once both stores of pods show every pod that exists now. */
+  /** Resolves once all stores of pods show every pod that exists now. */
   catchUpWithPods(signal: AbortSignal): Promise<void> {
     return this.#allPods.catchUp(signal);
   }

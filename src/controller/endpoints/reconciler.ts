@@ -10,7 +10,6 @@ import type { ServedIntent } from '../../model/service/intent';
 import { trimService, type ServiceInfo } from '../../diagnosis/objects/service';
 import type { SliceInfo } from '../../diagnosis/objects/slice';
 import { reportedAddressProblems } from '../../diagnosis/reported/problems';
-import type { BalancerCaches } from '../caches/balancer-caches';
 import type { ControllerContext } from '../context';
 import { WarningEvents } from '../warning-events';
 import { CandidateCache } from './candidate-cache';
@@ -24,7 +23,7 @@ import {
   slicesRefused,
 } from '../../diagnosis/service-problems';
 import type { DesiredEndpoint } from '../../diagnosis/desired-endpoints';
-import { ReportedAddresses } from './reported-addresses';
+import type { ReportedAddresses } from './reported-addresses';
 import { SelectorIndex } from './selector-index';
 import { planSlices, type OurSlice } from './slice-plan';
 import type { SliceWriter } from './slice-writer';
@@ -42,25 +41,26 @@ export class EndpointsReconciler {
   readonly #candidates: CandidateCache;
   readonly #reported: ReportedAddresses;
 
-  constructor(context: ControllerContext, writer: SliceWriter, balancing: BalancerCaches) {
+  constructor(context: ControllerContext, writer: SliceWriter, reported: ReportedAddresses) {
     this.#context = context;
     this.#writer = writer;
     this.#queue = new WorkQueue(context, { name: 'endpoints', concurrency: 8 });
     this.#warnings = new WarningEvents(context, 'service-events', Resources.services);
     this.#selectors = new SelectorIndex(context.caches.pods, context.caches.services);
     this.#candidates = new CandidateCache(context.caches);
-    this.#reported = new ReportedAddresses(context, balancing, (pods) => {
+    this.#reported = reported;
+    reported.onChange((pods) => {
       for (const pod of pods)
         for (const service of this.#selectors.servicesOf(pod)) this.#queue.add(keyOf(service));
     });
     markServicesOnChange(context.caches, this.#selectors, (key) => this.#queue.add(key));
   }
 
+  /** Run it only once `reported` has its verdicts. */
   run(signal: AbortSignal): Promise<void> {
     for (const key of this.#context.caches.services.keys()) this.#queue.add(key);
     return runTogether(signal, [
-      (term) =>
-        this.#reported.run(term, (loaded) => this.#queue.run((key) => this.#reconcile(key, loaded), loaded)),
+      (term) => this.#queue.run((key) => this.#reconcile(key, term), term),
       (term) => this.#warnings.run(term),
     ]);
   }

@@ -25,16 +25,13 @@ export class ReportedAddresses {
   /** By the UID of the instance or the pod. */
   readonly #backends = new Map<string, PodInfo>();
   readonly #stale = new Set<string>();
+  readonly #handlers: ((pods: Iterable<PodInfo>) => void)[] = [];
   /** Absent once all verdicts are stale. */
   #judge: ReportJudge | undefined;
   #leading = false;
 
-  /** The caches must still be empty. `onChange` gets the pods whose Services are to be looked at again. */
-  constructor(
-    context: ControllerContext,
-    balancing: BalancerCaches,
-    private readonly onChange: (pods: Iterable<PodInfo>) => void,
-  ) {
+  /** The caches must still be empty. */
+  constructor(context: ControllerContext, balancing: BalancerCaches) {
     const { caches } = context;
     this.#queue = new WorkQueue(context, { name: 'reported-addresses', concurrency: 1 });
     this.#records = new RecordWriter(context, this.#index);
@@ -48,6 +45,11 @@ export class ReportedAddresses {
     caches
       .watch({ resource: Resources.instances, optional: true, trim: trimInstance })
       .onChange((before, after) => this.#instanceChanged(before, after));
+  }
+
+  /** The handler gets the pods for which `backendsAmong` may answer otherwise now. */
+  onChange(handler: (pods: Iterable<PodInfo>) => void): void {
+    this.#handlers.push(handler);
   }
 
   /** Runs `work` once `backendsAmong` can answer. */
@@ -100,8 +102,12 @@ export class ReportedAddresses {
       if (!isDeepStrictEqual([before?.uid, before?.interfaces], [after?.uid, after?.interfaces]))
         this.#markReportersOf(usesOfInstance(instance));
       // Which of them are its launchers may have changed.
-      this.onChange(pods);
+      this.#changed(pods);
     }
+  }
+
+  #changed(pods: Iterable<PodInfo>): void {
+    for (const handler of this.#handlers) handler(pods);
   }
 
   #markAll(): void {
@@ -155,6 +161,6 @@ export class ReportedAddresses {
     if (isDeepStrictEqual(before, backend)) return;
     if (backend) this.#backends.set(uid, backend);
     else this.#backends.delete(uid);
-    this.onChange([...this.#index.podsLabelled(uid), ...[before, backend].flatMap((pod) => pod ?? [])]);
+    this.#changed([...this.#index.podsLabelled(uid), ...[before, backend].flatMap((pod) => pod ?? [])]);
   }
 }

@@ -2,11 +2,9 @@ import type { Index, Store } from '../../kube/store';
 import type { PodInfo } from '../../diagnosis/objects/pod';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
 import { selectorOf, selects } from '../../diagnosis/pod-selection';
+import { lookUp, rarestTerms, termsOf } from '../caches/label-terms';
 
-/**
- * Which pods a Service selects and the reverse, without a look at the others. A pod is filed under its
- * namespace and each label; a Service under the values of one requirement, or failing that its namespace.
- */
+/** Which pods a Service selects and the reverse, without a look at the others. */
 export class SelectorIndex {
   readonly #pods: Index<PodInfo>;
   readonly #services: Index<ServiceInfo>;
@@ -17,14 +15,14 @@ export class SelectorIndex {
     this.#pods = pods.index(termsOfPod);
     this.#services = services.index((service) => {
       // The emptiest place, or Services that share a label such as `app` would all be filed together.
-      const terms = this.#filedUnder.get(service) ?? rarestTerms(service, this.#services);
+      const terms = this.#filedUnder.get(service) ?? termsOfService(service, this.#services);
       this.#filedUnder.set(service, terms);
       return terms;
     });
   }
 
   podsOf(service: ServiceInfo): PodInfo[] {
-    return lookUp(this.#pods, rarestTerms(service, this.#pods)).filter((pod) => selects(service, pod));
+    return lookUp(this.#pods, termsOfService(service, this.#pods)).filter((pod) => selects(service, pod));
   }
 
   servicesOf(pod: PodInfo): ServiceInfo[] {
@@ -33,20 +31,10 @@ export class SelectorIndex {
 }
 
 function termsOfPod({ namespace, labels }: PodInfo): string[] {
-  return [namespace, ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`)];
+  return termsOf(namespace, labels);
 }
 
-/** Terms of which every selected pod has exactly one. */
-function rarestTerms<T>(service: ServiceInfo, index: Index<T>): readonly string[] {
+function termsOfService<T>(service: ServiceInfo, index: Index<T>): readonly string[] {
   const selector = selectorOf(service);
-  if (!selector) return [];
-  const size = (terms: string[]): number => terms.reduce((sum, term) => sum + index.get(term).size, 0);
-  const choices = selector
-    .filter(({ operator }) => operator === 'In')
-    .map(({ key, values }) => [...new Set(values)].map((value) => `${service.namespace} ${key}=${value}`));
-  return choices.sort((a, b) => size(a) - size(b))[0] ?? [service.namespace];
-}
-
-function lookUp<T>(index: Index<T>, terms: readonly string[]): T[] {
-  return ([] as T[]).concat(...terms.map((term) => [...index.get(term)]));
+  return selector ? rarestTerms(service.namespace, selector, index) : [];
 }

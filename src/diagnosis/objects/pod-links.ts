@@ -44,6 +44,8 @@ export interface PodLink extends Partial<Readonly<Record<Family, string>>> {
   readonly bridged?: boolean;
   /** Set once its reported addresses are judged, as is `unprotected`. */
   readonly refused?: readonly AddressRefusal[];
+  /** Those of a guest's addresses that were judged, and not taken from its launcher's `network-status`. */
+  readonly judged?: readonly Address[];
   /** An address that a guest brought from an earlier launcher, and that IPAM takes for free. */
   readonly unprotected?: Address;
   /** Whether its node's agent confirms the entry. Absent if the agent's report can't tell. */

@@ -1,5 +1,6 @@
 import type { Pod } from '../../kube/objects';
 import { type Address, parseAddresses } from '../../model/net/address';
+import { isProtocol, type NamedPort } from '../../model/net/protocol';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { describeError } from '../../model/errors';
 import { keyProblems } from '../../model/api/metadata-keys';
@@ -23,7 +24,7 @@ export interface PodInfo {
   readonly subdomain?: string;
   readonly ready: boolean;
   readonly terminating: boolean;
-  readonly namedPorts: readonly { readonly name: string; readonly protocol: string; readonly port: number }[];
+  readonly namedPorts: readonly NamedPort[];
   /** Its addresses on the primary network. */
   readonly primary: readonly Address[];
   readonly links: readonly PodLink[];
@@ -104,14 +105,18 @@ export function describeBackend({ name, guest }: PodInfo): string {
   return guest === undefined ? `pod ${name}` : `virtual machine ${guest}`;
 }
 
-export function isOlder(a: PodInfo, b: PodInfo): boolean {
+export function isOlder<Each extends Pick<PodInfo, 'createdAt' | 'name'>>(a: Each, b: Each): boolean {
   return a.createdAt + a.name < b.createdAt + b.name;
 }
 
-function namedPortsOf({ containers, initContainers = [] }: NonNullable<Pod['spec']>): PodInfo['namedPorts'] {
+export function namedPortsOf(
+  { containers, initContainers = [] }: Pod['spec'] = { containers: [] },
+): NamedPort[] {
   return [...containers, ...initContainers.filter((container) => container.restartPolicy === 'Always')]
     .flatMap((container) => container.ports ?? [])
-    .flatMap(({ name, protocol = 'TCP', containerPort: port }) => (name ? [{ name, protocol, port }] : []));
+    .flatMap(({ name, protocol = 'TCP', containerPort: port }) =>
+      name && isProtocol(protocol) ? [{ name, protocol, port }] : [],
+    );
 }
 
 export function requestsOf({

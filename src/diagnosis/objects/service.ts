@@ -77,7 +77,7 @@ export function trimService(service: Service): ServiceInfo | undefined {
   };
 }
 
-function portsOf({ spec }: Service): ServicePortInfo[] {
+export function portsOf({ spec }: Service): ServicePortInfo[] {
   return (spec?.ports ?? []).map(
     ({ name = '', protocol = 'TCP', appProtocol, port, nodePort, targetPort }) => ({
       name,

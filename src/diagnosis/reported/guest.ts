@@ -124,7 +124,8 @@ function judgeLink(
     guestLink.failure ?? dead,
   );
   const unprotected = accepted.find(({ address, givenTo }) => givenTo && !listedBy(address))?.address;
-  return { link: { ...link, unprotected }, accepted };
+  const judged = link.addresses.filter((address) => !listedBy(address));
+  return { link: { ...link, unprotected, judged }, accepted };
 }
 
 /** Best first. The recorded one comes before others that the guest adds, so that its endpoint stays. */

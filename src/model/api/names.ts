@@ -43,6 +43,7 @@ export const Annotation = {
   NetworkStatus: 'k8s.v1.cni.cncf.io/network-status',
   ResourceName: 'k8s.v1.cni.cncf.io/resourceName',
   ServiceNetwork: 'k8s.v1.cni.cncf.io/service-network',
+  PolicyFor: 'k8s.v1.cni.cncf.io/policy-for',
   Selector: 'byway.dev/selector',
   Visibility: 'byway.dev/visibility',
   Portals: 'byway.dev/portals',

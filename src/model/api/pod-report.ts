@@ -39,6 +39,8 @@ export interface PodReport {
   readonly links: readonly LinkReport[];
   /** Why the pod's rules and routes are not as planned. Absent when they are. */
   readonly problem?: string;
+  /** Why a policy or a Service's visibility doesn't hold in it as written. It can follow "The pod". */
+  readonly policyProblem?: string;
   /** Byway attached the links, and not Multus. */
   readonly attached?: true;
 }
@@ -49,13 +51,23 @@ export function isDead(state: LinkState): boolean {
 }
 
 /** The pod's UID is part of it, so that a copy of the pod doesn't inherit the report. */
-export function formatPodReport(uid: string, { podIP, links, problem, attached }: PodReport): string {
+export function formatPodReport(
+  uid: string,
+  { podIP, links, problem, policyProblem, attached }: PodReport,
+): string {
   const spelled = links.map((link) => ({
     ...link,
     addresses: link.addresses.map(formatAddress),
     unstable: link.unstable?.map(formatAddress),
   }));
-  return JSON.stringify({ uid, podIP: podIP && formatAddress(podIP), links: spelled, problem, attached });
+  return JSON.stringify({
+    uid,
+    podIP: podIP && formatAddress(podIP),
+    links: spelled,
+    problem,
+    policyProblem,
+    attached,
+  });
 }
 
 /**
@@ -88,6 +100,7 @@ export function parsePodReport(
     podIP,
     links,
     problem: typeof report.problem === 'string' ? printable(report.problem) : undefined,
+    policyProblem: typeof report.policyProblem === 'string' ? printable(report.policyProblem) : undefined,
     attached: report.attached === true || undefined,
   };
 }

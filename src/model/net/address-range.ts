@@ -55,3 +55,16 @@ export function without(range: AddressRange, holes: readonly AddressRange[]): Ad
   }
   return first <= range.last ? [...parts, { ...range, first }] : parts;
 }
+
+/** In order within each family, with those that overlap or touch as one. */
+export function merged(ranges: readonly AddressRange[]): AddressRange[] {
+  const result: AddressRange[] = [];
+  for (const range of ranges.toSorted(
+    (a, b) => a.family.localeCompare(b.family) || Number(a.first - b.first),
+  )) {
+    const last = result.at(-1);
+    if (last?.family !== range.family || range.first > last.last + 1n) result.push(range);
+    else if (range.last > last.last) result[result.length - 1] = { ...last, last: range.last };
+  }
+  return result;
+}

@@ -36,7 +36,9 @@ export function oversizedServices(services: Iterable<SizedService>): Map<string,
   return refused;
 }
 
-function oldestFirst(a: SizedService, b: SizedService): number {
+type Dated = Pick<SizedService, 'name' | 'createdAt'>;
+
+export function oldestFirst(a: Dated, b: Dated): number {
   if (a.createdAt !== b.createdAt) return a.createdAt < b.createdAt ? -1 : 1;
   return a.name < b.name ? -1 : 1;
 }

@@ -1,5 +1,5 @@
 import type { Address, Prefix } from '../../model/net/address';
-import type { Protocol } from '../services/service';
+import type { Protocol } from '../../model/net/protocol';
 
 /** One port of a balancer's shared address. */
 export interface Listener {

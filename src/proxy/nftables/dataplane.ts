@@ -1,13 +1,12 @@
 import type { Netns } from '../../linux/netns';
-import { hasCode } from '../../model/errors';
 import { FAMILIES, type Family } from '../../model/net/address';
 import type { Dataplane } from '../dataplane';
 import { addDigests } from '../digest';
 import { inFamily, type Section } from '../section';
 import { tableDigestOf } from './expected-digest';
 import { readTableDigest } from './kernel-digest';
-import { readGeneration, readTableContents } from './netlink/listing';
-import { batch } from './netlink/messages';
+import { hasNftables, readGeneration, readTableContents } from './netlink/listing';
+import { commit } from './netlink/messages';
 import { tableFor } from './set-keys';
 import { moveStaleClients } from './stale-affinity';
 import { encodeDifference, encodeTable, hasAffinity, outgrows, type TableChange } from './table';
@@ -19,15 +18,7 @@ const unchecked = new WeakSet<Netns>();
 export const nftables: Dataplane = {
   name: 'nftables',
 
-  isUsable(netns) {
-    try {
-      readGeneration(netns);
-      return Promise.resolve(true);
-    } catch (error) {
-      if (hasCode(error, 'EINVAL', 'ENOTSUP', 'EPROTONOSUPPORT')) return Promise.resolve(false);
-      throw error;
-    }
-  },
+  isUsable: (netns) => Promise.resolve(hasNftables(netns)),
 
   apply(netns, before, wanted) {
     const parts = FAMILIES.map((family) => ({ family, ...encodeFamily(netns, family, before, wanted) }));
@@ -61,7 +52,7 @@ export const nftables: Dataplane = {
   },
 
   digestOf: (section) =>
-    FAMILIES.map((family) => tableDigestOf(family, inFamily(section, family))).reduce(addDigests),
+    FAMILIES.map((family) => tableDigestOf(inFamily(section, family))).reduce(addDigests),
 
   readDigests: (netns, names) =>
     Promise.resolve(
@@ -85,10 +76,4 @@ function encodeFamily(
   return old && (old.plans.length === 0) === (next.plans.length === 0)
     ? encodeDifference(table, old, next)
     : encodeTable(table, next, readTableContents(netns, table));
-}
-
-function commit(netns: Netns, parts: readonly Buffer[]): number {
-  if (parts.every((part) => part.length === 0)) return 0;
-  netns.netfilter.execute('load nftables rules', batch(parts));
-  return 1;
 }

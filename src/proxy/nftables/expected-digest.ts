@@ -1,6 +1,5 @@
 import { readMessages } from '../../linux/netlink/reader';
 import { netfilterAttributes } from '../../linux/nfnetlink';
-import type { Family } from '../../model/net/address';
 import { addDigests, type Digest, digestOf, digestOfAll, EMPTY_DIGEST } from '../digest';
 import { Memo } from '../memo';
 import type { NetworkPlan, Section } from '../section';
@@ -19,15 +18,17 @@ const listDigests = new Memo<readonly ServiceAddress[], Digest>();
 const vips = new Memo<ServiceAddress, Digest>();
 const chains = new Map<string, Digest>();
 
-/** The digest that `readTableDigest` gives for the table of this section, whose plans are all of that family. */
-export function tableDigestOf(family: Family, section: Section): Digest {
-  const rules = staticRules(section);
-  const ofStatic = staticDigests.get(rules, 0, () =>
-    addDigests(chainsDigest(family, rules.chains), digestOfAll(rules.sets.flatMap(setTexts))),
-  );
+/** The digest that `readTableDigest` gives for the table of this section, whose plans are all of one family. */
+export function tableDigestOf(section: Section): Digest {
   return section.plans
     .map((plan) => listDigests.get(plan.vips, plan.slot, () => vipsDigest(plan)))
-    .reduce(addDigests, ofStatic);
+    .reduce(addDigests, staticDigestOf(staticRules(section)));
+}
+
+export function staticDigestOf(rules: StaticRules): Digest {
+  return staticDigests.get(rules, 0, () =>
+    addDigests(chainsDigest(rules.chains), digestOfAll(rules.sets.flatMap(setTexts))),
+  );
 }
 
 function setTexts({ name, kind, elements }: FilledSet): string[] {
@@ -41,7 +42,7 @@ function vipsDigest(plan: NetworkPlan): Digest {
   let digest = EMPTY_DIGEST;
   for (const [name, chain] of serviceObjects(plan, plan.vips).chains) {
     const key = `${plan.family} ${name}`;
-    if (!chains.has(key)) chains.set(key, chainsDigest(plan.family, [chain()]));
+    if (!chains.has(key)) chains.set(key, chainsDigest([chain()]));
     digest = addDigests(digest, chains.get(key) ?? EMPTY_DIGEST);
   }
   for (const vip of plan.vips)
@@ -60,8 +61,8 @@ function vipDigest(planKey: PlanKey, vip: ServiceAddress): Digest {
 }
 
 /** Encodes the chains and reads them back, as the kernel's listing will be read. */
-export function chainsDigest(family: Family, list: readonly NftChain[]): Digest {
-  const changes = new TableWriter({ family, name: '' });
+export function chainsDigest(list: readonly NftChain[]): Digest {
+  const changes = new TableWriter({ family: 'inet', name: '' });
   changes.addChains(list);
   const describer = new ChainDescriber();
   return digestOfAll(

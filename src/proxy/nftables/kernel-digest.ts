@@ -1,5 +1,6 @@
 import type { Attributes } from '../../linux/netlink/reader';
 import type { Netns } from '../../linux/netns';
+import type { TableFamily } from '../../linux/nfnetlink';
 import { type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
 import { AFFINITY_MAP } from './affinity';
 import { ChainDescriber, elementText, INTERVAL_END, readData } from './digest-text';
@@ -13,7 +14,7 @@ const INDEX_DIGITS = 8;
 type Element = readonly [key: string, value: string];
 
 /** The digest of every chain, rule and element in the table, less the clients that affinity remembers. */
-export function readTableDigest(netns: Netns, table: NftTable): Digest {
+export function readTableDigest(netns: Netns, table: NftTable<TableFamily>): Digest {
   const contents = readTableContents(netns, table);
   if (contents === undefined) return EMPTY_DIGEST;
   const describer = new ChainDescriber();
@@ -25,9 +26,11 @@ export function readTableDigest(netns: Netns, table: NftTable): Digest {
   ]);
 }
 
-function setTexts(netns: Netns, table: NftTable, set: string): string[] {
+function setTexts(netns: Netns, table: NftTable<TableFamily>, set: string): string[] {
   const elements = list(netns, table, NFT_MSG.GETSETELEM, decodeElements, set).flat();
-  const digits = itemDigits(set.replace(/-\d+$/, ''), table.family);
+  const { family } = table;
+  const digits =
+    family === 'IPv4' || family === 'IPv6' ? itemDigits(set.replace(/-\d+$/, ''), family) : undefined;
   return (digits === undefined ? elements : joined(elements, digits)).map(([key, value]) =>
     elementText(set, key, value),
   );

@@ -1,7 +1,7 @@
 import type { Family } from '../../model/net/address';
+import { PROTOCOL_NUMBER } from '../../model/net/protocol';
 import { MARK_MASK, markOf } from '../marks';
 import type { NetworkPlan } from '../section';
-import { PROTOCOL_NUMBER } from '../services/service';
 import type { HOOK } from './netlink/constants';
 import {
   ct,
@@ -23,6 +23,7 @@ import { type Expression, hexOf, hostWord, type NftChain, type NftRule } from '.
 import { type PlanKey, portOperands, setName } from './set-keys';
 
 export const PRIORITY = {
+  afterConntrack: -160,
   mangle: -150,
   /** After the usual -100, so that a mesh sidecar's REDIRECT wins whichever was installed first. */
   dnat: -90,

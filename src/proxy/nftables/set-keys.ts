@@ -1,6 +1,7 @@
 import type { Address, Family } from '../../model/net/address';
+import { PROTOCOL_NUMBER } from '../../model/net/protocol';
 import type { SectionName } from '../section';
-import { type PortNumber, PROTOCOL_NUMBER } from '../services/service';
+import { type PortNumber } from '../services/service';
 import { TABLE } from './netlink/constants';
 import { ctOriginal, destinationPort, ip, meta, type Operand } from './netlink/expressions';
 import { Field, type FieldType, hexOf, type NftTable } from './netlink/objects';
@@ -47,6 +48,6 @@ export function originalPortOperands(family: Family): Operand[] {
 }
 
 /** What `portOperands` load for a packet to this port: each field is padded to a whole register. */
-export function portKey(address: Address, { protocol, port }: PortNumber): string {
+export function portKey(address: Address | '', { protocol, port }: PortNumber): string {
   return `${address}${hexOf(PROTOCOL_NUMBER[protocol], 1)}000000${hexOf(port, 2)}0000`;
 }

@@ -1,10 +1,12 @@
 /** `loadBalancerSourceRanges` on a gateway: one set of intervals for each list, however many ports have it. */
-import { type Family, networkOf, type Prefix } from '../../model/net/address';
+import type { Family } from '../../model/net/address';
+import { rangeOf } from '../../model/net/address-range';
 import { digestOfAll } from '../digest';
 import type { SourceRestriction } from '../gateway/role';
+import { intervalSet } from './intervals';
 import { drop, inState } from './matches';
 import { ip, isNotIn, verdictFrom } from './netlink/expressions';
-import { Field, type FilledSet, type NftChain, type NftRule } from './netlink/objects';
+import type { FilledSet, NftChain, NftRule } from './netlink/objects';
 import { portFields, portKey, portOperands } from './set-keys';
 
 const RESTRICTED = 'restricted';
@@ -41,29 +43,6 @@ export function sourceRangeSets(family: Family, restricted: readonly SourceRestr
   });
   return [
     { name: RESTRICTED, key: portFields(family), value: 'verdict', elements: ports },
-    ...restricted.map((restriction): FilledSet => ({
-      name: nameOf(restriction),
-      key: [Field[family]],
-      kind: 'intervals',
-      elements: intervalsOf(restriction.sources, Field[family].bytes * 8),
-    })),
+    ...restricted.map((each) => intervalSet(nameOf(each), family, each.sources.map(rangeOf))),
   ];
-}
-
-/** The kernel refuses intervals that overlap. */
-function intervalsOf(ranges: readonly Prefix[], bits: number): FilledSet['elements'] {
-  const spans = ranges
-    .map((range) => {
-      const start = BigInt(`0x${networkOf(range).address}`);
-      return { start, end: start + (1n << BigInt(bits - range.length)) };
-    })
-    .sort((a, b) => Number(a.start - b.start));
-  const merged: typeof spans = [];
-  for (const span of spans) {
-    const last = merged.at(-1);
-    if (last === undefined || span.start > last.end) merged.push(span);
-    else if (span.end > last.end) last.end = span.end;
-  }
-  const hex = (value: bigint): string => value.toString(16).padStart(bits / 4, '0');
-  return merged.map(({ start, end }) => (end >> BigInt(bits) ? [hex(start)] : [hex(start), hex(end)]));
 }

@@ -14,13 +14,12 @@ export function writeStaticChange(
   after: StaticRules,
 ): void {
   if (before === after) return;
-  const { family } = changes.table;
   const oldChains = new Map(before.chains.map((chain) => [chain.name, chain]));
   const oldSets = new Map(before.sets.map((set) => [set.name, set]));
   const written = after.chains.filter((chain) => {
     const old = oldChains.get(chain.name);
     if (old === undefined) changes.declareChains([chain]);
-    else if (chainsDigest(family, [old]) !== chainsDigest(family, [chain])) changes.flush(chain.name);
+    else if (chainsDigest([old]) !== chainsDigest([chain])) changes.flush(chain.name);
     else return false;
     return true;
   });

@@ -70,8 +70,10 @@ export function replaceRoutes(
   netns: Netns,
   wanted: Section,
   others: readonly Section[],
-  present: readonly Route[] = listRoutes(netns),
+  routesInKernel?: readonly Route[],
 ): boolean {
+  if (wanted.name === 'policy') return false;
+  const present = routesInKernel ?? listRoutes(netns);
   const plans = wanted.plans.filter(isRouted);
   const otherPlans = plansOf(others);
   const isFree = (family: Family, table: number): boolean =>

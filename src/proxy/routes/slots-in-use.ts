@@ -63,5 +63,5 @@ export async function releaseRetired(
         familyOf(destination.address) === family && uplink.links.some(({ index }) => index === linkIndex),
     );
   if (plansOf(sections).every(isKept)) return sections;
-  return sections.map(({ name, plans }) => ({ name, plans: plans.filter(isKept) }));
+  return sections.map((section) => ({ ...section, plans: section.plans.filter(isKept) }));
 }

@@ -1,18 +1,12 @@
 import { deleteFlows, type Flow } from '../../linux/conntrack';
 import type { Netns } from '../../linux/netns';
 import { familyOf } from '../../model/net/address';
+import { PROTOCOL_NUMBER } from '../../model/net/protocol';
 import { ChangeMemo, difference, planChanges, type PortChange, vipsOf } from '../difference';
 import { isOurMark } from '../marks';
 import { Memo } from '../memo';
 import { plansOf, type Section } from '../section';
-import {
-  endpointDigits,
-  type Endpoints,
-  packEndpoint,
-  type Port,
-  PROTOCOL_NUMBER,
-  splitEndpoints,
-} from '../services/service';
+import { endpointDigits, type Endpoints, packEndpoint, type Port, splitEndpoints } from '../services/service';
 import { portAt, vipAt } from '../services/vip-index';
 
 const servingSets = new Memo<Port, Set<string>>();

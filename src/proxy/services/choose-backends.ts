@@ -1,5 +1,6 @@
 /** Choosing each port's backends among a Service's endpoints, for clients on one node. Pure. */
 import type { Family } from '../../model/net/address';
+import { type NamedPort, type Protocol, PROTOCOL_NUMBER } from '../../model/net/protocol';
 import { keepPositions } from './backend-order';
 import type { Slice, SliceBackend } from './endpoint-slices';
 import {
@@ -9,18 +10,10 @@ import {
   packEndpoint,
   packEndpoints,
   type Port,
-  type Protocol,
-  PROTOCOL_NUMBER,
   type ServiceAddress,
   splitEndpoints,
 } from './service';
 import { portAt } from './vip-index';
-
-export interface NamedPort {
-  readonly name: string;
-  readonly protocol: Protocol;
-  readonly port: number;
-}
 
 /** Where the clients are. */
 export interface NodeLocation {

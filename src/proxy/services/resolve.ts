@@ -1,13 +1,14 @@
 import { type Address, familyOf, parseAddresses, type Prefix } from '../../model/net/address';
+import { isProtocol, type NamedPort } from '../../model/net/protocol';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { ServiceFields } from '../../model/service/fields';
 import { readServiceIntent } from '../../model/service/intent';
 import type { ServiceSize } from '../../model/service/limits';
 import { slicesInUse } from '../../model/service/slices-in-use';
 import { sourceRangesOf } from '../../model/service/source-ranges';
-import { type NamedPort, type NodeLocation, resolvePorts } from './choose-backends';
+import { type NodeLocation, resolvePorts } from './choose-backends';
 import type { Slice } from './endpoint-slices';
-import { byProtocolAndPort, type Protocol, PROTOCOL_NUMBER, type ProxiedService } from './service';
+import { byProtocolAndPort, type ProxiedService } from './service';
 
 const DEFAULT_AFFINITY_SECONDS = 10_800;
 
@@ -71,10 +72,6 @@ export function readServiceSpec(service: ProxyFields): ServiceSpec | undefined {
     externalLocal: spec.externalTrafficPolicy === 'Local',
     sourceRanges: sourceRangesOf(service),
   };
-}
-
-function isProtocol(text: string): text is Protocol {
-  return Object.hasOwn(PROTOCOL_NUMBER, text);
 }
 
 /**

@@ -1,7 +1,5 @@
 import { type Address, ADDRESS_BYTES, type Family } from '../../model/net/address';
-
-export type Protocol = 'TCP' | 'UDP' | 'SCTP';
-export const PROTOCOL_NUMBER = { TCP: 6, UDP: 17, SCTP: 132 } as const;
+import { type Protocol, PROTOCOL_NUMBER } from '../../model/net/protocol';
 
 export interface Endpoint {
   readonly address: Address;

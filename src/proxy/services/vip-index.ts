@@ -1,6 +1,7 @@
 import type { Address } from '../../model/net/address';
+import { PROTOCOL_NUMBER } from '../../model/net/protocol';
 import { Memo } from '../memo';
-import { type Port, PROTOCOL_NUMBER, type ServiceAddress } from './service';
+import { type Port, type ServiceAddress } from './service';
 
 const indexes = new Memo<readonly ServiceAddress[], Map<Address, number>>();
 

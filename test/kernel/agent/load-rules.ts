@@ -40,6 +40,7 @@ const view = {
   isDmz: () => false,
   returnGatewaysOf: () => [],
   gatewayConfigOf: () => undefined,
+  policy: { policiesIn: () => undefined },
 };
 const links = [{ attachment: 'default/data', ifname: 'net1', gateways: [] }];
 const records = [{ phase: 'ready', pod: { namespace: 'default', name: 'pod' }, links }];

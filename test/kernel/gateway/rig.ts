@@ -34,6 +34,12 @@ const EMPTY_VIEW: NodeView = {
   isDmz: () => false,
   returnGatewaysOf: () => [],
   gatewayConfigOf: () => undefined,
+  policy: {
+    support: 'none',
+    policiesIn: () => undefined,
+    labelsOf: () => undefined,
+    peersOf: () => new Set(),
+  },
 };
 
 const address = (subnet: number) => (host: number, version: Version) =>

@@ -134,6 +134,7 @@ async function stateAfter(name, podNamespace, history, steps: string[] = []) {
     const sections = desiredState(records, topology, {
       networkOf: (slot) => slot,
       isDmz: () => false,
+      policy: { policiesIn: () => undefined },
       ...view,
     });
     const { how, failures } = await programmer.apply(pod, sections);

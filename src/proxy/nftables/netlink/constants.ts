@@ -49,7 +49,7 @@ export const NFTA_DATA = { VALUE: 1, VERDICT: 2 } as const;
 export const NFTA_VERDICT = { CODE: 1, CHAIN: 2 } as const;
 export const NFT_DATA_VERDICT = 0xffffff00;
 
-export const VERDICT = { drop: 0, accept: 1, jump: -3 >>> 0, goto: -4 >>> 0 } as const;
+export const VERDICT = { drop: 0, accept: 1, jump: -3 >>> 0, goto: -4 >>> 0, return: -5 >>> 0 } as const;
 export const HOOK = { prerouting: 0, input: 1, forward: 2, output: 3, postrouting: 4 } as const;
 
 export const NFTA_PAYLOAD = { DREG: 1, BASE: 2, OFFSET: 3, LEN: 4 } as const;
@@ -59,6 +59,7 @@ export const NFTA_BITWISE = { SREG: 1, DREG: 2, LEN: 3, MASK: 4, XOR: 5 } as con
 export const NFTA_CMP = { SREG: 1, OP: 2, DATA: 3 } as const;
 export const NFTA_LOOKUP = { SET: 1, SREG: 2, DREG: 3, FLAGS: 5 } as const;
 export const NFTA_IMMEDIATE = { DREG: 1, DATA: 2 } as const;
+export const NFTA_COUNTER = { PACKETS: 2 } as const;
 export const NFTA_NG = { DREG: 1, MODULUS: 2, TYPE: 3 } as const;
 export const NFTA_NAT = { TYPE: 1, FAMILY: 2, REG_ADDR_MIN: 3, REG_PROTO_MIN: 5 } as const;
 export const NFTA_REJECT = { TYPE: 1, ICMP_CODE: 2 } as const;

@@ -4,6 +4,7 @@ import { ADDRESS_BYTES, type Family } from '../../../model/net/address';
 import {
   NFTA_BITWISE,
   NFTA_CMP,
+  NFTA_COUNTER,
   NFTA_CT,
   NFTA_DYNSET,
   NFTA_EXPR,
@@ -16,16 +17,16 @@ import {
   NFTA_PAYLOAD,
   NFTA_REJECT,
 } from './constants';
-import { type Data, type Expression, hostWord, type NftVerdict, writeData } from './objects';
+import { type Data, type Expression, hexOf, hostWord, type NftVerdict, writeData } from './objects';
 
 const VERDICT_REGISTER = 0;
 const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer value spills into the next.
 const PAYLOAD_BASE = { link: 0, network: 1, transport: 2 } as const;
-const META_KEY = { priority: 2, mark: 3, iif: 4, oif: 5, l4proto: 16 } as const;
+const META_KEY = { protocol: 1, priority: 2, mark: 3, iif: 4, oif: 5, nfproto: 15, l4proto: 16 } as const;
 const CT_KEY = { state: 0, direction: 1, status: 2, mark: 3 } as const;
 const CT_ADDRESS_KEY = { IPv4: { saddr: 19, daddr: 20 }, IPv6: { saddr: 21, daddr: 22 } } as const;
 const CT_DESTINATION_PORT_KEY = 12;
-const CMP = { EQ: 0, NEQ: 1 } as const;
+const CMP = { EQ: 0, NEQ: 1, LTE: 3, GTE: 5 } as const;
 const NAT_TYPE = { snat: 0, dnat: 1 } as const;
 const REJECT = { ICMP_UNREACH: 0, TCP_RST: 1 } as const;
 const PORT_UNREACHABLE = { IPv4: 3, IPv6: 4 } as const;
@@ -34,7 +35,7 @@ const NFT_LOOKUP_F_INV = 1;
 const NFT_NG_RANDOM = 1;
 const NFT_DYNSET_OP_UPDATE = 1;
 
-export const CT_STATE = { invalid: 0x1, new: 0x8 } as const;
+export const CT_STATE = { invalid: 0x1, established: 0x2, related: 0x4, new: 0x8 } as const;
 export const CT_DIRECTION = { original: '00', reply: '01' } as const;
 
 /** Something of a packet that a rule can load into registers. */
@@ -85,6 +86,7 @@ export function ip(family: Family, field: 'saddr' | 'daddr'): Operand {
   return payload('network', ADDRESS_OFFSET[family][field], ADDRESS_BYTES[family]);
 }
 
+export const sourcePort = payload('transport', 0, 2);
 export const destinationPort = payload('transport', 2, 2);
 export const tcpFlags = payload('transport', 13, 1);
 export const icmpType = payload('transport', 0, 1);
@@ -149,6 +151,22 @@ export function equals(operand: Operand, value: string): Expression {
 
 export function differs(operand: Operand, value: string): Expression {
   return compare(operand, CMP.NEQ, value);
+}
+
+/** Both ends included. For operands in network order. */
+export function between(operand: Operand, first: string, last: string): Expression {
+  if (first === last) return equals(operand, first);
+  return (writer) =>
+    [compare(operand, CMP.GTE, first), compare(operand, CMP.LTE, last)].forEach((each) => each(writer));
+}
+
+/** For a table of both families. */
+export function isFamily(family: Family): Expression {
+  return equals(meta('nfproto'), hexOf(FAMILY_NUMBER[family], 1));
+}
+
+export function counter(packets: number): Expression {
+  return (writer) => expression(writer, 'counter', {}, () => writer.be64(NFTA_COUNTER.PACKETS, packets));
 }
 
 export function hasAnyBit(operand: Operand, bits: string): Expression {

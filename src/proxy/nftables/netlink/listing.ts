@@ -1,12 +1,19 @@
 import type { Attributes } from '../../../linux/netlink/reader';
 import { encode, NLM_F } from '../../../linux/netlink/writer';
 import type { Netns } from '../../../linux/netns';
-import { beginNetfilterMessage, netfilterAttributes, NFNL_SUBSYS } from '../../../linux/nfnetlink';
+import {
+  beginNetfilterMessage,
+  netfilterAttributes,
+  NFNL_SUBSYS,
+  type TableFamily,
+} from '../../../linux/nfnetlink';
+import { hasCode } from '../../../model/errors';
 import {
   NFT_MSG,
   NFTA_CHAIN,
   NFTA_GEN_ID,
   NFTA_OBJECT_TABLE,
+  NFTA_RULE,
   NFTA_SET,
   NFTA_SET_ELEM_LIST,
   NFTA_TABLE,
@@ -20,17 +27,18 @@ export interface TableContents {
   readonly sets: readonly string[];
 }
 
-/** Lists one kind of object in a table. The attributes are valid during `decode` only. */
+/** Lists one kind of object in a table, or `within` one chain or set. The attributes are valid during `decode` only. */
 export function list<T>(
   netns: Netns,
-  table: NftTable,
+  table: NftTable<TableFamily>,
   type: number,
   decode: (object: Attributes) => T,
-  set?: string,
+  within?: string,
 ): T[] {
   const request = encode((writer) => {
     const start = beginTableMessage(writer, table, type, NLM_F.DUMP);
-    if (set !== undefined) writer.string(NFTA_SET_ELEM_LIST.SET, set);
+    if (within !== undefined)
+      writer.string(type === NFT_MSG.GETRULE ? NFTA_RULE.CHAIN : NFTA_SET_ELEM_LIST.SET, within);
     writer.endMessage(start);
   });
   const decodeOurs = (body: Buffer): T | undefined => {
@@ -41,7 +49,7 @@ export function list<T>(
   return netns.netfilter.query('list nftables objects', request, decodeOurs, ['ENOENT']);
 }
 
-export function readTableContents(netns: Netns, table: NftTable): TableContents | undefined {
+export function readTableContents(netns: Netns, table: NftTable<TableFamily>): TableContents | undefined {
   const [flags] = list(netns, table, NFT_MSG.GETTABLE, (found) => found.be32(NFTA_TABLE.FLAGS) ?? 0);
   if (flags === undefined) return undefined;
   return {
@@ -63,4 +71,14 @@ export function readGeneration(netns: Netns): number {
     netfilterAttributes(body).be32(NFTA_GEN_ID),
   );
   return generation;
+}
+
+export function hasNftables(netns: Netns): boolean {
+  try {
+    readGeneration(netns);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'EINVAL', 'ENOTSUP', 'EPROTONOSUPPORT')) return false;
+    throw error;
+  }
 }

@@ -1,5 +1,6 @@
 import { aligned, encode, NLM_F, Writer } from '../../../linux/netlink/writer';
-import { beginNetfilterMessage, NFNL_SUBSYS } from '../../../linux/nfnetlink';
+import type { Netns } from '../../../linux/netns';
+import { beginNetfilterMessage, NFNL_SUBSYS, type TableFamily } from '../../../linux/nfnetlink';
 import {
   HOOK,
   NFT_DATA_VERDICT,
@@ -23,7 +24,7 @@ const TYPE_BITS = 6;
 /** Starts a request about a table, for `writer.endMessage` to finish. */
 export function beginTableMessage(
   writer: Writer,
-  { family, name }: NftTable,
+  { family, name }: NftTable<TableFamily>,
   type: number,
   flags: number,
 ): number {
@@ -36,7 +37,7 @@ export function beginTableMessage(
 export class TableWriter {
   readonly writer = new Writer();
 
-  constructor(readonly table: NftTable) {}
+  constructor(readonly table: NftTable<TableFamily>) {}
 
   addTable(): void {
     this.#message(NFT_MSG.NEWTABLE, NLM_F.CREATE);
@@ -156,4 +157,11 @@ export function batch(parts: readonly Buffer[]): Buffer {
   let offset = 0;
   for (const part of all) offset += part.copy(joined, offset);
   return joined.subarray(0, length);
+}
+
+/** Says how many transactions that took. */
+export function commit(netns: Netns, parts: readonly Buffer[]): number {
+  if (parts.every((part) => part.length === 0)) return 0;
+  netns.netfilter.execute('load nftables rules', batch(parts));
+  return 1;
 }

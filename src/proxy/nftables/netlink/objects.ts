@@ -1,9 +1,10 @@
 import type { Writer } from '../../../linux/netlink/writer';
+import type { TableFamily } from '../../../linux/nfnetlink';
 import { ADDRESS_BYTES, type Family } from '../../../model/net/address';
 import { type HOOK, NFTA_DATA, NFTA_VERDICT, VERDICT } from './constants';
 
-export interface NftTable {
-  readonly family: Family;
+export interface NftTable<F extends TableFamily = Family> {
+  readonly family: F;
   readonly name: string;
 }
 
@@ -59,7 +60,8 @@ export interface FilledSet extends NamedSet {
 }
 
 export type NftVerdict =
-  { readonly code: 'accept' | 'drop' } | { readonly code: 'goto' | 'jump'; readonly chain: string };
+  | { readonly code: 'accept' | 'drop' | 'return' }
+  | { readonly code: 'goto' | 'jump'; readonly chain: string };
 
 /** What a register or an element holds: bytes as hex, or a verdict. */
 export type Data = string | NftVerdict;

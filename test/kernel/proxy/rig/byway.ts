@@ -16,6 +16,7 @@ import type { Json } from '../../../lab/api';
 import { Namespace } from './namespace';
 import { Network } from './network';
 import { NODE, type Proxy } from './objects';
+import { TestPolicies } from './policies';
 import { scratchDirectory } from './programs';
 
 /** A node's Services and pods, kept by the agent's own resolver and programmer. */
@@ -23,13 +24,16 @@ export class BywayNode implements Proxy {
   readonly #objects = new Map<string, Json>();
   #services = new Map<string, Json[]>();
   pods: Pod[] = [];
+  policy: TestPolicies;
 
   private constructor(
     readonly dataplane: DataplaneName,
     readonly primary: Network,
     /** Where a Service is that names no network. */
     readonly secondary: Network,
-  ) {}
+  ) {
+    this.policy = new TestPolicies(secondary.name);
+  }
 
   static async create(dataplane: DataplaneName) {
     const [primary, secondary] = await Promise.all([Network.create(44), Network.create(11)]);
@@ -86,6 +90,7 @@ export class BywayNode implements Proxy {
   async reset() {
     this.#objects.clear();
     this.#services.clear();
+    this.policy = new TestPolicies(this.secondary.name);
     [this.groups, this.outside, this.returnGateways] = [{}, {}, []];
     await Promise.all(this.pods.splice(0).map((pod) => pod.close()));
   }

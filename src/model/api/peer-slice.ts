@@ -1,0 +1,38 @@
+/** A PeerSlice tells agents which addresses the policies' selectors stand for, so that none watches other nodes' pods. */
+import { type Address, parseAddresses } from '../net/address';
+import type { NamedPort } from '../net/protocol';
+import { type AttachmentName, isAttachmentName } from '../npwg/attachment-name';
+
+/** Addresses of pods that the same selectors match. */
+export interface PeerSliceEntry {
+  readonly attachment: string;
+  /** Their IDs. */
+  readonly selectors: readonly string[];
+  /** Those of the pods' ports that an egress rule names. */
+  readonly ports?: readonly NamedPort[];
+  readonly addresses: readonly string[];
+}
+
+const SLICES = 128;
+
+/** By the address alone, so that one write takes it from one pod and gives it to the next. */
+export function peerSliceOf(address: Address): string {
+  return `peers-${parseInt(address.slice(-2), 16) % SLICES}`;
+}
+
+export interface ParsedPeers extends Omit<PeerSliceEntry, 'attachment' | 'addresses'> {
+  readonly attachment: AttachmentName;
+  readonly addresses: readonly Address[];
+}
+
+export function readPeerSlice({ entries = [] }: { readonly entries?: readonly PeerSliceEntry[] }): {
+  readonly entries: readonly ParsedPeers[];
+} {
+  return {
+    entries: entries.flatMap(({ attachment, selectors, ports, addresses }) =>
+      isAttachmentName(attachment)
+        ? { attachment, selectors, ports, addresses: parseAddresses(addresses) }
+        : [],
+    ),
+  };
+}
