@@ -1042,6 +1042,10 @@ rules:
   - apiGroups: [byway.dev]
     resources: [loadbalancerclaims]
     verbs: [create, update, patch, delete, deletecollection]
+  # As they may NetworkPolicies.
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [multi-networkpolicies]
+    verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1052,6 +1056,9 @@ metadata:
 rules:
   - apiGroups: [byway.dev]
     resources: [loadbalancerclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [multi-networkpolicies]
     verbs: [get, list, watch]
 ---
 # Pods and Services name attachments. Writing one is running a plugin as root, so no role of users may.
@@ -1390,15 +1397,18 @@ spec:
       message: a Byway agent may change only the pods of its own node
       reason: Forbidden
     - expression: >-
-        object.spec == oldObject.spec && object.status == oldObject.status &&
+        object.spec == oldObject.spec &&
         variables.versions.all(one, variables.versions.all(other,
+          one.status.all(key, key == 'conditions' || (key in other.status && one.status[key] == other.status[key])) &&
+          one.status.?conditions.orValue([]).all(condition,
+            condition.type == 'byway.dev/Addresses' || condition in other.status.?conditions.orValue([])) &&
           one.metadata.all(key,
             key in ['annotations', 'managedFields', 'resourceVersion'] ||
             (key in other.metadata && one.metadata[key] == other.metadata[key])) &&
           one.metadata.?annotations.orValue({}).all(key,
             key in ['k8s.v1.cni.cncf.io/network-status', 'byway.dev/pod-status'] ||
             one.metadata.annotations[?key] == other.metadata.?annotations[?key])))
-      message: a Byway agent may change only the annotations k8s.v1.cni.cncf.io/network-status and byway.dev/pod-status
+      message: a Byway agent may change only the annotations k8s.v1.cni.cncf.io/network-status and byway.dev/pod-status, and the condition byway.dev/Addresses
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -182,6 +182,10 @@ rules:
   - apiGroups: [byway.dev]
     resources: [loadbalancerclaims]
     verbs: [create, update, patch, delete, deletecollection]
+  # As they may NetworkPolicies.
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [multi-networkpolicies]
+    verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -192,4 +196,7 @@ metadata:
 rules:
   - apiGroups: [byway.dev]
     resources: [loadbalancerclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [multi-networkpolicies]
     verbs: [get, list, watch]

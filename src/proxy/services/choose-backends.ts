@@ -1,6 +1,6 @@
 /** Choosing each port's backends among a Service's endpoints, for clients on one node. Pure. */
 import type { Family } from '../../model/net/address';
-import { type NamedPort, type Protocol, PROTOCOL_NUMBER } from '../../model/net/protocol';
+import { type NamedPort, PROTOCOL_NUMBER } from '../../model/net/protocol';
 import { keepPositions } from './backend-order';
 import type { Slice, SliceBackend } from './endpoint-slices';
 import {
