@@ -117,3 +117,13 @@ export function userSlice(name: string, addresses: readonly string[]): Json {
     endpoints: addresses.map((address) => ({ addresses: [address] })),
   };
 }
+
+/** For the pods labelled `app`, or without one for all. */
+export function policy(name: string, { app, network = NETWORK, ...spec }: Json = {}): Json {
+  return {
+    apiVersion: 'k8s.cni.cncf.io/v1beta1',
+    kind: 'MultiNetworkPolicy',
+    metadata: { name, annotations: { [Annotation.PolicyFor]: network } },
+    spec: { podSelector: { matchLabels: { app } }, ...spec },
+  };
+}
