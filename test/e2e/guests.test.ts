@@ -6,11 +6,11 @@ import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
 import { ROOT } from '../../build/paths';
 import { Annotation, GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import { Guest } from '../lab/guest';
-import { attachment, BACKEND_PORT, pod, service } from '../lab/manifests';
+import { attachment, BACKEND_PORT, pod, policy, service } from '../lab/manifests';
 import { NetTool } from '../lab/net-tool';
 import { Tenant } from '../lab/tenant';
 import { seen, startLoad } from '../lab/traffic';
-import { untilReaches, useCluster } from '../support/e2e';
+import { untilAllowed, untilDropped, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 import { createInstance, define, INSTANCES, IPAM_CLAIMS, readyCondition } from '../support/kubevirt';
 
@@ -50,7 +50,12 @@ beforeAll(async () => {
 
 afterAll(async () => {
   await Promise.all(machines.map((machine) => machine.kill()));
-  await tenant.kubectl('delete', '--wait=false', 'deployment,loadbalancerclaim,ipamclaim', '--all');
+  await tenant.kubectl(
+    'delete',
+    '--wait=false',
+    'deployment,loadbalancerclaim,ipamclaim,multi-policy',
+    '--all',
+  );
   await tenant.kubectl('delete', '--wait=false', 'service', '-l', 'service.kubernetes.io/service-proxy-name');
   await cluster.kubectl(['delete', '--wait=false', 'loadbalancerclass,loadbalancer,addresspool', '--all']);
   await Promise.all(
@@ -226,7 +231,7 @@ test.concurrent(
 );
 
 test.concurrent(
-  'a guest with addresses of its own is a backend in both families, and loses no flow as it migrates',
+  'a guest with addresses of its own is a backend in both families, loses no flow as it migrates, and is filtered and a peer',
   async () => {
     const [ipv4, ipv6] = ['203.0.113.200', '2001:db8:30::200'];
     const spec = { ...template.spec, networks: [{ name: NETWORK, multus: { networkName: 'plain' } }] };
@@ -251,6 +256,20 @@ test.concurrent(
     await untilReaches(from, questions[0], [ipv4]);
     await untilReaches(from, questions[1], [ipv6]);
     await migrate({ instance, guest, source, options, from, questions });
+
+    const direct = [ipv4, ipv6].map((address) => ({ address, port: BACKEND_PORT }));
+    const own = ['203.0.113.201', '2001:db8:30::201'].map((address) => ({ address, port: BACKEND_PORT }));
+    const isolate = (ingress) => tenant.apply(policy('plain', { network: 'plain', ingress }));
+    for (const [ingress, until] of [
+      [[], untilDropped],
+      [[{ from: [{ podSelector: {} }] }], untilAllowed],
+    ]) {
+      await isolate(ingress);
+      await Promise.all([
+        ...direct.map((each) => until(from, each)),
+        ...own.map((each) => until(guest, each)),
+      ]);
+    }
   },
 );
 

@@ -5,11 +5,11 @@ import { Annotation, GATEWAY_NAMESPACE, Label } from '../../src/model/api/names'
 import { DATA_BRIDGE } from '../lab/addresses';
 import { Daemon } from '../lab/daemon';
 import { buildProgramImage } from '../lab/image';
-import { attachment, BACKEND_PORT, pod, service } from '../lab/manifests';
+import { attachment, BACKEND_PORT, pod, policy, service } from '../lab/manifests';
 import { Tenant } from '../lab/tenant';
 import { ask, seen, startLoad } from '../lab/traffic';
 import { NetTool } from '../lab/net-tool';
-import { addressesOf, sample, untilReaches, useCluster } from '../support/e2e';
+import { addressesOf, sample, untilAllowed, untilDropped, untilReaches, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 import { describeWithTool } from '../support/tools';
 
@@ -206,6 +206,40 @@ describe('ways in', () => {
       }
     },
   );
+
+  test("a policy sees the gateway's address under Cluster and the client's under Local; visibility admits both", async () => {
+    const spec = { selector: { app: 'guarded' }, ...DUAL_STACK };
+    const services = [
+      balanced('guarded', 'shared', { ...spec, ...onPort(92) }),
+      balanced('guarded-local', 'shared', { ...spec, ...onPort(93), externalTrafficPolicy: 'Local' }),
+    ];
+    for (const { metadata } of services) metadata.annotations[Annotation.Visibility] = 'namespace';
+    await tenant.apply(...services, pod('guarded', { app: 'guarded', networks: NETWORK }));
+    const backend = await tenant.pod('guarded');
+    const expectFates = (...fates) =>
+      Promise.all(
+        FAMILIES.flatMap((family) =>
+          fates.map((until, at) => until(farHost, { address: shared[family], port: 92 + at })),
+        ),
+      );
+    await expectFates(untilAllowed, untilAllowed);
+    await untilDropped(host, { address: await backend.address(), port: BACKEND_PORT });
+
+    const allow = (...from) =>
+      tenant.apply(policy('guarded', { app: 'guarded', network: NETWORK, ingress: [{ from }] }));
+    await allow({ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': GATEWAY_NAMESPACE } } });
+    await expectFates(untilAllowed, untilDropped);
+    await allow(...FAMILIES.map((family) => ({ ipBlock: { cidr: far(CLIENT, family) } })));
+    await expectFates(untilDropped, untilAllowed);
+    await tenant.kubectl(
+      'delete',
+      '--wait=false',
+      'service/guarded',
+      'service/guarded-local',
+      'pod/guarded',
+      'multi-policy/guarded',
+    );
+  });
 
   test('affinity and source ranges hold', async () => {
     const spec = { ...onPort(91), sessionAffinity: 'ClientIP', loadBalancerSourceRanges: [`${far(0)}/24`] };

@@ -1,7 +1,7 @@
 import { Annotation, Label } from '../../src/model/api/names';
-import { BACKEND_PORT, NETWORK, pod, service } from '../lab/manifests';
+import { askingFirst, BACKEND_PORT, HEALTH_PORT, NETWORK, pod, service } from '../lab/manifests';
 import { ask } from '../lab/traffic';
-import { useCluster } from '../support/e2e';
+import { untilAllowed, untilDropped, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 
 const { cluster, newTenant } = useCluster();
@@ -58,9 +58,32 @@ test('an unknown value gets an Event', async () => {
   expect(await owner.warning('typo', 'InvalidVisibility')).toContain('public');
 });
 
-test("it is no firewall: a backend's own address stays reachable", async () => {
-  const backend = { address: await (await owner.pod('web')).address(), port: BACKEND_PORT };
-  expect((await ask(clients[2], backend)).answers).toMatchObject([{ hostname: 'web' }]);
+test("a backend's own address is closed on the ports that only restricted Services target", async () => {
+  const restricted = (name, value, port, spec) =>
+    service(name, {
+      annotations: { [Annotation.Visibility]: value },
+      spec: { selector: { app: 'redis' }, ports: [{ port, targetPort: port }], ...spec },
+    });
+  await owner.apply(
+    restricted('redis', 'namespace', BACKEND_PORT),
+    restricted('redis-peers', 'dmz', HEALTH_PORT, { clusterIP: 'None' }),
+  );
+  await owner.apply(pod('redis', { app: 'redis' }));
+  const [redis, web] = await Promise.all(['redis', 'web'].map((name) => owner.pod(name)));
+  const expectOnly = async (allowed, backend, port) => {
+    const question = { address: await backend.address(), port };
+    await Promise.all(
+      clients.map((client, at) => (at < allowed ? untilAllowed : untilDropped)(client, question)),
+    );
+  };
+  await expectOnly(1, redis, BACKEND_PORT);
+  await expectOnly(2, redis, HEALTH_PORT);
+  await expectOnly(3, web, BACKEND_PORT);
+
+  const vip = await owner.vip('redis');
+  await untilAllowed(clients[0], vip);
+  await owner.apply(pod('new-client', { spec: askingFirst({ ...vip, timeoutMs: 20_000 }) }));
+  await owner.pod('new-client');
 });
 
 test("running pods follow their namespace's label", async () => {

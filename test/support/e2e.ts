@@ -52,3 +52,15 @@ export function untilReaches(
     return tally;
   });
 }
+
+export function untilAllowed(client: Client, question: Question): Promise<void> {
+  return eventually(async () => expect((await ask(client, question)).failures).toEqual([]));
+}
+
+/** Waits until several requests in a row get no answer at all. */
+export function untilDropped(client: Client, question: Question): Promise<void> {
+  return eventually(async () => {
+    const { failures } = await ask(client, { ...question, timeoutMs: 200 }, 4);
+    expect(failures).toEqual(Array(4).fill('Connection timed out'));
+  });
+}

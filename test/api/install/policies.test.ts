@@ -4,6 +4,7 @@ import { IMAGE_NAME as IMAGE } from '../../../build/container-image';
 import { ROOT } from '../../../build/paths';
 import { connect } from '../../../src/kube/client';
 import { Resources } from '../../../src/kube/resources';
+import { ADDRESS_CONDITION } from '../../../src/model/api/address-condition';
 import { agentLeaseName } from '../../../src/model/api/agent-lease';
 import { Annotation, GATEWAY_NAMESPACE, SYSTEM_NAMESPACE } from '../../../src/model/api/names';
 import { startControlPlane } from '../../lab/control-plane';
@@ -80,6 +81,19 @@ describe("with an agent's token", () => {
     test.each(['other', 'unscheduled'])('is denied on pod %s', async (name) => {
       await expect(patchPod(name, annotated('[]'))).rejects.toThrow('only the pods of its own node');
     });
+  });
+
+  test('the condition that lists its addresses can be set, and leaves the others', async () => {
+    const target = { namespace: 'default', name: 'own', subresource: 'status' };
+    const ready = { type: 'Ready', status: 'False' };
+    await api.request('PATCH', '/api/v1/namespaces/default/pods/own/status', {
+      status: { conditions: [ready] },
+    });
+    const own = { type: ADDRESS_CONDITION, status: 'True', message: '{}' };
+    const patch = { status: { conditions: [own] } };
+    await expect(patchPod('own', patch)).rejects.toThrow('only the annotation');
+    const { status } = await agent.patch(Resources.pods, target, patch, undefined, 'strategic-merge');
+    expect(status.conditions).toEqual(expect.arrayContaining([own, ready].map(expect.objectContaining)));
   });
 
   test('every pod is denied if the token names no node', async () => {
