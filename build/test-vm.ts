@@ -17,6 +17,7 @@ const ALL_TESTS = [
   'test/vm',
   'test/kernel/proxy/(services|leaks|sections)',
   'test/kernel/gateway/forwarding',
+  'test/kernel/policy',
 ];
 
 /** Each kind of link and of test once. */

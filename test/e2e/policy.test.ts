@@ -56,9 +56,7 @@ test('the example holds while no daemon runs, and the kubelet leaves the conditi
     startLoad(stranger, { ...question, timeoutMs: 20 }),
   ];
   const advance = () => Promise.all([allowed.advance(), denied.advance()]);
-  await Promise.all(
-    [byway.controller, ...cluster.nodes.map((node) => byway.agent(node))].map((daemon) => daemon.stop()),
-  );
+  await Promise.all([byway.controller, ...byway.agents].map((daemon) => daemon.stop()));
   await advance();
   await byway.startAll();
   await advance();

@@ -26,6 +26,10 @@ import { isUsable, MAX_REPORTED_ADDRESSES } from '../../src/diagnosis/objects/po
 import { formatPodReport, parsePodReport } from '../../src/model/api/pod-report';
 import { formatReporterRecord, parseReporterRecord } from '../../src/model/api/reporter-records';
 import { objectInJson } from '../../src/model/typed-json';
+import { DIRECTIONS } from '../../src/model/policy/policy';
+import { readPolicy } from '../../src/model/policy/read-policy';
+import { policyFilter } from '../../src/proxy/policy/filter';
+import { isNamespacePolicies } from '../../src/state/policy-format';
 import { ofText, unlessRefused } from './target';
 
 const ATTACHMENT = /^[a-z0-9-]{1,63}\/[a-z0-9][a-z0-9.-]{0,252}$/;
@@ -46,6 +50,21 @@ const IPAM = {
   addresses: [{ address: '10.1.0.50/24', gateway: '10.1.0.51' }],
   routes: [{ dst: '0.0.0.0/0', gw: '10.1.0.12' }],
   dns: { nameservers: ['10.1.0.53'] },
+};
+
+const POLICY = {
+  podSelector: {
+    matchLabels: { app: 'web' },
+    matchExpressions: [{ key: 'a', operator: 'NotIn', values: ['b'] }],
+  },
+  policyTypes: ['Ingress', 'Egress'],
+  ingress: [{ from: [{ podSelector: {}, namespaceSelector: {} }], ports: [{ port: 80, endPort: 90 }] }],
+  egress: [
+    {
+      to: [{ ipBlock: { cidr: 'fd00::/8', except: ['fd00::/64'] } }],
+      ports: [{ protocol: 'UDP', port: 'dns' }],
+    },
+  ],
 };
 
 const INSTANCE = {
@@ -191,6 +210,14 @@ export const MODEL_TARGETS = {
       assert(addresses.length <= 2 * MAX_REPORTED_ADDRESSES);
       assert(addresses.every((address) => isAddress(address) && isUsable(address)));
     }
+  }),
+
+  policy: ofText([JSON.stringify(POLICY)], (text) => {
+    const metadata = { namespace: 'shop', name: 'p', uid: 'a' };
+    const read = readPolicy({ metadata, spec: objectInJson(text) });
+    assert(read.ingress ?? read.egress);
+    assert(isNamespacePolicies({ policies: [{ ...read, networks: [] }], targets: [] }));
+    for (const direction of DIRECTIONS) policyFilter(direction, 'net', read[direction] ?? [], []);
   }),
 
   'reporter-record': ofText(

@@ -14,6 +14,7 @@ import { readRoutesDigest, routesDigestOf } from '../../src/proxy/routes/apply';
 import { unpackEndpoints } from '../../src/proxy/services/service';
 import { StateLayout } from '../../src/state/layout';
 import { parseHeldSlots } from '../../src/state/lock-file-store';
+import { withPolicy } from '../../src/proxy/with-policy';
 import { Snapshot } from '../../src/state/snapshot';
 import type { Json } from '../lab/api';
 import { NETWORK } from '../lab/manifests';
@@ -70,6 +71,7 @@ export function checkSnapshot({ tenant }: Stage, node: ClusterNode, services: Js
 /** Plans each of the tenant's pods afresh from the snapshot, and compares its real rules and routes. */
 export async function checkKernels({ tenant }: Stage, node: ClusterNode): Promise<void> {
   const snapshot = new Snapshot(layoutOf(node));
+  const dataplane = withPolicy(nftables);
   for (const record of node.records().filter(({ pod }) => pod?.namespace === tenant.namespace)) {
     const netns = Netns.open(node.path(`/run/netns/${basename(record.netns.path)}`));
     assert(netns, `${record.pod?.name} has a record and no namespace`);
@@ -78,11 +80,11 @@ export async function checkKernels({ tenant }: Stage, node: ClusterNode): Promis
       const services = sections.find(({ name }) => name === 'services')!;
       assert.equal(services.plans.length, 2, `${record.pod?.name} lacks an address family`);
       assert.deepEqual(
-        await nftables.readDigests(
+        await dataplane.readDigests(
           netns,
           sections.map(({ name }) => name),
         ),
-        sections.map((section) => nftables.digestOf(section)),
+        sections.map((section) => dataplane.digestOf(section)),
         `the rules of ${record.pod?.name} differ from its desired state`,
       );
       assert.equal(

@@ -42,6 +42,21 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     expect(seen(tally, 'address')).toEqual([a, b].sort());
   });
 
+  test('a policy lets an association through only by its protocol, to an allowed backend', async () => {
+    const allow = (protocol) => {
+      node.policy.set([
+        { egress: [{ to: [{ ipBlock: { cidr: a } }], ports: [{ protocol, port: target }] }] },
+      ]);
+      return pod.sync();
+    };
+    await node.publish(slice(a));
+    await allow('SCTP');
+    expect(await fate(pod.namespace, web, SCTP, 5)).toEqual([a]);
+    expect(await fate(pod.namespace, { address: b, port: target }, SCTP)).toEqual(LOST);
+    await allow('TCP');
+    expect(await fate(pod.namespace, web, SCTP)).toEqual(LOST);
+  });
+
   test('an association keeps a backend that is no longer ready, and a new one avoids it', async () => {
     await node.publish(slice(a));
     const load = startLoad(pod.namespace, { ...web, ...SCTP, held: true });

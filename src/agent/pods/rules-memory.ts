@@ -38,10 +38,15 @@ const SHARED_ENTRY = 0.7;
 /** In backends. With affinity, iptables has two longer rules for each. */
 const REMEMBERED_BACKEND = 3;
 
+/** The tables of a pod that one policy selects, and each peer with its room to double. */
+const POLICY_BYTES = { plan: 25_000, peer: 90 };
+
 /** Pods that see the same Services share one list, so a scrape counts it once. */
 const estimates = new Memo<readonly ServiceAddress[], number>();
 
 export function estimateRulesBytes(dataplane: DataplaneName, sections: readonly Section[]): number {
+  const peers = sections.find(({ policy }) => policy)?.policy?.peers;
+  const ofPolicy = peers?.reduce((sum, { size }) => sum + size * POLICY_BYTES.peer, POLICY_BYTES.plan) ?? 0;
   return plansOf(sections).reduce((sum, { family, vips }) => {
     const unit = BYTES[dataplane][family];
     const bytesOf = (vip: ServiceAddress): number =>
@@ -50,7 +55,7 @@ export function estimateRulesBytes(dataplane: DataplaneName, sections: readonly 
       vips.reduce((bytes, vip) => bytes + bytesOf(vip), 0),
     );
     return sum + unit.plan + Math.round(ofVips);
-  }, 0);
+  }, ofPolicy);
 }
 
 function backendEntries(dataplane: DataplaneName, family: Family, vip: ServiceAddress): number {

@@ -151,6 +151,11 @@ export class SandboxManager {
     this.#updates.add(containerId);
   }
 
+  /** The same for a change that may be large, so between other pods' work. */
+  updateAlone({ containerId }: Sandbox): void {
+    this.#largeUpdates.add(containerId);
+  }
+
   /** Says that its links or their addresses changed. */
   recheck(sandbox: Sandbox, delayMs: number): void {
     sandbox.stale = true;

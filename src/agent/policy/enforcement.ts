@@ -48,10 +48,11 @@ export class PolicyEnforcement {
   #follow({ namespaces, pods, groups }: PolicyCacheChange): void {
     for (const sandbox of this.sandboxManager.sandboxes()) {
       const pod = sandbox.records[0]?.pod;
-      const isAffected = pod && (namespaces.has(pod.namespace) || pods.has(keyOf(pod)));
       const { peerKeys } = sandbox;
-      if (isAffected || (peerKeys && [...groups].some((key) => peerKeys.has(key))))
-        this.sandboxManager.update(sandbox);
+      // New rules come with all their elements, in every pod of the namespace.
+      if (pod && namespaces.has(pod.namespace)) this.sandboxManager.updateAlone(sandbox);
+      else if (pod && pods.has(keyOf(pod))) this.sandboxManager.update(sandbox);
+      else if (peerKeys && [...groups].some((key) => peerKeys.has(key))) this.sandboxManager.update(sandbox);
     }
   }
 

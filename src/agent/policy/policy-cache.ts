@@ -77,12 +77,10 @@ export class PolicyCache implements PolicyView {
   }
 
   peersIn(slice: string): NetworkPeers[] | undefined {
-    return this.caches.peerSlices
-      .get(slice)
-      ?.entries.map(({ attachment, ...entry }) => ({
-        ...entry,
-        network: this.sources.serviceCache.networkOf(attachment),
-      }));
+    return this.caches.peerSlices.get(slice)?.entries.map(({ attachment, ...entry }) => ({
+      ...entry,
+      network: this.sources.serviceCache.networkOf(attachment),
+    }));
   }
 
   refresh(): void {

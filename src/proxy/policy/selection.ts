@@ -1,7 +1,7 @@
 /** Which policies and restricted Services bear on each of a pod's links. Pure. */
 import type { KernelLink } from '../../linux/rtnetlink/links';
 import type { Address } from '../../model/net/address';
-import { allowingNothing, DIRECTIONS } from '../../model/policy/policy';
+import { allowingNothing, DIRECTIONS, isPortName } from '../../model/policy/policy';
 import { restrictedPorts } from '../../model/policy/target-ports';
 import {
   type PodReference,
@@ -123,7 +123,8 @@ function selectionOf(
     each.port,
     each.targets.map(({ service }) => service),
   ]);
-  const key = JSON.stringify([network, labels && namedPorts, names, closed]);
+  const hasNames = policies.some(({ ingress }) => ingress?.some(({ ports }) => ports?.some(isPortName)));
+  const key = JSON.stringify([network, labels && (hasNames ? namedPorts : []), names, closed]);
   return shared.get(namespace, key, () => ({
     key,
     policies: names,

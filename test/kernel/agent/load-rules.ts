@@ -1,4 +1,4 @@
-/** Programs a namespace with generated Services, prints the estimate of their memory, and ends. */
+/** Programs a namespace with generated Services and peers, prints the estimate of their memory, and ends. */
 import { estimateRulesBytes } from '../../../src/agent/pods/rules-memory';
 import { Netns } from '../../../src/linux/netns';
 import { readTopology } from '../../../src/proxy/links/topology';
@@ -9,7 +9,7 @@ import { program } from '../../../src/sandbox/program';
 import { FileLock } from '../../../src/state/file-lock';
 import { LockFileStore } from '../../../src/state/lock-file-store';
 
-const { path, lock, dataplane, family, services, ports, backends, affinitySeconds } = JSON.parse(
+const { path, lock, dataplane, family, services, ports, backends, affinitySeconds, peers } = JSON.parse(
   process.argv[2],
 );
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index + 1));
@@ -34,13 +34,27 @@ const list = times(services, (number) => ({
     },
   ],
 }));
+const rule = {
+  peers: { selectors: [{ id: 'all' }], blocks: [] },
+  ports: [{ protocol: 'TCP', first: 80, last: 80 }],
+};
+const policies = {
+  policies: [{ networks: ['default/data'], podSelector: [], ingress: [rule] }],
+  targets: [],
+};
+const group = new Set(times(peers ?? 0, (host) => address('0c', host)));
 const view = {
   networkOf: (attachment) => attachment,
   servicesOn: () => list,
   isDmz: () => false,
   returnGatewaysOf: () => [],
   gatewayConfigOf: () => undefined,
-  policy: { policiesIn: () => undefined },
+  policy: {
+    support: 'bridges',
+    policiesIn: () => peers && policies,
+    labelsOf: () => ({ labels: {}, namedPorts: [] }),
+    peersOf: () => group,
+  },
 };
 const links = [{ attachment: 'default/data', ifname: 'net1', gateways: [] }];
 const records = [{ phase: 'ready', pod: { namespace: 'default', name: 'pod' }, links }];

@@ -53,7 +53,11 @@ async function load(shape) {
 
 const USUAL = { family: 'IPv4', services: 1000, ports: 1, backends: 10 };
 const SHAPES = {
-  nftables: [USUAL, { family: 'IPv6', services: 200, ports: 10, backends: 20 }],
+  nftables: [
+    USUAL,
+    { family: 'IPv6', services: 200, ports: 10, backends: 20 },
+    { ...USUAL, services: 0, peers: 10_000 },
+  ],
   'iptables-nft': [{ ...USUAL, services: 300, affinitySeconds: 60 }],
   'iptables-legacy': [{ ...USUAL, family: 'IPv6' }],
 };

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { FAMILIES, parseAddress } from '../../../src/model/net/address';
 import { readDrops } from '../../../src/proxy/nftables/policy/drops';
 import { ask } from '../../lab/traffic';
@@ -24,6 +25,11 @@ async function expectFate(isAllowed, from, address, more = {}) {
   });
   expect({ address, ...more, isAllowed: answers.length > 0 }).toEqual({ address, ...more, isAllowed });
 }
+
+const withBrNetfilter =
+  process.env.CI === 'true' || existsSync('/proc/sys/net/bridge')
+    ? test
+    : (name, body) => test.skip(`${name} (needs the module br_netfilter)`, body);
 
 let node: BywayNode;
 
@@ -189,40 +195,43 @@ describe.each(FAMILIES)('%s', (family) => {
     await expectOnly([own]);
   });
 
-  test('a guest is filtered by the rules from before its link was bridged, or cut off without br_netfilter', async () => {
-    const [pod, allowed, stranger, guest] = await Promise.all([
-      node.pod(),
-      server(),
-      server(),
-      Namespace.create(),
-    ]);
-    node.policy.setPeers([friend(addressOf(allowed))]);
-    const [ingress, egress] = [{ from: [FRIEND] }, { to: [FRIEND], ports: [{ port: OTHER_TARGET_PORT }] }];
-    await enforce(pod, [{ ingress: [ingress], egress: [egress] }]);
-    await pod.namespace.ip(
-      'link add guests up type bridge mcast_snooping 0',
-      'address flush dev net1',
-      'link set net1 master guests',
-      `link add tap0 up master guests type veth peer name eth0 netns ${guest.path}`,
-    );
-    await guest.ip('link set eth0 up', `address add ${cidrOf(11, family, 98)} dev eth0 nodad`);
-    guest.serve(TARGET_PORT);
-    const [address] = cidrOf(11, family, 98).split('/');
-    await eventually(() => expectFate(true, allowed.namespace, address));
+  withBrNetfilter(
+    'a guest is filtered by the rules from before its link was bridged, or cut off without br_netfilter',
+    async () => {
+      const [pod, allowed, stranger, guest] = await Promise.all([
+        node.pod(),
+        server(),
+        server(),
+        Namespace.create(),
+      ]);
+      node.policy.setPeers([friend(addressOf(allowed))]);
+      const [ingress, egress] = [{ from: [FRIEND] }, { to: [FRIEND], ports: [{ port: OTHER_TARGET_PORT }] }];
+      await enforce(pod, [{ ingress: [ingress], egress: [egress] }]);
+      await pod.namespace.ip(
+        'link add guests up type bridge mcast_snooping 0',
+        'address flush dev net1',
+        'link set net1 master guests',
+        `link add tap0 up master guests type veth peer name eth0 netns ${guest.path}`,
+      );
+      await guest.ip('link set eth0 up', `address add ${cidrOf(11, family, 98)} dev eth0 nodad`);
+      guest.serve(TARGET_PORT);
+      const [address] = cidrOf(11, family, 98).split('/');
+      await eventually(() => expectFate(true, allowed.namespace, address));
 
-    for (const protocol of ['tcp', 'udp']) {
-      await expectFate(true, allowed.namespace, address, { protocol });
-      await expectFate(false, stranger.namespace, address, { protocol });
-    }
-    await expectFate(true, guest, addressOf(allowed), { port: OTHER_TARGET_PORT });
-    await expectFate(false, guest, addressOf(allowed));
-    await expectFate(false, guest, addressOf(stranger), { port: OTHER_TARGET_PORT });
+      for (const protocol of ['tcp', 'udp']) {
+        await expectFate(true, allowed.namespace, address, { protocol });
+        await expectFate(false, stranger.namespace, address, { protocol });
+      }
+      await expectFate(true, guest, addressOf(allowed), { port: OTHER_TARGET_PORT });
+      await expectFate(false, guest, addressOf(allowed));
+      await expectFate(false, guest, addressOf(stranger), { port: OTHER_TARGET_PORT });
 
-    pod.namespace.sysctl({ 'bridge/bridge-nf-call-iptables': 0, 'bridge/bridge-nf-call-ip6tables': 0 });
-    await expectFate(false, stranger.namespace, address);
-    await expectFate(false, guest, addressOf(stranger));
-    await guest.close();
-  });
+      pod.namespace.sysctl({ 'bridge/bridge-nf-call-iptables': 0, 'bridge/bridge-nf-call-ip6tables': 0 });
+      await expectFate(false, stranger.namespace, address);
+      await expectFate(false, guest, addressOf(stranger));
+      await guest.close();
+    },
+  );
 
   test('past a limit the pod allows nothing, until it is within it again', async () => {
     const [pod, other] = await Promise.all([server(), node.pod()]);
