@@ -71,6 +71,7 @@ function mainScript({ directory, release }: Kernel, { argv, cwd, env }: Command)
 mkdir -p /lib/modules/${release} /boot
 mount --bind ${quoted(join(directory, 'lib/modules', release))} /lib/modules/${release}
 cp ${quoted(join(directory, `boot/config-${release}`))} /boot
+modprobe br_netfilter
 touch /run/booted
 echo "Linux $(uname -rm) has booted"
 cd ${quoted(cwd)} && env ${[...variables, ...argv].map(quoted).join(' ')} </dev/null 2>&1 | cat

@@ -1,10 +1,10 @@
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { isProtocol } from '../../model/net/protocol';
-import type { ServiceTarget } from '../../model/policy/target-ports';
+import type { TargetPorts } from '../../model/policy/target-ports';
 import type { ServiceInfo } from './service';
 
 /** What a Service's object says of the ports that it sends to. Without a selector, its slices say the rest. */
-export interface TargetingService extends ServiceTarget {
+export interface TargetingService extends TargetPorts {
   readonly namespace: string;
   readonly uid: string;
   readonly attachment: AttachmentName;

@@ -5,7 +5,7 @@ import { type Labels, matches, type Selector } from '../selector';
 import { type PolicyPort, portsOn } from './policy';
 
 /** The ports that a Service sends to, and on which pods. A Service without a selector has one for each slice. */
-export interface ServiceTarget {
+export interface TargetPorts {
   readonly service: string;
   /** Absent: every client on the network may see the Service. */
   readonly visibility?: 'namespace' | 'dmz';
@@ -29,7 +29,7 @@ export interface RestrictedPort<Target> {
 }
 
 /** The ports that only restricted Services target. `targets` are those of the pod's namespace on one network. */
-export function restrictedPorts<Target extends ServiceTarget>(
+export function restrictedPorts<Target extends TargetPorts>(
   targets: readonly Target[],
   pod: TargetPod,
 ): RestrictedPort<Target>[] {
@@ -43,7 +43,7 @@ export function restrictedPorts<Target extends ServiceTarget>(
   return [...ports.values()].filter((port) => port.targets.every(({ visibility }) => visibility));
 }
 
-function isTargetOf({ selector, addresses = [], visibility }: ServiceTarget, pod: TargetPod): boolean {
+function isTargetOf({ selector, addresses = [], visibility }: TargetPorts, pod: TargetPod): boolean {
   if (!selector) return addresses.some((address) => pod.addresses.includes(address));
   return pod.labels ? matches(selector, pod.labels) : visibility !== undefined;
 }

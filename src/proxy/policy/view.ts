@@ -2,7 +2,7 @@
 import type { Address } from '../../model/net/address';
 import type { NamedPort } from '../../model/net/protocol';
 import type { Policy } from '../../model/policy/policy';
-import type { ServiceTarget } from '../../model/policy/target-ports';
+import type { TargetPorts } from '../../model/policy/target-ports';
 import type { PodReference } from '../../model/sandbox-record';
 import type { Labels } from '../../model/selector';
 import type { PeerGroup, PeerQuery } from './peers';
@@ -22,7 +22,7 @@ export interface ServingGateway {
   readonly mac?: string;
 }
 
-export interface NodeTarget extends ServiceTarget {
+export interface NodeTarget extends TargetPorts {
   readonly network: string;
   /** Only for a restricted Service. */
   readonly gateways?: readonly ServingGateway[];
