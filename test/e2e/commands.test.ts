@@ -76,7 +76,10 @@ test("explain pod/NAME shows a real pod's link, and what it reaches and backs", 
       ],
       reaches: [{ name: 'web', state: 'Ready', readyBackends: 2 }],
       backs: [{ state: 'ready', endpoints: expect.arrayContaining([`${address}:${BACKEND_PORT}/TCP`]) }],
-      steps: Array(6).fill({ verdict: 'ok' }),
+      steps: ['Networks', 'IPAM', 'Addresses', 'Links', 'Rules', 'Agent', 'Services'].map((name) => ({
+        name,
+        verdict: 'ok',
+      })),
     }),
   );
 });
