@@ -13,7 +13,8 @@ const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
     ['Where does a connection to this Service go?', 'web'],
     ["Why can't this pod reach it on this port?", 'web:8080 --from client'],
     ['From a pod in another namespace', 'shop/web --from tools/debug'],
-    ["A pod's networks, and the Services that it reaches and backs", 'pod/client'],
+    ['Do policies let one pod reach another?', 'pod/db-0:5432 --from client'],
+    ["A pod's networks and policies, and the Services that it reaches and backs", 'pod/client'],
     ['Who has this address?', '192.0.2.5'],
   ],
   doctor: [

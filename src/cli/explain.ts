@@ -5,9 +5,11 @@ import {
   parseAddressTarget,
   parseNamespace,
   parsePodName,
+  parsePodPort,
   parseTarget,
   type AddressTarget,
   type ExplainTarget,
+  type NameArgument,
 } from './cluster/names';
 import { foundProblem } from './exit';
 import { withClusterFlags, withOutputFlag } from './flags';
@@ -23,22 +25,21 @@ export function addExplainCommand(program: Command, host: Host): void {
   const command = program
     .command('explain')
     .description(
-      "trace a Service's path to its backends, show a pod's networks and Services, or say who has an address",
+      "trace a connection to a Service or a pod, show a pod's networks and Services, or say who has an address",
     )
     .argument(
       '<service>',
-      '[namespace/]name[:port], or its DNS name; pod/[namespace/]name; an IP address, or podaddress/name',
+      '[namespace/]name[:port], or its DNS name; pod/[namespace/]name[:port]; an IP address, or podaddress/name',
     )
     .allowExcessArguments()
     .option('--from <pod>', 'the client, as [namespace/]name')
-    .option('--port <port>', 'the port that the client connects to, by number or name')
+    .option(
+      '--port <port>',
+      'the port that the client connects to, by number or name; for a pod also as 53/udp',
+    )
     .option('-n, --namespace <name>', "the namespace (default: the context's)", parseNamespace);
   withClusterFlags(withOutputFlag(command)).action(async (_first: string, flags: ExplainFlags) => {
     const target = parseAddressTarget(...command.args) ?? parseTarget(...command.args);
-    if (target.kind !== 'service' && (flags.from !== undefined || flags.port !== undefined)) {
-      const client = target.kind === 'pod' ? target.name : 'client';
-      throw new Error(`--from and --port are for a Service, as in "explain web --from ${client}"`);
-    }
     const works = await (target.kind === 'address'
       ? runForAddress(host, flags, target)
       : (target.kind === 'pod' ? runForPod : runForService)(host, flags, target));
@@ -63,7 +64,35 @@ async function runForService(host: Host, flags: ExplainFlags, target: ExplainTar
   return explanation.works;
 }
 
+async function runForPodToPod(
+  host: Host,
+  flags: ExplainFlags,
+  target: ExplainTarget,
+  from: NameArgument,
+): Promise<boolean> {
+  const typed = flags.port ?? target.port;
+  const port = typed === undefined ? undefined : parsePodPort(typed);
+  const { connect } = await import('../kube/client');
+  const { gatherPodToPod } = await import('./explain/pod-to-pod/gather');
+  const { explainPodToPod } = await import('./explain/pod-to-pod/judge');
+  const { drawPodToPod } = await import('./explain/pod-to-pod/draw');
+
+  const client = await connect(flags, host.env);
+  const namespace = target.namespace ?? flags.namespace ?? client.defaultNamespace;
+  const { facts, ...pods } = await gatherPodToPod(
+    client,
+    { namespace, name: target.name },
+    { name: from.name, namespace: from.namespace ?? flags.namespace ?? namespace },
+  );
+  const explanation = explainPodToPod({ ...pods, port }, facts);
+  await print(host, flags, explanation, drawPodToPod);
+  return explanation.works;
+}
+
 async function runForPod(host: Host, flags: ExplainFlags, target: ExplainTarget): Promise<boolean> {
+  if (flags.from !== undefined) return runForPodToPod(host, flags, target, parsePodName(flags.from));
+  if ((flags.port ?? target.port) !== undefined)
+    throw new Error(`a pod's port needs a client, as in "explain pod/${target.name}:8080 --from client"`);
   const { connect } = await import('../kube/client');
   const { gatherPod } = await import('./explain/pod/gather');
   const { explainPod } = await import('./explain/pod/judge');
@@ -77,6 +106,8 @@ async function runForPod(host: Host, flags: ExplainFlags, target: ExplainTarget)
 }
 
 async function runForAddress(host: Host, flags: ExplainFlags, target: AddressTarget): Promise<boolean> {
+  if ((flags.from ?? flags.port) !== undefined)
+    throw new Error('--from and --port are for a Service or a pod, as in "explain web --from client"');
   const { connect } = await import('../kube/client');
   const { gatherAddress } = await import('./explain/address/gather');
   const { explainAddress } = await import('./explain/address/judge');

@@ -1,6 +1,7 @@
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
 import type { AttachmentLookup } from '../../diagnosis/duplicate-addresses';
 import type { PodInfo } from '../../diagnosis/objects/pod';
+import type { ServiceInfo } from '../../diagnosis/objects/service';
 import type {
   AddressPool,
   EndpointSlice,
@@ -13,10 +14,15 @@ import type { Networks } from '../../model/api/pod-network';
 import type { Labels } from '../../model/selector';
 import type { DaemonStates } from './daemons';
 import type { PodFacts } from './pods';
+import type { PolicyFacts } from './policies';
 import type { Problem } from '../../model/problem';
 
 /** What `status` and `explain` know of a cluster. An optional part is absent if the user may not read it. */
-export interface ClusterFacts {
+export interface ClusterFacts extends PolicyFacts {
+  /** The one that was asked for. Absent: all. */
+  readonly namespace?: string;
+  /** Those of that namespace that opted in. */
+  readonly services: readonly ServiceInfo[];
   /** By namespace. Of a namespace that wasn't asked for, only those with a secondary network. */
   readonly pods: ReadonlyMap<string, readonly PodFacts[]>;
   /** The only namespace whose pods the user may list. Absent: all. */

@@ -6,6 +6,7 @@ import type { KubeClient } from '../../kube/client';
 import {
   keyOf,
   type EndpointSlice,
+  type MultiNetworkPolicy,
   type NetworkAttachmentDefinition,
   type Service,
 } from '../../kube/objects';
@@ -20,6 +21,7 @@ import { readDaemons } from './daemons';
 import type { ClusterFacts } from './facts';
 import { judgeLimits } from './limits';
 import { readPod, type PodFacts } from './pods';
+import { type PolicyFacts, readPeers, readPolicies } from './policies';
 import { gatherBackends } from './reported-addresses';
 
 export type Lister = Pick<KubeClient, 'list' | 'listEach'>;
@@ -32,6 +34,7 @@ export async function gatherFacts(
   client: Lister,
   namespace: string | undefined,
   services: readonly Service[],
+  clientNamespace?: string,
 ): Promise<ClusterFacts> {
   const slices = new Map<string, EndpointSlice[]>();
   const metadataOnly = { metadataOnly: true };
@@ -61,7 +64,11 @@ export async function gatherFacts(
   const known =
     podNetworks === undefined || (podNetworks?.length && !labels) ? undefined : (podNetworks ?? []);
   const served = optedIn.flatMap((service) => trimService(service) ?? []);
+  const isRestricted = served.some(({ intent }) => intent.served && intent.visibility);
   const facts = {
+    namespace,
+    services: served,
+    ...(await gatherPolicies(client, [namespace, clientNamespace], isRestricted)),
     ...pods,
     slices,
     ...attachments,
@@ -104,6 +111,29 @@ async function gatherPods(
   };
   const all = await (own === undefined ? list() : ifAllowed(list()));
   return all ? { pods: all } : { pods: await list(own), podsOnlyFrom: own };
+}
+
+/** The PeerSlices may be large, and are read only if a policy or a restricted Service needs them. */
+async function gatherPolicies(
+  client: Lister,
+  namespaces: readonly (string | undefined)[],
+  isRestricted: boolean,
+): Promise<PolicyFacts> {
+  const list = (namespace?: string): Promise<MultiNetworkPolicy[] | undefined> =>
+    ifAllowed(client.list(Resources.policies, { namespace }).catch(withoutCrd([])));
+  const all = await list();
+  const own = all ? [] : [...new Set(namespaces)].filter((namespace) => namespace !== undefined);
+  const lists = await Promise.all(own.map(list));
+  const objects = all ?? lists.flatMap((each) => each ?? []);
+  const slices =
+    isRestricted || objects.length > 0
+      ? await ifAllowed(client.list(Resources.peerSlices).catch(withoutCrd([])))
+      : [];
+  return {
+    policies: readPolicies(objects),
+    policiesFrom: all ? 'all' : new Set(own.filter((_, index) => lists[index])),
+    peers: slices && readPeers(slices),
+  };
 }
 
 async function gatherBalancers(

@@ -98,9 +98,17 @@ export function parseTarget(...words: readonly string[]): ExplainTarget {
   if (words.length > (isKind(words[0] ?? '') ? 2 : 1))
     throw new Error(`${quote(words.join(' '))} is more than one name: a client goes after --from`);
   const text = words.join('/');
-  return /^\s*(po|pods?)\//i.test(text)
-    ? { kind: 'pod', ...parsePodName(text) }
-    : { kind: 'service', ...parseServiceTarget(text) };
+  if (!/^\s*(po|pods?)\//i.test(text)) return { kind: 'service', ...parseServiceTarget(text) };
+  const [, name = text, port] = /^([^:]*):(.*)$/.exec(text) ?? [];
+  return { kind: 'pod', ...parsePodName(name), port };
+}
+
+/** Reads a pod's `port[/protocol]`, by number or name. */
+export function parsePodPort(text: string): string {
+  const typed = text.trim().toLowerCase();
+  const [, port = ''] = /^([-a-z0-9]+)(?:\/(?:tcp|udp|sctp))?$/.exec(typed) ?? [];
+  if (/[a-z]/.test(port) || (Number(port) >= 1 && Number(port) <= 65_535)) return typed;
+  throw new Error(`${quote(text)} names no port: write it as 8080, 53/udp or http`);
 }
 
 /** Reads `[node/]name`. */

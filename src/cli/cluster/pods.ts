@@ -1,3 +1,4 @@
+import { type PeerPod, trimPeerPod } from '../../diagnosis/objects/peer-pod';
 import { trimPod, type PodInfo, requestsOf } from '../../diagnosis/objects/pod';
 import type { Pod } from '../../kube/objects';
 import { type Address, parseAddresses } from '../../model/net/address';
@@ -30,6 +31,8 @@ export interface PodFacts {
   readonly networkStatus?: string;
   /** The pod as the controller sees it. Absent until it has a sandbox, and once it has finished. */
   readonly running?: PodInfo;
+  /** The pod as a policy's peer. Absent while its agent has listed no address in its condition. */
+  readonly peer?: PeerPod;
   /** The entries of its `network-status`, while it runs. */
   readonly interfaces: readonly NetworkStatusEntry[];
   /** Its agent's latest report, however old. */
@@ -58,6 +61,7 @@ export function readPod(pod: Pod): PodFacts {
     ...requestsOf(metadata),
     ...defaultNetworkOf(pod),
     running,
+    peer: trimPeerPod(pod),
     interfaces: running && !spec?.hostNetwork ? interfacesOf(pod, primaryAddresses) : [],
     report:
       running && parsePodReport(metadata.annotations?.[Annotation.PodStatus], metadata.uid, primaryAddresses),

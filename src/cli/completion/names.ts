@@ -100,6 +100,12 @@ async function paths(lookup: NameLookup, usual: Resource): Promise<string[]> {
 async function ports({ client, signal, namespace, args }: NameLookup): Promise<string[]> {
   const target = parseTarget(...args);
   const name = { namespace: target.namespace ?? namespace, name: target.name };
+  if (target.kind === 'pod') {
+    const containers = (await client.get(Resources.pods, name, signal))?.spec?.containers ?? [];
+    return containers
+      .flatMap((container) => container.ports ?? [])
+      .flatMap(({ containerPort, name }) => [String(containerPort), ...(name ? [name] : [])]);
+  }
   const service = await client.get(Resources.services, name, signal);
   return (service?.spec?.ports ?? []).flatMap(({ port, name }) => [String(port), ...(name ? [name] : [])]);
 }

@@ -83,7 +83,7 @@ async function examine(
       records,
       snapshot,
     );
-    const differences = isUnprogrammed ? ["it has none of its networks' Services"] : broken;
+    const differences = isUnprogrammed ? ["it has none of its networks' Services or policies"] : broken;
     return { containerId, name, differences, outdated, fingerprint };
   } catch (error) {
     return {

@@ -1,11 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { AgentClient } from '../../agent/socket/client';
+import { keyOf } from '../../kube/objects';
 import { unlessAbsent } from '../../linux/optional-files';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { type JsonObject, objectInJson } from '../../model/typed-json';
 import { UnusableFile } from '../../state/files';
 import type { StateLayout } from '../../state/layout';
 import { pluginLogFiles } from '../../state/plugin-log';
+import { readAllRecords } from '../../state/records';
 import { Snapshot } from '../../state/snapshot';
 import type { AttachmentSnapshot, NodeSnapshot } from '../../state/snapshot-format';
 
@@ -48,6 +50,7 @@ export function gatherState(layout: StateLayout): StateFacts {
       return attachment ? [[name, attachment] as const] : [];
     }),
   );
+  readPolicyFiles(layout, snapshot, node, ifUsable);
   const networks = new Set([...attachments.values()].map(({ network }) => network));
   return {
     agent: reply ? 'answers' : existsSync(layout.agentSocket) ? 'silent' : 'absent',
@@ -58,6 +61,23 @@ export function gatherState(layout: StateLayout): StateFacts {
     unusable,
     failures: readFailures(layout),
   };
+}
+
+/** Only to find those that can't be used. */
+function readPolicyFiles(
+  layout: StateLayout,
+  { policy }: Snapshot,
+  node: NodeSnapshot | undefined,
+  ifUsable: (read: () => unknown) => unknown,
+): void {
+  const namespaces = node?.policyNamespaces ?? [];
+  if (namespaces.length === 0) return;
+  for (const namespace of namespaces) ifUsable(() => policy.policiesIn(namespace));
+  const pods = readAllRecords(layout).records.flatMap(({ pod }) => pod ?? []);
+  for (const pod of new Map(pods.map((each) => [keyOf(each), each])).values())
+    ifUsable(() => policy.labelsOf(pod));
+  // Any query reads every file of peers.
+  ifUsable(() => policy.peersOf({ network: '', selector: '' }));
 }
 
 function readFailures({ root }: StateLayout): PluginFailure[] {

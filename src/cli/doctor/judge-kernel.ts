@@ -27,6 +27,19 @@ const IPTABLES = {
   NETFILTER_XT_MATCH_RECENT: 'session affinity',
 };
 
+/** Whichever data plane carries the Services. */
+const POLICIES = {
+  NF_TABLES_INET: 'network policies and visibility',
+  NFT_CT: 'network policies and visibility',
+  NF_TABLES_BRIDGE: 'network policies on bridged guests',
+  BRIDGE_NETFILTER: 'network policies on bridged guests',
+};
+/** The agent has tried, which also finds a module that was built and isn't installed. */
+const UNFILTERED = {
+  none: ['any pod', 'nf_tables, nft_ct and nft_counter'],
+  pods: ['a bridged guest', "nftables' bridge family (CONFIG_NF_TABLES_BRIDGE)"],
+} as const;
+
 export function checkKernel({ kernel, state }: Pick<NodeFacts, 'kernel' | 'state'>): CheckResult {
   const { release, backend, failure, options } = kernel;
   if (backend === undefined) {
@@ -38,7 +51,11 @@ export function checkKernel({ kernel, state }: Pick<NodeFacts, 'kernel' | 'state
     );
   }
   const wanted = state.node?.backend ?? backend;
-  const problems = Object.entries({ ...COMMON, ...(wanted === 'nftables' ? NFTABLES : IPTABLES) })
+  const problems = Object.entries({
+    ...COMMON,
+    ...POLICIES,
+    ...(wanted === 'nftables' ? NFTABLES : IPTABLES),
+  })
     .filter(([option]) => options && !options.has(option))
     .map(([option, loss]) =>
       (loss === 'all' ? error : warning)(
@@ -55,6 +72,12 @@ export function checkKernel({ kernel, state }: Pick<NodeFacts, 'kernel' | 'state
         "Run doctor in the agent's pod, or install iptables on the node",
       ),
     );
+  }
+  const support = state.node?.policySupport ?? 'bridges';
+  if (support !== 'bridges' && state.node?.policyNamespaces?.length) {
+    const [what, modules] = UNFILTERED[support];
+    const cause = `The agent found that the kernel can't enforce network policies or visibility on ${what}`;
+    problems.push(warning('KernelModuleMissing', cause, `Load ${modules}, and restart the agent`));
   }
   const caveat = options ? '' : '; no config on the node says which options it has';
   return check('Kernel', `Linux ${release} runs ${backend}${caveat}`, ...problems);

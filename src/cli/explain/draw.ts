@@ -6,6 +6,8 @@ import { align } from '../output/table';
 import { drawTree, type Tree } from '../output/tree';
 import { count, listPorts, socketAddress, some } from '../output/words';
 import { mayBreakConnections, type Explanation } from './judge';
+import type { StepsOutcome } from './outcome';
+import { drawConnections } from './policy/draw';
 import type { PortalReport } from './steps/outside';
 import type { Path, PathBackend } from './paths';
 
@@ -26,6 +28,7 @@ export function drawExplanation(explanation: Explanation, { wide, columns }: Dra
           children: waysIn.map((portal) => portalTree(portal, wide)),
         })
       : [],
+    drawConnections(explanation.connections, wide),
     drawChecks(wide ? steps : steps.map(shortened), columns),
     conclusion(explanation, columns),
   );
@@ -124,7 +127,7 @@ function portalTree(portal: PortalReport, wide: boolean): Tree {
 }
 
 /** It ends in what wasn't checked, as a switch or a firewall can break a path whose every check passes. */
-function conclusion({ failure, steps, confirmed, unchecked }: Explanation, columns: number): Line[] {
+export function conclusion({ failure, steps, confirmed, unchecked }: StepsOutcome, columns: number): Line[] {
   const lines = (tone: Tone, text: string): Line[] => wrap(text, columns).map((row) => [toned(tone, row)]);
   if (failure) return lines('bad', `Broken at step "${failure.step}": ${failure.reason}.`);
   const reasons = [...new Set(steps.flatMap(({ problems }) => problems.map(({ reason }) => reason)))];

@@ -1,5 +1,6 @@
 import type { KubeClient } from '../../kube/client';
 import { Resources } from '../../kube/resources';
+import { readServiceIntent } from '../../model/service/intent';
 import { mayListPods, type ClusterFacts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
 import { likelyMeant, type NameArgument } from '../cluster/names';
@@ -29,8 +30,13 @@ async function gatherRequest(
   from: Required<NameArgument> | undefined,
 ): Promise<[ExplainRequest, ClusterFacts]> {
   const service = await client.get(Resources.services, target);
+  const gather = (namespace?: string): Promise<ClusterFacts> =>
+    gatherFacts(client, namespace, service ? [service] : [], from?.namespace);
+  // Its own slices may list another namespace's pods, whose Services decide which of their ports are closed.
+  const intent = service && from && readServiceIntent(service);
+  const isWide = intent?.served && intent.backends.from === 'slices';
   const [facts, pod] = await Promise.all([
-    gatherFacts(client, target.namespace, service ? [service] : []),
+    isWide ? ifAllowed(gather()).then((all) => all ?? gather(target.namespace)) : gather(target.namespace),
     from && client.get(Resources.pods, from),
   ]);
   if (!service) throw await notFound(client, 'services', target);

@@ -18,25 +18,19 @@ import { checkNetwork, checkPort, checkService, checkUnserved } from './steps/se
 import { addressesOn, clientLinks, type ExplainRequest, type ExplainContext, contextOf } from './context';
 import { checkChanges, uncheckableSteps } from './steps/unchecked';
 import { checkVisibility } from './steps/visibility';
-import type { Problem } from '../../model/problem';
+import { outcomeOf, type StepsOutcome } from './outcome';
+import type { ConnectionReport, PolicyStep } from './policy/step';
+import { checkOutsidePolicies, checkServicePolicies, DENIED_AT_OUTSIDE_ADDRESS } from './steps/policies';
 
-export interface Explanation {
+export interface Explanation extends StepsOutcome {
   readonly service: string;
   readonly network?: string;
   readonly client?: { readonly pod: string; readonly node?: string; readonly addresses: readonly string[] };
-  /** No step fails. */
-  readonly works: boolean;
-  /** Moreover, nothing went unchecked but what Byway can never see. */
-  readonly confirmed: boolean;
-  /** What the steps left unchecked. */
-  readonly unchecked: readonly string[];
-  /** The first step that fails. */
-  readonly failure?: Problem & { readonly step: string };
-  /** Up to that one. */
-  readonly steps: readonly CheckResult[];
   /** As published, whether or not the client gets that far. */
   readonly paths: readonly Path[];
   readonly waysIn: readonly PortalReport[];
+  /** Those that the steps for policies judged, if anything filters one of them. */
+  readonly connections: readonly ConnectionReport[];
 }
 
 /** Whether a warning bears on connections to the Service's own addresses, as they are made now. */
@@ -47,6 +41,7 @@ export function mayBreakConnections(reason: string): boolean {
     INVALID_JSON,
     CLIENT_ADDRESS_NOT_KEPT,
     ADDRESS_NOT_RESERVED,
+    DENIED_AT_OUTSIDE_ADDRESS,
   ].includes(reason);
 }
 
@@ -55,11 +50,10 @@ export function explain(request: ExplainRequest, facts: ClusterFacts): Explanati
   const context = contextOf(request, facts);
   const paths = context ? pathsOf(context) : [];
   const waysIn = context ? reportPortals(context) : [];
-  const { checked, uncheckable } = context
+  const { checked, uncheckable, policies } = context
     ? stepsOf(context, paths, waysIn)
-    : { checked: [checkUnserved(service, facts)], uncheckable: [] };
-  const failed = checked.find(({ verdict }) => verdict === 'failed');
-  const steps = failed ? checked.slice(0, checked.indexOf(failed) + 1) : [...checked, ...uncheckable];
+    : { checked: [checkUnserved(service, facts)], uncheckable: [], policies: [] };
+  const outcome = outcomeOf(checked, uncheckable);
   const links = context ? clientLinks(context) : [];
   return {
     service: keyOf(service.metadata),
@@ -69,13 +63,12 @@ export function explain(request: ExplainRequest, facts: ClusterFacts): Explanati
       node: client.nodeName,
       addresses: addressesOn(links),
     },
-    works: !failed,
-    confirmed: !failed && checked.every((step) => step.unchecked.length === 0),
-    unchecked: [...new Set(steps.flatMap((step) => step.unchecked.map(({ what }) => what)))],
-    failure: failed?.problems[0] && { step: failed.name, ...failed.problems[0] },
-    steps,
+    ...outcome,
     paths,
     waysIn,
+    connections: policies.flatMap(({ step, connections }) =>
+      outcome.steps.includes(step) ? connections : [],
+    ),
   };
 }
 
@@ -84,20 +77,26 @@ function stepsOf(
   context: ExplainContext,
   paths: readonly Path[],
   waysIn: readonly PortalReport[],
-): { checked: CheckResult[]; uncheckable: CheckResult[] } {
+): { checked: CheckResult[]; uncheckable: CheckResult[]; policies: PolicyStep[] } {
   const used = usedBackends(context, paths);
   const backends =
     context.intent.backends.from === 'slices'
       ? [checkOwnSlices]
       : [checkSelector, checkPods, checkReadiness, checkTargetPorts, checkController];
+  const [inside, outside] = [
+    checkServicePolicies(context, used),
+    checkOutsidePolicies(context, used, waysIn),
+  ];
   const checked = [
     ...[checkService, checkNetwork, checkClient].map((step) => step(context)),
     checkAddresses(context, used),
     ...[checkClientLink, checkVisibility, checkPort, ...backends].map((step) => step(context)),
     checkRoute(context, paths),
     checkBackendLinks(context, used),
+    inside?.step,
     checkOutside(context, waysIn),
     checkGateways(context, waysIn),
+    outside?.step,
     checkRules(context),
     checkAgents(context),
   ];
@@ -109,5 +108,6 @@ function stepsOf(
   return {
     checked: checked.filter((step) => step !== undefined),
     uncheckable: uncheckable.filter((step) => step !== undefined),
+    policies: [inside, outside].filter((step) => step !== undefined),
   };
 }

@@ -18,6 +18,9 @@ const REPEATING_REASONS = [
   'DuplicateAddress',
   'NotProgrammed',
   'AddressesNotReleased',
+  'PolicyNotEnforced',
+  'PolicyTooLarge',
+  'NamespaceLimitExceeded',
 ];
 const MAX_OF_ONE_REASON = 3;
 

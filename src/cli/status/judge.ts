@@ -20,11 +20,12 @@ import {
   type PoolReport,
 } from '../cluster/balancer-reports';
 import type { PodFacts } from '../cluster/pods';
+import { mayListPolicies } from '../cluster/policies';
 import { age } from '../output/words';
 import type { StatusFacts } from './gather';
 import { multusProblems } from './multus';
 import { networkWarnings, reportNetworks, type NetworkReport } from './networks';
-import { podProblems, podsIn, reportRefusals } from './pods';
+import { podProblems, podsIn, policyProblems, reportRefusals } from './pods';
 import { reportRanges, type RangeReport } from './ranges';
 import { reportService, type ServiceReport } from './services';
 import type { Problem } from '../../model/problem';
@@ -45,7 +46,7 @@ export interface StatusReport {
   readonly claims: readonly ClaimReport[];
   /** Running pods whose next start namespace isolation would refuse. */
   readonly refusedPods: readonly RefusedPod[];
-  /** Of the installation, and of pods. */
+  /** Of the installation, of policies and of pods. */
   readonly problems: readonly Problem[];
   /** What the user may not read. */
   readonly hidden: readonly string[];
@@ -65,11 +66,13 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
     ...networkWarnings(facts, networks),
     ...ipam.problems,
     ...refusals.problems,
+    ...policyProblems(facts, namespace),
     ...podProblems(facts, namespace),
   ];
   const parts = {
     [`Leases in ${SYSTEM_NAMESPACE}`]: facts.daemons,
     PodNetworks: facts.podNetworks,
+    MultiNetworkPolicies: mayListPolicies(facts, namespace ?? ''),
     PodAddresses: gathered.podAddresses,
     AddressPools: facts.pools,
     LoadBalancers: facts.balancers,

@@ -5,6 +5,7 @@ import type { ClusterFacts } from '../cluster/facts';
 import { refusalProblems, refusedPods, type RefusedPod } from '../cluster/isolation';
 import type { PodFacts } from '../cluster/pods';
 import { deadLink, observe } from '../cluster/pod-reports';
+import { policyWarnings, unenforcedPolicy } from '../cluster/policies';
 import type { Problem } from '../../model/problem';
 
 /** The pods of the namespace that was asked for, or with `undefined` of all. */
@@ -35,6 +36,12 @@ export function reportRefusals(
   };
 }
 
+export function policyProblems(facts: ClusterFacts, namespace: string | undefined): Problem[] {
+  return [...facts.policies]
+    .flatMap(([name, policies]) => (name === (namespace ?? name) ? policies : []))
+    .flatMap((policy) => policyWarnings(facts, policy));
+}
+
 /** All are warnings, as the exit code is about Byway. A pod that it can't program makes its agent behind. */
 export function podProblems(facts: ClusterFacts, namespace: string | undefined): Problem[] {
   const pods = podsIn(facts, namespace);
@@ -53,9 +60,10 @@ export function podProblems(facts: ClusterFacts, namespace: string | undefined):
     const dead = report.links
       .flatMap((link) => deadLink(pod, link) ?? [])
       .map((each) => withSeverity('warning', each));
-    if (report.problem === undefined) return dead;
+    const found = [...dead, unenforcedPolicy(pod) ?? []].flat();
+    if (report.problem === undefined) return found;
     const cause = `The rules of ${keyOf(pod)} are not as planned: ${report.problem.replace(/\.$/, '')}`;
-    return [...dead, warning('NotProgrammed', cause, `Run "byway doctor --node ${pod.nodeName ?? ''}"`)];
+    return [...found, warning('NotProgrammed', cause, `Run "byway doctor --node ${pod.nodeName ?? ''}"`)];
   });
   return [...new Map(duplicates).values(), ...reported];
 }

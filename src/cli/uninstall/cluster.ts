@@ -10,6 +10,7 @@ import { some } from '../output/words';
 import { gatherUninstall, listIfServed, type UninstallFacts } from './gather';
 import { helmCommand, type HelmRelease, helmReleaseOf } from './helm-release';
 import { describeIstioRestart } from './istio';
+import { describeKeptPolicies } from './kept-policies';
 import { describeKeptServices } from './kept-services';
 import { OWN_RESOURCES } from './objects';
 import { type Obstacle, obstaclesIn } from './obstacles';
@@ -52,18 +53,20 @@ export async function uninstallCluster(host: Host, flags: ClusterUninstallFlags)
       'Nothing stands in the way.',
       ...listed,
       ...describeIstioRestart(facts),
+      ...describeKeptPolicies(facts),
       ...describeKeptServices(facts.services),
     ]);
     return;
   }
   // First too, since the steps may wait for long.
-  if (flags.wait) say(host, describeIstioRestart(facts));
+  if (flags.wait) say(host, [...describeIstioRestart(facts), ...describeKeptPolicies(facts)]);
   await takeSteps(host, client, flags, !isHook && !release);
   say(host, [
     ...(doomed.length > 0 ? ['These objects went with their CRDs:', ...doomed] : []),
     ...describeEnd(facts),
     ...describeIstioRestart(facts),
     ...(release && !isHook ? [`Remove the release too: ${helmCommand('uninstall', release)}`] : []),
+    ...describeKeptPolicies(facts),
     ...describeKeptServices(facts.services),
   ]);
 }
@@ -98,7 +101,7 @@ function stop(host: Host, { helmRevision }: ClusterUninstallFlags, lines: readon
 
 function describeRefusal(
   obstacles: readonly Obstacle[],
-  { daemonSet, services }: UninstallFacts,
+  { daemonSet, services, policies }: UninstallFacts,
   { helmRevision }: ClusterUninstallFlags,
   release: HelmRelease | undefined,
 ): string[] {
@@ -124,7 +127,7 @@ function describeRefusal(
       `  ${helmCommand('rollback', release, String(helmRevision))}`,
     );
   }
-  return [...lines, ...describeKeptServices(services)];
+  return [...lines, ...describeKeptPolicies({ policies }), ...describeKeptServices(services)];
 }
 
 async function describeOwnObjects(client: KubeClient): Promise<string[]> {

@@ -10,6 +10,7 @@ import { podKeyOf } from '../../model/api/pod-address';
 import { Networks, readPodNetwork } from '../../model/api/pod-network';
 import { runtimeUidOf } from '../../model/api/runtime-uid';
 import { usesBywayIpam } from '../../model/npwg/ipam';
+import { ifAllowed } from '../cluster/gather';
 import { type PodFacts, readPod } from '../cluster/pods';
 
 export const AGENTS = { namespace: SYSTEM_NAMESPACE, name: 'byway-agent' };
@@ -49,16 +50,19 @@ export interface UninstallFacts {
   readonly networks: Networks;
   readonly attachmentsNamingByway: readonly string[];
   readonly attachmentsUsingIpam: readonly string[];
+  /** Each MultiNetworkPolicy's `namespace/name`. Absent if the user may not list them. */
+  readonly policies?: readonly string[];
 }
 
 export async function gatherUninstall(client: KubeClient): Promise<UninstallFacts> {
   const daemonSet = await client.get(Resources.daemonSets, AGENTS);
-  const [nodes, pods, services, networks, attachments, ...inOwnNamespaces] = await Promise.all([
+  const [nodes, pods, services, networks, attachments, policies, ...inOwnNamespaces] = await Promise.all([
     gatherNodes(client),
     gatherPods(client),
     client.list(Resources.services, { labelSelector: `${Label.ProxyName}=${PROXY_NAME}` }),
     gatherNetworks(client),
     listIfServed(client, Resources.attachments),
+    ifAllowed(listIfServed(client, Resources.policies, { metadataOnly: true })),
     ...OWN_NAMESPACES.map((namespace) => client.list(Resources.services, { namespace })),
   ]);
   return {
@@ -71,6 +75,7 @@ export async function gatherUninstall(client: KubeClient): Promise<UninstallFact
       .filter(({ metadata }) => OWN_NAMESPACES.includes(metadata.namespace))
       .map(({ metadata }) => keyOf(metadata)),
     networks,
+    policies: policies?.map(({ metadata }) => keyOf(metadata)),
     attachmentsNamingByway: attachments
       .filter(({ spec }) => callsByway(spec?.config))
       .map(({ metadata }) => keyOf(metadata)),

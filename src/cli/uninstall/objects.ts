@@ -85,7 +85,7 @@ export async function undoController(client: KubeClient): Promise<void> {
   for (const resource of OWN_RESOURCES) await patchAll(client, resource, withoutFinalizer);
 }
 
-/** The attachments' CRD stays: Multus and users' objects need it. */
+/** The CRDs of attachments and MultiNetworkPolicies stay: other programs and users' objects need them. */
 export async function deleteDefinitions(client: KubeClient): Promise<void> {
   for (const resource of OWN_RESOURCES)
     await client.delete(Resources.definitions, { name: definitionNameOf(resource) });

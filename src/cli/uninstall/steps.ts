@@ -76,7 +76,7 @@ export class UninstallSteps {
     const limit = AbortSignal.any([this.signal, AbortSignal.timeout(NAMESPACE_WAIT_MS)]);
     const left = await this.#poll(() => this.#remaining(Resources.namespaces, OWN_NAMESPACES), limit);
     this.say(
-      `removed the daemons, rights and policies${left.length > 0 ? '; the namespaces are still terminating' : ', and the namespaces'}`,
+      `removed the daemons, rights and admission policies${left.length > 0 ? '; the namespaces are still terminating' : ', and the namespaces'}`,
     );
   }
 

@@ -7,7 +7,9 @@ import { drawTable, type Column } from '../../output/table';
 import { shortList, some } from '../../output/words';
 import type { ServiceReport } from '../../status/services';
 import { SERVICES } from '../../status/tables';
+import { POLICY_DENIED } from '../policy/step';
 import type { PodExplanation, PodInterface } from './judge';
+import type { SelectingPolicy } from './policies';
 import type { BackedService } from './services';
 
 const MAX_ROWS = 30;
@@ -23,6 +25,12 @@ const INTERFACES: Column<PodInterface>[] = [
   { title: 'LINK', cell: ({ link }) => link && toned(isDead(link) ? 'bad' : 'good', link) },
 ];
 
+const POLICIES: Column<SelectingPolicy>[] = [
+  { title: 'POLICY', cell: ({ name }) => name },
+  { title: 'NETWORK', cell: ({ attachment }) => attachment },
+  { title: 'ISOLATES', cell: ({ isolates }) => isolates.join() },
+];
+
 const REACHES: Column<ServiceReport>[] = [{ title: 'REACHES', cell: keyOf }, ...SERVICES.slice(1)];
 
 const BACKS: Column<BackedService>[] = [
@@ -36,7 +44,7 @@ const BACKS: Column<BackedService>[] = [
 ];
 
 export function drawPodExplanation(explanation: PodExplanation, { wide, columns }: DrawOptions): Line[] {
-  const { pod, node, gatewayOf, networks, reaches, backs, steps } = explanation;
+  const { pod, node, gatewayOf, networks, policies, reaches, backs, steps } = explanation;
   const table = <Row>(shape: Column<Row>[], rows: readonly Row[], none: string): Line[] => {
     const shown = wide ? rows : rows.slice(0, MAX_ROWS);
     const rest = toned('faint', `and ${rows.length - shown.length} more, which -o wide shows`);
@@ -48,6 +56,7 @@ export function drawPodExplanation(explanation: PodExplanation, { wide, columns 
   return paragraphs(
     [['Pod ', toned('strong', pod), node ? ` on ${node}` : '']],
     drawTable(INTERFACES, networks, wide),
+    policies.length > 0 ? table(POLICIES, policies, '') : [],
     gatewayOf === undefined
       ? paragraphs(
           table(REACHES, worstFirst, 'It reaches no Service by a secondary network.'),
@@ -61,7 +70,7 @@ export function drawPodExplanation(explanation: PodExplanation, { wide, columns 
 
 /** A Service that is closed to the pod is as its owner wants it. */
 function rank({ state }: ServiceReport): number {
-  return state === 'NotVisible' ? 2 : Number(state === 'Ready');
+  return state === 'NotVisible' || state === POLICY_DENIED ? 2 : Number(state === 'Ready');
 }
 
 function conclusion({ pod, failure, reaches, unchecked }: PodExplanation, columns: number): Line[] {

@@ -8,6 +8,7 @@ import { observe } from '../../cluster/pod-reports';
 import type { ServiceReport } from '../../status/services';
 import { linkOf } from '../link-problems';
 import type { PodContext } from './gather';
+import { selectingPolicies, type SelectingPolicy } from './policies';
 import { backedServices, reachedServices, type BackedService } from './services';
 import { podSteps } from './steps';
 
@@ -31,6 +32,7 @@ export interface PodExplanation {
   readonly works: boolean;
   readonly failure?: Problem & { readonly step: string };
   readonly networks: readonly PodInterface[];
+  readonly policies: readonly SelectingPolicy[];
   readonly reaches: readonly ServiceReport[];
   readonly backs: readonly BackedService[];
   readonly steps: readonly CheckResult[];
@@ -53,6 +55,7 @@ export function explainPod(context: PodContext): PodExplanation {
     works: !failed,
     failure: failed?.problems[0] && { step: failed.name, ...failed.problems[0] },
     networks: interfacesOf(context),
+    policies: selectingPolicies(context),
     reaches,
     backs,
     steps,

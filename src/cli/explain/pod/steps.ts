@@ -19,6 +19,7 @@ import { notAsPlanned } from '../steps/client-link';
 import { checkAgentOn } from '../steps/slices-and-agents';
 import type { PodContext } from './gather';
 import { checkIpam, whyNoAddress } from './ipam';
+import { checkPodPolicies } from './policies';
 import type { BackedService } from './services';
 
 export function podSteps(context: PodContext, backs: readonly BackedService[]): CheckResult[] {
@@ -34,6 +35,7 @@ export function podSteps(context: PodContext, backs: readonly BackedService[]): 
     checkNetworks(context),
     ...checkIpam(context),
     ...(isAttached ? attached() : []),
+    ...checkPodPolicies(context),
     ...checkServices(context, backs),
   ];
 }

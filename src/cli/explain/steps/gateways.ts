@@ -86,7 +86,7 @@ function excludedClient(
   });
 }
 
-function outsidePortals(waysIn: readonly PortalReport[]): PortalReport[] {
+export function outsidePortals(waysIn: readonly PortalReport[]): PortalReport[] {
   return waysIn.filter(({ type }) => type !== 'ClusterIP' && type !== 'Headless');
 }
 

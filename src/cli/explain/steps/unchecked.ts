@@ -17,7 +17,7 @@ export function uncheckableSteps(context: ExplainContext, backends: readonly Use
     check(
       'Firewalls',
       undefined,
-      unchecked("the pods' own firewalls, routes and policy rules", 'Byway reads only its own rules'),
+      unchecked("the pods' own firewalls, routes and routing rules", 'Byway reads only its own rules'),
     ),
   ];
 }
