@@ -9,12 +9,12 @@ import { explain, type Explanation } from './judge';
 import { LAST_CHANGE, lastChangeMs, waitForRenewal } from './lease-renewal';
 import type { ExplainRequest } from './context';
 
-type ServiceTarget = Required<NameArgument> & { readonly port?: string };
+type ServiceArgument = Required<NameArgument> & { readonly port?: string };
 
 /** Looks a second time if the client's agent has yet to show that it outlived the Service's last change. */
 export async function gatherExplanation(
   client: KubeClient,
-  target: ServiceTarget,
+  target: ServiceArgument,
   from: Required<NameArgument> | undefined,
 ): Promise<Explanation> {
   const [request, facts] = await gatherRequest(client, target, from);
@@ -26,7 +26,7 @@ export async function gatherExplanation(
 
 async function gatherRequest(
   client: KubeClient,
-  target: ServiceTarget,
+  target: ServiceArgument,
   from: Required<NameArgument> | undefined,
 ): Promise<[ExplainRequest, ClusterFacts]> {
   const service = await client.get(Resources.services, target);

@@ -46,13 +46,24 @@ export async function startCliEnv() {
       );
     },
     /** Writes the agent's report on pod `p<n>`: by default, that its one link is as `network-status` has it. */
-    async observe(t, n, { problem = undefined, ...link } = {}) {
+    async observe(t, n, { problem = undefined, policyProblem = undefined, ...link } = {}) {
       const { uid } = (await api.get(t.path('pods', `p${n}`))).metadata;
       const { state = 'up', addresses = [`192.168.0.${n}`, `fd00::${n}`] } = link;
       const carries = state === 'up' ? addresses.map((each) => (each.includes(':') ? 'IPv6' : 'IPv4')) : [];
       const links = [{ attachment: `${t.name}/net`, interface: 'net1', state, addresses, carries, ...link }];
-      const annotations = { 'byway.dev/pod-status': JSON.stringify({ uid, links, problem }) };
+      const annotations = { 'byway.dev/pod-status': JSON.stringify({ uid, links, problem, policyProblem }) };
       await t.patch('pods', `p${n}`, { metadata: { annotations } });
+    },
+    /** Writes the condition in which the agent lists the addresses of pod `p<n>`. */
+    async listAddresses(t, n, attachment = `${t.name}/net`, given = [`192.168.0.${n}`, `fd00::${n}`]) {
+      const message = JSON.stringify({ links: [{ attachment, given }] });
+      const status = { conditions: [{ type: 'byway.dev/Addresses', status: 'True', message }] };
+      await api.request(
+        'PATCH',
+        t.path('pods', `p${n}/status`),
+        { status },
+        'application/strategic-merge-patch+json',
+      );
     },
     /** A tenant with the Service `web`, its backends p1 and p2, and the client p9, all as their agents should see them. */
     async shop(service = {}, backend = {}) {

@@ -39,7 +39,7 @@ shop/p9 on n1, at 192.168.0.9 and fd00::9
   expect(stdout).toMatch(/✓ Rules +t\d+\/p9 is programmed, by net1\n/);
   expect(stdout.split('\n').slice(-3)).toEqual([
     'Every step that was checked is in order.',
-    "Not checked: whether the backends listen on 8080/TCP; the network between n1 and n2; the pods' own firewalls, routes and policy rules; changes since the agents were last heard (0s ago); changes to Byway's rules since the last audit.",
+    "Not checked: whether the backends listen on 8080/TCP; the network between n1 and n2; the pods' own firewalls, routes and routing rules; changes since the agents were last heard (0s ago); changes to Byway's rules since the last audit.",
     '',
   ]);
 });
@@ -160,7 +160,9 @@ test.concurrent('it names visibility, and follows the DMZ label', async () => {
   await env.api.request('PATCH', `/api/v1/namespaces/${other.name}`, {
     metadata: { labels: { 'byway.dev/dmz': 'true' } },
   });
-  expect(await explain(t, ...args)).toMatchObject({ code: 0, works: true });
+  await expectBroken(t, args, 'Policies', 'PeerNotPublished', /visibility of Service .*Addresses lacks/);
+  await env.listAddresses(other, 7, `${t.name}/net`, ['192.168.0.7']);
+  await eventually(async () => expect(await explain(t, ...args)).toMatchObject({ code: 0, works: true }));
   await t.patch('services', 'web', { metadata: { annotations: { [VISIBILITY]: 'namespace' } } });
   await expectBroken(t, args, 'Visibility', 'NotVisible', /visibility is namespace/);
 });

@@ -11,6 +11,9 @@ const slice = {
 };
 const facts = {
   pods: new Map(),
+  services: [],
+  policies: new Map(),
+  policiesFrom: 'all',
   slices: new Map([['shop/web', [slice]]]),
   attachments: new Map([['shop/data', '']]),
   attachmentsFrom: 'all',

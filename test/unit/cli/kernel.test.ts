@@ -12,3 +12,26 @@ test("a missing option is an error only if the node's data plane can't do withou
     expect.stringMatching(/^warning: .*session affinity/),
   ]);
 });
+
+test('policies need nftables, whichever data plane carries the Services', () => {
+  expect(lacking('NF_TABLES_INET', 'iptables-legacy')).toEqual([
+    expect.stringMatching(/^warning: .*network policies/),
+  ]);
+  expect(lacking('BRIDGE_NETFILTER', 'nftables')).toEqual([
+    expect.stringMatching(/^warning: .*bridged guests/),
+  ]);
+});
+
+test.each([
+  ['none', ['shop'], [expect.stringContaining('nf_tables')]],
+  ['pods', ['shop'], [expect.stringContaining('bridge family')]],
+  ['bridges', ['shop'], []],
+  ['none', [], []],
+])(
+  'an agent that can filter %s, with policies in %j, needs modules',
+  (policySupport, policyNamespaces, cures) => {
+    const kernel = { release: '5.4', backend: 'nftables' };
+    const { problems } = checkKernel({ kernel, state: { node: { policySupport, policyNamespaces } } });
+    expect(problems.map(({ cure }) => cure)).toEqual(cures);
+  },
+);
