@@ -1,5 +1,6 @@
 import type { KubeClient } from '../../kube/client';
 import { Resources } from '../../kube/resources';
+import { readServiceIntent } from '../../model/service/intent';
 import { mayListPods, type ClusterFacts } from '../cluster/facts';
 import { gatherFacts, ifAllowed } from '../cluster/gather';
 import { likelyMeant, type NameArgument } from '../cluster/names';
@@ -8,12 +9,12 @@ import { explain, type Explanation } from './judge';
 import { LAST_CHANGE, lastChangeMs, waitForRenewal } from './lease-renewal';
 import type { ExplainRequest } from './context';
 
-type ServiceTarget = Required<NameArgument> & { readonly port?: string };
+type ServiceArgument = Required<NameArgument> & { readonly port?: string };
 
 /** Looks a second time if the client's agent has yet to show that it outlived the Service's last change. */
 export async function gatherExplanation(
   client: KubeClient,
-  target: ServiceTarget,
+  target: ServiceArgument,
   from: Required<NameArgument> | undefined,
 ): Promise<Explanation> {
   const [request, facts] = await gatherRequest(client, target, from);
@@ -25,12 +26,17 @@ export async function gatherExplanation(
 
 async function gatherRequest(
   client: KubeClient,
-  target: ServiceTarget,
+  target: ServiceArgument,
   from: Required<NameArgument> | undefined,
 ): Promise<[ExplainRequest, ClusterFacts]> {
   const service = await client.get(Resources.services, target);
+  const gather = (namespace?: string): Promise<ClusterFacts> =>
+    gatherFacts(client, namespace, service ? [service] : [], from?.namespace);
+  // Its own slices may list another namespace's pods, whose Services decide which of their ports are closed.
+  const intent = service && from && readServiceIntent(service);
+  const isWide = intent?.served && intent.backends.from === 'slices';
   const [facts, pod] = await Promise.all([
-    gatherFacts(client, target.namespace, service ? [service] : []),
+    isWide ? ifAllowed(gather()).then((all) => all ?? gather(target.namespace)) : gather(target.namespace),
     from && client.get(Resources.pods, from),
   ]);
   if (!service) throw await notFound(client, 'services', target);
