@@ -99,7 +99,7 @@ export function describeMonitoring(cluster, scene) {
         expect(alerts.filter(({ labels }) => !onRates.includes(labels.alertname))).toMatchObject([
           {
             labels: { alertname: 'BywayServicesWithoutBackends' },
-            annotations: { summary: `Services without a backend on life: ${count}` },
+            annotations: { summary: `Services without a backend on ${tenant.namespace}: ${count}` },
           },
         ]);
       });

@@ -17,7 +17,7 @@ rules:
     resources: [services/status]
     verbs: [patch]
   - apiGroups: [k8s.cni.cncf.io]
-    resources: [network-attachment-definitions]
+    resources: [network-attachment-definitions, multi-networkpolicies]
     verbs: [list]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]

@@ -8,7 +8,7 @@ import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import { DMZ_PODS, podsOfNamespace } from '../../../model/policy/peer-selector';
 import type { Direction, Policy } from '../../../model/policy/policy';
 import type { PolicyInfo } from '../../../model/policy/read-policy';
-import { restrictedPorts, type ServiceTarget } from '../../../model/policy/target-ports';
+import { restrictedPorts, type TargetPorts } from '../../../model/policy/target-ports';
 import { slicesInUse } from '../../../model/service/slices-in-use';
 import { Memo } from '../../../proxy/memo';
 import { readSlice } from '../../../proxy/services/endpoint-slices';
@@ -25,8 +25,8 @@ export interface SelectingPolicies {
 }
 
 const selecting = new Memo<ClusterFacts, SelectingPolicies>();
-const targeting = new Memo<ClusterFacts, readonly ServiceTarget[]>();
-const restricted = new Memo<ClusterFacts, ReadonlyMap<string, readonly ServiceTarget[]>>();
+const targeting = new Memo<ClusterFacts, readonly TargetPorts[]>();
+const restricted = new Memo<ClusterFacts, ReadonlyMap<string, readonly TargetPorts[]>>();
 
 export function policiesOn(
   facts: ClusterFacts,
@@ -72,7 +72,7 @@ export function visibilityRules(
 }
 
 /** None unless one of them is restricted. */
-function targetsOn(facts: ClusterFacts, namespace: string, attachment: AttachmentName): ServiceTarget[] {
+function targetsOn(facts: ClusterFacts, namespace: string, attachment: AttachmentName): TargetPorts[] {
   const { networks } = facts;
   const services = facts.services
     .flatMap((service) => (service.namespace === namespace ? (targetingOf(service) ?? []) : []))
