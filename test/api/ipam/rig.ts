@@ -161,7 +161,7 @@ export async function startRig() {
       return name;
     },
     /** A pod's object and its first sandbox, before ADD. */
-    async pod(node, networks, { namespace = 'default', annotations = {}, ...metadata } = {}) {
+    async pod(node, networks, { namespace = 'default', annotations = {}, ports = [], ...metadata } = {}) {
       const sandbox = await node.sandbox(networks);
       const object = await api.request('POST', `/api/v1/namespaces/${namespace}/pods`, {
         metadata: {
@@ -169,7 +169,7 @@ export async function startRig() {
           annotations: { ...sandbox.annotations, ...annotations },
           ...metadata,
         },
-        spec: { nodeName: node.name, containers: [{ name: 'main', image: 'none' }] },
+        spec: { nodeName: node.name, containers: [{ name: 'main', image: 'none', ports }] },
       });
       return new PodSandbox(sandbox, api, object.metadata);
     },
