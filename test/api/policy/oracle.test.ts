@@ -24,6 +24,12 @@ afterAll(() => rig?.api.stop());
 
 const keyOf = ({ metadata }) => `${metadata.namespace ?? ''}/${metadata.name}`;
 
+async function repairsOfRules() {
+  const pages = await Promise.all(rig.nodes.map((node) => node.fetch('/metrics')));
+  const counts = pages.map((page) => /^byway_repairs_total\{what="rules"\} (\d+)$/m.exec(page)![1]);
+  return counts.reduce((sum, count) => sum + Number(count), 0);
+}
+
 class Run {
   readonly tally = { policies: 0, pods: 0, namespaces: 0, allowed: 0, dropped: 0 };
   readonly #random = new Random(SEED, 'policies');
@@ -102,16 +108,22 @@ class Run {
       const differences = cluster.connections.flatMap(({ title }, index) =>
         outcomes[index] === verdicts[index] ? [] : `${title}: ${outcomes[index]}, not ${verdicts[index]}`,
       );
-      if (differences.length > 0) throw new Error(this.#report(when, differences));
+      if (differences.length === 0) return;
+      const shown = differences.slice(0, MAX_DIFFERENCES_SHOWN).join('\n');
+      throw new Error(
+        this.#report(when, `${differences.length} connections differ from the oracle:\n${shown}`),
+      );
     }, PATIENCE);
+    // An audit may have corrected a wrong update during the wait.
+    const repairs = await repairsOfRules();
+    if (repairs > 0) throw new Error(this.#report(when, `audits repaired the rules ${repairs} times`));
     return verdicts;
   }
 
-  #report(when, differences) {
+  #report(when, problem) {
     const { policies, pods, namespaces } = this.#objects;
     return [
-      `With BYWAY_SEED=${SEED}, ${when}, ${differences.length} connections differ from the oracle:`,
-      ...differences.slice(0, MAX_DIFFERENCES_SHOWN),
+      `With BYWAY_SEED=${SEED}, ${when}, ${problem}`,
       'Policies:',
       ...policies.map((policy) => JSON.stringify(policy)),
       'Labels:',
@@ -132,7 +144,7 @@ test(
     await run.end();
 
     const { policies, pods, namespaces, allowed, dropped } = run.tally;
-    process.stderr.write(`seed ${SEED}: ${JSON.stringify(run.tally)}\n`);
+    if (process.env.BYWAY_ROUNDS) console.log(run.tally);
     expect(Math.min(policies, pods, namespaces)).toBeGreaterThan(0);
     expect(Math.min(allowed, dropped) / (allowed + dropped)).toBeGreaterThan(0.15);
   },
