@@ -7,7 +7,7 @@ import { allows } from './oracle';
 import { RandomPolicies } from './random-policies';
 import { startRig } from './rig';
 
-const ROUNDS = Number(process.env.BYWAY_ROUNDS ?? 8);
+const ROUNDS = Number(process.env.BYWAY_ROUNDS ?? 10);
 const SEED = Number(process.env.BYWAY_SEED ?? 1);
 const POLICY_NAMES = ['first', 'second', 'third'];
 /** Under some policies no label matters. */

@@ -61,7 +61,7 @@ export class RandomPolicies {
     // Without its namespace, an attachment of another namespace is one that doesn't exist.
     const bare = random.pick(JOINED).split('/')[1];
     const lists = [`${one},${another}`, ` ${other} , ${one} `, `missing, ${one}`];
-    return random.pick([one, one, one, one, one, ...lists, ...lists, other, bare, undefined]);
+    return random.pick([one, one, one, one, one, ...lists, ...lists, other, bare, bare, undefined]);
   }
 
   #rule(peers) {
@@ -109,11 +109,11 @@ export class RandomPolicies {
     const port = random.pick(PORTS);
     const name = PORT_NAMES[random.pick([protocol, protocol, protocol, 'TCP', 'UDP']) ?? 'TCP'];
     const ranges = [
-      { port, endPort: port + random.below(2) },
-      { port: random.pick([1, port]), endPort: random.pick([port, 65_535]) },
+      { port, endPort: port + random.pick([0, 1, 1, 2]) },
+      { port: random.pick([1, port]), endPort: random.pick([port, port, 65_535]) },
     ];
     const invalid = [{ port, endPort: port - 1 }, { port: name, endPort: port }, { endPort: port }];
-    const valid = [{}, { port }, { port }, { port: name }, { port: name }, { port: name }, ...ranges];
+    const valid = [{}, {}, { port }, { port }, { port: name }, { port: name }, { port: name }, ...ranges];
     return { protocol, ...random.pick(random.below(20) === 0 ? invalid : valid) };
   }
 
