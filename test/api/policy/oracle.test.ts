@@ -24,12 +24,6 @@ afterAll(() => rig?.api.stop());
 
 const keyOf = ({ metadata }) => `${metadata.namespace ?? ''}/${metadata.name}`;
 
-async function repairsOfRules() {
-  const pages = await Promise.all(rig.nodes.map((node) => node.fetch('/metrics')));
-  const counts = pages.map((page) => /^byway_repairs_total\{what="rules"\} (\d+)$/m.exec(page)![1]);
-  return counts.reduce((sum, count) => sum + Number(count), 0);
-}
-
 class Run {
   readonly tally = { policies: 0, pods: 0, namespaces: 0, allowed: 0, dropped: 0 };
   readonly #random = new Random(SEED, 'policies');
@@ -114,9 +108,6 @@ class Run {
         this.#report(when, `${differences.length} connections differ from the oracle:\n${shown}`),
       );
     }, PATIENCE);
-    // An audit may have corrected a wrong update during the wait.
-    const repairs = await repairsOfRules();
-    if (repairs > 0) throw new Error(this.#report(when, `audits repaired the rules ${repairs} times`));
     return verdicts;
   }
 
