@@ -11,7 +11,7 @@ export async function findPolicySupport(log: Logger): Promise<PolicySupport> {
   const netns = Netns.create();
   try {
     for (const support of hasNftables(netns) ? (['bridges', 'pods'] as const) : []) {
-      const links = [{ index: 2, filters: [closedFilter({ kind: 'ingress' })] }];
+      const links = [{ index: 2, filters: [closedFilter({ kind: 'ingress' })], addresses: [] }];
       try {
         applyPolicy(netns, undefined, {
           rules: { links, bridges: support === 'bridges' },

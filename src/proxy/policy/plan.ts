@@ -2,6 +2,8 @@
 import type { Address } from '../../model/net/address';
 import { contains } from '../../model/net/address-range';
 import { POD_POLICY_LIMITS } from '../../model/policy/limits';
+import { addressesOn, MAX_LISTED_ADDRESSES } from '../links/identity';
+import type { KernelLinks } from '../links/topology';
 import { Memo } from '../memo';
 import { closedFilter, type Filter, isSinglePort, type PeerSource, sourcesOf } from './filter';
 import { type PeerGroup, peerKeyOf } from './peers';
@@ -11,7 +13,16 @@ import type { NamespacePolicies, PolicyView } from './view';
 /** All that stays the same while peers come and go. */
 export interface PolicyRules {
   /** A new connection must pass each of its link's filters for its direction. */
-  readonly links: readonly { readonly index: number; readonly filters: readonly Filter[] }[];
+  readonly links: readonly {
+    readonly index: number;
+    readonly filters: readonly Filter[];
+    readonly addresses: readonly Address[];
+  }[];
+  /**
+   * In a pod on several networks. Linux takes a packet for any of its addresses by any link, so one that comes by
+   * another of these for a link's `addresses` must pass that link's filters too.
+   */
+  readonly allLinks?: readonly number[];
   /** Whether frames are filtered that the pod bridges to a guest. */
   readonly bridges: boolean;
 }
@@ -35,21 +46,26 @@ interface SharedRules {
 }
 
 const sharedRules = new Memo<NamespacePolicies, SharedRules>();
+const ownRules = new Memo<KernelLinks, Memo<NamespacePolicies, SharedRules>>();
 const sources = new Memo<PolicyRules, readonly PeerSource[]>();
 const narrowed = new Memo<PeerSource, WeakMap<PeerGroup, PeerGroup>>();
 
 /** Absent if there is nothing that the kernel can filter. */
-export function planPolicy({ namespace, links }: PodSelection, view: PolicyView): PolicyPlan | undefined {
-  const present = links.flatMap(({ link, selection }) => (link ? { index: link.index, selection } : []));
+export function planPolicy(selected: PodSelection, view: PolicyView): PolicyPlan | undefined {
+  const { namespace, kernel, allLinks } = selected;
+  const present = selected.links.flatMap(({ link, selection }) => (link ? { link, selection } : []));
   if (present.length === 0 || view.support === 'none') return undefined;
-  const key = [...new Set(present.map(({ index, selection }) => `${index} ${selection.key}`))].join();
-  const shared = sharedRules.get(namespace, key, () => {
-    const filtered = [...new Set(present.map(({ index }) => index))].map((index) => ({
-      index,
-      filters: [...new Set(present.flatMap((each) => (each.index === index ? each.selection.filters : [])))],
+  const key = [...new Set(present.map(({ link, selection }) => `${link.index} ${selection.key}`))].join();
+  // Rules that have a pod's own addresses are kept only for as long as its links are.
+  const known = allLinks ? ownRules.get(kernel, allLinks.join(), () => new Memo()) : sharedRules;
+  const shared = known.get(namespace, key, () => {
+    const links = [...new Set(present.map(({ link }) => link))].map((link) => ({
+      index: link.index,
+      filters: [...new Set(present.flatMap((each) => (each.link === link ? each.selection.filters : [])))],
+      addresses: allLinks ? addressesOn(link, kernel).slice(0, MAX_LISTED_ADDRESSES) : [],
     }));
-    const rules = { links: filtered, bridges: view.support === 'bridges' };
-    const closed = filtered.map(({ index, filters }) => ({ index, filters: filters.map(closedFilter) }));
+    const rules = { links, allLinks, bridges: view.support === 'bridges' };
+    const closed = links.map((link) => ({ ...link, filters: link.filters.map(closedFilter) }));
     return {
       rules,
       closed: { ...rules, links: closed },

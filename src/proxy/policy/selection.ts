@@ -38,6 +38,9 @@ export interface PodSelection {
   readonly namespace: NamespacePolicies;
   /** Only those that something selects. */
   readonly links: readonly SelectedLink[];
+  readonly kernel: KernelLinks;
+  /** The indexes of all its secondary links, if those are on several networks. */
+  readonly allLinks?: readonly number[];
   /** The node hasn't seen the pod, which some policy may select. It is isolated as if all did. */
   readonly lacksLabels: boolean;
 }
@@ -60,7 +63,8 @@ export function selectPolicies(
   if (!namespace) return undefined;
   const labels = view.policy.labelsOf(pod);
   const known = ofPods.get(namespace, 0, () => new Memo());
-  const links = placesOf(records, kernel, view, namespace).flatMap(({ network, ...place }) => {
+  const places = placesOf(records, kernel, view, namespace);
+  const links = places.flatMap(({ network, ...place }) => {
     const given = place.recorded?.identity?.addresses ?? [];
     const addresses = [...given, ...(place.link ? addressesOn(place.link, kernel) : [])];
     const selection = known.get(labels ?? UNKNOWN_POD, `${network} ${addresses.join()}`, () =>
@@ -69,7 +73,9 @@ export function selectPolicies(
     return selection.filters.length > 0 ? { ...place, selection } : [];
   });
   const lacksLabels = !labels && links.some(({ selection }) => selection.policies.length > 0);
-  return links.length > 0 ? { namespace, links, lacksLabels } : undefined;
+  const isOnSeveral = places.some(({ network }) => network !== places[0]?.network);
+  const allLinks = isOnSeveral ? [...new Set(places.flatMap(({ link }) => link?.index ?? []))] : undefined;
+  return links.length > 0 ? { namespace, links, kernel, allLinks, lacksLabels } : undefined;
 }
 
 /** Each link with each network that it may be on. */

@@ -69,6 +69,20 @@ test('only pods that something selects are published, from their ADD until they 
   await expectPeers(t, []);
 });
 
+test("peers follow their namespace's labels", async () => {
+  const t = await env.tenant();
+  await peer(t, 1, '192.168.0.1');
+  const from = [{ namespaceSelector: { matchLabels: { team: t.name } } }];
+  await api.apply([policy('team', { network: 'net', ingress: [{ from }] })], t.name);
+  for (const [team, addresses] of [
+    [t.name, ['192.168.0.1']],
+    [null, []],
+  ]) {
+    await api.request('PATCH', `/api/v1/namespaces/${t.name}`, { metadata: { labels: { team } } });
+    await expectPeers(t, addresses);
+  }
+});
+
 test("a CRD that is there stays as it is, and policies say when Byway's own is missing", async () => {
   const path = `${DEFINITIONS}/multi-networkpolicies.k8s.cni.cncf.io`;
   const { metadata } = await api.request('PATCH', path, { spec: { names: { categories: ['all'] } } });

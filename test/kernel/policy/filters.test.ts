@@ -6,7 +6,7 @@ import { eventually } from '../../support/eventually';
 import { BywayNode, type Pod } from '../proxy/rig/byway';
 import { describeEachDataplane } from '../proxy/rig/matrix';
 import { Namespace } from '../proxy/rig/namespace';
-import { cidrOf, OTHER_TARGET_PORT, TARGET_PORT } from '../proxy/rig/network';
+import { cidrOf, Network, OTHER_TARGET_PORT, TARGET_PORT } from '../proxy/rig/network';
 import { TestService } from '../proxy/rig/objects';
 import { connect, sendSctpInit } from '../proxy/rig/packets';
 import { kernelState } from '../proxy/rig/state';
@@ -121,6 +121,18 @@ describe.each(FAMILIES)('%s', (family) => {
     await enforce(pod, [{ egress: [{ to: [{ ipBlock: { cidr: two } }], ports: [{ port: 'web' }] }] }]);
     await expectFate(false, pod.namespace, one);
     await expectFate(true, pod.namespace, two, { port: OTHER_TARGET_PORT });
+  });
+
+  test("a link's address is closed also by way of the pod's other network", async () => {
+    const [pod, other] = await Promise.all([server(), Network.create(12)]);
+    await pod.attach(other, 'net2');
+    await other.namespace.ip(`route add ${addressOf(pod)} via ${pod.addresses.net2[family]}`);
+    await expectFate(true, other.namespace, addressOf(pod));
+    await enforce(pod, [CLOSED]);
+    await expectFate(false, other.namespace, addressOf(pod));
+    await expectFate(true, other.namespace, pod.addresses.net2[family]);
+    expect(await pod.namespace.sh('nft list table inet byway-policy')).toContain('iif @secondary-links');
+    await other.namespace.close();
   });
 
   test('SCTP is allowed by its own protocol and port', async () => {

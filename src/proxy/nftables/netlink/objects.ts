@@ -40,8 +40,9 @@ export const Field = {
   port: { number: 13, bytes: 2 },
   /** Typed as a mark, because nft 1.0.6 crashes on listing a plain integer. */
   index: { number: 19, bytes: 4 },
+  link: { number: 20, bytes: 4 },
   trafficClass: { number: 23, bytes: 4 },
-} as const satisfies Record<Family | 'protocol' | 'port' | 'index' | 'trafficClass', FieldType>;
+} as const satisfies Record<Family | 'protocol' | 'port' | 'index' | 'link' | 'trafficClass', FieldType>;
 
 export interface NamedSet {
   readonly name: string;

@@ -1,4 +1,5 @@
 /** The policy section's two tables, less the elements that follow the peers. */
+import { type Address, familyOf } from '../../../model/net/address';
 import { DIRECTIONS, type Direction } from '../../../model/policy/policy';
 import { bridgeMarkOf, MARK_MASK } from '../../marks';
 import { Memo } from '../../memo';
@@ -12,9 +13,11 @@ import {
   ct,
   CT_STATE,
   destinationPort,
+  differs,
   equals,
   hasAnyBit,
   icmpType,
+  ip,
   isFamily,
   isIn,
   masked,
@@ -25,6 +28,8 @@ import {
 } from '../netlink/expressions';
 import {
   type Expression,
+  Field,
+  type FilledSet,
   hexOf,
   hostWord,
   type NftChain,
@@ -50,11 +55,13 @@ export type DropCounts = Readonly<Partial<Record<FilterKind, number>>>;
 interface Passage {
   readonly direction: Direction;
   readonly index: number;
+  readonly addresses: readonly Address[];
   readonly filters: readonly Filter[];
   /** What the bridge table gives its frames until they are judged. Absent once the marks have run out. */
   readonly mark: number | undefined;
 }
 
+const LINKS = 'secondary-links';
 const PROTOCOL = { IGMP: '02', ICMPv6: '3a' } as const;
 const ETH_P_ARP = '0806';
 /** Multicast listeners and neighbour discovery up to the advertisement, and MLDv2's report. */
@@ -75,10 +82,10 @@ export function policyTablesOf(rules: PolicyRules): PolicyTables {
       filtersOf(rules).map((each, at) => [each, new FilterRules(each, `${each.kind}-${at}`)]),
     );
     const passages = rules.links
-      .flatMap(({ index, filters: all }) =>
+      .flatMap(({ filters: all, ...link }) =>
         DIRECTIONS.map((direction) => ({
+          ...link,
           direction,
-          index,
           filters: all.filter((each) => directionOf(each) === direction),
         })),
       )
@@ -99,7 +106,7 @@ export function policyTablesOf(rules: PolicyRules): PolicyTables {
           ...DIRECTIONS.map(exemptions),
           ...parts.map(({ chain }) => chain),
         ],
-        sets: parts.flatMap(({ sets }) => sets),
+        sets: [...parts.flatMap(({ sets }) => sets), ...(rules.allLinks ? [linkSet(rules.allLinks)] : [])],
       },
       bridge: rules.bridges ? bridgeRules(passages) : { chains: [], sets: [] },
       peerSets: parts.flatMap(({ peerSets }) => peerSets),
@@ -141,15 +148,29 @@ function baseChains(passages: readonly Passage[]): NftChain[] {
         return kinds.flatMap((kind) => matches[kind]).map((match) => ({ expressions: [...match, judge] }));
       });
   return [
-    filterChain(
-      'filter-prerouting',
-      'prerouting',
-      PRIORITY.afterConntrack,
-      rulesFor('ingress', 'own', 'bridged'),
-    ),
+    filterChain('filter-prerouting', 'prerouting', PRIORITY.afterConntrack, [
+      ...passages.flatMap(byOtherLinks),
+      ...rulesFor('ingress', 'own', 'bridged'),
+    ]),
     filterChain('filter-forward', 'forward', PRIORITY.filter, rulesFor('egress', 'bridged')),
     filterChain('filter-postrouting', 'postrouting', PRIORITY.afterFilter, rulesFor('egress', 'own')),
   ];
+}
+
+function linkSet(indexes: readonly number[]): FilledSet {
+  return { name: LINKS, key: [Field.link], elements: indexes.map((index) => [hostWord(index)]) };
+}
+
+function byOtherLinks(passage: Passage): NftRule[] {
+  return (passage.direction === 'ingress' ? passage.addresses : []).map((address) => ({
+    expressions: [
+      differs(meta('iif'), hostWord(passage.index)),
+      isIn([meta('iif')], LINKS),
+      isFamily(familyOf(address)),
+      equals(ip(familyOf(address), 'daddr'), address),
+      verdict({ code: 'jump', chain: chainOf(passage) }),
+    ],
+  }));
 }
 
 function linkChain(passage: Passage, jumps: readonly NftRule[]): NftChain {
