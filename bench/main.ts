@@ -3,6 +3,7 @@ import { availableParallelism, loadavg } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import { task } from '../build/task';
 import { describeError } from '../src/model/errors';
+import type { Scale } from './cluster/workload';
 import { add } from './experiments/add';
 import { addAffinity } from './experiments/add-affinity';
 import { addNothing } from './experiments/add-nothing';
@@ -12,6 +13,7 @@ import { connect } from './experiments/connect';
 import { delay } from './experiments/delay';
 import { failover } from './experiments/failover';
 import { ipam, ipamMacvlan } from './experiments/ipam';
+import { policy } from './experiments/policy';
 import { ready } from './experiments/ready';
 import { start } from './experiments/start';
 import type { ExperimentName } from './measurements';
@@ -37,6 +39,7 @@ const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   allocate,
   ipam,
   'ipam-macvlan': ipamMacvlan,
+  policy,
 };
 const NEIGHBOUR_LIMIT = 'net.ipv4.neigh.default.gc_thresh3';
 const NEIGHBOURS_NEEDED = 16_384;
@@ -70,8 +73,13 @@ function earlierResults({ save, rows }: Options, hardware: Hardware): Results {
 }
 
 async function measure(session: Session, run: Row, shrink: number): Promise<Results> {
-  const { services, endpoints, pods } = run.scale;
-  const scale = { services: Math.ceil(services / shrink), endpoints, pods: Math.ceil(pods / shrink) };
+  const shrunk = (of: keyof Scale): number => Math.ceil(run.scale[of] / shrink);
+  const scale = {
+    ...run.scale,
+    services: shrunk('services'),
+    pods: shrunk('pods'),
+    policies: shrunk('policies'),
+  };
   const samples = new Samples();
   await EXPERIMENTS[run.experiment](session, scale, samples);
   const measuredAt = new Date().toISOString();

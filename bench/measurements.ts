@@ -1,6 +1,7 @@
 import { WITHOUT_AFFINITY } from './experiments/add-affinity';
 import { FEW_IN_USE, SMALL_SUBNET } from './experiments/allocate';
 import { HOST_LOCAL } from './experiments/ipam';
+import { SLICE_CHANGE, WITHOUT_POLICIES } from './experiments/policy';
 import type { SHAPES } from './cluster/large-services';
 import { KUBE_PROXIES } from './cluster/proxies';
 
@@ -16,7 +17,8 @@ export type ExperimentName =
   | 'failover'
   | 'ipam'
   | 'ipam-macvlan'
-  | 'allocate';
+  | 'allocate'
+  | 'policy';
 
 /** One quantity that an experiment measures, at whatever scale. */
 export interface Measurement {
@@ -130,6 +132,42 @@ export const ALLOCATE_HUGE: Measurement = {
   work: 'Allocation in a /64',
   quantity: 'huge',
   peers: [SMALL_SUBNET],
+};
+export const POLICY_CHANGE: Measurement = {
+  name: 'policy-change',
+  work: "Peer's label written → enforced",
+  experiment: 'policy',
+  quantity: 'change',
+  unit: 'ms',
+  peers: [SLICE_CHANGE],
+};
+export const POLICY_ADD: Measurement = {
+  ...POLICY_CHANGE,
+  name: 'policy-add',
+  work: 'Own share of ADD with policies',
+  quantity: 'add',
+  peers: [WITHOUT_POLICIES],
+};
+export const POLICY_CONNECT: Measurement = {
+  ...POLICY_ADD,
+  name: 'policy-connect',
+  work: 'Connect through a ClusterIP with policies',
+  quantity: 'connect',
+  unit: 'µs',
+};
+export const POLICY_POD_CONNECT: Measurement = {
+  ...POLICY_CONNECT,
+  name: 'policy-pod-connect',
+  work: 'Connect between two pods with policies',
+  quantity: 'pod-connect',
+};
+export const POLICY_RESIDENT: Measurement = {
+  name: 'policy-resident',
+  work: "Agent's resident memory",
+  experiment: 'policy',
+  quantity: 'resident',
+  unit: 'MiB',
+  peers: [],
 };
 export const PEAK: Measurement = {
   name: 'peak',

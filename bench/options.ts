@@ -6,7 +6,7 @@ export interface Options {
   readonly rows: readonly Row[];
   readonly proxies: readonly Proxy[];
   readonly quick: boolean;
-  /** Divides the numbers of Services and pods. */
+  /** Divides the numbers of Services, pods and policies. */
   readonly shrink: number;
   /** Only the whole work, with every contender, is saved. */
   readonly save: boolean;
@@ -27,7 +27,7 @@ export function parseOptions(args: readonly string[]): Options {
     )
     .option(
       '--shrink <divisor>',
-      'fewer Services and pods, to try the benchmark itself; saves nothing',
+      'fewer Services, pods and policies, to try the benchmark itself; saves nothing',
       divisor,
     )
     .addHelpText(

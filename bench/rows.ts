@@ -1,5 +1,6 @@
 import * as measurements from './measurements';
 import type { Measurement } from './measurements';
+import { PEERS_PER_POLICY } from './cluster/policies';
 import type { Scale } from './cluster/workload';
 
 /** Rows with the same experiment and scale come from one run of it. */
@@ -13,13 +14,16 @@ const at = (services: number, more: Partial<Scale> = {}): Scale => ({
   services,
   endpoints: 10,
   pods: 1,
+  policies: 0,
   ...more,
 });
 const CROWDED = at(1000, { pods: 250 });
 const BURST = at(10, { pods: 500 });
+const FILTERED = at(100, { pods: 100, policies: 500 });
 
 function row(measurement: Measurement, scale: Scale, target?: Row['target']): Row {
-  const { services, endpoints, pods } = scale;
+  const { services, endpoints, pods, policies } = scale;
+  if (policies > 0) return { ...measurement, name: `${measurement.name}-${policies}`, scale, target };
   const name = [
     measurement.name,
     services,
@@ -56,6 +60,10 @@ export const HEADLINES: readonly Row[] = [
   })),
   row(measurements.CONNECT, at(5000), { ratio: 1.15 }),
   row(measurements.CONNECT_BARE, at(5000)),
+  row(measurements.POLICY_CHANGE, FILTERED, { ratio: 2 }),
+  row(measurements.POLICY_ADD, FILTERED, { ratio: 1.2 }),
+  row(measurements.POLICY_CONNECT, FILTERED, { ratio: 1.2 }),
+  row(measurements.POLICY_POD_CONNECT, FILTERED, { ratio: 1.2 }),
   row(measurements.RESIDENT, CROWDED, { ratio: 1.25 }),
   row(measurements.CGROUP, CROWDED),
   row(measurements.PEAK, at(1000), { worst: 45 }),
@@ -94,6 +102,13 @@ export const GROWTH: readonly Growth[] = [
     measurements.RESIDENT,
     measurements.CGROUP,
   ]),
+  ...tenfold('policies', FILTERED, [
+    measurements.POLICY_CHANGE,
+    measurements.POLICY_ADD,
+    measurements.POLICY_CONNECT,
+    measurements.POLICY_POD_CONNECT,
+    measurements.POLICY_RESIDENT,
+  ]),
 ];
 
 export const GROWTH_ROWS = GROWTH.flatMap(({ from, to }) => [from, to]);
@@ -102,9 +117,11 @@ export const ROWS = [...HEADLINES, ...GROWTH_ROWS].filter(
   ({ name }, index, all) => all.findIndex((other) => other.name === name) === index,
 );
 
-export function describeScale({ services, endpoints, pods }: Scale): string {
+export function describeScale({ services, endpoints, pods, policies }: Scale): string {
+  const peers = (policies * PEERS_PER_POLICY).toLocaleString('en');
   return [
     `${services.toLocaleString('en')} Service${services === 1 ? '' : 's'}${endpoints === 10 ? '' : ` of ${endpoints} endpoints`}`,
     ...(pods > 1 ? [`${pods} pods`] : []),
+    ...(policies > 0 ? [`${policies.toLocaleString('en')} policies`, `${peers} peers`] : []),
   ].join(', ');
 }

@@ -18,6 +18,7 @@ import * as work from './workload';
 export class BenchCluster {
   /** Byway's side only. */
   readonly controller: BywayDaemon;
+  readonly #backend: Host;
   #filled = { services: 0, endpoints: 0 };
 
   private constructor(
@@ -26,6 +27,7 @@ export class BenchCluster {
     readonly meterPath: string,
   ) {
     this.controller = new BywayDaemon(api.site, 'controller', [EXECUTABLE, 'controller']);
+    this.#backend = new Host(api.site, 'backend');
   }
 
   static async start(side: work.Side): Promise<BenchCluster> {
@@ -91,10 +93,15 @@ export class BenchCluster {
     await this.api.request('DELETE', `${work.PODS}?gracePeriodSeconds=0&fieldSelector=spec.nodeName=${node}`);
   }
 
+  /** Has every backend answer at this port. */
+  async serve(port: number): Promise<void> {
+    await new Daemon(this.#backend, `meter-${port}`).start([this.meterPath, 'serve', `${port}`]);
+  }
+
   async #startBackend(): Promise<void> {
     const { site } = this.api;
     await site.ip(`link add ${DATA_BRIDGE} up type bridge mcast_snooping 0`);
-    const host = new Host(site, 'backend');
+    const host = this.#backend;
     await host.powerOn();
     await host.plugIn(DATA_BRIDGE, 'eth0', [`${work.Link.backend}/${work.Link.prefix}`]);
     // It also takes the ClusterIPs, so that a connection which nothing translated is refused at once.
@@ -102,7 +109,7 @@ export class BenchCluster {
       (cidr) => `route add local ${cidr} dev lo`,
     );
     await host.ip(...own, `route add ${work.PRIMARY_SUBNET} via ${work.Link.node(1)}`);
-    await new Daemon(host, 'meter').start([this.meterPath, 'serve', `${BACKEND_PORT}`]);
+    await this.serve(BACKEND_PORT);
   }
 
   async #startByway(): Promise<void> {

@@ -8,6 +8,8 @@ export interface Scale {
   readonly endpoints: number;
   /** Clients on the node. */
   readonly pods: number;
+  /** MultiNetworkPolicies. Each comes with four peers. */
+  readonly policies: number;
 }
 
 /** Byway and its peers have a cluster each, so that neither has to read the other's objects. */
@@ -35,7 +37,7 @@ export const PRIMARY_SUBNET = '10.244.0.0/16';
 
 export const range = (count: number): number[] => Array.from({ length: count }, (_, index) => index);
 
-function addressAt(first: number, second: number, offset: number): string {
+export function addressAt(first: number, second: number, offset: number): string {
   return [first, second + (offset >> 16), (offset >> 8) & 255, offset & 255].join('.');
 }
 

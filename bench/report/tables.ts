@@ -4,7 +4,12 @@ import type { Result } from './result';
 import type { Results, Saved } from './saved-results';
 import { factor, figure, ratioOf, verdictOf } from './format';
 
-export const GROWN = { services: 'Services', endpoints: 'Endpoints', pods: 'Pods' };
+export const GROWN = {
+  services: 'Services',
+  endpoints: 'Endpoints',
+  pods: 'Pods',
+  policies: 'Policies and peers',
+};
 
 export const titleOf = ({ work, scale }: Row): string =>
   scale.services > 1 ? `${work}, ${describeScale(scale)}` : work;
