@@ -14,7 +14,7 @@ export const NAMESPACES = 10;
 export const PEERS_PER_POLICY = 4;
 /** Every local pod may reach the one peer that has the label `release`, at the port of its value. */
 export const RELEASE_PORTS = { blue: BACKEND_PORT, green: BACKEND_PORT + 1 } as const;
-/** Beyond the endpoints that the experiment uses, and outside the wide selector. */
+/** It and the next peer are outside the wide selector. */
 export const RELEASED_PEER = 2 * NAMESPACES;
 
 const POLICY_API = 'k8s.cni.cncf.io/v1beta1';

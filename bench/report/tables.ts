@@ -8,7 +8,7 @@ export const GROWN = {
   services: 'Services',
   endpoints: 'Endpoints',
   pods: 'Pods',
-  policies: 'Policies and peers',
+  policies: 'Policies with their peers',
 };
 
 export const titleOf = ({ work, scale }: Row): string =>
