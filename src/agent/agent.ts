@@ -30,6 +30,7 @@ import { PodAnnotations } from './pods/pod-annotations';
 import { SandboxManager } from './pods/sandbox-manager';
 import { PolicyEnforcement } from './policy/enforcement';
 import { PolicyCache } from './policy/policy-cache';
+import { StaleConditions } from './policy/stale-conditions';
 import { findPolicySupport } from './policy/support';
 import { checkSocketPath, PluginSocket } from './socket/server';
 import { stateLayoutOf } from './state-path';
@@ -111,6 +112,7 @@ async function serve(
     serviceCache,
     context.policies,
     new PolicyEnforcement(context, sandboxManager),
+    new StaleConditions(context, sandboxManager),
     links,
     sandboxManager,
     snapshotWriter,

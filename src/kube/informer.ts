@@ -158,7 +158,15 @@ export class Informer<T extends object, Raw extends KubeObject = KubeObject> ext
     if (this.#absent) return true;
     const name = definitionNameOf(this.#options.resource);
     try {
-      return (await this.#client.get(Resources.definitions, { name }, signal)) === undefined;
+      const definition = await this.#client.get(Resources.definitions, { name }, signal);
+      const version = this.#options.resource.apiVersion.split('/')[1];
+      const isOthers = definition?.spec.versions?.every((each) => each.name !== version) === true;
+      if (isOthers)
+        this.#log.warn(
+          { version },
+          'ignoring a resource whose definition lacks the version that Byway reads',
+        );
+      return definition === undefined || isOthers;
     } catch (error) {
       // Deleting a CRD deletes its objects first, so without the right to ask, a filled cache speaks against it.
       return isApiError(error, 403) && this.size === 0;

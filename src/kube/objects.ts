@@ -25,7 +25,10 @@ export type Draft<T extends KubeObject> = Omit<T, 'metadata'> & {
 
 export type Condition = Wire<Api.V1Condition>;
 export type ConfigMap = Namespaced<Api.V1ConfigMap>;
-export type CustomResourceDefinition = KubeObject & { spec: object; status?: { conditions?: Condition[] } };
+export type CustomResourceDefinition = KubeObject & {
+  spec: { versions?: { name: string }[] };
+  status?: { conditions?: Condition[] };
+};
 export type DaemonSet = Namespaced<Api.V1DaemonSet>;
 export type EndpointSlice = Namespaced<Api.V1EndpointSlice>;
 export type Event = Namespaced<Api.CoreV1Event>;

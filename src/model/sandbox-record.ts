@@ -60,7 +60,7 @@ export interface SandboxRecord {
   readonly netns: NetnsIdentity & { readonly path: string };
   /** Absent while unknown: under Multus with the agent down. The agent then fills it in. */
   readonly links?: readonly RecordedLink[];
-  /** For `observed`: `links` as the plugin found them, which no later `network-status` changes. */
+  /** Where Multus attached: each of `links` as the plugin or the agent first found it, which no later `network-status` changes. */
   readonly observedLinks?: readonly RecordedLink[];
   /** For `attached`: the whole value of the pod's `network-status`, primary network first. */
   readonly networkStatus?: readonly object[];

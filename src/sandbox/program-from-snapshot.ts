@@ -1,6 +1,8 @@
 /** Programming a pod without the agent. The caller holds the container's lock, unless a frozen agent has it. */
 import { CniCode, CniError } from '../attach/cni-error';
 import type { Netns } from '../linux/netns';
+import { LOOPBACK_INDEX } from '../linux/rtnetlink/links';
+import { PRIMARY } from '../model/net/interface-name';
 import type { SandboxRecord } from '../model/sandbox-record';
 import { DATAPLANE_NAMES } from '../proxy/dataplane';
 import { desiredState, gatewayPodOf, policySelectionOf } from '../proxy/desired-state';
@@ -45,11 +47,17 @@ export async function programFromSnapshot(
 }
 
 /** For an ADD. A pod that runs already is isolated instead, as if every policy selected it. */
-export function requireLabels(netns: Netns, records: readonly SandboxRecord[], snapshot: Snapshot): void {
-  if (!policySelectionOf(records, readLinks(netns), snapshot)?.lacksLabels) return;
+export function requireKnownPod(netns: Netns, records: readonly SandboxRecord[], snapshot: Snapshot): void {
+  const kernel = readLinks(netns);
+  const namespace = records.find(({ pod }) => pod)?.pod?.namespace;
+  const lacksLinks =
+    records.some(({ links }) => links === undefined) &&
+    kernel.links.some(({ name, index, up }) => up && name !== PRIMARY && index !== LOOPBACK_INDEX) &&
+    snapshot.policy.policiesIn(namespace ?? '')?.policies.length;
+  if (!lacksLinks && !policySelectionOf(records, kernel, snapshot)?.lacksLabels) return;
   throw new CniError(
     CniCode.TryAgainLater,
-    "the pod's namespace has a MultiNetworkPolicy for its network, and this node doesn't know the pod's labels. " +
+    `a MultiNetworkPolicy or a restricted Service may select the pod, and this node doesn't know its ${lacksLinks ? 'networks' : 'labels'}. ` +
       "The pod starts once Byway's agent runs and reaches the API server",
   );
 }

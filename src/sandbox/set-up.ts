@@ -100,12 +100,12 @@ async function installServices(
   const { records } = readRecords(layout, containerId);
   const ours = records.find((record) => record.ifname === ifname && record.createdAt === createdAt);
   if (reclaimed === 'removed' || ours?.phase !== 'ready') throw new Error('the pod was deleted meanwhile');
-  const { programFromSnapshot, requireLabels } = await import('./program-from-snapshot');
+  const { programFromSnapshot, requireKnownPod } = await import('./program-from-snapshot');
   // A call is too short for the optimising compiler to pay off: without it, an ADD with 1,000 Services takes 9 MiB and
   // 110 ms of processor time less. After the import, as V8 rejects a code cache that was made under other flags.
   (await import('node:v8')).setFlagsFromString('--no-opt');
   const snapshot = new Snapshot(layout);
-  requireLabels(netns, records, snapshot);
+  requireKnownPod(netns, records, snapshot);
   await programFromSnapshot(netns, lock, records, snapshot);
 }
 

@@ -46,6 +46,7 @@ const isPeerSelector = shape<PeerSelector>({
   id: isString,
   namespaces: (value) => isString(value) || isSelector(value),
   pods: isSelector,
+  across: oneOf(undefined, true),
 });
 const isBlock = shape<IpBlock>({ cidr: isPrefix, except: listOf(isPrefix) });
 const areRules = listOf(

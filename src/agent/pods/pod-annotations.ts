@@ -2,7 +2,7 @@ import { isApiError } from '../../kube/api-error';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { ADDRESS_CONDITION, formatAddressCondition } from '../../model/api/address-condition';
+import { addressConditionPatch, formatAddressCondition } from '../../model/api/address-condition';
 import { Annotation } from '../../model/api/names';
 import { formatPodReport, type PodReport } from '../../model/api/pod-report';
 import { describeError } from '../../model/errors';
@@ -202,7 +202,7 @@ export class PodAnnotations {
     message?: string,
   ): Promise<void> {
     const target = { namespace, name, subresource: 'status' } as const;
-    const status = message && { conditions: [{ type: ADDRESS_CONDITION, status: 'True', message }] };
+    const status = message && addressConditionPatch(message);
     const patch = { metadata: { uid, annotations }, status };
     try {
       await this.context.client.patch(

@@ -1,4 +1,4 @@
-/** The addresses at which a pod is a policy's peer. Nothing that the pod's owner writes has a part in them. Pure. */
+/** The addresses at which a pod is a policy's peer. No later edit of its annotations changes them. Pure. */
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
 import type { LinkAddresses } from '../../model/api/address-condition';
 import { type Address, parseAddresses } from '../../model/net/address';
@@ -11,7 +11,7 @@ import type { KernelLinks } from '../../proxy/links/topology';
 export function linkAddressesOf(records: readonly SandboxRecord[], kernel: KernelLinks): LinkAddresses[] {
   const ready = records.filter(({ phase }) => phase === 'ready');
   const isGateway = ready[0]?.pod?.namespace === GATEWAY_NAMESPACE;
-  // What the plugin saw comes first: the rest goes by network-status.
+  // What was first found comes first: the rest goes by network-status.
   const candidates = [
     ...ready.flatMap((record) =>
       ((record.origin === 'attached' ? record.links : record.observedLinks) ?? []).map((link) => ({

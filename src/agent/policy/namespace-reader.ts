@@ -1,9 +1,8 @@
 import type { TargetingService } from '../../diagnosis/objects/service-targets';
 import type { Index } from '../../kube/store';
-import { isProtocol } from '../../model/net/protocol';
 import { withinLimits } from '../../model/policy/limits';
 import type { PolicyInfo } from '../../model/policy/read-policy';
-import { slicesInUse } from '../../model/service/slices-in-use';
+import { withSlices } from '../../model/policy/target-ports';
 import type { NamespacePolicies, NodePolicy, NodeTarget } from '../../proxy/policy/view';
 import type { BalancerCache } from '../view/balancer-cache';
 import type { AgentCaches } from '../view/caches';
@@ -43,6 +42,7 @@ export class NamespaceReader {
     });
     // These decide which gateways serve a Service, and how.
     caches.services.onChange((_before, _after, key) => markRestricted(key));
+    sources.serviceCache.onChange(({ refusals }) => refusals.forEach(markRestricted));
     caches.balancers.onChange((before, after) => {
       for (const balancer of [before, after])
         if (balancer) [...outsidePortsOn(balancer).keys()].forEach(markRestricted);
@@ -97,13 +97,6 @@ export class NamespaceReader {
       ports,
       gateways: visibility && balancers.gatewaysServing(key),
     };
-    if (selector) return [whole];
-    return slicesInUse({ hasSelector: false }, [...serviceCache.slicesByService.get(key)]).map((slice) => ({
-      ...whole,
-      addresses: slice.backends.map(({ address }) => address),
-      ports: slice.ports.flatMap(({ protocol, port }) =>
-        isProtocol(protocol) ? { protocol, first: port, last: port } : [],
-      ),
-    }));
+    return withSlices(whole, serviceCache.slicesByService.get(key));
   }
 }

@@ -44,8 +44,14 @@ export class PolicyCache implements PolicyView {
       if (!isDeepStrictEqual(old, next)) this.#mark('pods', [key]);
     });
     sources.serviceCache.onChange(({ everything }) => everything && this.#markAll());
-    // A PodNetwork selects by them.
-    caches.namespaces.onChange(() => caches.podNetworks.size > 0 && this.#markAll());
+    // A PodNetwork selects attachments and Services by their namespaces' labels.
+    caches.namespaces.onChange((_before, _after, name) => {
+      const regroups = caches.podNetworks
+        .values()
+        .some(({ attachmentNamespaces }) => attachmentNamespaces.length > 0);
+      if (regroups) this.#markAll();
+      else this.#mark('namespaces', [name]);
+    });
   }
 
   onChange(handler: (change: PolicyCacheChange) => void): void {

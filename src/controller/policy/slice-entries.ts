@@ -2,12 +2,15 @@
 import { holderAmong, type PeerAddress } from '../../diagnosis/peer-addresses';
 import type { PeerPod } from '../../diagnosis/objects/peer-pod';
 import type { PeerSliceEntry } from '../../model/api/peer-slice';
+import { append } from '../../model/groups';
 import { formatAddress } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { SelectorUse } from './selector-uses';
 
 /** etcd takes 1.5 MiB. A slice that it refused would go on allowing what it did. */
 const MAX_SLICE_BYTES = 1_000_000;
+/** In addresses times the namespace's selectors that match them. Every agent holds them all. */
+const MAX_NAMESPACE_WEIGHT = 10_000;
 
 export interface SliceEntries {
   readonly entries: readonly PeerSliceEntry[];
@@ -32,23 +35,42 @@ export function sliceEntriesOf(
   }
   let peers = [...rivals]
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, all]): Peer => {
+    .flatMap(([, all]) => {
       const holder = holderAmong(all);
-      const network = networkOf(holder.attachment);
-      const isOnNetwork = ({ attachments }: SelectorUse): boolean =>
-        attachments.has(holder.attachment) || [...attachments].some((each) => networkOf(each) === network);
-      return { holder, uses: usesOf(holder.pod).filter(isOnNetwork) };
+      return peersAt(holder, usesOf(holder.pod), networkOf, (network) =>
+        rivals.has(`${holder.address} ${network}`),
+      );
     });
-  for (const leftOut: string[] = []; ;) {
-    const entries = entriesOf(peers);
-    if (JSON.stringify(entries).length <= MAX_SLICE_BYTES) return { entries, leftOut };
-    const heaviest = heaviestNamespace(peers);
-    leftOut.push(heaviest);
-    peers = peers.map(({ holder, uses }) => ({
-      holder,
-      uses: uses.filter(({ namespace }) => namespace !== heaviest),
-    }));
+  const leftOut: string[] = [];
+  for (const [namespace, weight] of [...heaviestFirst(peers), ['', 0] as const]) {
+    const entries = weight > MAX_NAMESPACE_WEIGHT ? undefined : entriesOf(peers);
+    if (entries && JSON.stringify(entries).length <= MAX_SLICE_BYTES) return { entries, leftOut };
+    leftOut.push(namespace);
+    peers = peers.map((peer) => ({ ...peer, uses: peer.uses.filter((use) => use.namespace !== namespace) }));
   }
+  return { entries: [], leftOut };
+}
+
+/** On its own network, and for a policy that lists others too on each of those where no pod has the address. */
+function peersAt(
+  holder: PeerAddress,
+  all: readonly SelectorUse[],
+  networkOf: (attachment: AttachmentName) => string,
+  isTakenOn: (network: string) => boolean,
+): Peer[] {
+  const network = networkOf(holder.attachment);
+  const uses = all.filter(
+    ({ attachments }) =>
+      attachments.has(holder.attachment) || [...attachments].some((each) => networkOf(each) === network),
+  );
+  const elsewhere = new Map<AttachmentName, SelectorUse[]>();
+  for (const use of uses.filter(({ selector }) => selector.across))
+    for (const each of use.attachments) if (!isTakenOn(networkOf(each))) append(elsewhere, each, use);
+  const others = [...elsewhere].sort(([a], [b]) => (a < b ? -1 : 1));
+  return [
+    { holder, uses },
+    ...others.map(([attachment, own]) => ({ holder: { ...holder, attachment }, uses: own })),
+  ];
 }
 
 function entriesOf(peers: readonly Peer[]): PeerSliceEntry[] {
@@ -64,9 +86,9 @@ function entriesOf(peers: readonly Peer[]): PeerSliceEntry[] {
   return [...entries.values()];
 }
 
-function heaviestNamespace(peers: readonly Peer[]): string {
+function heaviestFirst(peers: readonly Peer[]): [namespace: string, weight: number][] {
   const weights = new Map<string, number>();
   for (const { namespace, ports } of peers.flatMap(({ uses }) => uses))
     weights.set(namespace, (weights.get(namespace) ?? 0) + 1 + ports.size);
-  return [...weights].reduce((most, each) => (each[1] > most[1] ? each : most))[0];
+  return [...weights].sort((a, b) => b[1] - a[1]);
 }

@@ -30,6 +30,11 @@ export function formatAddressCondition(podIP: Address | undefined, links: readon
   });
 }
 
+/** The `status` of a strategic merge patch. */
+export function addressConditionPatch(message: string): object {
+  return { conditions: [{ type: ADDRESS_CONDITION, status: 'True', message }] };
+}
+
 interface StatusFields {
   readonly conditions?: readonly { readonly type: string; readonly message?: string }[];
   readonly podIPs?: readonly { readonly ip: string }[];

@@ -68,3 +68,17 @@ export function merged(ranges: readonly AddressRange[]): AddressRange[] {
   }
   return result;
 }
+
+/** By bisection, in ranges that are `merged`. */
+export function anyContains(ranges: readonly AddressRange[], address: Address): boolean {
+  const [family, number] = [familyOf(address), numberOf(address)];
+  let [low, high] = [0, ranges.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    const range = ranges[middle];
+    if (range && (range.family === family ? range.last < number : range.family < family)) low = middle + 1;
+    else high = middle;
+  }
+  const found = ranges[low];
+  return found !== undefined && contains(found, address);
+}

@@ -4,22 +4,42 @@ import { oldestFirst } from '../service/limits';
 import { allowingNothing, DIRECTIONS, type Policy } from './policy';
 import type { PolicyInfo } from './read-policy';
 
-/** In peers times ports, summed over the rules. Each `except` counts as a peer. */
-export const POLICY_LIMITS = { policy: 10_000, namespace: 50_000 } as const;
+/** The first two are in peers times ports, summed over the rules. Each `except` counts as a peer. */
+export const POLICY_LIMITS = { policy: 10_000, namespace: 50_000, selectors: 1000 } as const;
 
 /** What all the policies and restricted Services that select one pod may put in it. */
 export const POD_POLICY_LIMITS = { elements: 100_000, rules: 1000 } as const;
 
+const EFFECT = 'The policy isolates its pods and allows nothing';
+
 /** One namespace's policies as they are enforced, oldest first. One that is past a limit counts for nothing. */
 export function withinLimits(policies: Iterable<PolicyInfo>): PolicyInfo[] {
   let total = 0;
+  const selectors = new Set<string>();
   return [...policies].sort(oldestFirst).map((policy) => {
     const size = sizeOf(policy);
-    const problem = tooLarge(size, total);
+    const added = new Set(selectorIdsOf(policy).filter((id) => !selectors.has(id)));
+    const problem = tooLarge(size, total) ?? tooManySelectors(selectors.size + added.size);
     if (problem) return { ...allowingNothing(policy), problems: [problem, ...policy.problems] };
     total += size;
+    for (const id of added) selectors.add(id);
     return policy;
   });
+}
+
+function selectorIdsOf(policy: Policy): string[] {
+  const rules = DIRECTIONS.flatMap((direction) => policy[direction] ?? []);
+  return rules.flatMap(({ peers }) => peers?.selectors.map(({ id }) => id) ?? []);
+}
+
+function tooManySelectors(count: number): Problem | undefined {
+  if (count <= POLICY_LIMITS.selectors) return undefined;
+  return {
+    reason: 'NamespaceLimitExceeded',
+    dedupKey: 'selectors',
+    cause: `${EFFECT}, as it would take its namespace to ${count} different peer selectors, and the limit is ${POLICY_LIMITS.selectors}`,
+    cure: 'Use fewer and wider selectors',
+  };
 }
 
 function sizeOf(policy: Policy): number {
@@ -31,13 +51,12 @@ function sizeOf(policy: Policy): number {
 }
 
 function tooLarge(size: number, total: number): Problem | undefined {
-  const effect = 'The policy isolates its pods and allows nothing';
   const unit = 'peers times ports times networks';
   if (size > POLICY_LIMITS.policy) {
     return {
       reason: 'PolicyTooLarge',
       dedupKey: 'policy',
-      cause: `${effect}, as it has ${size} ${unit}, and the limit is ${POLICY_LIMITS.policy}`,
+      cause: `${EFFECT}, as it has ${size} ${unit}, and the limit is ${POLICY_LIMITS.policy}`,
       cure: 'Use port ranges and wider selectors, or split it',
     };
   }
@@ -45,7 +64,7 @@ function tooLarge(size: number, total: number): Problem | undefined {
   return {
     reason: 'NamespaceLimitExceeded',
     dedupKey: 'policy',
-    cause: `${effect}, as it would take its namespace to ${total + size} ${unit}, and the limit is ${POLICY_LIMITS.namespace}`,
+    cause: `${EFFECT}, as it would take its namespace to ${total + size} ${unit}, and the limit is ${POLICY_LIMITS.namespace}`,
     cure: "Delete or shrink the namespace's other policies",
   };
 }

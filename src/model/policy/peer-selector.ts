@@ -7,6 +7,8 @@ export interface PeerSelector {
   /** One namespace by its name, or those that match. */
   readonly namespaces: string | Selector;
   readonly pods: Selector;
+  /** Its policy is for several attachments, and a pod's address on one of them counts on all. */
+  readonly across?: true;
 }
 
 export const ALL_PODS: PeerSelector = { id: 'all', namespaces: [], pods: [] };

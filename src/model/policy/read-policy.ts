@@ -6,7 +6,7 @@ import type { Labels, Selector } from '../selector';
 import { isJsonObject, isList, type JsonObject } from '../typed-json';
 import { choiceAt, listAt, objectAt, unlessInvalid } from './fields';
 import { allowingNothing, type Direction, DIRECTIONS, type Policy, type PolicyRule } from './policy';
-import { readRule } from './read-rule';
+import { readRule, type RulePlace } from './read-rule';
 import { requirementsAt } from './read-selector';
 
 /** One object mustn't make Events by the thousand. */
@@ -34,7 +34,7 @@ export function readPolicy({ metadata, spec }: PolicyFields): PolicyInfo {
   const { namespace, name, uid, creationTimestamp: createdAt = '' } = metadata;
   const problems: Problem[] = [];
   const attachments = readPolicyFor(metadata, problems);
-  const fields = readSpec(spec ?? {}, namespace, problems);
+  const fields = readSpec(spec ?? {}, { namespace, attachments }, problems);
   return {
     namespace,
     name,
@@ -83,7 +83,7 @@ function readPolicyFor(
 
 function readSpec(
   spec: unknown,
-  namespace: string,
+  place: Pick<RulePlace, 'namespace' | 'attachments'>,
   problems: Problem[],
 ): Pick<Policy, 'podSelector' | Direction> {
   const known = problems.length;
@@ -94,16 +94,19 @@ function readSpec(
       cure: 'Correct that field',
     });
   const closed = reporting('The policy isolates its pods and allows nothing');
-  unlessInvalid(() => objectAt(spec, 'spec', ['podSelector', 'policyTypes', ...DIRECTIONS]), closed);
+  const strict = unlessInvalid(
+    () => objectAt(spec, 'spec', ['podSelector', 'policyTypes', ...DIRECTIONS]),
+    closed,
+  );
   const fields = isJsonObject(spec) ? spec : {};
   const podSelector = readPodSelector(fields.podSelector ?? {}, closed);
-  const directions = unlessInvalid(() => directionsOf(fields), closed) ?? DIRECTIONS;
+  const directions = unlessInvalid(() => directionsOf(fields, strict === undefined), closed) ?? DIRECTIONS;
   const isValid = problems.length === known;
 
   const rulesOf = (direction: Direction): PolicyRule[] => {
     const read = (item: unknown, path: string, index: number): PolicyRule | undefined =>
       unlessInvalid(
-        () => readRule(item, path, { direction, namespace, index }),
+        () => readRule(item, path, { ...place, direction, index }),
         reporting('A rule allows nothing'),
       );
     const rules = unlessInvalid(
@@ -122,11 +125,12 @@ function readPodSelector(value: unknown, report: (message: string) => void): Sel
   return readers.flatMap((read) => unlessInvalid(read, report) ?? []);
 }
 
-function directionsOf({ policyTypes, egress }: JsonObject): readonly Direction[] {
+/** An unknown field may be a misspelled `egress` or `policyTypes`. */
+function directionsOf({ policyTypes, egress }: JsonObject, hasUnknownField: boolean): readonly Direction[] {
   const types = listAt(policyTypes, 'spec.policyTypes', (item, path) =>
     choiceAt(item, path, ['Ingress', 'Egress']),
   );
   if (types.length > 0) return DIRECTIONS.filter((each) => types.some((type) => type.toLowerCase() === each));
   const hasEgressRules = isList(egress) ? egress.length > 0 : (egress ?? undefined) !== undefined;
-  return hasEgressRules ? DIRECTIONS : ['ingress'];
+  return hasEgressRules || hasUnknownField ? DIRECTIONS : ['ingress'];
 }

@@ -3,23 +3,30 @@ import { quote } from '../problem';
 import { choiceAt, InvalidField, listAt, objectAt } from './fields';
 import type { PeerSelector } from './peer-selector';
 import type { Direction, IpBlock, PolicyPort, PolicyRule } from './policy';
-import { peerSelectorOf, readSelector } from './read-selector';
+import { across, peerSelectorOf, readSelector } from './read-selector';
 
 const PEER_LISTS = { ingress: 'from', egress: 'to' } as const;
 const MAX_PORT = 65_535;
 const PORT_NAME = /^(?=.*[a-z])(?!.*--)[a-z0-9](?:[-a-z0-9]{0,13}[a-z0-9])?$/;
 
+export interface RulePlace {
+  readonly namespace: string;
+  readonly attachments: readonly string[];
+  readonly direction: Direction;
+  readonly index: number;
+}
+
 /** Throws `InvalidField` for whatever Kubernetes refuses in a NetworkPolicy. */
 export function readRule(
   value: unknown,
   path: string,
-  { direction, namespace, index }: { direction: Direction; namespace: string; index: number },
+  { direction, namespace, attachments, index }: RulePlace,
 ): PolicyRule {
   const list = PEER_LISTS[direction];
   const fields = objectAt(value, path, [list, 'ports']);
   const peers = listAt(fields[list], `${path}.${list}`, (peer, at) => readPeer(peer, at, namespace));
   const ports = listAt(fields.ports, `${path}.ports`, readPort);
-  const selectors = peers.filter((peer) => 'id' in peer);
+  const selectors = peers.filter((peer) => 'id' in peer).map((peer) => across(attachments, peer));
   const blocks = peers.filter((peer) => 'cidr' in peer);
   return {
     index,

@@ -9,6 +9,8 @@ const NAME_LABEL = 'kubernetes.io/metadata.name';
 /** 96 bits, so that nobody can write a selector that has the ID of another's. */
 const ID_LENGTH = 16;
 
+const listIds = new WeakMap<readonly string[], string>();
+
 export function readSelector(value: unknown, path: string): Selector {
   return requirementsAt(value, path).map((read) => read());
 }
@@ -56,8 +58,19 @@ export function peerSelectorOf(namespaces: string | Selector, pods: Selector): P
   if (pods.length === 0 && typeof scope === 'string') return podsOfNamespace(scope);
   if (pods.length === 0 && scope.length === 0) return ALL_PODS;
   const selector = { namespaces: scope, pods: sorted(pods) };
-  const id = createHash('sha256').update(JSON.stringify(selector)).digest('base64url').slice(0, ID_LENGTH);
-  return { id, ...selector };
+  return { id: idOf(selector), ...selector };
+}
+
+/** Its ID is that of no policy for other attachments, which would else get these peers too. */
+export function across(attachments: readonly string[], selector: PeerSelector): PeerSelector {
+  if (attachments.length < 2) return selector;
+  const ofList = listIds.get(attachments) ?? idOf(attachments.toSorted());
+  listIds.set(attachments, ofList);
+  return { ...selector, id: idOf([selector.id, ofList]), across: true };
+}
+
+function idOf(content: object): string {
+  return createHash('sha256').update(JSON.stringify(content)).digest('base64url').slice(0, ID_LENGTH);
 }
 
 /** The API server keeps that label on every namespace. A selector for one namespace is cheaper to follow. */

@@ -1,7 +1,8 @@
 /** Which of a pod's ports `byway.dev/visibility` closes. Only Services of the pod's own namespace have a say. */
 import type { Address } from '../net/address';
-import type { NamedPort, Protocol } from '../net/protocol';
+import { isProtocol, type NamedPort, type Protocol } from '../net/protocol';
 import { type Labels, matches, type Selector } from '../selector';
+import { type SliceAuthor, slicesInUse } from '../service/slices-in-use';
 import { type PolicyPort, portsOn } from './policy';
 
 /** The ports that a Service sends to, and on which pods. A Service without a selector has one for each slice. */
@@ -12,6 +13,27 @@ export interface TargetPorts {
   readonly selector?: Selector;
   readonly addresses?: readonly Address[];
   readonly ports: readonly PolicyPort[];
+}
+
+interface TargetSlice {
+  readonly author: SliceAuthor;
+  readonly backends: readonly { readonly address: Address }[];
+  readonly ports: readonly { readonly protocol: string; readonly port: number }[];
+}
+
+/** The Service's own if it has a selector. */
+export function withSlices<Target extends TargetPorts>(
+  whole: Target,
+  slices: Iterable<TargetSlice>,
+): Target[] {
+  if (whole.selector) return [whole];
+  return slicesInUse({ hasSelector: false }, [...slices]).map(({ backends, ports }) => ({
+    ...whole,
+    addresses: backends.map(({ address }) => address),
+    ports: ports.flatMap(({ protocol, port }) =>
+      isProtocol(protocol) ? { protocol, first: port, last: port } : [],
+    ),
+  }));
 }
 
 export interface TargetPod {

@@ -1,6 +1,6 @@
 /** The `policy` section: which connections each of a pod's secondary links lets through. Pure. */
 import type { Address } from '../../model/net/address';
-import { contains } from '../../model/net/address-range';
+import { anyContains } from '../../model/net/address-range';
 import { POD_POLICY_LIMITS } from '../../model/policy/limits';
 import { addressesOn, MAX_LISTED_ADDRESSES } from '../links/identity';
 import type { KernelLinks } from '../links/topology';
@@ -53,7 +53,9 @@ const narrowed = new Memo<PeerSource, WeakMap<PeerGroup, PeerGroup>>();
 /** Absent if there is nothing that the kernel can filter. */
 export function planPolicy(selected: PodSelection, view: PolicyView): PolicyPlan | undefined {
   const { namespace, kernel, allLinks } = selected;
-  const present = selected.links.flatMap(({ link, selection }) => (link ? { link, selection } : []));
+  const present = selected.links.flatMap(({ link, selection }) =>
+    link && selection.filters.length > 0 ? { link, selection } : [],
+  );
   if (present.length === 0 || view.support === 'none') return undefined;
   const key = [...new Set(present.map(({ link, selection }) => `${link.index} ${selection.key}`))].join();
   // Rules that have a pod's own addresses are kept only for as long as its links are.
@@ -95,8 +97,7 @@ function groupOf(source: PeerSource, view: PolicyView): PeerGroup {
   const [whole, { within }] = [view.peersOf(source), source];
   if (!within) return whole;
   const known = narrowed.get(source, 0, () => new WeakMap());
-  const isWithin = (endpoint: string): boolean =>
-    within.some((range) => contains(range, endpoint.slice(0, -4) as Address));
+  const isWithin = (endpoint: string): boolean => anyContains(within, endpoint.slice(0, -4) as Address);
   const group = known.get(whole) ?? new Set([...whole].filter(isWithin));
   known.set(whole, group);
   return group;

@@ -24,6 +24,8 @@ export interface Selection {
   readonly policies: readonly string[];
   readonly services: readonly string[];
   readonly filters: readonly Filter[];
+  /** The pod is unknown, and a policy may select it, or a restricted Service may name one of its ports. */
+  readonly lacksLabels: boolean;
 }
 
 export interface SelectedLink {
@@ -41,7 +43,7 @@ export interface PodSelection {
   readonly kernel: KernelLinks;
   /** The indexes of all its secondary links, if those are on several networks. */
   readonly allLinks?: readonly number[];
-  /** The node hasn't seen the pod, which some policy may select. It is isolated as if all did. */
+  /** The node hasn't seen the pod, and so it is isolated as if every policy selected it. */
   readonly lacksLabels: boolean;
 }
 
@@ -70,9 +72,9 @@ export function selectPolicies(
     const selection = known.get(labels ?? UNKNOWN_POD, `${network} ${addresses.join()}`, () =>
       selectionOf(namespace, { name: pod.namespace, network, labels, addresses }),
     );
-    return selection.filters.length > 0 ? { ...place, selection } : [];
+    return selection.filters.length > 0 || selection.lacksLabels ? { ...place, selection } : [];
   });
-  const lacksLabels = !labels && links.some(({ selection }) => selection.policies.length > 0);
+  const lacksLabels = links.some(({ selection }) => selection.lacksLabels);
   const isOnSeveral = places.some(({ network }) => network !== places[0]?.network);
   const allLinks = isOnSeveral ? [...new Set(places.flatMap(({ link }) => link?.index ?? []))] : undefined;
   return links.length > 0 ? { namespace, links, kernel, allLinks, lacksLabels } : undefined;
@@ -133,6 +135,9 @@ function selectionOf(
   const key = JSON.stringify([network, labels && (hasNames ? namedPorts : []), names, closed]);
   return shared.get(namespace, key, () => ({
     key,
+    lacksLabels:
+      !labels &&
+      (names.length > 0 || targets.some(({ visibility, ports }) => visibility && ports.some(isPortName))),
     policies: names,
     services: [...new Set(restricted.flatMap((each) => each.targets.map(({ service }) => service)))],
     filters: [

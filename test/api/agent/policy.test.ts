@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:
 import { Annotation } from '../../../src/model/api/names';
 import { podPath, policiesPath } from '../../../src/state/policy-snapshot';
 import { startControlPlane } from '../../lab/control-plane';
-import { attachment, policy } from '../../lab/manifests';
+import { attachment, policy, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
 import { attachedPod, reportOf, runningPod } from '../../support/pod-reports';
@@ -129,6 +129,41 @@ test('without the agent, a pod that the node has seen gets its policy, and one t
   await eventually(() => expectFate(false, stranger, db));
 });
 
+test('a pod stops being a peer when its sandbox goes, with a DEL or without', async () => {
+  const friends = await Promise.all([1, 2].map(() => labelled('friend').then(added)));
+  const addresses = await Promise.all(friends.map(addressOf));
+  const published = async () => {
+    const { items } = await api.get('/apis/byway.dev/v1alpha1/peerslices');
+    return addresses.filter((address) => JSON.stringify(items).includes(`"${address}"`));
+  };
+  await eventually(async () => expect(await published()).toEqual(addresses));
+  await Promise.all([friends[0].call('DEL'), friends[1].destroy()]);
+  await eventually(async () => expect(await published()).toEqual([]));
+});
+
+test("without the agent, an unknown pod waits for a restricted Service's named port, and for its networks", async () => {
+  await api.apply([
+    service('private', { network: 'other', annotations: { [Annotation.Visibility]: 'namespace' } }),
+  ]);
+  await eventually(async () =>
+    expect(await node.site.run(['cat', `${node.stateDir}/snapshot/policies/default.json`])).toContain(
+      'private',
+    ),
+  );
+  const guest = await labelled('db');
+  await guest.run('ip link add data0 up type veth peer name far');
+  await node.agent.stop();
+  const refusals = [
+    (await runningPod(node, 'other')).call('ADD'),
+    guest.call('ADD', { attach: false, runtimeConfig: undefined }),
+  ];
+  expect((await Promise.all(refusals)).map(({ answer }) => answer)).toMatchObject(
+    [/its labels/, /its networks/].map((cause) => ({ code: 11, msg: expect.stringMatching(cause) })),
+  );
+  await api.kubectl(['delete', 'service', 'private']);
+  await node.startAgent();
+});
+
 test('a pod that cannot be filtered starts, and it and its policy say so', async () => {
   const pod = await added(await labelled('db', 'dpdk'));
   for (const name of [pod.id, 'friends'])
@@ -136,27 +171,40 @@ test('a pod that cannot be filtered starts, and it and its policy say so', async
   await eventually(async () => expect((await reportOf(pod)).policyProblem).toMatch(/default\/dpdk.*DPDK/));
 });
 
-test("under Multus, network-status can't move a link out of its policy", async () => {
-  const pod = await labelled('db');
-  await pod.run(
-    'ip link add net1 up type veth peer name far; ip link set far up; ip address add 192.168.50.2/24 dev net1',
-  );
-  await added(pod, { attach: false });
-  expect(await hasTable(pod)).toBe(true);
+test.each([
+  ['at ADD', (pod) => added(pod, { attach: false })],
+  [
+    'by network-status',
+    (pod) => listOn(pod, 'data').then(() => added(pod, { attach: false, runtimeConfig: undefined })),
+  ],
+])(
+  "under Multus, network-status can't move a link out of the policy where it was found %s",
+  async (_, find) => {
+    const pod = await labelled('db');
+    await pod.run(
+      'ip link add net1 up type veth peer name far; ip link set far up; ip address add 192.168.50.2/24 dev net1',
+    );
+    await find(pod);
+    expect(await hasTable(pod)).toBe(true);
+    await listOn(pod, 'other');
+    await eventually(async () =>
+      expect((await reportOf(pod)).links).toMatchObject([{ attachment: 'default/other' }]),
+    );
+    expect(await hasTable(pod)).toBe(true);
+    const { conditions } = (await api.get(`${PODS}/${pod.id}`)).status;
+    expect(JSON.parse(conditions[0].message).links).toEqual([
+      { attachment: 'default/data', given: ['192.168.50.2'] },
+    ]);
+  },
+);
+
+function listOn(pod, network) {
   const status = [
     { name: 'cluster', interface: 'eth0', ips: [pod.address], default: true },
-    { name: 'default/other', interface: 'net1', ips: ['192.168.50.2'] },
+    { name: `default/${network}`, interface: 'net1', ips: ['192.168.50.2'] },
   ];
-  await patch(pod, { annotations: { [Annotation.NetworkStatus]: JSON.stringify(status) } });
-  await eventually(async () =>
-    expect((await reportOf(pod)).links).toMatchObject([{ attachment: 'default/other' }]),
-  );
-  expect(await hasTable(pod)).toBe(true);
-  const { conditions } = (await api.get(`${PODS}/${pod.id}`)).status;
-  expect(JSON.parse(conditions[0].message).links).toEqual([
-    { attachment: 'default/data', given: ['192.168.50.2'] },
-  ]);
-});
+  return patch(pod, { annotations: { [Annotation.NetworkStatus]: JSON.stringify(status) } });
+}
 
 test('a damaged file is restored, and nothing stays of the last policy', async () => {
   const db = await added(await labelled('db'));

@@ -51,3 +51,17 @@ test('a namespace that would overfill a slice is left out of it, and no other', 
   expect(leftOut).toEqual(['greedy']);
   expect(entries.map(({ selectors }) => selectors)).toEqual(pods.map(({ pod }) => [pod.name]));
 });
+
+test('a policy for several networks finds a peer on all, but for those where another pod has the address', () => {
+  const attachments = new Set(['shop/net', 'shop/free', 'shop/taken']);
+  const wide = { ...use('wide'), selector: { id: 'wide', across: true }, attachments };
+  const { entries } = sliceEntriesOf(
+    [held('peer', 'given'), held('stranger', 'given', { attachment: 'shop/taken' })],
+    ({ name }) => (name === 'peer' ? [wide, use('narrow')] : []),
+    (each) => each,
+  );
+  expect(entries.map(({ attachment, selectors }) => [attachment, ...selectors])).toEqual([
+    ['shop/net', 'narrow', 'wide'],
+    ['shop/free', 'wide'],
+  ]);
+});

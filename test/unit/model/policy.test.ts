@@ -97,7 +97,8 @@ test.each([
 });
 
 test.each([
-  [{ podselector: { matchLabels: { app: 'web' } } }, 0, undefined],
+  [{ podselector: { matchLabels: { app: 'web' } } }, 0, []],
+  [{ egres: [] }, 0, []],
   [{ podSelector: { matchLabels: { app: 'web', 'no key': 'x' } } }, 1, undefined],
   [{ podSelector: 'app=web' }, 0, undefined],
   [{ policyTypes: ['Ingres'] }, 0, []],
@@ -123,4 +124,22 @@ test('past either limit a policy allows nothing, and takes no room from others',
     ...fitting.map(() => [1]),
     [0, 'NamespaceLimitExceeded'],
   ]);
+});
+
+test('a namespace has a limit of different selectors', () => {
+  const selecting = (name, count) => {
+    const from = Array.from({ length: count }, (_, at) => ({ podSelector: { matchLabels: { n: at } } }));
+    return read({ ingress: [{ from }] }, { name });
+  };
+  const most = POLICY_LIMITS.selectors;
+  const judged = withinLimits([selecting('a', most), selecting('b', most + 1), selecting('c', most)]);
+  expect(judged.map(reasons)).toEqual([[], ['NamespaceLimitExceeded'], []]);
+});
+
+test('a policy for several attachments shares no selector with one for others', () => {
+  const spec = { ingress: [{ from: [{ podSelector: {} }] }] };
+  const ids = ['a', 'a,b', 'b, a', 'a,c'].map(
+    (policyFor) => read(spec, { policyFor }).ingress[0].peers.selectors[0].id,
+  );
+  expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 1, 1, 3]);
 });

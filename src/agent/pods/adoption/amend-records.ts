@@ -47,11 +47,14 @@ export function amendments(records: readonly StoredRecord[], adoption: Adoption)
   const holder =
     records.find((record) => record.links === undefined) ??
     records.find(({ origin }) => origin === 'adopted');
-  const amended = records.map((record) => ({
-    ...record,
-    links: links.filter((link) => isHeldBy(record, link) || (record === holder && rest.includes(link))),
-    netns: record === holder ? place.netns : record.netns,
-  }));
+  const amended = records.map((record) => {
+    const own = links.filter((link) => isHeldBy(record, link) || (record === holder && rest.includes(link)));
+    const observedLinks = firstSeen(
+      [...(record.observedLinks ?? record.links ?? []), ...own],
+      adoption.kernel,
+    );
+    return { ...record, links: own, observedLinks, netns: record === holder ? place.netns : record.netns };
+  });
   if (holder || rest.length === 0) return amended;
   // The pod's owner can write the report, so this alone must not make the node look ill.
   const attached = !place.attachedByOther && parsePodReport(pod.report, pod.uid)?.attached;
@@ -67,9 +70,20 @@ export function amendments(records: readonly StoredRecord[], adoption: Adoption)
     pod: { namespace: pod.namespace, name: pod.name, uid: pod.runtimeUid },
     netns: place.netns,
     links: rest,
+    observedLinks: firstSeen(rest, adoption.kernel),
     delegatesLost,
   };
   return [adopted, ...amended];
+}
+
+/** Of each link that the kernel has, the first entry. */
+function firstSeen(links: readonly RecordedLink[], kernel: KernelLinks): RecordedLink[] {
+  const first = new Map<number, RecordedLink>();
+  for (const link of links) {
+    const index = link.identity && kernelLinkOf(link, kernel)?.index;
+    if (index !== undefined && !first.has(index)) first.set(index, link);
+  }
+  return [...first.values()];
 }
 
 function listedLinks(records: readonly StoredRecord[], adoption: Adoption): RecordedLink[] {

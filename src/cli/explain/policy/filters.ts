@@ -3,13 +3,11 @@ import type { DestinationPort } from '../../../diagnosis/connection';
 import { targetingOf } from '../../../diagnosis/objects/service-targets';
 import { keyOf } from '../../../kube/objects';
 import { hostPrefix, parseAddresses } from '../../../model/net/address';
-import { isProtocol } from '../../../model/net/protocol';
 import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import { DMZ_PODS, podsOfNamespace } from '../../../model/policy/peer-selector';
 import type { Direction, Policy } from '../../../model/policy/policy';
 import type { PolicyInfo } from '../../../model/policy/read-policy';
-import { restrictedPorts, type TargetPorts } from '../../../model/policy/target-ports';
-import { slicesInUse } from '../../../model/service/slices-in-use';
+import { restrictedPorts, type TargetPorts, withSlices } from '../../../model/policy/target-ports';
 import { Memo } from '../../../proxy/memo';
 import { readSlice } from '../../../proxy/services/endpoint-slices';
 import { backendOf, type ClusterFacts } from '../../cluster/facts';
@@ -80,17 +78,8 @@ function targetsOn(facts: ClusterFacts, namespace: string, attachment: Attachmen
     .filter((each) => networks.mayPublish(each.attachment, namespace));
   if (!services.some(({ visibility }) => visibility)) return [];
   return services.flatMap((whole) => {
-    if (whole.selector) return whole;
-    const slices = facts.slices
-      .get(`${namespace}/${whole.service}`)
-      ?.flatMap((each) => readSlice(each) ?? []);
-    return slicesInUse({ hasSelector: false }, slices ?? []).map(({ backends, ports }) => ({
-      ...whole,
-      addresses: backends.map(({ address }) => address),
-      ports: ports.flatMap(({ protocol, port }) =>
-        isProtocol(protocol) ? { protocol, first: port, last: port } : [],
-      ),
-    }));
+    const slices = facts.slices.get(`${namespace}/${whole.service}`) ?? [];
+    return withSlices(whole, whole.selector ? [] : slices.flatMap((each) => readSlice(each) ?? []));
   });
 }
 
