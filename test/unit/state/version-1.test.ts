@@ -79,7 +79,11 @@ test("its lock file's one digest is that of a pod's Services, and it has no othe
   const line = JSON.stringify({ version: 1, backends: ['nftables'], rules: 7, routes: 9 }).padEnd(255);
   expect(parseLastApplied(`${line}\n`)).toEqual({
     dataplanes: ['nftables'],
-    digests: { services: { rules: 7, routes: 9 }, 'return-paths': { rules: 0, routes: 0 } },
+    digests: {
+      services: { rules: 7, routes: 9 },
+      'return-paths': { rules: 0, routes: 0 },
+      policy: { rules: 0, routes: 0 },
+    },
   });
 });
 
