@@ -6,7 +6,7 @@ import { startLoad } from '../lab/traffic';
 import { untilAllowed, untilDropped, useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 
-const { cluster, byway, newTenant } = useCluster();
+const { byway, newTenant } = useCluster();
 
 afterEach(() => byway.startAll());
 
