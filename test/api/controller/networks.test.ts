@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AttachmentCrd } from '../../../src/controller/networks/attachment-crd';
+import { SharedCrds } from '../../../src/controller/networks/shared-crds';
 import { Resources } from '../../../src/kube/resources';
 import { background, metric, testDaemon } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
@@ -147,14 +147,14 @@ describe('the NetworkAttachmentDefinition CRD', () => {
     });
     const daemon = await testDaemon(env.kubeconfig);
     daemon.client.get = async () => undefined;
-    const stop = background((signal) => new AttachmentCrd(daemon).run(signal));
-    await eventually(async () => (await metric(daemon, 'byway_sync_duration_seconds_count')) > 0);
+    const stop = background((signal) => new SharedCrds(daemon).run(signal));
+    await eventually(async () => (await metric(daemon, 'byway_sync_duration_seconds_count')) > 1);
     await stop();
     expect(daemon.logs).toEqual([]);
     expect((await api.get(`${path}/${name}`)).spec).toEqual(spec);
   });
 
-  test('is the only one that the controller may create', async () => {
+  test('and that of policies are the only ones that the controller may create', async () => {
     const { client } = await testDaemon(env.kubeconfig);
     const other = { metadata: { name: 'others.example.com' }, spec: {} };
     await expect(client.create(Resources.definitions, other)).rejects.toMatchObject({ code: 403 });

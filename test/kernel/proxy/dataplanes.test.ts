@@ -5,6 +5,7 @@ import { FAMILIES } from '../../../src/model/net/address';
 import { DATAPLANE_NAMES, type DataplaneName } from '../../../src/proxy/dataplane';
 import { NOTHING } from '../../../src/proxy/section';
 import { dataplaneNamed, firstUsableDataplane } from '../../../src/proxy/select-dataplane';
+import { withPolicy } from '../../../src/proxy/with-policy';
 import { programFromSnapshot, unprogram } from '../../../src/sandbox/program-from-snapshot';
 import { seen, startLoad } from '../../lab/traffic';
 import { BywayNode, type Pod } from './rig/byway';
@@ -22,9 +23,10 @@ afterEach(() => setSearchPath(SYSTEM_PATH));
 describeEachDataplane((name) => {
   test('probing, reading and removing leave no trace in a namespace', async () => {
     const namespace = await Namespace.create();
-    const dataplane = await dataplaneNamed(name);
+    const dataplane = withPolicy(await dataplaneNamed(name));
     expect(await dataplane.isUsable(namespace.netns)).toBe(true);
-    expect(await dataplane.readDigests(namespace.netns, ['services', 'return-paths'])).toEqual(
+    const names = NOTHING.map((section) => section.name);
+    expect(await dataplane.readDigests(namespace.netns, names)).toEqual(
       NOTHING.map((section) => dataplane.digestOf(section)),
     );
     for (const section of NOTHING) await dataplane.apply(namespace.netns, undefined, section);

@@ -10,6 +10,7 @@ import { Programmer } from '../../../src/proxy/programmer';
 import { readRoutesDigest, routesDigestOf } from '../../../src/proxy/routes/apply';
 import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
 import { packEndpoint } from '../../../src/proxy/services/service';
+import { withPolicy } from '../../../src/proxy/with-policy';
 import { FileLock } from '../../../src/state/file-lock';
 import { LockFileStore } from '../../../src/state/lock-file-store';
 import { describeEachDataplane } from './rig/matrix';
@@ -123,8 +124,8 @@ async function stateAfter(name, podNamespace, history, steps: string[] = []) {
     ]),
   );
   const topology = readTopology(netns);
-  const dataplane = await dataplaneNamed(name);
-  const programmer = new Programmer(dataplane);
+  const dataplane = withPolicy(await dataplaneNamed(name));
+  const programmer = new Programmer(await dataplaneNamed(name));
   const lock = FileLock.tryTake(join(scratchDirectory(), 'lock'))!;
   const pod = { netns, store: new LockFileStore(lock) };
   for (const [step, { ifnames, ...view }] of history.entries()) {

@@ -31,10 +31,18 @@ describeEachDataplane((name) => {
 
   test('only the section that changes is applied', async () => {
     await node.publish(web.slice([b]));
-    expect(pod.bySection).toEqual({ 'return-paths': 'unchanged', services: 'difference' });
+    expect(pod.bySection).toEqual({
+      policy: 'unchanged',
+      'return-paths': 'unchanged',
+      services: 'difference',
+    });
     node.returnGateways.push(gateway('020000000002'));
     await pod.sync();
-    expect(pod.bySection).toEqual({ 'return-paths': 'difference', services: 'unchanged' });
+    expect(pod.bySection).toEqual({
+      policy: 'unchanged',
+      'return-paths': 'difference',
+      services: 'unchanged',
+    });
     await pod.sync();
     expect(pod.how).toBe('unchanged');
     expect(await pod.check()).toEqual([]);
@@ -43,7 +51,7 @@ describeEachDataplane((name) => {
   test('a new agent leaves alone the section that is as it wants it', async () => {
     await pod.useDataplane(name);
     await node.publish(web.slice([b]));
-    expect(pod.bySection).toEqual({ 'return-paths': 'found', services: 'whole' });
+    expect(pod.bySection).toEqual({ policy: 'found', 'return-paths': 'found', services: 'whole' });
     expect(await pod.check()).toEqual([]);
   });
 
@@ -88,7 +96,7 @@ describeEachDataplane((name) => {
     const inputs = { records: pod.records, links: readTopology(pod.namespace.netns), view: node };
     expect(await program(programmer, pod.locked, inputs)).toMatchObject({
       failures: [new Error('no memory')],
-      sections: [{ name: 'services' }],
+      sections: [{ name: 'policy' }, { name: 'services' }],
     });
     expect(await answer(pod.namespace, web)).toMatchObject({ address: b });
     expect(await pod.check()).toEqual([expect.stringContaining('did not finish')]);
@@ -99,6 +107,7 @@ describeEachDataplane((name) => {
 
     isFailing = false;
     expect((await program(programmer, pod.locked, inputs)).bySection).toEqual({
+      policy: 'unchanged',
       'return-paths': 'whole',
       services: 'unchanged',
     });
