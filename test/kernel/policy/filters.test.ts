@@ -4,6 +4,7 @@ import { readDrops } from '../../../src/proxy/nftables/policy/drops';
 import { ask } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
 import { BywayNode, type Pod } from '../proxy/rig/byway';
+import { bridgeGuest } from '../proxy/rig/guest';
 import { describeEachDataplane } from '../proxy/rig/matrix';
 import { Namespace } from '../proxy/rig/namespace';
 import { cidrOf, Network, OTHER_TARGET_PORT, TARGET_PORT } from '../proxy/rig/network';
@@ -219,13 +220,7 @@ describe.each(FAMILIES)('%s', (family) => {
       node.policy.setPeers([friend(addressOf(allowed))]);
       const [ingress, egress] = [{ from: [FRIEND] }, { to: [FRIEND], ports: [{ port: OTHER_TARGET_PORT }] }];
       await enforce(pod, [{ ingress: [ingress], egress: [egress] }]);
-      await pod.namespace.ip(
-        'link add guests up type bridge mcast_snooping 0',
-        'address flush dev net1',
-        'link set net1 master guests',
-        `link add tap0 up master guests type veth peer name eth0 netns ${guest.path}`,
-      );
-      await guest.ip('link set eth0 up', `address add ${cidrOf(11, family, 98)} dev eth0 nodad`);
+      await bridgeGuest(pod.namespace, guest, cidrOf(11, family, 98));
       guest.serve(TARGET_PORT);
       const [address] = cidrOf(11, family, 98).split('/');
       await eventually(() => expectFate(true, allowed.namespace, address));

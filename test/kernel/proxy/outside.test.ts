@@ -4,6 +4,7 @@ import { ask } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
 import type { BywayNode } from './rig/byway';
 import { answer, fate, NOT_SENT, REFUSED } from './rig/fate';
+import { bridgeGuest } from './rig/guest';
 import { describeEachDataplaneAndFamily } from './rig/matrix';
 import { Namespace } from './rig/namespace';
 import { addressIn, cidrOf, OTHER_TARGET_PORT, TARGET_PORT } from './rig/network';
@@ -94,13 +95,7 @@ describeEachDataplaneAndFamily((currentNode, family) => {
     const [address] = node.secondary.servers(family);
     const [pod, guest] = await Promise.all([node.pod(), Namespace.create()]);
     await node.publish(expose(address, TARGET_PORT).service());
-    await pod.namespace.ip(
-      'link add guests up type bridge mcast_snooping 0',
-      'address flush dev net1',
-      'link set net1 master guests',
-      `link add tap0 up master guests type veth peer name eth0 netns ${guest.path}`,
-    );
-    await guest.ip('link set eth0 up', `address add ${cidrOf(11, family, 98)} dev eth0 nodad`);
+    await bridgeGuest(pod.namespace, guest, cidrOf(11, family, 98));
     const expectReached = async () =>
       expect(await fate(guest, { address, port: TARGET_PORT }, {}, 1)).toEqual([address]);
     // A bridge takes up a port within a second of its carrier.
