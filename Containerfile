@@ -20,7 +20,7 @@ FROM ${DEBIAN_IMAGE} AS base
 # Kubernetes grants no ambient capabilities, so a process that isn't root loses its container's at the
 # first exec. A gateway starts through this copy of setpriv, which keeps those two and passes them on.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends iptables keepalived libcap2-bin libstdc++6 nftables util-linux \
+  && apt-get install -y --no-install-recommends bird2 iptables keepalived libcap2-bin libstdc++6 nftables util-linux \
   && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin \
   && find / -xdev -type f -perm /6000 -exec chmod a-s {} + \
   && cp /usr/bin/setpriv /usr/local/bin/setpriv-net \

@@ -89,12 +89,26 @@ export const TESTS: Requirements = {
     zsh: 'zsh',
     fish: 'fish',
     tmux: 'tmux',
-    // keepalived's libraries.
+    // The libraries of keepalived, BIRD and FRR.
     ...Object.fromEntries(
-      ['libnl-genl-3-200', 'libsnmp40', 'libglib2.0-0'].map((name) => [name, `/usr/share/doc/${name}`]),
+      [
+        'libnl-genl-3-200',
+        'libsnmp40',
+        'libglib2.0-0',
+        'libssh-gcrypt-4',
+        'libyang2',
+        'libc-ares2',
+        'libjson-c5',
+      ].map((name) => [name, `/usr/share/doc/${name}`]),
     ),
   },
-  unpacked: { keepalived: ['keepalived'], nginx: ['nginx'], promtool: ['promtool'] },
+  unpacked: {
+    keepalived: ['keepalived'],
+    bird2: ['bird', 'birdc'],
+    frr: ['vtysh'],
+    nginx: ['nginx'],
+    promtool: ['promtool'],
+  },
   conda: {
     'actionlint=1.7.12': ['actionlint'],
     'shellcheck=0.11.0': ['shellcheck'],

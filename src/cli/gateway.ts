@@ -6,11 +6,12 @@ import { withObservedFlags } from './flags';
 
 export function addGatewayCommand(program: Command, host: Host): void {
   withObservedFlags(program.command('gateway'))
-    .description("hold a load balancer's addresses; the controller runs this in gateway pods")
-    .option('--state-dir <directory>', "where keepalived's files are kept", GATEWAY_STATE_DIR)
-    .action(async (flags: TelemetryFlags & { stateDir: string }) => {
+    .description("announce a load balancer's addresses; the controller runs this in gateway pods")
+    .option('--state-dir <directory>', 'where its key and its config files are kept', GATEWAY_STATE_DIR)
+    .option('--bgp <json>', "the class's spec.bgp")
+    .action(async (flags: TelemetryFlags & { stateDir: string; bgp?: string }) => {
       const { runWithTelemetry: runObserved } = await import('../telemetry/run-with-telemetry');
       const { runGateway } = await import('../gateway/gateway');
-      await runObserved(host, flags, (observers, signal) => runGateway(observers, flags.stateDir, signal));
+      await runObserved(host, flags, (observers, signal) => runGateway(observers, flags, signal));
     });
 }

@@ -53,7 +53,7 @@ export async function runController(
   const policyCheck = new PolicyCheck(context);
   const publishers = [
     new EndpointsReconciler(context, writer, reported),
-    new PeerPublisher(context, reported, policyCheck),
+    new PeerPublisher(context, reported, policyCheck, balancing.caches.balancers),
   ];
   const reconcilers: Runnable[] = [
     gauges,

@@ -21,9 +21,9 @@ export function claimKeyOf(service: ServiceInfo): string | undefined {
   return exposure?.balancer && keyOf({ namespace, name: exposure.balancer.claim ?? ownClaimName(service) });
 }
 
-/** Whether a gateway holds the address and serves the Service there, by its agent's report. */
+/** Whether a gateway holds or announces the address and serves the Service there, by its agent's report. */
 export function answersFor(report: GatewayReport | undefined, address: string, serviceUid: string): boolean {
-  if (!report?.holder || !Object.hasOwn(report.answers, address)) return false;
+  if (!(report?.holder || report?.announcing) || !Object.hasOwn(report.answers, address)) return false;
   return report.answers[address]?.includes(serviceUid) ?? false;
 }
 

@@ -1,4 +1,8 @@
 /** Whose labels an address has, for policies. */
+import type { BalancerStatus } from '../model/api/balancer';
+import { GATEWAY_NAMESPACE } from '../model/api/names';
+import { parseAddresses } from '../model/net/address';
+import { isAttachmentName } from '../model/npwg/attachment-name';
 import type { AddressUse } from './duplicate-addresses';
 import type { PeerPod } from './objects/peer-pod';
 import { isOlder, type PodInfo } from './objects/pod';
@@ -23,6 +27,19 @@ export function peerAddressesOf(pod: PeerPod, backend?: PodInfo): PeerAddress[] 
       judged.map((address) => ({ pod, attachment, address, source: 'guest' as const })),
   );
   return [...own, ...reported];
+}
+
+/** A balancer's addresses count as each of its gateways', since connections to backends come from them. */
+export function sharedAddressesOf(pod: PeerPod, status: BalancerStatus): PeerAddress[] {
+  const { network: attachment, members = [], shares = [] } = status;
+  const isMember = pod.namespace === GATEWAY_NAMESPACE && members.some(({ name }) => name === pod.name);
+  if (!isMember || !isAttachmentName(attachment)) return [];
+  return parseAddresses(shares.flatMap(({ addresses }) => addresses)).map((address) => ({
+    pod,
+    attachment,
+    address,
+    source: 'given',
+  }));
 }
 
 /**

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
-import { GATEWAY_SOCKET, type VrrpState } from '../model/gateway-protocol';
+import { GATEWAY_SOCKET, type MemberState } from '../model/gateway-protocol';
 
 /** The gateway's end of the socket. An agent that was replaced may still be connected beside the new one. */
 export class ControlSocket {
@@ -19,7 +19,7 @@ export class ControlSocket {
     }
   }
 
-  report(state: VrrpState): void {
+  report(state: MemberState): void {
     const line = `${JSON.stringify(state)}\n`;
     if (line !== this.#lastReport) for (const agent of this.#agents) agent.write(line);
     this.#lastReport = line;

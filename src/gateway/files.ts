@@ -11,8 +11,8 @@ export function readIfThere(file: string): string {
   }
 }
 
-/** By rename, so that a reader sees all of the old or all of the new. */
+/** By rename, so that a reader sees all of the old or all of the new. It may hold a key or a password. */
 export function replaceFile(file: string, text: string): void {
-  writeFileSync(`${file}.tmp`, text);
+  writeFileSync(`${file}.tmp`, text, { mode: 0o600 });
   renameSync(`${file}.tmp`, file);
 }

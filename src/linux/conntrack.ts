@@ -1,20 +1,33 @@
 import { type Address, type Family, familyOf, isAddress } from '../model/net/address';
 import type { Attributes } from './netlink/reader';
-import { NETLINK_NETFILTER, NetlinkSocket } from './netlink/socket';
+import { type Decoder, NETLINK_NETFILTER, NetlinkSocket } from './netlink/socket';
 import { encode, NLA_F_NESTED, NLM_F, type Writer } from './netlink/writer';
 import type { Netns } from './netns';
 import { beginNetfilterMessage, netfilterAttributes, NFNL_SUBSYS } from './nfnetlink';
 
-const IPCTNL_MSG_CT = { GET: 1, DELETE: 2, GET_STATS: 5 } as const;
-const CTA = { TUPLE_ORIG: 1, TUPLE_REPLY: 2, STATUS: 3, PROTOINFO: 4, MARK: 8, ID: 12, ZONE: 18 } as const;
-const CTA_TUPLE = { IP: 1, PROTO: 2 } as const;
-const CTA_IP = { V4_SRC: 1, V4_DST: 2, V6_SRC: 3, V6_DST: 4 } as const;
-const CTA_PROTO = { NUM: 1, SRC_PORT: 2, DST_PORT: 3 } as const;
-const CTA_PROTOINFO_TCP = 1;
+export const IPCTNL_MSG_CT = { NEW: 0, GET: 1, DELETE: 2, GET_STATS: 5 } as const;
+export const CTA = {
+  TUPLE_ORIG: 1,
+  TUPLE_REPLY: 2,
+  STATUS: 3,
+  PROTOINFO: 4,
+  NAT_SRC: 6,
+  TIMEOUT: 7,
+  MARK: 8,
+  ID: 12,
+  NAT_DST: 13,
+  ZONE: 18,
+} as const;
+export const CTA_TUPLE = { IP: 1, PROTO: 2 } as const;
+export const CTA_IP = { V4_SRC: 1, V4_DST: 2, V6_SRC: 3, V6_DST: 4 } as const;
+export const CTA_PROTO = { NUM: 1, SRC_PORT: 2, DST_PORT: 3 } as const;
+export const CTA_PROTOINFO = { TCP: 1, SCTP: 3 } as const;
 const CTA_PROTOINFO_TCP_STATE = 1;
 const TCP_CONNTRACK = { TIME_WAIT: 7, CLOSE: 8 } as const;
-const IPS_ASSURED = 0x4;
+export const IPS = { SEEN_REPLY: 0x2, ASSURED: 0x4, CONFIRMED: 0x8, DST_NAT: 0x20 } as const;
 const CTA_STATS_GLOBAL_ENTRIES = 1;
+
+export type Tuple = readonly [source: Address, sourcePort: number, destination: Address, port: number];
 
 /** A tracked connection of a protocol with ports. */
 export interface Flow {
@@ -42,19 +55,20 @@ export async function deleteFlows(netns: Netns, isStale: (flow: Flow) => boolean
 }
 
 /** What `pick` makes of the namespace's tracked connections. The entry's bytes are valid during that call only. */
-export async function findFlows<T>(
-  netns: Netns,
-  pick: (flow: Flow, entry: Buffer) => T | undefined,
-): Promise<T[]> {
+export function findFlows<T>(netns: Netns, pick: (flow: Flow, entry: Buffer) => T | undefined): Promise<T[]> {
+  return dumpFlows(netns, (body) => {
+    const flow = decodeFlow(body);
+    return flow && pick(flow, body);
+  });
+}
+
+export async function dumpFlows<T>(netns: Netns, decode: Decoder<T>): Promise<T[]> {
   // A dump walks the whole machine's table, about 10 ms, however few entries are this namespace's.
   if (countFlows(netns) === 0) return [];
 
   const socket = netns.inside(() => new NetlinkSocket(NETLINK_NETFILTER));
   try {
-    return await socket.slowDump('list connections', request(IPCTNL_MSG_CT.GET, NLM_F.DUMP), (body) => {
-      const flow = decodeFlow(body);
-      return flow && pick(flow, body);
-    });
+    return await socket.slowDump('list connections', request(IPCTNL_MSG_CT.GET, NLM_F.DUMP), decode);
   } finally {
     await socket.close();
   }
@@ -85,30 +99,39 @@ function writeDelete(writer: Writer, family: Family, entry: Buffer): void {
 
 export function decodeFlow(body: Buffer): Flow | undefined {
   const attributes = netfilterAttributes(body);
-  const original = decodeTuple(attributes.nested(CTA.TUPLE_ORIG), 'DST');
-  const reply = decodeTuple(attributes.nested(CTA.TUPLE_REPLY), 'SRC');
-  if (original === undefined || reply === undefined) return undefined;
-  const state = attributes.nested(CTA.PROTOINFO)?.nested(CTA_PROTOINFO_TCP)?.u8(CTA_PROTOINFO_TCP_STATE);
+  const ends = decodeTuples(attributes);
+  if (ends === undefined) return undefined;
+  const { protocol, original, reply } = ends;
+  const state = attributes.nested(CTA.PROTOINFO)?.nested(CTA_PROTOINFO.TCP)?.u8(CTA_PROTOINFO_TCP_STATE);
   return {
-    ...original,
+    protocol,
+    address: original[2],
+    port: original[3],
     hasEnded: state === TCP_CONNTRACK.TIME_WAIT || state === TCP_CONNTRACK.CLOSE,
-    isAssured: ((attributes.be32(CTA.STATUS) ?? 0) & IPS_ASSURED) !== 0,
+    isAssured: ((attributes.be32(CTA.STATUS) ?? 0) & IPS.ASSURED) !== 0,
     mark: attributes.be32(CTA.MARK) ?? 0,
-    replyAddress: reply.address,
-    replyPort: reply.port,
+    replyAddress: reply[0],
+    replyPort: reply[1],
   };
 }
 
-function decodeTuple(
-  tuple: Attributes | undefined,
-  end: 'SRC' | 'DST',
-): { protocol: number; address: Address; port: number } | undefined {
-  const ip = tuple?.nested(CTA_TUPLE.IP);
-  const transport = tuple?.nested(CTA_TUPLE.PROTO);
-  const address = ip?.hex(CTA_IP[`V4_${end}`]) ?? ip?.hex(CTA_IP[`V6_${end}`]);
-  const protocol = transport?.u8(CTA_PROTO.NUM);
-  const port = transport?.be16(CTA_PROTO[`${end}_PORT`]);
-  return isAddress(address) && protocol !== undefined && port !== undefined
-    ? { protocol, address, port }
-    : undefined;
+/** Gives nothing for a protocol without ports. */
+export function decodeTuples(
+  entry: Attributes,
+): { protocol: number; original: Tuple; reply: Tuple } | undefined {
+  const first = entry.nested(CTA.TUPLE_ORIG);
+  const protocol = first?.nested(CTA_TUPLE.PROTO)?.u8(CTA_PROTO.NUM);
+  const [original, reply] = [decodeTuple(first), decodeTuple(entry.nested(CTA.TUPLE_REPLY))];
+  return protocol !== undefined && original && reply ? { protocol, original, reply } : undefined;
+}
+
+function decodeTuple(tuple: Attributes | undefined): Tuple | undefined {
+  const [ip, transport] = [tuple?.nested(CTA_TUPLE.IP), tuple?.nested(CTA_TUPLE.PROTO)];
+  if (!ip || !transport) return undefined;
+  const source = ip.hex(CTA_IP.V4_SRC) ?? ip.hex(CTA_IP.V6_SRC);
+  const destination = ip.hex(CTA_IP.V4_DST) ?? ip.hex(CTA_IP.V6_DST);
+  const [sourcePort, port] = [transport.be16(CTA_PROTO.SRC_PORT), transport.be16(CTA_PROTO.DST_PORT)];
+  if (!isAddress(source) || !isAddress(destination) || sourcePort === undefined || port === undefined)
+    return undefined;
+  return [source, sourcePort, destination, port];
 }

@@ -17,19 +17,20 @@ interface ShareWith<Ranges> extends Omit<GatewayShare, 'vips'> {
   }[];
 }
 
-export function gatewaySnapshotOf({ uid, routers, staticAddresses, shares }: GatewayConfig): GatewaySnapshot {
+export function gatewaySnapshotOf({ shares, ...rest }: GatewayConfig): GatewaySnapshot {
   const positions = new Map<readonly Prefix[], number>();
   const stored = withRanges(shares, (ranges: readonly Prefix[]) => {
     if (!positions.has(ranges)) positions.set(ranges, positions.size);
     return positions.get(ranges) ?? 0;
   });
-  return { uid, routers, staticAddresses, sourceRanges: [...positions.keys()], shares: stored };
+  return { ...rest, sourceRanges: [...positions.keys()], shares: stored };
 }
 
 export function gatewayConfigIn({
   uid,
   routers,
   staticAddresses,
+  sourcePorts,
   sourceRanges,
   shares,
 }: GatewaySnapshot): GatewayConfig {
@@ -38,6 +39,7 @@ export function gatewayConfigIn({
     uid,
     routers,
     staticAddresses,
+    ...(sourcePorts && { sourcePorts }),
     shares: withRanges(shares, (position: number) => sourceRanges[position] ?? []),
   };
 }
@@ -65,9 +67,14 @@ export function isGatewaySnapshot(value: unknown): value is GatewaySnapshot {
     isString(value.uid) &&
     isListOf(value.routers, isAddress) &&
     isListOf(value.staticAddresses, isPrefix) &&
+    (value.sourcePorts === undefined || isSourcePorts(value.sourcePorts)) &&
     isListOf(value.sourceRanges, (list) => isListOf(list, isPrefix)) &&
     isListOf(value.shares, isShare)
   );
+}
+
+function isSourcePorts(value: unknown): boolean {
+  return isJsonObject(value) && [value.first, value.last].every((port) => port === (Number(port) & 0xffff));
 }
 
 function isShare(value: unknown): value is ShareWith<number> {

@@ -84,7 +84,7 @@ function isListedGateway(value: unknown): value is ListedGateway {
     isJsonObject(value) &&
     isAttachmentName(value.attachment) &&
     isMac(value.mac) &&
-    isListOf(value.addresses, isAddress) &&
+    [value.addresses, value.nextHops ?? [], value.sources ?? []].every((list) => isListOf(list, isAddress)) &&
     isListOf(value.namespaces, isString)
   );
 }

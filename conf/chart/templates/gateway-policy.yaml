@@ -25,8 +25,9 @@ spec:
       reason: Forbidden
     - expression: >-
         !object.spec.?automountServiceAccountToken.orValue(true) &&
-        object.spec.?volumes.orValue([]).all(v, has(v.emptyDir) || has(v.configMap) || has(v.downwardAPI))
-      message: a gateway pod gets no token, and only emptyDir, configMap and downwardAPI volumes
+        object.spec.?volumes.orValue([]).all(v, has(v.emptyDir) || has(v.configMap) || has(v.downwardAPI) ||
+          has(v.secret) && v.secret.?items.orValue([]).map(item, item.key) == ['password'])
+      message: a gateway pod gets no token, and only emptyDir, configMap and downwardAPI volumes, or a Secret's key "password"
       reason: Forbidden
     - expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&

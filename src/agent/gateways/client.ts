@@ -3,9 +3,9 @@ import { createInterface } from 'node:readline';
 import type { Netns } from '../../linux/netns';
 import {
   GATEWAY_SOCKET,
-  parseVrrpState,
-  type VrrpConfig,
-  type VrrpState,
+  parseMemberState,
+  type MemberConfig,
+  type MemberState,
 } from '../../model/gateway-protocol';
 
 /** Far more than the state of a balancer with thousands of addresses. */
@@ -14,7 +14,7 @@ const MAX_LINE_BYTES = 1 << 20;
 /** The agent's end of one gateway's socket. It closes when the gateway ends, and so keeps no dead pod's namespace. */
 export class GatewayClient {
   /** Absent until the gateway has spoken. */
-  state: VrrpState | undefined;
+  state: MemberState | undefined;
   readonly #socket: Socket;
   #sent = '';
 
@@ -28,7 +28,7 @@ export class GatewayClient {
       .on('error', () => socket.destroy())
       .on('line', (line) => {
         readBytes = socket.bytesRead;
-        this.state = parseVrrpState(line) ?? {};
+        this.state = parseMemberState(line) ?? {};
         onChange();
       });
   }
@@ -37,7 +37,7 @@ export class GatewayClient {
     return this.#socket.destroyed;
   }
 
-  configure(config: VrrpConfig): void {
+  configure(config: MemberConfig): void {
     const line = `${JSON.stringify(config)}\n`;
     if (line !== this.#sent) this.#socket.write(line);
     this.#sent = line;

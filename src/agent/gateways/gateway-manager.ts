@@ -3,8 +3,8 @@ import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import type { GatewayReport } from '../../model/api/gateway-report';
 import { Annotation, GATEWAY_NAMESPACE } from '../../model/api/names';
-import type { VrrpState } from '../../model/gateway-protocol';
-import { formatAddress } from '../../model/net/address';
+import type { MemberState } from '../../model/gateway-protocol';
+import { type Address, formatAddress } from '../../model/net/address';
 import { reopenNetns } from '../../sandbox/netns-presence';
 import type { AgentContext } from '../context';
 import type { LeaseWriter } from '../lease';
@@ -22,7 +22,7 @@ interface LocalGateway {
   awaitsRouterSinceMs?: number;
 }
 
-/** Passes the VRRP config to this node's gateways once their rules are in place, and reports how they stand. */
+/** Passes the config to this node's gateways once their rules are in place, and reports how they stand. */
 export class GatewayManager {
   readonly #queue: WorkQueue;
   readonly #warnings: WorkQueue;
@@ -91,7 +91,7 @@ export class GatewayManager {
     if (netns) gateway.client = new GatewayClient(netns, () => this.#queue.add(containerId));
     const running = gateway.client?.state?.orders;
     // One that no balancer lists any more must let go of its addresses.
-    const config = state?.listed ? state.vrrp : running && { ...running, addresses: [] };
+    const config = state?.listed ? state.config : running && { ...running, addresses: [] };
     if (config) gateway.client?.configure(config);
     await netns?.close();
   }
@@ -123,17 +123,24 @@ export class GatewayManager {
 
 function reportOf(
   state: GatewayState | undefined,
-  { orders: running, held }: VrrpState = {},
+  { orders: running, held, announced, publicKey, sessions, unsynced = [] }: MemberState = {},
 ): GatewayReport | undefined {
   if (state?.listed === undefined) return undefined;
   const { member, services } = state.listed;
-  const answered = held ?? running?.addresses ?? [];
+  // A holder's addresses are of use to clients off the link only if they are announced too.
+  const answered = announced ?? (sessions ? [] : (held ?? running?.addresses ?? []));
+  const uidsOf = (addresses: readonly Address[]): string[] =>
+    addresses.flatMap((each) => state.peers.get(each) ?? []);
   return {
     uid: member.uid,
     holder: held !== undefined,
-    peers: (running?.peers ?? []).flatMap((address) => state.peers.get(address) ?? []),
+    peers: uidsOf(running?.peers ?? []),
     answers: Object.fromEntries(
       answered.map((address) => [formatAddress(address), services.get(address) ?? []]),
     ),
+    publicKey,
+    unsynced: unsynced.length > 0 ? uidsOf(unsynced) : undefined,
+    sessions,
+    announcing: announced && true,
   };
 }

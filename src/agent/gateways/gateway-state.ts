@@ -1,8 +1,9 @@
 /** What a gateway's namespace has been programmed for, and so what its process may do. Pure. */
-import type { VrrpConfig } from '../../model/gateway-protocol';
+import type { MemberConfig } from '../../model/gateway-protocol';
 import { type Address, FAMILIES, familyOf } from '../../model/net/address';
 import { silentRouterOf } from '../../proxy/routes/probe-routers';
-import { plansOf } from '../../proxy/section';
+import { limitsOf } from '../../proxy/routes/shaping';
+import { type NetworkPlan, plansOf } from '../../proxy/section';
 import type { ProgramResult } from '../../sandbox/program';
 import type { ResolvedGateway } from '../view/gateway-config';
 
@@ -11,8 +12,8 @@ export interface GatewayState {
   readonly listed: Pick<ResolvedGateway, 'member' | 'services'> | undefined;
   /** The other members, each by the address that VRRP uses. */
   readonly peers: ReadonlyMap<Address, string>;
-  /** Absent while it may not run VRRP. */
-  readonly vrrp?: VrrpConfig;
+  /** Absent while it may announce nothing. */
+  readonly config?: MemberConfig;
   /** Why the claims' bandwidth isn't enforced. */
   readonly shapingProblem?: string;
   /** A router has yet to answer. Each sync asks it again. */
@@ -37,16 +38,38 @@ export function gatewayStateOf(
   );
   const own = member.addresses.find(isOfFamily);
   const canSend = own !== undefined && plans.some(({ uplink }) => uplink.sources.includes(own));
-  const addresses = plans.flatMap(({ vips }) => vips.map(({ address }) => address));
-  const vrrp =
-    member.admitted && canSend
-      ? { routerID: balancer.routerID, own, peers: [...peers.keys()].sort(), addresses }
-      : undefined;
   return {
     listed: { member, services },
     peers,
-    vrrp,
+    config:
+      member.admitted && canSend ? memberConfig(gateway, plans, own, [...peers.keys()].sort()) : undefined,
     shapingProblem,
     awaitsRouter: plans.some(silentRouterOf),
+  };
+}
+
+function memberConfig(
+  { balancer, member }: ResolvedGateway,
+  plans: readonly NetworkPlan[],
+  own: Address,
+  peers: Address[],
+): MemberConfig {
+  const { routerID, members, nextHops, isActiveActive } = balancer;
+  const families = member.addresses.map(familyOf);
+  return {
+    routerID,
+    own,
+    peers,
+    addresses: plans.flatMap(({ vips }) => vips.map(({ address }) => address)),
+    sources: [...member.addresses],
+    replicas: members.flatMap(({ addresses, publicKey }) => {
+      const address = addresses.find((each) => peers.includes(each));
+      return address && publicKey ? { address, sources: [...addresses], publicKey } : [];
+    }),
+    nextHops: nextHops.map((each) => each.filter((address) => families.includes(familyOf(address)))),
+    index: member.index,
+    limits: isActiveActive
+      ? [...limitsOf(plans)].map(([handle, bytesPerSecond]) => ({ handle, bytesPerSecond }))
+      : [],
   };
 }

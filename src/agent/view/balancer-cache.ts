@@ -13,7 +13,8 @@ import type { ListedGateway } from '../../state/snapshot-format';
 import type { Balancer } from './balancer';
 import type { AgentCaches } from './caches';
 import { type ResolvedGateway, resolveGateway, type ServedService } from './gateway-config';
-import { byService, outsidePortsOn } from './outside-addresses';
+import { outsidePortsOn } from './outside-addresses';
+import { listReturnGateways } from './return-gateways';
 import type { ServiceCache } from './service-cache';
 
 const NONE: readonly ReturnGateway[] = [];
@@ -84,8 +85,8 @@ export class BalancerCache {
   }
 
   /**
-   * The gateways that keep the client's address, each with the namespaces of such Services. All their pods on the
-   * network get a return path, so that it is there before one becomes a backend, and stays while one drains.
+   * The gateways, each with the namespaces whose Services may need a return path through it. All their pods on the
+   * network get one, so that it is there before a pod becomes a backend, and stays while one drains.
    */
   returnGateways(): readonly ListedGateway[] {
     return this.#findReturns().all;
@@ -101,26 +102,23 @@ export class BalancerCache {
       const [namespace = '', name = ''] = key.split('/');
       const uid = outsidePortsOn(balancer).get(key)?.uid ?? '';
       const served = this.#lookUp(balancer, { namespace, name, uid });
-      return served
-        ? balancer.members.map(({ addresses, mac }) => ({
-            addresses,
-            mac: served.keepsClient ? mac : undefined,
-          }))
-        : [];
+      if (!served) return [];
+      const shares = balancer.shares.filter(({ ports }) => ports.some(({ service }) => service.uid === uid));
+      return [
+        ...shares.map(({ addresses }) => ({ addresses })),
+        ...balancer.members.map(({ addresses, mac }) => ({
+          addresses,
+          mac: served.keepsClient ? mac : undefined,
+        })),
+      ];
     });
   }
 
   #findReturns(): { all: readonly ListedGateway[]; byNamespace: Map<string, ReturnGateway[]> } {
     if (this.#returns) return this.#returns;
-    const all = this.#store.values().flatMap((balancer) => {
-      const local = byService(balancer.shares.flatMap(({ ports }) => ports)).filter(
-        ({ service }) => this.#lookUp(balancer, service)?.keepsClient,
-      );
-      const namespaces = [...new Set(local.map(({ service }) => service.namespace))].sort();
-      return balancer.members.flatMap(({ mac, addresses }) =>
-        mac && namespaces.length > 0 ? { attachment: balancer.network, mac, addresses, namespaces } : [],
-      );
-    });
+    const all = this.#store
+      .values()
+      .flatMap((balancer) => listReturnGateways(balancer, (service) => this.#lookUp(balancer, service)));
     const byNamespace = new Map<string, ReturnGateway[]>();
     for (const { namespaces, ...gateway } of all)
       for (const name of namespaces) append(byNamespace, name, gateway);
@@ -141,11 +139,13 @@ export class BalancerCache {
     if (spec?.uid !== service.uid || this.serviceCache.isRefused(spec)) return undefined;
     // The pods of a node share one hardware address there, so a backend can't tell the gateway from the rest.
     const sharesMac = isIpvlan(this.caches.attachments.get(network)?.config ?? '');
+    // Without a selector the backends may be machines that Byway doesn't program.
+    const canReturn = spec.hasSelector && !sharesMac;
     return {
       spec,
       slices: this.serviceCache.slicesByService.get(keyOf(service)),
-      // Without a selector the backends may be machines that Byway doesn't program.
-      keepsClient: spec.externalLocal && spec.hasSelector && !sharesMac,
+      canReturn,
+      keepsClient: spec.externalLocal && canReturn,
     };
   }
 

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { SharePort } from '../../model/api/balancer';
 import { type Address, familyOf } from '../../model/net/address';
 import type { GatewayConfig, GatewayPort } from '../../proxy/gateway/config';
+import { sourcePortsOf } from '../../proxy/gateway/source-addresses';
 import { type NodeLocation, resolvePorts } from '../../proxy/services/choose-backends';
 import type { Slice } from '../../proxy/services/endpoint-slices';
 import type { ServiceSpec } from '../../proxy/services/resolve';
@@ -23,7 +24,9 @@ export interface ResolvedGateway {
 export interface ServedService {
   readonly spec: ServiceSpec;
   readonly slices: Iterable<Slice>;
-  /** Its backends get a return path. */
+  /** Its backends can be given a return path. */
+  readonly canReturn: boolean;
+  /** They are to see the client's address, and so get one. */
   readonly keepsClient: boolean;
 }
 
@@ -52,19 +55,22 @@ export function resolveGateway(
         if (served === undefined) return [];
         // A guest would reply straight to the client, from an address that the client didn't ask.
         const hasGuests = [...served.slices].some((slice) => slice.hasGuests);
-        const keepsClient = served.keepsClient && member.mac !== undefined && !hasGuests;
+        const hasReturnPath = served.canReturn && member.mac !== undefined && !hasGuests;
+        const keepsClient = served.keepsClient && hasReturnPath;
         const found = gatewayPorts(address, own, served, node, earlier.get(address));
         if (found.length > 0) uids.push(service.uid);
-        return found.map((port) => ({ ...port, keepsClient }));
+        return found.map((port) => ({ ...port, hasReturnPath, keepsClient }));
       });
       services.set(address, uids.sort());
       return { address, ports: resolved.sort(byProtocolAndPort) };
     }),
   }));
+  const { members } = balancer;
   const config = {
     uid: member.uid,
     routers: balancer.routers,
     staticAddresses: member.staticAddresses,
+    ...(balancer.isActiveActive && { sourcePorts: sourcePortsOf(members.indexOf(member), members.length) }),
     shares,
   };
   return {
@@ -89,7 +95,9 @@ function gatewayPorts(
     const own = byNumber.get(portName({ protocol, port: service.port }));
     return own ? { ...own, port } : [];
   });
-  const inputs = { family, slices: slicesInUse(spec, [...slices]), node, previous };
+  // A client must find its backend at every gateway, wherever that runs.
+  const place = spec.affinitySeconds ? { name: '' } : node;
+  const inputs = { family, slices: slicesInUse(spec, [...slices]), node: place, previous };
   // `internalTrafficPolicy` is not for these clients, and a gateway reaches every node's pods alike.
   return resolvePorts({ ...spec, local: false }, ports, inputs).map((port) => ({
     ...port,

@@ -1,5 +1,7 @@
 /** Pools, balancers and claims, as both `status` and `explain` report them. */
 import type { AddressPool, Condition, LoadBalancer, LoadBalancerClaim } from '../../kube/objects';
+import { activeMembers } from '../../model/api/balancer';
+import type { BgpSession } from '../../model/api/bgp';
 
 /** `Ready`, or the reason why not. */
 export interface ReadyState {
@@ -23,7 +25,16 @@ export interface BalancerReport extends ReadyState {
   readonly bandwidth?: string;
   readonly allocated?: string;
   readonly sharedAddresses: readonly string[];
-  readonly gateways: readonly { readonly pod: string; readonly node?: string; readonly active: boolean }[];
+  readonly gateways: readonly GatewaySummary[];
+}
+
+export interface GatewaySummary {
+  readonly pod: string;
+  readonly node?: string;
+  /** It carries traffic. */
+  readonly active: boolean;
+  /** Present where its class has `bgp`. */
+  readonly sessions?: readonly BgpSession[];
 }
 
 export interface ClaimReport extends ReadyState {
@@ -58,6 +69,7 @@ export function reportPool({ metadata: { name }, spec, status = {} }: AddressPoo
 }
 
 export function reportBalancer({ metadata, spec, status = {} }: LoadBalancer): BalancerReport {
+  const active = activeMembers(status);
   return {
     name: metadata.name,
     className: spec.className,
@@ -65,10 +77,11 @@ export function reportBalancer({ metadata, spec, status = {} }: LoadBalancer): B
     bandwidth: spec.bandwidth?.toString(),
     allocated: status.allocated,
     sharedAddresses: status.sharedAddresses ?? [],
-    gateways: (status.members ?? []).map(({ name, node }) => ({
-      pod: name,
-      node,
-      active: name === status.active,
+    gateways: (status.members ?? []).map((member) => ({
+      pod: member.name,
+      node: member.node,
+      active: active.includes(member),
+      sessions: member.bgp?.sessions,
     })),
     ...readyStateOf(status.conditions),
   };

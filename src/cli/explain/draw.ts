@@ -1,3 +1,5 @@
+import { isEstablished } from '../../model/api/bgp';
+import type { GatewaySummary } from '../cluster/balancer-reports';
 import type { CheckResult } from '../check';
 import { drawChecks, MARK } from '../output/checks';
 import { paragraphs, toned, wrap, type Line, type Span, type Tone } from '../output/line';
@@ -100,15 +102,26 @@ function backendRow({ address, port, pod, node, state, used }: PathBackend): Spa
   ];
 }
 
+function gatewayTree({ pod, node, active, sessions }: GatewaySummary): Tree {
+  const idle = toned('faint', sessions ? 'not announcing' : 'standby');
+  return {
+    label: [`gateway ${pod}${node ? ` on ${node}` : ''}, `, active ? toned('good', 'active') : idle],
+    children: sessions?.map((session) => ({
+      label: [
+        `BGP peer ${session.peerAddress}, `,
+        toned(isEstablished(session) ? 'good' : 'bad', session.state),
+        isEstablished(session)
+          ? `, ${session.families.join(' and ')}, ${session.bfd ? 'with' : 'without'} BFD`
+          : '',
+      ],
+    })),
+  };
+}
+
 function portalTree(portal: PortalReport, wide: boolean): Tree {
   const { type, addresses, dnsNames, pools = [], claim, balancer, refused } = portal;
   const listed = listPorts(portal, wide).join(', ');
-  const gateways = balancer?.gateways.map(({ pod, node, active }) => ({
-    label: [
-      `gateway ${pod}${node ? ` on ${node}` : ''}, `,
-      active ? toned('good', 'active') : toned('faint', 'standby'),
-    ],
-  }));
+  const gateways = balancer?.gateways.map(gatewayTree);
   return {
     label: [
       toned('strong', type),

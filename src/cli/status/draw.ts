@@ -4,7 +4,18 @@ import type { DrawOptions } from '../output/print';
 import { drawTable, type Column } from '../output/table';
 import { count, some } from '../output/words';
 import type { StatusReport } from './judge';
-import { BALANCERS, CLAIMS, NETWORKS, NODES, POOLS, PORTALS, RANGES, REFUSED_PODS, SERVICES } from './tables';
+import {
+  BALANCERS,
+  CLAIMS,
+  NETWORKS,
+  NODES,
+  POOLS,
+  PORTALS,
+  RANGES,
+  REFUSED_PODS,
+  SERVICES,
+  SESSIONS,
+} from './tables';
 import type { Problem } from '../../model/problem';
 
 /** One broken node or switch gives these by the hundred. */
@@ -41,6 +52,9 @@ export function drawStatus(status: StatusReport, { wide, columns }: DrawOptions)
       .filter(({ type }) => wide || (type !== 'ClusterIP' && type !== 'Headless'))
       .map((portal) => ({ ...portal, namespace: service.namespace, name: service.name })),
   );
+  const sessions = status.balancers
+    .flatMap(({ gateways }) => gateways)
+    .flatMap((gateway) => gateway.sessions?.map((session) => ({ ...gateway, ...session })) ?? []);
   const nothing =
     namespace === undefined
       ? 'No Service uses Byway.'
@@ -54,6 +68,7 @@ export function drawStatus(status: StatusReport, { wide, columns }: DrawOptions)
     namespaced(PORTALS, portals),
     namespaced(CLAIMS, status.claims),
     drawTable(BALANCERS, status.balancers, wide),
+    drawTable(SESSIONS, sessions, wide),
     drawTable(POOLS, status.pools, wide),
     drawTable(REFUSED_PODS, status.refusedPods, wide),
     [

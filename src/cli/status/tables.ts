@@ -1,7 +1,14 @@
+import type { BgpSession } from '../../model/api/bgp';
 import type { Portal } from '../../model/api/portals';
 import type { AgentState } from '../cluster/daemons';
 import type { RefusedPod } from '../cluster/isolation';
-import type { BalancerReport, ClaimReport, ReadyState, PoolReport } from '../cluster/balancer-reports';
+import type {
+  BalancerReport,
+  ClaimReport,
+  GatewaySummary,
+  ReadyState,
+  PoolReport,
+} from '../cluster/balancer-reports';
 import { toned, type Span } from '../output/line';
 import type { Column } from '../output/table';
 import { age, listPorts, shortList } from '../output/words';
@@ -12,6 +19,8 @@ import type { ServiceReport } from './services';
 const TONES = {
   Ready: 'good',
   Current: 'good',
+  Established: 'good',
+  Connecting: 'caution',
   Degraded: 'caution',
   Pending: 'caution',
   Unknown: 'faint',
@@ -94,10 +103,26 @@ export const BALANCERS: Column<BalancerReport>[] = [
   { title: 'BANDWIDTH', cell: ({ bandwidth }) => bandwidth },
   { title: 'ALLOCATED', cell: ({ allocated }) => allocated },
   { title: 'GATEWAYS', cell: ({ gateways }) => gateways.length },
-  { title: 'ACTIVE-ON', cell: ({ gateways }) => gateways.find(({ active }) => active)?.node },
+  {
+    title: 'ACTIVE-ON',
+    cell: ({ gateways }, wide) =>
+      shortList(
+        gateways.flatMap(({ active, node }) => (active && node) || []),
+        wide,
+      ),
+  },
   STATE,
   { title: 'NETWORK', wide: true, cell: ({ network }) => network },
   { title: 'SHARED-ADDRESSES', wide: true, cell: ({ sharedAddresses }) => sharedAddresses.join() },
+];
+
+export const SESSIONS: Column<BgpSession & GatewaySummary>[] = [
+  { title: 'GATEWAY', cell: ({ pod }) => pod },
+  { title: 'NODE', cell: ({ node }) => node },
+  { title: 'BGP-PEER', cell: ({ peerAddress }) => peerAddress },
+  { title: 'FAMILIES', cell: ({ families }) => families.join() },
+  { title: 'BFD', cell: ({ bfd }) => (bfd ? 'Up' : undefined) },
+  STATE,
 ];
 
 export const POOLS: Column<PoolReport>[] = [

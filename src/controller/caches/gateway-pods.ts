@@ -22,6 +22,8 @@ export interface CachedGateway {
   readonly balancer: string;
   readonly balancerUid: string;
   readonly revision?: string;
+  /** It was made from a class with `bgp`. */
+  readonly speaksBgp?: boolean;
   readonly node?: string;
   readonly addresses: readonly string[];
   readonly staticAddresses: readonly string[];
@@ -55,6 +57,7 @@ export function trimGateway({ metadata, spec, status = {} }: Pod): CachedGateway
     balancer: owner.name,
     balancerUid: owner.uid,
     revision: annotations[GatewayAnnotation.Revision],
+    speaksBgp: annotations[GatewayAnnotation.Announcer] === 'bgp',
     node: spec?.nodeName,
     addresses: link ? firstOfEachFamily([...staticAddresses.flatMap(hostOf), ...link.addresses]) : [],
     staticAddresses,

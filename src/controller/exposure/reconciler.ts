@@ -14,6 +14,8 @@ import { OwnClaims } from './own-claims';
 import { portalsOf, type ServicePortals } from './portals';
 import { servicePatch } from './service-patch';
 import { classWithoutPrefix, answersFor } from '../../diagnosis/exposure';
+import { activeMembers, type BalancerStatus } from '../../model/api/balancer';
+import type { GatewayReport } from '../../model/api/gateway-report';
 import type { Problem } from '../../model/problem';
 
 /** Shows on each Service how it can be reached, and why not. */
@@ -111,10 +113,13 @@ export class ExposureReconciler {
       .flatMap((status) => status.shares ?? [])
       .filter(({ ports }) => ports.some((port) => port.service.uid === uid))
       .sort((a, b) => (a.id < b.id ? -1 : 1));
-    const holders = statuses
-      .flatMap(({ members = [], active }) => members.filter(({ name }) => name === active))
-      .map((member) => balancing.gatewayStatuses.statusOf(member));
-    const answers = (address: string): boolean => holders.some((each) => answersFor(each, address, uid));
+    const reportsOf = (status: BalancerStatus): (GatewayReport | undefined)[] =>
+      activeMembers(status).map((member) => balancing.gatewayStatuses.statusOf(member));
+    // A router may send a connection to any gateway that announces.
+    const answers = (address: string): boolean =>
+      statuses
+        .map(reportsOf)
+        .some((all) => all.length > 0 && all.every((each) => answersFor(each, address, uid)));
     return portalsOf(service, shares, answers, {
       network: intent.attachment,
       clusterDomain: this.clusterDomain,

@@ -103,7 +103,7 @@ function failover(from: BalancerMember, to: BalancerMember, failed: CachedGatewa
   const fate = failed ? (failed.deadLink ? 'lost its link' : 'fell silent') : 'was deleted';
   return {
     reason: 'Failover',
-    cause: `Gateway ${describe(to)} took over from ${describe(from)}, which ${fate}. Established connections may have ended`,
+    cause: `Gateway ${describe(to)} took over from ${describe(from)}, which ${fate}`,
     cure: failed
       ? `Check that node and its link, and read "kubectl -n ${GATEWAY_NAMESPACE} logs ${from.name}"`
       : 'After a rollout or a drain there is nothing to do',

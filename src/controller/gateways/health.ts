@@ -1,4 +1,6 @@
+import { bgpProblems } from '../../diagnosis/bgp';
 import type { LoadBalancer } from '../../kube/objects';
+import { activeMembers, REPLICATION_PORT } from '../../model/api/balancer';
 import { bitsPerSecond, formatBandwidth } from '../../model/api/bandwidth';
 import { printable, type Problem } from '../../model/problem';
 import { GATEWAY_NAMESPACE } from '../../model/api/names';
@@ -40,6 +42,29 @@ export function gatewayLinkLost(gateways: readonly ObservedGateway[]): Problem |
   );
 }
 
+/** What is wrong although the pods run. */
+export function problemsInService(
+  { status }: CachedBalancer,
+  gateways: readonly ObservedGateway[],
+): Problem[] {
+  const members = membersOf(gateways).filter(({ uid }) =>
+    gateways.some((each) => each.pod.uid === uid && isStaying(each)),
+  );
+  return [...bgpProblems({ ...status, members }), ...connectionsNotShared(gateways.filter(isHealthy))];
+}
+
+function connectionsNotShared(healthy: readonly ObservedGateway[]): Problem[] {
+  const pairs = healthy.flatMap(({ pod: to, status }) =>
+    healthy.flatMap(({ pod: from }) => (status?.unsynced?.includes(from.uid) ? { from, to } : [])),
+  );
+  return pairs.slice(0, 1).map(({ from, to }) => ({
+    reason: 'ConnectionsNotShared',
+    cause: `The gateway on ${to.node ?? ''} doesn't get the connections of the one on ${from.node ?? ''}, so a failover would end them`,
+    cure: `Let the network carry TCP port ${REPLICATION_PORT} between the gateways, and check that both nodes' agents run`,
+    mayBeTransient: true,
+  }));
+}
+
 export function overcommitted(
   balancer: CachedBalancer,
   ofClass: CachedClass | undefined,
@@ -59,17 +84,21 @@ export function balancerStatus(
   ofClass: CachedClass | undefined,
   { gateways, holder, creationProblem }: BalancerHealth,
 ): StatusUpdate<LoadBalancer> {
-  const shortage = creationProblem ?? shortageOf(gateways, ofClass?.spec.gateway.replicas ?? 1);
+  const members = membersOf(gateways);
+  const [inService] = problemsInService(balancer, gateways);
+  // Without a session no gateway is Ready, and the session's problem says why.
+  const shortage = creationProblem ?? inService ?? shortageOf(gateways, ofClass?.spec.gateway.replicas ?? 1);
   const degraded = trueUnless('Degraded', 'AllGatewaysReady', shortage ?? overcommitted(balancer, ofClass));
-  const phase = holder ? 'Ready' : 'Pending';
+  const isServing = activeMembers({ members, active: holder?.pod.name }).length > 0;
+  const phase = isServing ? 'Ready' : 'Pending';
   return {
     status: {
       phase: balancer.deleting ? 'Terminating' : phase,
-      members: membersOf(gateways),
+      members,
       active: holder?.pod.name,
     },
     conditions: [
-      trueUnless('Ready', 'GatewayActive', holder ? undefined : (shortage ?? NO_HOLDER)),
+      trueUnless('Ready', 'GatewayActive', isServing ? undefined : (shortage ?? NO_HOLDER)),
       { ...degraded, holds: !degraded.holds },
     ],
   };

@@ -13,12 +13,17 @@ export function revisionOf(spec: Pod['spec']): string {
   return createHash('sha256').update(JSON.stringify(spec)).digest('hex').slice(0, 16);
 }
 
-/** The nodes to avoid are no part of its revision. */
+interface GatewayDraftOptions {
+  readonly ips: readonly string[];
+  readonly speaksBgp: boolean;
+  /** They are no part of its revision. */
+  readonly avoidedNodes: readonly string[];
+}
+
 export function draftGateway(
   balancer: CachedBalancer,
   spec: Pod['spec'],
-  ips: readonly string[],
-  avoidedNodes: readonly string[] = [],
+  { ips, speaksBgp, avoidedNodes }: GatewayDraftOptions,
 ): Draft<Pod> {
   const attachment = splitAttachmentName(balancer.status.network as AttachmentName);
   const isStatic = ips.length > 0;
@@ -28,6 +33,7 @@ export function draftGateway(
     ]),
     [GatewayAnnotation.Revision]: revisionOf(spec),
     ...(isStatic && { [GatewayAnnotation.Addresses]: ips.join() }),
+    ...(speaksBgp && { [GatewayAnnotation.Announcer]: 'bgp' }),
   };
   const name = `${balancer.name}-${randomBytes(3).toString('hex')}`;
   return {

@@ -1,4 +1,5 @@
 import type { BalancerMember } from '../../model/api/balancer';
+import { MEMBER_INDEXES } from '../../model/net/next-hops';
 import { oldestFirst } from '../caches/custom-resources';
 import type { GatewayStatus } from '../caches/gateway-statuses';
 import type { CachedGateway } from '../caches/gateway-pods';
@@ -61,22 +62,45 @@ function isRunning(gateway: ObservedGateway): boolean {
 
 export function membersOf(gateways: readonly ObservedGateway[]): BalancerMember[] {
   const running = gateways.filter(isRunning);
-  return gateways
-    .filter(({ pod }) => !pod.finished)
-    .map(({ pod: { name, uid, node, addresses, mac, staticAddresses }, member }) => {
-      // One that hasn't been reported yet hasn't started, and will start from a list that has this one.
-      const isKnown = running.every(({ status }) => status?.peers.includes(uid) ?? true);
-      return {
-        name,
-        uid,
-        node,
-        // Its peers know it by these. With any others on its link it runs no VRRP: see `hasMoved`.
-        addresses: member?.admitted ? member.addresses : addresses,
-        mac,
-        staticAddresses: staticAddresses.length > 0 ? staticAddresses : undefined,
-        admitted: member?.admitted === true || (addresses.length > 0 && isKnown),
-      };
-    });
+  const listed = gateways.filter(({ pod }) => !pod.finished);
+  const indexes = assignIndexes(listed);
+  return listed.map((gateway) => {
+    const {
+      pod: { name, uid, node, addresses, mac, staticAddresses },
+      member,
+    } = gateway;
+    // One that hasn't been reported yet hasn't started, and will start from a list that has this one.
+    const isKnown = running.every(({ status }) => status?.peers.includes(uid) ?? true);
+    return {
+      name,
+      uid,
+      node,
+      // Its peers know it by these. With any others on its link it runs no VRRP: see `hasMoved`.
+      addresses: member?.admitted ? member.addresses : addresses,
+      mac,
+      staticAddresses: staticAddresses.length > 0 ? staticAddresses : undefined,
+      admitted: member?.admitted === true || (addresses.length > 0 && isKnown),
+      index: indexes.get(gateway),
+      publicKey: gateway.status?.publicKey ?? member?.publicKey,
+      bgp: gateway.pod.speaksBgp ? bgpOf(gateway) : undefined,
+    };
+  });
+}
+
+/** Each keeps its own. A new one shares an index only with one that is leaving, and only if none is free. */
+function assignIndexes(gateways: readonly ObservedGateway[]): Map<ObservedGateway, number | undefined> {
+  const indexes = new Map(gateways.map((each) => [each, each.member?.index]));
+  const freeOf = (others: readonly ObservedGateway[]): number | undefined =>
+    [...Array(MEMBER_INDEXES).keys()].find((index) => others.every((each) => indexes.get(each) !== index));
+  for (const each of gateways)
+    indexes.set(each, indexes.get(each) ?? freeOf(gateways) ?? freeOf(gateways.filter(isStaying)));
+  return indexes;
+}
+
+/** A dead node never withdraws its agent's report. */
+function bgpOf({ status, lost }: ObservedGateway): BalancerMember['bgp'] {
+  const report = lost ? undefined : status;
+  return { announcing: report?.announcing === true, sessions: report?.sessions ?? [] };
 }
 
 export function holderOf(

@@ -1,6 +1,7 @@
 import type { Pod } from '../../kube/objects';
-import { GATEWAY_STATE_DIR } from '../../model/api/balancer';
+import { GATEWAY_STATE_DIR, PASSWORDS_DIR } from '../../model/api/balancer';
 import type { GatewaySpec } from '../../model/api/balancer-specs';
+import type { BgpSpec } from '../../model/api/bgp';
 import { Label } from '../../model/api/names';
 
 /** Where gateway pods get their program. */
@@ -14,6 +15,8 @@ export interface GatewayPodOptions {
   readonly balancer: string;
   readonly image: GatewayImage;
   readonly gateway: GatewaySpec;
+  /** In the pod and not in the balancer's status, so that a wrong change reaches one gateway only. */
+  readonly bgp?: BgpSpec;
   /** The attachment's device. */
   readonly resourceName?: string;
 }
@@ -28,7 +31,14 @@ const KEEP_CAPABILITIES = [
 ];
 
 /** Any change to what this returns replaces every gateway pod, one at a time. */
-export function gatewayPodSpec({ balancer, image, gateway, resourceName }: GatewayPodOptions): Pod['spec'] {
+export function gatewayPodSpec({
+  balancer,
+  image,
+  gateway,
+  bgp,
+  resourceName,
+}: GatewayPodOptions): Pod['spec'] {
+  const secrets = [...new Set(bgp?.peers.flatMap(({ passwordSecret }) => passwordSecret?.name ?? []))];
   const device = resourceName === undefined ? {} : { [resourceName]: '1' };
   const { requests, limits } = gateway.resources ?? { requests: { cpu: '50m', memory: '64Mi' } };
   return {
@@ -36,7 +46,8 @@ export function gatewayPodSpec({ balancer, image, gateway, resourceName }: Gatew
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     imagePullSecrets: image.pullSecrets.map((name) => ({ name })),
-    terminationGracePeriodSeconds: 10,
+    // It waits for a successor, if it has connections and there is none.
+    terminationGracePeriodSeconds: 30,
     nodeSelector: gateway.nodeSelector,
     tolerations: gateway.tolerations && [...gateway.tolerations],
     affinity: {
@@ -55,15 +66,35 @@ export function gatewayPodSpec({ balancer, image, gateway, resourceName }: Gatew
       runAsGroup: USER,
       seccompProfile: { type: 'RuntimeDefault' },
     },
-    volumes: [{ name: 'state', emptyDir: { medium: 'Memory', sizeLimit: '16Mi' } }],
+    volumes: [
+      { name: 'state', emptyDir: { medium: 'Memory', sizeLimit: '16Mi' } },
+      // Optional, so that the gateway starts and can say what is missing.
+      ...secrets.map((secretName, index) => ({
+        name: `password-${index}`,
+        secret: { secretName, optional: true, items: [{ key: 'password', path: 'password' }] },
+      })),
+    ],
     containers: [
       {
         name: 'gateway',
         image: image.name,
         imagePullPolicy: image.pullPolicy,
-        command: [...KEEP_CAPABILITIES, 'byway', 'gateway', `--metrics-address=:${HEALTH_PORT}`],
+        command: [
+          ...KEEP_CAPABILITIES,
+          'byway',
+          'gateway',
+          `--metrics-address=:${HEALTH_PORT}`,
+          ...(bgp ? [`--bgp=${JSON.stringify(bgp)}`] : []),
+        ],
         ports: [{ name: 'metrics', containerPort: HEALTH_PORT }],
-        volumeMounts: [{ name: 'state', mountPath: GATEWAY_STATE_DIR }],
+        volumeMounts: [
+          { name: 'state', mountPath: GATEWAY_STATE_DIR },
+          ...secrets.map((name, index) => ({
+            name: `password-${index}`,
+            mountPath: `${GATEWAY_STATE_DIR}/${PASSWORDS_DIR}/${name}`,
+            readOnly: true,
+          })),
+        ],
         readinessProbe: { httpGet: { path: '/readyz', port: HEALTH_PORT }, periodSeconds: 2 },
         livenessProbe: { httpGet: { path: '/healthz', port: HEALTH_PORT }, timeoutSeconds: 5 },
         resources: { requests: asText({ ...requests, ...device }), limits: asText({ ...limits, ...device }) },

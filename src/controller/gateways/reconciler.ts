@@ -16,6 +16,7 @@ import {
   gatewayLinkLost,
   NO_ROUTER_ID,
   overcommitted,
+  problemsInService,
   staticAddressesExhausted,
   type BalancerHealth,
 } from './health';
@@ -100,7 +101,12 @@ export class GatewaysReconciler {
       creationProblem = refusal && { ...refusal, cause: withoutGatewayNames(refusal.cause, balancer) };
       throw error;
     } finally {
-      const problems = [creationProblem, overcommitted(balancer, ofClass), gatewayLinkLost(health.gateways)];
+      const problems = [
+        creationProblem,
+        overcommitted(balancer, ofClass),
+        gatewayLinkLost(health.gateways),
+        ...problemsInService(balancer, health.gateways),
+      ];
       this.#warnings.set(name, balancer, problems);
       const latest = balancers.get(name);
       if (latest?.uid === balancer.uid)
@@ -142,12 +148,13 @@ export class GatewaysReconciler {
     const attachment = caches.attachments.get(ofClass.spec.network);
     if (!attachment) return attachmentNotFound(attachmentOf(ofClass));
     if (balancer.status.routerID === undefined) return balancer.status.network ? NO_ROUTER_ID : undefined;
-    const { gateway } = ofClass.spec;
+    const { gateway, bgp } = ofClass.spec;
     const { replicas, addresses: staticAddresses = [] } = gateway;
     const spec = gatewayPodSpec({
       balancer: balancer.name,
       image: this.image,
       gateway,
+      bgp,
       resourceName: attachment.resourceName,
     });
     const losses = this.#linkLosses.get(balancer.name) ?? new LinkLosses();
@@ -161,10 +168,8 @@ export class GatewaysReconciler {
     const inUse = balancing.gateways.values().flatMap((pod) => pod.staticAddresses.flatMap(hostOf));
     const ips = freeStaticAddresses(staticAddresses, inUse);
     if (!ips) return staticAddressesExhausted(ofClass);
-    const draft = draftGateway(balancer, spec, ips, [
-      ...losses.nodes,
-      ...this.#nodesWithout(attachment.parents),
-    ]);
+    const avoidedNodes = [...losses.nodes, ...this.#nodesWithout(attachment.parents)];
+    const draft = draftGateway(balancer, spec, { ips, speaksBgp: bgp !== undefined, avoidedNodes });
     try {
       balancing.gateways.wrote(await client.create(Resources.pods, draft, signal));
     } catch (error) {

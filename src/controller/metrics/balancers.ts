@@ -1,3 +1,4 @@
+import { activeMembers } from '../../model/api/balancer';
 import { bitsPerSecond } from '../../model/api/bandwidth';
 import type { BalancerCaches } from '../caches/balancer-caches';
 import { bandwidthOf, type CachedBalancer, classOf } from '../caches/custom-resources';
@@ -16,8 +17,8 @@ export function addBalancerGauges(
       balancers.values().map((each) => [{ balancer: each.name, class: each.spec.className }, read(each)]),
     );
 
-  perBalancer('balancer_ready', "Whether a gateway holds the balancer's addresses.", ({ status }) =>
-    Number(status.active !== undefined),
+  perBalancer('balancer_ready', "Whether a gateway answers for the balancer's addresses.", ({ status }) =>
+    Number(activeMembers(status).length > 0),
   );
   perBalancer('balancer_gateways_ready', 'Gateways that hold the addresses, or could.', readyGateways);
   perBalancer(

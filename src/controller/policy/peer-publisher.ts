@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { PeerPod } from '../../diagnosis/objects/peer-pod';
-import { type PeerAddress, peerAddressesOf } from '../../diagnosis/peer-addresses';
+import { type PeerAddress, peerAddressesOf, sharedAddressesOf } from '../../diagnosis/peer-addresses';
 import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
@@ -8,7 +8,10 @@ import { Index } from '../../kube/store';
 import { WorkQueue } from '../../kube/work-queue';
 import { peerSliceOf } from '../../model/api/peer-slice';
 import { withinLimits } from '../../model/policy/limits';
+import type { PodInfo } from '../../diagnosis/objects/pod';
+import { GATEWAY_NAMESPACE, Label } from '../../model/api/names';
 import type { Problem } from '../../model/problem';
+import type { BalancerCaches } from '../caches/balancer-caches';
 import type { ControllerContext } from '../context';
 import type { ReportedAddresses } from '../endpoints/reported-addresses';
 import { writeRefused } from '../problems';
@@ -46,6 +49,7 @@ export class PeerPublisher {
     private readonly context: ControllerContext,
     private readonly reported: ReportedAddresses,
     private readonly check: PolicyCheck,
+    private readonly balancers: BalancerCaches['balancers'],
   ) {
     const { caches } = context;
     this.#queue = new WorkQueue(context, {
@@ -65,6 +69,10 @@ export class PeerPublisher {
     reported.onChange((pods) =>
       [...pods].forEach((pod) => pod.launcher && this.#mark(this.#stalePods, keyOf(pod))),
     );
+    balancers.onChange((before, after) => {
+      for (const { name } of [before, after].flatMap((each) => each?.status.members ?? []))
+        this.#mark(this.#stalePods, keyOf({ namespace: GATEWAY_NAMESPACE, name }));
+    });
     caches.policies.onChange((before, after) =>
       this.#mark(this.#staleNamespaces, (after ?? before)?.namespace),
     );
@@ -108,7 +116,7 @@ export class PeerPublisher {
       this.#stalePods.delete(key);
       const [pod, started] = [caches.peerPods.get(key), caches.pods.get(key)];
       const guest = started?.launcher && this.reported.backendsAmong([started])[0];
-      const [before, after] = [this.#addresses.get(key) ?? [], pod ? peerAddressesOf(pod, guest) : []];
+      const [before, after] = [this.#addresses.get(key) ?? [], pod ? this.#addressesOf(pod, guest) : []];
       for (const each of before) this.#bySlice.update(each, undefined);
       for (const each of after) this.#bySlice.update(undefined, each);
       if (pod) this.#addresses.set(key, after);
@@ -121,6 +129,11 @@ export class PeerPublisher {
       this.#queueSlicesOf(this.#uses.set(namespace, policies, caches.restrictedByNamespace.get(namespace)));
     }
     this.#staleNamespaces.clear();
+  }
+
+  #addressesOf(pod: PeerPod, guest: PodInfo | undefined): PeerAddress[] {
+    const balancer = this.balancers.get(pod.labels[Label.Balancer] ?? '');
+    return [...peerAddressesOf(pod, guest), ...(balancer ? sharedAddressesOf(pod, balancer.status) : [])];
   }
 
   async #reconcile(name: string, signal: AbortSignal): Promise<void> {

@@ -2,12 +2,10 @@ import { closeSync } from 'node:fs';
 import { syscalls } from '../addon';
 import { checked } from '../errno';
 import { MESSAGE_HEADER_BYTES } from './writer';
-import { AF_NETLINK, EAGAIN, ENOBUFS, NETLINK_ROUTE, openNetlink, SOL_NETLINK, SOL_SOCKET } from './socket';
+import { EAGAIN, ENOBUFS, NETLINK_ROUTE, SOL_SOCKET, subscribe } from './socket';
 
 const SO_RCVBUF = 8;
-const NETLINK_ADD_MEMBERSHIP = 1;
 const RTNLGRP = { LINK: 1, IPV4_IFADDR: 5, IPV6_IFADDR: 9 } as const;
-const SOCKADDR_NL_BYTES = 12;
 const POLLFD_BYTES = 8;
 const POLLIN = 0x1;
 /** In `ifinfomsg` and `ifaddrmsg` alike. */
@@ -26,20 +24,8 @@ export class LinkNotifications {
 
   /** Listens in the namespace that the thread is in. */
   constructor() {
-    const fd = (this.#fd = openNetlink(NETLINK_ROUTE));
-    const action = 'subscribe to link notifications';
-    try {
-      syscalls().setsockopt(fd, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES);
-      // Connecting to the kernel gives the socket a port ID, without which it would hear nothing.
-      const kernel = Buffer.alloc(SOCKADDR_NL_BYTES);
-      kernel.writeUInt16LE(AF_NETLINK);
-      checked(action, syscalls().connect(fd, kernel));
-      for (const group of Object.values(RTNLGRP))
-        checked(action, syscalls().setsockopt(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, group));
-    } catch (error) {
-      this.close();
-      throw error;
-    }
+    this.#fd = subscribe('subscribe to link notifications', NETLINK_ROUTE, Object.values(RTNLGRP));
+    syscalls().setsockopt(this.#fd, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES);
   }
 
   /** Says of each whether it has any to take. One system call, which doesn't wait. */

@@ -94,6 +94,10 @@ export class Attributes {
     return this.#read(type, 4, (start) => this.#bytes.readUInt32BE(start));
   }
 
+  be64(type: number): number | undefined {
+    return this.#read(type, 8, (start) => Number(this.#bytes.readBigUInt64BE(start)));
+  }
+
   /**
    * This and `#lengthAt` join a header's bytes themselves. `readUInt16LE` would be called so often for a pod's few
    * links that V8 would start its optimising compiler, which adds 4 MiB to an ADD's peak.

@@ -8,14 +8,16 @@ import { MESSAGE_HEADER_BYTES, NLM_F } from './writer';
 export const NETLINK_ROUTE = 0;
 export const NETLINK_NETFILTER = 12;
 
-export const AF_NETLINK = 16;
+const AF_NETLINK = 16;
 const SOCK_RAW = 3;
 const SOCK_NONBLOCK = 0o4000;
 const SOCK_CLOEXEC = 0o2000000;
 export const SOL_SOCKET = 1;
 const SO_SNDBUFFORCE = 32;
 const SO_NETNS_COOKIE = 71;
-export const SOL_NETLINK = 270;
+const SOL_NETLINK = 270;
+const NETLINK_ADD_MEMBERSHIP = 1;
+const SOCKADDR_NL_BYTES = 12;
 const NETLINK_CAP_ACK = 10;
 const NETLINK_EXT_ACK = 11;
 const NLMSG_ERROR = 2;
@@ -31,9 +33,26 @@ const DUMP_ATTEMPTS = 5;
 
 let sharedBuffer: Buffer | undefined;
 
-export function openNetlink(protocol: number): number {
+function openNetlink(protocol: number): number {
   const type = SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC;
   return checked('open a netlink socket', syscalls().socket(AF_NETLINK, type, protocol));
+}
+
+/** Opens a socket that hears these multicast groups, in the namespace that the thread is in. */
+export function subscribe(action: string, protocol: number, groups: readonly number[]): number {
+  const fd = openNetlink(protocol);
+  try {
+    // Connecting to the kernel gives the socket a port ID, without which it would hear nothing.
+    const kernel = Buffer.alloc(SOCKADDR_NL_BYTES);
+    kernel.writeUInt16LE(AF_NETLINK);
+    checked(action, syscalls().connect(fd, kernel));
+    for (const group of groups)
+      checked(action, syscalls().setsockopt(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, group));
+    return fd;
+  } catch (error) {
+    closeSync(fd);
+    throw error;
+  }
 }
 
 /** Makes an item of one message's body, or passes over it. The body is valid during the call only. */

@@ -129,6 +129,11 @@ export class Writer {
     this.#view.setUint32(offset, value, HOST_ORDER);
   }
 
+  be16(type: number, value: number): void {
+    const offset = this.#attribute(type, 2);
+    this.#view.setUint16(offset, value);
+  }
+
   be32(type: number, value: number): void {
     const offset = this.#attribute(type, 4);
     this.#view.setUint32(offset, value);

@@ -8,7 +8,7 @@ const NLM_F_REPLACE = 0x100;
 const TCMSG_BYTES = 20;
 const TCMSG_OFFSET = { ifindex: 4, handle: 8, parent: 12 } as const;
 const TCA = { KIND: 1, OPTIONS: 2, STATS: 3 } as const;
-const TC_STATS_DROPS_OFFSET = 12;
+const TC_STATS_OFFSET = { bytes: 0, drops: 12, backlog: 32 } as const;
 const TCA_HTB = { PARMS: 1, INIT: 2, RATE64: 6, CEIL64: 7 } as const;
 const TC_H_ROOT = 0xffffffff;
 const TC_HTB_PROTOVER = 3;
@@ -43,24 +43,37 @@ export function rootDrops(netns: Netns, linkIndex: number): number | undefined {
   return dump(netns, RTM.GETQDISC, linkIndex, (body) =>
     body.readUInt32LE(TCMSG_OFFSET.parent) === TC_H_ROOT
       ? new Attributes(body, TCMSG_BYTES)
-          .binary(TCA.STATS, TC_STATS_DROPS_OFFSET + 4)
-          ?.readUInt32LE(TC_STATS_DROPS_OFFSET)
+          .binary(TCA.STATS, TC_STATS_OFFSET.drops + 4)
+          ?.readUInt32LE(TC_STATS_OFFSET.drops)
       : undefined,
   )[0];
 }
 
-/** The bytes per second of each of the link's HTB classes, by handle. */
-export function listClasses(netns: Netns, linkIndex: number): Map<number, number> {
+export interface ClassState {
+  readonly bytesPerSecond: number;
+  readonly sentBytes: number;
+  readonly queuedBytes: number;
+}
+
+/** The link's HTB classes, by handle. */
+export function listClasses(netns: Netns, linkIndex: number): Map<number, ClassState> {
   return new Map(dump(netns, RTM.GETTCLASS, linkIndex, decodeClass));
 }
 
-export function decodeClass(body: Buffer): [handle: number, bytesPerSecond: number] | undefined {
+export function decodeClass(body: Buffer): [handle: number, ClassState] | undefined {
   const attributes = new Attributes(body, TCMSG_BYTES);
   const options = attributes.string(TCA.KIND) === 'htb' ? attributes.nested(TCA.OPTIONS) : undefined;
   const rate =
     options?.binary(TCA_HTB.RATE64, 8)?.readBigUInt64LE() ??
     options?.binary(TCA_HTB.PARMS, RATESPEC_RATE_OFFSET + 4)?.readUInt32LE(RATESPEC_RATE_OFFSET);
-  return rate === undefined ? undefined : [body.readUInt32LE(TCMSG_OFFSET.handle), Number(rate)];
+  if (rate === undefined) return undefined;
+  const stats = attributes.binary(TCA.STATS, TC_STATS_OFFSET.backlog + 4);
+  const state = {
+    bytesPerSecond: Number(rate),
+    sentBytes: Number(stats?.readBigUInt64LE(TC_STATS_OFFSET.bytes) ?? 0),
+    queuedBytes: stats?.readUInt32LE(TC_STATS_OFFSET.backlog) ?? 0,
+  };
+  return [body.readUInt32LE(TCMSG_OFFSET.handle), state];
 }
 
 /** Replaces the link's root. It has no default class: a packet whose priority names none is sent at once. */

@@ -2,6 +2,7 @@
 
 import type { Family } from '../net/address';
 import type { Bandwidth } from './bandwidth';
+import type { BgpSpec } from './bgp';
 import type { Labels, LabelSelector } from '../selector';
 
 export interface PoolSpec {
@@ -31,6 +32,7 @@ export interface ClassSpec {
   readonly reclaimPolicy: 'Delete' | 'Retain';
   readonly idleSeconds: number;
   readonly gateway: GatewaySpec;
+  readonly bgp?: BgpSpec;
 }
 
 export interface BalancerSpec {

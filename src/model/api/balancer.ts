@@ -2,11 +2,16 @@
  * What the controller tells agents about a load balancer. Tenants write Services and claims, so an agent takes
  * only this for who has an address or a port, and which pod is a gateway. Addresses are canonical text.
  */
+import type { BgpSession } from './bgp';
 
 /** A gateway pod's interface on its balancer's network. */
 export const GATEWAY_INTERFACE = 'net1';
 /** The one directory that it can write. It outlives the container. */
 export const GATEWAY_STATE_DIR = '/run/byway';
+/** Within that, where each BGP peer's Secret is mounted under its name. */
+export const PASSWORDS_DIR = 'passwords';
+/** The TCP port on which a gateway gives the other members its state. */
+export const REPLICATION_PORT = 3780;
 
 /** A gateway pod. It is listed from its creation until it has ended or is gone, also while it terminates. */
 export interface BalancerMember {
@@ -25,6 +30,16 @@ export interface BalancerMember {
    * take the addresses from their holder. It never turns false again, and `addresses` stay as they are.
    */
   readonly admitted: boolean;
+  /** Selects the next hop through which backends reply to it. It never changes. */
+  readonly index?: number;
+  /** The other members share their state only with whoever has the private half. Absent until it has started. */
+  readonly publicKey?: string;
+  /** Present on one that was made from a class with `bgp`. */
+  readonly bgp?: {
+    /** The routers send it traffic. */
+    readonly announcing: boolean;
+    readonly sessions: readonly BgpSession[];
+  };
 }
 
 export interface SharePort {
@@ -76,4 +91,14 @@ export interface BalancerStatus {
   /** The name of the member that holds the addresses. */
   readonly active?: string;
   readonly shares?: readonly Share[];
+}
+
+/** Whether all of its gateways are meant to carry traffic. */
+export function isActiveActive({ members = [] }: BalancerStatus): boolean {
+  return members.some(({ bgp }) => bgp !== undefined);
+}
+
+/** Those that carry traffic: any that announces by BGP, and a holder that isn't meant to. */
+export function activeMembers({ members = [], active }: BalancerStatus): BalancerMember[] {
+  return members.filter(({ name, bgp }) => bgp?.announcing ?? name === active);
 }

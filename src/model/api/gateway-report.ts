@@ -1,4 +1,6 @@
+import { relayedState } from '../gateway-protocol';
 import { isJsonObject, objectsInJson, stringsIn } from '../typed-json';
+import type { BgpSession } from './bgp';
 
 /** What an agent says of one gateway pod on its node. Its Lease's `byway.dev/gateways` is a JSON list of these. */
 export interface GatewayReport {
@@ -13,11 +15,17 @@ export interface GatewayReport {
    * Services whose ports there are programmed.
    */
   readonly answers: Readonly<Record<string, readonly string[]>>;
+  readonly publicKey?: string;
+  /** The UIDs of the members whose state doesn't reach it. */
+  readonly unsynced?: readonly string[];
+  readonly sessions?: readonly BgpSession[];
+  /** Routers send it the traffic for those addresses. */
+  readonly announcing?: true;
 }
 
 /** Leaves out whatever makes no sense, as an agent of another version may have written it. */
 export function parseGatewayReports(text: string | undefined): GatewayReport[] {
-  return objectsInJson(text).flatMap(({ uid, holder, peers, answers }) => {
+  return objectsInJson(text).flatMap(({ uid, holder, peers, answers, unsynced, announcing, ...rest }) => {
     if (typeof uid !== 'string') return [];
     const entries = Object.entries(isJsonObject(answers) ? answers : {});
     return {
@@ -25,6 +33,9 @@ export function parseGatewayReports(text: string | undefined): GatewayReport[] {
       holder: holder === true,
       peers: stringsIn(peers),
       answers: Object.fromEntries(entries.map(([address, services]) => [address, stringsIn(services)])),
+      ...relayedState.parse(rest),
+      ...(unsynced !== undefined && { unsynced: stringsIn(unsynced) }),
+      ...(announcing === true && { announcing }),
     };
   });
 }

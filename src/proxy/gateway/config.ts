@@ -1,10 +1,13 @@
 import type { Address, Prefix } from '../../model/net/address';
+import type { SourcePorts } from './role';
 import type { Port, ServiceAddress } from '../services/service';
 
 export interface GatewayPort extends Port {
   /** Absent: everyone may connect. Otherwise the ranges of both families. */
   readonly sourceRanges?: readonly Prefix[];
-  /** The backends have a return path, and so can see the client's own address. */
+  /** The backends on the link can be given a return path, by which they reply through the gateway that forwarded. */
+  readonly hasReturnPath?: boolean;
+  /** They have one, and are to see the client's own address. */
   readonly keepsClient?: boolean;
 }
 
@@ -29,5 +32,7 @@ export interface GatewayConfig {
   readonly routers: readonly Address[];
   /** The link's addresses, where no IPAM gives it any. */
   readonly staticAddresses: readonly Prefix[];
+  /** Present where all gateways carry traffic at once: its own part, so that no two pick the same. */
+  readonly sourcePorts?: SourcePorts;
   readonly shares: readonly GatewayShare[];
 }

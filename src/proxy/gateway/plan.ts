@@ -2,24 +2,23 @@
 import type { KernelAddress } from '../../linux/rtnetlink/links';
 import { GATEWAY_INTERFACE } from '../../model/api/balancer';
 import {
-  type Address,
   FAMILIES,
   type Family,
   familyOf,
   hostPrefix,
   parseAddresses,
   type Prefix,
-  prefixContains,
 } from '../../model/net/address';
 import type { SandboxRecord } from '../../model/sandbox-record';
 import type { Topology } from '../links/topology';
-import { type Interface, type NextHop, type Uplink, uplinkOf } from '../links/uplink';
+import { type Interface, type NextHop, uplinkOf } from '../links/uplink';
 import { isOurTable } from '../marks';
 import { Memo } from '../memo';
 import type { NetworkPlan } from '../section';
-import { addressesOf, lastPortOf, onPort } from '../services/service';
-import type { GatewayAddress, GatewayConfig, GatewayShare } from './config';
+import { type Endpoints, splitEndpoints } from '../services/service';
+import type { GatewayAddress, GatewayConfig, GatewayPort, GatewayShare } from './config';
 import type { GatewayRole, Listener, SourceRestriction } from './role';
+import { sourceAddressesOf } from './source-addresses';
 import { classesOf } from './traffic-classes';
 
 const NO_SHARES: readonly GatewayShare[] = [];
@@ -31,7 +30,7 @@ export function planGateway(
   topology: Topology,
   config: GatewayConfig | undefined,
 ): NetworkPlan[] {
-  const { shares = NO_SHARES, routers = [] } = config ?? {};
+  const { shares = NO_SHARES, routers = [], sourcePorts } = config ?? {};
   const fromIpam = records
     .flatMap(({ links = [] }) => links.filter(({ ifname }) => ifname === GATEWAY_INTERFACE))
     .flatMap(({ gateways }) => parseAddresses(gateways));
@@ -47,9 +46,16 @@ export function planGateway(
     const vips = sortedVips.get(shares, family, () =>
       shares
         .flatMap((share) => share.vips.filter(({ address }) => familyOf(address) === family))
+        .map(hashingClients)
         .sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address))),
     );
-    const role = { ...roleOf(vips, uplink), shaped: shapedIn(shares, family), silentRouter: silent?.gateway };
+    const role: GatewayRole = {
+      kind: 'gateway',
+      restricted: restrictionsOf(vips),
+      ...sourceAddressesOf(vips, uplink, sourcePorts),
+      shaped: shapedIn(shares, family),
+      silentRouter: silent?.gateway,
+    };
     return { family, slot: 0, uplink, vips, role };
   });
 }
@@ -83,32 +89,15 @@ function lasting({ links, addresses, routes }: Topology, { gateways }: Interface
   };
 }
 
-export function isOnLink({ nextHops }: Uplink, address: Address): boolean {
-  return nextHops.some(
-    ({ destination, gateway }) =>
-      gateway === undefined && destination.length > 0 && prefixContains(destination, address),
-  );
-}
-
-function roleOf(vips: readonly GatewayAddress[], uplink: Uplink): Omit<GatewayRole, 'shaped'> {
-  const keepingClient = vips.flatMap(({ address, ports }) =>
-    ports.flatMap(({ protocol, port, keepsClient }) => (keepsClient ? { address, protocol, port } : [])),
-  );
-  // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
-  const returning = [...new Set(vips.flatMap(backendsKeepingClient))].filter((address) =>
-    isOnLink(uplink, address),
-  );
-  return { kind: 'gateway', restricted: restrictionsOf(vips), keepingClient, returning: returning.sort() };
-}
-
-function backendsKeepingClient(vip: GatewayAddress): Address[] {
-  const lists: Address[][] = [];
-  for (const { backends, keepsClient } of vip.ports) {
-    // A Service's ports nearly always lead to the same addresses.
-    if (keepsClient && backends !== onPort(lists.at(-1) ?? [], lastPortOf(backends)))
-      lists.push(addressesOf(backends, familyOf(vip.address)));
-  }
-  return lists.flat();
+/** A client's first connections may pass several gateways at once, so all must pick alike. */
+function hashingClients(vip: GatewayAddress): GatewayAddress {
+  if (!vip.ports.some(({ affinitySeconds }) => affinitySeconds)) return vip;
+  const ports = vip.ports.map((port): GatewayPort => {
+    if (!port.affinitySeconds) return port;
+    const backends = splitEndpoints(port.backends, familyOf(vip.address)).sort().join('') as Endpoints;
+    return { ...port, backends, hashesClient: true };
+  });
+  return { ...vip, ports };
 }
 
 function restrictionsOf(vips: readonly GatewayAddress[]): SourceRestriction[] {

@@ -1,16 +1,15 @@
-/** The `return-paths` section: how a backend replies under `externalTrafficPolicy: Local`. Pure. */
-import { type Address, familyOf } from '../../model/net/address';
+/** The `return-paths` section: how a backend replies through the gateway that forwarded a connection. Pure. */
+import { type Address, familyOf, ofFamily } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { digestOf } from '../digest';
 import type { AttachedNetwork } from '../links/networks';
-import type { Link, Uplink } from '../links/uplink';
+import { isOnLink, type Link, type Uplink } from '../links/uplink';
 import { FIRST_RETURN_SLOT, SLOT_COUNT } from '../marks';
 import type { NodeView } from '../node-view';
 import { type NetworkPlan, NO_VIPS } from '../section';
-import { isOnLink } from './plan';
 import type { ReturnRole } from './role';
 
-/** A gateway that forwards connections with the client's address, so that replies must go back through it. */
+/** A gateway to which a backend's own routes wouldn't bring the replies back. */
 export interface ReturnGateway {
   /** Its balancer's network. */
   readonly attachment: AttachmentName;
@@ -18,6 +17,10 @@ export interface ReturnGateway {
   readonly mac: string;
   /** The gateway's own, one of each family at most. */
   readonly addresses: readonly Address[];
+  /** In their place as the next hop, since another gateway takes these over when it goes. */
+  readonly nextHops?: readonly Address[];
+  /** Present if all its connections come from these shared addresses. One on the link needs no return path. */
+  readonly sources?: readonly Address[];
 }
 
 /**
@@ -29,12 +32,15 @@ export function planReturnPaths(
   networks: readonly AttachedNetwork[],
   view: Pick<NodeView, 'networkOf'>,
 ): NetworkPlan[] {
-  return gateways.flatMap(({ attachment, mac, addresses }) => {
+  return gateways.flatMap(({ attachment, mac, addresses, nextHops = addresses, sources }) => {
     const network = networks.find(({ key }) => key === view.networkOf(attachment));
     const slot = FIRST_RETURN_SLOT + (digestOf(mac) % (SLOT_COUNT - FIRST_RETURN_SLOT));
-    return addresses.flatMap((address) => {
-      const uplink = network?.uplink[familyOf(address)];
-      if (uplink === undefined || !isOnLink(uplink, address)) return [];
+    return addresses.flatMap((own) => {
+      const family = familyOf(own);
+      const uplink = network?.uplink[family];
+      if (uplink === undefined || !isOnLink(uplink, own)) return [];
+      if (sources?.every((source) => familyOf(source) !== family || isOnLink(uplink, source))) return [];
+      const address = ofFamily(nextHops, family) ?? own;
       return uplink.links.map((link) => returnPath(slot, { kind: 'return', mac, address }, uplink, link));
     });
   });

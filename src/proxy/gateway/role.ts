@@ -22,6 +22,11 @@ export interface SourceRestriction {
   readonly sources: readonly Prefix[];
 }
 
+export interface SourcePorts {
+  readonly first: number;
+  readonly last: number;
+}
+
 /** The plan's VIPs are shared addresses, and it forwards other machines' connections to them. */
 export interface GatewayRole {
   readonly kind: 'gateway';
@@ -31,17 +36,21 @@ export interface GatewayRole {
   readonly keepingClient: readonly Listener[];
   /** The backends that send their replies back through the gateway. */
   readonly returning: readonly Address[];
+  /** Their backends see the gateway's own address. All others see the shared one, which outlives the gateway. */
+  readonly fromOwnAddress: readonly Listener[];
+  /** For connections from a shared address. Absent: any. */
+  readonly sourcePorts?: SourcePorts;
   readonly shaped: readonly (TrafficClasses & { readonly address: Address })[];
   /** The default router, while it has yet to answer and so isn't used. */
   readonly silentRouter?: Address;
 }
 
-/** The plan has no VIPs. It carries the replies to what one gateway forwarded with the client's address. */
+/** The plan has no VIPs. It carries the replies to what one gateway forwarded. */
 export interface ReturnRole {
   readonly kind: 'return';
   /** The gateway's hardware address, as hex. */
   readonly mac: string;
-  /** The gateway's own. */
+  /** The next hop. */
   readonly address: Address;
 }
 

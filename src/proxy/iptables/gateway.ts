@@ -1,7 +1,9 @@
-import { formatAddress, formatPrefix, networkOf } from '../../model/net/address';
-import type { GatewayRole } from '../gateway/role';
+import { REPLICATION_PORT } from '../../model/api/balancer';
+import { familyOf, formatAddress, formatPrefix, networkOf } from '../../model/net/address';
+import type { GatewayRole, Listener } from '../gateway/role';
 import { markOf } from '../marks';
 import type { NetworkPlan } from '../section';
+import type { ServiceAddress } from '../services/service';
 import { tree } from './address-tree';
 import { IptablesChain, type Jump } from './chain';
 import { portMatch } from './port-chains';
@@ -47,6 +49,8 @@ export function gatewayChains(plan: NetworkPlan, role: GatewayRole): IptablesCha
     new IptablesChain('filter', 'BYWAY-FILTER-INPUT', [
       `${ICMP[family].any} -j RETURN`,
       `-j ${chainNames(slot).vips}`,
+      '-m conntrack --ctdir REPLY -j RETURN',
+      `-p tcp -m tcp --dport ${REPLICATION_PORT} -j RETURN`,
       ...fromLink('-p tcp -j DROP'),
     ]),
     new IptablesChain('filter', 'BYWAY-FILTER-FORWARD', [
@@ -86,14 +90,26 @@ function classify({ shaped }: GatewayRole): IptablesChain {
   return new IptablesChain('mangle', 'BYWAY-CLASSIFY', rules);
 }
 
-function snat({ slot, uplink }: NetworkPlan, { keepingClient, returning }: GatewayRole): IptablesChain[] {
+function snat({ uplink, vips }: NetworkPlan, role: GatewayRole): IptablesChain[] {
+  const { keepingClient, returning, fromOwnAddress, sourcePorts } = role;
+  const cameTo = ({ address, protocol, port }: Listener): string =>
+    `-p ${protocol.toLowerCase()} -m conntrack --ctorigdst ${formatAddress(address)} --ctorigdstport ${port}`;
+  const fromShared = ({ address, ports }: ServiceAddress): string[] => {
+    const text = formatAddress(address);
+    const rule = `-m conntrack --ctstate DNAT --ctorigdst ${text} -j SNAT --to-source`;
+    if (!sourcePorts) return [`${rule} ${text}`];
+    const source = `${familyOf(address) === 'IPv4' ? text : `[${text}]`}:${sourcePorts.first}-${sourcePorts.last}`;
+    return [...new Set(ports.map(({ protocol }) => `-p ${protocol.toLowerCase()} ${rule} ${source}`))];
+  };
   return [
     new IptablesChain('nat', 'BYWAY-NAT-POSTROUTING', [
-      ...keepingClient.map(
-        ({ address, protocol, port }) =>
-          `-p ${protocol.toLowerCase()} -m conntrack --ctorigdst ${formatAddress(address)} --ctorigdstport ${port} -j BYWAY-KEEP-CLIENT`,
-      ),
-      ...uplink.sources.slice(0, 1).map((own) => `${isOn(slot)} -j SNAT --to-source ${formatAddress(own)}`),
+      ...keepingClient.map((listener) => `${cameTo(listener)} -j BYWAY-KEEP-CLIENT`),
+      ...uplink.sources
+        .slice(0, 1)
+        .flatMap((own) =>
+          fromOwnAddress.map((each) => `${cameTo(each)} -j SNAT --to-source ${formatAddress(own)}`),
+        ),
+      ...vips.flatMap(fromShared),
     ]),
     new IptablesChain(
       'nat',

@@ -159,3 +159,10 @@ function lastResort(
 function isLinkLocal(address: Address): boolean {
   return familyOf(address) === 'IPv6' && address.startsWith('fe80');
 }
+
+export function isOnLink({ nextHops }: Uplink, address: Address): boolean {
+  return nextHops.some(
+    ({ destination, gateway }) =>
+      gateway === undefined && destination.length > 0 && prefixContains(destination, address),
+  );
+}

@@ -6,13 +6,13 @@ import {
   ctOriginal,
   destinationPort,
   differs,
-  dnatFrom,
   equals,
   ip,
   masked,
   remember,
   verdictFrom,
 } from './netlink/expressions';
+import { dnatFrom } from './netlink/nat';
 import { Field, hostWord, type NamedSet, type NftChain, type NftRule } from './netlink/objects';
 import { originalPortOperands, type PlanKey, portFields, portOperands, setName } from './set-keys';
 

@@ -1,5 +1,6 @@
+import { REPLICATION_PORT } from '../../model/api/balancer';
 import type { Family } from '../../model/net/address';
-import type { GatewayRole } from '../gateway/role';
+import type { GatewayRole, Listener } from '../gateway/role';
 import { MARK_MASK, markOf } from '../marks';
 import type { NetworkPlan } from '../section';
 import {
@@ -21,6 +22,7 @@ import {
   ct,
   CT_DIRECTION,
   ctOriginal,
+  destinationPort,
   equals,
   hasAnyBit,
   icmpType,
@@ -30,13 +32,14 @@ import {
   meta,
   setBits,
   setFrom,
-  snatTo,
   verdict,
 } from './netlink/expressions';
+import { snatTo, snatToDestination } from './netlink/nat';
 import {
   type Expression,
   Field,
   type FilledSet,
+  hexOf,
   hostWord,
   type NftChain,
   type NftRule,
@@ -46,19 +49,21 @@ import { sourceRangeChains, sourceRangeRule, sourceRangeSets } from './source-ra
 
 const ICMP = { IPv4: { protocol: '01', redirect: '05' }, IPv6: { protocol: '3a', redirect: '89' } } as const;
 const IPS_DST_NAT = 0x20;
+const isTranslated = hasAnyBit(ct('status'), hostWord(IPS_DST_NAT));
 const accept = verdict({ code: 'accept' });
 
 /** The sets that `gatewayChains` name, besides those of every plan. */
 export function gatewaySets(family: Family, role: GatewayRole): FilledSet[] {
   const address = Field[family];
-  const key = portFields(family);
+  const listenerSet = (name: string, listeners: readonly Listener[]): FilledSet => ({
+    name,
+    key: portFields(family),
+    elements: listeners.map((port) => [portKey(port.address, port)]),
+  });
   return [
     ...sourceRangeSets(family, role.restricted),
-    {
-      name: 'keeping-client',
-      key,
-      elements: role.keepingClient.map((port) => [portKey(port.address, port)]),
-    },
+    listenerSet('keeping-client', role.keepingClient),
+    listenerSet('from-own-address', role.fromOwnAddress),
     // A rule can't compare two fields of a packet, but it can look for them in a set of pairs.
     { name: 'returning', key: [address, address], elements: role.returning.map((item) => [item + item]) },
     ...(['toBackend', 'toClient'] as const).map((direction) => ({
@@ -87,7 +92,7 @@ export function gatewayChains(plan: NetworkPlan, role: GatewayRole): NftChain[] 
     filterChain('filter-input', 'input', PRIORITY.filter, input(plan)),
     filterChain('filter-forward', 'forward', PRIORITY.filter, forward(plan)),
     filterChain('filter-output', 'output', PRIORITY.filter, [redirects]),
-    snatChain(snat(plan)),
+    snatChain(snat(plan, role)),
     refuseChain(family),
   ];
 }
@@ -116,8 +121,10 @@ function input(plan: NetworkPlan): NftRule[] {
   return [
     { expressions: [isIcmp(plan.family), accept] },
     refuseUntranslated(plan),
+    { expressions: [equals(ct('direction'), CT_DIRECTION.reply), accept], comment: 'its own connections' },
+    { expressions: [isTcp, equals(destinationPort, hexOf(REPLICATION_PORT, 2)), accept] },
     // Conntrack doesn't translate a reply that is out of the window, and a reset would end its connection.
-    { expressions: [isFromLink(plan), isTcp, drop], comment: 'the gateway serves nothing of its own here' },
+    { expressions: [isFromLink(plan), isTcp, drop], comment: 'the gateway serves nothing else here' },
   ];
 }
 
@@ -129,12 +136,12 @@ function forward(plan: NetworkPlan): NftRule[] {
   return [
     classify('original', 'class-toBackend'),
     classify('reply', 'class-toClient'),
-    { expressions: [isOn(plan), isFromLink(plan), hasAnyBit(ct('status'), hostWord(IPS_DST_NAT)), accept] },
+    { expressions: [isOn(plan), isFromLink(plan), isTranslated, accept] },
     { expressions: [drop], comment: 'nothing but translated connections' },
   ];
 }
 
-function snat(plan: NetworkPlan): NftRule[] {
+function snat(plan: NetworkPlan, { sourcePorts: ports }: GatewayRole): NftRule[] {
   const { family, uplink } = plan;
   const [client, backend] = [ip(family, 'saddr'), ip(family, 'daddr')];
   return [
@@ -147,6 +154,12 @@ function snat(plan: NetworkPlan): NftRule[] {
       ],
       comment: "keep the client's address, unless it is the backend's own",
     },
-    ...uplink.sources.slice(0, 1).map((own) => ({ expressions: [isOn(plan), snatTo(family, own)] })),
+    ...uplink.sources.slice(0, 1).map((own) => ({
+      expressions: [isOn(plan), isIn(originalPortOperands(family), 'from-own-address'), snatTo(family, own)],
+    })),
+    {
+      expressions: [isOn(plan), isTranslated, snatToDestination(family, ports && [ports.first, ports.last])],
+      comment: 'from the shared address, so that any gateway can go on with it',
+    },
   ];
 }

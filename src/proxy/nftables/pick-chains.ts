@@ -10,16 +10,17 @@ import {
   type ServiceAddress,
 } from '../services/service';
 import { recallRule } from './affinity';
-import { dnatFrom, dnatFromTwo, ip, random } from './netlink/expressions';
+import { hashOf, ip, random } from './netlink/expressions';
+import { dnatFrom, dnatFromTwo } from './netlink/nat';
 import type { NftChain } from './netlink/objects';
 import { type PlanKey, portOperands, setName } from './set-keys';
 
 /** With fewer, one map for both address and port costs little more, and is one lookup. */
 const MIN_SHARING_PORTS = 4;
 
-/** A number of backends and two flags, as one number: counting thousands of ports then makes no object. */
+/** A number of backends and three flags, as one number: counting thousands of ports then makes no object. */
 export type PickKind = number;
-const [SHARED, AFFINITY, FLAGS] = [1, 2, 4];
+const [SHARED, AFFINITY, HASHED, FLAGS] = [1, 2, 4, 8];
 
 /** Ports that lead to the same addresses, each on one port. The kernel holds those addresses once for all. */
 export interface Sharing {
@@ -59,18 +60,20 @@ export function sharingOf(vip: ServiceAddress): Sharing {
 
 /** For a port that has backends. */
 export function pickOf({ family }: PlanKey, port: Port, isShared: boolean): PickKind {
-  const flags = (isShared ? SHARED : 0) + (port.affinitySeconds ? AFFINITY : 0);
+  const flags =
+    (isShared ? SHARED : 0) + (port.affinitySeconds ? AFFINITY : 0) + (port.hashesClient ? HASHED : 0);
   return countEndpoints(port.backends, family) * FLAGS + flags;
 }
 
 export function pickName({ slot }: PlanKey, pick: PickKind): string {
-  const variant = `${pick & SHARED ? '-shared' : ''}${pick & AFFINITY ? '-affinity' : ''}`;
+  const variant = `${pick & SHARED ? '-shared' : ''}${pick & AFFINITY ? '-affinity' : ''}${pick & HASHED ? '-hashed' : ''}`;
   return `pick-${slot}-${Math.floor(pick / FLAGS)}${variant}`;
 }
 
 export function pickChain(planKey: PlanKey, pick: PickKind): NftChain {
   const { family } = planKey;
-  const index = random(Math.floor(pick / FLAGS));
+  const count = Math.floor(pick / FLAGS);
+  const index = pick & HASHED ? hashOf(ip(family, 'saddr'), count) : random(count);
   const translate =
     pick & SHARED
       ? dnatFromTwo(

@@ -30,11 +30,11 @@ import {
   isNotIn,
   meta,
   setBits,
-  snatTo,
   sourceMac,
   tcpFlags,
   verdict,
 } from './netlink/expressions';
+import { snatTo } from './netlink/nat';
 import { Field, type FilledSet, hostWord, type NftChain, type NftRule } from './netlink/objects';
 import { setName } from './set-keys';
 

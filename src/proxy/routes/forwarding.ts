@@ -39,6 +39,12 @@ export function enableForwarding(netns: Netns, plans: readonly NetworkPlan[], ho
       // At 1 a link stops taking router advertisements once it forwards.
       if (get(`ipv6/conf/${ipv6}/accept_ra`) === 1) set(`ipv6/conf/${ipv6}/accept_ra`, 2);
     }
+    if (plans.length > 0) {
+      // A gateway may take a connection up anywhere in its window, and so can't tell what has been acknowledged.
+      const tcp = 'netfilter/nf_conntrack_tcp';
+      set(`${tcp}_be_liberal`, 1);
+      set(`${tcp}_timeout_unacknowledged`, get(`${tcp}_timeout_established`));
+    }
     if (existsSync(fileOf('ipv6'))) set('ipv6/conf/all/forwarding', Number(ipv6 !== undefined));
   });
 }

@@ -1,4 +1,4 @@
-import { encode } from '../../linux/netlink/writer';
+import { encode, type Writer } from '../../linux/netlink/writer';
 import type { Netns } from '../../linux/netns';
 import {
   handleOf,
@@ -24,11 +24,9 @@ const MAX_QUEUE_BYTES = 16 * 1024 * 1024;
 export function shapeLink(netns: Netns, plans: readonly NetworkPlan[]): void {
   const linkIndex = plans[0]?.uplink.links[0]?.index;
   if (linkIndex === undefined) return;
-  const shaped = plans.flatMap(({ role }) => (role?.kind === 'gateway' ? role.shaped : []));
-  const wanted = new Map<number, number>();
-  for (const { toBackend, toClient, bitsPerSecond } of shaped) {
-    for (const handle of [toBackend, toClient]) wanted.set(handle, Math.ceil(bitsPerSecond / 8));
-  }
+  const wanted = limitsOf(plans);
+  // The gateway's process then gives each class its part of the limit.
+  const isDivided = plans.some(({ role }) => role?.kind === 'gateway' && role.sourcePorts);
   const root = handleOf(ROOT_MAJOR, 0);
   if (rootHandle(netns, linkIndex) !== root) {
     // Before any share needs it: the link drops what it is sent while its root is changed.
@@ -39,18 +37,33 @@ export function shapeLink(netns: Netns, plans: readonly NetworkPlan[]): void {
   const present = listClasses(netns, linkIndex);
   const requests = encode((writer) => {
     for (const [handle, bytesPerSecond] of wanted) {
-      if (present.get(handle) === bytesPerSecond) continue;
-      const queueBytes = Math.ceil((bytesPerSecond * QUEUE_MS) / 1000);
-      writeHtbClass(writer, linkIndex, {
-        handle,
-        bytesPerSecond,
-        burstMs: BURST_MS,
-        queueBytes: Math.min(Math.max(queueBytes, MIN_QUEUE_BYTES), MAX_QUEUE_BYTES),
-      });
+      const rate = present.get(handle)?.bytesPerSecond;
+      if (isDivided ? rate === undefined : rate !== bytesPerSecond)
+        writeLimit(writer, linkIndex, handle, bytesPerSecond);
     }
     for (const handle of present.keys()) {
       if (handle >>> 16 === ROOT_MAJOR && !wanted.has(handle)) writeDeleteClass(writer, linkIndex, handle);
     }
   });
   if (requests.length > 0) netns.route.execute("limit the claims' bandwidth", requests);
+}
+
+/** The bytes per second of each traffic class, by its handle. */
+export function limitsOf(plans: readonly NetworkPlan[]): Map<number, number> {
+  const shaped = plans.flatMap(({ role }) => (role?.kind === 'gateway' ? role.shaped : []));
+  return new Map(
+    shaped.flatMap(({ toBackend, toClient, bitsPerSecond }) =>
+      [toBackend, toClient].map((handle) => [handle, Math.ceil(bitsPerSecond / 8)]),
+    ),
+  );
+}
+
+export function writeLimit(writer: Writer, linkIndex: number, handle: number, bytesPerSecond: number): void {
+  const queueBytes = Math.ceil((bytesPerSecond * QUEUE_MS) / 1000);
+  writeHtbClass(writer, linkIndex, {
+    handle,
+    bytesPerSecond,
+    burstMs: BURST_MS,
+    queueBytes: Math.min(Math.max(queueBytes, MIN_QUEUE_BYTES), MAX_QUEUE_BYTES),
+  });
 }

@@ -22,6 +22,8 @@ export interface Port {
   readonly draining?: Endpoints;
   readonly drop?: true;
   readonly affinitySeconds?: number;
+  /** A client that isn't remembered gets the backend that its address hashes to, not a random one. */
+  readonly hashesClient?: true;
 }
 
 export type PortNumber = Pick<Port, 'protocol' | 'port'>;

@@ -21,7 +21,7 @@ async function expectServedBy(member: Member, host = WEB) {
       expect(await rig.netTool.whoHas(client, address)).toEqual([mac]);
       const { answers, failures } = await ask(client, { address, port: 80 }, 5);
       expect(failures).toEqual([]);
-      expect(answers[0]?.source).toBe(near(member.pod.number, version));
+      expect(answers[0]?.source).toBe(address);
     }),
   );
 }
@@ -70,7 +70,7 @@ test('adding and removing an address disturbs no connection', async () => {
   expect(holder.holds).toBe(true);
 });
 
-test('an invalid VRRP config changes nothing', async () => {
+test('an invalid config changes nothing', async () => {
   const config = holder.state.orders;
   const hostile = [
     { routerID: '7\nnotify /bin/true' },
@@ -78,7 +78,7 @@ test('an invalid VRRP config changes nothing', async () => {
     { peers: [config!.own] },
   ];
   for (const line of ['{', ...hostile.map((change) => ({ ...config, ...change }))]) holder.send(line);
-  await eventually(() => expect(holder.daemon.logs().match(/invalid VRRP config/g)).toHaveLength(4));
+  await eventually(() => expect(holder.daemon.logs().match(/invalid config/g)).toHaveLength(4));
   expect(holder.state.orders).toEqual(config);
 });
 
@@ -101,27 +101,12 @@ test.each([
   await expectServedBy(await untilOneHolds(members));
 });
 
-// Between equals the higher address wins, so each member has a turn.
-test('a holder that stalls for a moment gets the addresses back, and its connections go on', async () => {
-  for (const stalling of [holder, standby]) {
-    const other = members.find((member) => member !== stalling)!;
-    const takeovers = () => other.daemon.logs().split('Entering MASTER').length;
-    if (other.holds) await other.daemon.stop().then(() => other.start());
-    await Promise.all([other.untilRunning(), stalling.until(() => stalling.isEstablished)]);
-    const before = takeovers();
-    await whileUndisturbed(() => stalling.stall(0.6), { held: true, timeoutMs: 5000 });
-    expect(takeovers()).toBe(before + 1);
-    expect(await untilOneHolds(members)).toBe(stalling);
-  }
-});
-
-test('a connection that the last holder had is reset, not left hanging', async () => {
-  const load = startLoad(client, { address: near(WEB, 4), port: 80, held: true, timeoutMs: 10_000 });
-  await load.advance(3);
-  await holder.daemon.stop();
-  await eventually(() => expect(load.failures).toEqual(['Connection reset by peer']));
-  await load.stop();
-  await holder.start();
+test('a holder that stalls for a moment loses no connection, and one holder is left', async () => {
+  const takeovers = () => standby.daemon.logs().split('(byway) Entering MASTER').length;
+  const before = takeovers();
+  await whileUndisturbed(() => holder.stall(0.6), { held: true, timeoutMs: 5000 });
+  expect(takeovers()).toBe(before + 1);
+  await expectServedBy(await untilOneHolds(members));
 });
 
 test('the fence silences a holder of which every process is frozen', async () => {
@@ -153,7 +138,7 @@ test('VRRP also runs over IPv6', async () => {
   await Promise.all(members.map(({ daemon }) => daemon.stop()));
   for (const { pod } of members) await pod.run(['sh', '-c', 'rm /run/byway/orders-*']);
   await Promise.all(members.map((member) => member.start()));
-  await order(members, [WEB], 6);
+  await order(members, [WEB], { version: 6 });
   const first = await untilOneHolds(members);
   await expectServedBy(first);
   await first.signalKeepalived('STOP');

@@ -81,7 +81,7 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
   beforeAll(async () => {
     dataplane = await dataplaneNamed(name);
     await gateway.balance(dataplane, shares());
-    for (const pod of [one, two]) await pod.replyThrough(dataplane, gateway);
+    for (const pod of [one, two]) await pod.replyThrough(dataplane, [gateway]);
   });
 
   describe.each(VERSIONS)('IPv%d', (version) => {
@@ -94,13 +94,13 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
         const tally = await ask(from, { ...web(), protocol }, 40);
         expect(tally.failures).toEqual([]);
         expect(seen(tally, 'hostname')).toEqual([one.name, two.name]);
-        expect(seen(tally, 'source')).toEqual([near(GATEWAY, version)]);
+        expect(seen(tally, 'source')).toEqual([near(WEB, version)]);
       }
     });
 
     test('carries SCTP', async () => {
       expect(await rig.netTool.askSctp(farClient, web().address, 80)).toMatchObject({
-        source: near(GATEWAY, version),
+        source: near(WEB, version),
       });
       expect(await rig.netTool.askSctp(client, local.address, 80)).toMatchObject({
         source: near(CLIENT, version),
@@ -170,10 +170,39 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
       const { answers, failures } = await ask(one, local, 40);
       expect(failures).toEqual([]);
       expect(new Set(answers.map(({ hostname, source }) => `${hostname} ${source}`))).toEqual(
-        new Set([`${one.name} ${near(GATEWAY, version)}`, `${two.name} ${near(21, version)}`]),
+        new Set([`${one.name} ${near(LOCAL, version)}`, `${two.name} ${near(21, version)}`]),
       );
       expect((await ask(client, { address: near(21, version), port: TARGET.probe })).failures).toEqual([]);
     });
+  });
+
+  test('where all gateways forward, only a backend with a return path sees the shared address', async () => {
+    const ports = [
+      { port: 80, to: [one], hasReturnPath: true },
+      { port: 81, to: [one] },
+      { port: 82, to: [two], target: 179 },
+    ];
+    await new Daemon(two, 'bgp').start([two.probe, 'serve', '179']);
+    await gateway.balance(dataplane, [share(WEB, ports)], { sourcePorts: { first: 2000, last: 2999 } });
+    for (const version of VERSIONS) {
+      const sourceAt = async (port) =>
+        seen(await ask(client, { address: near(WEB, version), port }), 'source')[0];
+      expect([await sourceAt(80), await sourceAt(81)]).toEqual([near(WEB, version), near(GATEWAY, version)]);
+      // A router would take the gateway's own address for that of its session.
+      await eventually(async () => expect(await sourceAt(82)).toBe(near(WEB, version)));
+      const entries = await gateway.run([
+        'conntrack',
+        '-L',
+        '-f',
+        `ipv${version}`,
+        '-p',
+        'tcp',
+        '--dport',
+        '82',
+      ]);
+      expect(entries).toMatch(/sport=179 dport=2\d{3} /);
+    }
+    await gateway.balance(dataplane, shares());
   });
 
   test('sends no redirect', async () => {

@@ -5,10 +5,15 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Netns } from '../../../src/linux/netns';
 import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
-import { GATEWAY_SOCKET, type VrrpState, parseVrrpState } from '../../../src/model/gateway-protocol';
+import {
+  GATEWAY_SOCKET,
+  type MemberConfig,
+  type MemberState,
+  parseMemberState,
+} from '../../../src/model/gateway-protocol';
 import { Daemon } from '../../lab/daemon';
 import { eventually } from '../../support/eventually';
-import { near, parsed, type Pod, type Version, VERSIONS } from './rig';
+import { near, NEXT_HOPS, parsed, type Pod, ROUTER_ID, type Version, VERSIONS } from './rig';
 
 const BYWAY = join(__dirname, '../../../dist/byway');
 const CAPABILITIES = '-all,+net_admin,+net_raw';
@@ -16,7 +21,7 @@ const CAPABILITIES = '-all,+net_admin,+net_raw';
 /** `byway gateway` with no more rights than its pod has, and the agent's end of its socket. */
 export class Member {
   readonly daemon: Daemon;
-  state: VrrpState = {};
+  state: MemberState = {};
   #socket: Socket | undefined;
 
   constructor(readonly pod: Pod) {
@@ -25,13 +30,13 @@ export class Member {
 
   /** Puts the programs where a user other than root can run them, wherever the checkout is. */
   static async create(pod: Pod): Promise<Member> {
-    const script = `mount -t tmpfs tmpfs /run && mkdir /run/bin && cd /run/bin && touch byway keepalived &&
-      mount --bind "$0" byway && mount --bind "$(command -v keepalived)" keepalived`;
+    const script = `mount -t tmpfs tmpfs /run && mkdir /run/bin && cd /run/bin && touch byway keepalived bird &&
+      mount --bind "$0" byway && for name in keepalived bird; do mount --bind "$(command -v $name)" $name; done`;
     await pod.run(['sh', '-c', script, BYWAY]);
     return new Member(pod);
   }
 
-  async start(): Promise<void> {
+  async start(bgp?: object): Promise<void> {
     await this.daemon.start([
       ...['env', 'PATH=/run/bin:/usr/sbin:/usr/bin:/sbin:/bin', 'setpriv', '--reuid=65532', '--regid=65532'],
       ...[
@@ -39,10 +44,16 @@ export class Member {
         '--no-new-privs',
         ...['inh-caps', 'ambient-caps', 'bounding-set'].map((set) => `--${set}=${CAPABILITIES}`),
       ],
-      ...['byway', 'gateway'],
+      ...[
+        'byway',
+        'gateway',
+        '--metrics-address=127.0.0.1:9465',
+        ...(bgp ? [`--bgp=${JSON.stringify(bgp)}`] : []),
+      ],
     ]);
     this.state = {};
-    await this.daemon.waitUntil(() => this.#connect());
+    await this.daemon.waitUntil(() => this.#connect(), { intervalMs: 20, timeoutMs: 120_000 });
+    await this.until(() => this.state.publicKey !== undefined);
   }
 
   send(line: string | object): void {
@@ -70,13 +81,19 @@ export class Member {
     await this.pod.run(['sh', '-c', script, `${seconds}`, ...this.keepalivedPids]);
   }
 
-  /** Whether it has held the addresses for long enough to outrank a new holder. */
-  get isEstablished(): boolean {
-    return readFileSync(this.pod.path('/run/byway/keepalived.conf'), 'utf8').includes('priority 201');
+  /** As when its container is killed. */
+  async kill(): Promise<void> {
+    const script = 'kill -s KILL $(cat "$0" /run/byway/*.pid)';
+    await this.pod.run(['sh', '-c', script, join(this.pod.directory, 'gateway.pid')]);
+    await eventually(() => !this.daemon.isRunning, { intervalMs: 20 });
+  }
+
+  metrics(): Promise<string> {
+    return this.pod.run(['curl', '-sS', 'http://127.0.0.1:9465/metrics']);
   }
 
   until(check: () => unknown): Promise<void> {
-    return this.daemon.waitUntil(check, { intervalMs: 20, timeoutMs: 15_000 });
+    return this.daemon.waitUntil(check, { intervalMs: 20, timeoutMs: 25_000 });
   }
 
   untilRunning(): Promise<void> {
@@ -88,7 +105,7 @@ export class Member {
     const socket = netns.inside(() => connect(GATEWAY_SOCKET));
     socket.on('close', () => this.#socket === socket && (this.state = {}));
     createInterface(socket)
-      .on('line', (line) => (this.state = parseVrrpState(line)!))
+      .on('line', (line) => (this.state = parseMemberState(line)!))
       .on('error', () => {});
     await Promise.all([
       new Promise((resolve, reject) => socket.on('connect', resolve).on('error', reject)),
@@ -115,15 +132,29 @@ export function untilOneHolds(members: readonly Member[]): Promise<Member> {
 export function order(
   members: readonly Member[],
   hosts: readonly number[],
-  version: Version = 4,
-  subnet = near,
+  { version = 4 as Version, subnet = near, limits = [] as MemberConfig['limits'] } = {},
 ) {
   const own = ({ pod }: Member) => parsed(near(pod.number, version));
+  const sources = ({ pod }: Member) => VERSIONS.map((each) => parsed(near(pod.number, each)));
   const addresses = hosts.flatMap((host) => VERSIONS.map((each) => parsed(subnet(host, each))));
   return Promise.all(
     members.map((member) => {
-      const peers = members.filter((other) => other !== member).map(own);
-      const config = { routerID: 7, own: own(member), peers, addresses };
+      const others = members.filter((other) => other !== member);
+      const config = {
+        ...{
+          routerID: ROUTER_ID,
+          own: own(member),
+          sources: sources(member),
+          peers: others.map(own),
+          addresses,
+        },
+        ...{ nextHops: NEXT_HOPS, index: member.pod.index, limits },
+        replicas: others.map((each) => ({
+          address: own(each),
+          sources: sources(each),
+          publicKey: each.state.publicKey,
+        })),
+      };
       member.send(config);
       return member.until(() => assert.deepEqual(member.state.orders, config));
     }),

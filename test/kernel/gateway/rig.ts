@@ -4,10 +4,12 @@ import { Netns } from '../../../src/linux/netns';
 import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
 import { GATEWAY_NAMESPACE } from '../../../src/model/api/names';
 import { parseAddress } from '../../../src/model/net/address';
+import { nextHopsOf } from '../../../src/model/net/next-hops';
 import type { AttachmentName } from '../../../src/model/npwg/attachment-name';
 import type { SandboxRecord } from '../../../src/model/sandbox-record';
 import type { Dataplane } from '../../../src/proxy/dataplane';
 import type { GatewayPort, GatewayShare } from '../../../src/proxy/gateway/config';
+import type { SourcePorts } from '../../../src/proxy/gateway/role';
 import { readTopology } from '../../../src/proxy/links/topology';
 import type { NodeView } from '../../../src/proxy/node-view';
 import { Programmer } from '../../../src/proxy/programmer';
@@ -26,7 +28,9 @@ import { eventually } from '../../support/eventually';
 export type Version = 4 | 6;
 export const VERSIONS = [4, 6] as const;
 export const TARGET = { probe: 8080, sctp: 9090, throughput: 5001 };
-const ROUTER = 1;
+export const ROUTER = 1;
+export const ROUTER_ID = 7;
+export const NEXT_HOPS = nextHopsOf('5b1a4c55', ROUTER_ID);
 const NETWORK = 'default/near' as AttachmentName;
 const EMPTY_VIEW: NodeView = {
   networkOf: (attachment) => attachment,
@@ -104,19 +108,32 @@ export class Pod extends Host {
   }
 
   /** Makes it a gateway. */
-  balance(dataplane: Dataplane, shares: readonly GatewayShare[], { router = ROUTER } = {}) {
+  balance(
+    dataplane: Dataplane,
+    shares: readonly GatewayShare[],
+    { router = ROUTER, sourcePorts }: { router?: number; sourcePorts?: SourcePorts } = {},
+  ) {
     const routers = VERSIONS.map((version) => parsed(near(router, version)));
-    const config = { uid: this.name, routers, staticAddresses: [], shares };
+    const config = { uid: this.name, routers, staticAddresses: [], sourcePorts, shares };
     return this.program(dataplane, GATEWAY_NAMESPACE, { gatewayConfigOf: () => config });
   }
 
-  /** Gives it a return path through a gateway. */
-  async replyThrough(dataplane: Dataplane, gateway: Pod) {
-    const mac = (await gateway.mac()).replaceAll(':', '');
-    const addresses = VERSIONS.map((version) => parsed(near(gateway.number, version)));
-    return this.program(dataplane, 'default', {
-      returnGatewaysOf: () => [{ attachment: NETWORK, mac, addresses }],
-    });
+  /** Selects its next hops. */
+  get index(): number {
+    return this.number % NEXT_HOPS.length;
+  }
+
+  /** Gives it a return path through each gateway. Only one whose process runs holds next hops. */
+  async replyThrough(dataplane: Dataplane, gateways: readonly Pod[], { byNextHops = false } = {}) {
+    const listed = await Promise.all(
+      gateways.map(async (gateway) => ({
+        attachment: NETWORK,
+        mac: (await gateway.mac()).replaceAll(':', ''),
+        addresses: VERSIONS.map((version) => parsed(near(gateway.number, version))),
+        nextHops: byNextHops ? NEXT_HOPS[gateway.index] : undefined,
+      })),
+    );
+    return this.program(dataplane, 'default', { returnGatewaysOf: () => listed });
   }
 
   /** As when the agent starts anew. */
@@ -149,6 +166,8 @@ export function share(
 
 /** Bare namespaces: a secondary network with a router, and a primary one that leads nowhere. */
 export class Rig {
+  router!: Host;
+
   private constructor(
     readonly site: Site,
     readonly netTool: NetTool,
@@ -161,7 +180,7 @@ export class Rig {
       ...['near', 'far', 'primary'].map((name) => `link add ${name} up type bridge mcast_snooping 0`),
     );
     const rig = new Rig(site, netTool);
-    const router = await rig.host('near', ROUTER);
+    const router = (rig.router = await rig.host('near', ROUTER));
     await router.plugIn('far', 'eth1', onSubnet(far, ROUTER));
     await router.forward();
     return rig;

@@ -36,7 +36,7 @@ beforeAll(async () => {
   await balance();
   const member = await Member.create(gateway);
   await member.start();
-  await order([member], [WEB], 4, second);
+  await order([member], [WEB], { subnet: second });
   await untilOneHolds([member]);
 });
 afterAll(() => rig?.site.remove());

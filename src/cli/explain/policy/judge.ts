@@ -1,8 +1,9 @@
 /** Each filter's verdict on one connection, as far as the user may read what it rests on. Pure. */
 import { type DestinationPort, judgeConnection, type PolicyVerdict } from '../../../diagnosis/connection';
-import { peerAddressesOf } from '../../../diagnosis/peer-addresses';
+import { peerAddressesOf, sharedAddressesOf } from '../../../diagnosis/peer-addresses';
 import { ADDRESS_CONDITION } from '../../../model/api/address-condition';
 import type { Address } from '../../../model/net/address';
+import { GATEWAY_NAMESPACE } from '../../../model/api/names';
 import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import { type PeerSelector, selectsPeer } from '../../../model/policy/peer-selector';
 import type { Direction } from '../../../model/policy/policy';
@@ -78,7 +79,7 @@ function judgePolicies(facts: ClusterFacts, connection: PodConnection, direction
 function judgeVisibility(facts: ClusterFacts, connection: PodConnection): FilterVerdict {
   const { from, to, attachment, port } = connection;
   // Without a client, the step for the Service's visibility says who may connect.
-  if (!to.pod || !port || !from.address) return NOT_ISOLATED;
+  if (!to.pod || to.pod.namespace === GATEWAY_NAMESPACE || !port || !from.address) return NOT_ISOLATED;
   const { namespace } = to.pod;
   if ((facts.namespace ?? namespace) !== namespace)
     return unknown(`the Services of namespace ${namespace} weren't read`);
@@ -158,7 +159,11 @@ function withoutEvidence(
   { pod, address }: ConnectionEnd,
   allowed: Extract<PolicyVerdict, { verdict: 'allowed' }>,
 ): FilterVerdict {
-  const listed = pod?.peer ? peerAddressesOf(pod.peer, backendOf(facts, pod)) : [];
+  const { peer } = pod ?? {};
+  const shared = (facts.balancers ?? []).flatMap(({ status = {} }) =>
+    peer ? sharedAddressesOf(peer, status) : [],
+  );
+  const listed = pod && peer ? [...peerAddressesOf(peer, backendOf(facts, pod)), ...shared] : [];
   const unpublished = (why: string): FilterVerdict => ({ ...allowed, verdict: 'unpublished', why });
   if (!listed.some((each) => each.address === address))
     return unpublished(`its condition ${ADDRESS_CONDITION} lacks that address`);

@@ -148,7 +148,7 @@ function denial({ connection, kind, found }: FilterOutcome, group: readonly Filt
       POLICY_DENIED,
       `${kind === 'egress' ? 'Egress' : 'Ingress'} is isolated by ${names}, and no rule allows connections ${path}`,
       from.name.startsWith(`${GATEWAY_NAMESPACE}/`)
-        ? `Ingress sees the gateway's address and not the client's, so allow the namespace ${GATEWAY_NAMESPACE} with a namespaceSelector`
+        ? `Ingress sees the balancer's address and not the client's, so allow the namespace ${GATEWAY_NAMESPACE} with a namespaceSelector`
         : add,
     ),
   ];

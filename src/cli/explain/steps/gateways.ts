@@ -7,7 +7,7 @@ import {
   prefixContains,
   type Prefix,
 } from '../../../model/net/address';
-import type { BalancerMember } from '../../../model/api/balancer';
+import { activeMembers, type BalancerMember } from '../../../model/api/balancer';
 import { GATEWAY_NAMESPACE } from '../../../model/api/names';
 import { readServiceSpec } from '../../../proxy/services/resolve';
 import {
@@ -43,9 +43,10 @@ export function checkGateways(
   const problems = results.filter(isProblem).map((each) => withSeverity('warning', each));
   if (portals.length === 0 || (context.client && problems.length === 0)) return undefined;
   const active = portals.flatMap(({ balancer }) => balancer?.gateways.filter((each) => each.active) ?? []);
-  const names = some([...new Set(active.map(({ pod, node = '' }) => `${pod} on ${node}`))]);
-  const summary =
-    results.length === 0 ? `${names} answers, and its link is up` : `${names || 'none'} is active`;
+  const all = [...new Set(active.map(({ pod, node = '' }) => `${pod} on ${node}`))];
+  const [answer, are] =
+    all.length > 1 ? ['answer, and their links are up', 'are'] : ['answers, and its link is up', 'is'];
+  const summary = results.length === 0 ? `${some(all)} ${answer}` : `${some(all) || 'none'} ${are} active`;
   return check('Gateway', context.facts.balancers && summary, ...(context.client ? problems : results));
 }
 
@@ -94,9 +95,10 @@ function judgePortal(context: ExplainContext, portal: PortalReport): ProblemOrUn
   const { balancers } = context.facts;
   if (!balancers) return [unchecked('the gateways', 'you may not list LoadBalancers')];
   const { status } = balancers.find(({ metadata }) => metadata.name === portal.balancer?.name) ?? {};
-  const active = status?.members?.find(({ name }) => name === status.active);
-  if (!active) return [error('NoActiveGateway', `No gateway holds ${some(portal.addresses)}`, SEE_GATEWAYS)];
-  return [...judgePod(context, active), ...judgeAnswers(context, portal, active)];
+  const active = activeMembers(status ?? {});
+  if (active.length === 0)
+    return [error('NoActiveGateway', `No gateway answers for ${some(portal.addresses)}`, SEE_GATEWAYS)];
+  return active.flatMap((member) => [...judgePod(context, member), ...judgeAnswers(context, portal, member)]);
 }
 
 function judgePod({ facts }: ExplainContext, { name, uid, addresses }: BalancerMember): ProblemOrUnchecked[] {

@@ -81,8 +81,12 @@ export function checkOutside(
   const closed = whyClosed(context, missing).map((each) =>
     withSeverity(open.length === 0 ? severity : 'warning', each),
   );
-  const unhealthy = open.flatMap(({ balancer }) => {
-    if (!balancer || balancer.state === 'Ready') return [];
+  // Also one that keeps the Service from getting its address.
+  const serving = (context.facts.balancers ?? []).filter(({ status }) =>
+    status?.shares?.some(({ ports }) => ports.some(({ service }) => service.uid === context.info.uid)),
+  );
+  const unhealthy = serving.map(reportBalancer).flatMap((balancer) => {
+    if (balancer.state === 'Ready') return [];
     const problem = fromCondition(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
     return withSeverity(balancer.state === 'Degraded' ? 'warning' : severity, problem);
   });

@@ -109,7 +109,7 @@ function headlessPorts(context: ExplainContext): Map<Address, DestinationPort[]>
 
 function toOutsideAddress(context: ExplainContext, portal: PortalReport, address: Address): PodConnection[] {
   if (!context.client) return [];
-  const to = { name: formatAddress(address), address };
+  const to = { name: formatAddress(address), address, pod: gatewaysOf(context, portal)[0]?.pod };
   const ports = portal.ports.filter(
     (each) => portal.type === 'NodePort' || askedPorts(context).some(({ port }) => port === each.port),
   );
@@ -123,20 +123,35 @@ function toOutsideAddress(context: ExplainContext, portal: PortalReport, address
   );
 }
 
-/** A standby counts too, as it may take over at any time. */
-function gatewayEnds(context: ExplainContext, portal: PortalReport, address: Address): ConnectionEnd[] {
-  const { facts, info, intent, client } = context;
+function gatewaysOf(
+  { facts }: ExplainContext,
+  portal: PortalReport,
+): (ConnectionEnd & { addresses: Address[]; network: string })[] {
   const { status } = facts.balancers?.find(({ metadata }) => metadata.name === portal.balancer?.name) ?? {};
-  if (!status) return [];
-  const keepsClient =
-    info.externalLocal &&
+  return (status?.members ?? []).map(({ name, uid, addresses }) => ({
+    name: `${GATEWAY_NAMESPACE}/${name}`,
+    pod: facts.pods.get(GATEWAY_NAMESPACE)?.find((each) => each.uid === uid),
+    addresses: parseAddresses(addresses),
+    network: status?.network ?? '',
+  }));
+}
+
+/** Whom the backends see. A standby counts too, as it may take over at any time. */
+function gatewayEnds(context: ExplainContext, portal: PortalReport, address: Address): ConnectionEnd[] {
+  const { facts, info, intent, client, slices } = context;
+  const gateways = gatewaysOf(context, portal);
+  const [first] = gateways;
+  if (!first) return [];
+  const hasReturnPath =
     intent.backends.from !== 'slices' &&
-    !isIpvlan(facts.attachments.get(status.network ?? '') ?? '');
+    !isIpvlan(facts.attachments.get(first.network) ?? '') &&
+    !slices.some(({ hasGuests }) => hasGuests);
   // The backends then see a named client as they do at the ClusterIP.
-  if (keepsClient) return client ? [] : [{ name: 'an outside client' }];
-  return (status.members ?? []).flatMap(({ name, uid, addresses }) => {
-    const own = ofFamily(parseAddresses(addresses), familyOf(address));
-    const pod = facts.pods.get(GATEWAY_NAMESPACE)?.find((each) => each.uid === uid);
-    return own ? { name: `${GATEWAY_NAMESPACE}/${name}`, address: own, pod } : [];
+  if (hasReturnPath && info.externalLocal) return client ? [] : [{ name: 'an outside client' }];
+  // Without a return path it depends on the gateway's subnet whether they see its own address instead.
+  const own = (hasReturnPath ? [] : gateways).flatMap(({ name, pod, addresses }) => {
+    const source = ofFamily(addresses, familyOf(address));
+    return source ? { name, pod, address: source } : [];
   });
+  return [{ name: first.name, pod: first.pod, address }, ...own];
 }

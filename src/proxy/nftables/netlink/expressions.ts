@@ -8,11 +8,11 @@ import {
   NFTA_CT,
   NFTA_DYNSET,
   NFTA_EXPR,
+  NFTA_HASH,
   NFTA_IMMEDIATE,
   NFTA_LIST_ELEM,
   NFTA_LOOKUP,
   NFTA_META,
-  NFTA_NAT,
   NFTA_NG,
   NFTA_PAYLOAD,
   NFTA_REJECT,
@@ -20,14 +20,13 @@ import {
 import { type Data, type Expression, hexOf, hostWord, type NftVerdict, writeData } from './objects';
 
 const VERDICT_REGISTER = 0;
-const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer value spills into the next.
+export const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer value spills into the next.
 const PAYLOAD_BASE = { link: 0, network: 1, transport: 2 } as const;
 const META_KEY = { protocol: 1, priority: 2, mark: 3, iif: 4, oif: 5, nfproto: 15, l4proto: 16 } as const;
 const CT_KEY = { state: 0, direction: 1, status: 2, mark: 3 } as const;
 const CT_ADDRESS_KEY = { IPv4: { saddr: 19, daddr: 20 }, IPv6: { saddr: 21, daddr: 22 } } as const;
 const CT_DESTINATION_PORT_KEY = 12;
 const CMP = { EQ: 0, NEQ: 1, LTE: 3, GTE: 5 } as const;
-const NAT_TYPE = { snat: 0, dnat: 1 } as const;
 const REJECT = { ICMP_UNREACH: 0, TCP_RST: 1 } as const;
 const PORT_UNREACHABLE = { IPv4: 3, IPv6: 4 } as const;
 const ADDRESS_OFFSET = { IPv4: { saddr: 12, daddr: 16 }, IPv6: { saddr: 8, daddr: 24 } } as const;
@@ -50,7 +49,12 @@ export interface Mark extends Operand {
 }
 
 /** Writes an expression whose attributes are the given numbers, followed by whatever `rest` adds. */
-function expression(writer: Writer, name: string, numbers: Record<number, number>, rest?: () => void): void {
+export function expression(
+  writer: Writer,
+  name: string,
+  numbers: Record<number, number>,
+  rest?: () => void,
+): void {
   const element = writer.beginNested(NFTA_LIST_ELEM);
   writer.string(NFTA_EXPR.NAME, name);
   const data = writer.beginNested(NFTA_EXPR.DATA);
@@ -119,6 +123,19 @@ export function random(count: number): Operand {
     words: 1,
     load: (writer, register) =>
       expression(writer, 'numgen', { [DREG]: register, [MODULUS]: count, [TYPE]: NFT_NG_RANDOM }),
+  };
+}
+
+/** From 0 to `count - 1`, and the same in every namespace. */
+export function hashOf(operand: Operand, count: number): Operand {
+  const { SREG, DREG, LEN, MODULUS, SEED } = NFTA_HASH;
+  const numbers = { [LEN]: operand.words * 4, [MODULUS]: count, [SEED]: 0 };
+  return {
+    words: 1,
+    load(writer, register) {
+      operand.load(writer, register);
+      expression(writer, 'hash', { [SREG]: register, [DREG]: register, ...numbers });
+    },
   };
 }
 
@@ -191,7 +208,7 @@ function loadAll(writer: Writer, operands: readonly Operand[], first: number): n
   return register;
 }
 
-function lookup(
+export function lookup(
   key: readonly Operand[],
   set: string,
   more: Record<number, number> = {},
@@ -242,7 +259,7 @@ export function remember(
   };
 }
 
-function immediate(writer: Writer, register: number, data: Data): void {
+export function immediate(writer: Writer, register: number, data: Data): void {
   expression(writer, 'immediate', { [NFTA_IMMEDIATE.DREG]: register }, () =>
     writeData(writer, NFTA_IMMEDIATE.DATA, data),
   );
@@ -250,48 +267,6 @@ function immediate(writer: Writer, register: number, data: Data): void {
 
 export function verdict(decision: NftVerdict): Expression {
   return (writer) => immediate(writer, VERDICT_REGISTER, decision);
-}
-
-/** The address is in the first registers, and the port, if there is one, just after it. */
-function translate(writer: Writer, type: keyof typeof NAT_TYPE, family: Family, withPort: boolean): void {
-  const { TYPE, FAMILY, REG_ADDR_MIN, REG_PROTO_MIN } = NFTA_NAT;
-  const numbers = { [TYPE]: NAT_TYPE[type], [FAMILY]: FAMILY_NUMBER[family], [REG_ADDR_MIN]: FIRST_REGISTER };
-  expression(writer, 'nat', numbers, () => {
-    if (withPort) writer.be32(REG_PROTO_MIN, portRegister(family));
-  });
-}
-
-function portRegister(family: Family): number {
-  return FIRST_REGISTER + ADDRESS_BYTES[family] / 4;
-}
-
-export function dnatFrom(family: Family, key: readonly Operand[], map: string): Expression {
-  return (writer) => {
-    lookup(key, map, { [NFTA_LOOKUP.DREG]: FIRST_REGISTER })(writer);
-    translate(writer, 'dnat', family, true);
-  };
-}
-
-interface MapLookup {
-  readonly key: readonly Operand[];
-  readonly map: string;
-}
-
-/** Takes the address from one map, and the port from another. */
-export function dnatFromTwo(family: Family, address: MapLookup, port: MapLookup): Expression {
-  const register = portRegister(family);
-  return (writer) => {
-    lookup(address.key, address.map, { [NFTA_LOOKUP.DREG]: FIRST_REGISTER })(writer);
-    lookup(port.key, port.map, { [NFTA_LOOKUP.DREG]: register }, register)(writer);
-    translate(writer, 'dnat', family, true);
-  };
-}
-
-export function snatTo(family: Family, address: string): Expression {
-  return (writer) => {
-    immediate(writer, FIRST_REGISTER, address);
-    translate(writer, 'snat', family, false);
-  };
 }
 
 export const rejectWithReset: Expression = (writer) =>

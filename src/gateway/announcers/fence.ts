@@ -1,11 +1,16 @@
-import { encode, NLM_F } from '../linux/netlink/writer';
-import type { Netns } from '../linux/netns';
-import { netfilterAttributes, NFNL_SUBSYS } from '../linux/nfnetlink';
-import type { Address } from '../model/net/address';
-import { NFT_MSG, NFTA_OBJECT_TABLE, NFTA_SET_ELEM_LIST, TABLE } from '../proxy/nftables/netlink/constants';
-import { decodeElements } from '../proxy/nftables/kernel-digest';
+import { encode, NLM_F } from '../../linux/netlink/writer';
+import type { Netns } from '../../linux/netns';
+import { netfilterAttributes, NFNL_SUBSYS } from '../../linux/nfnetlink';
+import type { Address } from '../../model/net/address';
+import {
+  NFT_MSG,
+  NFTA_OBJECT_TABLE,
+  NFTA_SET_ELEM_LIST,
+  TABLE,
+} from '../../proxy/nftables/netlink/constants';
+import { decodeElements } from '../../proxy/nftables/kernel-digest';
 import { fenceScript } from './fence-rules';
-import { loadScript } from './nft';
+import { loadScript } from '../nft';
 
 const NFPROTO_NETDEV = 5;
 

@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import type { KernelAddress } from '../../linux/rtnetlink/links';
+import { PASSWORDS_DIR } from '../../model/api/balancer';
+import type { BgpSession, SessionState } from '../../model/api/bgp';
+import { type Address, familyOf, formatAddress, prefixContains } from '../../model/net/address';
+import { readIfThere } from '../files';
+import type { BgpSettings } from './bgp-settings';
+import type { BirdSession } from './bird';
+import { type BirdPeer, isValidPassword } from './bird-config';
+
+/** A new gateway's sessions aren't called down before this. */
+const CONNECTING_MS = 10_000;
+/** BIRD keeps only its last error, and a wrong AS is often followed by a plain reset. */
+const WRONG_AS_MS = 30_000;
+
+export type Peer = BirdPeer & { readonly obstacle?: SessionState };
+
+/** The peers with their passwords as they are now: the kubelet updates a Secret in place. */
+export function readPeers(settings: BgpSettings, directory: string, own: readonly KernelAddress[]): Peer[] {
+  return settings.peers.map(({ peerAddress: address, peerASN, passwordSecret }): Peer => {
+    const isOnLink = own.some(
+      (each) =>
+        familyOf(each.address) === familyOf(address) &&
+        prefixContains({ address: each.address, length: each.prefixLength }, address),
+    );
+    if (!isOnLink) return { address, peerASN, obstacle: 'NotOnLink' };
+    if (!passwordSecret) return { address, peerASN };
+    // "echo" and most editors end a file with a line break.
+    const password = readIfThere(join(directory, PASSWORDS_DIR, passwordSecret.name, 'password')).replace(
+      /[\r\n]+$/,
+      '',
+    );
+    if (isValidPassword(password)) return { address, peerASN, password };
+    return { address, peerASN, obstacle: password === '' ? 'NoPassword' : 'InvalidPassword' };
+  });
+}
+
+/** Turns what BIRD says at each moment into states that last. */
+export class SessionHistory {
+  readonly #startedAtMs = performance.now();
+  readonly #last = new Map<Address, { readonly state: SessionState; readonly atMs: number }>();
+
+  judge({ address, obstacle }: Peer, session: BirdSession | undefined): BgpSession {
+    const { families = [], bfd = false } = session ?? {};
+    return {
+      peerAddress: formatAddress(address),
+      state: obstacle ?? this.#stateOf(address, session),
+      families,
+      bfd,
+    };
+  }
+
+  #stateOf(peer: Address, session: BirdSession | undefined): SessionState {
+    const atMs = performance.now();
+    const state = session && evidentState(session);
+    if (state) this.#last.set(peer, { state, atMs });
+    const last = this.#last.get(peer);
+    if (!last) return atMs - this.#startedAtMs < CONNECTING_MS ? 'Connecting' : 'Down';
+    return state ?? (last.state !== 'Established' && atMs - last.atMs < WRONG_AS_MS ? last.state : 'Down');
+  }
+}
+
+function evidentState({ isEstablished, lastError }: BirdSession): SessionState | undefined {
+  if (isEstablished) return 'Established';
+  if (!lastError.includes('Bad peer AS')) return undefined;
+  return lastError.startsWith('Received') ? 'WrongMyASN' : 'WrongPeerASN';
+}

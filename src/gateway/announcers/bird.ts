@@ -1,0 +1,82 @@
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { type Address, FAMILIES, type Family, formatAddress } from '../../model/net/address';
+import type { Logger } from '../../telemetry/log';
+import { replaceFile } from '../files';
+import { protocolName } from './bird-config';
+import { ChildProgram } from './child-program';
+
+const ANSWER_TIMEOUT_MS = 1000;
+/** The last line of an answer has a space after its code. Those from 8000 on are errors. */
+const LAST_LINE = /^(?!0001)(\d)\d{3} /;
+
+export interface BirdSession {
+  readonly isEstablished: boolean;
+  readonly families: readonly Family[];
+  readonly bfd: boolean;
+  /** In BIRD's words. */
+  readonly lastError: string;
+}
+
+/** One run of BIRD. */
+export class Bird {
+  private constructor(
+    readonly program: ChildProgram,
+    private readonly files: { readonly config: string; readonly socket: string },
+    public config: string,
+  ) {}
+
+  static start(directory: string, config: string, log: Logger): Bird {
+    const files = { config: join(directory, 'bird.conf'), socket: join(directory, 'bird.ctl') };
+    replaceFile(files.config, config);
+    const args = ['-f', '-c', files.config, '-s', files.socket, '-P', join(directory, 'bird.pid')];
+    return new Bird(ChildProgram.start('bird', args, /^bird: /, log), files, config);
+  }
+
+  /** Sessions whose settings are the same stay up. */
+  async reload(config: string): Promise<void> {
+    replaceFile(this.files.config, config);
+    await this.#ask('configure');
+    this.config = config;
+  }
+
+  /** Gives how the session with each peer stands. */
+  async sessions(): Promise<(peer: Address) => BirdSession> {
+    const protocols = (await this.#ask('show protocols all')).split(/^1002-/m);
+    const bfd = await this.#ask('show bfd sessions');
+    return (peer) => {
+      const text = protocols.find((each) => each.startsWith(`${protocolName(peer)} `)) ?? '';
+      const isEstablished = /BGP state: +Established/.test(text);
+      const isUp = (family: Family): boolean => new RegExp(`Channel ${family}\\s+State: +UP`, 'i').test(text);
+      return {
+        isEstablished,
+        families: isEstablished ? FAMILIES.filter(isUp) : [],
+        bfd: isEstablished && bfd.split('\n').some((line) => isBfdUp(line, peer)),
+        lastError: /Last error: +(.*)/.exec(text)?.[1] ?? '',
+      };
+    };
+  }
+
+  async #ask(command: string): Promise<string> {
+    const socket = connect({ path: this.files.socket, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
+    socket.write(`${command}\n`);
+    const lines: string[] = [];
+    try {
+      for await (const line of createInterface(socket)) {
+        lines.push(line);
+        const kind = LAST_LINE.exec(line)?.[1];
+        if (kind !== undefined && kind >= '8') break;
+        if (kind !== undefined) return lines.join('\n');
+      }
+      throw new Error(`BIRD answered "${command}" with: ${lines.at(-1) ?? 'nothing'}`);
+    } finally {
+      socket.destroy();
+    }
+  }
+}
+
+function isBfdUp(line: string, peer: Address): boolean {
+  const [address, , state] = line.trim().split(/ +/);
+  return address === formatAddress(peer) && state === 'Up';
+}

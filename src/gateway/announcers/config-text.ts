@@ -1,0 +1,4 @@
+/** A section of keepalived's or BIRD's config. */
+export function block(head: string, lines: readonly string[], end = ''): string[] {
+  return [`${head} {`, ...lines.map((line) => `  ${line}`), `}${end}`];
+}

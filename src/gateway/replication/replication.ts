@@ -1,0 +1,170 @@
+import { setTimeout } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { Netns } from '../../linux/netns';
+import { describeError } from '../../model/errors';
+import type { MemberConfig } from '../../model/gateway-protocol';
+import type { Address } from '../../model/net/address';
+import type { Telemetry } from '../../telemetry/run-with-telemetry';
+import { linkAddresses } from '../link';
+import { AffinityReplicator } from './affinity';
+import { BandwidthDivider } from './bandwidth';
+import { ConnectionReplicator } from './connections';
+import type { MemberKey } from './keys';
+import type { ReplicationMessage, Send } from './messages';
+import { Publisher } from './publisher';
+import { Subscription } from './subscription';
+
+/** A connection is on the other members this long after its first packet. */
+const FLUSH_MS = 20;
+const HEARTBEAT_MS = 250;
+const WARNING_MS = 60_000;
+
+/** Shares a gateway's state with the balancer's other members. Each subscribes to every other. */
+export class Replication {
+  /** What the heartbeats say. */
+  isReady = false;
+  readonly #publisher: Publisher;
+  readonly #connections: ConnectionReplicator;
+  readonly #affinity: AffinityReplicator;
+  readonly #bandwidth: BandwidthDivider;
+  readonly #failures;
+  #config: MemberConfig | undefined;
+  #subscriptions: Subscription[] = [];
+  #sweeping: Promise<void> | undefined;
+  #warnedAtMs = -Infinity;
+
+  constructor(
+    private readonly netns: Netns,
+    private readonly key: MemberKey,
+    private readonly telemetry: Telemetry,
+  ) {
+    const { log, metrics } = telemetry;
+    this.#publisher = new Publisher(key, (send) => this.#sendAll(send), log);
+    const publish: Send = (message) => this.#publisher.send(message);
+    this.#connections = new ConnectionReplicator(netns, publish);
+    this.#affinity = new AffinityReplicator(netns, publish);
+    this.#bandwidth = new BandwidthDivider(netns);
+    this.#failures = metrics.counter(
+      'gateway_replication_failures_total',
+      "Times that the kernel refused another member's state, or to give its own.",
+    );
+    metrics.sampled(
+      'gauge',
+      'gateway_replicas',
+      'Other members, by whether their state is here.',
+      ['state'],
+      () => [
+        [{ state: 'synced' }, this.#subscriptions.length - this.unsynced.length],
+        [{ state: 'unsynced' }, this.unsynced.length],
+      ],
+    );
+  }
+
+  configure(config: MemberConfig): void {
+    const { own, replicas } = (this.#config = config);
+    this.#publisher.configure(own, replicas);
+    const before = this.#subscriptions;
+    this.#subscriptions = replicas.map(
+      (replica) =>
+        before.find((each) => isDeepStrictEqual(each.replica, replica)) ??
+        new Subscription(replica, this.key, (message) => this.#receive(message), this.telemetry.log),
+    );
+    for (const each of before) if (!this.#subscriptions.includes(each)) each.close();
+    for (const each of this.#subscriptions) each.keepOpen(own);
+  }
+
+  /** The members whose state isn't arriving. */
+  get unsynced(): Address[] {
+    return this.#subscriptions.flatMap(({ heartbeat, replica }) => (heartbeat ? [] : replica.address));
+  }
+
+  /** Whether each other member has given all its state since then, or has proved to be out of reach. */
+  isCaughtUp(sinceMs: number): boolean {
+    return this.#subscriptions.every(({ settledAtMs }) => settledAtMs >= sinceMs);
+  }
+
+  /** Whether another member has this one's state, and can go on without it. */
+  get hasSuccessor(): boolean {
+    return this.#subscriptions.some(
+      ({ heartbeat, replica }) => heartbeat?.isReady && this.#publisher.isSubscribed(replica.publicKey),
+    );
+  }
+
+  /** Tells the others not to count on this gateway. Resolves to whether it has any connection that isn't closing. */
+  async leave(): Promise<boolean> {
+    this.isReady = false;
+    this.#publisher.send(this.#heartbeat());
+    // One that is leaving too has said so by then.
+    await setTimeout(FLUSH_MS);
+    await this.#sweeping;
+    await this.#sweep();
+    this.#attempt(() => this.#affinity.sync());
+    return this.#connections.openConnections > 0;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    for (let beatAtMs = 0; !signal.aborted; await setTimeout(FLUSH_MS)) {
+      this.#attempt(() => this.#connections.flush(this.#publisher.hasSubscribers));
+      if (this.#connections.isSweepDue) void this.#sweep();
+      if (this.#affinity.isDue) this.#attempt(() => this.#affinity.sync());
+      if (performance.now() < beatAtMs) continue;
+      beatAtMs = performance.now() + HEARTBEAT_MS;
+      const others = this.#subscriptions.flatMap(({ heartbeat }) => heartbeat ?? []);
+      this.#attempt(() => this.#bandwidth.sync(this.#config?.limits ?? [], others));
+      this.#publisher.send(this.#heartbeat());
+    }
+    this.#publisher.close();
+    for (const each of this.#subscriptions) each.close();
+    await this.#sweeping;
+    this.#connections.close();
+  }
+
+  #heartbeat(): ReplicationMessage {
+    return { heartbeat: { isReady: this.isReady, demands: this.#bandwidth.demands } };
+  }
+
+  async #sweep(): Promise<void> {
+    if (!this.#config) return;
+    const { sources, replicas } = this.#config;
+    const own = linkAddresses(this.netns).map(({ address }) => address);
+    const members = new Set([...own, ...sources, ...replicas.flatMap((replica) => replica.sources)]);
+    await (this.#sweeping ??= this.#connections
+      .sweep(members)
+      .catch((error: unknown) => this.#fail([error]))
+      .finally(() => (this.#sweeping = undefined)));
+  }
+
+  async #sendAll(send: Send): Promise<void> {
+    await this.#connections.sendTable(send);
+    this.#affinity.sendAll(send);
+    send({ synced: true, ...this.#heartbeat() });
+  }
+
+  #receive({ affinity = [], synced, ...message }: ReplicationMessage): void {
+    for (const source of ['table', 'expired', 'changed'] as const) {
+      const entries = message[source];
+      if (entries) this.#attempt(() => this.#fail(this.#connections.receive(entries, source)));
+    }
+    this.#affinity.receive(affinity);
+    if (synced) this.#attempt(() => this.#affinity.sync());
+  }
+
+  /** A gateway that can't share its state still forwards. */
+  #attempt(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#fail([error]);
+    }
+  }
+
+  #fail(errors: readonly unknown[]): void {
+    this.#failures.inc(errors.length);
+    if (errors.length === 0 || performance.now() - this.#warnedAtMs < WARNING_MS) return;
+    this.#warnedAtMs = performance.now();
+    this.telemetry.log.warn(
+      { error: describeError(errors[0]) },
+      'some state is not shared with the other members',
+    );
+  }
+}
