@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
-import { createInterface } from 'node:readline';
+import { readLines } from '../linux/socket-lines';
 import { GATEWAY_SOCKET, type MemberState } from '../model/gateway-protocol';
 
 /** The gateway's end of the socket. An agent that was replaced may still be connected beside the new one. */
@@ -33,8 +33,6 @@ export class ControlSocket {
   #accept(agent: Socket): void {
     this.#agents.add(agent);
     agent.on('close', () => this.#agents.delete(agent)).write(this.#lastReport);
-    createInterface(agent)
-      .on('line', this.onLine)
-      .on('error', () => agent.destroy());
+    readLines(agent, this.onLine);
   }
 }

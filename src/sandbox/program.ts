@@ -8,6 +8,7 @@ import type { GatewayConfig } from '../proxy/gateway/config';
 import { readTopology, type Topology } from '../proxy/links/topology';
 import type { NodeView } from '../proxy/node-view';
 import type { ApplyResult, LockedNetns, Programmer } from '../proxy/programmer';
+import { setBlackholes } from '../proxy/routes/blackholes';
 import { enableForwarding } from '../proxy/routes/forwarding';
 import { probeRouters } from '../proxy/routes/probe-routers';
 import { shapeLink } from '../proxy/routes/shaping';
@@ -56,6 +57,7 @@ async function programGateway(
   const result = await programmer.apply(pod, sections);
   if (result.failures.length > 0) return result;
   try {
+    setBlackholes(netns, plansOf(sections));
     enableForwarding(netns, plansOf(sections), hostRoot);
   } catch (error) {
     return { ...result, failures: [error] };

@@ -1,5 +1,6 @@
 import { GATEWAY_NAMESPACE } from '../model/api/names';
 import { describeError } from '../model/errors';
+import { setBlackholes } from '../proxy/routes/blackholes';
 import { enableForwarding } from '../proxy/routes/forwarding';
 import type { StoredRecord } from '../state/record-format';
 import { listContainers, readRecords, removeRecord } from '../state/records';
@@ -35,7 +36,10 @@ async function unprogramRecord({ layout, host, lock }: Container, record: Stored
   try {
     if (netns !== undefined) {
       // Forwarding first: without its rules a gateway would route for anyone.
-      if (record.pod?.namespace === GATEWAY_NAMESPACE) enableForwarding(netns, [], host.root);
+      if (record.pod?.namespace === GATEWAY_NAMESPACE) {
+        enableForwarding(netns, [], host.root);
+        setBlackholes(netns, []);
+      }
       await unprogram(netns, lock);
     }
   } finally {

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, realpathSync, writeFileSync } from 'node:fs';
+import { readdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { toolPath } from '../../build/setup/cache';
 import { Daemon } from './daemon';
@@ -22,11 +22,11 @@ export class Frr {
   private constructor(readonly host: Host) {}
 
   static async start(host: Host, options: FrrOptions): Promise<Frr> {
-    // FRR wants a group of its own, and leaves files in /var/tmp, which holds the lab's too.
+    // What installing the package would do, for this host alone.
     const script = `mount -t tmpfs tmpfs /run && mkdir ${RUN} && echo frrvty:x:990:root | cat /etc/group - >/run/group &&
-      mount --bind /run/group /etc/group && echo 1 | tee /proc/sys/net/ipv[46]/fib_multipath_hash_policy`;
-    await host.run(['sh', '-c', script]);
-    mkdirSync(host.path(RUN), { recursive: true });
+      mount --bind /run/group /etc/group && mount --bind "$0/etc/pam.d" /etc/pam.d && touch ${RUN}/vtysh.conf &&
+      echo 1 | tee /proc/sys/net/ipv[46]/fib_multipath_hash_policy`;
+    await host.run(['sh', '-c', script, packageRoot()]);
     const frr = new Frr(host);
     for (const name of DAEMONS) {
       writeFileSync(
@@ -35,6 +35,7 @@ export class Frr {
       );
       const daemon = new Daemon(host, name);
       await daemon.start([
+        // It leaves files there.
         ...['unshare', '--mount', 'sh', '-c', 'mount -t tmpfs tmpfs /var/tmp && exec "$@"', 'sh'],
         ...program(`lib/frr/${name}`),
         ...['-u', 'root', '-g', 'root', '-P', '0', '-f', `${RUN}/${name}.conf`, '--log', 'stdout'],
@@ -73,9 +74,11 @@ export class Frr {
   }
 }
 
+const packageRoot = () => join(realpathSync(toolPath('vtysh')), '../../..');
+
 /** The package is only unpacked, so its libraries aren't where it looks for them. */
 function program(path: string): string[] {
-  const usr = join(realpathSync(toolPath('vtysh')), '../..');
+  const usr = join(packageRoot(), 'usr');
   const libraries = readdirSync(join(usr, 'lib')).map((name) => join(usr, 'lib', name, 'frr'));
   return ['env', `LD_LIBRARY_PATH=${libraries.join(':')}`, join(usr, path)];
 }

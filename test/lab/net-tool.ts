@@ -37,8 +37,14 @@ export class NetTool {
   }
 
   /** Mbit/s to or from a `throughput-serve`. */
-  async megabits(client: Client, direction: 'up' | 'down', address: string, port: number): Promise<number> {
-    const argv = [this.path, 'throughput', direction, address, `${port}`, `${MEASURE_MS}`];
+  async megabits(
+    client: Client,
+    direction: 'up' | 'down',
+    address: string,
+    port: number,
+    ms = MEASURE_MS,
+  ): Promise<number> {
+    const argv = [this.path, 'throughput', direction, address, `${port}`, `${ms}`];
     return Number(await run(client.enter(argv))) / 1e6;
   }
 }

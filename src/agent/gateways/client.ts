@@ -1,6 +1,6 @@
 import { connect, type Socket } from 'node:net';
-import { createInterface } from 'node:readline';
 import type { Netns } from '../../linux/netns';
+import { readLines } from '../../linux/socket-lines';
 import {
   GATEWAY_SOCKET,
   parseMemberState,
@@ -24,13 +24,11 @@ export class GatewayClient {
     let readBytes = 0;
     socket.on('data', () => socket.bytesRead - readBytes > MAX_LINE_BYTES && socket.destroy());
     socket.on('close', onChange);
-    createInterface(socket)
-      .on('error', () => socket.destroy())
-      .on('line', (line) => {
-        readBytes = socket.bytesRead;
-        this.state = parseMemberState(line) ?? {};
-        onChange();
-      });
+    readLines(socket, (line) => {
+      readBytes = socket.bytesRead;
+      this.state = parseMemberState(line) ?? {};
+      onChange();
+    });
   }
 
   get isClosed(): boolean {

@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
+import { readLines } from '../../linux/socket-lines';
 import { type Address, FAMILIES, type Family, formatAddress } from '../../model/net/address';
 import type { Logger } from '../../telemetry/log';
 import { replaceFile } from '../files';
@@ -31,7 +31,7 @@ export class Bird {
     const files = { config: join(directory, 'bird.conf'), socket: join(directory, 'bird.ctl') };
     replaceFile(files.config, config);
     const args = ['-f', '-c', files.config, '-s', files.socket, '-P', join(directory, 'bird.pid')];
-    return new Bird(ChildProgram.start('bird', args, /^bird: /, log), files, config);
+    return new Bird(ChildProgram.start('bird', args, /^[\d :.-]+/, log), files, config);
   }
 
   /** Sessions whose settings are the same stay up. */
@@ -58,21 +58,21 @@ export class Bird {
     };
   }
 
-  async #ask(command: string): Promise<string> {
+  #ask(command: string): Promise<string> {
     const socket = connect({ path: this.files.socket, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
-    socket.write(`${command}\n`);
     const lines: string[] = [];
-    try {
-      for await (const line of createInterface(socket)) {
+    return new Promise((resolve, reject) => {
+      socket
+        .on('close', () => reject(new Error(`BIRD answered "${command}" with: ${lines.at(-1) ?? 'nothing'}`)))
+        .write(`${command}\n`);
+      readLines(socket, (line) => {
         lines.push(line);
         const kind = LAST_LINE.exec(line)?.[1];
-        if (kind !== undefined && kind >= '8') break;
-        if (kind !== undefined) return lines.join('\n');
-      }
-      throw new Error(`BIRD answered "${command}" with: ${lines.at(-1) ?? 'nothing'}`);
-    } finally {
-      socket.destroy();
-    }
+        if (kind === undefined) return;
+        if (kind < '8') resolve(lines.join('\n'));
+        socket.destroy();
+      });
+    });
   }
 }
 

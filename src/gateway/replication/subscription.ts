@@ -1,5 +1,5 @@
-import { createInterface } from 'node:readline';
 import { connect, type TLSSocket } from 'node:tls';
+import { readLines } from '../../linux/socket-lines';
 import { REPLICATION_PORT } from '../../model/api/balancer';
 import { parseLine, type Replica } from '../../model/gateway-protocol';
 import { type Address, formatAddress } from '../../model/net/address';
@@ -57,16 +57,14 @@ export class Subscription {
           performance.now() + RETRY_MS,
         ];
       });
-    createInterface(socket)
-      .on('error', () => socket.destroy())
-      .on('line', (line) => {
-        const message = parseLine(replicationMessage, line) ?? {};
-        this.receive(message);
-        if (message.synced) this.log.info({ member }, "received a member's state");
-        isSynced ||= message.synced === true;
-        if (isSynced && message.heartbeat)
-          [this.heartbeat, this.settledAtMs] = [message.heartbeat, performance.now()];
-      });
+    readLines(socket, (line) => {
+      const message = parseLine(replicationMessage, line) ?? {};
+      this.receive(message);
+      if (message.synced) this.log.info({ member }, "received a member's state");
+      isSynced ||= message.synced === true;
+      if (isSynced && message.heartbeat)
+        [this.heartbeat, this.settledAtMs] = [message.heartbeat, performance.now()];
+    });
   }
 
   close(): void {

@@ -1,4 +1,4 @@
-import type { Family } from '../../model/net/address';
+import { type Address, type Family, hostPrefix } from '../../model/net/address';
 import { familyNumbered, FAMILY_NUMBER } from '../address-family';
 import { Attributes } from '../netlink/reader';
 import { NLM_F, type Writer } from '../netlink/writer';
@@ -9,8 +9,18 @@ const RTM_NEWRULE = 32;
 const RTM_DELRULE = 33;
 const RTM_GETRULE = 34;
 const FIB_RULE_HDR_BYTES = 12;
-const FRA = { PRIORITY: 6, FWMARK: 10, TABLE: 15, FWMASK: 16, PROTOCOL: 21 } as const;
+const FRA = {
+  SRC: 2,
+  IIFNAME: 3,
+  PRIORITY: 6,
+  FWMARK: 10,
+  TABLE: 15,
+  FWMASK: 16,
+  PROTOCOL: 21,
+  IP_PROTO: 22,
+} as const;
 const FR_ACT_TO_TBL = 1;
+const FR_ACT_BLACKHOLE = 6;
 
 /** A routing policy rule that sends marked packets to a table. */
 export interface MarkRule {
@@ -59,4 +69,47 @@ export function decodeMarkRule(body: Buffer): MarkRule | undefined {
     mask: attributes.u32(FRA.FWMASK) ?? 0xffffffff,
     table: attributes.u32(FRA.TABLE) ?? body.readUInt8(4),
   };
+}
+
+/** A routing policy rule that drops what came in by a link, or one protocol's packets from an address. */
+export interface BlackholeRule {
+  readonly family: Family;
+  readonly link?: string;
+  readonly source?: Address;
+  readonly ipProtocol?: number;
+}
+
+export function listBlackholeRules(netns: Netns, priority: number): BlackholeRule[] {
+  return netns.route.query('list policy rules', dumpRequest(RTM_GETRULE, FIB_RULE_HDR_BYTES), (body) => {
+    const [attributes, family] = [new Attributes(body, FIB_RULE_HDR_BYTES), familyNumbered(body[0])];
+    if (!family || body[7] !== FR_ACT_BLACKHOLE || attributes.u32(FRA.PRIORITY) !== priority)
+      return undefined;
+    const source = attributes.hex(FRA.SRC) as Address | undefined;
+    return { family, link: attributes.string(FRA.IIFNAME), source, ipProtocol: attributes.u8(FRA.IP_PROTO) };
+  });
+}
+
+export function writeBlackholeRule(
+  writer: Writer,
+  action: 'add' | 'delete',
+  priority: number,
+  { family, link, source, ipProtocol }: BlackholeRule,
+): void {
+  writer.message(action === 'add' ? RTM_NEWRULE : RTM_DELRULE, action === 'add' ? NLM_F.CREATE : 0, () => {
+    writer.raw([
+      FAMILY_NUMBER[family],
+      0,
+      source ? hostPrefix(source).length : 0,
+      0,
+      0,
+      0,
+      0,
+      FR_ACT_BLACKHOLE,
+    ]);
+    writer.word(0);
+    writer.u32(FRA.PRIORITY, priority);
+    if (link !== undefined) writer.string(FRA.IIFNAME, link);
+    if (source !== undefined) writer.hex(FRA.SRC, source);
+    if (ipProtocol !== undefined) writer.binary(FRA.IP_PROTO, [ipProtocol]);
+  });
 }

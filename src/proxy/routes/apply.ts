@@ -191,7 +191,7 @@ function ruleText({ family, priority, mark, mask, table }: MarkRule): string {
   return `${family} ${priority} ${mark}/${mask} ${table}`;
 }
 
-function compare<T>(
+export function compare<T>(
   present: readonly T[],
   wanted: readonly T[],
   textOf: (item: T) => string,

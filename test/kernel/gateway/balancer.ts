@@ -33,6 +33,9 @@ export class Balancer {
   async addBackends(count: number): Promise<void> {
     const numbers = Array.from({ length: count }, (_, index) => FIRST_BACKEND + this.backends.length + index);
     const added = await Promise.all(numbers.map((number) => this.rig.backend(number)));
+    // Every pod on the network has these.
+    for (const pod of added)
+      await pod.ip(...VERSIONS.map((each) => `route add ${this.address(each)} dev net1`));
     await Promise.all(added.map((pod) => serveHeld(pod, pod.name)));
     this.backends.push(...added);
   }

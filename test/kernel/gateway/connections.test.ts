@@ -38,6 +38,12 @@ async function loseHolder(event: (holder: Member) => Promise<unknown>) {
   await held.expectKept();
 }
 
+/** As for a moment when its namespace ends. */
+async function withoutRules(holder: Member) {
+  await holder.pod.run(['sh', '-c', 'nft flush ruleset && sleep 0.3']);
+  await setPort(holder, 'down');
+}
+
 const entriesOn = async ({ pod }: Member, ...filter: string[]) =>
   (await pod.run(['conntrack', '-L', '-d', balancer.address(4), ...filter])).split('\n').filter(Boolean);
 
@@ -56,6 +62,7 @@ describe('with nftables', () => {
     ['is stopped', (holder: Member) => holder.daemon.stop()],
     ['loses its link', (holder: Member) => setPort(holder, 'down')],
     ['is killed', (holder: Member) => holder.kill()],
+    ['loses its rules, and then its link', withoutRules],
     ['loses its node', (holder: Member) => holder.pod.kill()],
   ])('connections go on when the holder %s', (_, event) => loseHolder(event));
 
