@@ -1,7 +1,6 @@
 import { encode, NLM_F } from '../../linux/netlink/writer';
 import type { Netns } from '../../linux/netns';
 import { netfilterAttributes, NFNL_SUBSYS } from '../../linux/nfnetlink';
-import type { Address } from '../../model/net/address';
 import {
   NFT_MSG,
   NFTA_OBJECT_TABLE,
@@ -9,7 +8,7 @@ import {
   TABLE,
 } from '../../proxy/nftables/netlink/constants';
 import { decodeElements } from '../../proxy/nftables/kernel-digest';
-import { fenceScript } from './fence-rules';
+import { type Fenced, fenceScript } from './fence-rules';
 import { loadScript } from '../nft';
 
 const NFPROTO_NETDEV = 5;
@@ -19,8 +18,8 @@ const NFPROTO_NETDEV = 5;
  * beside the new holder. So each advert that keepalived sends to itself renews a timed element, without which
  * ARP and NDP go unanswered. It needs no process: this one may be frozen or killed too.
  */
-export function loadFence(directory: string, addresses: readonly Address[]): Promise<void> {
-  return loadScript(directory, 'fence', fenceScript(addresses));
+export function loadFence(directory: string, fenced: Fenced): Promise<void> {
+  return loadScript(directory, 'fence', fenceScript(fenced));
 }
 
 /** Whether keepalived is sending adverts. */

@@ -29,8 +29,10 @@ export const PLACEHOLDER_VIP = {
 /** Made of numbers and addresses alone, so no object's text can reach it. */
 export function keepalivedConfig(config: MemberConfig, { hasFence }: { hasFence: boolean }): string {
   const { routerID, own, peers, addresses, nextHops } = config;
-  // Without a peer, an instance for a next hop would advertise by multicast.
-  const held = peers.length > 0 ? addresses : [...addresses, ...nextHops.flat()];
+  // The adverts to itself are the fence's heartbeat.
+  const receivers = hasFence ? [own, ...peers] : peers;
+  // Without a receiver, an instance for a next hop would advertise by multicast.
+  const held = receivers.length > 0 ? addresses : [...addresses, ...nextHops.flat()];
   return [
     ...block('global_defs', [
       // Without a name it asks DNS for the host's, and waits.
@@ -45,26 +47,28 @@ export function keepalivedConfig(config: MemberConfig, { hasFence }: { hasFence:
       'max_auto_priority -1',
     ]),
     ...block('vrrp_instance byway', [
-      // The adverts to itself are the fence's heartbeat.
-      ...election(routerID, PRIORITY, own, hasFence ? [own, ...peers] : peers),
+      ...election(routerID, PRIORITY, own, receivers),
       'nopreempt',
       ...block('virtual_ipaddress', [`${formatPrefix(hostPrefix(PLACEHOLDER_VIP[familyOf(own)]))} dev lo`]),
       ...excluded(held),
     ]),
-    ...(peers.length > 0 ? nextHops.flatMap((each, index) => nextHopInstance(config, each, index)) : []),
+    ...(receivers.length > 0
+      ? nextHops.flatMap((_, index) => nextHopInstance(config, receivers, index))
+      : []),
     '',
   ].join('\n');
 }
 
-/** The member with this index holds these addresses whenever it runs, and otherwise the next one does. */
-function nextHopInstance(config: MemberConfig, addresses: readonly Address[], index: number): string[] {
-  const { routerID, own, peers, nextHops } = config;
+/** The member with this index holds its next hops whenever it runs, and otherwise the next one does. */
+function nextHopInstance(config: MemberConfig, receivers: readonly Address[], index: number): string[] {
+  const { routerID, own, nextHops } = config;
+  const addresses = nextHops[index] ?? [];
   const distance =
     config.index === undefined ? nextHops.length : (config.index - index + nextHops.length) % nextHops.length;
   const priority = NEXT_HOP_PRIORITY.own - distance * NEXT_HOP_PRIORITY.step;
   const isAdvertised = (address: Address): boolean => familyOf(address) === familyOf(own);
   return block(`vrrp_instance next-hop-${index}`, [
-    ...election(((routerID + index) % ROUTER_IDS) + 1, priority, own, peers),
+    ...election(((routerID + index) % ROUTER_IDS) + 1, priority, own, receivers),
     // Another balancer has this router ID, and may still send to an address that one of its members had.
     'check_unicast_src',
     ...block('virtual_ipaddress', addresses.filter(isAdvertised).map(shared)),

@@ -3,11 +3,11 @@ import { deleteAddress } from '../../linux/rtnetlink/addresses';
 import { type KernelAddress, listAddresses, LOOPBACK_INDEX } from '../../linux/rtnetlink/links';
 import { describeError } from '../../model/errors';
 import type { MemberConfig, MemberState } from '../../model/gateway-protocol';
-import type { Address } from '../../model/net/address';
 import { isShared } from '../../proxy/gateway/plan';
 import { gatewayLink } from '../link';
 import { type Announcer, type AnnouncerContext, MAX_CATCH_UP_MS, RESTART_MS } from './announcer';
 import { hasHeartbeat, loadFence } from './fence';
+import type { Fenced } from './fence-rules';
 import { Keepalived } from './keepalived';
 import { keepalivedConfig, PLACEHOLDER_VIP } from './keepalived-config';
 
@@ -21,8 +21,8 @@ const FENCE_RETRY_MS = { first: 1000, longest: 60_000 };
 export class VrrpAnnouncer implements Announcer {
   readonly name = 'keepalived';
   #keepalived: Keepalived | undefined;
-  /** The addresses that the fence was last asked to cover. */
-  #covered: readonly Address[] | undefined;
+  /** What the fence was last asked to cover. */
+  #covered: Fenced | undefined;
   /** False on a kernel without nftables. */
   #hasFence = false;
   /** Set while the fence doesn't cover them. */
@@ -35,7 +35,7 @@ export class VrrpAnnouncer implements Announcer {
   constructor(private readonly context: AnnouncerContext) {}
 
   async sync(vrrp: MemberConfig): Promise<MemberState> {
-    await this.#coverByFence(vrrp.addresses);
+    await this.#coverByFence(vrrp);
     const config = keepalivedConfig(vrrp, { hasFence: this.#hasFence });
     const keepalived = this.#keepalived;
     if (keepalived === undefined) {
@@ -104,12 +104,13 @@ export class VrrpAnnouncer implements Announcer {
     );
   }
 
-  async #coverByFence(addresses: readonly Address[]): Promise<void> {
-    const retry = isDeepStrictEqual(this.#covered, addresses) ? this.#fenceRetry : { atMs: 0, delayMs: 0 };
+  async #coverByFence({ routerID, addresses, nextHops }: Fenced): Promise<void> {
+    const fenced = { routerID, addresses, nextHops };
+    const retry = isDeepStrictEqual(this.#covered, fenced) ? this.#fenceRetry : { atMs: 0, delayMs: 0 };
     if (retry === undefined || performance.now() < retry.atMs) return;
-    this.#covered = addresses;
+    this.#covered = fenced;
     try {
-      await loadFence(this.context.directory, addresses);
+      await loadFence(this.context.directory, fenced);
       // A holder has no heartbeat until it has been reloaded with the fence in its config.
       if (!this.#hasFence)
         this.#deadlineMs = Math.max(this.#deadlineMs, performance.now() + UNRESPONSIVE_TIMEOUT_MS);

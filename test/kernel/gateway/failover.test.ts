@@ -1,9 +1,10 @@
+import { formatAddress } from '../../../src/model/net/address';
 import { nftables } from '../../../src/proxy/nftables/dataplane';
 import type { Host } from '../../lab/host';
 import { ask, type Question, startLoad } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
 import { Member, order, setPort, untilOneHolds } from './member';
-import { near, Rig, share, VERSIONS } from './rig';
+import { near, NEXT_HOPS, Rig, share, VERSIONS } from './rig';
 
 const [WEB, ADDED] = [101, 102];
 
@@ -55,6 +56,14 @@ beforeEach(async () => {
 });
 
 test('one member answers, and forwards', () => expectServedBy(holder));
+
+test('each member answers for its own next hops', async () => {
+  for (const { pod } of members)
+    for (const hop of NEXT_HOPS[pod.index]!)
+      await eventually(async () =>
+        expect(await rig.netTool.whoHas(client, formatAddress(hop))).toEqual([await pod.mac()]),
+      );
+});
 
 test('adding and removing an address disturbs no connection', async () => {
   await whileUndisturbed(
@@ -115,6 +124,8 @@ test('the fence silences a holder of which every process is frozen', async () =>
   await untilOneHolds([standby]);
   await expectServedBy(standby);
   expect(await holder.pod.run(['ip', 'address'])).toContain(near(WEB, 4));
+  for (const hop of NEXT_HOPS[holder.pod.index]!)
+    expect(await rig.netTool.whoHas(client, formatAddress(hop))).toEqual([await standby.pod.mac()]);
 
   await holder.signalKeepalived('KILL');
   await holder.daemon.kill();
