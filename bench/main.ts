@@ -12,6 +12,7 @@ import { change } from './experiments/change';
 import { connect } from './experiments/connect';
 import { delay } from './experiments/delay';
 import { failover } from './experiments/failover';
+import { gateways } from './experiments/gateways';
 import { ipam, ipamMacvlan } from './experiments/ipam';
 import { policy } from './experiments/policy';
 import { ready } from './experiments/ready';
@@ -36,6 +37,7 @@ const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   connect,
   start,
   failover,
+  gateways,
   allocate,
   ipam,
   'ipam-macvlan': ipamMacvlan,

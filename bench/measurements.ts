@@ -1,5 +1,6 @@
 import { WITHOUT_AFFINITY } from './experiments/add-affinity';
 import { FEW_IN_USE, SMALL_SUBNET } from './experiments/allocate';
+import { PLAINLY_ROUTED } from './experiments/gateways';
 import { HOST_LOCAL } from './experiments/ipam';
 import { SLICE_CHANGE, WITHOUT_POLICIES } from './experiments/policy';
 import type { SHAPES } from './cluster/large-services';
@@ -15,6 +16,7 @@ export type ExperimentName =
   | 'connect'
   | 'start'
   | 'failover'
+  | 'gateways'
   | 'ipam'
   | 'ipam-macvlan'
   | 'allocate'
@@ -26,7 +28,7 @@ export interface Measurement {
   readonly work: string;
   readonly experiment: ExperimentName;
   readonly quantity: string;
-  readonly unit: 'ms' | 'µs' | 'MiB';
+  readonly unit: 'ms' | 'µs' | 'MiB' | 'Gbit/s' | 'lost';
   /** The one with the lowest median is the row's peer. */
   readonly peers: readonly string[];
 }
@@ -213,3 +215,23 @@ export const FAILOVER: Measurement = {
   ...timed,
   peers: [],
 };
+
+function ofGateways(name: string, work: string, unit: Measurement['unit']): Measurement {
+  return { name, work, experiment: 'gateways', quantity: name, unit, peers: [] };
+}
+
+const byAnnouncer = (name: string, work: string, unit: Measurement['unit']): Measurement[] =>
+  ['VRRP', 'BGP'].map((each) => ofGateways(`${name}-${each.toLowerCase()}`, `${work}, ${each}`, unit));
+
+export const KEPT_STOPPED = byAnnouncer(
+  'kept-stopped',
+  '1,000 connections while a gateway is replaced',
+  'lost',
+);
+export const PAUSE_STOPPED = byAnnouncer('pause-stopped', 'Their longest pause', 'ms');
+export const KEPT_FAILED = byAnnouncer('kept-failed', '1,000 connections while a gateway fails', 'lost');
+export const WITHDRAWAL = ofGateways('withdrawal', 'Path cut → route withdrawn, BGP', 'ms');
+export const THROUGHPUT = byAnnouncer('throughput', 'Bulk TCP through a gateway', 'Gbit/s').map((each) => ({
+  ...each,
+  peers: [PLAINLY_ROUTED],
+}));

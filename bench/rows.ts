@@ -7,7 +7,7 @@ import type { Scale } from './cluster/workload';
 export interface Row extends Measurement {
   readonly scale: Scale;
   /** For the ratio of the medians, or for the worst sample. */
-  readonly target?: { readonly ratio: number } | { readonly worst: number };
+  readonly target?: { readonly ratio: number } | { readonly leastRatio: number } | { readonly worst: number };
 }
 
 const at = (services: number, more: Partial<Scale> = {}): Scale => ({
@@ -31,6 +31,10 @@ function row(measurement: Measurement, scale: Scale, target?: Row['target']): Ro
     ...(pods > 1 ? [`${pods}pods`] : []),
   ];
   return { ...measurement, name: name.join('-'), scale, target };
+}
+
+function ofBalancer(measured: readonly Measurement[], target: Row['target']): Row[] {
+  return measured.map((measurement) => ({ ...measurement, scale: at(1), target }));
 }
 
 /** The rows of the main table. */
@@ -68,7 +72,11 @@ export const HEADLINES: readonly Row[] = [
   row(measurements.CGROUP, CROWDED),
   row(measurements.PEAK, at(1000), { worst: 45 }),
   row(measurements.PEAK_MULTUS, at(1000), { worst: 45 }),
-  { ...row(measurements.FAILOVER, at(1), { worst: 500 }), name: 'failover' },
+  ...ofBalancer([measurements.FAILOVER, measurements.WITHDRAWAL], { worst: 500 }),
+  ...ofBalancer(measurements.KEPT_STOPPED, { worst: 0 }),
+  ...ofBalancer(measurements.PAUSE_STOPPED, { worst: 1000 }),
+  ...ofBalancer(measurements.KEPT_FAILED, { worst: 1 }),
+  ...ofBalancer(measurements.THROUGHPUT, { leastRatio: 0.85 }),
 ];
 
 export interface Growth {

@@ -17,7 +17,7 @@ interface Value {
 function group(title: string, values: readonly Value[], longest: number): BarGroup {
   return {
     title,
-    bars: values.map(({ value, ...bar }) => ({ ...bar, length: Math.min(1, value / longest) })),
+    bars: values.map(({ value, ...bar }) => ({ ...bar, length: Math.min(1, value / (longest || 1)) })),
   };
 }
 
@@ -33,7 +33,7 @@ export function headlineChart(results: Results): string {
     });
     return group(titleOf(row), values, Math.max(...values.map(({ value }) => value)));
   });
-  return barChart('Medians, each row to its own scale: shorter is better', LEGEND, groups);
+  return barChart('Medians, each row to its own scale: shorter is better, except for throughput', LEGEND, groups);
 }
 
 export function growthChart(results: Results): string {

@@ -16,7 +16,12 @@ export function ratioOf({ ratio, peer = '', contenders }: Result): string {
 
 export function verdictOf({ target, unit }: Row, { met }: Result): string {
   if (target === undefined) return '';
-  const bound = 'ratio' in target ? `≤ ${factor(target.ratio)}` : `worst ≤ ${figure(target.worst, unit)}`;
+  const bound =
+    'worst' in target
+      ? `worst ≤ ${figure(target.worst, unit)}`
+      : 'ratio' in target
+        ? `≤ ${factor(target.ratio)}`
+        : `≥ ${factor(target.leastRatio)}`;
   return met === undefined ? bound : `${bound}: ${met ? 'met' : 'missed'}`;
 }
 

@@ -49,5 +49,6 @@ function meets({ target }: Row, own: Summary, ratio: number | undefined): boolea
   if (target === undefined) return undefined;
   if (own.median === null) return false;
   if ('worst' in target) return own.worst !== null && own.worst <= target.worst;
-  return ratio === undefined ? undefined : ratio <= target.ratio;
+  if (ratio === undefined) return undefined;
+  return 'ratio' in target ? ratio <= target.ratio : ratio >= target.leastRatio;
 }

@@ -81,11 +81,12 @@ export class Cluster extends ControlPlane {
   }
 
   /** The addresses that Byway's IPAM has given out, each with its pods as `namespace/name`. */
-  async podAddresses(): Promise<{ address: string; holders: string[] }[]> {
+  async podAddresses(): Promise<{ address: string; holders: string[]; reservedFor?: Json }[]> {
     const { items } = await this.get('/apis/byway.dev/v1alpha1/podaddresses');
     return items.map(({ spec }: Json) => ({
       address: spec.address.split('/')[0],
       holders: (spec.holders ?? []).map(({ namespace, pod }: Json) => `${namespace}/${pod}`),
+      ...(spec.reservedFor && { reservedFor: spec.reservedFor }),
     }));
   }
 

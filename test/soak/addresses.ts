@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Netns } from '../../src/linux/netns';
 import { formatAddress } from '../../src/model/net/address';
 import { readLinks } from '../../src/proxy/links/topology';
+import type { Json } from '../lab/api';
 import { isInPool } from './claims';
 import { assertSame } from './leaks';
 import type { LivePod } from './rules';
@@ -14,9 +15,19 @@ const firstSeen = new Map<string, string[]>();
 
 export async function checkAddresses({ cluster, tenant }: Stage, pods: LivePod[]): Promise<void> {
   assertSame("host-local's leases", tenant.leases(), []);
+  // After an outage Kubernetes may take minutes to make an ordinal's pod again. Its address is kept meanwhile.
+  const { items: sets } = await cluster.get(`/apis/apps/v1/namespaces/${tenant.namespace}/statefulsets`);
+  const isAwaited = ({ holders, reservedFor }: Json) =>
+    holders.length === 0 &&
+    sets.some(
+      ({ metadata, spec }: Json) =>
+        metadata.name === reservedFor?.name && reservedFor.ordinal < spec.replicas,
+    );
   assertSame(
     'the PodAddresses',
-    (await cluster.podAddresses()).map(({ address, holders }) => `${address}@${holders.join()}`),
+    (await cluster.podAddresses())
+      .filter((each) => !isAwaited(each))
+      .map(({ address, holders }) => `${address}@${holders.join()}`),
     pods.flatMap(({ object: { metadata }, addresses }) =>
       addresses.map((address) => `${address}@${metadata.namespace}/${metadata.name}`),
     ),

@@ -83,7 +83,7 @@ spec:
                   default: {}
                   properties:
                     replicas:
-                      description: Each runs on a node of its own. With bgp all carry traffic. Without, one does and the rest stand by.
+                      description: With bgp all carry traffic. Without, one does and the rest stand by, each on a node of its own.
                       type: integer
                       minimum: 1
                       maximum: 8

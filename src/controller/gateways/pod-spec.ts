@@ -50,16 +50,7 @@ export function gatewayPodSpec({
     terminationGracePeriodSeconds: 30,
     nodeSelector: gateway.nodeSelector,
     tolerations: gateway.tolerations && [...gateway.tolerations],
-    affinity: {
-      podAntiAffinity: {
-        requiredDuringSchedulingIgnoredDuringExecution: [
-          {
-            topologyKey: 'kubernetes.io/hostname',
-            labelSelector: { matchLabels: { [Label.Balancer]: balancer } },
-          },
-        ],
-      },
-    },
+    ...placementOf(balancer, bgp !== undefined),
     securityContext: {
       runAsNonRoot: true,
       runAsUser: USER,
@@ -106,6 +97,18 @@ export function gatewayPodSpec({
       },
     ],
   };
+}
+
+/** Each on a node of its own. Gateways that all carry traffic may also share two nodes or more evenly. */
+function placementOf(balancer: string, speaksBgp: boolean): Partial<Pod['spec']> {
+  const peers = {
+    topologyKey: 'kubernetes.io/hostname',
+    labelSelector: { matchLabels: { [Label.Balancer]: balancer } },
+  };
+  if (!speaksBgp)
+    return { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [peers] } } };
+  const spread = { maxSkew: 1, minDomains: 2, whenUnsatisfiable: 'DoNotSchedule', nodeTaintsPolicy: 'Honor' };
+  return { topologySpreadConstraints: [{ ...peers, ...spread }] };
 }
 
 function asText(quantities: Readonly<Record<string, string | number>>): Record<string, string> {

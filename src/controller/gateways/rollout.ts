@@ -31,10 +31,12 @@ export function nextStep(
   if (staying.length < target.replicas) return { kind: 'create' };
 
   const keepPriority = (each: ObservedGateway): number => (each === holder ? 2 : Number(isHealthy(each)));
+  const crowding = ({ pod }: ObservedGateway): number =>
+    staying.filter((each) => each.pod.node === pod.node).length;
   const surplus = staying.length > target.replicas;
   const [next] = staying
     .filter(({ pod }) => surplus || isOutdated(pod, target))
-    .sort((a, b) => keepPriority(a) - keepPriority(b));
+    .sort((a, b) => keepPriority(a) - keepPriority(b) || crowding(b) - crowding(a));
   if (!next || next.lost) return { kind: 'wait' };
   const othersHealthy = staying.every((each) => each === next || isHealthy(each));
   // One that is Ready may well be serving, although its agent doesn't say so.
