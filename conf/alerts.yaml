@@ -125,7 +125,7 @@ groups:
         for: 3m
         labels: { severity: critical }
         annotations:
-          summary: No gateway holds the addresses of {{ $labels.balancer }}
+          summary: No gateway answers for the addresses of {{ $labels.balancer }}
           description: Its Services can't be reached from outside. `byway status` has the cause.
       - alert: BywayBalancerDegraded
         expr: max by (balancer) (byway_balancer_gateways_desired - byway_balancer_gateways_ready) > 0

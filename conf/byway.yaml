@@ -348,7 +348,7 @@ spec:
                   default: {}
                   properties:
                     replicas:
-                      description: Each runs on a node of its own. One holds the addresses, and the rest stand by.
+                      description: With bgp all carry traffic. Without, one does and the rest stand by, each on a node of its own.
                       type: integer
                       minimum: 1
                       maximum: 8
@@ -399,6 +399,68 @@ spec:
                             isIP(self) || size(self.split(',')) == 2 && self.matches('^[0-9.]+, ?[0-9a-fA-F:]+$') &&
                             isIP(self.find('^[0-9.]+')) && isIP(self.find('[0-9a-fA-F:]+$'))
                           message: write an address such as 192.0.2.1, or one of each family as 192.0.2.1,2001:db8::1
+                bgp:
+                  description: Every gateway announces the addresses to these routers. A change replaces the pods one at a time.
+                  type: object
+                  required: [myASN, peers]
+                  properties:
+                    myASN: { type: integer, format: int64, minimum: 1, maximum: 4294967295 }
+                    peers:
+                      type: array
+                      minItems: 1
+                      maxItems: 16
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys: [peerAddress]
+                      items:
+                        type: object
+                        required: [peerAddress, peerASN]
+                        properties:
+                          peerAddress:
+                            description: The router's address in the gateways' subnet.
+                            type: string
+                            maxLength: 45
+                            x-kubernetes-validations:
+                              - rule: isIP(self) && ip(self).isGlobalUnicast()
+                                message: write the router's address on the network, such as 192.0.2.1 or 2001:db8::1, and not a link-local one
+                          peerASN: { type: integer, format: int64, minimum: 1, maximum: 4294967295 }
+                          passwordSecret:
+                            description: A Secret in the namespace byway-gateways, whose key "password" is for TCP-MD5.
+                            type: object
+                            required: [name]
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                x-kubernetes-validations:
+                                  - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                    message: write the name of a Secret in the namespace byway-gateways
+                              namespace:
+                                type: string
+                                maxLength: 63
+                                x-kubernetes-validations:
+                                  - rule: self == 'byway-gateways'
+                                    message: put the Secret in the namespace byway-gateways, where the gateways can mount it
+                    communities:
+                      description: Set on every route.
+                      type: array
+                      maxItems: 32
+                      items:
+                        type: string
+                        maxLength: 38
+                        x-kubernetes-validations:
+                          - rule: >-
+                              self.matches('^[0-9]{1,5}:[0-9]{1,5}$') ?
+                              self.split(':').all(part, int(part) <= 65535) :
+                              self.matches('^large(:[0-9]{1,10}){3}$') &&
+                              self.split(':').all(part, part == 'large' || int(part) <= 4294967295)
+                            message: write two numbers up to 65535 as "64500:100", or a large community as "large:64500:1:2"
+                    bfd:
+                      description: Used where the peer answers it.
+                      type: object
+                      default: {}
+                      properties:
+                        intervalMs: { type: integer, minimum: 10, maximum: 60000, default: 100 }
+                        detectMultiplier: { type: integer, minimum: 2, maximum: 255, default: 3 }
             status:
               type: object
               properties:
@@ -530,6 +592,30 @@ spec:
                       admitted:
                         description: The running members know of it, so it may join the election.
                         type: boolean
+                      index:
+                        description: Selects the next hop through which backends reply to it.
+                        type: integer
+                        minimum: 0
+                        maximum: 7
+                      publicKey:
+                        description: The other members share their state only with whoever has the private half.
+                        type: string
+                      bgp:
+                        description: Present on one that was made from a class with bgp.
+                        type: object
+                        required: [announcing, sessions]
+                        properties:
+                          announcing: { type: boolean }
+                          sessions:
+                            type: array
+                            items:
+                              type: object
+                              required: [peerAddress, state, families, bfd]
+                              properties:
+                                peerAddress: { type: string }
+                                state: { type: string }
+                                families: { type: array, items: { type: string } }
+                                bfd: { type: boolean }
                 shares:
                   description: Who has which addresses, bandwidth and ports.
                   type: array
@@ -1511,8 +1597,9 @@ spec:
       reason: Forbidden
     - expression: >-
         !object.spec.?automountServiceAccountToken.orValue(true) &&
-        object.spec.?volumes.orValue([]).all(v, has(v.emptyDir) || has(v.configMap) || has(v.downwardAPI))
-      message: a gateway pod gets no token, and only emptyDir, configMap and downwardAPI volumes
+        object.spec.?volumes.orValue([]).all(v, has(v.emptyDir) || has(v.configMap) || has(v.downwardAPI) ||
+          has(v.secret) && v.secret.?items.orValue([]).map(item, item.key) == ['password'])
+      message: a gateway pod gets no token, and only emptyDir, configMap and downwardAPI volumes, or a Secret's key "password"
       reason: Forbidden
     - expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&

@@ -110,6 +110,30 @@ spec:
                       admitted:
                         description: The running members know of it, so it may join the election.
                         type: boolean
+                      index:
+                        description: Selects the next hop through which backends reply to it.
+                        type: integer
+                        minimum: 0
+                        maximum: 7
+                      publicKey:
+                        description: The other members share their state only with whoever has the private half.
+                        type: string
+                      bgp:
+                        description: Present on one that was made from a class with bgp.
+                        type: object
+                        required: [announcing, sessions]
+                        properties:
+                          announcing: { type: boolean }
+                          sessions:
+                            type: array
+                            items:
+                              type: object
+                              required: [peerAddress, state, families, bfd]
+                              properties:
+                                peerAddress: { type: string }
+                                state: { type: string }
+                                families: { type: array, items: { type: string } }
+                                bfd: { type: boolean }
                 shares:
                   description: Who has which addresses, bandwidth and ports.
                   type: array

@@ -4,8 +4,9 @@ import { ROOT } from '../../build/paths';
 import { Annotation, GATEWAY_NAMESPACE, Label } from '../../src/model/api/names';
 import { DATA_BRIDGE } from '../lab/addresses';
 import { Daemon } from '../lab/daemon';
+import { everyKind, holdConnections, serveHeld } from '../lab/held-connections';
 import { buildProgramImage } from '../lab/image';
-import { attachment, BACKEND_PORT, pod, policy, service } from '../lab/manifests';
+import { attachment, BACKEND_PORT, heldServices, pod, policy, service } from '../lab/manifests';
 import { Tenant } from '../lab/tenant';
 import { ask, seen, startLoad } from '../lab/traffic';
 import { NetTool } from '../lab/net-tool';
@@ -64,17 +65,7 @@ function balanced(name, claimName, spec = {}) {
 
 const onPort = (port, targetPort = BACKEND_PORT) => ({ ports: [{ port, targetPort }] });
 
-function published(name) {
-  return eventually(
-    async () => {
-      const { status, spec } = await tenant.get(`services/${name}`);
-      const addresses = (status.loadBalancer.ingress ?? []).map(({ ip }) => ip);
-      if (addresses.length < spec.clusterIPs.length) throw new Error(`${name}: ${JSON.stringify(status)}`);
-      return addresses;
-    },
-    { timeoutMs: 60_000 },
-  );
-}
+const published = (name) => tenant.published(name);
 
 /** Waits for two gateways that are ready, and names their parts. */
 function gateways() {
@@ -207,7 +198,7 @@ describe('ways in', () => {
     },
   );
 
-  test("a policy sees the gateway's address under Cluster and the client's under Local; visibility admits both", async () => {
+  test('a policy sees the gateways under Cluster and the client under Local; visibility admits both', async () => {
     const spec = { selector: { app: 'guarded' }, ...DUAL_STACK };
     const services = [
       balanced('guarded', 'shared', { ...spec, ...onPort(92) }),
@@ -343,7 +334,7 @@ test("without IPAM a gateway takes its address and router from the class, and se
   );
   const [address] = await published('machine');
   expect(seen(await untilReaches(farHost, { address, port: 80 }, [bare(CLIENT)]), 'source')).toEqual([
-    bare(11),
+    address,
   ]);
 });
 
@@ -441,18 +432,50 @@ describeWithTool('coredns', 'the examples', () => {
 });
 
 describe('failover', () => {
+  let held, servers;
+
+  beforeAll(async () => {
+    servers = await Promise.all(backends.map((backend) => serveHeld(backend, backend.name)));
+    await tenant.apply(...heldServices('held', NETWORK, NETWORK, { selector: { app: 'web' } }));
+    const [addresses] = await Promise.all(['held-cluster', 'held-local'].map(published));
+    held = await holdConnections(farHost, everyKind(addresses, 10));
+  });
+  afterAll(() => Promise.all([held, ...servers].map((each) => each.stop())));
+
+  test('connections outlive a change of the class, which replaces both gateways, and an eviction', async () => {
+    const before = Object.values(await gateways()).map(({ name }) => name);
+    const patch = { spec: { gateway: { resources: { requests: { cpu: '60m' } } } } };
+    await cluster.request('PATCH', `/apis/byway.dev/v1alpha1/loadbalancerclasses/${NETWORK}`, patch);
+    await eventually(
+      async () => (await balancer()).status.members.every(({ name }) => !before.includes(name)),
+      { timeoutMs: 90_000 },
+    );
+    await held.expectKept();
+
+    const { name } = (await gateways()).holder;
+    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } };
+    // The disruption budget refuses until it has counted both.
+    await eventually(() =>
+      cluster.request('POST', `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods/${name}/eviction`, eviction),
+    );
+    await eventually(async () => (await gateways()).holder.name !== name, { timeoutMs: 90_000 });
+    await held.expectKept();
+    expect((await balancer()).status.members.every(({ publicKey }) => publicKey)).toBe(true);
+  });
+
   /** Asks the backend on the survivor's node, as the other may have gone with its gateway. */
   async function expectTakeoverBy(survivor) {
-    const { mac, ips } = survivor.networkStatus.find((entry) => entry.interface === 'net1');
+    const { mac } = survivor.networkStatus.find((entry) => entry.interface === 'net1');
     const port = 81 + NODES.indexOf(survivor.node.name);
     for (const family of FAMILIES) {
       const question = { address: shared[family], port };
-      const source = ips[FAMILIES.indexOf(family)];
       for (const from of [host, farHost]) {
         // Sooner than a neighbour's stale entry would expire by itself.
         await eventually(
           async () =>
-            expect(seen(await ask(from, { ...question, timeoutMs: 100 }), 'source')).toEqual([source]),
+            expect(seen(await ask(from, { ...question, timeoutMs: 100 }), 'source')).toEqual([
+              shared[family],
+            ]),
           { timeoutMs: 4000 },
         );
         expect((await ask(from, question, 10)).failures).toEqual([]);
@@ -491,23 +514,13 @@ describe('failover', () => {
       await untilFails(['Connection refused']);
     });
     await untilFails([]);
+    await held.expectKept();
   });
 
   test('the standby takes over when its keepalived is frozen', async () => {
     const { holder, standby } = await gateways();
     await FAILURES['its keepalived is frozen'](holder, () => expectTakeoverBy(standby));
-  });
-
-  test("the standby takes over when the holder's pod is deleted, and its replacement stands by", async () => {
-    const { holder, standby } = await gateways();
-    await gatewayPods.kubectl('delete', 'pod', holder.name);
-    await expectTakeoverBy(standby);
-    const load = startLoad(host, { address: shared[4], port: 80, held: true });
-    const next = await gateways();
-    await load.advance(100);
-    expect((await load.stop()).failures).toEqual([]);
-    expect(next.holder.name).toBe(standby.name);
-    expect(next.standby.name).not.toBe(holder.name);
+    await held.expectKept();
   });
 
   test('so it does with the API server down, and when its node is killed', async () => {
@@ -519,6 +532,7 @@ describe('failover', () => {
         await fail(holder, () => expectTakeoverBy(standby));
         [holder, standby] = [standby, holder];
       }
+      await held.expectKept();
       await holder.node.kill();
       await expectTakeoverBy(standby);
     } finally {

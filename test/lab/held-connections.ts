@@ -9,7 +9,7 @@ import type { Client } from './traffic';
 const TOOL = [process.execPath, join(__dirname, 'connections-tool.js')];
 
 export const HELD_PORT = 7070;
-export const TCP_KINDS = ['busy', 'idle', 'pushed'] as const;
+const TCP_KINDS = ['busy', 'idle', 'pushed'] as const;
 
 export interface HeldGroup {
   address: string;
@@ -17,6 +17,17 @@ export interface HeldGroup {
   /** On a `pushed` connection only the server speaks. */
   kind: (typeof TCP_KINDS)[number] | 'udp';
   count: number;
+}
+
+/** Where a balancer leads to `HELD_PORT`, by `externalTrafficPolicy`. */
+export const HELD_PORTS = { Cluster: 7000, Local: 7001 };
+
+/** Every kind of connection, under both policies. A UDP server would have to do more under Local. */
+export function everyKind(addresses: readonly string[], count: number): HeldGroup[] {
+  return addresses.flatMap((address) => [
+    ...Object.values(HELD_PORTS).flatMap((port) => TCP_KINDS.map((kind) => ({ address, port, kind, count }))),
+    { address, port: HELD_PORTS.Cluster, kind: 'udp' as const, count },
+  ]);
 }
 
 export interface HeldReport extends HeldGroup {

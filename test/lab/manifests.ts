@@ -1,5 +1,6 @@
 import { Annotation, Label, PROXY_NAME } from '../../src/model/api/names';
 import type { Json } from './api';
+import { HELD_PORT, HELD_PORTS } from './held-connections';
 import { TEST_IMAGE } from './image';
 import { askArguments, type Question } from './traffic';
 
@@ -126,4 +127,29 @@ export function policy(name: string, { app, network = NETWORK, ...spec }: Json =
     metadata: { name, annotations: { [Annotation.PolicyFor]: network } },
     spec: { podSelector: { matchLabels: { app } }, ...spec },
   };
+}
+
+/** A dual-stack claim, and on it a Service with each policy that leads to the pods' `serveHeld`. */
+export function heldServices(name: string, className: string, network: string, spec: object): Json[] {
+  const claim = { className, ipFamilies: ['IPv4', 'IPv6'] };
+  return [
+    { apiVersion: 'byway.dev/v1alpha1', kind: 'LoadBalancerClaim', metadata: { name }, spec: claim },
+    ...Object.entries(HELD_PORTS).map(([externalTrafficPolicy, port]) =>
+      service(`${name}-${externalTrafficPolicy.toLowerCase()}`, {
+        network,
+        annotations: { [Annotation.Claim]: name },
+        spec: {
+          ...{ type: 'LoadBalancer', loadBalancerClass: `byway.dev/${className}`, externalTrafficPolicy },
+          ipFamilyPolicy: 'RequireDualStack',
+          ports: ['TCP', 'UDP'].map((protocol) => ({
+            name: protocol.toLowerCase(),
+            protocol,
+            port,
+            targetPort: HELD_PORT,
+          })),
+          ...spec,
+        },
+      }),
+    ),
+  ];
 }

@@ -103,6 +103,19 @@ export class Tenant {
     return new StaticPod(node, { ...object, metadata }).add();
   }
 
+  /** Waits until a Service has an outside address of each of its families. */
+  published(name: string): Promise<string[]> {
+    return eventually(
+      async () => {
+        const { status, spec } = await this.get(`services/${name}`);
+        const addresses = (status.loadBalancer.ingress ?? []).map(({ ip }: Json) => ip);
+        if (addresses.length < spec.clusterIPs.length) throw new Error(`${name}: ${JSON.stringify(status)}`);
+        return addresses;
+      },
+      { timeoutMs: 60_000 },
+    );
+  }
+
   apply(...objects: object[]): Promise<void> {
     return this.cluster.apply(objects, this.namespace);
   }

@@ -10,6 +10,11 @@ import { list, type Stage } from './stage';
 
 const API = '/apis/byway.dev/v1alpha1';
 const CLASS = 'soak';
+const BGP_CLASS = 'soak-bgp';
+export const CLASSES = [CLASS, BGP_CLASS];
+export const ASN = { router: 64500, gateways: 64501 };
+/** The host number of the BGP class's router. */
+export const ROUTER = 211;
 export const BALANCED = { type: 'LoadBalancer', loadBalancerClass: `byway.dev/${CLASS}` };
 
 function resource(kind: string, name: string, spec: object): Json {
@@ -25,11 +30,23 @@ export function isInPool(tenant: Tenant, address: string): boolean {
   return poolOf(tenant).some((cidr) => prefixContains(parsePrefix(cidr)!, parseAddress(address)!));
 }
 
-export function poolAndClass(tenant: Tenant): Json[] {
+export function poolAndClasses(tenant: Tenant): Json[] {
+  const bgp = {
+    myASN: ASN.gateways,
+    peers: [{ peerAddress: tenant.address(ROUTER), peerASN: ASN.router }],
+    // The router shares its processors with two nodes and a control plane.
+    bfd: { intervalMs: 500 },
+  };
   const network = `${tenant.namespace}/${NETWORK}`;
   return [
     resource('AddressPool', CLASS, { network, cidrs: poolOf(tenant) }),
     resource('LoadBalancerClass', CLASS, { network, bandwidth: '10G', maxLoadBalancers: 1 }),
+    resource('LoadBalancerClass', BGP_CLASS, {
+      network,
+      maxLoadBalancers: 1,
+      bgp,
+      gateway: { router: `${tenant.address(ROUTER)},${tenant.address(ROUTER, 6)}` },
+    }),
   ];
 }
 
@@ -41,7 +58,7 @@ export function claims({ tenant }: Stage): Kind {
     pauseMs: 500,
     make: (name, random) =>
       resource('LoadBalancerClaim', name, {
-        className: CLASS,
+        className: random.pick(CLASSES),
         bandwidth: random.pick(['10M', '100M']),
         ipFamilies: random.pick([['IPv4'], ['IPv6'], ['IPv4', 'IPv6']]),
       }),

@@ -1,6 +1,7 @@
+import { GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import type { BywayDaemon } from '../lab/byway';
 import type { ClusterNode } from '../lab/node';
-import type { Stage } from './stage';
+import { list, type Stage } from './stage';
 
 export interface Fault {
   name: string;
@@ -8,6 +9,10 @@ export interface Fault {
   victim?: BywayDaemon;
   /** The node whose kubelet it leaves waiting for answers. */
   silences?: ClusterNode;
+  /** It is in the first round. */
+  isFirst?: true;
+  /** It begins before the others of its round, which may stop the API server. */
+  needsApi?: true;
   begin(): Promise<void>;
   end(): Promise<void>;
 }
@@ -16,8 +21,22 @@ export function nameOf(daemon: BywayDaemon): string {
   return 'name' in daemon.machine ? `${daemon.machine.name}'s ${daemon.name}` : `the ${daemon.name}`;
 }
 
-export function allFaults({ cluster, byway }: Stage): Fault[] {
+/** The holder of the VRRP balancer, and one of the BGP balancer's that carry traffic. */
+async function deleteGateways(stage: Stage): Promise<void> {
+  for (const { status } of await list(stage, '/apis/byway.dev/v1alpha1/loadbalancers'))
+    await stage.cluster.request('DELETE', `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods/${status.active}`);
+}
+
+export function allFaults(stage: Stage): Fault[] {
+  const { cluster, byway } = stage;
   return [
+    {
+      name: 'delete a gateway of each balancer',
+      isFirst: true,
+      needsApi: true,
+      begin: () => deleteGateways(stage),
+      end: async () => {},
+    },
     ...[byway.controller, ...byway.agents].map((victim) => ({
       name: `kill ${nameOf(victim)}`,
       victim,

@@ -4,7 +4,7 @@ import { isReady } from '../lab/cluster';
 import { Pod } from '../lab/pod';
 import { eventually } from '../support/eventually';
 import { checkAddresses } from './addresses';
-import { checkClaims, isInPool } from './claims';
+import { checkClaims } from './claims';
 import { assertSame, checkNode, checkSlices } from './leaks';
 import { checkKernels, checkSnapshot, type LivePod } from './rules';
 import { list, type Stage } from './stage';
@@ -44,12 +44,12 @@ export async function settle(stage: Stage): Promise<number> {
   return (performance.now() - quietSinceMs!) / 1000;
 }
 
-async function livePod({ cluster, tenant }: Stage, object: Json): Promise<LivePod> {
+async function livePod({ cluster }: Stage, object: Json): Promise<LivePod> {
   const pod = new Pod(cluster.node(object.spec.nodeName), object);
   const links: Json[] = JSON.parse(await pod.run(['ip', '-json', 'address']));
-  // A gateway may also hold its balancer's addresses.
+  // A gateway also holds its balancer's addresses and next hops, which have no subnet.
   const addresses = (links.find(({ ifname }) => ifname === 'net1')?.addr_info ?? [])
-    .filter(({ scope, local }: Json) => scope === 'global' && !isInPool(tenant, local))
+    .filter(({ scope, prefixlen }: Json) => scope === 'global' && prefixlen !== 32 && prefixlen !== 128)
     .map(({ local }: Json) => local);
   assert.equal(
     addresses.length > 0,

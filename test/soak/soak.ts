@@ -33,8 +33,8 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
     random: new Random(seed, kind.name),
   }));
   const isMeasured = ({ victim }: Fault): boolean => footprints.some(({ daemon }) => daemon === victim);
-  // Even the shortest run kills every daemon.
-  let deck = allFaults(stage).filter(({ victim }) => victim);
+  // Even the shortest run kills every daemon, and replaces gateways.
+  let deck = allFaults(stage).filter(({ victim, isFirst }) => victim ?? isFirst);
   let faults = deck.splice(0);
   while (journal.minutes < minutes) {
     const calm = new AbortController();
@@ -49,6 +49,7 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
       journal.say(`  checked, ${sinceChange} s after the last change and ${sincePods} s after the last pod`);
     });
     await journal.expect("others' rules and routes stay", checkBystanders);
+    await journal.expect('connections through gateways last', () => traffic.checkHeld());
     journal.count('rounds');
 
     // Two daemons are spared after the first third, so that a leak has time to show.
@@ -75,7 +76,7 @@ async function inflict(stage: Stage, faults: readonly Fault[], random: Random): 
     .find((each) => !faults.some(({ silences }) => silences === each));
   await sleep(beforeMs);
   journal.say(faults.map(({ name }) => name).join(', '));
-  for (const fault of faults) {
+  for (const fault of faults.toSorted((a, b) => Number(!a.needsApi) - Number(!b.needsApi))) {
     await fault.begin();
     journal.count(`times: ${fault.name}`);
   }

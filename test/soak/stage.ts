@@ -2,12 +2,13 @@ import { IMAGE_ARCHIVE } from '../../build/container-image';
 import type { Json } from '../lab/api';
 import type { BywayProcesses } from '../lab/byway';
 import type { Cluster } from '../lab/cluster';
+import { Frr } from '../lab/frr';
 import type { Host } from '../lab/host';
-import { pod, service } from '../lab/manifests';
+import { heldServices, NETWORK, pod, service } from '../lab/manifests';
 import type { Pod } from '../lab/pod';
 import { Tenant } from '../lab/tenant';
 import type { Question } from '../lab/traffic';
-import { BALANCED, poolAndClass } from './claims';
+import { ASN, BALANCED, CLASSES, poolAndClasses, ROUTER } from './claims';
 import type { Journal } from './journal';
 
 /** What stays for the whole run. */
@@ -24,6 +25,8 @@ export interface Stage {
   moving: Question[];
   /** A machine on the network, which reaches the residents through the load balancer of the Service `vip`. */
   outsider: Host;
+  /** One behind the router that the BGP class's gateways announce to. */
+  remote: Host;
 }
 
 export const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
@@ -31,7 +34,7 @@ export const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
 export const WITH_CPU = { resources: { requests: { cpu: '50m' } } };
 
 /** Byway's range is so small that each address has many owners in turn. */
-const LAST_HOST = 24;
+const LAST_HOST = 28;
 
 export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'journal'>> {
   const { cluster } = byway;
@@ -40,11 +43,13 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
     `${tenant.address(210)}/24`,
     `${tenant.address(210, 6)}/64`,
   ]);
+  const remote = await addRemote(cluster, tenant);
   // After a long outage Kubernetes may take a node's pods for unready, and that is not under test.
   const spec = { ...DUAL_STACK, selector: { app: 'steady' }, publishNotReadyAddresses: true };
   await tenant.apply(
     ...tenant.networkWithBothIpams([4, 6], LAST_HOST),
-    ...poolAndClass(tenant),
+    ...poolAndClasses(tenant),
+    ...CLASSES.flatMap((name) => heldServices(name, name, NETWORK, spec)),
     service('steady', { spec }),
     service('vip', { spec: { ...spec, ...BALANCED } }),
     service('moving', { spec: DUAL_STACK }),
@@ -58,7 +63,22 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
     vips('steady'),
     vips('moving'),
   ]);
-  return { cluster, byway, tenant, residents, steady, moving, outsider };
+  return { cluster, byway, tenant, residents, steady, moving, outsider, remote };
+}
+
+async function addRemote(cluster: Cluster, tenant: Tenant): Promise<Host> {
+  const far = (host: number) => [`203.0.113.${host}/24`, `2001:db8:20::${host}/64`];
+  await cluster.addBridge('br-far');
+  const near = [`${tenant.address(ROUTER)}/24`, `${tenant.address(ROUTER, 6)}/64`];
+  const [router, remote] = [
+    await cluster.addHost('router', near),
+    await cluster.addHost('remote', far(2), 'br-far'),
+  ];
+  await router.plugIn('br-far', 'eth1', far(1));
+  await router.forward();
+  await remote.ip(...far(1).map((address) => `route add default via ${address.split('/')[0]}`));
+  await Frr.start(router, { asn: ASN.router, gatewayASN: ASN.gateways, listen: [`${tenant.address(0)}/24`] });
+  return remote;
 }
 
 export function isSecondary({ tenant }: Stage, address: string): boolean {

@@ -1,10 +1,14 @@
 import type { Json } from '../lab/api';
+import { everyKind, type HeldConnections, holdConnections, serveHeld } from '../lab/held-connections';
 import { SERVICE_PORT } from '../lab/manifests';
 import { Pod } from '../lab/pod';
 import { type Client, type Load, type Question, startLoad } from '../lab/traffic';
+import { CLASSES } from './claims';
 import { isSecondary, type Stage } from './stage';
 
 const INTERVAL_MS = 50;
+/** Of each kind, through each balancer. */
+const HELD = 4;
 
 /** With changing backends a request may find none, or one that has just left. */
 type Way = 'by steady backends' | 'by changing backends' | 'through the load balancer';
@@ -13,21 +17,27 @@ interface Stream {
   name: string;
   way: Way;
   load: Load;
-  /** The client's secondary address. A gateway puts its own in its place. */
+  /** The client's secondary address. A gateway puts the balancer's in its place. */
   source?: string;
 }
 
 /** Requests of every kind that never stop, and are never retried. */
 export class Traffic {
   readonly #streams: Stream[] = [];
+  readonly #held: HeldConnections[] = [];
 
   constructor(private readonly stage: Stage) {}
 
   async start(): Promise<void> {
-    const { residents, steady, moving, outsider, tenant } = this.stage;
+    const { residents, steady, moving, outsider, remote, tenant } = this.stage;
     const { ingress } = (await tenant.get('services/vip')).status.loadBalancer;
     const outside = ingress.map(({ ip }: Json) => ({ address: ip, port: SERVICE_PORT }));
     await this.#addEveryKind(outsider, 'through the load balancer', outside);
+    await Promise.all(residents.map((backend) => serveHeld(backend, backend.name)));
+    for (const [index, client] of [outsider, remote].entries()) {
+      const addresses = await tenant.published(`${CLASSES[index]}-cluster`);
+      this.#held.push(await holdConnections(client, everyKind(addresses, HELD)));
+    }
     for (const [index, client] of residents.entries()) {
       await this.#addEveryKind(client, 'by steady backends', index === 0 ? steady : steady.toReversed());
       await this.#add(client, 'by changing backends', {
@@ -54,6 +64,12 @@ export class Traffic {
       );
       if (stray) stage.journal.violation(`${name} left its network: ${JSON.stringify(stray)}`);
     }
+  }
+
+  /** Throws unless each connection through the VRRP and the BGP balancer has lasted. */
+  async checkHeld(): Promise<void> {
+    for (const held of this.#held)
+      this.stage.journal.count('held connections found open', (await held.expectKept()).length * HELD);
   }
 
   /** Throws unless every stream was still asking. They end with the cluster. */

@@ -4,12 +4,13 @@ import { sourcePortsOf } from '../../../src/proxy/gateway/source-addresses';
 import { nftables } from '../../../src/proxy/nftables/dataplane';
 import { limitsOf } from '../../../src/proxy/routes/shaping';
 import { plansOf } from '../../../src/proxy/section';
-import { HELD_PORT, type HeldGroup, serveHeld, TCP_KINDS } from '../../lab/held-connections';
+import { byProtocolAndPort } from '../../../src/proxy/services/service';
+import { everyKind, HELD_PORT, HELD_PORTS, type HeldGroup, serveHeld } from '../../lab/held-connections';
 import { Member, order } from './member';
 import { near, type Pod, type PortSketch, type Rig, share, VERSIONS } from './rig';
 
 export const VIP = 101;
-export const PORT = { cluster: 80, local: 81, affinity: 82 };
+export const PORT = { affinity: 82, cluster: HELD_PORTS.Cluster, local: HELD_PORTS.Local };
 const [FIRST_BACKEND, FIRST_GATEWAY] = [21, 40];
 
 /** A balancer's gateways and backends, with what agents and the controller would do for them. */
@@ -78,17 +79,11 @@ export class Balancer {
     });
   }
 
-  /** Every kind of connection, under both policies and in both families. */
   groups(count: number): HeldGroup[] {
-    return VERSIONS.flatMap((version) => {
-      const address = this.address(version);
-      return [
-        ...[PORT.cluster, PORT.local].flatMap((port) =>
-          TCP_KINDS.map((kind) => ({ address, port, kind, count })),
-        ),
-        { address, port: PORT.cluster, kind: 'udp' as const, count },
-      ];
-    });
+    return everyKind(
+      VERSIONS.map((version) => this.address(version)),
+      count,
+    );
   }
 
   #share(): GatewayShare {
@@ -99,7 +94,7 @@ export class Balancer {
       { to: this.backends, port: PORT.affinity, affinitySeconds: 600 },
       ...this.ports,
       { ...held, port: PORT.cluster, protocol: 'UDP' as const },
-    ].map((port) => ({ hasReturnPath: true, ...port }));
-    return share(VIP, ports, this.bitsPerSecond, this.options.subnet);
+    ].map((port) => ({ protocol: 'TCP' as const, hasReturnPath: true, ...port }));
+    return share(VIP, ports.sort(byProtocolAndPort), this.bitsPerSecond, this.options.subnet);
   }
 }
