@@ -4,10 +4,9 @@ import { EXECUTABLE, ROOT } from '../../build/paths';
 import { GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import { attempt } from '../lab/command';
 import { Frr } from '../lab/frr';
-import { everyKind, holdConnections, serveHeld } from '../lab/held-connections';
+import { everyKind, HELD_PORTS, holdConnections, serveHeld } from '../lab/held-connections';
 import { heldServices } from '../lab/manifests';
 import { Tenant } from '../lab/tenant';
-import { ask, seen } from '../lab/traffic';
 import { useCluster } from '../support/e2e';
 import { eventually } from '../support/eventually';
 
@@ -111,8 +110,9 @@ test('four gateways each get 15 to 35% of 2,000 connections, and scaling keeps t
   const script = `add table inet count; add chain inet count syn { type filter hook forward priority 9; };
     add rule inet count syn tcp flags == syn counter`;
   for (const pod of pods) await pod.run(['nft', script]);
-  const tally = await ask(client, { address: addresses[0], port: 7000, timeoutMs: 5000 }, 2000);
-  expect([tally.failures, seen(tally, 'source').length]).toEqual([[], 2]);
+  const many = await holdConnections(client, [
+    { address: addresses[0], port: HELD_PORTS.Cluster, kind: 'idle', count: 2000 },
+  ]);
   for (const pod of pods) {
     const count = Number(/packets (\d+)/.exec(await pod.run(['nft', 'list', 'table', 'inet', 'count']))[1]);
     expect(count).toBeGreaterThan(300);
@@ -121,7 +121,8 @@ test('four gateways each get 15 to 35% of 2,000 connections, and scaling keeps t
 
   await patchClass({ gateway: { replicas: 2 } });
   expect((await gateways(2)).map(({ node }) => node).sort()).toEqual(['n1', 'n2']);
-  await held.expectKept();
+  await Promise.all([held.expectKept(), many.expectKept()]);
+  await many.stop();
 });
 
 test('a wrong AS reaches one gateway only and gets an Event, and mending it replaces both', async () => {
