@@ -432,15 +432,23 @@ describeWithTool('coredns', 'the examples', () => {
 });
 
 describe('failover', () => {
-  let held, servers;
+  let held, flows, servers;
 
   beforeAll(async () => {
     servers = await Promise.all(backends.map((backend) => serveHeld(backend, backend.name)));
     await tenant.apply(...heldServices('held', NETWORK, NETWORK, { selector: { app: 'web' } }));
     const [addresses] = await Promise.all(['held-cluster', 'held-local'].map(published));
-    held = await holdConnections(farHost, everyKind(addresses, 10));
+    // Apart, as a UDP flow moves when its backend loses its link together with the holder.
+    [flows, held] = await Promise.all(
+      [true, false].map((isUdp) =>
+        holdConnections(
+          farHost,
+          everyKind(addresses, 10).filter(({ kind }) => (kind === 'udp') === isUdp),
+        ),
+      ),
+    );
   });
-  afterAll(() => Promise.all([held, ...servers].map((each) => each.stop())));
+  afterAll(() => Promise.all([held, flows, ...servers].map((each) => each.stop())));
 
   test('connections outlive a change of the class, which replaces both gateways, and an eviction', async () => {
     const before = Object.values(await gateways()).map(({ name }) => name);
@@ -459,7 +467,7 @@ describe('failover', () => {
       cluster.request('POST', `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods/${name}/eviction`, eviction),
     );
     await eventually(async () => (await gateways()).holder.name !== name, { timeoutMs: 90_000 });
-    await held.expectKept();
+    await Promise.all([held.expectKept(), flows.expectKept()]);
     expect((await balancer()).status.members.every(({ publicKey }) => publicKey)).toBe(true);
   });
 
@@ -469,6 +477,9 @@ describe('failover', () => {
     const port = 81 + NODES.indexOf(survivor.node.name);
     for (const family of FAMILIES) {
       const question = { address: shared[family], port };
+      await eventually(async () => expect(await netTool.whoHas(host, shared[family])).toEqual([mac]), {
+        timeoutMs: 4000,
+      });
       for (const from of [host, farHost]) {
         // Sooner than a neighbour's stale entry would expire by itself.
         await eventually(
@@ -480,7 +491,6 @@ describe('failover', () => {
         );
         expect((await ask(from, question, 10)).failures).toEqual([]);
       }
-      expect(await netTool.whoHas(host, shared[family])).toEqual([mac]);
     }
   }
 
