@@ -138,7 +138,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.balancer }} keeps failing over'
-          description: Each failover ends established connections. Its `Failover` Events name the nodes.
+          description: Each failover pauses its traffic. Its `Failover` Events name the nodes.
       - alert: BywayBalancerHasSeveralHolders
         expr: sum by (balancer) (byway_gateway_holder{balancer!=""}) > 1
         for: 2m
@@ -146,3 +146,17 @@ groups:
         annotations:
           summary: '{{ $value }} gateways hold the addresses of {{ $labels.balancer }}'
           description: They don't hear each other. Check that the network carries IP protocol 112 between their nodes.
+      - alert: BywayBgpSessionDown
+        expr: min by (balancer, peer) (byway_gateway_bgp_session_up) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A gateway of {{ $labels.balancer }} has no BGP session with {{ $labels.peer }}
+          description: That router sends it no traffic. `byway status` has each session, with the cause.
+      - alert: BywayConnectionsNotShared
+        expr: max by (balancer) (byway_gateway_replicas{state="unsynced"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The gateways of {{ $labels.balancer }} don't share their connections
+          description: A failover would end them. Check that the network carries TCP port 3780 between their nodes.

@@ -54,13 +54,17 @@ export function problemsInService(
 }
 
 function connectionsNotShared(healthy: readonly ObservedGateway[]): Problem[] {
+  // One that isn't listed with a key is of an earlier release, or the CRD is.
   const pairs = healthy.flatMap(({ pod: to, status }) =>
-    healthy.flatMap(({ pod: from }) => (status?.unsynced?.includes(from.uid) ? { from, to } : [])),
+    healthy.flatMap(({ pod: from, member }) => {
+      const lacksKey = from !== to && status?.publicKey !== undefined && member?.publicKey === undefined;
+      return lacksKey || status?.unsynced?.includes(from.uid) ? { from, to } : [];
+    }),
   );
   return pairs.slice(0, 1).map(({ from, to }) => ({
     reason: 'ConnectionsNotShared',
     cause: `The gateway on ${to.node ?? ''} doesn't get the connections of the one on ${from.node ?? ''}, so a failover would end them`,
-    cure: `Let the network carry TCP port ${REPLICATION_PORT} between the gateways, and check that both nodes' agents run`,
+    cure: `Let the network carry TCP port ${REPLICATION_PORT} between the gateways. Check that both nodes' agents run, and that the CRDs are this release's`,
     mayBeTransient: true,
   }));
 }

@@ -13,11 +13,15 @@ const CONNECTING_MS = 10_000;
 /** BIRD keeps only its last error, and a wrong AS is often followed by a plain reset. */
 const WRONG_AS_MS = 30_000;
 
-export type Peer = BirdPeer & { readonly obstacle?: SessionState };
+export type ConfiguredPeer = BirdPeer & { readonly obstacle?: SessionState };
 
 /** The peers with their passwords as they are now: the kubelet updates a Secret in place. */
-export function readPeers(settings: BgpSettings, directory: string, own: readonly KernelAddress[]): Peer[] {
-  return settings.peers.map(({ peerAddress: address, peerASN, passwordSecret }): Peer => {
+export function readPeers(
+  settings: BgpSettings,
+  directory: string,
+  own: readonly KernelAddress[],
+): ConfiguredPeer[] {
+  return settings.peers.map(({ peerAddress: address, peerASN, passwordSecret }): ConfiguredPeer => {
     const isOnLink = own.some(
       (each) =>
         familyOf(each.address) === familyOf(address) &&
@@ -40,7 +44,7 @@ export class SessionHistory {
   readonly #startedAtMs = performance.now();
   readonly #last = new Map<Address, { readonly state: SessionState; readonly atMs: number }>();
 
-  judge({ address, obstacle }: Peer, session: BirdSession | undefined): BgpSession {
+  judge({ address, obstacle }: ConfiguredPeer, session: BirdSession | undefined): BgpSession {
     const { families = [], bfd = false } = session ?? {};
     return {
       peerAddress: formatAddress(address),

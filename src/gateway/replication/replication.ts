@@ -123,13 +123,16 @@ export class Replication {
     return { heartbeat: { isReady: this.isReady, demands: this.#bandwidth.demands } };
   }
 
-  async #sweep(): Promise<void> {
-    if (!this.#config) return;
-    const { sources, replicas } = this.#config;
-    const own = linkAddresses(this.netns).map(({ address }) => address);
-    const members = new Set([...own, ...sources, ...replicas.flatMap((replica) => replica.sources)]);
-    await (this.#sweeping ??= this.#connections
-      .sweep(members)
+  #sweep(): Promise<void> {
+    const sweep = async (): Promise<void> => {
+      if (!this.#config) return;
+      const { sources, replicas } = this.#config;
+      const own = linkAddresses(this.netns).map(({ address }) => address);
+      await this.#connections.sweep(
+        new Set([...own, ...sources, ...replicas.flatMap((each) => each.sources)]),
+      );
+    };
+    return (this.#sweeping ??= sweep()
       .catch((error: unknown) => this.#fail([error]))
       .finally(() => (this.#sweeping = undefined)));
   }

@@ -1,4 +1,5 @@
-import { type Address, familyOf, formatAddress } from '../../model/net/address';
+import { type Address, type Family, familyOf, formatAddress } from '../../model/net/address';
+import { addressAt } from '../../model/net/address-range';
 import { type Endpoint, type Port, unpackEndpoints } from '../services/service';
 import { hashedName, IptablesChain } from './chain';
 import { chainNames, host } from './static-rules';
@@ -30,10 +31,28 @@ export function portChain(slot: number, address: Address, port: Port): IptablesC
   return new IptablesChain('nat', name, [
     `-j ${chainNames(slot).mark}`,
     ...(seconds ? backends.map((to) => rule(to, [recent(to, `--update --seconds ${seconds} --reap`)])) : []),
-    ...backends.map((to, index) =>
-      rule(to, [...oneIn(backends.length - index), ...(seconds ? [recent(to, '--set')] : [])]),
-    ),
+    ...(port.hashesClient
+      ? byClientAddress(backends, familyOf(address)).map(
+          ([source, to]) => source + rule(to, [recent(to, '--set')]),
+        )
+      : backends.map((to, index) =>
+          rule(to, [...oneIn(backends.length - index), ...(seconds ? [recent(to, '--set')] : [])]),
+        )),
   ]);
+}
+
+/** By the last bits of the address, which takes no module. With four values for each backend or more, none gets a quarter too many. */
+function byClientAddress(
+  backends: readonly Endpoint[],
+  family: Family,
+): [source: string, backend: Endpoint][] {
+  const exact = 2 ** Math.ceil(Math.log2(backends.length));
+  const count = exact === backends.length ? exact : exact * 4;
+  const bits = (value: number): string => formatAddress(addressAt(family, BigInt(value)));
+  return Array.from({ length: count }, (_, value) => value).flatMap((value) => {
+    const backend = backends[value % backends.length];
+    return backend ? [[count > 1 ? `-s ${bits(value)}/${bits(count - 1)} ` : '', backend]] : [];
+  });
 }
 
 function target({ address, port }: Endpoint): string {

@@ -362,6 +362,22 @@ describe('the API server refuses', () => {
       { gateway: { router } },
       /such as 192.0.2.1/,
     ]),
+    ...[
+      [{ peerAddress: '192.0.2.1/24' }, {}, /such as 192.0.2.1/],
+      [{ peerAddress: 'fe80::1' }, {}, /not a link-local/],
+      [{ passwordSecret: { name: '../x' } }, {}, /name of a Secret/],
+      [{ passwordSecret: { name: 'tor', namespace: 'metallb-system' } }, {}, /namespace byway-gateways/],
+      [{}, { myASN: 2 ** 32 }, /4294967295/],
+      ...['65536:1', '64500', 'large:1:2', 'large:1:2:4294967296', '1:1);'].map((each) => [
+        {},
+        { communities: [each] },
+        /"64500:100"/,
+      ]),
+    ].map(([peer, more, message]) => [
+      'LoadBalancerClass',
+      { bgp: { myASN: 64501, peers: [{ peerAddress: '192.0.2.1', peerASN: 64500, ...peer }], ...more } },
+      message,
+    ]),
     ['LoadBalancer', { bandwidth: -1 }, /such as 500M/],
     ...['500m', '0.5', '', '1 G', '9999999T'].map((bandwidth) => [
       'LoadBalancerClaim',

@@ -26,6 +26,46 @@ async function served(options = {}) {
   return { fixture, nodes: new Nodes(fixture) };
 }
 
+describe('with bgp', () => {
+  const peerAddress = '192.0.2.1';
+  const session = (state, families = ['IPv4']) => ({
+    sessions: [{ peerAddress, state, families, bfd: true }],
+  });
+  const announcing = { ...session('Established'), announcing: true };
+
+  test.concurrent(
+    'a Service is published once all that announce serve it, and each problem is named',
+    async () => {
+      const fixture = await createFixture(env);
+      const bgp = { myASN: 64501, peers: [{ peerAddress, peerASN: 64500 }] };
+      await api.request('PATCH', fixture.path('LoadBalancerClass', fixture.name), { spec: { bgp } });
+      await fixture.service('web');
+      await fixture.expect(fixture.balancerPath(), { shares: [{ ports: [{ port: 80 }] }] });
+      const nodes = new Nodes(fixture);
+      const pods = await nodes.pending(2);
+      expect(pods[0].spec.containers[0].command.at(-1)).toContain(
+        '"bfd":{"detectMultiplier":3,"intervalMs":100}',
+      );
+      const [first, second] = [await nodes.start(pods[0]), await nodes.start(pods[1])];
+
+      await nodes.report(first, { holder: true, answers: {}, ...session('NoPassword', []) });
+      await fixture.expect(fixture.balancerPath(), { phase: 'Pending', Ready: 'False BgpPasswordMissing' });
+      await nodes.report(second, { ...announcing, answers: {} });
+      await nodes.report(first, { ...announcing, holder: true });
+      await fixture.expect(fixture.balancerPath(), { phase: 'Ready', Degraded: 'False AllGatewaysReady' });
+      await fixture.expect(fixture.servicePath('web'), { [EXPOSED]: 'False Pending' });
+      await nodes.report(second, announcing);
+      await fixture.expect(fixture.servicePath('web'), { [EXPOSED]: 'True Answering' });
+
+      await nodes.report(second, { ...announcing, unsynced: [first.uid] });
+      await fixture.expect(fixture.balancerPath(), { Degraded: 'True ConnectionsNotShared' });
+      for (const each of [first, second])
+        await nodes.report(each, { ...announcing, ...session('Established', ['IPv6']) });
+      await fixture.expect(fixture.balancerPath(), { Degraded: 'True BgpFamilyNotAnnounced' });
+    },
+  );
+});
+
 describe('a Service', () => {
   test.concurrent(
     'is published once the holder answers for it, and stays so through a failover',

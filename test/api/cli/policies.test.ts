@@ -368,12 +368,17 @@ test('through a balancer, ingress sees the gateways under Cluster, and the clien
   await fixture.expect(fixture.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
   await policy(t, 'in', { podSelector: WEB, ingress: [{ from: [{ ipBlock: { cidr: '192.168.0.9/32' } }] }] });
   const outside = async (args) => stepOf(await explain(t, args), 'Outside policies');
-  expect((await outside('web')).problems.map(say)).toEqual(
-    Array(2).fill(
-      line(/^error PolicyDenied: .* from byway-gateways\/\S+ \(172\.20\..* sees the gateway's address/),
+  expect((await outside('web')).problems.map(say)).toEqual([
+    line(
+      /^error PolicyDenied: .* from byway-gateways\/\S+ \(172\.20\.\d+\.17\).* sees the balancer's address/,
     ),
-  );
+  ]);
   expect(await outside('web --from p9')).toMatchObject({ verdict: 'warning' });
+
+  const ofBalancer = (ingress) => policy(t, 'in', { podSelector: WEB, ingress });
+  await ofBalancer([{ from: [{ ipBlock: { cidr: `${fixture.v4(17)}/32` } }] }]);
+  expect((await outside('web')).problems).toEqual([]);
+  await ofBalancer([{ from: [{ ipBlock: { cidr: '192.168.0.9/32' } }] }]);
 
   await t.patch('services', 'web', { spec: { externalTrafficPolicy: 'Local' } });
   expect(await outside('web')).toMatchObject({ verdict: 'unknown', summary: line(/the client's address/) });

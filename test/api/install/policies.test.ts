@@ -147,6 +147,12 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
       gateway(volume({ projected: { sources: [{ serviceAccountToken: { path: 't' } }] } })),
       'no token',
     ],
+    ['a whole Secret', gateway(volume({ secret: { secretName: 's' } })), 'only emptyDir'],
+    [
+      "a Secret's other key",
+      gateway(volume({ secret: { secretName: 's', items: [{ key: 'token', path: 'password' }] } })),
+      'only emptyDir',
+    ],
     ['a host path', gateway(volume({ hostPath: { path: '/' } })), 'only emptyDir'],
     ["the host's network", gateway({ hostNetwork: true }), "none of the host's"],
     ["the host's IPC", gateway({ hostIPC: true }), "none of the host's"],
@@ -164,6 +170,9 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
   });
 
   test("a gateway starts, can't change its image, and outlives an upgrade's new pin", async () => {
+    await tryGateway(
+      gateway(volume({ secret: { secretName: 's', items: [{ key: 'password', path: 'p' }] } })),
+    );
     await api.request('POST', GATEWAYS, gateway(volume({ emptyDir: {} })));
     const swap = [{ op: 'replace', path: '/spec/containers/0/image', value: 'busybox' }];
     await expect(api.request('PATCH', `${GATEWAYS}/g`, swap, 'application/json-patch+json')).rejects.toThrow(

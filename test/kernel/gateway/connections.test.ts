@@ -1,11 +1,12 @@
+import { generateKeyPairSync } from 'node:crypto';
 import { iptables } from '../../../src/proxy/iptables/dataplane';
 import { type HeldConnections, holdConnections } from '../../lab/held-connections';
 import type { Host } from '../../lab/host';
 import { ask, seen } from '../../lab/traffic';
 import { eventually } from '../../support/eventually';
-import { Balancer, PORT } from './balancer';
-import { type Member, setPort, untilOneHolds } from './member';
-import { far, Rig, VERSIONS } from './rig';
+import { Balancer, PORT, VIP } from './balancer';
+import { Member, order, setPort, untilOneHolds } from './member';
+import { far, near, Rig, VERSIONS } from './rig';
 
 const EACH = 20;
 
@@ -42,6 +43,14 @@ async function loseHolder(event: (holder: Member) => Promise<unknown>) {
 async function withoutRules(holder: Member) {
   await holder.pod.run(['sh', '-c', 'nft flush ruleset && sleep 0.3']);
   await setPort(holder, 'down');
+}
+
+/** Gives what asks for the backends that each of some clients reaches, in each family. */
+async function affinityClients() {
+  const clients = await Promise.all([31, 32, 33, 34].map((number) => rig.host('far', number)));
+  const reached = async (from: Host, version: 4 | 6) =>
+    seen(await ask(from, { address: balancer.address(version), port: PORT.affinity }, 3), 'hostname');
+  return () => Promise.all(clients.flatMap((from) => VERSIONS.map((version) => reached(from, version))));
 }
 
 const entriesOn = async ({ pod }: Member, ...filter: string[]) =>
@@ -82,15 +91,7 @@ describe('with nftables', () => {
   });
 
   test('a client keeps its backend through more backends and two failovers', async () => {
-    const clients = await Promise.all([31, 32, 33, 34].map((number) => rig.host('far', number)));
-    const backendsOf = () =>
-      Promise.all(
-        clients.flatMap((each) =>
-          VERSIONS.map(async (version) =>
-            seen(await ask(each, { address: balancer.address(version), port: PORT.affinity }, 3), 'hostname'),
-          ),
-        ),
-      );
+    const backendsOf = await affinityClients();
     const before = await backendsOf();
     expect(before.flat()).toHaveLength(before.length);
     await balancer.addBackends(3);
@@ -123,6 +124,53 @@ describe('with nftables', () => {
     await held.expectKept();
   });
 
+  test('a stranger gets no state and gives none, also from the address of a member', async () => {
+    const [member] = balancer.members;
+    const stranger = await Member.create(await rig.pod(60));
+    await stranger.start();
+    const planted = [
+      '-p',
+      'tcp',
+      '-s',
+      far(99, 4),
+      '-d',
+      balancer.address(4),
+      '--sport',
+      '1',
+      '--dport',
+      '2',
+    ];
+    await stranger.pod.run([
+      'conntrack',
+      '-I',
+      ...planted,
+      '--state',
+      'ESTABLISHED',
+      '-t',
+      '600',
+      '--dst-nat',
+      near(21, 4),
+    ]);
+    // The member is told of that address, but with a key that the stranger lacks.
+    const other = generateKeyPairSync('x25519').publicKey.export({ format: 'jwk' }).x;
+    await order([member!, stranger], [VIP], {
+      keyOf: (each) => (each === stranger ? other : each.state.publicKey),
+      waits: false,
+    });
+    await stranger.until(() => stranger.state.unsynced?.length === 1);
+    await member!.until(() => member!.state.unsynced?.length === 1);
+    await held.expectKept();
+    expect(await entriesOn(stranger)).toHaveLength(1);
+    expect(await entriesOn(member!, '-s', far(99, 4))).toEqual([]);
+    expect(stranger.state.orders).toBeUndefined();
+
+    // The same two, once the key is the right one.
+    await order([member!, stranger], [VIP]);
+    await eventually(async () => expect(await entriesOn(member!, '-s', far(99, 4))).toHaveLength(1));
+    await stranger.pod.kill();
+    await member!.pod.run(['conntrack', '-D', '-s', far(99, 4)]);
+  });
+
   test('copies close with their connections', async () => {
     await balancer.addGateways(1);
     await held.stop();
@@ -149,4 +197,14 @@ describe('with iptables', () => {
   afterAll(stop);
 
   test('connections go on when the holder loses its node', () => loseHolder((holder) => holder.pod.kill()));
+
+  test('a client keeps its backend through a failover, while the backends are the same', async () => {
+    await balancer.addBackends(1);
+    await balancer.sync();
+    const backendsOf = await affinityClients();
+    const before = await backendsOf();
+    expect(new Set(before.flat()).size).toBe(3);
+    await loseHolder((holder) => holder.daemon.stop());
+    expect(await backendsOf()).toEqual(before);
+  });
 });

@@ -132,7 +132,13 @@ export function untilOneHolds(members: readonly Member[]): Promise<Member> {
 export function order(
   members: readonly Member[],
   hosts: readonly number[],
-  { version = 4 as Version, subnet = near, limits = [] as MemberConfig['limits'] } = {},
+  {
+    version = 4 as Version,
+    subnet = near,
+    limits = [] as MemberConfig['limits'],
+    keyOf = ({ state }: Member) => state.publicKey,
+    waits = true,
+  } = {},
 ) {
   const own = ({ pod }: Member) => parsed(near(pod.number, version));
   const sources = ({ pod }: Member) => VERSIONS.map((each) => parsed(near(pod.number, each)));
@@ -152,11 +158,11 @@ export function order(
         replicas: others.map((each) => ({
           address: own(each),
           sources: sources(each),
-          publicKey: each.state.publicKey,
+          publicKey: keyOf(each),
         })),
       };
       member.send(config);
-      return member.until(() => assert.deepEqual(member.state.orders, config));
+      return member.until(() => !waits || assert.deepEqual(member.state.orders, config));
     }),
   );
 }

@@ -1,8 +1,10 @@
 import { readBalancer } from '../../../src/agent/view/balancer';
 import { resolveGateway } from '../../../src/agent/view/gateway-config';
+import { listReturnGateways } from '../../../src/agent/view/return-gateways';
 import { Annotation, Label, MANAGER, PROXY_NAME } from '../../../src/model/api/names';
-import { formatPrefix, parseAddress } from '../../../src/model/net/address';
+import { formatAddress, formatPrefix, parseAddress } from '../../../src/model/net/address';
 import { numberKeys } from '../../../src/proxy/gateway/class-numbers';
+import { sourcePortsOf } from '../../../src/proxy/gateway/source-addresses';
 import { readSlice } from '../../../src/proxy/services/endpoint-slices';
 import { readServiceSpec } from '../../../src/proxy/services/resolve';
 import { unpackEndpoints } from '../../../src/proxy/services/service';
@@ -25,12 +27,13 @@ function specOf(spec = {}, annotations = {}) {
   });
 }
 
-function gatewayOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {} } = {}) {
+function gatewayOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {}, member = {} } = {}) {
   const balancer = readBalancer({
+    metadata: { uid: 'ab12' },
     status: {
       network: 'shop/data',
       routerID: 1,
-      members: [{ name: 'a', uid: 'a', admitted: true, mac }],
+      members: [{ name: 'a', uid: 'a', admitted: true, mac, addresses: ['192.0.2.2'], ...member }],
       shares: [
         {
           id: 'claim',
@@ -46,7 +49,7 @@ function gatewayOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {} } = {
     ports: [{ name: 'http', port: 8080 }],
     endpoints: [{ addresses: ['192.0.2.7'], nodeName: 'elsewhere' }],
   });
-  const served = { spec, slices: [slice], keepsClient: true };
+  const served = { spec, slices: [slice], canReturn: true, keepsClient: true };
   const gateway = resolveGateway(balancer, balancer.members[0], { name: 'here' }, () => served);
   return { ...gateway, ports: gateway.config.shares[0].vips.map(({ ports }) => ports) };
 }
@@ -71,6 +74,33 @@ describe("a gateway's config", () => {
       expect(gatewayOf({ mac }).ports[0][0].keepsClient).toBe(false);
     },
   );
+});
+
+describe('the return paths of a namespace', () => {
+  const listed = (member, served) =>
+    listReturnGateways(gatewayOf({ member }).balancer, () => ({ canReturn: true, ...served }));
+  const started = { index: 3, publicKey: 'key' };
+
+  test("lead to the member's next hops once it has a key, and to its own address before", () => {
+    expect(listed(started, { keepsClient: true })[0].nextHops.map(formatAddress)).toEqual([
+      '242.177.32.19',
+      '100::98:2b1:2013',
+    ]);
+    expect(listed({ index: 3 }, { keepsClient: true })[0]).not.toHaveProperty('nextHops');
+  });
+
+  test('depend on the shared addresses under Cluster, unless the class has bgp', () => {
+    expect(listed(started, {})[0].sources.map(formatAddress)).toEqual(['192.0.2.130', '2001:db8::130']);
+    expect(listed({ ...started, bgp: {} }, {})[0]).not.toHaveProperty('sources');
+    expect(listed({ ...started, bgp: {} }, { canReturn: false })).toEqual([]);
+  });
+});
+
+test.each([1, 2, 3, 7, 9])('%d gateways have source ports that are distinct, and nearly all', (count) => {
+  const parts = Array.from({ length: count }, (_, position) => sourcePortsOf(position, count));
+  expect(parts.map(({ first }) => first)).toEqual([1024, ...parts.slice(0, -1).map(({ last }) => last + 1)]);
+  expect(65535 - parts.at(-1).last).toBeLessThan(count);
+  expect(parts.at(-1).last).toBeLessThanOrEqual(65535);
 });
 
 test.each([

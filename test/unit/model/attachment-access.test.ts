@@ -23,7 +23,11 @@ test.each(['', ',', 'sho', 'shop-2', 'Shop', 'sh*', '**', 'infra/shop', 'all'])(
 );
 
 test("a gateway gets its own balancer's attachment and no other", () => {
-  const { metadata } = draftGateway({ name: 'edge-1', uid: 'u', status: { network: 'infra/data' } }, {}, []);
+  const { metadata } = draftGateway(
+    { name: 'edge-1', uid: 'u', status: { network: 'infra/data' } },
+    {},
+    { ips: [], avoidedNodes: [] },
+  );
   const mayUse = (pod, balancers) => mayAttach(pod, 'infra/data', { balancers }, []);
   expect(mayUse(metadata, ['other', 'edge-1'])).toBe(true);
   expect(mayUse(metadata, ['edge'])).toBe(false);

@@ -10,7 +10,7 @@ function observe(...descriptions) {
       name,
       uid: name,
       createdAt: '',
-      node: is('nodeless') ? 'gone' : 'node',
+      node: is('nodeless') ? 'gone' : is('apart') ? 'other' : 'node',
       addresses: is('addressless') ? [] : [`10.0.0.${index}`],
       staticAddresses: [],
       revision: is('old') ? 'old' : 'new',
@@ -44,6 +44,7 @@ test.each([
   [['holder', 'moved'], 'delete b'],
   [['holder', 'newcomer moved'], 'wait'],
   [['holder', '', ''], 'delete b'],
+  [['holder', 'apart', ''], 'delete c'],
   [['holder old', 'old'], 'delete b'],
   [['holder old', 'old unready'], 'delete b'],
   [['holder old', 'unready'], 'wait'],
@@ -92,4 +93,16 @@ test('a pod takes one static address of each family, or none', () => {
   expect(freeStaticAddresses(offered, parseAddresses(['10.0.0.1']))).toEqual(['10.0.0.2/24', 'fd00::1/64']);
   expect(freeStaticAddresses(offered, parseAddresses(['fd00::1']))).toBeUndefined();
   expect(freeStaticAddresses([], [])).toEqual([]);
+});
+
+test("a member keeps its index, and a new one takes a leaving member's only if none is free", () => {
+  const indexesOf = (...members) =>
+    membersOf(
+      members.map(([index, terminating], uid) => ({
+        pod: { uid, terminating, addresses: [], staticAddresses: [] },
+        member: { index },
+      })),
+    ).map(({ index }) => index);
+  expect(indexesOf([2], [0, true], [], [])).toEqual([2, 0, 1, 3]);
+  expect(indexesOf(...[0, 1, 2, 3, 4, 5, 6, 7].map((index) => [index, index === 5]), []).at(-1)).toBe(5);
 });
