@@ -1,6 +1,6 @@
 /** What is wrong with a balancer's BGP sessions, by its status. */
 import type { BalancerStatus } from '../model/api/balancer';
-import { type BgpSession, isEstablished, type SessionState } from '../model/api/bgp';
+import { type BgpSession, familiesOf, isEstablished, type SessionState } from '../model/api/bgp';
 import { GATEWAY_NAMESPACE } from '../model/api/names';
 import { append } from '../model/groups';
 import { familyOf, parseAddresses } from '../model/net/address';
@@ -59,7 +59,7 @@ export function bgpProblems({ members = [], shares = [] }: BalancerStatus): Prob
   const established = members.flatMap(({ bgp }) => bgp?.sessions.filter(isEstablished) ?? []);
   const families = new Set(shares.flatMap(({ addresses }) => parseAddresses(addresses).map(familyOf)));
   for (const family of established.length > 0 ? families : []) {
-    if (established.some((session) => session.families.includes(family))) continue;
+    if (familiesOf(established).includes(family)) continue;
     problems.push({
       reason: 'BgpFamilyNotAnnounced',
       cause: `No BGP peer takes the balancer's ${family} addresses`,

@@ -2,8 +2,11 @@
 
 import { createHash } from 'node:crypto';
 import { keyOf } from '../kube/objects';
+import type { BalancerMember } from '../model/api/balancer';
+import { familiesOf } from '../model/api/bgp';
 import type { GatewayReport } from '../model/api/gateway-report';
 import { CLASS_PREFIX } from '../model/api/names';
+import { familyOf, parseAddresses } from '../model/net/address';
 import type { Problem } from '../model/problem';
 import type { ServiceInfo } from './objects/service';
 
@@ -19,6 +22,11 @@ export function ownClaimName({ name, uid }: { readonly name: string; readonly ui
 export function claimKeyOf(service: ServiceInfo): string | undefined {
   const { namespace, exposure } = service;
   return exposure?.balancer && keyOf({ namespace, name: exposure.balancer.claim ?? ownClaimName(service) });
+}
+
+/** Whether an active member is sent the address's traffic. With BGP it is only while a peer takes that family. */
+export function getsTrafficFor({ bgp }: BalancerMember, address: string): boolean {
+  return !bgp || parseAddresses([address]).some((each) => familiesOf(bgp.sessions).includes(familyOf(each)));
 }
 
 /** Whether a gateway holds or announces the address and serves the Service there, by its agent's report. */

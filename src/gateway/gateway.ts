@@ -80,7 +80,7 @@ export async function runGateway(
     const deadlineMs = performance.now() + SUCCESSOR_TIMEOUT_MS;
     const hasConnections = await replication.leave();
     const isNeeded = (): boolean => Boolean(currentConfig()?.addresses.length) && !replication.hasSuccessor;
-    if (hasConnections && isNeeded()) log.info('waiting for a member that can take the connections over');
+    if (hasConnections) log.info('waiting for a member that can take the connections over');
     while (hasConnections && isNeeded() && performance.now() < deadlineMs) await sync();
   } finally {
     for (const announcer of announcers.reverse()) await announcer.stop();

@@ -13,8 +13,7 @@ import {
   IPS,
   type Tuple,
 } from './conntrack';
-import type { Attributes } from './netlink/reader';
-import { encode, NLM_F, type Writer } from './netlink/writer';
+import { NLM_F, Writer } from './netlink/writer';
 import type { Netns } from './netns';
 import { beginNetfilterMessage, netfilterAttributes, NFNL_SUBSYS } from './nfnetlink';
 
@@ -50,31 +49,40 @@ export function decodeEntry(body: Buffer): LocalEntry | undefined {
   const status = attributes.be32(CTA.STATUS) ?? 0;
   const tuples = status & IPS.DST_NAT ? decodeTuples(attributes) : undefined;
   if (!tuples) return undefined;
-  const entry = {
-    ...tuples,
+  const { STATE, VTAG_ORIGINAL, VTAG_REPLY } = CTA_PROTOINFO_SCTP;
+  const info = attributes.nested(CTA.PROTOINFO);
+  const sctp = info?.nested(CTA_PROTOINFO.SCTP);
+  // Without spreads, which would double the time.
+  const entry: ConntrackEntry = {
+    protocol: tuples.protocol,
+    original: tuples.original,
+    reply: tuples.reply,
     status: status & (IPS.SEEN_REPLY | IPS.ASSURED),
     mark: attributes.be32(CTA.MARK) ?? 0,
     seconds: attributes.be32(CTA.TIMEOUT) ?? 0,
-    ...decodeState(attributes.nested(CTA.PROTOINFO)),
+    state: (sctp ?? info?.nested(CTA_PROTOINFO.TCP))?.u8(STATE),
+    tags: sctp && [sctp.be32(VTAG_ORIGINAL) ?? 0, sctp.be32(VTAG_REPLY) ?? 0],
   };
   return { id: attributes.be32(CTA.ID) ?? 0, entry };
 }
 
-function decodeState(info: Attributes | undefined): Pick<ConntrackEntry, 'state' | 'tags'> {
-  const { STATE, VTAG_ORIGINAL, VTAG_REPLY } = CTA_PROTOINFO_SCTP;
-  const sctp = info?.nested(CTA_PROTOINFO.SCTP);
-  return {
-    state: (sctp ?? info?.nested(CTA_PROTOINFO.TCP))?.u8(STATE),
-    tags: sctp && [sctp.be32(VTAG_ORIGINAL) ?? 0, sctp.be32(VTAG_REPLY) ?? 0],
+/**
+ * Gives them in parts of about a hundred, each as soon as the kernel has, and the next only after `take`. One that
+ * `isWanted` passes over costs a quarter as much.
+ */
+export async function readEntries(
+  netns: Netns,
+  take: (part: LocalEntry[]) => void | Promise<void>,
+  isWanted: (id: number, seconds: number) => boolean = () => true,
+): Promise<void> {
+  const part: LocalEntry[] = [];
+  const decode = (body: Buffer): undefined => {
+    const attributes = netfilterAttributes(body);
+    const found =
+      isWanted(attributes.be32(CTA.ID) ?? 0, attributes.be32(CTA.TIMEOUT) ?? 0) && decodeEntry(body);
+    if (found) part.push(found);
   };
-}
-
-export async function forEachEntry(netns: Netns, visit: (found: LocalEntry) => void): Promise<void> {
-  await dumpFlows(netns, (body) => {
-    const found = decodeEntry(body);
-    if (found) visit(found);
-    return undefined;
-  });
+  await dumpFlows(netns, decode, async () => take(part.splice(0)));
 }
 
 /** The one that has this tuple in either direction. */
@@ -111,6 +119,9 @@ export function updateEntry(netns: Netns, entry: ConntrackEntry): void {
   netns.netfilter.execute('update a connection', update, ['ENOENT']);
 }
 
+let sharedWriter: Writer | undefined;
+
+/** Valid until the next. */
 function request(
   type: number,
   flags: number,
@@ -118,12 +129,13 @@ function request(
   tuple: Tuple,
   rest?: (writer: Writer) => void,
 ): Buffer {
-  return encode((writer) => {
-    const start = beginNetfilterMessage(writer, NFNL_SUBSYS.CTNETLINK, type, flags, familyOf(tuple[0]));
-    writeTuple(writer, CTA.TUPLE_ORIG, protocol, tuple);
-    rest?.(writer);
-    writer.endMessage(start);
-  });
+  const writer = (sharedWriter ??= new Writer());
+  writer.clear();
+  const start = beginNetfilterMessage(writer, NFNL_SUBSYS.CTNETLINK, type, flags, familyOf(tuple[0]));
+  writeTuple(writer, CTA.TUPLE_ORIG, protocol, tuple);
+  rest?.(writer);
+  writer.endMessage(start);
+  return writer.bytes;
 }
 
 function writeTuple(writer: Writer, type: number, protocol: number, tuple: Tuple): void {

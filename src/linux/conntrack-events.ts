@@ -39,7 +39,8 @@ export class ConntrackEvents {
       if (length === ENOBUFS) continue;
       const found = decodeEntry(buffer.subarray(MESSAGE_HEADER_BYTES, checked('read an event', length)));
       const isGone = buffer[HEADER_OFFSET.type] === IPCTNL_MSG_CT.DELETE;
-      if (found) visit({ ...found, isGone, wasRequested: buffer.readUInt32LE(HEADER_OFFSET.portId) !== 0 });
+      const wasRequested = buffer.readUInt32LE(HEADER_OFFSET.portId) !== 0;
+      if (found) visit({ id: found.id, entry: found.entry, isGone, wasRequested });
     }
     return { hasLost };
   }

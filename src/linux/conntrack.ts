@@ -23,7 +23,7 @@ export const CTA_IP = { V4_SRC: 1, V4_DST: 2, V6_SRC: 3, V6_DST: 4 } as const;
 export const CTA_PROTO = { NUM: 1, SRC_PORT: 2, DST_PORT: 3 } as const;
 export const CTA_PROTOINFO = { TCP: 1, SCTP: 3 } as const;
 const CTA_PROTOINFO_TCP_STATE = 1;
-const TCP_CONNTRACK = { TIME_WAIT: 7, CLOSE: 8 } as const;
+export const TCP_CONNTRACK = { TIME_WAIT: 7, CLOSE: 8 } as const;
 export const IPS = { SEEN_REPLY: 0x2, ASSURED: 0x4, CONFIRMED: 0x8, DST_NAT: 0x20 } as const;
 const CTA_STATS_GLOBAL_ENTRIES = 1;
 
@@ -62,13 +62,17 @@ export function findFlows<T>(netns: Netns, pick: (flow: Flow, entry: Buffer) => 
   });
 }
 
-export async function dumpFlows<T>(netns: Netns, decode: Decoder<T>): Promise<T[]> {
+export async function dumpFlows<T>(
+  netns: Netns,
+  decode: Decoder<T>,
+  pace?: () => Promise<void>,
+): Promise<T[]> {
   // A dump walks the whole machine's table, about 10 ms, however few entries are this namespace's.
   if (countFlows(netns) === 0) return [];
 
   const socket = netns.inside(() => new NetlinkSocket(NETLINK_NETFILTER));
   try {
-    return await socket.slowDump('list connections', request(IPCTNL_MSG_CT.GET, NLM_F.DUMP), decode);
+    return await socket.slowDump('list connections', request(IPCTNL_MSG_CT.GET, NLM_F.DUMP), decode, pace);
   } finally {
     await socket.close();
   }

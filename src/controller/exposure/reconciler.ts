@@ -13,9 +13,8 @@ import { serviceKeyOf } from './own-claim-spec';
 import { OwnClaims } from './own-claims';
 import { portalsOf, type ServicePortals } from './portals';
 import { servicePatch } from './service-patch';
-import { classWithoutPrefix, answersFor } from '../../diagnosis/exposure';
-import { activeMembers, type BalancerStatus } from '../../model/api/balancer';
-import type { GatewayReport } from '../../model/api/gateway-report';
+import { answersFor, classWithoutPrefix, getsTrafficFor } from '../../diagnosis/exposure';
+import { activeMembers } from '../../model/api/balancer';
 import type { Problem } from '../../model/problem';
 
 /** Shows on each Service how it can be reached, and why not. */
@@ -113,13 +112,13 @@ export class ExposureReconciler {
       .flatMap((status) => status.shares ?? [])
       .filter(({ ports }) => ports.some((port) => port.service.uid === uid))
       .sort((a, b) => (a.id < b.id ? -1 : 1));
-    const reportsOf = (status: BalancerStatus): (GatewayReport | undefined)[] =>
-      activeMembers(status).map((member) => balancing.gatewayStatuses.statusOf(member));
     // A router may send a connection to any gateway that announces.
     const answers = (address: string): boolean =>
-      statuses
-        .map(reportsOf)
-        .some((all) => all.length > 0 && all.every((each) => answersFor(each, address, uid)));
+      statuses.some((status) => {
+        const members = activeMembers(status).filter((member) => getsTrafficFor(member, address));
+        const reports = members.map((member) => balancing.gatewayStatuses.statusOf(member));
+        return reports.length > 0 && reports.every((report) => answersFor(report, address, uid));
+      });
     return portalsOf(service, shares, answers, {
       network: intent.attachment,
       clusterDomain: this.clusterDomain,

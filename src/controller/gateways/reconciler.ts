@@ -161,12 +161,18 @@ export class GatewaysReconciler {
     this.#linkLosses.set(balancer.name, losses);
     losses.observe(gateways, replicas, performance.now());
     if (await this.#deleteForDeadLink(balancer, gateways, losses, signal)) return undefined;
-    const step = nextStep(gateways, holder, { replicas, revision: revisionOf(spec), staticAddresses });
+    const inUse = balancing.gateways.values().flatMap((pod) => pod.staticAddresses.flatMap(hostOf));
+    const ips = freeStaticAddresses(staticAddresses, inUse);
+    const target = {
+      replicas,
+      revision: revisionOf(spec),
+      staticAddresses,
+      hasSpareAddress: ips !== undefined,
+    };
+    const step = nextStep(gateways, holder, target);
     if (step.kind === 'delete') await this.#delete(step.pod, step.why, signal);
     if (step.kind !== 'create') return undefined;
 
-    const inUse = balancing.gateways.values().flatMap((pod) => pod.staticAddresses.flatMap(hostOf));
-    const ips = freeStaticAddresses(staticAddresses, inUse);
     if (!ips) return staticAddressesExhausted(ofClass);
     const avoidedNodes = [...losses.nodes, ...this.#nodesWithout(attachment.parents)];
     const draft = draftGateway(balancer, spec, { ips, speaksBgp: bgp !== undefined, avoidedNodes });

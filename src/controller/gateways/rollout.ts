@@ -1,4 +1,5 @@
-import { FAMILIES, familyOf, type Address } from '../../model/net/address';
+import { familiesOf } from '../../model/api/bgp';
+import { FAMILIES, type Family, familyOf, type Address } from '../../model/net/address';
 import { hostOf, type CachedGateway } from '../caches/gateway-pods';
 import { hasMoved, isHealthy, isStaying, type ObservedGateway } from './members';
 
@@ -7,6 +8,8 @@ export interface RolloutSpec {
   readonly revision: string;
   /** The class's addresses for gateways, each `address/length`. */
   readonly staticAddresses: readonly string[];
+  /** Whether those have room for one more pod. */
+  readonly hasSpareAddress: boolean;
 }
 
 export type RolloutStep =
@@ -30,6 +33,31 @@ export function nextStep(
   if (lost) return { kind: 'delete', pod: lost.pod, why: 'its node is silent' };
   if (staying.length < target.replicas) return { kind: 'create' };
 
+  const sole =
+    target.replicas === 1
+      ? staying.find((each) => isHealthy(each) && isOutdated(each.pod, target))
+      : undefined;
+  return (sole && replaceSole(sole, staying, target)) ?? removeNext(staying, holder, target);
+}
+
+/** Its successor comes first, if there is an address and a node for one. */
+function replaceSole(
+  sole: ObservedGateway,
+  staying: readonly ObservedGateway[],
+  target: RolloutSpec,
+): RolloutStep | undefined {
+  if (staying.length === 1) return target.hasSpareAddress ? { kind: 'create' } : undefined;
+  const successor = staying.find(({ pod }) => !isOutdated(pod, target));
+  if (!successor || staying.length > 2) return undefined;
+  const isDue = isUnschedulable(successor) || (isHealthy(successor) && canTakeOver([successor], sole));
+  return isDue ? { kind: 'delete', pod: sole.pod, why: 'it is out of date' } : { kind: 'wait' };
+}
+
+function removeNext(
+  staying: readonly ObservedGateway[],
+  holder: ObservedGateway | undefined,
+  target: RolloutSpec,
+): RolloutStep {
   const keepPriority = (each: ObservedGateway): number => (each === holder ? 2 : Number(isHealthy(each)));
   const crowding = ({ pod }: ObservedGateway): number =>
     staying.filter((each) => each.pod.node === pod.node).length;
@@ -38,11 +66,30 @@ export function nextStep(
     .filter(({ pod }) => surplus || isOutdated(pod, target))
     .sort((a, b) => keepPriority(a) - keepPriority(b) || crowding(b) - crowding(a));
   if (!next || next.lost) return { kind: 'wait' };
-  const othersHealthy = staying.every((each) => each === next || isHealthy(each));
+  const others = staying.filter((each) => each !== next);
+  // A pod without BGP keeps all others off its node, so those may be waiting for this very one.
+  const awaited = others.filter(
+    (each) => !(isUnschedulable(each) && each.pod.speaksBgp && !next.pod.speaksBgp),
+  );
+  const isSpare = others.length === 0 || (awaited.every(isHealthy) && canTakeOver(awaited, next));
   // One that is Ready may well be serving, although its agent doesn't say so.
   const isIdle = next !== holder && !next.pod.ready;
-  if (!othersHealthy && !isIdle) return { kind: 'wait' };
+  if (!isSpare && !isIdle) return { kind: 'wait' };
   return { kind: 'delete', pod: next.pod, why: surplus ? 'there are too many' : 'it is out of date' };
+}
+
+function isUnschedulable({ pod }: ObservedGateway): boolean {
+  return pod.node === undefined && pod.waitingReason !== undefined;
+}
+
+/** Whether one of them has its connections, and they announce each family that it does. */
+function canTakeOver(others: readonly ObservedGateway[], { pod, status }: ObservedGateway): boolean {
+  const announces = (family: Family): boolean =>
+    others.some((each) => !each.pod.speaksBgp || familiesOf(each.status?.sessions).includes(family));
+  return (
+    others.some((each) => !each.status?.unsynced?.includes(pod.uid)) &&
+    familiesOf(status?.sessions).every(announces)
+  );
 }
 
 function isOutdated(pod: CachedGateway, { revision, staticAddresses }: RolloutSpec): boolean {

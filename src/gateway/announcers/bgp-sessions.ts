@@ -15,34 +15,30 @@ const WRONG_AS_MS = 30_000;
 
 export type ConfiguredPeer = BirdPeer & { readonly obstacle?: SessionState };
 
-/** The peers with their passwords as they are now: the kubelet updates a Secret in place. */
-export function readPeers(
-  settings: BgpSettings,
-  directory: string,
-  own: readonly KernelAddress[],
-): ConfiguredPeer[] {
-  return settings.peers.map(({ peerAddress: address, peerASN, passwordSecret }): ConfiguredPeer => {
-    const isOnLink = own.some(
-      (each) =>
-        familyOf(each.address) === familyOf(address) &&
-        prefixContains({ address: each.address, length: each.prefixLength }, address),
-    );
-    if (!isOnLink) return { address, peerASN, obstacle: 'NotOnLink' };
-    if (!passwordSecret) return { address, peerASN };
-    // "echo" and most editors end a file with a line break.
-    const password = readIfThere(join(directory, PASSWORDS_DIR, passwordSecret.name, 'password')).replace(
-      /[\r\n]+$/,
-      '',
-    );
-    if (isValidPassword(password)) return { address, peerASN, password };
-    return { address, peerASN, obstacle: password === '' ? 'NoPassword' : 'InvalidPassword' };
-  });
-}
-
-/** Turns what BIRD says at each moment into states that last. */
-export class SessionHistory {
+/** Says which peers can be tried, and turns what BIRD says at each moment into states that last. */
+export class BgpSessions {
   readonly #startedAtMs = performance.now();
   readonly #last = new Map<Address, { readonly state: SessionState; readonly atMs: number }>();
+  /** The last valid one of each Secret. All gateways would otherwise lose their sessions when it is deleted. */
+  readonly #passwords = new Map<string, string>();
+
+  constructor(
+    private readonly settings: BgpSettings,
+    private readonly directory: string,
+  ) {}
+
+  /** With their passwords as they are now: the kubelet updates a Secret in place. */
+  peers(own: readonly KernelAddress[]): ConfiguredPeer[] {
+    return this.settings.peers.map(({ peerAddress: address, peerASN, passwordSecret }): ConfiguredPeer => {
+      const isOnLink = own.some(
+        (each) =>
+          familyOf(each.address) === familyOf(address) &&
+          prefixContains({ address: each.address, length: each.prefixLength }, address),
+      );
+      if (!isOnLink) return { address, peerASN, obstacle: 'NotOnLink' };
+      return { address, peerASN, ...(passwordSecret && this.#passwordIn(passwordSecret.name)) };
+    });
+  }
 
   judge({ address, obstacle }: ConfiguredPeer, session: BirdSession | undefined): BgpSession {
     const { families = [], bfd = false } = session ?? {};
@@ -52,6 +48,19 @@ export class SessionHistory {
       families,
       bfd,
     };
+  }
+
+  #passwordIn(secret: string): Pick<ConfiguredPeer, 'password' | 'obstacle'> {
+    // "echo" and most editors end a file with a line break.
+    const found = readIfThere(join(this.directory, PASSWORDS_DIR, secret, 'password')).replace(
+      /[\r\n]+$/,
+      '',
+    );
+    if (isValidPassword(found)) this.#passwords.set(secret, found);
+    const password = this.#passwords.get(secret);
+    return password === undefined
+      ? { obstacle: found === '' ? 'NoPassword' : 'InvalidPassword' }
+      : { password };
   }
 
   #stateOf(peer: Address, session: BirdSession | undefined): SessionState {

@@ -1,13 +1,13 @@
 import { setTimeout } from 'node:timers/promises';
 import { addAddress, deleteAddress } from '../../linux/rtnetlink/addresses';
 import { listAddresses, LOOPBACK_INDEX } from '../../linux/rtnetlink/links';
-import { type BgpSession, isEstablished } from '../../model/api/bgp';
+import { familiesOf, isEstablished } from '../../model/api/bgp';
 import { describeError } from '../../model/errors';
 import type { MemberConfig, MemberState } from '../../model/gateway-protocol';
 import { type Address, familyOf, hostPrefix } from '../../model/net/address';
 import { linkAddresses } from '../link';
 import { type Announcer, type AnnouncerContext, MAX_CATCH_UP_MS, RESTART_MS } from './announcer';
-import { readPeers, SessionHistory } from './bgp-sessions';
+import { BgpSessions } from './bgp-sessions';
 import type { BgpSettings } from './bgp-settings';
 import { Bird, type BirdSession } from './bird';
 import { birdConfig, type BirdInputs } from './bird-config';
@@ -21,7 +21,7 @@ const WITHDRAWAL_MS = 2000;
 /** Keeps one BIRD running, which announces the shared addresses to the class's peers. */
 export class BgpAnnouncer implements Announcer {
   readonly name = 'bgp';
-  readonly #history = new SessionHistory();
+  readonly #sessions: BgpSessions;
   #bird: Bird | undefined;
   #inputs: BirdInputs | undefined;
   #startedAtMs = -Infinity;
@@ -33,17 +33,14 @@ export class BgpAnnouncer implements Announcer {
   constructor(
     private readonly context: AnnouncerContext,
     private readonly settings: BgpSettings,
-  ) {}
+  ) {
+    this.#sessions = new BgpSessions(settings, context.directory);
+  }
 
   async sync(config: MemberConfig): Promise<MemberState> {
-    const { netns, directory } = this.context;
-    const onLink = linkAddresses(netns);
+    const onLink = linkAddresses(this.context.netns);
     const sources = [...new Set([config.own, ...config.sources])];
-    const peers = readPeers(
-      this.settings,
-      directory,
-      onLink.filter(({ address }) => sources.includes(address)),
-    );
+    const peers = this.#sessions.peers(onLink.filter(({ address }) => sources.includes(address)));
     // Its backends' first replies must come to it, and not to the member that stood in for it.
     const hasNextHops = (config.nextHops[config.index ?? -1] ?? []).every((hop) =>
       onLink.some(({ address }) => address === hop),
@@ -59,16 +56,16 @@ export class BgpAnnouncer implements Announcer {
       sources,
       announced,
     });
-    const sessions = peers.map((peer) => this.#history.judge(peer, sessionWith?.(peer.address)));
+    const sessions = peers.map((peer) => this.#sessions.judge(peer, sessionWith?.(peer.address)));
     if (sessions.some(isEstablished)) this.#connectedAtMs ??= performance.now();
     // A BIRD that is merely slow to answer still has its sessions.
     else if (sessionWith || !this.#bird) [this.#connectedAtMs, this.#isAnnouncing] = [undefined, false];
-    const isTaken = (address: Address): boolean => sessions.some((each) => carries(each, address));
+    const isTaken = (address: Address): boolean => familiesOf(sessions).includes(familyOf(address));
     return { sessions, announced: this.#isAnnouncing && sessionWith ? announced.filter(isTaken) : undefined };
   }
 
-  isReady({ announced }: MemberState): boolean {
-    return announced !== undefined;
+  isReady({ announced, sessions = [] }: MemberState): boolean {
+    return announced !== undefined && sessions.every(({ state }) => state !== 'Connecting');
   }
 
   async stop(): Promise<void> {
@@ -114,8 +111,4 @@ export class BgpAnnouncer implements Announcer {
     }
     for (const address of missing) addAddress(netns, LOOPBACK_INDEX, hostPrefix(address));
   }
-}
-
-function carries({ families }: BgpSession, address: Address): boolean {
-  return families.includes(familyOf(address));
 }

@@ -34,6 +34,10 @@ export const replicationMessage = z
     affinity: z.array(z.object({ family: z.enum(FAMILIES), key: hex, backend: hex, ms: z.uint32() })),
     /** Sent several times a second. */
     heartbeat: z.object({
+      /** On the sender's clock. */
+      sentAtMs: z.number(),
+      /** By public key, the `sentAtMs` up to which it has each member's state. */
+      received: z.record(z.string(), z.number()),
       /** It could go on without the receiver. */
       isReady: z.boolean(),
       /** By traffic class, the bytes per second that it could use. */
@@ -45,6 +49,13 @@ export const replicationMessage = z
 export type ReplicationMessage = z.infer<typeof replicationMessage>;
 export type Heartbeat = NonNullable<ReplicationMessage['heartbeat']>;
 export type Send = (message: ReplicationMessage) => void;
+
+/** One subscriber, while it is sent all that there is. */
+export interface Subscriber {
+  readonly send: Send;
+  /** Waits until it has taken what was sent. Rejects if it has gone. */
+  readonly drained: () => Promise<void>;
+}
 
 const BATCH_SIZE = 256;
 

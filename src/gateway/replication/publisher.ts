@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { setTimeout } from 'node:timers/promises';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
 import { REPLICATION_PORT } from '../../model/api/balancer';
 import { describeError } from '../../model/errors';
@@ -6,11 +7,12 @@ import type { Replica } from '../../model/gateway-protocol';
 import { type Address, formatAddress, parseAddress } from '../../model/net/address';
 import type { Logger } from '../../telemetry/log';
 import { type MemberKey, TLS_OPTIONS } from './keys';
-import type { ReplicationMessage, Send } from './messages';
+import type { ReplicationMessage, Subscriber } from './messages';
 import { SILENCE_MS } from './subscription';
 
-/** More than a full table. A subscriber that is further behind starts anew. */
-const MAX_BACKLOG_BYTES = 128 * 1024 * 1024;
+/** About 100,000 changes. A subscriber that is further behind starts anew. */
+const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
+const DRAIN_POLL_MS = 5;
 
 /** Sends this gateway's state to the members that connect, and to nobody else. It reads nothing from them. */
 export class Publisher {
@@ -23,7 +25,7 @@ export class Publisher {
   /** `sendAll` gives a new subscriber all that there is. */
   constructor(
     key: MemberKey,
-    private readonly sendAll: (send: Send) => Promise<void>,
+    private readonly sendAll: (subscriber: Subscriber) => Promise<void>,
     private readonly log: Logger,
   ) {
     const pskCallback = (socket: TLSSocket, identity: string): Buffer | null =>
@@ -48,10 +50,6 @@ export class Publisher {
     return this.#subscribers.size > 0;
   }
 
-  isSubscribed(publicKey: string): boolean {
-    return this.#subscribers.has(publicKey);
-  }
-
   send(message: ReplicationMessage): void {
     write([...this.#subscribers.values()], message);
   }
@@ -73,8 +71,12 @@ export class Publisher {
       .on('error', () => socket.destroy())
       .on('close', () => this.#subscribers.get(publicKey) === socket && this.#subscribers.delete(publicKey))
       .resume();
-    this.sendAll((message) => write([socket], message)).catch((error: unknown) => {
-      this.log.error({ error: describeError(error) }, "can't give a member this gateway's state");
+    const drained = async (): Promise<void> => {
+      while (socket.writableNeedDrain && !socket.destroyed) await setTimeout(DRAIN_POLL_MS);
+      if (socket.destroyed) throw new Error('it has gone');
+    };
+    this.sendAll({ send: (message) => write([socket], message), drained }).catch((error: unknown) => {
+      this.log.warn({ error: describeError(error) }, "can't give a member this gateway's state");
       socket.destroy();
     });
   }

@@ -10,13 +10,15 @@ import { AffinityReplicator } from './affinity';
 import { BandwidthDivider } from './bandwidth';
 import { ConnectionReplicator } from './connections';
 import type { MemberKey } from './keys';
-import type { ReplicationMessage, Send } from './messages';
+import type { ReplicationMessage, Send, Subscriber } from './messages';
 import { Publisher } from './publisher';
-import { Subscription } from './subscription';
+import { SILENCE_MS, Subscription } from './subscription';
 
 /** A connection is on the other members this long after its first packet. */
 const FLUSH_MS = 20;
 const HEARTBEAT_MS = 250;
+/** A heartbeat there and one back. */
+const UNACKNOWLEDGED_MS = 2 * HEARTBEAT_MS + 100;
 const WARNING_MS = 60_000;
 
 /** Shares a gateway's state with the balancer's other members. Each subscribes to every other. */
@@ -32,6 +34,7 @@ export class Replication {
   #subscriptions: Subscription[] = [];
   #sweeping: Promise<void> | undefined;
   #warnedAtMs = -Infinity;
+  #leftAtMs = Infinity;
 
   constructor(
     private readonly netns: Netns,
@@ -39,7 +42,7 @@ export class Replication {
     private readonly telemetry: Telemetry,
   ) {
     const { log, metrics } = telemetry;
-    this.#publisher = new Publisher(key, (send) => this.#sendAll(send), log);
+    this.#publisher = new Publisher(key, (subscriber) => this.#sendAll(subscriber), log);
     const publish: Send = (message) => this.#publisher.send(message);
     this.#connections = new ConnectionReplicator(netns, publish);
     this.#affinity = new AffinityReplicator(netns, publish);
@@ -67,7 +70,12 @@ export class Replication {
     this.#subscriptions = replicas.map(
       (replica) =>
         before.find((each) => isDeepStrictEqual(each.replica, replica)) ??
-        new Subscription(replica, this.key, (message) => this.#receive(message), this.telemetry.log),
+        new Subscription(
+          replica,
+          this.key,
+          (message, from) => this.#receive(message, from),
+          this.telemetry.log,
+        ),
     );
     for (const each of before) if (!this.#subscriptions.includes(each)) each.close();
     for (const each of this.#subscriptions) each.keepOpen(own);
@@ -83,23 +91,21 @@ export class Replication {
     return this.#subscriptions.every(({ settledAtMs }) => settledAtMs >= sinceMs);
   }
 
-  /** Whether another member has this one's state, and can go on without it. */
+  /** Whether another member has all that this one had when it began to leave, and can go on without it. */
   get hasSuccessor(): boolean {
     return this.#subscriptions.some(
-      ({ heartbeat, replica }) => heartbeat?.isReady && this.#publisher.isSubscribed(replica.publicKey),
+      ({ heartbeat, acknowledgedMs = 0 }) => heartbeat?.isReady && acknowledgedMs >= this.#leftAtMs,
     );
   }
 
   /** Tells the others not to count on this gateway. Resolves to whether it has any connection that isn't closing. */
   async leave(): Promise<boolean> {
     this.isReady = false;
-    this.#publisher.send(this.#heartbeat());
-    // One that is leaving too has said so by then.
-    await setTimeout(FLUSH_MS);
     await this.#sweeping;
     await this.#sweep();
     this.#attempt(() => this.#affinity.sync());
-    return this.#connections.openConnections > 0;
+    this.#leftAtMs = performance.now();
+    return this.#connections.hasOpenConnections().catch(() => true);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -111,6 +117,7 @@ export class Replication {
       beatAtMs = performance.now() + HEARTBEAT_MS;
       const others = this.#subscriptions.flatMap(({ heartbeat }) => heartbeat ?? []);
       this.#attempt(() => this.#bandwidth.sync(this.#config?.limits ?? [], others));
+      this.#connections.setOutOfTouch(this.#outOfTouchSinceMs());
       this.#publisher.send(this.#heartbeat());
     }
     this.#publisher.close();
@@ -120,7 +127,23 @@ export class Replication {
   }
 
   #heartbeat(): ReplicationMessage {
-    return { heartbeat: { isReady: this.isReady, demands: this.#bandwidth.demands } };
+    const received = Object.fromEntries(
+      this.#subscriptions.flatMap(({ replica, heartbeat }) =>
+        heartbeat ? [[replica.publicKey, heartbeat.sentAtMs]] : [],
+      ),
+    );
+    const { isReady } = this;
+    return {
+      heartbeat: { sentAtMs: performance.now(), received, isReady, demands: this.#bandwidth.demands },
+    };
+  }
+
+  /** It may have had a little more than it had time to acknowledge. */
+  #outOfTouchSinceMs(): number | undefined {
+    const moments = this.#subscriptions.flatMap(({ acknowledgedMs = Infinity }) =>
+      performance.now() - acknowledgedMs > SILENCE_MS ? acknowledgedMs + UNACKNOWLEDGED_MS : [],
+    );
+    return moments.length > 0 ? Math.max(...moments) : undefined;
   }
 
   #sweep(): Promise<void> {
@@ -137,16 +160,20 @@ export class Replication {
       .finally(() => (this.#sweeping = undefined)));
   }
 
-  async #sendAll(send: Send): Promise<void> {
-    await this.#connections.sendTable(send);
-    this.#affinity.sendAll(send);
-    send({ synced: true, ...this.#heartbeat() });
+  async #sendAll(subscriber: Subscriber): Promise<void> {
+    await this.#connections.sendTable(subscriber);
+    this.#affinity.sendAll(subscriber.send);
+    subscriber.send({ synced: true, ...this.#heartbeat() });
   }
 
-  #receive({ affinity = [], synced, ...message }: ReplicationMessage): void {
+  #receive(
+    { affinity = [], synced, ...message }: ReplicationMessage,
+    { acknowledgedMs }: Subscription,
+  ): void {
+    const sharedUntilMs = acknowledgedMs === undefined ? 0 : acknowledgedMs + UNACKNOWLEDGED_MS;
     for (const source of ['table', 'expired', 'changed'] as const) {
       const entries = message[source];
-      if (entries) this.#attempt(() => this.#fail(this.#connections.receive(entries, source)));
+      if (entries) this.#attempt(() => this.#fail(this.#connections.receive(entries, source, sharedUntilMs)));
     }
     this.#affinity.receive(affinity);
     if (synced) this.#attempt(() => this.#affinity.sync());

@@ -1,5 +1,5 @@
 import { close, closeSync, read, write } from 'node:fs';
-import { promisify } from 'node:util';
+import { getSystemErrorName, promisify } from 'node:util';
 import { syscalls } from '../addon';
 import { checked, SystemError } from '../errno';
 import { Attributes, type Message, readMessages } from './reader';
@@ -103,14 +103,23 @@ export class NetlinkSocket {
     }
   }
 
-  /** A dump that keeps the kernel busy for milliseconds, run off the main thread. The socket must be idle. */
-  async slowDump<T>(action: string, request: Buffer, decode: Decoder<T>): Promise<T[]> {
+  /**
+   * A dump that keeps the kernel busy for milliseconds, run off the main thread. The socket must be idle.
+   * `pace` is awaited after each part.
+   */
+  async slowDump<T>(
+    action: string,
+    request: Buffer,
+    decode: Decoder<T>,
+    pace?: () => Promise<void>,
+  ): Promise<T[]> {
     const response = new NetlinkResponse(action, decode, []);
     const buffer = Buffer.allocUnsafeSlow(RECEIVE_BYTES);
     await promisify(write)(this.#fd, request);
     while (!response.ended) {
       const { bytesRead } = await promisify(read)(this.#fd, buffer, 0, buffer.length, null);
       response.take(buffer.subarray(0, bytesRead));
+      await pace?.();
     }
     return response.finish();
   }
@@ -168,9 +177,8 @@ class NetlinkResponse<T> {
     }
     this.ended = true;
     const errno = body.readInt32LE(0);
-    if (errno >= 0) return;
+    if (errno >= 0 || this.tolerated.includes(getSystemErrorName(errno))) return;
     const explanation = new Attributes(body, type === NLMSG_ERROR ? 4 + MESSAGE_HEADER_BYTES : 4);
-    const error = new SystemError(this.action, errno, explanation.string(NLMSGERR_ATTR_MSG));
-    if (!this.tolerated.includes(error.code)) this.#failure ??= error;
+    this.#failure ??= new SystemError(this.action, errno, explanation.string(NLMSGERR_ATTR_MSG));
   }
 }

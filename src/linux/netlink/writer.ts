@@ -38,6 +38,12 @@ export class Writer {
     return this.#view;
   }
 
+  /** Starts again in the same buffer. */
+  clear(): void {
+    this.#buffer.fill(0, 0, this.#length);
+    this.#length = 0;
+  }
+
   /** Adds zeroes, padded to netlink's alignment, and returns their offset. */
   reserve(length: number): number {
     const offset = this.#length;

@@ -43,3 +43,8 @@ export interface BgpSession {
 export function isEstablished({ state }: BgpSession): boolean {
   return state === 'Established';
 }
+
+/** Those of which some peer takes the addresses. */
+export function familiesOf(sessions: readonly BgpSession[] = []): Family[] {
+  return [...new Set(sessions.flatMap(({ families }) => families))];
+}

@@ -371,7 +371,7 @@ describe('the API server refuses', () => {
       ...['65536:1', '64500', 'large:1:2', 'large:1:2:4294967296', '1:1);'].map((each) => [
         {},
         { communities: [each] },
-        /"64500:100"/,
+        /two numbers up to 65535/,
       ]),
     ].map(([peer, more, message]) => [
       'LoadBalancerClass',

@@ -375,10 +375,12 @@ test('through a balancer, ingress sees the gateways under Cluster, and the clien
   ]);
   expect(await outside('web --from p9')).toMatchObject({ verdict: 'warning' });
 
-  const ofBalancer = (ingress) => policy(t, 'in', { podSelector: WEB, ingress });
-  await ofBalancer([{ from: [{ ipBlock: { cidr: `${fixture.v4(17)}/32` } }] }]);
+  const path = `/apis/k8s.cni.cncf.io/v1beta1/namespaces/${t.name}/multi-networkpolicies/in`;
+  const allow = (cidr) =>
+    env.api.request('PATCH', path, { spec: { ingress: [{ from: [{ ipBlock: { cidr } }] }] } });
+  await allow(`${fixture.v4(17)}/32`);
   expect((await outside('web')).problems).toEqual([]);
-  await ofBalancer([{ from: [{ ipBlock: { cidr: '192.168.0.9/32' } }] }]);
+  await allow('192.168.0.9/32');
 
   await t.patch('services', 'web', { spec: { externalTrafficPolicy: 'Local' } });
   expect(await outside('web')).toMatchObject({ verdict: 'unknown', summary: line(/the client's address/) });

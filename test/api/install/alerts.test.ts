@@ -56,6 +56,11 @@ const CASES = {
     'byway_balancer_failovers_total{cause="failed"}': ['0+0.1', '0+0.066'],
     'byway_balancer_failovers_total{cause="deleted"}': ['0+1', '0+1'],
   },
+  BywayBalancerHasSeveralHolders: {
+    'byway_gateway_holder{balancer="a", pod="1"}': [1, 1],
+    'byway_gateway_holder{balancer="a", pod="2"}': [1, 0],
+    'byway_gateway_holder{balancer="b", pod="3"}': [1, 1],
+  },
   BywayBgpSessionDown: {
     'byway_gateway_bgp_session_up{pod="1"}': [0, 1],
     'byway_gateway_bgp_session_up{pod="2"}': [1, 1],
@@ -63,11 +68,6 @@ const CASES = {
   BywayConnectionsNotShared: {
     'byway_gateway_replicas{state="unsynced"}': [1, 0],
     'byway_gateway_replicas{state="synced"}': [1, 1],
-  },
-  BywayBalancerHasSeveralHolders: {
-    'byway_gateway_holder{balancer="a", pod="1"}': [1, 1],
-    'byway_gateway_holder{balancer="a", pod="2"}': [1, 0],
-    'byway_gateway_holder{balancer="b", pod="3"}': [1, 1],
   },
 };
 

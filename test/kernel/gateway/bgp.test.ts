@@ -205,8 +205,9 @@ describe('connections go on', () => {
     await meanwhile.stop();
   });
 
-  test('when BIRD is killed, and started anew', async () => {
+  test('when BIRD is killed, and started anew, although the Secret is gone', async () => {
     const [member] = balancer.members;
+    await givePassword(member!, '');
     await member!.pod.run(['sh', '-c', 'kill -s KILL $(cat /run/byway/bird.pid)']);
     await member!.until(() => member!.daemon.logs().includes('starting BIRD anew'));
     await member!.until(() => member!.state.announced !== undefined);
@@ -217,16 +218,20 @@ describe('connections go on', () => {
 
 test('a session that is down says why', async () => {
   const [member] = balancer.members;
+  await held.stop();
+  await givePassword(member!, '');
+  await member!.daemon.stop();
+  await member!.start(BGP);
   for (const [password, state] of [
     ['', 'NoPassword'],
     ['a"b', 'InvalidPassword'],
+    [PASSWORD, 'Established'],
     ['wrong', 'Down'],
   ]) {
     await givePassword(member!, password);
     await member!.until(() => expect(statesOf(member!)).toEqual([state, 'Established']));
   }
   await givePassword(member!);
-  await member!.until(() => expect(statesOf(member!)).toEqual(['Established', 'Established']));
 
   const peers = [
     { ...BGP.peers[0], peerASN: 64999 },
@@ -234,7 +239,6 @@ test('a session that is down says why', async () => {
     { peerAddress: far(ROUTER, 4), peerASN: 1 },
   ];
   await secondRouter.configure('neighbor gateways remote-as 64998');
-  await held.stop();
   await member!.daemon.stop();
   await member!.start({ ...BGP, peers });
   await member!.until(() => expect(statesOf(member!)).toEqual(['WrongPeerASN', 'WrongMyASN', 'NotOnLink']));

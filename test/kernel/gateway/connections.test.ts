@@ -90,6 +90,27 @@ describe('with nftables', () => {
     await meanwhile.stop();
   });
 
+  test("those that end while the standby is cut off don't come back with it", async () => {
+    const address = balancer.address(4);
+    const ending = await holdConnections(client, [{ address, port: PORT.cluster, kind: 'idle', count: 5 }]);
+    const open = (member: Member) => entriesOn(member, '-p', 'tcp', '--state', 'ESTABLISHED');
+    const holder = await untilOneHolds(balancer.members);
+    const standby = balancer.members.find((member) => member !== holder)!;
+    const { length } = await open(holder);
+    await eventually(async () => expect(await open(standby)).toHaveLength(length));
+    await setPort(standby, 'down');
+    await holder.until(() => holder.state.unsynced?.length === 1);
+    await holder.pod.run(['sh', '-c', 'echo 1 >/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_time_wait']);
+    const before = (await entriesOn(holder, '-p', 'tcp')).length;
+    await ending.stop();
+    await eventually(async () => (await entriesOn(holder, '-p', 'tcp')).length <= before - 5);
+    await setPort(standby, 'up');
+    for (const member of [standby, holder]) {
+      await member.until(() => member.state.unsynced?.length === 0);
+      await eventually(async () => expect(await open(member)).toHaveLength(length - 5));
+    }
+  });
+
   test('a client keeps its backend through more backends and two failovers', async () => {
     const backendsOf = await affinityClients();
     const before = await backendsOf();
@@ -146,6 +167,8 @@ describe('with nftables', () => {
       ...planted,
       '--state',
       'ESTABLISHED',
+      '-u',
+      'SEEN_REPLY',
       '-t',
       '600',
       '--dst-nat',

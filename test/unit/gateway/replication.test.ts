@@ -22,13 +22,14 @@ test.each([
   ['udp in-use', 'changed', 'udp elsewhere', 'replace'],
   ['udp', 'table', 'udp elsewhere', 'keep'],
   ['closing', 'table', 'open', 'keep'],
-  ['open', 'table', 'closing', 'update'],
-  ['open in-use', 'table', 'closing', 'keep'],
+  ['open in-use', 'table', 'closing', 'update'],
+  ['open new', 'table', 'closing', 'keep'],
   ['open', 'expired', 'open', 'delete'],
   ['open in-use', 'expired', 'open', 'keep'],
   ['open', 'expired', 'open elsewhere', 'keep'],
 ])('for an entry that is %s here, and by "%s" is %s there: %s', (local, source, received, expected) => {
-  expect(mergeAction(entry(local), local.includes('in-use'), entry(received), source)).toBe(expected);
+  const use = { isInUse: local.includes('in-use'), wasShared: !local.includes('new') };
+  expect(mergeAction(entry(local), use, entry(received), source)).toBe(expected);
 });
 
 test("the gateways' shares add up to the limit, and none gets less than it asks for or an even part", () => {

@@ -28,7 +28,7 @@ import { some } from '../../output/words';
 import { asReported, verifyAddress } from '../link-problems';
 import type { PortalReport } from './outside';
 import { addressesOn, clientLinks, type ExplainContext } from '../context';
-import { answersFor } from '../../../diagnosis/exposure';
+import { answersFor, getsTrafficFor } from '../../../diagnosis/exposure';
 
 const SEE_GATEWAYS = `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"`;
 
@@ -96,8 +96,11 @@ function judgePortal(context: ExplainContext, portal: PortalReport): ProblemOrUn
   if (!balancers) return [unchecked('the gateways', 'you may not list LoadBalancers')];
   const { status } = balancers.find(({ metadata }) => metadata.name === portal.balancer?.name) ?? {};
   const active = activeMembers(status ?? {});
-  if (active.length === 0)
-    return [error('NoActiveGateway', `No gateway answers for ${some(portal.addresses)}`, SEE_GATEWAYS)];
+  const unserved = portal.addresses.filter(
+    (address) => !active.some((member) => getsTrafficFor(member, address)),
+  );
+  if (unserved.length > 0)
+    return [error('NoActiveGateway', `No gateway answers for ${some(unserved)}`, SEE_GATEWAYS)];
   return active.flatMap((member) => [...judgePod(context, member), ...judgeAnswers(context, portal, member)]);
 }
 
@@ -124,12 +127,15 @@ function judgePod({ facts }: ExplainContext, { name, uid, addresses }: BalancerM
 function judgeAnswers(
   { facts: { daemons }, info }: ExplainContext,
   { addresses }: PortalReport,
-  { name, uid, node = '' }: BalancerMember,
+  member: BalancerMember,
 ): ProblemOrUnchecked[] {
+  const { name, uid, node = '' } = member;
   const doubt = doubtOf(daemons, node);
   if (!daemons || doubt !== undefined) return [unchecked(`whether gateway ${name} answers`, doubt ?? '')];
   const report = agentOn(daemons, node).gateways?.find((each) => each.uid === uid);
-  const silent = addresses.filter((address) => !answersFor(report, address, info.uid));
+  const silent = addresses.filter(
+    (address) => getsTrafficFor(member, address) && !answersFor(report, address, info.uid),
+  );
   if (silent.length === 0) return [];
   const cause = `The agent on ${node} doesn't report that gateway ${name} serves the Service at ${some(silent)}`;
   return [error('GatewayNotAnswering', cause, SEE_GATEWAYS)];

@@ -10,19 +10,22 @@ function observe(...descriptions) {
       name,
       uid: name,
       createdAt: '',
-      node: is('nodeless') ? 'gone' : is('apart') ? 'other' : 'node',
+      speaksBgp: is('bgp'),
+      node: is('unschedulable') ? undefined : is('nodeless') ? 'gone' : is('apart') ? 'other' : 'node',
       addresses: is('addressless') ? [] : [`10.0.0.${index}`],
       staticAddresses: [],
       revision: is('old') ? 'old' : 'new',
-      ready: !is('unready'),
+      ready: !is('unready') && !is('unschedulable'),
       terminating: is('terminating'),
       finished: is('finished'),
-      waitingReason: is('waiting') ? 'ImagePullBackOff' : undefined,
+      waitingReason: is('waiting') || is('unschedulable') ? 'ImagePullBackOff' : undefined,
     };
     const status = {
       holder: is('holder'),
       peers: is('uninformed') ? [] : ['a', 'b', 'c'],
       silentAtMs: is('silent') ? 0 : 2,
+      unsynced: is('unsynced') ? ['a', 'b', 'c'] : [],
+      sessions: is('bgp') ? [{ families: is('ipv4-only') ? ['IPv4'] : ['IPv4', 'IPv6'] }] : undefined,
       holderSinceMs: Number(is('lately')),
     };
     const member = { ...pod, admitted: !is('newcomer'), ...(is('moved') && { addresses: ['10.0.0.99'] }) };
@@ -51,6 +54,10 @@ test.each([
   [['holder old', 'newcomer'], 'wait'],
   [['holder old', 'unreported'], 'wait'],
   [['holder old', ''], 'delete a'],
+  [['holder old', 'unsynced'], 'wait'],
+  [['holder old bgp', 'bgp'], 'delete a'],
+  [['holder old bgp', 'bgp ipv4-only'], 'wait'],
+  [['holder old', 'bgp unschedulable'], 'wait'],
   [['old unreported', 'old unreported'], 'wait'],
   [['holder silent', ''], 'wait'],
   [['holder unready', ''], 'wait'],
@@ -106,3 +113,26 @@ test("a member keeps its index, and a new one takes a leaving member's only if n
   expect(indexesOf([2], [0, true], [], [])).toEqual([2, 0, 1, 3]);
   expect(indexesOf(...[0, 1, 2, 3, 4, 5, 6, 7].map((index) => [index, index === 5]), []).at(-1)).toBe(5);
 });
+
+test.each([
+  [1, true, ['holder old'], 'create'],
+  [1, false, ['holder old'], 'delete a'],
+  [1, true, ['holder old', 'unready'], 'wait'],
+  [1, true, ['holder old', ''], 'delete a'],
+  [1, true, ['holder old', 'unschedulable'], 'delete a'],
+  [1, true, ['holder old', 'old unready'], 'delete b'],
+  [3, true, ['holder old', 'old', 'bgp unschedulable'], 'delete b'],
+  [3, true, ['holder old bgp', 'old bgp', 'bgp unschedulable'], 'wait'],
+])(
+  'with %d replicas, a spare address: %s, and pods %j the next step is to %s',
+  (replicas, hasSpareAddress, descriptions, expected) => {
+    const gateways = observe(...descriptions);
+    const step = nextStep(gateways, holderOf(gateways), {
+      replicas,
+      revision: 'new',
+      staticAddresses: [],
+      hasSpareAddress,
+    });
+    expect([step.kind, step.pod?.name].join(' ').trim()).toBe(expected);
+  },
+);
