@@ -91,7 +91,7 @@ function clientAddressNotKept(
     {
       reason: CLIENT_ADDRESS_NOT_KEPT,
       dedupKey: '',
-      cause: `The Service's backends see the gateway's address although externalTrafficPolicy is Local, as Byway can't give ${describeBackend(bridged.pod)} a way back through the gateway`,
+      cause: `The Service's backends don't see the client's address although externalTrafficPolicy is Local, as Byway can't give ${describeBackend(bridged.pod)} a way back through the gateway`,
       cure: "Set the policy to Cluster, or give the pods that need the client's address a Service without guests",
     },
   ];
