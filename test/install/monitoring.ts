@@ -77,7 +77,12 @@ export function describeMonitoring(cluster, scene) {
           });
         });
       }
-      for (const selector of new Set(alerts.join(' ').match(SELECTORS)))
+      // This balancer has no BGP peer. The gateways' own tests read that series.
+      const selectors = alerts
+        .join(' ')
+        .match(SELECTORS)
+        .filter((each) => each !== 'byway_gateway_bgp_session_up');
+      for (const selector of new Set(selectors))
         expect({ selector, found: (await prometheus.query(selector)).length > 0 }).toEqual({
           selector,
           found: true,

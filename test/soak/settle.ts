@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Json } from '../lab/api';
 import { isReady } from '../lab/cluster';
+import { Daemon } from '../lab/daemon';
 import { Pod } from '../lab/pod';
 import { eventually } from '../support/eventually';
 import { checkAddresses } from './addresses';
@@ -19,6 +20,8 @@ const PATIENCE = { timeoutMs: 180_000, intervalMs: 500 };
 export async function settle(stage: Stage): Promise<number> {
   let quietSinceMs: number | undefined;
   await eventually(async () => {
+    // It exits when a pod's name has recurred on another node during an outage. A kubelet would start it again.
+    await new Daemon(stage.cluster.site, 'kube-scheduler').start();
     const objects = await list(stage, '/api/v1/pods');
     // A pod whose first request failed is the churn's to report.
     const running = objects.filter(({ status }) => status.phase !== 'Failed');
