@@ -27,6 +27,8 @@ export interface Stage {
   outsider: Host;
   /** One behind the router that the BGP class's gateways announce to. */
   remote: Host;
+  /** How often the gateways have been deleted. */
+  handovers: number;
 }
 
 export const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
@@ -63,7 +65,7 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
     vips('steady'),
     vips('moving'),
   ]);
-  return { cluster, byway, tenant, residents, steady, moving, outsider, remote };
+  return { cluster, byway, tenant, residents, steady, moving, outsider, remote, handovers: 0 };
 }
 
 async function addRemote(cluster: Cluster, tenant: Tenant): Promise<Host> {

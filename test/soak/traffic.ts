@@ -17,6 +17,9 @@ interface Stream {
   name: string;
   way: Way;
   load: Load;
+  held?: boolean;
+  /** The requests that it has lost to gateways' handovers: one for each at most. */
+  excused: number;
   /** The client's secondary address. A gateway puts the balancer's in its place. */
   source?: string;
 }
@@ -50,9 +53,13 @@ export class Traffic {
   /** Judges the requests since the last call. */
   judge(): void {
     const { stage } = this;
-    for (const { name, way, load, source } of this.#streams) {
+    for (const stream of this.#streams) {
+      const { name, way, load, source, held } = stream;
       const [answers, failures] = [load.answers.splice(0), load.failures.splice(0)];
       stage.journal.count(`requests answered ${way}`, answers.length);
+      // A new flow's first reply may come to the next holder before the news of that flow.
+      const excused = way === 'through the load balancer' && !held && stage.handovers > stream.excused;
+      if (excused && failures.shift() !== undefined) stream.excused++;
       if (way !== 'by changing backends' && failures.length > 0) {
         stage.journal.violation(`${name} lost ${failures.length}: ${[...new Set(failures)]}`);
       }
@@ -91,6 +98,8 @@ export class Traffic {
     this.#streams.push({
       name: `${held ? 'held' : 'fresh'} ${protocol} from ${client.name} to ${address}`,
       way,
+      held,
+      excused: 0,
       source: client instanceof Pod ? await client.address('net1', address.includes(':') ? 6 : 4) : undefined,
       load: startLoad(client, { ...question, intervalMs: INTERVAL_MS }),
     });

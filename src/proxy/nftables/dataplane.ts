@@ -44,7 +44,9 @@ export const nftables: Dataplane = {
 
   checkAffinity(netns, sections) {
     let commits = 0;
-    for (const family of unchecked.delete(netns) ? FAMILIES : []) {
+    // A gateway also gets clients from others, whose rules may have been behind its own.
+    const isDue = unchecked.delete(netns) || sections.some(({ name }) => name === 'gateway');
+    for (const family of isDue ? FAMILIES : []) {
       for (const { plans } of sections.map((section) => inFamily(section, family)).filter(hasAffinity))
         commits += moveStaleClients(netns, family, plans);
     }

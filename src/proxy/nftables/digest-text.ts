@@ -38,29 +38,33 @@ const MEANING = new Map<string, { plain?: readonly number[]; data?: readonly num
   ['dynset', { plain: [NFTA_DYNSET.SET_NAME, NFTA_DYNSET.TIMEOUT] }],
 ]);
 
-/** Describes chains and rules as text, which is the same for a request of ours and for the kernel's listing. */
-export class ChainDescriber {
-  readonly #ruleCounts = new Map<string, number>();
+/** This text and a rule's are the same for a request of ours and for the kernel's listing. */
+export function chainText(chain: Attributes): string {
+  const hook = chain.nested(NFTA_CHAIN.HOOK);
+  const base = hook && [
+    chain.string(NFTA_CHAIN.TYPE),
+    hook.be32(NFTA_HOOK.HOOKNUM),
+    hook.be32(NFTA_HOOK.PRIORITY),
+    chain.be32(NFTA_CHAIN.POLICY),
+  ];
+  return ['chain', chain.string(NFTA_CHAIN.NAME), base].join(' ');
+}
 
-  chain(chain: Attributes): string {
-    const hook = chain.nested(NFTA_CHAIN.HOOK);
-    const base = hook && [
-      chain.string(NFTA_CHAIN.TYPE),
-      hook.be32(NFTA_HOOK.HOOKNUM),
-      hook.be32(NFTA_HOOK.PRIORITY),
-      chain.be32(NFTA_CHAIN.POLICY),
-    ];
-    return ['chain', chain.string(NFTA_CHAIN.NAME), base].join(' ');
-  }
+type DescribedRule = readonly [chain: string, ...expressions: string[]];
 
-  /** A chain's rules must come in order. */
-  rule(rule: Attributes): string {
-    const chain = rule.string(NFTA_RULE.CHAIN) ?? '';
-    const position = this.#ruleCounts.get(chain) ?? 0;
-    this.#ruleCounts.set(chain, position + 1);
-    const expressions = rule.nested(NFTA_RULE.EXPRESSIONS)?.list() ?? [];
-    return ['rule', chain, position, ...expressions.map(expressionText)].join(' ');
-  }
+export function describeRule(rule: Attributes): DescribedRule {
+  const expressions = rule.nested(NFTA_RULE.EXPRESSIONS)?.list() ?? [];
+  return [rule.string(NFTA_RULE.CHAIN) ?? '', ...expressions.map(expressionText)];
+}
+
+/** Numbers each chain's rules. Not while they are listed: another writer's transaction makes a listing start again. */
+export function ruleTexts(rules: readonly DescribedRule[]): string[] {
+  const counts = new Map<string, number>();
+  return rules.map(([chain, ...expressions]) => {
+    const position = counts.get(chain) ?? 0;
+    counts.set(chain, position + 1);
+    return ['rule', chain, position, ...expressions].join(' ');
+  });
 }
 
 function expressionText(expression: Attributes): string {

@@ -1,10 +1,10 @@
-import { readMessages } from '../../linux/netlink/reader';
+import { type Attributes, readMessages } from '../../linux/netlink/reader';
 import { netfilterAttributes } from '../../linux/nfnetlink';
 import { addDigests, type Digest, digestOf, digestOfAll, EMPTY_DIGEST } from '../digest';
 import { Memo } from '../memo';
 import type { NetworkPlan, Section } from '../section';
 import type { ServiceAddress } from '../services/service';
-import { ChainDescriber, dataText, elementText, INTERVAL_END } from './digest-text';
+import { chainText, dataText, describeRule, elementText, INTERVAL_END, ruleTexts } from './digest-text';
 import { NFT_MSG } from './netlink/constants';
 import { TableWriter } from './netlink/messages';
 import type { FilledSet, NftChain } from './netlink/objects';
@@ -64,12 +64,11 @@ function vipDigest(planKey: PlanKey, vip: ServiceAddress): Digest {
 export function chainsDigest(list: readonly NftChain[]): Digest {
   const changes = new TableWriter({ family: 'inet', name: '' });
   changes.addChains(list);
-  const describer = new ChainDescriber();
-  return digestOfAll(
-    readMessages(changes.writer.bytes).map(({ type, body }) =>
-      (type & 0xff) === NFT_MSG.NEWCHAIN
-        ? describer.chain(netfilterAttributes(body))
-        : describer.rule(netfilterAttributes(body)),
-    ),
-  );
+  const messages = readMessages(changes.writer.bytes);
+  const ofType = (wanted: number): Attributes[] =>
+    messages.flatMap(({ type, body }) => ((type & 0xff) === wanted ? netfilterAttributes(body) : []));
+  return digestOfAll([
+    ...ofType(NFT_MSG.NEWCHAIN).map(chainText),
+    ...ruleTexts(ofType(NFT_MSG.NEWRULE).map(describeRule)),
+  ]);
 }

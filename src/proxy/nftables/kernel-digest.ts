@@ -3,7 +3,7 @@ import type { Netns } from '../../linux/netns';
 import type { TableFamily } from '../../linux/nfnetlink';
 import { type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
 import { AFFINITY_MAP } from './affinity';
-import { ChainDescriber, elementText, INTERVAL_END, readData } from './digest-text';
+import { chainText, describeRule, elementText, INTERVAL_END, readData, ruleTexts } from './digest-text';
 import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './netlink/constants';
 import { list, readTableContents } from './netlink/listing';
 import { hostWord, type NftTable } from './netlink/objects';
@@ -17,11 +17,10 @@ type Element = readonly [key: string, value: string];
 export function readTableDigest(netns: Netns, table: NftTable<TableFamily>): Digest {
   const contents = readTableContents(netns, table);
   if (contents === undefined) return EMPTY_DIGEST;
-  const describer = new ChainDescriber();
   return digestOfAll([
     ...(contents.flags === 0 && contents.chains.length > 0 ? [] : ['dormant or empty']),
-    ...list(netns, table, NFT_MSG.GETCHAIN, (chain) => describer.chain(chain)),
-    ...list(netns, table, NFT_MSG.GETRULE, (rule) => describer.rule(rule)),
+    ...list(netns, table, NFT_MSG.GETCHAIN, chainText),
+    ...ruleTexts(list(netns, table, NFT_MSG.GETRULE, describeRule)),
     ...contents.sets.filter((set) => set !== AFFINITY_MAP).flatMap((set) => setTexts(netns, table, set)),
   ]);
 }

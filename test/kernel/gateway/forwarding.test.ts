@@ -1,8 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { addGatewayMetrics } from '../../../src/gateway/metrics';
 import { Netns } from '../../../src/linux/netns';
 import { GATEWAY_INTERFACE } from '../../../src/model/api/balancer';
 import { parsePrefix } from '../../../src/model/net/address';
 import { type Dataplane, DATAPLANE_NAMES } from '../../../src/proxy/dataplane';
+import { nftables } from '../../../src/proxy/nftables/dataplane';
 import { dataplaneNamed } from '../../../src/proxy/select-dataplane';
 import { Metrics } from '../../../src/telemetry/metrics';
 import { Daemon } from '../../lab/daemon';
@@ -289,4 +291,20 @@ describe.each(DATAPLANE_NAMES)('a gateway on %s', (name) => {
     await gateway.balance(dataplane, []);
     expect(await rates()).toBeNull();
   });
+});
+
+test("its rules are read as planned while another writer commits, as the gateway's own process does", async () => {
+  const [section] = (await gateway.balance(nftables, shares().slice(1))).sections;
+  const writer = gateway.run([
+    'sh',
+    '-c',
+    'for i in $(seq 150); do nft "add table netdev x; delete table netdev x"; done',
+  ]);
+  let isDone = false;
+  void writer.finally(() => (isDone = true));
+  const netns = Netns.open(gateway.netns)!;
+  const digests = new Set<number>();
+  for (; !isDone; await setImmediate()) digests.add((await nftables.readDigests(netns, ['gateway']))[0]!);
+  await netns.close();
+  expect([...digests]).toEqual([nftables.digestOf(section!)]);
 });
