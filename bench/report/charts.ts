@@ -33,7 +33,11 @@ export function headlineChart(results: Results): string {
     });
     return group(titleOf(row), values, Math.max(...values.map(({ value }) => value)));
   });
-  return barChart('Medians, each row to its own scale: shorter is better, except for throughput', LEGEND, groups);
+  return barChart(
+    'Medians, each row to its own scale: shorter is better, except for throughput',
+    LEGEND,
+    groups,
+  );
 }
 
 export function growthChart(results: Results): string {

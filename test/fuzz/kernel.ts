@@ -1,6 +1,7 @@
 /** What the kernel and iptables-save answer. */
 import assert from 'node:assert/strict';
 import { decodeFlow } from '../../src/linux/conntrack';
+import { decodeEntry } from '../../src/linux/conntrack-entries';
 import { Attributes, MalformedMessage, readMessages } from '../../src/linux/netlink/reader';
 import { encode } from '../../src/linux/netlink/writer';
 import { decodeAddress, decodeLink } from '../../src/linux/rtnetlink/links';
@@ -9,7 +10,7 @@ import { decodeMarkRule } from '../../src/linux/rtnetlink/routing-rules';
 import { decodeClass } from '../../src/linux/rtnetlink/traffic-control';
 import { isAddress } from '../../src/model/net/address';
 import { parseListing } from '../../src/proxy/iptables/listing';
-import { ChainDescriber } from '../../src/proxy/nftables/digest-text';
+import { chainText, describeRule } from '../../src/proxy/nftables/digest-text';
 import { decodeElements } from '../../src/proxy/nftables/kernel-digest';
 import { ofText, type FuzzTarget, unlessRefused } from './target';
 
@@ -89,16 +90,21 @@ export const KERNEL_TARGETS = {
   'netlink-flow': ofBody([body('02000000', { 1: TUPLE, 2: TUPLE, 8: ONE })], decodeFlow, (flow) =>
     assert(isAddress(flow.address) && isAddress(flow.replyAddress)),
   ),
+  'netlink-entry': ofBody(
+    [body('02000000', { 1: TUPLE, 2: TUPLE, 3: '00000020', 8: ONE })],
+    decodeEntry,
+    ({ entry }) => assert(isAddress(entry.original[0]) && isAddress(entry.reply[2])),
+  ),
   'nftables-elements': ofBody([body('', { 3: { 1: { 1: { 1: V4 }, 2: VERDICT } } })], (input) =>
     decodeElements(new Attributes(input)),
   ),
   'nftables-chain': ofBody(
     [body('', { 3: text('dispatch'), 4: { 1: ONE, 2: ONE }, 5: ONE, 7: text('nat') })],
-    (input) => new ChainDescriber().chain(new Attributes(input)),
+    (input) => chainText(new Attributes(input)),
   ),
   'nftables-rule': ofBody(
     [body('', { 2: text('dispatch'), 4: { 1: { 1: text('cmp'), 2: { 2: ONE, 3: VERDICT } } } })],
-    (input) => new ChainDescriber().rule(new Attributes(input)),
+    (input) => describeRule(new Attributes(input)),
   ),
   'iptables-listing': ofText([LISTING], (listing) => {
     const { chains, jumps } = parseListing(listing);

@@ -196,10 +196,16 @@ export const MODEL_TARGETS = {
     },
   ),
 
-  'gateway-report': ofText(['[{"uid":"a","holder":true,"peers":["b"],"answers":{"::1":["c"]}}]'], (text) => {
-    const reports = parseGatewayReports(text);
-    assert.deepEqual(parseGatewayReports(JSON.stringify(reports)), reports);
-  }),
+  'gateway-report': ofText(
+    [
+      '[{"uid":"a","holder":true,"peers":["b"],"answers":{"::1":["c"]}}]',
+      '[{"uid":"a","announcing":true,"sessions":[{"peerAddress":"::1","state":"Down","families":["IPv6"],"bfd":false}]}]',
+    ],
+    (text) => {
+      const reports = parseGatewayReports(text);
+      assert.deepEqual(parseGatewayReports(JSON.stringify(reports)), reports);
+    },
+  ),
 
   instance: ofText([JSON.stringify(INSTANCE)], (text) => {
     const metadata = { namespace: 'shop', name: 'vm', uid: 'a', resourceVersion: '1' };

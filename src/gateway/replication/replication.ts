@@ -109,7 +109,9 @@ export class Replication {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    for (let beatAtMs = 0; !signal.aborted; await setTimeout(FLUSH_MS)) {
+    let beatAtMs = 0;
+    while (!signal.aborted) {
+      await setTimeout(FLUSH_MS);
       this.#attempt(() => this.#connections.flush(this.#publisher.hasSubscribers));
       if (this.#connections.isSweepDue) void this.#sweep();
       if (this.#affinity.isDue) this.#attempt(() => this.#affinity.sync());

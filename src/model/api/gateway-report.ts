@@ -27,15 +27,17 @@ export interface GatewayReport {
 export function parseGatewayReports(text: string | undefined): GatewayReport[] {
   return objectsInJson(text).flatMap(({ uid, holder, peers, answers, unsynced, announcing, ...rest }) => {
     if (typeof uid !== 'string') return [];
+    const { publicKey, sessions } = relayedState.parse(rest);
     const entries = Object.entries(isJsonObject(answers) ? answers : {});
     return {
       uid,
       holder: holder === true,
       peers: stringsIn(peers),
       answers: Object.fromEntries(entries.map(([address, services]) => [address, stringsIn(services)])),
-      ...relayedState.parse(rest),
-      ...(unsynced !== undefined && { unsynced: stringsIn(unsynced) }),
-      ...(announcing === true && { announcing }),
+      publicKey,
+      sessions,
+      unsynced: unsynced === undefined ? undefined : stringsIn(unsynced),
+      announcing: announcing === true || undefined,
     };
   });
 }

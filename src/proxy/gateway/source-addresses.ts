@@ -1,7 +1,7 @@
 /** Which address a gateway's connections to backends come from. Pure. */
-import { type Address, familyOf } from '../../model/net/address';
+import { type Address, type Family, familyOf } from '../../model/net/address';
 import { isOnLink, type Uplink } from '../links/uplink';
-import { addressesOf, lastPortOf, onPort, unpackEndpoints } from '../services/service';
+import { addressesOf, type Endpoints, lastPortOf, onPort, unpackEndpoints } from '../services/service';
 import type { GatewayAddress, GatewayPort } from './config';
 import type { GatewayRole, Listener, SourcePorts } from './role';
 
@@ -17,31 +17,44 @@ export function sourceAddressesOf(
   sourcePorts: SourcePorts | undefined,
 ): SourceAddresses {
   const [keepingClient, fromOwnAddress]: [Listener[], Listener[]] = [[], []];
-  const returning = new Set<Address>();
+  const returning = new Set<readonly Address[]>();
   for (const { address, ports } of vips) {
     // ARP or NDP then brings every backend's replies to the one gateway that forwards.
     const isHeldOnLink = !sourcePorts && isOnLink(uplink, address);
-    let backends = { all: [] as Address[], areOnLink: true, areReturning: false };
+    const backendsOf = onLinkBackends(uplink, familyOf(address));
     for (const each of ports) {
       const { protocol, port, keepsClient, hasReturnPath } = each;
       if (isHeldOnLink && !keepsClient) continue;
-      // A Service's ports nearly always lead to the same addresses.
-      if (each.backends !== onPort(backends.all, lastPortOf(each.backends))) {
-        const all = addressesOf(each.backends, familyOf(address));
-        backends = { all, areOnLink: all.every((item) => isOnLink(uplink, item)), areReturning: false };
+      const backends = backendsOf(each.backends);
+      if (keepsClient) {
+        keepingClient.push({ address, protocol, port });
+        returning.add(backends.onLink);
       }
-      if (keepsClient) keepingClient.push({ address, protocol, port });
-      // Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets.
-      if (keepsClient && !backends.areReturning) {
-        for (const item of backends.all) if (isOnLink(uplink, item)) returning.add(item);
-        backends.areReturning = true;
-      }
-      const comesBack = isHeldOnLink || (hasReturnPath && backends.areOnLink);
+      const comesBack = isHeldOnLink || (hasReturnPath && backends.onLink.length === backends.all.length);
       if (!comesBack && !(sourcePorts && leadsToBgp(each, address)))
         fromOwnAddress.push({ address, protocol, port });
     }
   }
-  return { keepingClient, returning: [...returning].sort(), fromOwnAddress, sourcePorts };
+  return {
+    keepingClient,
+    returning: [...new Set([...returning].flat())].sort(),
+    fromOwnAddress,
+    sourcePorts,
+  };
+}
+
+/** Behind a router a backend sees the router's hardware address, and can't tell the gateway's packets. */
+function onLinkBackends(
+  uplink: Uplink,
+  family: Family,
+): (backends: Endpoints) => Record<'all' | 'onLink', readonly Address[]> {
+  let last: Record<'all' | 'onLink', readonly Address[]> = { all: [], onLink: [] };
+  return (backends) => {
+    // A Service's ports nearly always lead to the same addresses.
+    if (backends === onPort(last.all, lastPortOf(backends))) return last;
+    const all = addressesOf(backends, family);
+    return (last = { all, onLink: all.filter((address) => isOnLink(uplink, address)) });
+  };
 }
 
 /** Tenants choose backends, and a router would take a connection from the gateway's own address for its session. */

@@ -6,7 +6,7 @@ import { netfilterAttributes } from '../../../src/linux/nfnetlink';
 import { decodeAddress, decodeLink } from '../../../src/linux/rtnetlink/links';
 import { decodeRoute, routeDecoder, writeAddRoute } from '../../../src/linux/rtnetlink/routes';
 import { decodeMarkRule, writeAddMarkRule } from '../../../src/linux/rtnetlink/routing-rules';
-import { ChainDescriber } from '../../../src/proxy/nftables/digest-text';
+import { chainText, describeRule } from '../../../src/proxy/nftables/digest-text';
 import { decodeElements } from '../../../src/proxy/nftables/kernel-digest';
 import { address, prefix } from '../proxy/samples';
 
@@ -43,8 +43,8 @@ test.each([
   ['a route', 12, decodeRoute],
   ['a policy rule', 12, decodeMarkRule],
   ['a connection', 4, decodeFlow],
-  ['a chain', 4, (body) => new ChainDescriber().chain(netfilterAttributes(body))],
-  ['a rule', 4, (body) => new ChainDescriber().rule(netfilterAttributes(body))],
+  ['a chain', 4, (body) => chainText(netfilterAttributes(body))],
+  ['a rule', 4, (body) => describeRule(netfilterAttributes(body))],
   ['set elements', 4, (body) => decodeElements(netfilterAttributes(body))],
 ])('garbage in place of %s is read or cleanly refused', (_, headerBytes, decode) => {
   const outcomes = new Set();
