@@ -176,3 +176,15 @@ test('sessions need no API server, and a peer that is down gets an Event', async
   await gateways(2);
   await held.expectKept();
 }, 240_000);
+
+test('a class can drop bgp, and take it up with more gateways than nodes in one edit', async () => {
+  const { bgp } = (await cluster.get(`/apis/byway.dev/v1alpha1/loadbalancerclasses/${CLASS}`)).spec;
+  await patchClass({ bgp: null });
+  await eventually(async () => {
+    const { members } = (await balancer()).status;
+    expect(members.map((each) => each.bgp)).toEqual([undefined, undefined]);
+  }, ROLLOUT);
+
+  await patchClass({ bgp, gateway: { replicas: 4 } });
+  expect((await gateways(4)).map(({ node }) => node).sort()).toEqual(['n1', 'n1', 'n2', 'n2']);
+}, 240_000);

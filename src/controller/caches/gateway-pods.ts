@@ -57,7 +57,7 @@ export function trimGateway({ metadata, spec, status = {} }: Pod): CachedGateway
     balancer: owner.name,
     balancerUid: owner.uid,
     revision: annotations[GatewayAnnotation.Revision],
-    speaksBgp: annotations[GatewayAnnotation.Announcer] === 'bgp',
+    speaksBgp: labels[Label.Announcer] === 'bgp',
     node: spec?.nodeName,
     addresses: link ? firstOfEachFamily([...staticAddresses.flatMap(hostOf), ...link.addresses]) : [],
     staticAddresses,

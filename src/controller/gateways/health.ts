@@ -121,7 +121,7 @@ function shortageOf(gateways: readonly ObservedGateway[], replicas: number): Pro
   return {
     reason: 'GatewaysNotReady',
     cause: `${healthy} of ${replicas} gateways are ready${unhealthy ? `: pod ${unhealthy.pod.name} ${whyUnhealthy(unhealthy)}` : ''}`,
-    cure: `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"; each needs a node of its own, with a running agent and a working link`,
+    cure: `If that lasts, see "kubectl -n ${GATEWAY_NAMESPACE} describe pods"; each needs a node with a running agent and a working link, and without BGP a node of its own`,
   };
 }
 

@@ -33,11 +33,12 @@ export function draftGateway(
     ]),
     [GatewayAnnotation.Revision]: revisionOf(spec),
     ...(isStatic && { [GatewayAnnotation.Addresses]: ips.join() }),
-    ...(speaksBgp && { [GatewayAnnotation.Announcer]: 'bgp' }),
   };
   const name = `${balancer.name}-${randomBytes(3).toString('hex')}`;
+  const metadata = belongingTo(balancer);
+  const labels = { ...metadata.labels, ...(speaksBgp && { [Label.Announcer]: 'bgp' }) };
   return {
-    metadata: { ...belongingTo(balancer), name, annotations },
+    metadata: { ...metadata, name, labels, annotations },
     spec: spec && avoiding(spec, avoidedNodes),
   };
 }

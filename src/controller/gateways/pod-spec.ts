@@ -105,10 +105,20 @@ function placementOf(balancer: string, speaksBgp: boolean): Partial<Pod['spec']>
     topologyKey: 'kubernetes.io/hostname',
     labelSelector: { matchLabels: { [Label.Balancer]: balancer } },
   };
-  if (!speaksBgp)
-    return { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [peers] } } };
+  const apartFrom = (term: typeof peers): Partial<Pod['spec']> => ({
+    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } },
+  });
+  if (!speaksBgp) return apartFrom(peers);
+  // Those keep it off their nodes anyway. Unless it names them too, the scheduler misses that they have gone.
+  const withoutBgp = {
+    ...peers.labelSelector,
+    matchExpressions: [{ key: Label.Announcer, operator: 'DoesNotExist' }],
+  };
   const spread = { maxSkew: 1, minDomains: 2, whenUnsatisfiable: 'DoNotSchedule', nodeTaintsPolicy: 'Honor' };
-  return { topologySpreadConstraints: [{ ...peers, ...spread }] };
+  return {
+    ...apartFrom({ ...peers, labelSelector: withoutBgp }),
+    topologySpreadConstraints: [{ ...peers, ...spread }],
+  };
 }
 
 function asText(quantities: Readonly<Record<string, string | number>>): Record<string, string> {

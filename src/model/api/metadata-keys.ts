@@ -34,7 +34,6 @@ interface KnownKey {
 export const GatewayAnnotation = {
   Revision: 'byway.dev/revision',
   Addresses: 'byway.dev/addresses',
-  Announcer: 'byway.dev/announcer',
 } as const;
 
 const OWN_KEYS: readonly KnownKey[] = [
@@ -47,7 +46,7 @@ const OWN_KEYS: readonly KnownKey[] = [
   { key: Annotation.PodStatus, field: 'annotation', kind: 'Pod', internal: true },
   { key: GatewayAnnotation.Revision, field: 'annotation', kind: 'Pod', internal: true },
   { key: GatewayAnnotation.Addresses, field: 'annotation', kind: 'Pod', internal: true },
-  { key: GatewayAnnotation.Announcer, field: 'annotation', kind: 'Pod', internal: true },
+  { key: Label.Announcer, field: 'label', kind: 'Pod', internal: true },
   { key: Label.Balancer, field: 'label', kind: 'Pod', internal: true },
   { key: Label.Class, field: 'label', kind: 'LoadBalancer', internal: true },
 ];

@@ -26,6 +26,8 @@ export const Label = {
   SliceManagedBy: 'endpointslice.kubernetes.io/managed-by',
   AddressManagedBy: 'ipaddress.kubernetes.io/managed-by',
   Balancer: 'byway.dev/balancer',
+  /** `bgp`, on a gateway pod that speaks it. */
+  Announcer: 'byway.dev/announcer',
   Class: 'byway.dev/class',
   Reservation: 'byway.dev/reservation',
   Dmz: 'byway.dev/dmz',
