@@ -221,11 +221,9 @@ test.concurrent(
       request: { name: NETWORK },
     });
     const neighbour = await boot('guest-other', [`${await otherLauncher.address()}/24`], otherLauncher);
-    const { items } = await cluster.get('/apis/byway.dev/v1alpha1/loadbalancers');
-    const gateways = items.flatMap(({ status }) => status.members).flatMap(({ addresses }) => addresses);
     for (const from of [neighbour, again]) {
       const tally = await untilReaches(from, { address: MIRROR, port: 81 }, [address]);
-      expect(gateways).toEqual(expect.arrayContaining(seen(tally, 'source')));
+      expect(seen(tally, 'source')).toEqual([MIRROR]);
     }
   },
 );
