@@ -115,6 +115,7 @@ export const TESTS: Requirements = {
     [LAUNCHER_NODE]: [],
     ...HELM,
     'coredns=1.8.4': ['coredns'],
+    'traefik=3.7.1': ['traefik'],
     'cni=1.0.1': ['cnitool'],
     // Debian builds it without Kubernetes' service discovery.
     'prometheus=2.34.0': ['prometheus'],

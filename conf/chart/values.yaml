@@ -46,6 +46,13 @@ hidePrimaryAddresses: true
 # Lets the agents and gateways use OpenShift's privileged SecurityContextConstraints.
 openshift: false
 
+# Serves the Ingresses of each IngressClass whose controller is byway.dev/ingress. docs/security.md lists the rights
+# that the controller gains, and the admission policies that confine them, which admissionPolicies doesn't turn off.
+ingress:
+  enabled: false
+  # Any image with Traefik 3.7 on its PATH.
+  image: traefik:v3.7
+
 agent:
   # Metrics and probes, on the node's own address.
   port: 9476

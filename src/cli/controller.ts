@@ -10,6 +10,7 @@ interface ControllerFlags extends DaemonFlags {
   readonly gatewayImage: string;
   readonly gatewayPullPolicy: string;
   readonly gatewayPullSecret?: readonly string[];
+  readonly ingressImage?: string;
   readonly clusterDomain: string;
   readonly metricsServiceNames?: true;
 }
@@ -24,6 +25,7 @@ export function addControllerCommand(program: Command, host: Host): void {
         .default('IfNotPresent'),
     )
     .option('--gateway-pull-secret <name...>', 'Secrets in byway-gateways to pull it with')
+    .option('--ingress-image <image>', 'serve Ingresses, with proxies from this image of Traefik')
     .option(
       '--cluster-domain <domain>',
       'for the DNS names in byway.dev/portals',

@@ -15,6 +15,7 @@ import { PrimaryAddressHider } from './endpoints/hide-primary-addresses';
 import { EndpointsReconciler } from './endpoints/reconciler';
 import { ReportedAddresses } from './endpoints/reported-addresses';
 import { SliceWriter } from './endpoints/slice-writer';
+import { IngressReconciler } from './ingress/reconciler';
 import { ClusterIpam } from './ipam/cluster-ipam';
 import { LeaderGauges } from './metrics/leader-gauges';
 import { addRangeGauges } from './metrics/ranges';
@@ -33,6 +34,8 @@ export interface ControllerOptions extends BalancingOptions {
   readonly election?: ElectionTiming;
   readonly graceMs?: number;
   readonly metricsServiceNames?: boolean;
+  /** Traefik's. Without it, Ingresses aren't watched. */
+  readonly ingressImage?: string;
 }
 
 /** Keeps its caches current from the start, and writes only while it holds the Lease. */
@@ -79,6 +82,12 @@ export async function runController(
     new MetadataKeysCheck(context, Resources.attachments, caches.attachments),
     new MetadataKeysCheck(context, Resources.podNetworks, caches.podNetworks),
   ];
+
+  const { ingressImage: image, clusterDomain } = options;
+  if (image !== undefined)
+    reconcilers.push(
+      new IngressReconciler({ ...context, balancing: balancing.caches }, { image, clusterDomain }),
+    );
 
   const leading = daemon.metrics.gauge('controller_leader', 'Whether this replica holds the Lease.');
   const lead: Loop = async (term) => {

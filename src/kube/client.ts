@@ -140,6 +140,20 @@ export class KubeClient {
     );
   }
 
+  /** Fails as `create` would, and stores nothing. */
+  async createDryRun<T extends KubeObject>(
+    resource: Resource<T>,
+    object: Draft<T>,
+    signal?: Signal,
+  ): Promise<void> {
+    const { body, query } = written(resource, object);
+    await this.#rest.json(
+      resource,
+      { namespace: object.metadata.namespace },
+      { verb: 'create', method: 'POST', body, query: { ...query, dryRun: 'All' }, signal },
+    );
+  }
+
   /** Fails with `Conflict` unless the object's `resourceVersion` is still the current one. */
   replace<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, signal?: Signal): Promise<T> {
     return this.#rest.json(resource, object.metadata, {

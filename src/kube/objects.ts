@@ -23,6 +23,7 @@ export type Draft<T extends KubeObject> = Omit<T, 'metadata'> & {
   metadata: Wire<Api.V1ObjectMeta> & { name: string };
 };
 
+export type ClusterRole = Stored<Api.V1ClusterRole>;
 export type Condition = Wire<Api.V1Condition>;
 export type ConfigMap = Namespaced<Api.V1ConfigMap>;
 export type CustomResourceDefinition = KubeObject & {
@@ -30,14 +31,20 @@ export type CustomResourceDefinition = KubeObject & {
   status?: { conditions?: Condition[] };
 };
 export type DaemonSet = Namespaced<Api.V1DaemonSet>;
+export type Deployment = Namespaced<Api.V1Deployment>;
 export type EndpointSlice = Namespaced<Api.V1EndpointSlice>;
 export type Event = Namespaced<Api.CoreV1Event>;
+export type Ingress = Namespaced<Api.V1Ingress>;
+export type IngressClass = Stored<Api.V1IngressClass>;
 export type IPAddress = Stored<Api.V1IPAddress>;
 export type Lease = Namespaced<Api.V1Lease>;
 export type Namespace = Stored<Api.V1Namespace>;
 export type Node = Stored<Api.V1Node>;
 export type Pod = Namespaced<Api.V1Pod>;
 export type PodDisruptionBudget = Namespaced<Api.V1PodDisruptionBudget>;
+export type RoleBinding = Namespaced<Api.V1RoleBinding>;
+export type Secret = Namespaced<Api.V1Secret>;
+export type ServiceAccount = Namespaced<Api.V1ServiceAccount>;
 export type ServiceCIDR = Stored<Api.V1ServiceCIDR>;
 export type Service = Namespaced<Api.V1Service>;
 export type StatefulSet = Namespaced<Api.V1StatefulSet>;

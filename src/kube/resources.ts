@@ -34,6 +34,7 @@ export const Resources = {
     'LoadBalancerClass',
     'loadbalancerclasses',
   ),
+  clusterRoles: resource<Objects.ClusterRole>('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles'),
   configMaps: resource<Objects.ConfigMap>('v1', 'ConfigMap', 'configmaps'),
   daemonSets: resource<Objects.DaemonSet>('apps/v1', 'DaemonSet', 'daemonsets'),
   definitions: resource<Objects.CustomResourceDefinition>(
@@ -41,7 +42,10 @@ export const Resources = {
     'CustomResourceDefinition',
     'customresourcedefinitions',
   ),
+  deployments: resource<Objects.Deployment>('apps/v1', 'Deployment', 'deployments'),
   events: resource<Objects.Event>('v1', 'Event', 'events'),
+  ingressClasses: resource<Objects.IngressClass>('networking.k8s.io/v1', 'IngressClass', 'ingressclasses'),
+  ingresses: resource<Objects.Ingress>('networking.k8s.io/v1', 'Ingress', 'ingresses'),
   instances: resource<Objects.VirtualMachineInstance>(
     'kubevirt.io/v1',
     'VirtualMachineInstance',
@@ -62,6 +66,9 @@ export const Resources = {
     'multi-networkpolicies',
   ),
   pools: resource<Objects.AddressPool>('byway.dev/v1alpha1', 'AddressPool', 'addresspools'),
+  roleBindings: resource<Objects.RoleBinding>('rbac.authorization.k8s.io/v1', 'RoleBinding', 'rolebindings'),
+  secrets: resource<Objects.Secret>('v1', 'Secret', 'secrets'),
+  serviceAccounts: resource<Objects.ServiceAccount>('v1', 'ServiceAccount', 'serviceaccounts'),
   serviceCIDRs: resource<Objects.ServiceCIDR>('networking.k8s.io/v1', 'ServiceCIDR', 'servicecidrs'),
   services: resource<Objects.Service>('v1', 'Service', 'services'),
   slices: resource<Objects.EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices'),

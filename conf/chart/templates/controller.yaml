@@ -39,6 +39,9 @@ spec:
             {{- range .Values.image.pullSecrets }}
             - --gateway-pull-secret={{ .name }}
             {{- end }}
+            {{- if .Values.ingress.enabled }}
+            - --ingress-image={{ .Values.ingress.image }}
+            {{- end }}
             {{- range .Values.controller.extraArgs }}
             - {{ quote . }}
             {{- end }}

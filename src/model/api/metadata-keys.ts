@@ -7,6 +7,7 @@ import type { Labels } from '../selector';
 export type ObjectKind =
   | 'Service'
   | 'Pod'
+  | 'Ingress'
   | 'Namespace'
   | 'NetworkAttachmentDefinition'
   | 'PodNetwork'
@@ -40,6 +41,7 @@ const OWN_KEYS: readonly KnownKey[] = [
   { key: Annotation.Selector, field: 'annotation', kind: 'Service' },
   { key: Annotation.Visibility, field: 'annotation', kind: 'Service' },
   { key: Annotation.Claim, field: 'annotation', kind: 'Service' },
+  { key: Annotation.Claim, field: 'annotation', kind: 'Ingress' },
   { key: Annotation.AllowedNamespaces, field: 'annotation', kind: 'NetworkAttachmentDefinition' },
   { key: Label.Dmz, field: 'label', kind: 'Namespace' },
   { key: Annotation.Portals, field: 'annotation', kind: 'Service', internal: true },
@@ -48,6 +50,8 @@ const OWN_KEYS: readonly KnownKey[] = [
   { key: GatewayAnnotation.Addresses, field: 'annotation', kind: 'Pod', internal: true },
   { key: Label.Announcer, field: 'label', kind: 'Pod', internal: true },
   { key: Label.Balancer, field: 'label', kind: 'Pod', internal: true },
+  { key: Label.IngressProxy, field: 'label', kind: 'Pod', internal: true },
+  { key: Label.IngressProxy, field: 'label', kind: 'Service', internal: true },
   { key: Label.Class, field: 'label', kind: 'LoadBalancer', internal: true },
 ];
 const SETTABLE_KEYS = OWN_KEYS.filter(({ internal }) => !internal);
@@ -115,7 +119,7 @@ function cureFor(kind: ObjectKind, { meant }: StrayKey): string {
 }
 
 function withArticle(noun: string): string {
-  return `${noun.startsWith('A') ? 'an' : 'a'} ${noun}`;
+  return `${/^[AI]/.test(noun) ? 'an' : 'a'} ${noun}`;
 }
 
 function strayKeys(kind: ObjectKind, { annotations = {}, labels = {} }: LabelsAndAnnotations): StrayKey[] {
@@ -140,7 +144,9 @@ function meantBy(key: string, kind: ObjectKind): KnownKey | undefined {
   const [, prefix = '', name = ''] =
     /^(.*)\/(.*)$/.exec(key) ?? /^(byway(?:[._-]dev)?)[._-](.*)$/.exec(key) ?? [];
   if (!isNearPrefix(prefix)) return undefined;
-  const candidates = [...SETTABLE_KEYS, ...SHARED_KEYS.filter((each) => each.kind === kind)];
+  const candidates = [...SETTABLE_KEYS, ...SHARED_KEYS.filter((each) => each.kind === kind)].filter(
+    (each) => each.kind === kind || !SETTABLE_KEYS.some((own) => own.key === each.key && own.kind === kind),
+  );
   const nameOf = (each: KnownKey): string => each.key.slice(each.key.indexOf('/') + 1).toLowerCase();
   // Under another prefix the key may well be another program's, so the name must be closer.
   if (prefix !== MANAGER)

@@ -19,6 +19,10 @@ export const CLASS_PREFIX = 'byway.dev/';
 /** Keeps one of Byway's own objects while something uses it. */
 export const FINALIZER = 'byway.dev/in-use';
 export const PROXY_NAME = 'multus-proxy';
+/** An IngressClass's `spec.controller`. */
+export const INGRESS_CONTROLLER = 'byway.dev/ingress';
+/** The ClusterRole that Ingresses' proxies have in their own namespace. */
+export const INGRESS_PROXY_ROLE = 'byway-ingress-proxy';
 
 export const Label = {
   ProxyName: 'service.kubernetes.io/service-proxy-name',
@@ -34,6 +38,8 @@ export const Label = {
   /** On an EndpointSlice that has a guest among its endpoints. */
   Guests: 'byway.dev/guests',
   AddressRecords: 'byway.dev/address-records',
+  /** On all that is made for Ingresses: the name of the proxies' Deployment. */
+  IngressProxy: 'byway.dev/ingress-proxy',
 } as const;
 
 /** KubeVirt gives a launcher pod the UID of its VirtualMachineInstance. */
@@ -46,6 +52,10 @@ export const Annotation = {
   ResourceName: 'k8s.v1.cni.cncf.io/resourceName',
   ServiceNetwork: 'k8s.v1.cni.cncf.io/service-network',
   PolicyFor: 'k8s.v1.cni.cncf.io/policy-for',
+  IngressClass: 'kubernetes.io/ingress.class',
+  DefaultIngressClass: 'ingressclass.kubernetes.io/is-default-class',
+  /** On a proxy's copy of an Ingress: the original's name. */
+  CopyOf: 'byway.dev/copy-of',
   Selector: 'byway.dev/selector',
   Visibility: 'byway.dev/visibility',
   Portals: 'byway.dev/portals',

@@ -1,0 +1,61 @@
+import {
+  trimBackendService,
+  trimIngress,
+  trimIngressClass,
+  trimProxyDeployment,
+} from '../../diagnosis/ingress/objects';
+import { Resources } from '../../kube/resources';
+import { INGRESS_PROXY_ROLE, Label } from '../../model/api/names';
+import type { BalancerContext } from '../caches/balancer-caches';
+
+/** What is watched only while Ingress is turned on. */
+export class IngressCaches {
+  readonly ingresses;
+  readonly classes;
+  readonly services;
+  readonly deployments;
+  readonly roles;
+  readonly byNamespace;
+
+  /** `onChange` hears of each namespace with Ingresses whose proxies may have to change. */
+  constructor({ caches, balancing }: BalancerContext, onChange: (namespace: string) => void) {
+    this.ingresses = caches.watch({
+      resource: Resources.ingresses,
+      labelSelector: `!${Label.IngressProxy}`,
+      trim: trimIngress,
+    });
+    this.classes = caches.watch({ resource: Resources.ingressClasses, trim: trimIngressClass });
+    this.services = caches.watch({ resource: Resources.services, trim: trimBackendService });
+    this.deployments = caches.watch({
+      resource: Resources.deployments,
+      labelSelector: Label.IngressProxy,
+      trim: trimProxyDeployment,
+    });
+    this.roles = caches.watch({
+      resource: Resources.clusterRoles,
+      fieldSelector: `metadata.name=${INGRESS_PROXY_ROLE}`,
+      metadataOnly: true,
+      trim: ({ metadata: { uid } }) => ({ uid }),
+    });
+    this.byNamespace = this.ingresses.index(({ namespace }) => [namespace]);
+
+    const markAll = (): void => [...this.byNamespace.terms()].forEach(onChange);
+    for (const store of [this.classes, this.roles, balancing.classes, caches.attachments])
+      store.onChange(markAll);
+    caches.onNetworksChange(markAll);
+    const namespaceOf = (key: string): string => key.slice(0, key.indexOf('/'));
+    this.ingresses.onChange((_before, _after, key) => onChange(namespaceOf(key)));
+    for (const store of [this.services, this.deployments, caches.services, balancing.claims]) {
+      store.onChange((_before: unknown, _after: unknown, key: string) => {
+        if (this.byNamespace.get(namespaceOf(key)).size > 0) onChange(namespaceOf(key));
+      });
+    }
+  }
+
+  /** A new leader mustn't take the last one's proxies for orphans. */
+  async catchUp(signal: AbortSignal): Promise<void> {
+    await Promise.all(
+      [this.ingresses, this.classes, this.services, this.roles].map((each) => each.catchUp(signal)),
+    );
+  }
+}

@@ -1,0 +1,117 @@
+/** All that should exist for the Ingresses that share proxies. */
+import {
+  resolveBackend,
+  secretsOf,
+  unsupportedAnnotations,
+  type BackendPort,
+} from '../../diagnosis/ingress/backends';
+import type { BackendService, IngressBackend, IngressInfo } from '../../diagnosis/ingress/objects';
+import type { ProxyGroup } from '../../diagnosis/ingress/placement';
+import { routeIngresses } from '../../diagnosis/ingress/routes';
+import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
+import type { Networks } from '../../model/api/pod-network';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { Problem } from '../../model/problem';
+import { attachmentNotFound } from '../problems';
+import { draftBackendService } from './backend-services';
+import { backendOf, draftReadyRoute, draftRouteCopies, draftSecretCopy, draftUnavailable } from './copies';
+import type { ProxyObject, ProxyScope } from './drafts';
+import { draftProxies, type ProxyLink } from './proxy-manifests';
+
+export interface IngressOptions {
+  readonly image: string;
+  readonly clusterDomain: string;
+}
+
+export interface ProxyInput extends IngressOptions {
+  readonly scope: ProxyScope;
+  readonly group: ProxyGroup;
+  /** Of the group's LoadBalancerClass. */
+  readonly attachment: AttachmentName;
+  /** Oldest first. */
+  readonly ingresses: readonly IngressInfo[];
+  readonly networks: Networks;
+  readonly serviceNamed: (name: string) => BackendService | undefined;
+  readonly attachmentNamed: (name: AttachmentName) => AttachmentInfo | undefined;
+}
+
+export interface ProxyPlan {
+  /** In the order in which to write them: each after those that it names. */
+  readonly objects: readonly ProxyObject[];
+  readonly problems: ReadonlyMap<IngressInfo, readonly Problem[]>;
+}
+
+export function planProxies(input: ProxyInput): ProxyPlan {
+  const { scope, group, ingresses, image } = input;
+  const backends = new Backends(input);
+  const problems = new Map<IngressInfo, Problem[]>();
+  const copies = routeIngresses(ingresses).flatMap(({ ingress, routes, problems: conflicts }) => {
+    const found = [...conflicts, ...unsupportedAnnotations(ingress)];
+    problems.set(ingress, found);
+    const rewritten = routes.map((route) => ({ ...route, backend: backends.rewrite(route.backend, found) }));
+    return draftRouteCopies(scope, ingress, rewritten);
+  });
+  const hasTls = ingresses.some(({ spec }) => spec.tls?.length);
+  const objects = [
+    ...backends.objects.values(),
+    ...[...new Set(ingresses.flatMap(secretsOf))].map((name) => draftSecretCopy(scope, name)),
+    ...copies,
+    ...draftReadyRoute(scope),
+    ...draftProxies(scope, group, { image, hasTls, links: backends.links }),
+  ];
+  return { objects, problems };
+}
+
+/** Gathers the Services and links by which one group's proxies reach their backends. */
+class Backends {
+  readonly objects = new Map<string, ProxyObject>();
+  /** By network, but for the claim's. */
+  readonly #further = new Map<string, AttachmentName>();
+
+  constructor(private readonly input: ProxyInput) {}
+
+  get links(): [ProxyLink, ...ProxyLink[]] {
+    const linkTo = (attachment: AttachmentName): ProxyLink => ({
+      attachment,
+      resourceName: this.input.attachmentNamed(attachment)?.resourceName,
+    });
+    return [linkTo(this.input.attachment), ...[...this.#further.values()].sort().map(linkTo)];
+  }
+
+  /** What the proxies are to be told instead. */
+  rewrite(backend: IngressBackend, problems: Problem[]): IngressBackend {
+    const { scope, networks, clusterDomain, serviceNamed } = this.input;
+    const resolved = resolveBackend(backend, serviceNamed);
+    const found = 'reason' in resolved ? resolved : (this.#attach(resolved) ?? resolved);
+    if ('reason' in found) {
+      problems.push(found);
+      const unavailable = draftUnavailable(scope);
+      this.#add(unavailable.object);
+      return unavailable.backend;
+    }
+    const { service, port } = found;
+    problems.push(...unsupportedAnnotations(service));
+    const isRouted = service.intent.served && networks.claimants(service.intent.attachment).length > 0;
+    const standIn = draftBackendService(scope, found, { isRouted, clusterDomain });
+    return backendOf(standIn ? this.#add(standIn) : service.name, port.port);
+  }
+
+  #add(object: ProxyObject): string {
+    const { name } = object.draft.metadata;
+    this.objects.set(name, object);
+    return name;
+  }
+
+  /** Gives the proxies a link to the Service's network, or returns why not. */
+  #attach({ service: { intent } }: BackendPort): Problem | undefined {
+    const { networks, attachment, attachmentNamed } = this.input;
+    if (!intent.served) return undefined;
+    const network = networks.keyOf(intent.attachment);
+    if (network === networks.keyOf(attachment) || this.#further.has(network)) return undefined;
+    const found = attachmentNamed(intent.attachment);
+    if (!found) return attachmentNotFound(intent.attachment);
+    const problem = found.invalid ?? found.unsupportedMode;
+    if (!problem) this.#further.set(network, intent.attachment);
+    return problem;
+  }
+}

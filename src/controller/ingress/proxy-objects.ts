@@ -1,0 +1,114 @@
+import { createHash } from 'node:crypto';
+import { isApiError, isNamespaceGone } from '../../kube/api-error';
+import type { Informer } from '../../kube/informer';
+import { keyOf, type KubeObject } from '../../kube/objects';
+import { Resources, type Resource } from '../../kube/resources';
+import type { Index } from '../../kube/store';
+import { Annotation, Label } from '../../model/api/names';
+import type { ControllerContext } from '../context';
+import type { ProxyObject } from './drafts';
+
+export interface StoredProxyObject {
+  readonly resource: Resource;
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly group: string;
+  readonly copyOf?: string;
+  readonly deleting: boolean;
+  readonly resourceVersion: string;
+}
+
+/** In the order in which they are deleted. */
+const RESOURCES: readonly Resource[] = [
+  Resources.ingresses,
+  Resources.services,
+  Resources.budgets,
+  Resources.deployments,
+  Resources.roleBindings,
+  Resources.serviceAccounts,
+];
+
+/** The objects that the controller has made for Ingresses. */
+export class ProxyObjects {
+  readonly #stores = new Map<
+    Resource,
+    { informer: Informer<StoredProxyObject>; byNamespace: Index<StoredProxyObject> }
+  >();
+  /** By UID: the draft that we last applied, and the version that it led to. Another version may be someone's edit. */
+  readonly #applied = new Map<string, string>();
+
+  constructor(
+    private readonly context: ControllerContext,
+    onChange: (namespace: string) => void,
+  ) {
+    for (const resource of RESOURCES) {
+      const informer = context.caches.watch({
+        resource,
+        labelSelector: Label.IngressProxy,
+        metadataOnly: true,
+        trim: (object) => trim(resource, object),
+      });
+      this.#stores.set(resource, { informer, byNamespace: informer.index(({ namespace }) => [namespace]) });
+      informer.onChange((before, after) => {
+        if (before && before.uid !== after?.uid) this.#applied.delete(before.uid);
+        onChange((after ?? before)?.namespace ?? '');
+      });
+    }
+  }
+
+  async catchUp(signal: AbortSignal): Promise<void> {
+    await Promise.all([...this.#stores.values()].map(({ informer }) => informer.catchUp(signal)));
+  }
+
+  namespaces(): string[] {
+    return [...this.#stores.values()].flatMap(({ byNamespace }) => [...byNamespace.terms()]);
+  }
+
+  in(namespace: string): StoredProxyObject[] {
+    return [...this.#stores.values()].flatMap(({ byNamespace }) => [...byNamespace.get(namespace)]);
+  }
+
+  /** Writes it, unless it is as we last left it. */
+  async apply({ resource, draft }: ProxyObject, signal: AbortSignal): Promise<void> {
+    const informer = this.#stores.get(resource)?.informer;
+    const stored = informer?.get(keyOf(draft.metadata));
+    const digest = createHash('sha256').update(JSON.stringify(draft)).digest('base64');
+    if (stored && (stored.deleting || this.#applied.get(stored.uid) === digest + stored.resourceVersion))
+      return;
+    try {
+      const written = await this.context.client.apply(resource, draft, signal);
+      this.#applied.set(written.metadata.uid, digest + written.metadata.resourceVersion);
+      informer?.wrote(written);
+    } catch (error) {
+      if (!isNamespaceGone(error)) throw error;
+    }
+  }
+
+  async delete(object: StoredProxyObject, signal: AbortSignal): Promise<void> {
+    if (object.deleting) return;
+    const { resource, namespace, name, uid } = object;
+    try {
+      await this.context.client.delete(resource, { namespace, name, uid }, signal);
+    } catch (error) {
+      if (!isApiError(error, 'Conflict')) throw error;
+    }
+    this.#stores.get(resource)?.informer.deleted(object);
+  }
+}
+
+/** An object that merely has the label is none of ours. */
+function trim(resource: Resource, { metadata }: KubeObject): StoredProxyObject | undefined {
+  const { namespace = '', name, uid, resourceVersion, labels, annotations, ownerReferences } = metadata;
+  if (!ownerReferences?.some(({ kind }) => kind === Resources.clusterRoles.kind)) return undefined;
+  return {
+    resource,
+    namespace,
+    name,
+    uid,
+    group: labels?.[Label.IngressProxy] ?? '',
+    copyOf: annotations?.[Annotation.CopyOf],
+    deleting: metadata.deletionTimestamp !== undefined,
+    resourceVersion,
+  };
+}

@@ -1,0 +1,212 @@
+import { isDeepStrictEqual } from 'node:util';
+import { secretNotFound, secretsOf } from '../../diagnosis/ingress/backends';
+import type { IngressInfo } from '../../diagnosis/ingress/objects';
+import type { ProxyGroup } from '../../diagnosis/ingress/placement';
+import { exposureProblemOf, proxiesNotReady } from '../../diagnosis/ingress/proxies';
+import { isApiError } from '../../kube/api-error';
+import { runAll } from '../../kube/loops';
+import { keyOf } from '../../kube/objects';
+import { Resources } from '../../kube/resources';
+import { WorkQueue } from '../../kube/work-queue';
+import { Annotation, INGRESS_PROXY_ROLE } from '../../model/api/names';
+import type { Problem } from '../../model/problem';
+import type { BalancerContext } from '../caches/balancer-caches';
+import { attachmentOf } from '../caches/custom-resources';
+import { classNotFound, writeRefused } from '../problems';
+import { WarningEvents } from '../warning-events';
+import { IngressCaches } from './caches';
+import type { ProxyObject } from './drafts';
+import { groupIngresses, type Grouping } from './groups';
+import { planProxies, type IngressOptions } from './plan';
+import { ProxyObjects, type StoredProxyObject } from './proxy-objects';
+import { SecretCheck } from './secret-check';
+
+/** One Ingress mustn't make Events by the thousand. */
+const MAX_PROBLEMS = 8;
+
+/** One round for a namespace. */
+interface IngressRound extends Grouping {
+  readonly namespace: string;
+  readonly roleUid: string;
+  readonly signal: AbortSignal;
+  /** Kinds and names of the objects that are still wanted. */
+  readonly wanted: Set<string>;
+  /** The groups that are left as they are. */
+  readonly untouched: Set<string>;
+  readonly errors: unknown[];
+}
+
+/** Keeps the proxies of each namespace's Ingresses, and says on each Ingress where it answers, or why not. */
+export class IngressReconciler {
+  readonly #queue: WorkQueue;
+  readonly #warnings: WarningEvents;
+  readonly #caches: IngressCaches;
+  readonly #objects: ProxyObjects;
+  readonly #secrets: SecretCheck;
+
+  constructor(
+    private readonly context: BalancerContext,
+    private readonly options: IngressOptions,
+  ) {
+    this.#queue = new WorkQueue(context, { name: 'ingresses', concurrency: 4 });
+    this.#warnings = new WarningEvents(context, 'ingress-events', Resources.ingresses);
+    const mark = (namespace: string): void => this.#queue.add(namespace);
+    this.#caches = new IngressCaches(context, mark);
+    this.#objects = new ProxyObjects(context, mark);
+    this.#secrets = new SecretCheck(context, mark);
+    this.#caches.ingresses.onChange((_before, after, key) => {
+      if (!after) this.#warnings.set(key, undefined);
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { claims, classes } = this.context.balancing;
+    await Promise.all([this.#objects, this.#caches, claims, classes].map((each) => each.catchUp(signal)));
+    for (const namespace of [...this.#caches.byNamespace.terms(), ...this.#objects.namespaces()])
+      this.#queue.add(namespace);
+    const rounds = { run: (term: AbortSignal) => this.#queue.run((key) => this.#reconcile(key, term), term) };
+    await runAll([rounds, this.#warnings, this.#secrets], signal);
+  }
+
+  async #reconcile(namespace: string, signal: AbortSignal): Promise<void> {
+    const { caches, balancing } = this.context;
+    // Without the role, the chart is turning Ingress on or off.
+    const roleUid = this.#caches.roles.get(INGRESS_PROXY_ROLE)?.uid;
+    if (roleUid === undefined) return;
+    const stored = this.#objects.in(namespace);
+    const servedBy = new Map(
+      stored.flatMap(({ copyOf, group }) => (copyOf ? [[copyOf, group] as const] : [])),
+    );
+    const ingresses = [...this.#caches.byNamespace.get(namespace)];
+    const grouping = groupIngresses({
+      ingresses,
+      classes: this.#caches.classes.values(),
+      classOfClaim: (name) => balancing.claims.get(keyOf({ namespace, name }))?.spec.className,
+      presentGroupOf: (ingress) => {
+        const name = servedBy.get(ingress.name) ?? '';
+        const balancer = caches.services.get(keyOf({ namespace, name }))?.exposure?.balancer;
+        return balancer && { name, balancerClass: balancer.className, claim: balancer.claim };
+      },
+    });
+    const round: IngressRound = {
+      ...grouping,
+      namespace,
+      roleUid,
+      signal,
+      wanted: new Set(),
+      untouched: new Set(),
+      errors: [],
+    };
+    this.#secrets.follow(namespace, [...round.problems.keys()].flatMap(secretsOf));
+    for (const members of round.groups.values())
+      await this.#keepProxies(round, members.group, members.ingresses);
+    for (const members of round.groups.values()) await this.#report(round, members.group, members.ingresses);
+    for (const ingress of ingresses) this.#warn(ingress, round.problems.get(ingress));
+    // While its copies exist, it is known that the address is ours to take back.
+    for (const ingress of ingresses.filter((each) => !round.problems.has(each) && servedBy.has(each.name)))
+      if (
+        isDeepStrictEqual(ingress.addresses, this.#addressesOf(namespace, servedBy.get(ingress.name) ?? ''))
+      )
+        await this.#publish(ingress, [], signal);
+    await this.#prune(round, stored);
+    if (round.errors.length > 0) throw round.errors[0];
+  }
+
+  async #keepProxies(
+    round: IngressRound,
+    group: ProxyGroup,
+    ingresses: readonly IngressInfo[],
+  ): Promise<void> {
+    const { namespace, roleUid, problems, signal } = round;
+    const { caches, balancing } = this.context;
+    const ofClass = balancing.classes.get(group.balancerClass);
+    if (!ofClass) {
+      round.untouched.add(group.name);
+      for (const ingress of ingresses) problems.get(ingress)?.push(classNotFound(group.balancerClass));
+      return;
+    }
+    const plan = planProxies({
+      ...this.options,
+      scope: { namespace, group: group.name, roleUid },
+      group,
+      attachment: attachmentOf(ofClass),
+      ingresses,
+      networks: caches.networks,
+      serviceNamed: (name) => this.#caches.services.get(keyOf({ namespace, name })),
+      attachmentNamed: (name) => caches.attachments.get(name),
+    });
+    for (const [ingress, found] of plan.problems) problems.get(ingress)?.push(...found);
+    for (const object of plan.objects) {
+      round.wanted.add(`${object.resource.kind}/${object.draft.metadata.name}`);
+      // One object that is refused holds up no other.
+      await this.#objects.apply(object, signal).catch((error: unknown) => {
+        const refusal = writeRefused(error);
+        if (!refusal) throw error;
+        round.errors.push(error);
+        for (const ingress of concernedBy(object, ingresses)) problems.get(ingress)?.push(refusal);
+      });
+    }
+  }
+
+  async #report(
+    { namespace, problems, signal }: IngressRound,
+    { name }: ProxyGroup,
+    ingresses: readonly IngressInfo[],
+  ): Promise<void> {
+    const key = keyOf({ namespace, name });
+    const proxies = this.#caches.deployments.get(key);
+    const shared = [
+      exposureProblemOf(this.context.caches.services.get(key)),
+      proxies && proxiesNotReady(proxies),
+    ];
+    const addresses = this.#addressesOf(namespace, name);
+    for (const ingress of ingresses) {
+      const missing = secretsOf(ingress).filter((secret) => this.#secrets.isMissing(namespace, secret));
+      problems.get(ingress)?.push(...shared.flatMap((each) => each ?? []), ...missing.map(secretNotFound));
+      // An address is shown once it answers. It then stays while proxies come and go, as DNS records follow it.
+      const shown = proxies?.ready ? addresses : addresses.filter((each) => ingress.addresses.includes(each));
+      await this.#publish(ingress, shown, signal);
+    }
+  }
+
+  #warn(ingress: IngressInfo, problems: readonly Problem[] = []): void {
+    const distinct = new Map(problems.map((problem) => [problem.cause, problem]));
+    this.#warnings.set(keyOf(ingress), ingress, [...distinct.values()].slice(0, MAX_PROBLEMS));
+  }
+
+  #addressesOf(namespace: string, name: string): readonly string[] {
+    return this.context.caches.services.get(keyOf({ namespace, name }))?.published.ingress ?? [];
+  }
+
+  async #publish(ingress: IngressInfo, addresses: readonly string[], signal: AbortSignal): Promise<void> {
+    if (isDeepStrictEqual(ingress.addresses, addresses)) return;
+    const { namespace, name, resourceVersion } = ingress;
+    const patch = {
+      metadata: { resourceVersion },
+      status: { loadBalancer: { ingress: addresses.map((ip) => ({ ip })) } },
+    };
+    try {
+      const target = { namespace, name, subresource: 'status' } as const;
+      this.#caches.ingresses.wrote(
+        await this.context.client.patch(Resources.ingresses, target, patch, signal),
+      );
+    } catch (error) {
+      // Whoever changed it has brought another round.
+      if (!isApiError(error, 'NotFound', 'Conflict')) throw error;
+    }
+  }
+
+  async #prune(
+    { wanted, untouched, signal }: IngressRound,
+    stored: readonly StoredProxyObject[],
+  ): Promise<void> {
+    for (const object of stored)
+      if (!wanted.has(`${object.resource.kind}/${object.name}`) && !untouched.has(object.group))
+        await this.#objects.delete(object, signal);
+  }
+}
+
+function concernedBy({ draft }: ProxyObject, ingresses: readonly IngressInfo[]): readonly IngressInfo[] {
+  const copyOf = draft.metadata.annotations?.[Annotation.CopyOf];
+  return copyOf === undefined ? ingresses : ingresses.filter(({ name }) => name === copyOf);
+}
