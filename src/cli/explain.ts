@@ -3,6 +3,7 @@ import type { KubeconfigFlags } from '../kube/kubeconfig';
 import type { Host } from '../model/host';
 import {
   parseAddressTarget,
+  parseIngressTarget,
   parseNamespace,
   parsePodName,
   parsePodPort,
@@ -21,15 +22,17 @@ interface ExplainFlags extends KubeconfigFlags, OutputFlags {
   readonly port?: string;
 }
 
+const FOR_SERVICE_OR_POD = '--from and --port are for a Service or a pod, as in "explain web --from client"';
+
 export function addExplainCommand(program: Command, host: Host): void {
   const command = program
     .command('explain')
     .description(
-      "trace a connection to a Service or a pod, show a pod's networks and Services, or say who has an address",
+      "trace a connection to a Service, an Ingress or a pod, show a pod's networks and Services, or say who has an address",
     )
     .argument(
       '<service>',
-      '[namespace/]name[:port], or its DNS name; pod/[namespace/]name[:port]; an IP address, or podaddress/name',
+      '[namespace/]name[:port], or its DNS name; pod/[namespace/]name[:port]; ingress/[namespace/]name; an IP address, or podaddress/name',
     )
     .allowExcessArguments()
     .option('--from <pod>', 'the client, as [namespace/]name')
@@ -39,12 +42,52 @@ export function addExplainCommand(program: Command, host: Host): void {
     )
     .option('-n, --namespace <name>', "the namespace (default: the context's)", parseNamespace);
   withClusterFlags(withOutputFlag(command)).action(async (_first: string, flags: ExplainFlags) => {
-    const target = parseAddressTarget(...command.args) ?? parseTarget(...command.args);
-    const works = await (target.kind === 'address'
-      ? runForAddress(host, flags, target)
-      : (target.kind === 'pod' ? runForPod : runForService)(host, flags, target));
-    if (!works) throw foundProblem();
+    if (!(await runFor(host, flags, command.args))) throw foundProblem();
   });
+}
+
+/** Resolves to whether it works. */
+function runFor(host: Host, flags: ExplainFlags, words: readonly string[]): Promise<boolean> {
+  const ingress = parseIngressTarget(...words);
+  if (ingress) return runForIngress(host, flags, ingress, words);
+  const target = parseAddressTarget(...words) ?? parseTarget(...words);
+  if (target.kind === 'address') return runForAddress(host, flags, target);
+  return (target.kind === 'pod' ? runForPod : runForService)(host, flags, target);
+}
+
+async function runForIngress(
+  host: Host,
+  flags: ExplainFlags,
+  target: NameArgument,
+  words: readonly string[],
+): Promise<boolean> {
+  const { connect } = await import('../kube/client');
+  const { Resources } = await import('../kube/resources');
+  const { ifAllowed } = await import('./cluster/gather');
+  const { notFound } = await import('./explain/gather');
+  const { gatherIngressExplanation } = await import('./explain/ingress/gather');
+  const { drawIngressExplanation } = await import('./explain/ingress/draw');
+
+  const client = await connect(flags, host.env);
+  const name = {
+    namespace: target.namespace ?? flags.namespace ?? client.defaultNamespace,
+    name: target.name,
+  };
+  const request = client.get(Resources.ingresses, name);
+  // The same words name a Service in a namespace that is called "ingress".
+  const service = { namespace: words[0]?.split('/')[0]?.trim().toLowerCase(), name: target.name };
+  if (
+    !(await ifAllowed(request)) &&
+    !target.namespace &&
+    (await ifAllowed(client.get(Resources.services, service)))
+  )
+    return runForService(host, flags, { kind: 'service', ...service });
+  const ingress = await request;
+  if (!ingress) throw await notFound(client, 'ingresses', name);
+  if ((flags.from ?? flags.port) !== undefined) throw new Error(FOR_SERVICE_OR_POD);
+  const explanation = await gatherIngressExplanation(client, ingress);
+  await print(host, flags, explanation, drawIngressExplanation);
+  return explanation.works;
 }
 
 async function runForService(host: Host, flags: ExplainFlags, target: ExplainTarget): Promise<boolean> {
@@ -106,8 +149,7 @@ async function runForPod(host: Host, flags: ExplainFlags, target: ExplainTarget)
 }
 
 async function runForAddress(host: Host, flags: ExplainFlags, target: AddressTarget): Promise<boolean> {
-  if ((flags.from ?? flags.port) !== undefined)
-    throw new Error('--from and --port are for a Service or a pod, as in "explain web --from client"');
+  if ((flags.from ?? flags.port) !== undefined) throw new Error(FOR_SERVICE_OR_POD);
   const { connect } = await import('../kube/client');
   const { gatherAddress } = await import('./explain/address/gather');
   const { explainAddress } = await import('./explain/address/judge');

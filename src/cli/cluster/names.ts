@@ -90,7 +90,17 @@ function addressIn(text: string): Address | undefined {
 }
 
 export function isKind(word: string): boolean {
-  return /^(po|pods?|svc|services?)$/i.test(word);
+  return /^(po|pods?|svc|services?|ing|ingress(es)?)$/i.test(word);
+}
+
+/** Reads `ingress/[namespace/]name`, with the kind as kubectl prints or takes it. Gives `undefined` for another kind. */
+export function parseIngressTarget(...words: readonly string[]): NameArgument | undefined {
+  const text = words.map((word) => word.trim().toLowerCase()).join('/');
+  const [, namespace, name = ''] =
+    /^(?:ing|ingress(?:es)?)(?:\.networking\.k8s\.io)?\/(?:([^/]*)\/)?([^/]*)$/.exec(text) ?? [];
+  return words.length <= 2 && isDnsLabel(namespace ?? 'none') && isDnsSubdomain(name)
+    ? { namespace, name }
+    : undefined;
 }
 
 /** Reads a Service, or a pod after its kind. As for kubectl, a kind may also be a word of its own. */

@@ -77,7 +77,6 @@ function vipTree(
   { address, family, port, protocol = '', portName, fate, backends }: Path,
   wide: boolean,
 ): Tree {
-  const shown = wide ? backends : backends.slice(0, MAX_BACKENDS);
   const vip = port === undefined ? address : `${socketAddress(address, port)}/${protocol}`;
   const note = fate === 'direct' ? `${family}, by DNS` : portName;
   return {
@@ -86,11 +85,16 @@ function vipTree(
       note ? ` (${note})` : '',
       ...(fate === 'refused' || fate === 'dropped' ? [' ', MARK.failed, toned('bad', ` ${fate}`)] : []),
     ],
-    children: [
-      ...align(shown.map(backendRow)).map((label) => ({ label })),
-      ...andMore(backends.length - shown.length),
-    ],
+    children: backendTrees(backends, wide),
   };
+}
+
+export function backendTrees(backends: readonly PathBackend[], wide: boolean): Tree[] {
+  const shown = wide ? backends : backends.slice(0, MAX_BACKENDS);
+  return [
+    ...align(shown.map(backendRow)).map((label) => ({ label })),
+    ...andMore(backends.length - shown.length),
+  ];
 }
 
 function backendRow({ address, port, pod, node, state, used }: PathBackend): Span[] {
@@ -118,7 +122,7 @@ function gatewayTree({ pod, node, active, sessions }: GatewaySummary): Tree {
   };
 }
 
-function portalTree(portal: PortalReport, wide: boolean): Tree {
+export function portalTree(portal: PortalReport, wide: boolean): Tree {
   const { type, addresses, dnsNames, pools = [], claim, balancer, refused } = portal;
   const listed = listPorts(portal, wide).join(', ');
   const gateways = balancer?.gateways.map(gatewayTree);

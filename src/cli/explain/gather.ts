@@ -55,7 +55,7 @@ async function gatherRequest(
 
 export async function notFound(
   client: KubeClient,
-  plural: 'services' | 'pods',
+  plural: 'services' | 'pods' | 'ingresses',
   { namespace, name }: Required<NameArgument>,
 ): Promise<Error> {
   const resource = { ...Resources[plural], object: undefined };

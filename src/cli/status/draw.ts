@@ -7,6 +7,7 @@ import type { StatusReport } from './judge';
 import {
   BALANCERS,
   CLAIMS,
+  INGRESSES,
   NETWORKS,
   NODES,
   POOLS,
@@ -66,6 +67,7 @@ export function drawStatus(status: StatusReport, { wide, columns }: DrawOptions)
     drawTable(RANGES, status.ranges, wide),
     services.length > 0 ? namespaced(SERVICES, services) : [[nothing]],
     namespaced(PORTALS, portals),
+    namespaced(INGRESSES, status.ingresses),
     namespaced(CLAIMS, status.claims),
     drawTable(BALANCERS, status.balancers, wide),
     drawTable(SESSIONS, sessions, wide),
@@ -116,10 +118,10 @@ function drawConditions({ networks, claims, balancers, pools }: StatusReport): L
   );
 }
 
-function pointerToExplain({ services }: StatusReport): Line[] {
-  const names = services
-    .filter(({ state }) => state !== 'Ready')
-    .map(({ namespace, name }) => `${namespace}/${name}`);
+function pointerToExplain({ services, ingresses }: StatusReport): Line[] {
+  const names = Object.entries({ 'ingress/': ingresses, '': services }).flatMap(([kind, rows]) =>
+    rows.flatMap(({ namespace, name, state }) => (state === 'Ready' ? [] : `${kind}${namespace}/${name}`)),
+  );
   if (names.length === 0) return [];
   return [
     [

@@ -4,6 +4,7 @@ import { likelyClassOf } from '../../model/service/exposure';
 import { readServiceIntent } from '../../model/service/intent';
 import type { ClusterFacts } from '../cluster/facts';
 import { gatherFacts, ifAllowed, type Lister } from '../cluster/gather';
+import { gatherIngresses, type IngressFacts } from '../cluster/ingresses';
 import { gatherPodAddresses, type PodAddressFacts } from '../cluster/pod-addresses';
 import { misnamedClass } from '../explain/steps/service';
 import { readThickMultus, type ThickMultus } from './multus';
@@ -14,6 +15,8 @@ export interface StatusFacts extends PodAddressFacts {
   /** Those that opted in, or seem to have meant to. */
   readonly services: readonly Service[];
   readonly facts: ClusterFacts;
+  /** Absent if the user may not list Ingresses. */
+  readonly ingressFacts?: IngressFacts;
   readonly thickMultus: readonly ThickMultus[];
 }
 
@@ -25,10 +28,11 @@ export async function gatherStatus(
   const candidates = (await client.list(Resources.services, { namespace, labelSelector })).filter(
     (service) => isMeant(service) || likelyClassOf(service) !== undefined,
   );
-  const [facts, addresses, daemonSets] = await Promise.all([
+  const [facts, addresses, daemonSets, ingressFacts] = await Promise.all([
     gatherFacts(client, namespace, candidates),
     gatherPodAddresses(client),
     ifAllowed(client.list(Resources.daemonSets)),
+    gatherIngresses(client, namespace),
   ]);
   const services = candidates.filter(
     (service) => isMeant(service) || misnamedClass(service, facts).length > 0,
@@ -38,6 +42,7 @@ export async function gatherStatus(
     services,
     facts,
     ...addresses,
+    ingressFacts,
     thickMultus: daemonSets?.flatMap(readThickMultus) ?? [],
   };
 }

@@ -23,6 +23,7 @@ import type { PodFacts } from '../cluster/pods';
 import { mayListPolicies } from '../cluster/policies';
 import { age } from '../output/words';
 import type { StatusFacts } from './gather';
+import { reportIngresses, type IngressReport } from './ingresses';
 import { multusProblems } from './multus';
 import { networkWarnings, reportNetworks, type NetworkReport } from './networks';
 import { podProblems, podsIn, policyProblems, reportRefusals } from './pods';
@@ -41,6 +42,7 @@ export interface StatusReport {
   /** Of Byway's IPAM. */
   readonly ranges: readonly RangeReport[];
   readonly services: readonly ServiceReport[];
+  readonly ingresses: readonly IngressReport[];
   readonly pools: readonly PoolReport[];
   readonly balancers: readonly BalancerReport[];
   readonly claims: readonly ClaimReport[];
@@ -77,6 +79,7 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
     AddressPools: facts.pools,
     LoadBalancers: facts.balancers,
     LoadBalancerClaims: facts.claims,
+    Ingresses: gathered.ingressFacts,
   };
   return {
     namespace,
@@ -86,6 +89,7 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
     networks,
     ranges: ipam.ranges,
     services: services.map((service) => reportService(service, facts)),
+    ingresses: reportIngresses(gathered),
     pools: facts.pools?.map(reportPool) ?? [],
     balancers: facts.balancers?.map(reportBalancer) ?? [],
     claims: facts.claims?.map(reportClaim) ?? [],

@@ -12,6 +12,7 @@ import type {
 import { toned, type Span } from '../output/line';
 import type { Column } from '../output/table';
 import { age, listPorts, shortList } from '../output/words';
+import type { IngressReport } from './ingresses';
 import type { NetworkReport } from './networks';
 import type { RangeReport } from './ranges';
 import type { ServiceReport } from './services';
@@ -85,6 +86,17 @@ export const PORTALS: Column<Portal & { readonly name: string }>[] = [
   { title: 'PORTS', cell: (portal, wide) => listPorts(portal, wide).join() },
   { title: 'NETWORK', cell: ({ network }) => network },
   { title: 'DNS', wide: true, cell: ({ dnsNames }) => dnsNames.join() },
+];
+
+export const INGRESSES: Column<IngressReport>[] = [
+  { title: 'INGRESS', cell: ({ name }) => name },
+  { title: 'HOSTS', cell: ({ hosts }, wide) => shortList(hosts, wide, 2) },
+  { title: 'ADDRESSES', cell: ({ addresses }) => addresses.join() },
+  { title: 'CLAIM', cell: ({ claim }) => claim },
+  { title: 'BALANCER', wide: true, cell: ({ balancer }) => balancer },
+  { title: 'PROXIES', cell: ({ readyProxies, proxies }) => `${readyProxies}/${proxies}` },
+  { title: 'SERVICES', cell: ({ services }, wide) => shortList(services, wide, 2) },
+  STATE,
 ];
 
 export const CLAIMS: Column<ClaimReport>[] = [

@@ -1,13 +1,8 @@
 import { bitsPerSecond, formatBandwidth } from '../../model/api/bandwidth';
 import { Label, MANAGER } from '../../model/api/names';
 import { matches, type Labels } from '../../model/selector';
-import {
-  oldestFirst,
-  type CachedBalancer,
-  type CachedClass,
-  classOf,
-  bandwidthOf,
-} from '../caches/custom-resources';
+import { type CachedBalancer, type CachedClass, classOf, bandwidthOf } from '../caches/custom-resources';
+import { oldestFirst } from '../../model/oldest-first';
 import type { ShareRequest } from './share-requests';
 import { MAX_BALANCER_PORTS } from './port-grants';
 import type { AllocatorInput } from './allocator-input';

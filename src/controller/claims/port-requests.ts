@@ -4,7 +4,8 @@ import type { SharePort } from '../../model/api/balancer';
 import { Annotation } from '../../model/api/names';
 import type { NetworkKey } from '../../model/api/pod-network';
 import { quote, type Problem } from '../../model/problem';
-import { attachmentOf, type CachedClaim, type CachedClass, oldestFirst } from '../caches/custom-resources';
+import { attachmentOf, type CachedClaim, type CachedClass } from '../caches/custom-resources';
+import { oldestFirst } from '../../model/oldest-first';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
 import {
   claimShareRequest,

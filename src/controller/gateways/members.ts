@@ -1,6 +1,6 @@
 import type { BalancerMember } from '../../model/api/balancer';
 import { MEMBER_INDEXES } from '../../model/net/next-hops';
-import { oldestFirst } from '../caches/custom-resources';
+import { oldestFirst } from '../../model/oldest-first';
 import type { GatewayStatus } from '../caches/gateway-statuses';
 import type { CachedGateway } from '../caches/gateway-pods';
 

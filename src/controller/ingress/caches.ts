@@ -4,6 +4,7 @@ import {
   trimIngressClass,
   trimProxyDeployment,
 } from '../../diagnosis/ingress/objects';
+import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { INGRESS_PROXY_ROLE, Label } from '../../model/api/names';
 import type { BalancerContext } from '../caches/balancer-caches';
@@ -16,6 +17,8 @@ export class IngressCaches {
   readonly deployments;
   readonly roles;
   readonly byNamespace;
+  /** By the key of their Deployment. */
+  readonly podsByGroup;
 
   /** `onChange` hears of each namespace with Ingresses whose proxies may have to change. */
   constructor({ caches, balancing }: BalancerContext, onChange: (namespace: string) => void) {
@@ -38,6 +41,14 @@ export class IngressCaches {
       trim: ({ metadata: { uid } }) => ({ uid }),
     });
     this.byNamespace = this.ingresses.index(({ namespace }) => [namespace]);
+    this.podsByGroup = caches.pods.index(({ namespace, labels }) => {
+      const name = labels[Label.IngressProxy];
+      return name === undefined ? [] : [keyOf({ namespace, name })];
+    });
+    caches.pods.onChange((before, after) => {
+      const pod = after ?? before;
+      if (pod && Label.IngressProxy in pod.labels) onChange(pod.namespace);
+    });
 
     const markAll = (): void => [...this.byNamespace.terms()].forEach(onChange);
     for (const store of [this.classes, this.roles, balancing.classes, caches.attachments])

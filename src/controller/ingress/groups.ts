@@ -2,7 +2,7 @@
 import type { IngressClassInfo, IngressInfo } from '../../diagnosis/ingress/objects';
 import { ingressClassOf, placeIngress, type ProxyGroup } from '../../diagnosis/ingress/placement';
 import type { Problem } from '../../model/problem';
-import { oldestFirst } from '../caches/custom-resources';
+import { oldestFirst } from '../../model/oldest-first';
 
 export interface GroupingInput {
   readonly ingresses: Iterable<IngressInfo>;

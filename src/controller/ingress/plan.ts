@@ -9,6 +9,8 @@ import type { BackendService, IngressBackend, IngressInfo } from '../../diagnosi
 import type { ProxyGroup } from '../../diagnosis/ingress/placement';
 import { routeIngresses } from '../../diagnosis/ingress/routes';
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
+import type { PodInfo } from '../../diagnosis/objects/pod';
+import { commandToOpen, mayAttach } from '../../model/npwg/attachment-access';
 import type { Networks } from '../../model/api/pod-network';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { Problem } from '../../model/problem';
@@ -33,6 +35,10 @@ export interface ProxyInput extends IngressOptions {
   readonly networks: Networks;
   readonly serviceNamed: (name: string) => BackendService | undefined;
   readonly attachmentNamed: (name: AttachmentName) => AttachmentInfo | undefined;
+  /** Those whose attachments are open to all. Absent: no node isolates namespaces. */
+  readonly globalNamespaces?: readonly string[];
+  /** The group's proxies that have started. */
+  readonly pods: readonly PodInfo[];
 }
 
 export interface ProxyPlan {
@@ -44,9 +50,10 @@ export interface ProxyPlan {
 export function planProxies(input: ProxyInput): ProxyPlan {
   const { scope, group, ingresses, image } = input;
   const backends = new Backends(input);
+  const shared = [unusable(input.attachment, input) ?? []].flat();
   const problems = new Map<IngressInfo, Problem[]>();
   const copies = routeIngresses(ingresses).flatMap(({ ingress, routes, problems: conflicts }) => {
-    const found = [...conflicts, ...unsupportedAnnotations(ingress)];
+    const found = [...shared, ...conflicts, ...unsupportedAnnotations(ingress)];
     problems.set(ingress, found);
     const rewritten = routes.map((route) => ({ ...route, backend: backends.rewrite(route.backend, found) }));
     return draftRouteCopies(scope, ingress, rewritten);
@@ -102,16 +109,39 @@ class Backends {
     return name;
   }
 
-  /** Gives the proxies a link to the Service's network, or returns why not. */
+  /** Gives the proxies a link to the Service's network, and says why they can't use it now. */
   #attach({ service: { intent } }: BackendPort): Problem | undefined {
-    const { networks, attachment, attachmentNamed } = this.input;
+    const { networks, attachment, pods } = this.input;
     if (!intent.served) return undefined;
     const network = networks.keyOf(intent.attachment);
-    if (network === networks.keyOf(attachment) || this.#further.has(network)) return undefined;
-    const found = attachmentNamed(intent.attachment);
-    if (!found) return attachmentNotFound(intent.attachment);
-    const problem = found.invalid ?? found.unsupportedMode;
-    if (!problem) this.#further.set(network, intent.attachment);
-    return problem;
+    if (network === networks.keyOf(attachment)) return undefined;
+    const problem = unusable(intent.attachment, this.input);
+    if (problem) return problem;
+    if (!this.#further.has(network)) this.#further.set(network, intent.attachment);
+    // A proxy without that link would send the requests by the primary network.
+    if (pods.every(({ links }) => links.some((link) => networks.keyOf(link.attachment) === network)))
+      return undefined;
+    return {
+      reason: 'ProxiesNotReady',
+      cause: `The proxies are being replaced by ones on the network ${intent.attachment}`,
+      cure: 'Wait for that: meanwhile they answer 503 for its Services',
+      mayBeTransient: true,
+    };
   }
+}
+
+function unusable(
+  attachment: AttachmentName,
+  { scope, attachmentNamed, globalNamespaces }: ProxyInput,
+): Problem | undefined {
+  const found = attachmentNamed(attachment);
+  if (!found) return attachmentNotFound(attachment);
+  if (!globalNamespaces || mayAttach(scope, attachment, found, globalNamespaces))
+    return found.invalid ?? found.unsupportedMode;
+  return {
+    reason: 'NetworkNotAllowed',
+    cause: `The proxies need the attachment ${attachment}, which isn't open to the namespace ${scope.namespace}`,
+    cure: `Have an administrator run "${commandToOpen(attachment, found, [scope.namespace])}"`,
+    mayBeTransient: true,
+  };
 }

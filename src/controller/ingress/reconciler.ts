@@ -132,6 +132,8 @@ export class IngressReconciler {
       attachment: attachmentOf(ofClass),
       ingresses,
       networks: caches.networks,
+      globalNamespaces: caches.agentLeases.values().find((lease) => lease.globalNamespaces)?.globalNamespaces,
+      pods: [...this.#caches.podsByGroup.get(keyOf({ namespace, name: group.name }))],
       serviceNamed: (name) => this.#caches.services.get(keyOf({ namespace, name })),
       attachmentNamed: (name) => caches.attachments.get(name),
     });

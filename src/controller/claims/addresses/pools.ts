@@ -21,7 +21,8 @@ import {
 import { IPAM_TYPE } from '../../../model/npwg/ipam-config';
 import type { NetworkKey } from '../../../model/api/pod-network';
 import type { AddressPool } from '../../../kube/objects';
-import { attachmentOf, type CachedPool, oldestFirst } from '../../caches/custom-resources';
+import { attachmentOf, type CachedPool } from '../../caches/custom-resources';
+import { oldestFirst } from '../../../model/oldest-first';
 import { trueUnless, type StatusUpdate } from '../../status-writer';
 import { attachmentNotFound } from '../../problems';
 import { attachmentsOn, type AllocatorInput } from '../allocator-input';
