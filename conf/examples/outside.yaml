@@ -1,4 +1,4 @@
-# What dns-outside.yaml and reverse-proxy.yaml stand on: a dual-stack network with a router, a pool and a class.
+# What dns-outside.yaml stands on: a dual-stack network with a router, a pool and a class.
 # Its pool and class have the same names as load-balancer.yaml's, so apply one or the other.
 apiVersion: v1
 kind: Namespace

@@ -370,30 +370,15 @@ test('a pool in a second subnet of a link without a router answers hosts and pod
 
 describeWithTool('coredns', 'the examples', () => {
   beforeAll(async () => {
-    const images = {
-      coredns: 'registry.k8s.io/coredns/coredns:v1.12.1',
-      nginx: 'docker.io/library/nginx:1.28-bookworm',
-    };
-    await Promise.all([
-      cluster.startDns(),
-      ...Object.entries(images).map(async ([program, name]) =>
-        cluster.importImage(await buildProgramImage(cluster.directory, program, name)),
-      ),
-    ]);
+    const image = buildProgramImage(cluster.directory, 'coredns', 'registry.k8s.io/coredns/coredns:v1.12.1');
+    await Promise.all([cluster.startDns(), image.then((archive) => cluster.importImage(archive))]);
     const annotations = { [Annotation.Selector]: 'app=web' };
     await tenant.apply(onNetwork('members', { clusterIP: 'None', selector: undefined }, annotations));
-    await Promise.all(['dns-outside', 'reverse-proxy'].map(applyExample));
+    await applyExample('dns-outside');
   });
   afterAll(async () => {
     await cluster.dns.kill();
-    await cluster.kubectl([
-      'delete',
-      '--wait=false',
-      '-f',
-      example('dns-outside'),
-      '-f',
-      example('reverse-proxy'),
-    ]);
+    await cluster.kubectl(['delete', '--wait=false', '-f', example('dns-outside')]);
   });
 
   test("a host outside resolves a headless Service's names through CoreDNS", async () => {
@@ -410,24 +395,6 @@ describeWithTool('coredns', 'the examples', () => {
       const answers = [...output.matchAll(/^Name:.*\nAddress: (.*)/gm)].map(([, address]) => address);
       expect(answers.sort()).toEqual(await addressesOf(backends));
     });
-  });
-
-  test('nginx serves two sites on one claim', async () => {
-    await tenant.pods('proxy', 2);
-    const [address] = await published('proxy');
-    for (const site of ['shop', 'blog']) {
-      await eventually(async () => {
-        const reply = await farHost.run([
-          'curl',
-          '-sSim',
-          '2',
-          '-H',
-          `Host: ${site}.example`,
-          `http://${address}/`,
-        ]);
-        expect(reply).toMatch(new RegExp(`X-Client: ${far(CLIENT)}\r\n[^]*\r\n${site}\n$`));
-      });
-    }
   });
 });
 

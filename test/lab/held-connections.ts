@@ -39,8 +39,9 @@ export interface HeldReport extends HeldGroup {
   longestPauseMs: number;
 }
 
-function start(where: Pick<Client, 'enter'>, ...args: string[]) {
-  const [command, ...rest] = where.enter([...TOOL, ...args]);
+/** For a tool that prints lines, and ends with its standard input. */
+export function startTool(where: Pick<Client, 'enter'>, argv: readonly string[]) {
+  const [command, ...rest] = where.enter(argv);
   const child = spawn(command!, rest, { env: LAB_ENV, stdio: ['pipe', 'pipe', 'inherit'] });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const nextLine = async (): Promise<string> =>
@@ -55,7 +56,7 @@ export async function serveHeld(
   backend: Pick<Client, 'enter'>,
   name: string,
 ): Promise<{ stop(): Promise<void> }> {
-  const { nextLine, stop } = start(backend, 'serve', `${HELD_PORT}`, name);
+  const { nextLine, stop } = startTool(backend, [...TOOL, 'serve', `${HELD_PORT}`, name]);
   await nextLine();
   return { stop };
 }
@@ -73,7 +74,7 @@ export async function holdConnections(
   client: Client,
   groups: readonly HeldGroup[],
 ): Promise<HeldConnections> {
-  const { child, nextLine, stop } = start(client, 'hold', JSON.stringify(groups));
+  const { child, nextLine, stop } = startTool(client, [...TOOL, 'hold', JSON.stringify(groups)]);
   const nextReport = async (): Promise<HeldReport[]> =>
     (JSON.parse(await nextLine()) as HeldReport[]).map((report, index) => ({ ...groups[index], ...report }));
   const check = (patienceMs = 20_000): Promise<HeldReport[]> => (

@@ -17,6 +17,11 @@ interface NameLookup extends TypedWords {
   readonly signal: AbortSignal;
 }
 
+const LABEL_SELECTORS = new Map<Resource, string>([
+  [Resources.services, `${Label.ProxyName}=${PROXY_NAME}`],
+  [Resources.ingresses, `!${Label.IngressProxy}`],
+]);
+
 /** By a flag's or an argument's name. */
 const FROM_CLUSTER: Readonly<Record<string, (lookup: NameLookup) => Promise<string[]>>> = {
   '--namespace': (lookup) => list(lookup, Resources.namespaces),
@@ -54,7 +59,7 @@ async function list(
   resource: Resource,
   namespace?: string,
 ): Promise<string[]> {
-  const labelSelector = resource === Resources.services ? `${Label.ProxyName}=${PROXY_NAME}` : undefined;
+  const labelSelector = LABEL_SELECTORS.get(resource);
   const objects = await client.list(resource, { namespace, labelSelector, metadataOnly: true }, signal);
   return objects.map(({ metadata }) => metadata.name);
 }
@@ -66,11 +71,11 @@ async function targets(lookup: NameLookup): Promise<string[]> {
   if (args.length === 0)
     return [
       ...(await paths(lookup, Resources.services)),
-      ...(prefix.includes('/') ? [] : ['pod/', 'address/']),
+      ...(prefix.includes('/') ? [] : ['pod/', 'ingress/', 'address/']),
     ];
   // The kind may be a word of its own.
   if (args.length > 1 || !isKind(args[0] ?? '')) return [];
-  return paths(lookup, args[0]?.startsWith('po') ? Resources.pods : Resources.services);
+  return paths(lookup, resourceOf(args[0] ?? '', Resources.services));
 }
 
 /** The PodAddresses' names, which have no colon for a shell to split at. Nothing if no address is being typed. */
@@ -85,11 +90,16 @@ async function addressNames(lookup: NameLookup): Promise<string[] | undefined> {
   return kind && lookup.args.length === 0 ? names.map((name) => `${kind}/${name}`) : names;
 }
 
+function resourceOf(kind: string, usual: Resource): Resource {
+  if (kind.startsWith('po')) return Resources.pods;
+  return kind.startsWith('ing') ? Resources.ingresses : usual;
+}
+
 /** Completes `[kind/][namespace/]name`. Namespaces are offered once no name fits. */
 async function paths(lookup: NameLookup, usual: Resource): Promise<string[]> {
   const [, kind = '', namespace, start = ''] =
-    /^((?:po|pods?|svc|services?)\/)?(?:([^/]+)\/)?([^/]*)$/.exec(lookup.prefix) ?? [];
-  const resource = kind.startsWith('po') ? Resources.pods : usual;
+    /^((?:po|pods?|svc|services?|ing|ingress(?:es)?)\/)?(?:([^/]+)\/)?([^/]*)$/.exec(lookup.prefix) ?? [];
+  const resource = resourceOf(kind, usual);
   const names = await list(lookup, resource, namespace ?? lookup.namespace);
   if (namespace !== undefined) return names.map((name) => `${kind}${namespace}/${name}`);
   if (start === '' || names.some((name) => name.startsWith(start))) return names.map((name) => kind + name);

@@ -53,7 +53,7 @@ interface SharedProxies {
   readonly entrance?: Explanation;
 }
 
-const OUTSIDE_STEPS = ['Outside', 'Gateways', 'Outside policies'];
+const OUTSIDE_STEPS = ['Outside', 'Gateway', 'Outside policies'];
 
 export function explainIngresses(
   known: IngressFacts,
