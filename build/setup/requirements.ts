@@ -106,7 +106,6 @@ export const TESTS: Requirements = {
     keepalived: ['keepalived'],
     bird2: ['bird', 'birdc'],
     frr: ['vtysh'],
-    nginx: ['nginx'],
     promtool: ['promtool'],
   },
   conda: {
