@@ -147,11 +147,12 @@ export class KubeClient {
     signal?: Signal,
   ): Promise<void> {
     const { body, query } = written(resource, object);
-    await this.#rest.json(
+    const response = await this.#rest.send(
       resource,
       { namespace: object.metadata.namespace },
       { verb: 'create', method: 'POST', body, query: { ...query, dryRun: 'All' }, signal },
     );
+    response.resume();
   }
 
   /** Fails with `Conflict` unless the object's `resourceVersion` is still the current one. */

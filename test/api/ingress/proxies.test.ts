@@ -10,7 +10,7 @@ const ROUTE = ['shop.example / Prefix web'];
 describeWithTool('helm', 'the controller', () => {
   let env, api;
   beforeAll(async () => {
-    env = await startEnv();
+    env = await startEnv({ controllerManager: true });
     api = env.api;
     await enableIngress(env);
   });

@@ -138,6 +138,7 @@ describeWithTool('helm', 'the rights for Ingress', () => {
   test("the controller can't store a Secret, or change or delete a tenant's objects", async () => {
     const [shop, web] = ['shop', 'web'].map((name) => ({ namespace: site.namespace, name }));
     const refused = (request) => expect(request).rejects.toThrow(/ValidatingAdmissionPolicy 'byway-ingress-/);
+    await client.createDryRun(Resources.secrets, { metadata: web });
     await refused(client.create(Resources.secrets, { metadata: web }));
     await refused(client.delete(Resources.services, web));
     await refused(
