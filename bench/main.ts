@@ -11,6 +11,7 @@ import { allocate } from './experiments/allocate';
 import { change } from './experiments/change';
 import { connect } from './experiments/connect';
 import { delay } from './experiments/delay';
+import { newIngress } from './experiments/ingress';
 import { failover } from './experiments/failover';
 import { gateways } from './experiments/gateways';
 import { ipam, ipamMacvlan } from './experiments/ipam';
@@ -38,6 +39,7 @@ const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   start,
   failover,
   gateways,
+  ingress: newIngress,
   allocate,
   ipam,
   'ipam-macvlan': ipamMacvlan,

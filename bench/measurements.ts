@@ -1,6 +1,7 @@
 import { WITHOUT_AFFINITY } from './experiments/add-affinity';
 import { FEW_IN_USE, SMALL_SUBNET } from './experiments/allocate';
 import { PLAINLY_ROUTED } from './experiments/gateways';
+import { HAND_DEPLOYED, INGRESSES } from './experiments/ingress';
 import { HOST_LOCAL } from './experiments/ipam';
 import { SLICE_CHANGE, WITHOUT_POLICIES } from './experiments/policy';
 import type { SHAPES } from './cluster/large-services';
@@ -17,6 +18,7 @@ export type ExperimentName =
   | 'start'
   | 'failover'
   | 'gateways'
+  | 'ingress'
   | 'ipam'
   | 'ipam-macvlan'
   | 'allocate'
@@ -207,6 +209,13 @@ export const CGROUP: Measurement = {
   work: "Agent's and rules' cgroup memory",
   ...ofAgent,
   quantity: 'cgroup',
+};
+export const INGRESS: Measurement = {
+  name: 'ingress',
+  work: `Ingress written → it answers, beside ${INGRESSES} others`,
+  experiment: 'ingress',
+  ...timed,
+  peers: [HAND_DEPLOYED],
 };
 export const FAILOVER: Measurement = {
   name: 'failover',

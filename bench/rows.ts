@@ -77,6 +77,7 @@ export const HEADLINES: readonly Row[] = [
   ...ofBalancer(measurements.PAUSE_STOPPED, { worst: 1000 }),
   ...ofBalancer(measurements.KEPT_FAILED, { worst: 1 }),
   ...ofBalancer(measurements.THROUGHPUT, { leastRatio: 0.85 }),
+  ...ofBalancer([measurements.INGRESS], { ratio: 1.2 }),
 ];
 
 export interface Growth {

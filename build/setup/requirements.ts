@@ -36,6 +36,7 @@ const BUILD = {
 };
 
 export const HELM = { 'kubernetes-helm=4.2.0': ['helm'] };
+export const TRAEFIK = { 'traefik=3.7.1': ['traefik'] };
 
 /** A Node that is a launcher for libnode.so. It gets no link, which would put it on the tests' PATH. */
 export const LAUNCHER_NODE = 'nodejs=24.16.0';
@@ -114,7 +115,7 @@ export const TESTS: Requirements = {
     [LAUNCHER_NODE]: [],
     ...HELM,
     'coredns=1.8.4': ['coredns'],
-    'traefik=3.7.1': ['traefik'],
+    ...TRAEFIK,
     'cni=1.0.1': ['cnitool'],
     // Debian builds it without Kubernetes' service discovery.
     'prometheus=2.34.0': ['prometheus'],

@@ -2,12 +2,14 @@
 //
 //   http-tool.js serve NAME       HTTP/1.1 and WebSocket on 9080, gRPC on 9081. Each answer describes its request.
 //   http-tool.js load URL HOST    Requests over connections that are kept alive, without retries. Prints the tally.
+//   http-tool.js poll             For each line "URL HOST" that it reads, asks until the answer is 200, and prints a line.
 //   http-tool.js websocket URL HOST
 //   http-tool.js grpc URL HOST
 const { createHash } = require('node:crypto');
 const { once } = require('node:events');
 const http = require('node:http');
 const http2 = require('node:http2');
+const { createInterface } = require('node:readline');
 const { text } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
 
@@ -65,6 +67,21 @@ async function load(url, host) {
   print(tally);
 }
 
+async function poll() {
+  const agent = new http.Agent({ keepAlive: true });
+  for await (const line of createInterface(process.stdin)) {
+    const [url, host] = line.split(' ');
+    const signal = AbortSignal.timeout(60_000);
+    const answers = () =>
+      once(http.get(url, { agent, headers: { host } }), 'response').then(
+        ([response]) => response.resume().statusCode === 200,
+        () => false,
+      );
+    while (!(await answers())) await sleep(4, undefined, { signal });
+    print('answers');
+  }
+}
+
 async function websocket(url, host) {
   const headers = {
     host,
@@ -93,4 +110,4 @@ async function grpc(url, host) {
 }
 
 const [command, ...args] = process.argv.slice(2);
-({ serve, load, websocket, grpc })[command](...args).then(() => process.exit(0));
+({ serve, load, poll, websocket, grpc })[command](...args).then(() => process.exit(0));
