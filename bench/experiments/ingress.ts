@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXECUTABLE } from '../../build/paths';
+import type { Deployment } from '../../src/kube/objects';
 import { Label, SYSTEM_NAMESPACE } from '../../src/model/api/names';
 import { API_ADDRESS } from '../../test/lab/addresses';
-import type { Json } from '../../test/lab/api';
 import { applyAccess, ATTACHMENTS } from '../../test/lab/byway';
 import { type ControlPlane, startControlPlane } from '../../test/lab/control-plane';
 import { Daemon } from '../../test/lab/daemon';
@@ -38,7 +38,7 @@ export const newIngress: Experiment = async (session, _scale, samples) => {
     poller.child.stdin.write(`http://127.0.0.1:${PORTS[name]}/ ${host}\n`);
     return poller.nextLine();
   };
-  const create = (name: string, host: string): Promise<Json> =>
+  const create = (name: string, host: string): Promise<unknown> =>
     api.request(
       'POST',
       `/apis/networking.k8s.io/v1/namespaces/${name}/ingresses`,
@@ -78,7 +78,10 @@ async function addBackend(api: ControlPlane, namespace: string): Promise<void> {
     metadata: { name: 'web' },
     spec: { ports: [{ name: 'http', port: 80 }] },
   };
-  const slice = { ...userSlice('web', [API_ADDRESS]), ports: [{ name: 'http', port: HTTP_PORTS.plain }] };
+  const slice = {
+    ...(userSlice('web', [API_ADDRESS]) as object),
+    ports: [{ name: 'http', port: HTTP_PORTS.plain }],
+  };
   await api.apply([service, slice], namespace);
 }
 
@@ -104,18 +107,21 @@ async function startBywaysProxy(api: ControlPlane): Promise<void> {
     spec: { network: 'byway/data' },
   };
   await api.apply([attachment('data', { type: 'macvlan' }), balancerClass, ingressClass('byway')], 'byway');
-  const { spec } = await eventually(async () => {
-    const { items } = await api.get(`/apis/apps/v1/deployments?labelSelector=${Label.IngressProxy}`);
-    return items[0].spec.template;
-  });
-  const own = await api.kubeconfigFor('byway', spec.serviceAccountName, { inside: true });
-  await startTraefik(api, 'byway', own, spec.containers[0].args);
+  const path = `/apis/apps/v1/deployments?labelSelector=${Label.IngressProxy}`;
+  const { serviceAccountName = '', containers } = await eventually(
+    async () => ((await api.get(path)) as { items: Deployment[] }).items[0]?.spec?.template.spec ?? false,
+  );
+  const own = await api.kubeconfigFor('byway', serviceAccountName, { inside: true });
+  await startTraefik(api, 'byway', own, containers[0]?.args ?? []);
 }
 
 async function startByHand(api: ControlPlane): Promise<void> {
   const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'traefik' } };
   await api.apply(
-    [account, { ...ingressClass(HAND_DEPLOYED), spec: { controller: 'traefik.io/ingress-controller' } }],
+    [
+      account,
+      { ...(ingressClass(HAND_DEPLOYED) as object), spec: { controller: 'traefik.io/ingress-controller' } },
+    ],
     HAND_DEPLOYED,
   );
   await api.kubectl([
