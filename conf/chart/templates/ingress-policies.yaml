@@ -62,13 +62,12 @@ spec:
       reason: Forbidden
     - expression: >-
         variables.resource != 'services' || variables.written.spec.?externalIPs.orValue([]).size() == 0 && (
-          variables.written.spec.type == 'ExternalName' ||
-          variables.written.spec.type == 'ClusterIP' && variables.written.spec.clusterIP == 'None' ||
+          variables.written.spec.type in ['ExternalName', 'ClusterIP'] ||
           variables.written.spec.type == 'LoadBalancer' && variables.written.metadata.name == variables.proxy &&
             variables.written.spec.?loadBalancerClass.orValue('').startsWith('byway.dev/') &&
             !variables.written.spec.allocateLoadBalancerNodePorts && !has(variables.written.spec.selector) &&
             variables.written.metadata.?annotations[?'byway.dev/selector'].orValue('') == 'byway.dev/ingress-proxy=' + variables.proxy)
-      message: Byway's controller may make only headless and ExternalName Services, and a load balancer for a proxy
+      message: Byway's controller may expose no Service but a proxy's, by a load balancer of Byway's
       reason: Forbidden
 ---
 {{ include "byway.binding" "byway-ingress-objects" }}
@@ -177,6 +176,7 @@ spec:
     resourceRules:
       - { apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments] }
       - { apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [rolebindings] }
+      - { apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts] }
   validations:
     - expression: params != null
 ---

@@ -35,7 +35,7 @@ rules:
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [list, watch, create, update, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch, create, patch, delete]

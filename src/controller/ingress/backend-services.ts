@@ -5,7 +5,7 @@ import { derivedName } from '../../diagnosis/ingress/placement';
 import { Resources } from '../../kube/resources';
 import { Annotation, Label, PROXY_NAME } from '../../model/api/names';
 import type { Labels } from '../../model/selector';
-import type { ServedIntent } from '../../model/service/intent';
+import type { Problem } from '../../model/problem';
 import { proxyObject, type ProxyObject, type ProxyScope } from './drafts';
 
 const SCHEME = `${TRAEFIK_PREFIX}service.serversscheme`;
@@ -32,38 +32,60 @@ export function draftBackendService(
 ): ProxyObject | undefined {
   const { service, port } = backend;
   const { intent, spec } = service;
-  const scheme = SCHEME in service.traefikAnnotations ? undefined : SCHEMES.get(port.appProtocol ?? '');
+  const scheme = schemeOf(backend);
   const annotations = { ...service.traefikAnnotations, ...(scheme && { [SCHEME]: scheme }) };
   if (!intent.served) {
     const hasSelector = spec.type !== 'ExternalName' && Object.keys(spec.selector ?? {}).length > 0;
-    return scheme && hasSelector ? headless(scope, backend, annotations) : undefined;
+    return scheme && hasSelector ? withSamePods(scope, backend, annotations, false) : undefined;
   }
   const { from } = intent.backends;
-  if (spec.clusterIP !== 'None' && (way.isRouted || from === 'slices'))
-    return throughClusterIp(scope, backend, annotations, way);
+  if (from === 'slices')
+    return spec.clusterIP === 'None' ? undefined : throughClusterIp(scope, backend, annotations, way);
   // Kubernetes writes slices of primary addresses for a spec.selector, and Traefik takes every slice.
-  return from === 'spec' || (from === 'annotation' && scheme)
-    ? headless(scope, backend, annotations, intent)
-    : undefined;
+  const isNeeded = from === 'spec' || way.isRouted || scheme !== undefined;
+  return isNeeded ? withSamePods(scope, backend, annotations, way.isRouted) : undefined;
 }
 
-/** Traefik then balances each request, and sends none to a backend that is stopping. */
-function headless(
+/** For a backend whose own Service the proxies use. */
+export function ignoredProtocol(backend: BackendPort): Problem[] {
+  const scheme = schemeOf(backend);
+  if (scheme === undefined) return [];
+  const cause = `The proxies don't heed the appProtocol of ${backend.service.name}, as that Service has no selector`;
+  return [{ reason: 'UnsupportedField', cause, cure: `Give it the annotation ${SCHEME}: ${scheme}` }];
+}
+
+function schemeOf({ service, port }: BackendPort): string | undefined {
+  return SCHEME in service.traefikAnnotations ? undefined : SCHEMES.get(port.appProtocol ?? '');
+}
+
+/**
+ * Without a ClusterIP Traefik balances each request, and sends none to a backend that is stopping. But only a
+ * connection to a ClusterIP is routed by the secondary network to a backend in another subnet.
+ */
+function withSamePods(
   scope: ProxyScope,
   { service, port }: BackendPort,
   annotations: Labels,
-  intent?: ServedIntent,
+  hasClusterIp: boolean,
 ): ProxyObject {
   const { selector = {}, ipFamilies, ipFamilyPolicy, publishNotReadyAddresses } = service.spec;
+  const intent = service.intent.served ? service.intent : undefined;
   const selectorText = Object.entries(selector)
     .map(([key, value]) => `${key}=${value}`)
     .join();
   const metadata = {
-    name: derivedName(`byway-${service.name}`, [scope.group, service.name, port.port, ipFamilies, !intent]),
+    name: derivedName(`byway-${service.name}`, [
+      scope.group,
+      service.name,
+      port.port,
+      ipFamilies,
+      !intent,
+      hasClusterIp,
+    ]),
     labels: intent && { [Label.ProxyName]: PROXY_NAME },
     annotations: {
       ...annotations,
-      [`${TRAEFIK_PREFIX}service.nativelb`]: 'false',
+      [`${TRAEFIK_PREFIX}service.nativelb`]: String(hasClusterIp),
       ...(intent && {
         [Annotation.ServiceNetwork]: intent.attachment,
         [Annotation.Selector]: selectorText || (service.selectorAnnotation ?? ''),
@@ -72,20 +94,18 @@ function headless(
       }),
     },
   };
-  const ports = [{ name: port.name, protocol: 'TCP', port: port.port, targetPort: port.target }];
-  return proxyObject(Resources.services, scope, metadata, {
-    spec: {
-      clusterIP: 'None',
-      selector: intent ? undefined : selector,
-      ipFamilies,
-      ipFamilyPolicy,
-      publishNotReadyAddresses,
-      ports,
-    },
-  });
+  const spec = {
+    clusterIP: hasClusterIp ? undefined : 'None',
+    selector: intent ? undefined : selector,
+    ipFamilies,
+    ipFamilyPolicy,
+    publishNotReadyAddresses,
+    ports: [{ name: port.name, protocol: 'TCP', port: port.port, targetPort: port.target }],
+  };
+  return { ...proxyObject(Resources.services, scope, metadata, { spec }), needsSlices: true };
 }
 
-/** Only a connection to the ClusterIP is routed by the secondary network wherever its backend is. */
+/** For backends in the user's own slices, which may be in any subnet. */
 function throughClusterIp(
   scope: ProxyScope,
   { service, port }: BackendPort,

@@ -45,6 +45,9 @@ export class IngressCaches {
       const name = labels[Label.IngressProxy];
       return name === undefined ? [] : [keyOf({ namespace, name })];
     });
+    caches.slices.onChange((before, after) => {
+      if (!before && after?.serviceName?.startsWith('byway-')) onChange(after.namespace);
+    });
     caches.pods.onChange((before, after) => {
       const pod = after ?? before;
       if (pod && Label.IngressProxy in pod.labels) onChange(pod.namespace);

@@ -4,15 +4,13 @@
  */
 import { TRAEFIK_PREFIX, type IngressBackend, type IngressInfo } from '../../diagnosis/ingress/objects';
 import { derivedName } from '../../diagnosis/ingress/placement';
-import type { IngressRoute } from '../../diagnosis/ingress/routes';
+import { PRIORITY, type IngressRoute } from '../../diagnosis/ingress/routes';
 import type { Ingress } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { Annotation } from '../../model/api/names';
 import type { Labels } from '../../model/selector';
 import { proxyObject, type ProxyObject, type ProxyScope } from './drafts';
 import { COPY_CLASS, ProxyPort, READY_ENTRY_POINT } from './traefik';
-
-const PRIORITY = `${TRAEFIK_PREFIX}router.priority`;
 
 export function draftRouteCopies(
   scope: ProxyScope,
@@ -25,13 +23,15 @@ export function draftRouteCopies(
     byPriority.set(route.priority, same);
     same.push(route);
   }
+  // Even an Ingress without routes has a copy, which tells whose proxies it has.
+  if (byPriority.size === 0) byPriority.set(0, []);
   // The highest first: until a path's own copy exists, its requests would go to a shorter path's Service.
   return [...byPriority]
     .sort(([a], [b]) => b - a)
     .map(([priority, same]) => {
       const annotations = {
-        [PRIORITY]: String(priority),
         ...ingress.traefikAnnotations,
+        [PRIORITY]: String(priority),
         [Annotation.CopyOf]: ingress.name,
       };
       const name = derivedName(`byway-${ingress.name}`, [scope.group, ingress.name, priority]);
@@ -39,7 +39,8 @@ export function draftRouteCopies(
         host,
         http: { paths: [{ path, pathType, backend }] },
       }));
-      return copy(scope, name, annotations, { rules });
+      const backends = same.flatMap(({ backend }) => backend.service?.name ?? []);
+      return { ...copy(scope, name, annotations, { rules: rules.length > 0 ? rules : [{}] }), backends };
     });
 }
 

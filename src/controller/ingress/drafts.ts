@@ -7,6 +7,12 @@ import type { Labels } from '../../model/selector';
 export interface ProxyObject {
   readonly resource: Resource;
   readonly draft: Draft<KubeObject>;
+  /** On a copy: the names of the Services that it leads to. */
+  readonly backends?: readonly string[];
+  /** On a Service that copies lead to. */
+  readonly isBackend?: true;
+  /** On such a Service, if it answers nothing until a controller has written its slices. */
+  readonly needsSlices?: true;
 }
 
 export interface ProxyScope {

@@ -11,11 +11,12 @@ import { routeIngresses } from '../../diagnosis/ingress/routes';
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
 import type { PodInfo } from '../../diagnosis/objects/pod';
 import { commandToOpen, mayAttach } from '../../model/npwg/attachment-access';
+import type { Store } from '../../kube/store';
 import type { Networks } from '../../model/api/pod-network';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { Problem } from '../../model/problem';
 import { attachmentNotFound } from '../problems';
-import { draftBackendService } from './backend-services';
+import { draftBackendService, ignoredProtocol } from './backend-services';
 import { backendOf, draftReadyRoute, draftRouteCopies, draftSecretCopy, draftUnavailable } from './copies';
 import type { ProxyObject, ProxyScope } from './drafts';
 import { draftProxies, type ProxyLink } from './proxy-manifests';
@@ -34,7 +35,7 @@ export interface ProxyInput extends IngressOptions {
   readonly ingresses: readonly IngressInfo[];
   readonly networks: Networks;
   readonly serviceNamed: (name: string) => BackendService | undefined;
-  readonly attachmentNamed: (name: AttachmentName) => AttachmentInfo | undefined;
+  readonly attachments: Store<AttachmentInfo>;
   /** Those whose attachments are open to all. Absent: no node isolates namespaces. */
   readonly globalNamespaces?: readonly string[];
   /** The group's proxies that have started. */
@@ -74,20 +75,22 @@ class Backends {
   readonly objects = new Map<string, ProxyObject>();
   /** By network, but for the claim's. */
   readonly #further = new Map<string, AttachmentName>();
+  /** By network. */
+  readonly #routed = new Map<string, boolean>();
 
   constructor(private readonly input: ProxyInput) {}
 
   get links(): [ProxyLink, ...ProxyLink[]] {
     const linkTo = (attachment: AttachmentName): ProxyLink => ({
       attachment,
-      resourceName: this.input.attachmentNamed(attachment)?.resourceName,
+      resourceName: this.input.attachments.get(attachment)?.resourceName,
     });
     return [linkTo(this.input.attachment), ...[...this.#further.values()].sort().map(linkTo)];
   }
 
   /** What the proxies are to be told instead. */
   rewrite(backend: IngressBackend, problems: Problem[]): IngressBackend {
-    const { scope, networks, clusterDomain, serviceNamed } = this.input;
+    const { scope, clusterDomain, serviceNamed } = this.input;
     const resolved = resolveBackend(backend, serviceNamed);
     const found = 'reason' in resolved ? resolved : (this.#attach(resolved) ?? resolved);
     if ('reason' in found) {
@@ -98,15 +101,32 @@ class Backends {
     }
     const { service, port } = found;
     problems.push(...unsupportedAnnotations(service));
-    const isRouted = service.intent.served && networks.claimants(service.intent.attachment).length > 0;
+    const isRouted = service.intent.served && this.#isRouted(service.intent.attachment);
     const standIn = draftBackendService(scope, found, { isRouted, clusterDomain });
+    if (!standIn) problems.push(...ignoredProtocol(found));
     return backendOf(standIn ? this.#add(standIn) : service.name, port.port);
   }
 
   #add(object: ProxyObject): string {
     const { name } = object.draft.metadata;
-    this.objects.set(name, object);
+    this.objects.set(name, { ...object, isBackend: true });
     return name;
+  }
+
+  /** Whether the network joins subnets, which shows in its attachments' routers. */
+  #isRouted(attachment: AttachmentName): boolean {
+    const { networks, attachments } = this.input;
+    const network = networks.keyOf(attachment);
+    if (networks.claimants(attachment).length === 0) return false;
+    const routersOn = (): string[] =>
+      attachments
+        .entries()
+        .flatMap(([name, { ipam }]) =>
+          networks.keyOf(name as AttachmentName) === network ? ipam.gateways.toSorted().join() : [],
+        );
+    const isRouted = this.#routed.get(network) ?? new Set(routersOn()).size > 1;
+    this.#routed.set(network, isRouted);
+    return isRouted;
   }
 
   /** Gives the proxies a link to the Service's network, and says why they can't use it now. */
@@ -132,9 +152,9 @@ class Backends {
 
 function unusable(
   attachment: AttachmentName,
-  { scope, attachmentNamed, globalNamespaces }: ProxyInput,
+  { scope, attachments, globalNamespaces }: ProxyInput,
 ): Problem | undefined {
-  const found = attachmentNamed(attachment);
+  const found = attachments.get(attachment);
   if (!found) return attachmentNotFound(attachment);
   if (!globalNamespaces || mayAttach(scope, attachment, found, globalNamespaces))
     return found.invalid ?? found.unsupportedMode;

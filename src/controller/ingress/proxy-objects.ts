@@ -77,7 +77,13 @@ export class ProxyObjects {
     if (stored && (stored.deleting || this.#applied.get(stored.uid) === digest + stored.resourceVersion))
       return;
     try {
-      const written = await this.context.client.apply(resource, draft, signal);
+      const { client } = this.context;
+      const written = await client.apply(resource, draft, signal).catch((error: unknown) => {
+        // An apply keeps the fields that someone added, and our admission policy refuses a proxy that has them.
+        if (!stored || resource !== Resources.deployments || !isApiError(error, 'Forbidden')) throw error;
+        const metadata = { ...draft.metadata, resourceVersion: stored.resourceVersion };
+        return client.replace(resource, { ...draft, metadata }, signal);
+      });
       this.#applied.set(written.metadata.uid, digest + written.metadata.resourceVersion);
       informer?.wrote(written);
     } catch (error) {

@@ -8,17 +8,17 @@ import { runAll } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import { Annotation, INGRESS_PROXY_ROLE } from '../../model/api/names';
+import { INGRESS_PROXY_ROLE } from '../../model/api/names';
 import type { Problem } from '../../model/problem';
 import type { BalancerContext } from '../caches/balancer-caches';
 import { attachmentOf } from '../caches/custom-resources';
-import { classNotFound, writeRefused } from '../problems';
+import { classNotFound } from '../problems';
 import { WarningEvents } from '../warning-events';
 import { IngressCaches } from './caches';
-import type { ProxyObject } from './drafts';
 import { groupIngresses, type Grouping } from './groups';
 import { planProxies, type IngressOptions } from './plan';
-import { ProxyObjects, type StoredProxyObject } from './proxy-objects';
+import { NamespaceWrites } from './namespace-writes';
+import { ProxyObjects } from './proxy-objects';
 import { SecretCheck } from './secret-check';
 
 /** One Ingress mustn't make Events by the thousand. */
@@ -29,11 +29,7 @@ interface IngressRound extends Grouping {
   readonly namespace: string;
   readonly roleUid: string;
   readonly signal: AbortSignal;
-  /** Kinds and names of the objects that are still wanted. */
-  readonly wanted: Set<string>;
-  /** The groups that are left as they are. */
-  readonly untouched: Set<string>;
-  readonly errors: unknown[];
+  readonly writes: NamespaceWrites;
 }
 
 /** Keeps the proxies of each namespace's Ingresses, and says on each Ingress where it answers, or why not. */
@@ -88,15 +84,8 @@ export class IngressReconciler {
         return balancer && { name, balancerClass: balancer.className, claim: balancer.claim };
       },
     });
-    const round: IngressRound = {
-      ...grouping,
-      namespace,
-      roleUid,
-      signal,
-      wanted: new Set(),
-      untouched: new Set(),
-      errors: [],
-    };
+    const writes = new NamespaceWrites(this.#objects, caches.slicesByService, signal);
+    const round: IngressRound = { ...grouping, namespace, roleUid, signal, writes };
     this.#secrets.follow(namespace, [...round.problems.keys()].flatMap(secretsOf));
     for (const members of round.groups.values())
       await this.#keepProxies(round, members.group, members.ingresses);
@@ -108,8 +97,8 @@ export class IngressReconciler {
         isDeepStrictEqual(ingress.addresses, this.#addressesOf(namespace, servedBy.get(ingress.name) ?? ''))
       )
         await this.#publish(ingress, [], signal);
-    await this.#prune(round, stored);
-    if (round.errors.length > 0) throw round.errors[0];
+    await writes.prune(stored);
+    if (writes.refusal) throw writes.refusal;
   }
 
   async #keepProxies(
@@ -117,11 +106,11 @@ export class IngressReconciler {
     group: ProxyGroup,
     ingresses: readonly IngressInfo[],
   ): Promise<void> {
-    const { namespace, roleUid, problems, signal } = round;
+    const { namespace, roleUid, problems, writes } = round;
     const { caches, balancing } = this.context;
     const ofClass = balancing.classes.get(group.balancerClass);
     if (!ofClass) {
-      round.untouched.add(group.name);
+      writes.leave(group.name);
       for (const ingress of ingresses) problems.get(ingress)?.push(classNotFound(group.balancerClass));
       return;
     }
@@ -135,19 +124,13 @@ export class IngressReconciler {
       globalNamespaces: caches.agentLeases.values().find((lease) => lease.globalNamespaces)?.globalNamespaces,
       pods: [...this.#caches.podsByGroup.get(keyOf({ namespace, name: group.name }))],
       serviceNamed: (name) => this.#caches.services.get(keyOf({ namespace, name })),
-      attachmentNamed: (name) => caches.attachments.get(name),
+      attachments: caches.attachments,
     });
     for (const [ingress, found] of plan.problems) problems.get(ingress)?.push(...found);
-    for (const object of plan.objects) {
-      round.wanted.add(`${object.resource.kind}/${object.draft.metadata.name}`);
-      // One object that is refused holds up no other.
-      await this.#objects.apply(object, signal).catch((error: unknown) => {
-        const refusal = writeRefused(error);
-        if (!refusal) throw error;
-        round.errors.push(error);
-        for (const ingress of concernedBy(object, ingresses)) problems.get(ingress)?.push(refusal);
-      });
-    }
+    const byName = new Map(ingresses.map((ingress) => [ingress.name, [ingress]]));
+    await writes.write(plan.objects, (problem, name) => {
+      for (const ingress of byName.get(name ?? '') ?? ingresses) problems.get(ingress)?.push(problem);
+    });
   }
 
   async #report(
@@ -197,18 +180,4 @@ export class IngressReconciler {
       if (!isApiError(error, 'NotFound', 'Conflict')) throw error;
     }
   }
-
-  async #prune(
-    { wanted, untouched, signal }: IngressRound,
-    stored: readonly StoredProxyObject[],
-  ): Promise<void> {
-    for (const object of stored)
-      if (!wanted.has(`${object.resource.kind}/${object.name}`) && !untouched.has(object.group))
-        await this.#objects.delete(object, signal);
-  }
-}
-
-function concernedBy({ draft }: ProxyObject, ingresses: readonly IngressInfo[]): readonly IngressInfo[] {
-  const copyOf = draft.metadata.annotations?.[Annotation.CopyOf];
-  return copyOf === undefined ? ingresses : ingresses.filter(({ name }) => name === copyOf);
 }

@@ -20,27 +20,35 @@ export interface RoutedIngress {
   readonly problems: readonly Problem[];
 }
 
+export const PRIORITY = `${TRAEFIK_PREFIX}router.priority`;
+
 /** Above any path's share of a priority: no object is this long. */
 const HOST_STEP = 2 ** 24;
 /** Default backends come after every path. */
 const Fallback = { BesideRules: 1, Alone: 2, OfWildcard: 3, OfHost: 4 } as const;
 
+const IGNORED_PRIORITY: Problem = {
+  reason: 'UnsupportedField',
+  cause: `The annotation ${PRIORITY} has no effect, as routes have the order of the Ingress API`,
+  cure: 'Remove it',
+};
+
 /** Takes the Ingresses that share proxies, oldest first. A host and path that two have go to the older. */
 export function routeIngresses(ingresses: readonly IngressInfo[]): RoutedIngress[] {
   const owners = new Map<string, IngressInfo>();
   return ingresses.map((ingress) => {
-    const problems: Problem[] = [];
-    const entryPoints = ingress.traefikAnnotations[`${TRAEFIK_PREFIX}router.entrypoints`];
+    const { traefikAnnotations } = ingress;
+    const problems = PRIORITY in traefikAnnotations ? [IGNORED_PRIORITY] : [];
+    const entryPoints = (traefikAnnotations[`${TRAEFIK_PREFIX}router.entrypoints`] ?? 'web,websecure').split(
+      ',',
+    );
     const routes = [...pathsOf(ingress), ...fallbacksOf(ingress)].filter((route) => {
       const { host, path, pathType, priority } = route;
-      const key = JSON.stringify([
-        entryPoints,
-        host,
-        pathType === 'Exact' ? path : withoutSlash(path),
-        priority,
-      ]);
-      const owner = owners.get(key);
-      if (!owner) owners.set(key, ingress);
+      const keys = entryPoints.map((entryPoint) =>
+        JSON.stringify([entryPoint.trim(), host, pathType === 'Exact' ? path : withoutSlash(path), priority]),
+      );
+      const [owner] = keys.flatMap((key) => owners.get(key) ?? []);
+      if (!owner) for (const key of keys) owners.set(key, ingress);
       // Charts give each Ingress a default backend, and only one of them can take the hosts that none names.
       else if (priority !== Fallback.BesideRules && (owner !== ingress || !route.isDefault))
         problems.push(conflict(route, ingress, owner));
@@ -56,14 +64,13 @@ function pathsOf({ spec }: IngressInfo): IngressRoute[] {
     (http?.paths ?? []).map(({ path: written = '', pathType, backend }) => {
       const path = written === '' ? '/' : written;
       const hostRank = host ? (host.startsWith('*') ? 2 : 3) : 1;
-      const typeRank = ['ImplementationSpecific', 'Prefix', 'Exact'].indexOf(pathType);
       const length = pathType === 'Exact' ? path.length : withoutSlash(path).length;
       return {
         host,
         path,
         pathType,
         backend,
-        priority: hostRank * HOST_STEP + length * 3 + typeRank,
+        priority: hostRank * HOST_STEP + length * 2 + Number(pathType === 'Exact'),
         isDefault: false,
       };
     }),

@@ -28,7 +28,8 @@ describeWithTool('helm', 'the controller', () => {
     const [own, claimed] = await eventually(async () => {
       const [[one], [two], [three]] = await Promise.all(['one', 'two', 'three'].map(site.groupsOf));
       expect(two).toBe(one);
-      return three && three !== one && [one, three];
+      expect(new Set([one, three, undefined]).size).toBe(3);
+      return [one, three];
     });
     expect((await api.get(site.path('services', claimed))).metadata.annotations['byway.dev/claim']).toBe(
       'sites',
@@ -51,6 +52,7 @@ describeWithTool('helm', 'the controller', () => {
     const site = await createIngressFixture(env);
     await site.apply('shop', ROUTE);
     const [{ metadata }] = await site.proxies(1);
+    await eventually(async () => expect(await site.groupsOf('shop')).toHaveLength(1));
     await site.apply('shop', ROUTE, { claim: 'stes' });
     expect(await site.fixture.expectEvent('shop', 'ClaimNotFound')).toContain('"stes"');
     const annotations = { 'byway.dev/claim': null, 'byway.dev/clam': 'sites' };
@@ -91,6 +93,15 @@ describeWithTool('helm', 'the controller', () => {
     const path = site.path('deployments', metadata.name);
     await api.request('PATCH', path, { spec: { replicas: 0 } });
     await eventually(async () => (await api.get(path)).spec.replicas === 2);
+    await api.kubectl([
+      '-n',
+      site.namespace,
+      'set',
+      'env',
+      `deployment/${metadata.name}`,
+      'TRAEFIK_API=true',
+    ]);
+    await eventually(async () => !(await api.get(path)).spec.template.spec.containers[0].env);
     await api.request('DELETE', path);
     await eventually(async () => (await api.get(path)).metadata.uid !== metadata.uid);
   });
@@ -141,6 +152,26 @@ describeWithTool('helm', 'the controller', () => {
       });
     },
   );
+
+  test.concurrent('keeps the routes of an Ingress whose change a quota refuses', async () => {
+    const site = await createIngressFixture(env);
+    const { tenant } = site.fixture;
+    await tenant.service('next');
+    await site.apply('shop', ROUTE);
+    await eventually(async () => expect(await site.groupsOf('shop')).toHaveLength(1));
+    await eventually(async () => expect(await site.made('poddisruptionbudgets')).toHaveLength(1));
+    const routing = async () =>
+      (await Promise.all(['ingresses', 'services'].map(site.made))).flat().map(({ spec }) => spec);
+    const before = await routing();
+    await tenant.create('resourcequotas', { metadata: { name: 'full' }, spec: { hard: { services: '1' } } });
+    await eventually(async () => (await api.get(tenant.path('resourcequotas', 'full'))).status.used.services);
+
+    await site.apply('shop', ['shop.example /v2 Prefix next']);
+    expect(await site.fixture.expectEvent('shop', 'WriteRefused')).toContain('exceeded quota');
+    expect(await routing()).toEqual(before);
+    await tenant.delete('resourcequotas', 'full');
+    await eventually(async () => expect(JSON.stringify(await routing())).not.toContain('byway-web-'));
+  });
 
   test('leaves nothing behind when the chart turns Ingress off', async () => {
     const site = await createIngressFixture(env);

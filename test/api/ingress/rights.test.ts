@@ -1,6 +1,5 @@
 import { connect } from '../../../src/kube/client';
 import { Resources } from '../../../src/kube/resources';
-import { attempt } from '../../lab/command';
 import { eventually } from '../../support/eventually';
 import { describeWithTool } from '../../support/tools';
 import { startEnv } from '../controller/env';
@@ -13,16 +12,26 @@ describeWithTool('helm', 'the rights for Ingress', () => {
   /** What the controller made, by resource, as drafts of new objects. */
   const made = {};
 
-  const can = async (user, ...what) =>
-    (
-      await attempt(['kubectl', '--kubeconfig', api.kubeconfig, 'auth', 'can-i', '--as', user, ...what])
-    ).stdout.trim() === 'yes';
+  async function can(user, verb, what, namespace) {
+    const [resource, subresource] = what.split('/');
+    const { apiVersion } = Object.values(Resources).find(({ plural }) => plural === resource);
+    const resourceAttributes = {
+      verb,
+      group: apiVersion.replace(/\/?v1$/, ''),
+      resource,
+      subresource,
+      namespace,
+    };
+    const review = { spec: { user, resourceAttributes } };
+    return (await api.request('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', review)).status
+      .allowed;
+  }
 
   beforeAll(async () => {
     env = await startEnv();
     api = env.api;
     const kinds = ['deployments', 'rolebindings', 'serviceaccounts', 'services', 'ingresses', 'secrets'];
-    whileOff = await Promise.all(kinds.map((kind) => can(CONTROLLER, 'create', kind, '-n', 'default')));
+    whileOff = await Promise.all(kinds.map((kind) => can(CONTROLLER, 'create', kind, 'default')));
     const controller = await enableIngress(env);
     site = await createIngressFixture(env);
     await site.apply('shop', ['shop.example / Prefix web']);
@@ -65,18 +74,16 @@ describeWithTool('helm', 'the rights for Ingress', () => {
   test('the controller has none while it is off, and reads no Secret while it is on', async () => {
     expect(whileOff).toEqual(Array(6).fill(false));
     for (const verb of ['get', 'list', 'watch', 'patch'])
-      expect(await can(CONTROLLER, verb, 'secrets', '-n', site.namespace)).toBe(false);
-    expect(
-      await can(CONTROLLER, 'create', 'serviceaccounts', '--subresource=token', '-n', site.namespace),
-    ).toBe(false);
+      expect(await can(CONTROLLER, verb, 'secrets', site.namespace)).toBe(false);
+    expect(await can(CONTROLLER, 'create', 'serviceaccounts/token', site.namespace)).toBe(false);
   });
 
   test('a proxy reads its own namespace and no other, and writes nothing', async () => {
     const proxy = `system:serviceaccount:${site.namespace}:${made.deployments.metadata.name}`;
-    expect(await can(proxy, 'list', 'secrets', '-n', site.namespace)).toBe(true);
+    expect(await can(proxy, 'list', 'secrets', site.namespace)).toBe(true);
     for (const kind of ['secrets', 'services', 'ingresses', 'endpointslices', 'nodes'])
-      expect(await can(proxy, 'list', kind, '-n', 'default')).toBe(false);
-    expect(await can(proxy, 'patch', 'ingresses', '-n', site.namespace)).toBe(false);
+      expect(await can(proxy, 'list', kind, 'default')).toBe(false);
+    expect(await can(proxy, 'patch', 'ingresses', site.namespace)).toBe(false);
   });
 
   test.each(['deployments', 'roleBindings', 'ingresses', 'budgets', 'serviceAccounts'])(
@@ -125,11 +132,7 @@ describeWithTool('helm', 'the rights for Ingress', () => {
       'ingresses',
       (i) => (i.metadata.annotations['kubernetes.io/ingress.class'] = 'nginx'),
     ],
-    [
-      'an external IP',
-      'services',
-      (s) => (s.spec = { clusterIP: 'None', externalIPs: ['192.0.2.1'], ports: [{ port: 80 }] }),
-    ],
+    ['an external IP', 'services', (s) => (s.spec = { externalIPs: ['192.0.2.1'], ports: [{ port: 80 }] })],
     ["a budget for others' pods", 'budgets', (b) => (b.spec.selector = {})],
   ])('the controller is refused %s', (_, name, change) =>
     expect(attemptWith(name, change)).rejects.toThrow(/ValidatingAdmissionPolicy 'byway-ingress-/),

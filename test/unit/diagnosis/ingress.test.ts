@@ -38,15 +38,19 @@ test('routes go by host, then by length, then by type, and default backends come
   ]);
 });
 
-test('a path goes to the older Ingress, with or without its last slash, unless their entry points differ', () => {
+test('a path goes to the older Ingress, with or without its last slash, unless they have no entry point in common', () => {
   const [older, younger] = [
     read('older', ['a.example /x Prefix one']),
-    read('younger', ['a.example /x/ Prefix two']),
+    read('younger', ['a.example /x/ ImplementationSpecific two']),
   ];
   expect(inOrder(older, younger)).toEqual(['one']);
   expect(routeIngresses([older, younger]).map(({ problems }) => problems.length)).toEqual([0, 1]);
-  const traefikAnnotations = { 'traefik.ingress.kubernetes.io/router.entrypoints': 'websecure' };
-  expect(inOrder(older, { ...younger, traefikAnnotations })).toHaveLength(2);
+  const on = (each, names) => ({
+    ...each,
+    traefikAnnotations: { 'traefik.ingress.kubernetes.io/router.entrypoints': names },
+  });
+  expect(inOrder(older, on(younger, 'websecure'))).toEqual(['one']);
+  expect(inOrder(on(older, 'web'), on(younger, 'websecure'))).toHaveLength(2);
 });
 
 test('the class comes from the field, the annotation or the only default', () => {
