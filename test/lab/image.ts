@@ -36,7 +36,9 @@ export async function buildProgramImage(
 ): Promise<string> {
   const rootfs = fs.mkdtempSync(join(siteDirectory, `${program}-`));
   fs.chmodSync(rootfs, 0o755);
-  const libraries = (await attempt(['ldd', toolPath(program)])).stdout.match(/\/\S+(?= \()/g) ?? [];
+  // For a program that needs the loader and no library, ldd names neither.
+  const libraries =
+    (await attempt(['ldd', toolPath(program), '/bin/sh'])).stdout.match(/\/\S+(?= \()/g) ?? [];
   for (const file of libraries) fs.cpSync(file, join(rootfs, file), { dereference: true });
   fs.cpSync(toolPath(program), join(rootfs, 'bin', program), { dereference: true });
   await pack(rootfs, `${rootfs}.tar`, [name], { Entrypoint: [program] });
