@@ -43,7 +43,7 @@ admissionPolicies: true
 # It takes effect where the API server has MutatingAdmissionPolicy: from 1.36, or from 1.34 with the feature gate.
 hidePrimaryAddresses: true
 
-# Lets the agents and gateways use OpenShift's privileged SecurityContextConstraints.
+# Lets the agents and gateways use OpenShift's privileged SecurityContextConstraints, and OpenShift choose the user of Ingresses' proxies.
 openshift: false
 
 # Serves the Ingresses of each IngressClass whose controller is byway.dev/ingress. docs/security.md lists the rights
@@ -52,6 +52,8 @@ ingress:
   enabled: false
   # Any image with Traefik 3.7 on its PATH.
   image: traefik:v3.7
+  # Where proxies may run. '*' is every namespace but kube-*, openshift-* and Byway's own.
+  namespaces: ['*']
 
 agent:
   # Metrics and probes, on the node's own address.

@@ -11,6 +11,7 @@ interface ControllerFlags extends DaemonFlags {
   readonly gatewayPullPolicy: string;
   readonly gatewayPullSecret?: readonly string[];
   readonly ingressImage?: string;
+  readonly openshift?: true;
   readonly clusterDomain: string;
   readonly metricsServiceNames?: true;
 }
@@ -26,6 +27,7 @@ export function addControllerCommand(program: Command, host: Host): void {
     )
     .option('--gateway-pull-secret <name...>', 'Secrets in byway-gateways to pull it with')
     .option('--ingress-image <image>', 'serve Ingresses, with proxies from this image of Traefik')
+    .option('--openshift', "let OpenShift choose the user of Ingresses' proxies")
     .option(
       '--cluster-domain <domain>',
       'for the DNS names in byway.dev/portals',

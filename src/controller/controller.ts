@@ -36,6 +36,7 @@ export interface ControllerOptions extends BalancingOptions {
   readonly metricsServiceNames?: boolean;
   /** Traefik's. Without it, Ingresses aren't watched. */
   readonly ingressImage?: string;
+  readonly openshift?: boolean;
 }
 
 /** Keeps its caches current from the start, and writes only while it holds the Lease. */
@@ -83,10 +84,10 @@ export async function runController(
     new MetadataKeysCheck(context, Resources.podNetworks, caches.podNetworks),
   ];
 
-  const { ingressImage: image, clusterDomain } = options;
+  const { ingressImage: image, clusterDomain, openshift } = options;
   if (image !== undefined)
     reconcilers.push(
-      new IngressReconciler({ ...context, balancing: balancing.caches }, { image, clusterDomain }),
+      new IngressReconciler({ ...context, balancing: balancing.caches }, { image, clusterDomain, openshift }),
     );
 
   const leading = daemon.metrics.gauge('controller_leader', 'Whether this replica holds the Lease.');

@@ -1,7 +1,7 @@
-import { FAMILIES, type Family, familyOf } from '../model/net/address';
+import { FAMILIES, type Family, familyOf, parseAddresses } from '../model/net/address';
 import { splitAttachmentName, type AttachmentName } from '../model/npwg/attachment-name';
 import type { Problem } from '../model/problem';
-import { Annotation, KUBERNETES_SLICE_MANAGER } from '../model/api/names';
+import { Annotation, KUBERNETES_SLICE_MANAGER, Label } from '../model/api/names';
 import type { LinkFailure } from './objects/pod-links';
 import { isOlder, type PodInfo } from './objects/pod';
 import type { ServiceInfo } from './objects/service';
@@ -160,11 +160,16 @@ export function missingFamilies(
   );
   // A headless Service without spec.selector gets both families unasked, so a missing one is no mistake.
   if (service.headless && missing.length < service.families.length) return [];
-  return missing.map((family) => ({
-    reason: 'FamilyNotOnNetwork',
-    cause: `The Service has no ${family} backends, as its pods have no ${family} address on ${attachment}`,
-    cure: `Add an ${family} range to the attachment, or take ${family} out of spec.ipFamilies`,
-  }));
+  // So does that of an Ingress's proxies, which is reached only at its outside addresses.
+  const matter =
+    Label.IngressProxy in service.labels ? parseAddresses(service.published.ingress).map(familyOf) : missing;
+  return missing
+    .filter((family) => matter.includes(family))
+    .map((family) => ({
+      reason: 'FamilyNotOnNetwork',
+      cause: `The Service has no ${family} backends, as its pods have no ${family} address on ${attachment}`,
+      cure: `Add an ${family} range to the attachment, or take ${family} out of spec.ipFamilies`,
+    }));
 }
 
 /** Kubernetes keeps what it published for `spec.selector` after that is removed, and DNS goes on serving it. */

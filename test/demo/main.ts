@@ -3,8 +3,12 @@ import { EXECUTABLE } from '../../build/paths';
 import { hasTool, toolPath } from '../../build/setup/cache';
 import { task } from '../../build/task';
 import { type Cluster, findCluster, startCluster } from '../lab/cluster';
+import { importTraefik } from '../lab/ingress';
 import { installFromImage } from '../lab/workloads';
 import { step, tour } from './tour';
+
+/** In the subnets of conf/examples/load-balancer.yaml and ingress.yaml, outside their ranges. */
+const OUTSIDE_ADDRESSES = ['192.0.2.1/24', '198.18.30.2/24'];
 
 async function takeDown(): Promise<void> {
   const cluster = findCluster();
@@ -16,6 +20,9 @@ async function keep(cluster: Cluster): Promise<void> {
   const hasDns = hasTool('coredns');
   if (hasDns) await cluster.startDns();
   const web = hasDns ? 'web' : (await cluster.get('/api/v1/namespaces/default/services/web')).spec.clusterIP;
+  const outside = await cluster.addHost('outside', OUTSIDE_ADDRESSES);
+  const hasIngress = hasTool('traefik') && hasTool('helm');
+  if (hasIngress) await importTraefik(cluster);
   await cluster.site.keep();
   const sudo = process.env.SUDO_USER ? 'sudo ' : '';
   step('The cluster stays up');
@@ -26,6 +33,12 @@ async function keep(cluster: Cluster): Promise<void> {
   byway explain web --from client
   kubectl -n byway-system logs daemonset/byway-agent
   ${sudo}nsenter --all -t ${cluster.node('n1').pid}    # a shell on node n1
+  ${sudo}nsenter --net -t ${outside.pid}    # a shell on a machine outside the cluster, on the examples' networks${
+    hasIngress
+      ? `
+  ${toolPath('helm')} template byway conf/chart -n kube-system --set ingress.enabled=true | kubectl apply -f -    # turns Ingress on`
+      : ''
+  }
   npm run demo -- --down    # removes it all
 Kubernetes' own logs are in ${cluster.directory}.`);
 }

@@ -3,11 +3,11 @@ import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
 import { EXECUTABLE, ROOT } from '../../build/paths';
 import { Annotation, Label } from '../../src/model/api/names';
 import { attempt } from '../lab/command';
-import { buildProgramImage } from '../lab/image';
 import {
   backend,
   HTTP_PORTS,
   HTTP_TOOL,
+  importTraefik,
   ingress,
   ingressAccess,
   serveHttp,
@@ -100,9 +100,7 @@ describeWithTool('traefik', 'Ingresses', () => {
       newTenant('rival'),
       ingressAccess(cluster, 'apply'),
       buildImage().then(() => cluster.importImage(IMAGE_ARCHIVE)),
-      buildProgramImage(cluster.directory, 'traefik', `docker.io/library/${TRAEFIK_IMAGE}`).then((archive) =>
-        cluster.importImage(archive),
-      ),
+      importTraefik(cluster),
     ]);
     await byway.controller.run(['--ingress-image', TRAEFIK_IMAGE]);
     await cluster.kubectl(['apply', '-f', example('ingress')]);

@@ -2,8 +2,10 @@ import { join } from 'node:path';
 import { ROOT } from '../../build/paths';
 import { Annotation } from '../../src/model/api/names';
 import type { Api, Json } from './api';
+import type { Cluster } from './cluster';
 import { run } from './command';
 import { startTool } from './held-connections';
+import { buildProgramImage } from './image';
 import type { Client } from './traffic';
 
 /** The chart's default. In the lab it is conda-forge's build. */
@@ -11,6 +13,12 @@ export const TRAEFIK_IMAGE = 'traefik:v3.7';
 export const HTTP_TOOL = [process.execPath, join(__dirname, 'http-tool.js')];
 /** Where `serveHttp` listens. */
 export const HTTP_PORTS = { plain: 9080, grpc: 9081 };
+
+export async function importTraefik(cluster: Cluster): Promise<void> {
+  await cluster.importImage(
+    await buildProgramImage(cluster.directory, 'traefik', `docker.io/library/${TRAEFIK_IMAGE}`),
+  );
+}
 
 /** Applies or deletes the rights and policies that `ingress.enabled` adds. */
 export async function ingressAccess(api: Api, verb: 'apply' | 'delete'): Promise<void> {

@@ -41,6 +41,9 @@ spec:
             {{- end }}
             {{- if .Values.ingress.enabled }}
             - --ingress-image={{ .Values.ingress.image }}
+            {{- if .Values.openshift }}
+            - --openshift
+            {{- end }}
             {{- end }}
             {{- range .Values.controller.extraArgs }}
             - {{ quote . }}

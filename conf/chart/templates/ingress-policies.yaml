@@ -29,7 +29,15 @@ spec:
       expression: "request.operation == 'DELETE' ? '' : request.resource.resource"
     - name: proxy
       expression: variables.written.metadata.?labels[?'byway.dev/ingress-proxy'].orValue('')
+    - name: namespaces
+      expression: >-
+        dyn({{ toJson .Values.ingress.namespaces }})
   validations:
+    - expression: >-
+        request.operation == 'DELETE' || request.namespace in variables.namespaces ||
+          '*' in variables.namespaces && !request.namespace.matches('^(kube-|openshift-|byway-(system|gateways)$)')
+      message: the chart's value ingress.namespaces doesn't allow proxies in this namespace
+      reason: Forbidden
     - expression: >-
         [dyn(object), dyn(oldObject)].all(each, each == null || each.metadata.name.startsWith('byway-') &&
           each.metadata.?labels[?'byway.dev/ingress-proxy'].orValue('').startsWith('byway-ingress-'))
@@ -162,27 +170,26 @@ spec:
 ---
 {{ include "byway.binding" "byway-ingress-secrets" }}
 ---
-# The binding does the work: it denies a request in a namespace where it finds no Ingress to take for a parameter.
+# It is evaluated once for each IngressClass. The API server watches those anyway. A kind that it watches for a policy
+# alone, such as Ingress, would stay stale from the policy's first removal until the API server's restart.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: byway-ingress-namespaces
+  name: byway-ingress-classes
 spec:
-  failurePolicy: Fail
-  paramKind: { apiVersion: networking.k8s.io/v1, kind: Ingress }
+  paramKind: { apiVersion: networking.k8s.io/v1, kind: IngressClass }
   matchConstraints:
-    objectSelector:
-      matchExpressions: [{ key: byway.dev/ingress-proxy, operator: Exists }]
     resourceRules:
-      - { apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments] }
-      - { apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [rolebindings] }
-      - { apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts] }
+      - { apiGroups: [networking.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [ingresses/status] }
+  {{- include "byway.fromController" . | nindent 2 }}
   validations:
-    - expression: params != null
+    - expression: >-
+        params.spec.controller == 'byway.dev/ingress' || object.?status.?loadBalancer.?ingress.orValue([]).size() == 0 ||
+        params.metadata.name != object.spec.?ingressClassName.orValue(
+          object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue(''))
+      message: Byway's controller may give no address to an Ingress of another controller's class
+      reason: Forbidden
 ---
-{{ include "byway.binding" "byway-ingress-namespaces" }}
-  paramRef:
-    selector:
-      matchExpressions: [{ key: byway.dev/ingress-proxy, operator: DoesNotExist }]
-    parameterNotFoundAction: Deny
+{{ include "byway.binding" "byway-ingress-classes" }}
+  paramRef: { selector: {}, parameterNotFoundAction: Allow }
 {{- end }}

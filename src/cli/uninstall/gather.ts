@@ -24,6 +24,7 @@ export interface UserPod extends Pick<PodFacts, 'nodeName' | 'requested' | 'inte
   /** When its sandbox was made. Absent while it has no address. */
   readonly startedAtMs?: number;
   readonly terminating: boolean;
+  readonly isIngressProxy?: boolean;
   /** Byway's IPAM gave it an address. One that was adopted is another plugin's to release. */
   readonly hasAddress: boolean;
 }
@@ -168,6 +169,7 @@ function readUserPod(pod: Pod, holders: ReadonlySet<string>): UserPod {
     owner: owner && `${owner.kind} ${owner.name}`,
     startedAtMs: status.podIP ? Date.parse(startedAt) : undefined,
     terminating: metadata.deletionTimestamp !== undefined,
+    isIngressProxy: metadata.labels?.[Label.IngressProxy] !== undefined,
     hasAddress: holders.has(`${keyOf(metadata)} ${runtimeUidOf(metadata)}`),
   };
 }

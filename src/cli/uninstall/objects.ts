@@ -12,6 +12,7 @@ import {
   CONTROLLER_LEASE,
   FINALIZER,
   GATEWAY_NAMESPACE,
+  INGRESS_PROXY_ROLE,
   Label,
   MANAGER,
   SYSTEM_NAMESPACE,
@@ -22,7 +23,11 @@ import { AGENTS, ifServed, listIfServed, OWN_NAMESPACES } from './gather';
 const CONCURRENCY = 8;
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const ADMISSION = 'admissionregistration.k8s.io';
-const VALIDATING = ['byway-agent-pods', 'byway-agent-leases', 'byway-agent-addresses', 'byway-gateways'];
+const VALIDATING = [
+  ...['pods', 'leases', 'addresses'].map((name) => `byway-agent-${name}`),
+  ...['objects', 'proxies', 'status', 'secrets', 'classes'].map((name) => `byway-ingress-${name}`),
+  'byway-gateways',
+];
 const MUTATING = ['byway-hide-primary-addresses', 'byway-hide-primary-endpoints'];
 const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments' };
 
@@ -40,14 +45,16 @@ export const OWN_RESOURCES: readonly Resource[] = [
 export const CLUSTER_OBJECTS: readonly (readonly [Resource, readonly string[]])[] = [
   [
     { apiVersion: RBAC, kind: 'ClusterRoleBinding', plural: 'clusterrolebindings' },
-    ['byway-agent', 'byway-controller', 'byway-privileged-scc'],
+    ['byway-agent', 'byway-controller', 'byway-controller-ingress', 'byway-privileged-scc'],
   ],
   [
     { apiVersion: RBAC, kind: 'ClusterRole', plural: 'clusterroles' },
     [
       'byway-agent',
       'byway-controller',
+      'byway-controller-ingress',
       'byway-edit',
+      INGRESS_PROXY_ROLE,
       'byway-view',
       'byway-view-attachments',
       'byway-view-classes',

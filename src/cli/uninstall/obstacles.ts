@@ -25,6 +25,9 @@ const WAY_ON: Readonly<Record<Dependent['kind'], string>> = {
     'A pod whose deletion calls the plugin does so again after a restart, until the uninstall has begun.',
 };
 
+const WITHOUT_PROXIES =
+  "For the proxies of Ingresses: delete the Ingresses, or turn the chart's value ingress.enabled off.";
+
 export function obstaclesIn(facts: UninstallFacts, release: HelmRelease | undefined): Obstacle[] {
   const nodes = [...facts.nodes];
   const isInstalled = !isUninstaller(facts.daemonSet?.spec?.template.spec);
@@ -115,7 +118,7 @@ function podsInTheWay(facts: UninstallFacts, isInstalled: boolean): Obstacle {
     items: dependents.map(({ pod, why }) => `${pod.key}${pod.owner ? ` (${pod.owner})` : ''}: ${why}`),
     // An uninstaller goes by the Services that its agent last saw, and new pods already start without Byway.
     wayOn: isInstalled
-      ? [...new Set(dependents.map(({ kind }) => WAY_ON[kind]))]
+      ? [...new Set(dependents.map(({ pod, kind }) => (pod.isIngressProxy ? WITHOUT_PROXIES : WAY_ON[kind])))]
       : ['Delete or restart them.'],
     canWait: true,
   };

@@ -24,6 +24,7 @@ import { draftProxies, type ProxyLink } from './proxy-manifests';
 export interface IngressOptions {
   readonly image: string;
   readonly clusterDomain: string;
+  readonly openshift?: boolean;
 }
 
 export interface ProxyInput extends IngressOptions {
@@ -49,7 +50,7 @@ export interface ProxyPlan {
 }
 
 export function planProxies(input: ProxyInput): ProxyPlan {
-  const { scope, group, ingresses, image } = input;
+  const { scope, group, ingresses, image, openshift } = input;
   const backends = new Backends(input);
   const shared = [unusable(input.attachment, input) ?? []].flat();
   const problems = new Map<IngressInfo, Problem[]>();
@@ -65,7 +66,7 @@ export function planProxies(input: ProxyInput): ProxyPlan {
     ...[...new Set(ingresses.flatMap(secretsOf))].map((name) => draftSecretCopy(scope, name)),
     ...copies,
     ...draftReadyRoute(scope),
-    ...draftProxies(scope, group, { image, hasTls, links: backends.links }),
+    ...draftProxies(scope, group, { image, openshift, hasTls, links: backends.links }),
   ];
   return { objects, problems };
 }

@@ -18,6 +18,8 @@ export interface ProxyOptions {
   /** The first is on the claim's network. */
   readonly links: readonly [ProxyLink, ...ProxyLink[]];
   readonly hasTls: boolean;
+  /** It gives each namespace's pods a user of its own choice, and refuses a pod that names another. */
+  readonly openshift?: boolean;
 }
 
 const REPLICAS = 2;
@@ -98,7 +100,7 @@ function draftService(
   );
 }
 
-function podSpec({ namespace, group }: ProxyScope, { image, links }: ProxyOptions): Pod['spec'] {
+function podSpec({ namespace, group }: ProxyScope, { image, links, openshift }: ProxyOptions): Pod['spec'] {
   const devices: Record<string, string> = {};
   for (const name of links.flatMap(({ resourceName }) => resourceName ?? []))
     devices[name] = String(Number(devices[name] ?? 0) + 1);
@@ -119,8 +121,7 @@ function podSpec({ namespace, group }: ProxyScope, { image, links }: ProxyOption
     ],
     securityContext: {
       runAsNonRoot: true,
-      runAsUser: USER,
-      runAsGroup: USER,
+      ...(!openshift && { runAsUser: USER, runAsGroup: USER }),
       seccompProfile: { type: 'RuntimeDefault' },
     },
     containers: [

@@ -12,9 +12,9 @@ export const PATHS = {
   services: 'api/v1',
 };
 
-export async function enableIngress(env) {
+export async function enableIngress(env, options = {}) {
   await ingressAccess(env.api, 'apply');
-  return env.startController({ ingressImage: TRAEFIK_IMAGE });
+  return env.startController({ ingressImage: TRAEFIK_IMAGE, ...options });
 }
 
 /** A balancer's fixture with an IngressClass of its name, and a Service `web`. */

@@ -8,11 +8,11 @@ import { createIngressFixture, enableIngress, PATHS } from './fixture';
 const ROUTE = ['shop.example / Prefix web'];
 
 describeWithTool('helm', 'the controller', () => {
-  let env, api;
+  let env, api, controller;
   beforeAll(async () => {
     env = await startEnv({ controllerManager: true });
     api = env.api;
-    await enableIngress(env);
+    controller = await enableIngress(env);
   });
   afterAll(() => env?.stop());
 
@@ -179,5 +179,14 @@ describeWithTool('helm', 'the controller', () => {
     await eventually(async () => expect(await site.made('poddisruptionbudgets')).toHaveLength(1));
     await ingressAccess(api, 'delete');
     await expectNothingLeft(site);
+  });
+
+  test("serves a new namespace when it is turned on again, as OpenShift's user if asked", async () => {
+    await controller.stop();
+    await enableIngress(env, { openshift: true });
+    const site = await createIngressFixture(env);
+    await site.apply('shop', ROUTE);
+    const [{ spec }] = await site.proxies(1);
+    expect(Object.keys(spec.template.spec.securityContext)).toEqual(['runAsNonRoot', 'seccompProfile']);
   });
 });

@@ -1,5 +1,6 @@
 import { connect } from '../../../src/kube/client';
 import { Resources } from '../../../src/kube/resources';
+import { ingress, ingressClass } from '../../lab/ingress';
 import { eventually } from '../../support/eventually';
 import { describeWithTool } from '../../support/tools';
 import { startEnv } from '../controller/env';
@@ -117,7 +118,7 @@ describeWithTool('helm', 'the rights for Ingress', () => {
     ["another Service's label", 'deployments', (d) => (d.spec.template.metadata.labels.app = 'web')],
     ['a namespace without an Ingress', 'deployments', (d) => (d.metadata.namespace = 'kube-system')],
     [
-      'a binding in a namespace without an Ingress',
+      'a binding in one of Kubernetes' own namespaces',
       'roleBindings',
       (b) => (b.metadata.namespace = b.subjects[0].namespace = 'kube-system'),
     ],
@@ -137,6 +138,19 @@ describeWithTool('helm', 'the rights for Ingress', () => {
   ])('the controller is refused %s', (_, name, change) =>
     expect(attemptWith(name, change)).rejects.toThrow(/ValidatingAdmissionPolicy 'byway-ingress-/),
   );
+
+  test("the controller can't give an address to another controller's Ingress", async () => {
+    await api.apply([{ ...ingressClass('nginx'), spec: { controller: 'k8s.io/ingress-nginx' } }]);
+    await api.apply([ingress('theirs', 'nginx', ['- / Prefix web'])], site.namespace);
+    const show = (name) =>
+      client.patch(
+        Resources.ingresses,
+        { namespace: site.namespace, name, subresource: 'status' },
+        { status: { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } } },
+      );
+    await eventually(() => expect(show('theirs')).rejects.toThrow('byway-ingress-classes'));
+    await show('shop');
+  });
 
   test("the controller can't store a Secret, or change or delete a tenant's objects", async () => {
     const [shop, web] = ['shop', 'web'].map((name) => ({ namespace: site.namespace, name }));

@@ -137,7 +137,9 @@ describeWithTool('helm', 'the chart', () => {
 
   test('`byway uninstall --cluster` knows each of its objects outside its namespaces', () => {
     const policies = '--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy';
-    const rendered = objectsIn(renderChart(['--include-crds', '--set', 'openshift=true', policies]))
+    const rendered = objectsIn(
+      renderChart(['--include-crds', '--set', 'openshift=true,ingress.enabled=true', policies]),
+    )
       .filter(
         ({ kind, metadata }) => kind !== 'Namespace' && !/^byway-(system|gateways)$/.test(metadata.namespace),
       )

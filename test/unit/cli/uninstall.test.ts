@@ -60,6 +60,12 @@ const READY = { conditions: [{ type: 'Ready', status: 'True' }] };
 const on = (attachment) => ({ requested: [attachment], interfaces: [{ attachment, isDefault: false }] });
 const PENDING = { requested: ['shop/data'], nodeName: undefined, startedAtMs: undefined };
 
+test("an Ingress's proxy is not to be deleted, as it would come back", () => {
+  const proxy = userPod({ ...on('shop/data'), isIngressProxy: true });
+  const [{ wayOn }] = obstaclesIn(facts(node('conflist'), proxy), undefined);
+  expect(wayOn).toEqual([expect.stringContaining('ingress.enabled off')]);
+});
+
 test.each([
   ['an ordinary pod', node('conflist'), {}, undefined],
   ['a pod that Byway attached', node('conflist'), on('shop/other'), 'attached'],
