@@ -86,7 +86,7 @@ describe('completion', () => {
     valuesIn(await run([EXECUTABLE, '__complete', ...line.split(' ')], { env: { ...variables, ...more } }));
 
   test.each([
-    ['explain ', ['web', 'pod/', 'address/', ':4']],
+    ['explain ', ['web', 'pod/', 'ingress/', 'address/', ':4']],
     ['explain svc/', ['svc/web', ':4']],
     ['explain pod ', ['p1', 'p2', 'p9', ':4']],
     ['explain pod/to', ['pod/tools/', ':6']],

@@ -116,9 +116,9 @@ describeWithTool('helm', 'the rights for Ingress', () => {
     ["the host's network", 'deployments', (d, pod) => (pod.hostNetwork = true)],
     ['another account', 'deployments', (d, pod) => (pod.serviceAccountName = pod.serviceAccount = 'default')],
     ["another Service's label", 'deployments', (d) => (d.spec.template.metadata.labels.app = 'web')],
-    ['a namespace without an Ingress', 'deployments', (d) => (d.metadata.namespace = 'kube-system')],
+    ['a proxy in kube-system', 'deployments', (d) => (d.metadata.namespace = 'kube-system')],
     [
-      'a binding in one of Kubernetes' own namespaces',
+      'a binding in kube-system',
       'roleBindings',
       (b) => (b.metadata.namespace = b.subjects[0].namespace = 'kube-system'),
     ],
