@@ -251,9 +251,10 @@ describeWithTool('traefik', 'Ingresses', () => {
     });
     const { stdout } = await cli('status', '-n', 'shop');
     expect(stdout).toMatch(new RegExp(`^shop +shop.example +${address} +\\S+ +2/2 +shop:80 +Ready$`, 'm'));
-    expect((await cli('explain', 'ingress/shop/same')).stdout).toContain(
-      'Broken at step "Certificates": SecretNotFound.',
-    );
+    const broken = (await cli('explain', 'ingress/shop/same')).stdout;
+    expect(broken).toContain('Broken at step "Certificates": SecretNotFound.');
+    expect(broken).toContain('WrongTargetPort: Service a: ');
+    expect(await shop.kubectl('get', 'events')).not.toContain('FamilyNotOn');
   });
 
   test('a policy applies to the proxies', async () => {

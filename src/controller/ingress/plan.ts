@@ -13,6 +13,7 @@ import type { PodInfo } from '../../diagnosis/objects/pod';
 import { commandToOpen, mayAttach } from '../../model/npwg/attachment-access';
 import type { Store } from '../../kube/store';
 import type { Networks } from '../../model/api/pod-network';
+import type { Family } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { Problem } from '../../model/problem';
 import { attachmentNotFound } from '../problems';
@@ -66,9 +67,21 @@ export function planProxies(input: ProxyInput): ProxyPlan {
     ...[...new Set(ingresses.flatMap(secretsOf))].map((name) => draftSecretCopy(scope, name)),
     ...copies,
     ...draftReadyRoute(scope),
-    ...draftProxies(scope, group, { image, openshift, hasTls, links: backends.links }),
+    ...draftProxies(scope, group, {
+      image,
+      openshift,
+      hasTls,
+      family: onlyFamilyOf(input),
+      links: backends.links,
+    }),
   ];
   return { objects, problems };
+}
+
+function onlyFamilyOf({ attachments, attachment }: ProxyInput): Family | undefined {
+  const { ranges = [], unknownRanges = [] } = attachments.get(attachment)?.ipam ?? {};
+  const [only, other] = new Set([...ranges.map(({ family }) => family), ...unknownRanges]);
+  return other ? undefined : only;
 }
 
 /** Gathers the Services and links by which one group's proxies reach their backends. */

@@ -3,6 +3,7 @@ import type { ProxyGroup } from '../../diagnosis/ingress/placement';
 import type { Pod } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { Annotation, CLASS_PREFIX, INGRESS_PROXY_ROLE, Label, PROXY_NAME } from '../../model/api/names';
+import type { Family } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { proxyObject, type ProxyObject, type ProxyScope } from './drafts';
 import { DRAIN_SECONDS, LINGER_SECONDS, ProxyPort, traefikArguments } from './traefik';
@@ -18,6 +19,8 @@ export interface ProxyOptions {
   /** The first is on the claim's network. */
   readonly links: readonly [ProxyLink, ...ProxyLink[]];
   readonly hasTls: boolean;
+  /** The only one that the claim's network has, if that is known. */
+  readonly family?: Family;
   /** It gives each namespace's pods a user of its own choice, and refuses a pod that names another. */
   readonly openshift?: boolean;
 }
@@ -72,7 +75,7 @@ export function draftProxies(scope: ProxyScope, group: ProxyGroup, options: Prox
 function draftService(
   scope: ProxyScope,
   { claim, balancerClass }: ProxyGroup,
-  { links, hasTls }: ProxyOptions,
+  { links, hasTls, family }: ProxyOptions,
 ): ProxyObject {
   const annotations = {
     [Annotation.ServiceNetwork]: links[0].attachment,
@@ -90,7 +93,9 @@ function draftService(
         allocateLoadBalancerNodePorts: false,
         // So that the proxies see their clients' addresses.
         externalTrafficPolicy: 'Local',
-        ipFamilyPolicy: 'PreferDualStack',
+        // With a family that the network lacks, each pod on it would be warned of a ClusterIP that it can't reach.
+        ipFamilyPolicy: family ? 'SingleStack' : 'PreferDualStack',
+        ipFamilies: family && [family],
         ports: [
           { name: 'http', protocol: 'TCP', port: 80, targetPort: ProxyPort.Web },
           ...(hasTls ? [{ name: 'https', protocol: 'TCP', port: 443, targetPort: ProxyPort.WebSecure }] : []),

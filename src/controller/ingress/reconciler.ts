@@ -12,7 +12,7 @@ import { INGRESS_PROXY_ROLE } from '../../model/api/names';
 import type { Problem } from '../../model/problem';
 import type { BalancerContext } from '../caches/balancer-caches';
 import { attachmentOf } from '../caches/custom-resources';
-import { classNotFound } from '../problems';
+import { attachmentNotFound, classNotFound } from '../problems';
 import { WarningEvents } from '../warning-events';
 import { IngressCaches } from './caches';
 import { groupIngresses, type Grouping } from './groups';
@@ -109,16 +109,19 @@ export class IngressReconciler {
     const { namespace, roleUid, problems, writes } = round;
     const { caches, balancing } = this.context;
     const ofClass = balancing.classes.get(group.balancerClass);
-    if (!ofClass) {
+    const attachment = ofClass && attachmentOf(ofClass);
+    // The attachment decides the first family of the proxies' Service, which can't be changed later.
+    if (!attachment || !caches.attachments.get(attachment)) {
+      const problem = attachment ? attachmentNotFound(attachment) : classNotFound(group.balancerClass);
       writes.leave(group.name);
-      for (const ingress of ingresses) problems.get(ingress)?.push(classNotFound(group.balancerClass));
+      for (const ingress of ingresses) problems.get(ingress)?.push(problem);
       return;
     }
     const plan = planProxies({
       ...this.options,
       scope: { namespace, group: group.name, roleUid },
       group,
-      attachment: attachmentOf(ofClass),
+      attachment,
       ingresses,
       networks: caches.networks,
       globalNamespaces: caches.agentLeases.values().find((lease) => lease.globalNamespaces)?.globalNamespaces,

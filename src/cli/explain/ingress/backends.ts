@@ -2,12 +2,18 @@
 import { resolveBackend, unsupportedAnnotations } from '../../../diagnosis/ingress/backends';
 import { trimBackendService, type IngressBackend } from '../../../diagnosis/ingress/objects';
 import { keyOf, type Service } from '../../../kube/objects';
+import type { Problem } from '../../../model/problem';
 import { error, withSeverity, type ProblemOrUnchecked } from '../../check';
 import type { ClusterFacts } from '../../cluster/facts';
 import type { IngressFacts } from '../../cluster/ingresses';
 import type { PodFacts } from '../../cluster/pods';
 import { explain } from '../judge';
 import type { PathBackend } from '../paths';
+
+/** The proxies use neither DNS nor the pods' primary addresses. */
+const NOT_FOR_PROXIES = ['PrimaryAddressesPublished', 'MixedDNSAnswers'];
+/** The Ingress's last step stands for these, which only a request can check. */
+const PART_OF_REQUESTS = ['DNS', 'Listeners', 'Underlay', 'Firewalls', 'Changes'];
 
 export interface BackendReport {
   /** As `name:port`. */
@@ -68,11 +74,18 @@ function onSecondaryNetwork(
     .filter((path) => path.protocol !== 'UDP' && (path.port ?? port) === port)
     .flatMap((path) => path.backends);
   const { name } = service.metadata;
+  const ofService = (problem: Problem): Problem => ({
+    ...problem,
+    cause: `Service ${name}: ${problem.cause}`,
+  });
   return {
     report: { network, backends },
     results: failure
-      ? [withSeverity('error', { ...failure, cause: `Service ${name}: ${failure.cause}` })]
-      : steps.flatMap((step) => (step.name === 'Policies' || step.name === 'Agent' ? step.unchecked : [])),
+      ? [withSeverity('error', ofService(failure))]
+      : steps.flatMap((step) => [
+          ...step.problems.filter(({ reason }) => !NOT_FOR_PROXIES.includes(reason)).map(ofService),
+          ...(PART_OF_REQUESTS.includes(step.name) ? [] : step.unchecked),
+        ]),
   };
 }
 
