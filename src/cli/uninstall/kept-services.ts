@@ -5,7 +5,9 @@ import { quote } from '../../model/problem';
 import { classNameOf } from '../../model/service/exposure';
 import { count } from '../output/words';
 
-export function describeKeptServices(services: readonly Service[]): string[] {
+export function describeKeptServices(labelled: readonly Service[]): string[] {
+  // Those that the controller made for Ingresses go with it.
+  const services = labelled.filter(({ metadata }) => !metadata.labels?.[Label.IngressProxy]);
   if (services.length === 0) return [];
   return [
     '',
