@@ -19,7 +19,8 @@ function project(name, options = {}) {
 
 module.exports = {
   testTimeout: 120_000 * Number(process.env.BYWAY_SLOWDOWN ?? 1),
-  maxWorkers: 2,
+  // Most files wait for a daemon or a timer for much of their time, so two would leave two cores idle.
+  maxWorkers: 3,
   testSequencer: '<rootDir>/test/support/sequencer.js',
   projects: [
     project('unit'), // No root, no set-up.

@@ -11,8 +11,6 @@ import { hasDeadLink, isHealthy, isStaying, membersOf, type ObservedGateway } fr
 export interface BalancerHealth {
   readonly gateways: readonly ObservedGateway[];
   readonly holder?: ObservedGateway;
-  /** What keeps pods from being made. */
-  readonly creationProblem?: Problem;
 }
 
 export const NO_ROUTER_ID = {
@@ -86,12 +84,12 @@ export function overcommitted(
 export function balancerStatus(
   balancer: CachedBalancer,
   ofClass: CachedClass | undefined,
-  { gateways, holder, creationProblem }: BalancerHealth,
+  { gateways, holder }: BalancerHealth,
+  problem: Problem | undefined,
 ): StatusUpdate<LoadBalancer> {
   const members = membersOf(gateways);
-  const [inService] = problemsInService(balancer, gateways);
   // Without a session no gateway is Ready, and the session's problem says why.
-  const shortage = creationProblem ?? inService ?? shortageOf(gateways, ofClass?.spec.gateway.replicas ?? 1);
+  const shortage = problem ?? shortageOf(gateways, ofClass?.spec.gateway.replicas ?? 1);
   const degraded = trueUnless('Degraded', 'AllGatewaysReady', shortage ?? overcommitted(balancer, ofClass));
   const isServing = activeMembers({ members, active: holder?.pod.name }).length > 0;
   const phase = isServing ? 'Ready' : 'Pending';

@@ -101,18 +101,19 @@ export class GatewaysReconciler {
       creationProblem = refusal && { ...refusal, cause: withoutGatewayNames(refusal.cause, balancer) };
       throw error;
     } finally {
+      const inService = problemsInService(balancer, health.gateways);
       const problems = [
         creationProblem,
         overcommitted(balancer, ofClass),
         gatewayLinkLost(health.gateways),
-        ...problemsInService(balancer, health.gateways),
+        ...inService,
       ];
       this.#warnings.set(name, balancer, problems);
       const latest = balancers.get(name);
       if (latest?.uid === balancer.uid)
         await this.#writer.update(
           latest,
-          balancerStatus(latest, ofClass, { ...health, creationProblem }),
+          balancerStatus(latest, ofClass, health, creationProblem ?? inService[0]),
           signal,
         );
     }

@@ -51,7 +51,7 @@ export class Publisher {
   }
 
   send(message: ReplicationMessage): void {
-    write([...this.#subscribers.values()], message);
+    if (this.hasSubscribers) write([...this.#subscribers.values()], message);
   }
 
   close(): void {
