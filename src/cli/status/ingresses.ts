@@ -1,14 +1,11 @@
 import type { Problem } from '../../model/problem';
-import { explainIngresses } from '../explain/ingress/judge';
+import { explainIngresses, type IngressExplanation } from '../explain/ingress/judge';
 import type { StatusFacts } from './gather';
 
-export interface IngressReport {
-  readonly namespace: string;
-  readonly name: string;
-  readonly className?: string;
-  readonly hosts: readonly string[];
-  readonly addresses: readonly string[];
-  readonly claim?: string;
+export interface IngressReport extends Pick<
+  IngressExplanation,
+  'namespace' | 'name' | 'className' | 'hosts' | 'addresses' | 'claim'
+> {
   readonly balancer?: string;
   readonly readyProxies: number;
   readonly proxies: number;

@@ -30,7 +30,7 @@ export function draftBackendService(
   backend: BackendPort,
   way: BackendWay,
 ): ProxyObject | undefined {
-  const { service, port } = backend;
+  const { service } = backend;
   const { intent, spec } = service;
   const scheme = schemeOf(backend);
   const annotations = { ...service.traefikAnnotations, ...(scheme && { [SCHEME]: scheme }) };
