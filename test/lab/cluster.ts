@@ -36,6 +36,7 @@ export function findCluster(): Cluster | undefined {
 export class Cluster extends ControlPlane {
   readonly nodes = NODE_INDEXES.map((index) => new ClusterNode(this, index));
   readonly dns = new Daemon(this.site, 'coredns');
+  #hadOutage = false;
 
   async bootAll(kubeProxy: boolean): Promise<void> {
     await Promise.all([
@@ -61,6 +62,18 @@ export class Cluster extends ControlPlane {
         return isReady(object) && !object.spec.taints;
       });
     }
+  }
+
+  override stopApiServer(): Promise<void> {
+    this.#hadOutage = true;
+    return super.stopApiServer();
+  }
+
+  /** A kubelet's back-off grows over outages that are under two minutes apart, until it misses new pods for over a minute. */
+  async resetKubeletsAfterOutage(): Promise<void> {
+    if (!this.#hadOutage) return;
+    this.#hadOutage = false;
+    await Promise.all(this.nodes.map(({ kubelet }) => kubelet.restart()));
   }
 
   async #startKubeProxy(): Promise<void> {

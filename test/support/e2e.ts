@@ -15,7 +15,10 @@ export function useCluster(): {
   if (cluster === undefined)
     throw new Error("no test cluster is running: this file belongs in jest's e2e project");
   const tenants: Tenant[] = [];
-  afterAll(() => Promise.all(tenants.map((tenant) => tenant.remove())));
+  afterAll(async () => {
+    await Promise.all(tenants.map((tenant) => tenant.remove()));
+    await cluster.resetKubeletsAfterOutage();
+  });
   return {
     cluster,
     byway: new BywayProcesses(cluster),
