@@ -253,7 +253,7 @@ describeWithTool('traefik', 'Ingresses', () => {
     expect(stdout).toMatch(new RegExp(`^shop +shop.example +${address} +\\S+ +2/2 +shop:80 +Ready$`, 'm'));
     const broken = (await cli('explain', 'ingress/shop/same')).stdout;
     expect(broken).toContain('Broken at step "Certificates": SecretNotFound.');
-    expect(broken).toContain('WrongTargetPort: Service a: ');
+    expect((await cli('explain', 'ingress/shop/kinds')).stdout).toContain('WrongTargetPort: Service a: ');
     expect(await shop.kubectl('get', 'events')).not.toContain('FamilyNotOn');
   });
 
