@@ -16,6 +16,9 @@ placement: auto
 # auto, nftables or iptables.
 backend: auto
 
+# Keeps new connections from backends that stop answering ARP or NDP. It shortens the neighbour timers of pods' secondary links.
+avoidDeadBackends: true
+
 # The node's directories. presets/ has those of k3s, RKE2, OpenShift and Talos.
 paths:
   cniBinDir: /opt/cni/bin

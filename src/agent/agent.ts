@@ -32,6 +32,7 @@ import { PolicyEnforcement } from './policy/enforcement';
 import { PolicyCache } from './policy/policy-cache';
 import { StaleConditions } from './policy/stale-conditions';
 import { findPolicySupport } from './policy/support';
+import { ReachabilityMonitor } from './reachability/monitor';
 import { checkSocketPath, PluginSocket } from './socket/server';
 import { stateLayoutOf } from './state-path';
 import { BalancerCache } from './view/balancer-cache';
@@ -45,6 +46,7 @@ export interface AgentOptions extends InstallationOptions {
   readonly hostNetwork: readonly HostLink[];
   /** The first of these that works is used. */
   readonly dataplanes: readonly DataplaneName[];
+  readonly avoidDeadBackends: boolean;
 }
 
 /** Stopping it changes nothing in any pod. */
@@ -62,7 +64,7 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
     // What an earlier agent wrote has the backends in the order that the pods have.
     const inherited = (): Snapshot => new Snapshot(layout);
     const serviceCache = new ServiceCache(daemon, caches, nodeName, inherited);
-    const balancers = new BalancerCache(caches, serviceCache, nodeName, inherited);
+    const balancers = new BalancerCache(caches, serviceCache, inherited);
     const policies = new PolicyCache(
       daemon,
       caches,
@@ -127,6 +129,7 @@ async function serve(
     new DefaultNetworkWarnings(context, installation),
     { run: followBalancers(context, sandboxManager) },
     new GatewayManager(context, sandboxManager, leaseWriter),
+    ...(options.avoidDeadBackends ? [new ReachabilityMonitor(context, sandboxManager, leaseWriter)] : []),
   ];
 
   const onceSynced: Loop = async (running) => {

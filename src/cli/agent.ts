@@ -20,6 +20,7 @@ const DATAPLANES = {
 interface AgentFlags extends DaemonFlags, InstallSettings {
   readonly nodeName: string;
   readonly install?: true;
+  readonly avoidDeadBackends: boolean;
   readonly hostNetwork: readonly HostLink[];
   readonly backend: keyof typeof DATAPLANES;
 }
@@ -34,6 +35,10 @@ export function addAgentCommand(program: Command, host: Host): void {
       "serve this network's Services to the host itself (repeatable)",
       moreHostLinks,
       [],
+    )
+    .option(
+      '--no-avoid-dead-backends',
+      "go on using backends that don't answer, and leave pods' ARP timers alone",
     )
     .addOption(
       new Option('--backend <name>', 'the kind of rules to write')

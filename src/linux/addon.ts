@@ -14,6 +14,9 @@ export interface Syscalls {
   send(fd: number, flags: number, bytes: Buffer): number;
   recv(fd: number, flags: number, bytes: Buffer): number;
   connect(fd: number, address: Buffer): number;
+  bind(fd: number, address: Buffer): number;
+  /** `setsockopt` with `SO_ATTACH_FILTER`. */
+  attach_filter(fd: number, instructions: Buffer): number;
   pipe2(flags: number, fds: Buffer): number;
   /** `fcntl` with `F_SETFL`. */
   setfl(fd: number, flags: number): number;

@@ -27,6 +27,7 @@ export class Netns {
   #route: NetlinkSocket | undefined;
   #netfilter: NetlinkSocket | undefined;
   #linkNotifications: LinkNotifications | undefined;
+  readonly #closeHandlers: (() => void)[] = [];
   #closed = false;
 
   private constructor(
@@ -108,6 +109,11 @@ export class Netns {
     return (this.#linkNotifications ??= this.inside(() => new LinkNotifications()));
   }
 
+  /** For whatever else would keep the namespace alive. */
+  onClose(handler: () => void): void {
+    this.#closeHandlers.push(handler);
+  }
+
   /** Runs synchronous work in the namespace. A socket or a child process made there stays there. */
   inside<T>(work: () => T): T {
     // The descriptor's number may by now belong to another pod's namespace.
@@ -128,6 +134,7 @@ export class Netns {
     const sockets = [this.#route, this.#netfilter].filter((socket) => socket !== undefined);
     this.#route = this.#netfilter = undefined;
     this.#linkNotifications?.close();
+    for (const handler of this.#closeHandlers) handler();
     closeSync(this.fd);
     await Promise.all(sockets.map((socket) => socket.close()));
   }

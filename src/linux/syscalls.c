@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <node_api.h>
 #include <poll.h>
 #include <sched.h>
@@ -85,6 +86,11 @@ static int spawn(const struct arguments *a) {
   return error ? fail(error) : pid;
 }
 
+static int attach_filter(const struct arguments *a) {
+  struct sock_fprog program = {a->length / sizeof(struct sock_filter), a->bytes};
+  return setsockopt(a->integer[0], SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program);
+}
+
 #define SYSCALL(name, integers, buffer, call)                           \
   static napi_value js_##name(napi_env env, napi_callback_info info) {  \
     struct arguments a = {0};                                           \
@@ -104,6 +110,8 @@ SYSCALL(getsockopt, 3, true, getsockopt(a.integer[0], a.integer[1], a.integer[2]
 SYSCALL(send, 2, true, send(a.integer[0], a.bytes, a.length, a.integer[1]))
 SYSCALL(recv, 2, true, recv(a.integer[0], a.bytes, a.length, a.integer[1]))
 SYSCALL(connect, 1, true, connect(a.integer[0], a.bytes, a.length))
+SYSCALL(bind, 1, true, bind(a.integer[0], a.bytes, a.length))
+SYSCALL(attach_filter, 1, true, attach_filter(&a))
 SYSCALL(pipe2, 1, true, a.length < 2 * sizeof(int) ? fail(EFAULT) : pipe2(a.bytes, a.integer[0]))
 SYSCALL(setfl, 2, false, fcntl(a.integer[0], F_SETFL, a.integer[1]))
 SYSCALL(read, 1, true, read(a.integer[0], a.bytes, a.length))
@@ -121,7 +129,7 @@ NAPI_MODULE_INIT() {
       EXPORT(getsockopt), EXPORT(send),  EXPORT(recv),    EXPORT(connect),
       EXPORT(pipe2),      EXPORT(setfl), EXPORT(read),    EXPORT(write),
       EXPORT(poll),       EXPORT(spawn), EXPORT(waitpid), EXPORT(kill),
-      EXPORT(unshare),
+      EXPORT(unshare),    EXPORT(bind),  EXPORT(attach_filter),
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   return exports;

@@ -76,6 +76,20 @@ test("while a node's link is down its backend is left out, and its gateway is re
   expect(await gatewayOn('n1')).toBe(kept);
 });
 
+test('pods and gateways avoid a backend that falls silent with its link up', async () => {
+  const frames = 'chain frames { type filter hook ingress device net1 priority 0; policy drop; }';
+  await backends[1].run(['nft', `table netdev silence { ${frames}; }`]);
+  try {
+    const survivor = [await backends[0].address()];
+    await untilReaches(host, outside, survivor);
+    await untilReaches(client, inside, survivor);
+  } finally {
+    await backends[1].run(['nft', 'delete table netdev silence']);
+  }
+  await untilReaches(host, outside, await addressesOf(backends));
+  await untilReaches(client, inside, await addressesOf(backends));
+});
+
 test('a gateway whose link is deleted is replaced by one that works', async () => {
   const { active, members } = await status();
   const holder = await gatewayPods.pod(active);

@@ -2,13 +2,16 @@
 import assert from 'node:assert/strict';
 import { decodeFlow } from '../../src/linux/conntrack';
 import { decodeEntry } from '../../src/linux/conntrack-entries';
+import { decodeNeighbour } from '../../src/linux/neighbours/cache';
+import { addressInAnswer } from '../../src/linux/neighbours/frames';
+import { decodeNeighbourTimers } from '../../src/linux/neighbours/timers';
 import { Attributes, MalformedMessage, readMessages } from '../../src/linux/netlink/reader';
 import { encode } from '../../src/linux/netlink/writer';
 import { decodeAddress, decodeLink } from '../../src/linux/rtnetlink/links';
 import { decodeRoute, routeDecoder } from '../../src/linux/rtnetlink/routes';
 import { decodeMarkRule } from '../../src/linux/rtnetlink/routing-rules';
 import { decodeClass } from '../../src/linux/rtnetlink/traffic-control';
-import { isAddress } from '../../src/model/net/address';
+import { FAMILIES, familyOf, isAddress } from '../../src/model/net/address';
 import { parseListing } from '../../src/proxy/iptables/listing';
 import { chainText, describeRule } from '../../src/proxy/nftables/digest-text';
 import { decodeElements } from '../../src/proxy/nftables/kernel-digest';
@@ -80,6 +83,26 @@ export const KERNEL_TARGETS = {
   'netlink-rule': ofBody(
     [body('020000000000000100000000', { 6: ONE, 10: ONE, 15: ONE, 16: ONE, 21: '01' })],
     decodeMarkRule,
+  ),
+  'netlink-neighbour': ofBody(
+    [body(`02000000${ONE}20000000`, { 1: V4 }), body(`0a000000${ONE}02008000`, { 1: V6 })],
+    decodeNeighbour,
+    ({ address }) => assert(isAddress(address)),
+  ),
+  'netlink-timers': ofBody(
+    [body('02000000', { 6: { 1: ONE, 4: `${ONE}00000000`, 10: ONE } })],
+    decodeNeighbourTimers,
+    ([, timers]) => assert(Object.values(timers).every(Number.isInteger)),
+  ),
+  'neighbour-answer': ofBody(
+    [Buffer.alloc(42, 1), Buffer.alloc(86, 1)],
+    (frame) => FAMILIES.map((family) => [family, addressInAnswer(frame, family)] as const),
+    (answers) =>
+      assert(
+        answers.every(
+          ([family, address]) => !address || (isAddress(address) && familyOf(address) === family),
+        ),
+      ),
   ),
   'netlink-class': ofBody(
     [{}, { 6: ONE + ONE }].map((rate) =>

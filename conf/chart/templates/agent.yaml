@@ -41,6 +41,9 @@ spec:
             - --metrics-address=[$(NODE_ADDRESS)]:{{ .Values.agent.port }}
             - --log-level={{ .Values.logLevel }}
             - --backend={{ .Values.backend }}
+            {{- if not .Values.avoidDeadBackends }}
+            - --no-avoid-dead-backends
+            {{- end }}
             - --install
             - --placement={{ .Values.placement }}
             {{- with .Values.pluginConfig }}

@@ -39,6 +39,7 @@ export class SandboxManager {
   readonly #failures = new Map<string, string>();
   readonly #changedAtMs = new Map<string, number>();
   readonly #handlers: SandboxChangeHandler[] = [];
+  readonly #syncHandlers: ((sandbox: Sandbox) => void)[] = [];
   readonly #auditHooks: AuditHook[] = [];
   readonly #addHooks: AddHook[] = [];
   readonly #updates: WorkQueue;
@@ -101,6 +102,11 @@ export class SandboxManager {
   /** Called when a sync finds other records, another gateway state or another status than the last, or finds the namespace gone. */
   onChange(handler: SandboxChangeHandler): void {
     this.#handlers.push(handler);
+  }
+
+  /** Called after every sync. */
+  onSync(handler: (sandbox: Sandbox) => void): void {
+    this.#syncHandlers.push(handler);
   }
 
   onAudit(hook: AuditHook): void {
@@ -238,6 +244,7 @@ export class SandboxManager {
       const gone = result?.outcome === 'gone';
       const changed = stateOf().some((part, at) => part !== before[at]);
       if (changed || gone) for (const handler of this.#handlers) handler(sandbox, gone, records);
+      for (const handler of this.#syncHandlers) handler(sandbox);
       if (audit || sandbox.links !== links || sandbox.records !== records)
         this.#scheduleAudit(sandbox, audit);
     }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../../linux/netns';
 import { gatewayPodOf, policySelectionOf } from '../../proxy/desired-state';
-import { attachedNetworks, interfacesOf } from '../../proxy/links/networks';
+import { type AttachedNetwork, attachedNetworks, interfacesOf } from '../../proxy/links/networks';
 import { readTopology, type Topology, withoutVipRoutes } from '../../proxy/links/topology';
 import { isSettling } from '../../proxy/links/uplink';
 import { planPolicy } from '../../proxy/policy/plan';
@@ -46,7 +46,7 @@ export class Sandbox {
   /** As last read. Absent until a record is ready. */
   links: Topology | undefined;
   /** The networks that it was last planned for. */
-  networks: readonly string[] = [];
+  attached: readonly AttachedNetwork[] = [];
   /** Duplicate address detection is under way, so there will soon be more to install. */
   isSettling = false;
   /** The groups of peers that it was last planned for. Absent while it has no policy's rules. */
@@ -123,6 +123,10 @@ export class Sandbox {
     }
   }
 
+  get networks(): string[] {
+    return this.attached.map(({ key }) => key);
+  }
+
   /** Open from a sync until the pod goes. Not to be kept across an `await`. */
   get netns(): Netns | undefined {
     return this.#netns;
@@ -155,7 +159,7 @@ export class Sandbox {
     if (sameNamespace && next.some(({ phase }) => phase === 'ready')) return;
     this.#programmer = new Programmer(this.context.dataplane);
     this.links = undefined;
-    this.networks = [];
+    this.attached = [];
     await this.#close();
   }
 
@@ -170,9 +174,8 @@ export class Sandbox {
       if (this.links === undefined || !isDeepStrictEqual(present, this.links)) this.links = present;
     }
     const { links } = this;
-    const networks = attachedNetworks(records, links, view);
-    this.networks = networks.map(({ key }) => key);
-    this.isSettling = isSettling(links, interfacesOf(networks));
+    this.attached = attachedNetworks(records, links, view);
+    this.isSettling = isSettling(links, interfacesOf(this.attached));
     this.#notePolicies(links);
 
     // Before anything is awaited, so that it is the one whose config gets applied.

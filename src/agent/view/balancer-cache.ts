@@ -31,7 +31,6 @@ export class BalancerCache {
   constructor(
     private readonly caches: AgentCaches,
     private readonly serviceCache: ServiceCache,
-    private readonly nodeName: string,
     private readonly openSnapshot: () => Snapshot,
   ) {
     this.#store = caches.balancers;
@@ -41,6 +40,7 @@ export class BalancerCache {
     };
     this.#store.onChange(() => this.#changed());
     serviceCache.onChange(({ refusals }) => touch(...refusals));
+    serviceCache.unreachable.onChange((services) => touch(...services));
     caches.nodes.onChange(() => this.#changed());
     caches.attachments.onChange(() => this.#changed());
     caches.services.onChange((_before, _after, key) => touch(key));
@@ -59,7 +59,7 @@ export class BalancerCache {
       if (member === undefined) continue;
       const known = this.#gateways.get(member.uid);
       if (known?.isCurrent) return known.gateway;
-      const node = { name: this.nodeName, zone: this.caches.nodes.get(this.nodeName)?.zone };
+      const node = this.serviceCache.nodeOn(this.serviceCache.networkOf(balancer.network));
       const previous = known?.gateway.config ?? this.#inherited(pod);
       const gateway = resolveGateway(
         balancer,

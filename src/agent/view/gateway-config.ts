@@ -96,7 +96,7 @@ function gatewayPorts(
     return own ? { ...own, port } : [];
   });
   // A client must find its backend at every gateway, wherever that runs.
-  const place = spec.affinitySeconds ? { name: '' } : node;
+  const place = spec.affinitySeconds ? { name: '', unreachable: node.unreachable } : node;
   const inputs = { family, slices: slicesInUse(spec, [...slices]), node: place, previous };
   // `internalTrafficPolicy` is not for these clients, and a gateway reaches every node's pods alike.
   return resolvePorts({ ...spec, local: false }, ports, inputs).map((port) => ({

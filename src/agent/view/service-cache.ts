@@ -7,6 +7,7 @@ import { Label } from '../../model/api/names';
 import { Networks } from '../../model/api/pod-network';
 import { type AttachmentName, splitAttachmentName } from '../../model/npwg/attachment-name';
 import { LimitTracker } from '../../model/service/limit-tracker';
+import type { NodeLocation } from '../../proxy/services/choose-backends';
 import type { Slice } from '../../proxy/services/endpoint-slices';
 import { resolveService, type ServiceSpec, sizeOf } from '../../proxy/services/resolve';
 import type { ProxiedService } from '../../proxy/services/service';
@@ -15,6 +16,7 @@ import type { Balancer } from './balancer';
 import type { AgentCaches } from './caches';
 import { isLarge, type ServiceChange } from './large-change';
 import { outsidePortsOn } from './outside-addresses';
+import { UnreachableBackends } from './unreachable-backends';
 
 export interface ServiceCacheChange {
   /** The networks whose Services changed. */
@@ -39,6 +41,7 @@ const NO_SERVICES: readonly ProxiedService[] = [];
 /** Each network's Services as this node sees them. One Service's change costs only that Service's work. */
 export class ServiceCache {
   readonly slicesByService: Index<Slice>;
+  readonly unreachable = new UnreachableBackends();
   readonly #balancersByService: Index<Balancer>;
   readonly #limits = new LimitTracker();
   /** What an earlier agent wrote, by network, until the first refresh has ended. */
@@ -60,6 +63,7 @@ export class ServiceCache {
     private readonly nodeName: string,
     private readonly openSnapshot: () => Snapshot,
   ) {
+    this.unreachable.onChange((services) => services.forEach((key) => this.#mark(key)));
     this.#queue = new WorkQueue(daemon, { name: 'services', concurrency: 1 });
     this.slicesByService = caches.slices.index(({ service }) => [service]);
     this.#balancersByService = caches.balancers.index((balancer) => [...outsidePortsOn(balancer).keys()]);
@@ -102,6 +106,12 @@ export class ServiceCache {
   /** The same array until one of them changes. */
   servicesOn(network: string): readonly ProxiedService[] {
     return this.#lists.get(network) ?? NO_SERVICES;
+  }
+
+  /** This node, as a client of that network's Services. */
+  nodeOn(network: string): NodeLocation {
+    const { nodeName: name } = this;
+    return { name, zone: this.caches.nodes.get(name)?.zone, unreachable: this.unreachable.on(network) };
   }
 
   isDmz(namespace: string): boolean {
@@ -206,7 +216,7 @@ export class ServiceCache {
     }
     if (spec === undefined || network === undefined) return;
 
-    const node = { name: this.nodeName, zone: this.caches.nodes.get(this.nodeName)?.zone };
+    const node = this.nodeOn(network);
     const members = this.#members.get(network) ?? new Map<string, ProxiedService>();
     const previous = members.get(key) ?? this.#inheritedOn(network)?.get(key);
     const resolved = this.isRefused(spec)

@@ -6,6 +6,7 @@ import {
   CONTROLLER_PROBLEM,
   globalNamespacesIn,
   missingParentsIn,
+  unreachableIn,
   warningsIn,
 } from '../../model/api/agent-lease';
 import { parseGatewayReports, type GatewayReport } from '../../model/api/gateway-report';
@@ -43,6 +44,8 @@ export interface AgentState {
   readonly missingParents?: readonly string[];
   /** Absent where Byway attaches no pods, or does so without isolation. */
   readonly globalNamespaces?: readonly string[];
+  /** The backends that don't answer its pods. */
+  readonly unreachable?: readonly { readonly network: string; readonly address: string }[];
   readonly gateways?: readonly GatewayReport[];
 }
 
@@ -109,6 +112,7 @@ function readAgent(lease: Lease, nowMs: number): AgentState {
     warnings: warningsIn(annotations),
     missingParents: missingParentsIn(annotations),
     globalNamespaces: globalNamespacesIn(annotations),
+    unreachable: unreachableIn(annotations),
     gateways: gateways.length > 0 ? gateways : undefined,
   };
 }

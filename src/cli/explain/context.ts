@@ -5,7 +5,7 @@ import {
   type DesiredEndpoint,
 } from '../../diagnosis/desired-endpoints';
 import { keyOf, type EndpointSlice, type Service, type SliceEndpoint } from '../../kube/objects';
-import { FAMILIES } from '../../model/net/address';
+import { type Address, FAMILIES, parseAddresses } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { ServedIntent } from '../../model/service/intent';
 import { slicesInUse } from '../../model/service/slices-in-use';
@@ -108,4 +108,13 @@ function withEndpoints(object: EndpointSlice): UsedSlice[] {
   // The server writes an empty list as null.
   const endpoints = Array.isArray(object.endpoints) ? object.endpoints : [];
   return slice ? [{ ...slice, endpoints }] : [];
+}
+
+/** The backends on the Service's network that the node's agent finds not to answer. */
+export function unreachableFrom({ facts, intent }: ExplainContext, node: string): Set<Address> {
+  const own = facts.networks.keyOf(intent.attachment);
+  const reported = facts.daemons?.byNode.get(node)?.unreachable ?? [];
+  return new Set(
+    parseAddresses(reported.flatMap(({ network, address }) => (network === own ? address : []))),
+  );
 }

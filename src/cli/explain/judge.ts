@@ -13,6 +13,7 @@ import { checkGateways, checkOutsideRoute } from './steps/gateways';
 import { checkOutside, reportPortals, type PortalReport } from './steps/outside';
 import { pathsOf, type Path } from './paths';
 import { checkPods, checkReadiness, checkSelector, checkTargetPorts } from './steps/pods';
+import { checkReachability } from './steps/reachability';
 import { checkRoute } from './steps/route';
 import { checkNetwork, checkPort, checkService, checkUnserved } from './steps/service';
 import { addressesOn, clientLinks, type ExplainRequest, type ExplainContext, contextOf } from './context';
@@ -93,6 +94,7 @@ function stepsOf(
     ...[checkClientLink, checkVisibility, checkPort, ...backends].map((step) => step(context)),
     checkRoute(context, paths),
     checkBackendLinks(context, used),
+    checkReachability(context, paths),
     inside?.step,
     checkOutside(context, waysIn),
     checkGateways(context, waysIn),

@@ -4,7 +4,7 @@ import type { NamedPort } from '../../model/net/protocol';
 import { resolvePorts } from '../../proxy/services/choose-backends';
 import { readServiceSpec } from '../../proxy/services/resolve';
 import { unpackEndpoints } from '../../proxy/services/service';
-import type { ExplainContext, UsedSlice } from './context';
+import { unreachableFrom, type ExplainContext, type UsedSlice } from './context';
 import { askedPorts } from './steps/service';
 
 export interface PathBackend {
@@ -35,7 +35,7 @@ export function pathsOf(context: ExplainContext): Path[] {
   const spec = readServiceSpec(service);
   if (!spec) return headlessPaths(context);
   const name = client?.nodeName ?? '';
-  const node = { name, zone: facts.nodes?.get(name)?.zone };
+  const node = { name, zone: facts.nodes?.get(name)?.zone, unreachable: unreachableFrom(context, name) };
   const asked = new Set(askedPorts(context).map((port) => port.name ?? ''));
   const slices = facts.limits?.refusalOf(spec.namespace, spec.name) ? [] : context.slices;
   const ports = spec.ports.filter((port) => asked.has(port.name));

@@ -1,13 +1,11 @@
 import { closeSync } from 'node:fs';
 import { syscalls } from '../addon';
 import { checked } from '../errno';
+import { areReadable } from '../poll';
 import { MESSAGE_HEADER_BYTES } from './writer';
-import { EAGAIN, ENOBUFS, NETLINK_ROUTE, SOL_SOCKET, subscribe } from './socket';
+import { EAGAIN, ENOBUFS, NETLINK_ROUTE, SO_RCVBUF, SOL_SOCKET, subscribe } from './socket';
 
-const SO_RCVBUF = 8;
 const RTNLGRP = { LINK: 1, IPV4_IFADDR: 5, IPV6_IFADDR: 9 } as const;
-const POLLFD_BYTES = 8;
-const POLLIN = 0x1;
 /** In `ifinfomsg` and `ifaddrmsg` alike. */
 const INDEX_OFFSET = MESSAGE_HEADER_BYTES + 4;
 /** All the kernel memory that a pod can make us hold. An overflow costs only a look at every link. */
@@ -28,15 +26,9 @@ export class LinkNotifications {
     syscalls().setsockopt(this.#fd, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES);
   }
 
-  /** Says of each whether it has any to take. One system call, which doesn't wait. */
+  /** Says of each whether it has any to take. */
   static pending(all: readonly LinkNotifications[]): boolean[] {
-    const pollfds = Buffer.alloc(all.length * POLLFD_BYTES);
-    all.forEach((each, index) => {
-      pollfds.writeInt32LE(each.#fd ?? -1, index * POLLFD_BYTES);
-      pollfds.writeInt16LE(POLLIN, index * POLLFD_BYTES + 4);
-    });
-    syscalls().poll(0, pollfds);
-    return all.map((_, index) => pollfds.readInt16LE(index * POLLFD_BYTES + 6) !== 0);
+    return areReadable(all.map((each) => each.#fd));
   }
 
   /** Empties the queue, and gives the indexes of the links that changed, or `all` if some were lost. */

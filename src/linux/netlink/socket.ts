@@ -12,7 +12,9 @@ const AF_NETLINK = 16;
 const SOCK_RAW = 3;
 const SOCK_NONBLOCK = 0o4000;
 const SOCK_CLOEXEC = 0o2000000;
+export const RAW_SOCKET = SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC;
 export const SOL_SOCKET = 1;
+export const SO_RCVBUF = 8;
 const SO_SNDBUFFORCE = 32;
 const SO_NETNS_COOKIE = 71;
 const SOL_NETLINK = 270;
@@ -34,8 +36,7 @@ const DUMP_ATTEMPTS = 5;
 let sharedBuffer: Buffer | undefined;
 
 function openNetlink(protocol: number): number {
-  const type = SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC;
-  return checked('open a netlink socket', syscalls().socket(AF_NETLINK, type, protocol));
+  return checked('open a netlink socket', syscalls().socket(AF_NETLINK, RAW_SOCKET, protocol));
 }
 
 /** Opens a socket that hears these multicast groups, in the namespace that the thread is in. */

@@ -135,6 +135,11 @@ export class Writer {
     this.#view.setUint32(offset, value, HOST_ORDER);
   }
 
+  u64(type: number, value: number): void {
+    const offset = this.#attribute(type, 8);
+    this.#view.setBigUint64(offset, BigInt(value), HOST_ORDER);
+  }
+
   be16(type: number, value: number): void {
     const offset = this.#attribute(type, 2);
     this.#view.setUint16(offset, value);

@@ -50,6 +50,8 @@ export interface KernelLink {
   readonly up: boolean;
   /** The driver's own flag. The operational state follows it up to a second later, also on a new link. */
   readonly hasCarrier?: boolean;
+  /** It uses neither ARP nor neighbour discovery. */
+  readonly noArp?: true;
   /** The hardware address, as hex. */
   readonly mac: string | undefined;
   readonly altNames?: readonly string[];
@@ -140,6 +142,7 @@ export function decodeLink(body: Buffer): KernelLink {
     index: body.readInt32LE(4),
     up: (flags & IFF_UP) !== 0,
     hasCarrier: (flags & (IFF_LOWER_UP | IFF_DORMANT)) === IFF_LOWER_UP,
+    noArp: (flags & IFF_NOARP) !== 0 || undefined,
     mac: attributes.hex(IFLA.ADDRESS),
     altNames: attributes
       .nested(IFLA.PROP_LIST)

@@ -1,4 +1,5 @@
 /** Each agent renews a Lease in Byway's namespace, and reports on its node in the annotations. */
+import { type Address, formatAddress } from '../net/address';
 import { printable } from '../problem';
 import { stringsInJson } from '../typed-json';
 
@@ -32,7 +33,12 @@ export const AgentReport = {
   MissingParents: 'byway.dev/missing-parents',
   /** A JSON list of the global namespaces, where Byway attaches with namespace isolation. Otherwise absent. */
   Isolation: 'byway.dev/isolation',
+  /** A JSON list of the backends that don't answer the node's pods, each as `network address`. Absent without any. */
+  Unreachable: 'byway.dev/unreachable',
 } as const;
+
+/** Keeps the Lease far below the limit on annotations. */
+const MAX_UNREACHABLE = 256;
 
 /** On the controller's Lease: what keeps the leader from being current, as a sentence. Absent when nothing does. */
 export const CONTROLLER_PROBLEM = AgentReport.Problem;
@@ -56,6 +62,20 @@ export function missingParentsIn(annotations: Annotations): string[] | undefined
 /** Gives `undefined` for a node where Byway doesn't attach, or does so without isolation. */
 export function globalNamespacesIn(annotations: Annotations): string[] | undefined {
   return listIn(annotations[AgentReport.Isolation]);
+}
+
+export function formatUnreachable(byNetwork: ReadonlyMap<string, ReadonlySet<Address>>): string | undefined {
+  const all = [...byNetwork].flatMap(([network, addresses]) =>
+    [...addresses].map((address) => `${network} ${formatAddress(address)}`),
+  );
+  return all.length > 0 ? JSON.stringify(all.sort().slice(0, MAX_UNREACHABLE)) : undefined;
+}
+
+export function unreachableIn(annotations: Annotations): { network: string; address: string }[] | undefined {
+  return listIn(annotations[AgentReport.Unreachable])?.map((text) => {
+    const [network = '', address = ''] = text.split(' ');
+    return { network, address };
+  });
 }
 
 function listIn(text: string | undefined): string[] | undefined {

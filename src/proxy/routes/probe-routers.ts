@@ -1,5 +1,5 @@
 import type { Netns } from '../../linux/netns';
-import { isNeighbourKnown, probeNeighbour } from '../../linux/rtnetlink/neighbours';
+import { isNeighbourKnown, probeNeighbour } from '../../linux/neighbours/cache';
 import type { Address } from '../../model/net/address';
 import type { NetworkPlan } from '../section';
 

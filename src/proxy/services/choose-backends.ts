@@ -1,5 +1,5 @@
 /** Choosing each port's backends among a Service's endpoints, for clients on one node. Pure. */
-import type { Family } from '../../model/net/address';
+import type { Address, Family } from '../../model/net/address';
 import { type NamedPort, PROTOCOL_NUMBER } from '../../model/net/protocol';
 import { keepPositions } from './backend-order';
 import type { Slice, SliceBackend } from './endpoint-slices';
@@ -19,6 +19,8 @@ import { portAt } from './vip-index';
 export interface NodeLocation {
   readonly name: string;
   readonly zone?: string;
+  /** The backends on the Service's network that don't answer there. */
+  readonly unreachable?: ReadonlySet<Address>;
 }
 
 export interface TrafficPolicy {
@@ -125,13 +127,15 @@ function choose<T extends SliceBackend>(
   candidates: readonly T[],
   node: NodeLocation,
 ): BackendChoice<T> {
-  const chosen = local
-    ? usable(candidates.filter((candidate) => candidate.node === node.name))
-    : nearest(usable(candidates), node);
+  const answers = ({ address }: T): boolean => !node.unreachable?.has(address);
+  const allowed = usable(local ? candidates.filter((candidate) => candidate.node === node.name) : candidates);
+  // If none answers, the fault may as well be on this side.
+  const answering = allowed.some(answers) ? allowed.filter(answers) : allowed;
+  const chosen = local ? answering : nearest(answering, node);
   const picked = new Set(chosen);
   return {
     chosen,
-    draining: candidates.filter((candidate) => !picked.has(candidate)),
+    draining: candidates.filter((candidate) => !picked.has(candidate) && answers(candidate)),
     drop: chosen.length === 0 && usable(candidates).length > 0,
   };
 }

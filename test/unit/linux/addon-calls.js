@@ -36,6 +36,8 @@ const CALLS = {
   waitpid: [NO_PID, 0, Buffer.alloc(4)],
   kill: [NO_PID, 0],
   unshare: [-1],
+  bind: [-1, Buffer.alloc(20)],
+  attach_filter: [-1, Buffer.alloc(8)],
 };
 const ERRORS = {
   socket: 'EAFNOSUPPORT',
@@ -110,7 +112,7 @@ for (const [name, args] of Object.entries(CALLS)) {
 
 test('a file is neither a socket nor a namespace', (context) => {
   const fd = file(context);
-  for (const name of ['setsockopt', 'getsockopt', 'send', 'recv', 'connect']) {
+  for (const name of ['setsockopt', 'getsockopt', 'send', 'recv', 'connect', 'bind', 'attach_filter']) {
     assert.equal(addon[name](...CALLS[name].with(0, fd)), -errno.ENOTSOCK);
   }
   assert.equal(addon.setns(fd, CLONE_NEWNET), -errno.EINVAL);
@@ -178,6 +180,14 @@ test('connect takes only an address of the right size', (context) => {
   const fd = closing(context, addon.socket(AF_UNIX, SOCK_STREAM, 0));
   assert.equal(addon.connect(fd, exactly('\x01\0/absent')), -errno.ENOENT);
   assert.equal(addon.connect(fd, Buffer.alloc(1000)), -errno.EINVAL);
+});
+
+test('a filter discards messages, and the part of an instruction is ignored', (context) => {
+  const fd = netlink(context);
+  assert.equal(addon.attach_filter(fd, exactly('\x06\0\0')), -errno.EINVAL);
+  assert.equal(addon.attach_filter(fd, exactly('\x06\0\0\0\0\0\0\0\x06')), 0);
+  addon.send(fd, 0, NOOP);
+  assert.equal(addon.recv(fd, 0, Buffer.alloc(1)), -errno.EAGAIN);
 });
 
 test('a child gets its arguments, environment and descriptors, and no unfinished string', (context) => {

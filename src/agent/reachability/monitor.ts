@@ -1,0 +1,145 @@
+import { randomInt } from 'node:crypto';
+import type { Counter } from 'prom-client';
+import { pause } from '../../kube/loops';
+import { NeighbourFailures } from '../../linux/neighbours/failures';
+import type { Netns } from '../../linux/netns';
+import { AgentReport, formatUnreachable } from '../../model/api/agent-lease';
+import { describeError } from '../../model/errors';
+import { familyOf, formatAddress } from '../../model/net/address';
+import type { AgentContext } from '../context';
+import type { LeaseWriter } from '../lease';
+import type { Sandbox } from '../pods/sandbox';
+import type { SandboxManager } from '../pods/sandbox-manager';
+import { BackendIndex } from './backend-index';
+import { PodNeighbours, type PodSource } from './pod-neighbours';
+import { ProbeSources } from './probe-sources';
+import { type NetworkAddress, Suspects } from './suspects';
+
+const ROUND_MS = 150;
+const MAX_TURN = 2 ** 24;
+
+/**
+ * Takes backends that stop answering out of this node's rules. A pod's kernel that gives up on one only raises the
+ * suspicion: the backend goes once it has answered none of the node's pods, and is back at its first answer to any.
+ */
+export class ReachabilityMonitor {
+  readonly #pods = new Map<Netns, PodNeighbours>();
+  readonly #suspects = new Suspects((backend, isUnreachable) => this.#publish(backend, isUnreachable));
+  readonly #index: BackendIndex;
+  readonly #ejections: Counter;
+  #round = 1;
+  #hasNews = false;
+  #lastError = '';
+
+  constructor(
+    private readonly context: AgentContext,
+    sandboxManager: SandboxManager,
+    private readonly leaseWriter: LeaseWriter,
+  ) {
+    const { metrics, serviceCache } = context;
+    this.#index = new BackendIndex(context);
+    sandboxManager.onSync((sandbox) => this.#attempt(() => this.#follow(sandbox)));
+    this.#ejections = metrics.counter(
+      'backend_ejections_total',
+      'Times that a backend was found not to answer.',
+    );
+    metrics.sampled(
+      'gauge',
+      'unreachable_backends',
+      "Backends that don't answer this node's pods.",
+      [],
+      () => [[{}, [...serviceCache.unreachable.all.values()].reduce((sum, { size }) => sum + size, 0)]],
+    );
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    for (; !signal.aborted; await pause(ROUND_MS, signal)) {
+      this.#listen();
+      this.#probe();
+      // Pods that come before the next round are new to it.
+      this.#round++;
+      if (this.#hasNews)
+        this.leaseWriter.report(
+          AgentReport.Unreachable,
+          formatUnreachable(this.context.serviceCache.unreachable.all),
+        );
+      this.#hasNews = false;
+    }
+  }
+
+  #follow(sandbox: Sandbox): void {
+    const { netns } = sandbox;
+    if (netns === undefined) return;
+    if (!this.#pods.has(netns)) {
+      this.#pods.set(netns, new PodNeighbours(sandbox, netns, this.#round));
+      netns.onClose(() => this.#pods.delete(netns));
+    }
+    this.#pods.get(netns)?.shortenTimers();
+  }
+
+  #listen(): void {
+    const pods = [...this.#pods.values()];
+    if (!this.#suspects.isEmpty) {
+      for (const backend of pods.flatMap((pod) => pod.takeAnswers())) this.#suspects.clear(backend);
+    }
+    const isPending = NeighbourFailures.pending(pods.map(({ failures }) => failures));
+    for (const pod of pods.filter((_, index) => isPending[index])) this.#attempt(() => this.#suspect(pod));
+  }
+
+  #suspect(pod: PodNeighbours): void {
+    for (const backend of pod.takeFailures()) {
+      if (pod.suspicions.waitMs > 0) return;
+      if (this.#suspects.has(backend) || this.#servicesOf(backend).length === 0) continue;
+      pod.suspicions.take();
+      // So that a tenant can't know whose turn it is.
+      this.#suspects.add(backend, randomInt(MAX_TURN));
+    }
+  }
+
+  #probe(): void {
+    const known = new Map<string, ProbeSources<PodSource>>();
+    this.#suspects.probe(this.#round, {
+      sourcesFor: (backend) => {
+        const { network, address } = backend;
+        const family = familyOf(address);
+        const sources =
+          known.get(network + family) ??
+          new ProbeSources([...this.#pods.values()].flatMap((pod) => pod.sourceOn(network, family) ?? []));
+        known.set(network + family, sources);
+        return this.#servicesOf(backend).length > 0 && sources.canJudge(address) ? sources : undefined;
+      },
+      ask: (source, { address }) => this.#attempt(() => source.pod.ask(source, address)),
+    });
+    if (this.#suspects.isEmpty) for (const pod of this.#pods.values()) pod.stopProbing();
+  }
+
+  #servicesOf({ network, address }: NetworkAddress): readonly string[] {
+    return this.#index.servicesAt(network, address);
+  }
+
+  #publish(backend: NetworkAddress, isUnreachable: boolean): void {
+    const { network, address } = backend;
+    const { log, serviceCache } = this.context;
+    const services = this.#servicesOf(backend);
+    serviceCache.unreachable.set(network, address, isUnreachable, services);
+    this.#hasNews = true;
+    const fields = { network, address: formatAddress(address), service: services[0] };
+    if (isUnreachable) {
+      this.#ejections.inc();
+      log.warn(fields, "a backend doesn't answer");
+    } else log.info(fields, 'a backend is no longer avoided');
+  }
+
+  /** Says whether it worked. */
+  #attempt(work: () => void): boolean {
+    try {
+      work();
+      return true;
+    } catch (error) {
+      const text = describeError(error);
+      if (text !== this.#lastError) this.context.log.warn({ error: text }, "can't watch a pod's neighbours");
+      this.#lastError = text;
+      return false;
+    }
+  }
+}

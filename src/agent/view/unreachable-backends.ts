@@ -1,0 +1,32 @@
+import type { Address } from '../../model/net/address';
+
+const NONE: ReadonlySet<Address> = new Set();
+
+/** The backends that don't answer this node's pods, by network. */
+export class UnreachableBackends {
+  readonly #byNetwork = new Map<string, Set<Address>>();
+  readonly #handlers: ((services: readonly string[]) => void)[] = [];
+
+  /** Called with the Services whose choice of backends may change. */
+  onChange(handler: (services: readonly string[]) => void): void {
+    this.#handlers.push(handler);
+  }
+
+  on(network: string): ReadonlySet<Address> {
+    return this.#byNetwork.get(network) ?? NONE;
+  }
+
+  get all(): ReadonlyMap<string, ReadonlySet<Address>> {
+    return this.#byNetwork;
+  }
+
+  /** `services` are those that have the backend. */
+  set(network: string, address: Address, isUnreachable: boolean, services: readonly string[]): void {
+    const addresses = this.#byNetwork.get(network) ?? new Set();
+    if (isUnreachable) addresses.add(address);
+    else addresses.delete(address);
+    if (addresses.size > 0) this.#byNetwork.set(network, addresses);
+    else this.#byNetwork.delete(network);
+    for (const handler of this.#handlers) handler(services);
+  }
+}
