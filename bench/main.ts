@@ -8,8 +8,10 @@ import { add } from './experiments/add';
 import { addAffinity } from './experiments/add-affinity';
 import { addNothing } from './experiments/add-nothing';
 import { allocate } from './experiments/allocate';
+import { bulk } from './experiments/bulk';
 import { change } from './experiments/change';
 import { connect } from './experiments/connect';
+import { deadBackend } from './experiments/dead-backend';
 import { delay } from './experiments/delay';
 import { newIngress } from './experiments/ingress';
 import { failover } from './experiments/failover';
@@ -36,6 +38,8 @@ const EXPERIMENTS: Readonly<Record<ExperimentName, Experiment>> = {
   ready,
   change,
   connect,
+  bulk,
+  'dead-backend': deadBackend,
   start,
   failover,
   gateways,

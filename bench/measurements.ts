@@ -1,5 +1,6 @@
 import { WITHOUT_AFFINITY } from './experiments/add-affinity';
 import { FEW_IN_USE, SMALL_SUBNET } from './experiments/allocate';
+import { WITHOUT_RULES } from './experiments/bulk';
 import { PLAINLY_ROUTED } from './experiments/gateways';
 import { HAND_DEPLOYED, INGRESSES } from './experiments/ingress';
 import { HOST_LOCAL } from './experiments/ipam';
@@ -15,6 +16,8 @@ export type ExperimentName =
   | 'ready'
   | 'change'
   | 'connect'
+  | 'bulk'
+  | 'dead-backend'
   | 'start'
   | 'failover'
   | 'gateways'
@@ -198,6 +201,25 @@ export const CONNECT_BARE: Measurement = {
   ...ofConnection,
   quantity: 'bare-time',
 };
+export const BULK: Measurement = {
+  name: 'bulk',
+  work: 'Bulk TCP through a ClusterIP',
+  experiment: 'bulk',
+  quantity: 'rate',
+  unit: 'Gbit/s',
+  peers: [WITHOUT_RULES],
+};
+export const DEAD_BACKEND = Object.entries({
+  avoided: 'Backend falls silent → last connection sent to it',
+  'used-again': 'It answers again → it is used',
+}).map(([quantity, work]): Measurement => ({
+  name: `backend-${quantity}`,
+  work,
+  experiment: 'dead-backend',
+  quantity,
+  unit: 'ms',
+  peers: [],
+}));
 export const RESIDENT: Measurement = {
   name: 'resident',
   work: "Agent's resident memory",

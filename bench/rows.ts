@@ -33,15 +33,15 @@ function row(measurement: Measurement, scale: Scale, target?: Row['target']): Ro
   return { ...measurement, name: name.join('-'), scale, target };
 }
 
-function ofBalancer(measured: readonly Measurement[], target: Row['target']): Row[] {
+function ofOneService(measured: readonly Measurement[], target: Row['target']): Row[] {
   return measured.map((measurement) => ({ ...measurement, scale: at(1), target }));
 }
 
 /** The rows of the main table. */
 export const HEADLINES: readonly Row[] = [
-  row(measurements.CHANGE, at(10), { ratio: 0.5 }),
-  row(measurements.CHANGE, at(1000), { ratio: 0.15 }),
-  row(measurements.CHANGE, CROWDED, { ratio: 0.5 }),
+  row(measurements.CHANGE, at(10), { ratio: 0.33 }),
+  row(measurements.CHANGE, at(1000), { ratio: 0.06 }),
+  row(measurements.CHANGE, CROWDED, { ratio: 0.25 }),
   ...measurements.DELAYS.map((measurement) => ({
     ...row(measurement, at(1, { pods: 10 }), { worst: 250 }),
     name: measurement.name,
@@ -64,20 +64,22 @@ export const HEADLINES: readonly Row[] = [
   })),
   row(measurements.CONNECT, at(5000), { ratio: 1.15 }),
   row(measurements.CONNECT_BARE, at(5000)),
+  row(measurements.BULK, at(1000), { leastRatio: 0.95 }),
   row(measurements.POLICY_CHANGE, FILTERED, { ratio: 2 }),
   row(measurements.POLICY_ADD, FILTERED, { ratio: 1.2 }),
   row(measurements.POLICY_CONNECT, FILTERED, { ratio: 1.2 }),
   row(measurements.POLICY_POD_CONNECT, FILTERED, { ratio: 1.2 }),
   row(measurements.RESIDENT, CROWDED, { ratio: 1.25 }),
-  row(measurements.CGROUP, CROWDED),
+  row(measurements.CGROUP, CROWDED, { ratio: 4 }),
   row(measurements.PEAK, at(1000), { worst: 45 }),
   row(measurements.PEAK_MULTUS, at(1000), { worst: 45 }),
-  ...ofBalancer([measurements.FAILOVER, measurements.WITHDRAWAL], { worst: 500 }),
-  ...ofBalancer(measurements.KEPT_STOPPED, { worst: 0 }),
-  ...ofBalancer(measurements.PAUSE_STOPPED, { worst: 1000 }),
-  ...ofBalancer(measurements.KEPT_FAILED, { worst: 1 }),
-  ...ofBalancer(measurements.THROUGHPUT, { leastRatio: 0.85 }),
-  ...ofBalancer([measurements.INGRESS], { ratio: 1.2 }),
+  ...ofOneService(measurements.DEAD_BACKEND, { worst: 5000 }),
+  ...ofOneService([measurements.FAILOVER, measurements.WITHDRAWAL], { worst: 500 }),
+  ...ofOneService(measurements.KEPT_STOPPED, { worst: 0 }),
+  ...ofOneService(measurements.PAUSE_STOPPED, { worst: 1000 }),
+  ...ofOneService(measurements.KEPT_FAILED, { worst: 1 }),
+  ...ofOneService(measurements.THROUGHPUT, { leastRatio: 0.85 }),
+  ...ofOneService([measurements.INGRESS], { ratio: 1.2 }),
 ];
 
 export interface Growth {

@@ -94,8 +94,12 @@ export class BenchCluster {
   }
 
   /** Has every backend answer at this port. */
-  async serve(port: number): Promise<void> {
-    await new Daemon(this.#backend, `meter-${port}`).start([this.meterPath, 'serve', `${port}`]);
+  serve(port: number): Promise<void> {
+    return this.runOnBackend(`meter-${port}`, [this.meterPath, 'serve', `${port}`]);
+  }
+
+  runOnBackend(name: string, argv: readonly string[]): Promise<void> {
+    return new Daemon(this.#backend, name).start(argv);
   }
 
   async #startBackend(): Promise<void> {

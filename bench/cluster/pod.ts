@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DIST, EXECUTABLE } from '../../build/paths';
 import { CNI_PLUGINS } from '../../build/setup/requirements';
 import { Annotation } from '../../src/model/api/names';
-import { run } from '../../test/lab/command';
+import { type Argv, run } from '../../test/lab/command';
 import { NETWORK, pod } from '../../test/lab/manifests';
 import { addressIn, bywayAttaching, type CniResult, MACVLAN, type Plugin, PRIMARY } from './cni';
 import type { BenchNode } from './node';
@@ -71,6 +71,14 @@ export class BarePod {
     if (node.proxy.side === 'byway') await created.call(attaching, { charged: true });
     await created.reportRunning();
     return created;
+  }
+
+  get probe(): string {
+    return this.node.probe;
+  }
+
+  enter(argv: Argv): string[] {
+    return this.node.enter(['nsenter', `--net=${this.netns}`, ...argv]);
   }
 
   /** Does what Multus would, and returns the annotation that it would write. */
