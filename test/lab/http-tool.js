@@ -43,7 +43,7 @@ async function serve(name) {
 async function load(url, host) {
   const agent = new http.Agent({ keepAlive: true });
   const tally = { answers: {}, failures: [] };
-  const endsAtMs = Date.now() + 300_000;
+  const endsAtMs = Date.now() + 900_000;
   const ask = async () => {
     const [response] = await once(
       http.get(url, { agent, headers: { host }, signal: AbortSignal.timeout(10_000) }),

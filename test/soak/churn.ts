@@ -115,7 +115,7 @@ export async function churn(
   };
   while (!signal.aborted) {
     try {
-      journal.count(`${kind.name}s ${await step(`${kind.name}-${random.below(kind.slots)}`)}`);
+      journal.count(`${kind.name} objects ${await step(`${kind.name}-${random.below(kind.slots)}`)}`);
     } catch (error) {
       if (!isOutageOrRace(error)) throw error;
     }

@@ -1,7 +1,7 @@
 import { GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import type { BywayDaemon } from '../lab/byway';
 import type { ClusterNode } from '../lab/node';
-import { list, type Stage } from './stage';
+import { FRAGILE, list, type Stage } from './stage';
 
 export interface Fault {
   name: string;
@@ -13,8 +13,12 @@ export interface Fault {
   isFirst?: true;
   /** It begins before the others of its round, which may stop the API server. */
   needsApi?: true;
+  /** In place of a few seconds. */
+  lastsMs?: number;
   begin(): Promise<void>;
   end(): Promise<void>;
+  /** For when every daemon runs again. */
+  after?(): Promise<void>;
 }
 
 export function nameOf(daemon: BywayDaemon): string {
@@ -28,6 +32,41 @@ async function deleteGateways(stage: Stage): Promise<void> {
     await stage.cluster.request('DELETE', `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods/${status.active}`);
 }
 
+/** A link that was down has lost its IPv6 address, so the pod is made anew. */
+async function replaceFragile(stage: Stage): Promise<void> {
+  await stage.tenant.kubectl('delete', 'pod', stage.fragile.name, '--grace-period=1');
+  await stage.tenant.apply(FRAGILE);
+  stage.fragile = await stage.tenant.pod(stage.fragile.name);
+}
+
+function linkFaults(stage: Stage): Fault[] {
+  const inFragile = async (...argv: string[]): Promise<void> => void (await stage.fragile.run(argv));
+  const frames = 'chain frames { type filter hook ingress device net1 priority 0; policy drop; }';
+  return [
+    {
+      name: 'silence a backend, with its link up',
+      isFirst: true,
+      begin: () => inFragile('nft', `table netdev silence { ${frames}; }`),
+      end: () => inFragile('nft', 'delete table netdev silence'),
+    },
+    {
+      name: "set a backend's link down",
+      begin: () => inFragile('ip', 'link', 'set', 'net1', 'down'),
+      end: async () => {},
+      after: () => replaceFragile(stage),
+    },
+  ];
+}
+
+export function longOutage({ cluster }: Stage): Fault {
+  return {
+    name: 'kill the API server for five minutes',
+    lastsMs: 300_000,
+    begin: () => cluster.stopApiServer(),
+    end: () => cluster.startApiServer(),
+  };
+}
+
 export function allFaults(stage: Stage): Fault[] {
   const { cluster, byway } = stage;
   return [
@@ -38,6 +77,7 @@ export function allFaults(stage: Stage): Fault[] {
       begin: () => deleteGateways(stage),
       end: async () => {},
     },
+    ...linkFaults(stage),
     ...[byway.controller, ...byway.agents].map((victim) => ({
       name: `kill ${nameOf(victim)}`,
       victim,

@@ -56,6 +56,7 @@ export function checkSnapshot({ tenant }: Stage, node: ClusterNode, services: Js
   const snapshot = new Snapshot(layoutOf(node));
   const vips = snapshot
     .servicesOn(snapshot.networkOf(`${tenant.namespace}/${NETWORK}` as AttachmentName))
+    .filter(({ namespace }) => namespace === tenant.namespace)
     .flatMap((each) => each.vips);
   const actual = vips.flatMap(({ address, ports }) =>
     ports.map(({ protocol, backends }) => [
@@ -68,11 +69,13 @@ export function checkSnapshot({ tenant }: Stage, node: ClusterNode, services: Js
   assert.deepEqual(Object.fromEntries(actual), expectedBackends(node, services, pods));
 }
 
-/** Plans each of the tenant's pods afresh from the snapshot, and compares its real rules and routes. */
-export async function checkKernels({ tenant }: Stage, node: ClusterNode): Promise<void> {
+/** Plans each of the tenants' pods afresh from the snapshot, and compares its real rules and routes. */
+export async function checkKernels({ tenant, second }: Stage, node: ClusterNode): Promise<void> {
   const snapshot = new Snapshot(layoutOf(node));
   const dataplane = withPolicy(nftables);
-  for (const record of node.records().filter(({ pod }) => pod?.namespace === tenant.namespace)) {
+  for (const record of node
+    .records()
+    .filter(({ pod }) => [tenant, second.tenant].some(({ namespace }) => namespace === pod?.namespace))) {
     const netns = Netns.open(node.path(`/run/netns/${basename(record.netns.path)}`));
     assert(netns, `${record.pod?.name} has a record and no namespace`);
     try {

@@ -8,6 +8,7 @@ import { checkAddresses } from './addresses';
 import { checkClaims } from './claims';
 import { assertSame, checkNode, checkSlices } from './leaks';
 import { checkKernels, checkSnapshot, type LivePod } from './rules';
+import { checkIngresses } from './second-tenant';
 import { list, type Stage } from './stage';
 
 /** After repeated outages a kubelet waits up to a minute before it watches again, and as long before it lists. */
@@ -34,13 +35,15 @@ export async function settle(stage: Stage): Promise<number> {
     );
 
     const pods = await Promise.all(running.map((object) => livePod(stage, object)));
-    const { items: services } = await stage.tenant.get('services');
+    const all = await list(stage, '/api/v1/services');
+    const isFirst = ({ metadata }: Json): boolean => metadata.namespace === stage.tenant.namespace;
     await checkAddresses(stage, pods);
-    await checkSlices(stage, services);
-    await checkClaims(stage, services);
+    await checkSlices(stage, all);
+    await checkClaims(stage, all);
+    await checkIngresses(stage);
     for (const node of stage.cluster.nodes) {
       await checkNode(node, pods);
-      checkSnapshot(stage, node, services, pods);
+      checkSnapshot(stage, node, all.filter(isFirst), pods);
       await checkKernels(stage, node);
     }
   }, PATIENCE);

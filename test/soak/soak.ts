@@ -5,13 +5,18 @@ import { checkForDuplicates } from './addresses';
 import { plantBystanders } from './bystanders';
 import { churn, pods, services, statefulSets } from './churn';
 import { claims } from './claims';
-import { allFaults, type Fault, nameOf } from './faults';
+import { allFaults, type Fault, longOutage, nameOf } from './faults';
 import { Footprint } from './footprint';
 import type { SoakOptions } from './options';
+import { rebootNode } from './reboot';
+import { ingresses, policies } from './second-tenant';
 import { settle } from './settle';
 import type { Stage } from './stage';
 import { startPodsDuringFault } from './static-pods';
 import { Traffic } from './traffic';
+
+/** A run of this length also has the long outage and the reboot. */
+const LONG_RUN_MINUTES = 8;
 
 /** Runs rounds of faults under churn and traffic, and returns the lines of a summary. */
 export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promise<string[]> {
@@ -28,7 +33,14 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
   }, 1000);
 
   const random = new Random(seed, 'faults');
-  const churners = [pods(stage), statefulSets(stage), services(stage), claims(stage)].map((kind) => ({
+  const churners = [
+    pods(stage),
+    statefulSets(stage),
+    services(stage),
+    claims(stage),
+    policies(stage),
+    ingresses(stage),
+  ].map((kind) => ({
     kind,
     random: new Random(seed, kind.name),
   }));
@@ -36,6 +48,8 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
   // Even the shortest run kills every daemon, and replaces gateways.
   let deck = allFaults(stage).filter(({ victim, isFirst }) => victim ?? isFirst);
   let faults = deck.splice(0);
+  const isLong = minutes >= LONG_RUN_MINUTES;
+  const once = isLong ? [longOutage(stage)] : [];
   while (journal.minutes < minutes) {
     const calm = new AbortController();
     await Promise.all([
@@ -50,13 +64,15 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
     });
     await journal.expect("others' rules and routes stay", checkBystanders);
     await journal.expect('connections through gateways last', () => traffic.checkHeld());
+    await journal.expect('requests through the Ingress are answered', () => traffic.checkHttp());
     journal.count('rounds');
 
     // Two daemons are spared after the first third, so that a leak has time to show.
     const allowed = (fault: Fault): boolean => journal.minutes < minutes / 3 || !isMeasured(fault);
     deck = deck.filter(allowed);
     if (deck.length === 0) deck = random.shuffled(allFaults(stage).filter(allowed));
-    faults = deck.splice(0, 1 + random.below(2));
+    const isDue = once.length > 0 && journal.minutes > minutes / 3;
+    faults = isDue ? once.splice(0) : deck.splice(0, 1 + random.below(2));
   }
   clearInterval(sampler);
   await journal.expect('the traffic still flows', () => traffic.finish());
@@ -64,7 +80,9 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
   await journal.expect('no pod needs repair', () => {
     for (const agent of byway.agents) assert.deepEqual(agent.logs().match(/.*"restored the .*/g) ?? [], []);
   });
-  return [...journal.summary(), '', ...footprints.map((footprint) => footprint.judge(journal))];
+  const growth = footprints.map((footprint) => footprint.judge(journal));
+  if (isLong) await rebootNode(stage);
+  return [...journal.summary(), '', ...growth];
 }
 
 async function inflict(stage: Stage, faults: readonly Fault[], random: Random): Promise<void> {
@@ -80,11 +98,12 @@ async function inflict(stage: Stage, faults: readonly Fault[], random: Random): 
     await fault.begin();
     journal.count(`times: ${fault.name}`);
   }
-  await Promise.all([sleep(duringMs), node && startPodsDuringFault(stage, node)]);
+  await Promise.all([sleep(faults[0]?.lastsMs ?? duringMs), node && startPodsDuringFault(stage, node)]);
   for (const fault of faults) await fault.end();
   for (const daemon of [byway.controller, ...byway.agents]) {
     if (!daemon.isRunning) journal.violation(`${nameOf(daemon)} exited: ${daemon.logs().slice(-500)}`);
   }
   await byway.startAll();
+  for (const fault of faults) await fault.after?.();
   await sleep(afterMs);
 }

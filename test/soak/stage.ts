@@ -10,6 +10,7 @@ import { Tenant } from '../lab/tenant';
 import type { Question } from '../lab/traffic';
 import { ASN, BALANCED, CLASSES, poolAndClasses, ROUTER } from './claims';
 import type { Journal } from './journal';
+import { addSecondTenant, type SecondTenant } from './second-tenant';
 
 /** What stays for the whole run. */
 export interface Stage {
@@ -27,6 +28,8 @@ export interface Stage {
   outsider: Host;
   /** One behind the router that the BGP class's gateways announce to. */
   remote: Host;
+  second: SecondTenant;
+  fragile: Pod;
   /** How often the gateways have been deleted. */
   handovers: number;
 }
@@ -36,7 +39,10 @@ export const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
 export const WITH_CPU = { resources: { requests: { cpu: '50m' } } };
 
 /** Byway's range is so small that each address has many owners in turn. */
-const LAST_HOST = 28;
+const LAST_HOST = 34;
+
+/** A backend of `moving` whose link is broken now and then. */
+export const FRAGILE = pod('fragile', { app: 'moving', node: 'n2', container: WITH_CPU });
 
 export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'journal'>> {
   const { cluster } = byway;
@@ -55,17 +61,31 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
     service('steady', { spec }),
     service('vip', { spec: { ...spec, ...BALANCED } }),
     service('moving', { spec: DUAL_STACK }),
+    FRAGILE,
     ...cluster.nodes.map(({ name }) =>
       pod(`steady-${name}`, { app: 'steady', node: name, container: WITH_CPU }),
     ),
   );
   const vips = (name: string) => Promise.all([0, 1].map((index) => tenant.vip(name, index)));
-  const [residents, steady, moving] = await Promise.all([
+  const [second, residents, steady, moving] = await Promise.all([
+    addSecondTenant(byway, tenant),
     tenant.pods('steady', 2),
     vips('steady'),
     vips('moving'),
   ]);
-  return { cluster, byway, tenant, residents, steady, moving, outsider, remote, handovers: 0 };
+  return {
+    cluster,
+    byway,
+    tenant,
+    residents,
+    steady,
+    moving,
+    outsider,
+    remote,
+    second,
+    fragile: await tenant.pod('fragile'),
+    handovers: 0,
+  };
 }
 
 async function addRemote(cluster: Cluster, tenant: Tenant): Promise<Host> {

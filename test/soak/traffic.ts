@@ -1,9 +1,11 @@
 import type { Json } from '../lab/api';
 import { everyKind, type HeldConnections, holdConnections, serveHeld } from '../lab/held-connections';
-import { SERVICE_PORT } from '../lab/manifests';
+import { startHttpLoad } from '../lab/ingress';
+import { BACKEND_PORT, SERVICE_PORT } from '../lab/manifests';
 import { Pod } from '../lab/pod';
 import { type Client, type Load, type Question, startLoad } from '../lab/traffic';
 import { CLASSES } from './claims';
+import { SITE } from './second-tenant';
 import { isSecondary, type Stage } from './stage';
 
 const INTERVAL_MS = 50;
@@ -11,7 +13,12 @@ const INTERVAL_MS = 50;
 const HELD = 4;
 
 /** With changing backends a request may find none, or one that has just left. */
-type Way = 'by steady backends' | 'by changing backends' | 'through the load balancer';
+type Way =
+  | 'by steady backends'
+  | 'by changing backends'
+  | 'through the load balancer'
+  | 'as a policy allows'
+  | 'against a policy';
 
 interface Stream {
   name: string;
@@ -28,11 +35,12 @@ interface Stream {
 export class Traffic {
   readonly #streams: Stream[] = [];
   readonly #held: HeldConnections[] = [];
+  #stopHttp: Awaited<ReturnType<typeof startHttpLoad>> | undefined;
 
   constructor(private readonly stage: Stage) {}
 
   async start(): Promise<void> {
-    const { residents, steady, moving, outsider, remote, tenant } = this.stage;
+    const { residents, steady, moving, outsider, remote, tenant, second } = this.stage;
     const { ingress } = (await tenant.get('services/vip')).status.loadBalancer;
     const outside = ingress.map(({ ip }: Json) => ({ address: ip, port: SERVICE_PORT }));
     await this.#addEveryKind(outsider, 'through the load balancer', outside);
@@ -48,6 +56,10 @@ export class Traffic {
         protocol: index === 0 ? 'tcp' : 'udp',
       });
     }
+    const guarded = { address: await second.guarded.address(), port: BACKEND_PORT };
+    await this.#add(residents[0]!, 'as a policy allows', guarded);
+    await this.#add(second.stranger, 'against a policy', { ...guarded, timeoutMs: INTERVAL_MS });
+    await this.checkHttp();
   }
 
   /** Judges the requests since the last call. */
@@ -56,6 +68,11 @@ export class Traffic {
     for (const stream of this.#streams) {
       const { name, way, load, source, held } = stream;
       const [answers, failures] = [load.answers.splice(0), load.failures.splice(0)];
+      if (way === 'against a policy') {
+        stage.journal.count('requests that a policy dropped', failures.length);
+        if (answers.length > 0) stage.journal.violation(`${name} passed a policy ${answers.length} times`);
+        continue;
+      }
       stage.journal.count(`requests answered ${way}`, answers.length);
       // A new flow's first reply may come to the next holder before the news of that flow.
       const excused = way === 'through the load balancer' && !held && stage.handovers > stream.excused;
@@ -77,6 +94,16 @@ export class Traffic {
   async checkHeld(): Promise<void> {
     for (const held of this.#held)
       this.stage.journal.count('held connections found open', (await held.expectKept()).length * HELD);
+  }
+
+  /** Throws unless each request through the Ingress since the last call was answered. */
+  async checkHttp(): Promise<void> {
+    const { outsider, second, journal } = this.stage;
+    const stop = this.#stopHttp;
+    this.#stopHttp = await startHttpLoad(outsider, `http://${second.ingressAddress}/`, SITE);
+    const { answers = {}, failures = [] } = (await stop?.()) ?? {};
+    for (const count of Object.values(answers)) journal.count('requests answered through the Ingress', count);
+    if (failures.length > 0) throw new Error(`${failures.length} were lost: ${[...new Set(failures)]}`);
   }
 
   /** Throws unless every stream was still asking. They end with the cluster. */
