@@ -15,11 +15,11 @@ import type { NetworkAddress } from './suspects';
 
 /**
  * By default the kernel takes up to 53 s to give up on a neighbour. With these it takes 3 s, or 2.5 s for one that
- * it doesn't know yet. A long delay before the first probe gives TCP time to confirm the neighbour without any.
+ * it doesn't know yet. The delay must be below half the base time, or the kernel takes its own probe for a use, and probes for ever.
  */
 const TIMERS: NeighbourTimers = {
-  baseReachableMs: 800,
-  delayFirstProbeMs: 1000,
+  baseReachableMs: 1200,
+  delayFirstProbeMs: 400,
   retransmitMs: 250,
   unicastProbes: 3,
   multicastProbes: 10,

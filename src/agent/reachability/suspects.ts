@@ -89,7 +89,8 @@ function dueFor<Source extends ProbeSource>(
   const { newest } = sources;
   const newcomers = newest && probedInRound > 0 && newest.sinceRound > probedInRound ? [newest] : [];
   const count = isUnreachable ? Number(round - probedInRound >= ROUNDS_BETWEEN_RETRIES) : PROBES_PER_ROUND;
-  return [...newcomers, ...Array.from({ length: count }, () => sources.inTurn(suspect.turn++) ?? []).flat()];
+  const inTurn = Array.from({ length: count }, () => sources.inTurn(suspect.turn++));
+  return [...newcomers, ...inTurn].filter((source) => source !== undefined);
 }
 
 function keyOf({ network, address }: NetworkAddress): string {

@@ -227,7 +227,7 @@ test.concurrent(
     const reachableMs = async (pod) =>
       Number(await pod.run('cat /proc/sys/net/ipv4/neigh/net1/base_reachable_time_ms'));
     await eventually(async () => (await tuned.programmed()).rules);
-    expect([await reachableMs(usual), await reachableMs(tuned)]).toEqual([800, 30_000]);
+    expect([await reachableMs(usual), await reachableMs(tuned)]).toEqual([1200, 30_000]);
 
     await untilReaches(usual, network.question, network.addresses);
     await eventually(async () => !/REACHABLE|DELAY|PROBE/.test(await usual.run('ip -4 neigh show dev net1')));
