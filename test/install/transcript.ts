@@ -15,8 +15,9 @@ const VARYING = [
   [/\b10\.(96|244)(\.\d+){2}\b/g, '10.$1.x'],
   [/\b(\d+\.\d+\.\d+)\.\d\d?\b/g, '$1.x'],
   [/\b(\d+\.\d+\.\d+)\.1(?!30)\d\d\b/g, '$1.1xx'],
-  [/\b(\d+[hms])+\b/g, 'AGE'],
   [/\b(byway-[a-z0-9-]+?|shop|mirror|guest|vlan\d+-\d)(-[a-z0-9]{5,10})+\b/g, '$1-x'],
+  [/\b(\d+[hms])+\b/g, 'AGE'],
+  [/between (the pods on n\d|n1 and n2)/g, 'between nodes'],
   [/\b(n|web-|store-)[0-2]\b/g, '$1x'],
   [/\b(active|standby)\b|[├└]/g, '*'],
   // How many pods a node has.
