@@ -9,7 +9,7 @@ import { assertSame } from './leaks';
 import { list, type Stage } from './stage';
 
 const API = '/apis/byway.dev/v1alpha1';
-const CLASS = 'soak';
+export const CLASS = 'soak';
 const BGP_CLASS = 'soak-bgp';
 export const CLASSES = [CLASS, BGP_CLASS];
 export const ASN = { router: 64500, gateways: 64501 };

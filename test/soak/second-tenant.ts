@@ -18,11 +18,10 @@ import { Tenant } from '../lab/tenant';
 import type { Random } from '../support/random';
 import { eventually } from '../support/eventually';
 import type { Kind } from './churn';
-import { CLASSES } from './claims';
+import { CLASS } from './claims';
 import { list, type Stage, WITH_CPU } from './stage';
 
 export const SITE = 'site.example';
-const [CLASS = ''] = CLASSES;
 const INGRESS_SLOTS = 4;
 
 export interface SecondTenant {
