@@ -38,6 +38,6 @@ export function addStatusCommand(program: Command, host: Host): void {
     if (flags.watch) return (await import('./status/watch')).watchStatus(host, flags, client, report);
     const status = await report(client);
     await print(host, flags, status, drawStatus);
-    if (!status.healthy) throw foundProblem();
+    if (status.healthy === false) throw foundProblem();
   });
 }

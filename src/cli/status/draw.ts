@@ -1,3 +1,4 @@
+import { NO_LEASES } from '../cluster/daemons';
 import { drawMarkedProblem, MARK } from '../output/checks';
 import { paragraphs, toned, type Line } from '../output/line';
 import type { DrawOptions } from '../output/print';
@@ -84,16 +85,12 @@ export function drawStatus(status: StatusReport, { wide, columns }: DrawOptions)
 }
 
 function headline({ healthy, controller, nodes }: StatusReport): Line[] {
-  if (!controller) return [];
+  const mark = healthy === undefined ? MARK.unknown : MARK[healthy ? 'ok' : 'failed'];
+  if (!controller) return [[mark, ` Not checked: the agents and the controller, as ${NO_LEASES}`]];
   const current = nodes.filter(({ state }) => state === 'Current').length;
   const behind = controller.state === 'Behind' ? ', and is behind' : '';
   const leader = controller.leader === undefined ? 'is down' : `runs as ${controller.leader}${behind}`;
-  return [
-    [
-      healthy ? MARK.ok : MARK.failed,
-      ` ${current} of ${count(nodes.length, 'node')} current; the controller ${leader}`,
-    ],
-  ];
+  return [[mark, ` ${current} of ${count(nodes.length, 'node')} current; the controller ${leader}`]];
 }
 
 function drawProblems(problems: readonly Problem[], { wide, columns }: DrawOptions): Line[] {

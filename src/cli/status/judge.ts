@@ -34,8 +34,11 @@ import type { Problem } from '../../model/problem';
 export interface StatusReport {
   /** Absent: all. */
   readonly namespace?: string;
-  /** Whether Byway itself is in order. A tenant's broken Service doesn't make it otherwise. */
-  readonly healthy: boolean;
+  /**
+   * Whether Byway itself is in order. A tenant's broken Service doesn't make it otherwise. Absent if nothing failed,
+   * but the user may not read all that could.
+   */
+  readonly healthy?: boolean;
   readonly controller?: ControllerState;
   readonly nodes: readonly AgentState[];
   readonly networks: readonly NetworkReport[];
@@ -73,6 +76,7 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
   ];
   const parts = {
     [`Leases in ${SYSTEM_NAMESPACE}`]: facts.daemons,
+    Nodes: facts.nodes,
     PodNetworks: facts.podNetworks,
     MultiNetworkPolicies: mayListPolicies(facts, namespace ?? ''),
     PodAddresses: gathered.podAddresses,
@@ -81,9 +85,11 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
     LoadBalancerClaims: facts.claims,
     Ingresses: gathered.ingressFacts,
   };
+  const seesAll = facts.daemons && facts.nodes && (gathered.podAddresses ?? ipam.ranges.length === 0);
+  const hasFailed = problems.some(({ severity }) => severity === 'error');
   return {
     namespace,
-    healthy: problems.every(({ severity }) => severity !== 'error'),
+    healthy: hasFailed || seesAll ? !hasFailed : undefined,
     controller: facts.daemons?.controller,
     nodes,
     networks,

@@ -81,6 +81,7 @@ test('a tenant gets their own part, and is told what is left out', async () => {
     services: [{ state: 'NetworkNotFound' }, { state: 'Ready', readyBackends: 2 }],
   });
   expect(report.hidden).toContain('Leases in byway-system');
+  expect(report).not.toHaveProperty('healthy');
   expect(await env.byway(['status', '-A'], tenant)).toEqual({
     code: 1,
     stdout: '',

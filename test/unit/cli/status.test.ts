@@ -1,0 +1,52 @@
+/** `status` against an API server whose clock, refusals and objects the test chooses. */
+import { drawStatus } from '../../../src/cli/status/draw';
+import { gatherStatus } from '../../../src/cli/status/gather';
+import { judgeStatus } from '../../../src/cli/status/judge';
+import { connect } from '../../../src/kube/client';
+import { startScriptedServer } from '../kube/scripted-server';
+
+let server;
+beforeEach(async () => (server = await startScriptedServer()));
+afterEach(() => server.stop());
+
+const FORBIDDEN = 'forbidden';
+const lease = (name, renewedAtMs, annotations = {}) => ({
+  metadata: { name, annotations },
+  spec: { holderIdentity: name, leaseDurationSeconds: 40, renewTime: new Date(renewedAtMs).toISOString() },
+});
+const leasesAt = (atMs, reports = {}) => [lease('byway-controller', atMs), lease('agent-n1', atMs, reports)];
+const attachment = (name, annotations = {}) => ({
+  metadata: { namespace: 'shop', name, annotations },
+  spec: { config: JSON.stringify({ type: 'macvlan', ipam: { type: 'byway', range: '192.0.2.0/30' } }) },
+});
+
+/** `given` has lists by their resource's plural. By default the cluster is in order. */
+async function status(given = {}, serverMs = Date.now()) {
+  const lists = {
+    nodes: [{ metadata: { name: 'n1' } }],
+    leases: leasesAt(serverMs),
+    'network-attachment-definitions': [attachment('data')],
+    ...given,
+  };
+  const gathering = gatherStatus(await connect({ kubeconfig: server.kubeconfig() }, {}), 'shop', undefined);
+  const next = () => Promise.race([server.next(), gathering.then(() => undefined)]);
+  for (let request = await next(); request; request = await next()) {
+    const items = lists[request.path.split('/').at(-1)] ?? [];
+    if (items === FORBIDDEN) request.json({ reason: 'Forbidden' }, 403);
+    else request.json({ metadata: { resourceVersion: '1' }, items }, 200, { Date: new Date(serverMs).toUTCString() });
+  }
+  return judgeStatus(await gathering);
+}
+
+test.each([
+  [{}, true, '✓'],
+  [{ leases: FORBIDDEN }, undefined, '?'],
+  [{ nodes: FORBIDDEN }, undefined, '?'],
+  [{ podaddresses: FORBIDDEN }, undefined, '?'],
+  [{ podaddresses: FORBIDDEN, 'network-attachment-definitions': [] }, true, '✓'],
+  [{ nodes: FORBIDDEN, leases: leasesAt(0) }, false, '✗'],
+])('with %j, healthy is %s', async (given, healthy, mark) => {
+  const report = await status(given);
+  expect(report.healthy).toBe(healthy);
+  expect(drawStatus(report, { wide: false, columns: 100 })[0][0]).toMatchObject({ text: mark });
+});
