@@ -55,6 +55,11 @@ export class KubeClient {
     this.#rest = new RestClient(this.connection);
   }
 
+  /** What the API server's clock shows at this machine's time `localMs`. It is known once the server has answered. */
+  serverTimeMs(localMs = Date.now()): number {
+    return localMs + this.connection.clockOffsetMs;
+  }
+
   /** Resolves to `undefined` if the API server says that there is no such object. */
   get<T extends KubeObject>(
     resource: Resource<T>,

@@ -21,6 +21,8 @@ export interface HttpRequest {
 /** HTTP to one API server, over kept-alive sockets and with current credentials. */
 export class Connection {
   readonly server: string;
+  /** Added to this machine's time, it gives the server's, to within about a second. */
+  clockOffsetMs = 0;
   readonly #config: KubeConfig;
   readonly #transport: Transport;
   readonly #unreachable: string;
@@ -55,7 +57,11 @@ export class Connection {
       let response: IncomingMessage | undefined;
       const options = { ...credentials, method, headers, signal, timeout: idleTimeoutMs };
       const request = this.#transport.request(this.server + path, options);
-      request.on('response', (answer) => resolve((response = answer)));
+      const sentAtMs = Date.now();
+      request.on('response', (answer) => {
+        this.#readClock(answer, sentAtMs);
+        resolve((response = answer));
+      });
       request.on('timeout', () => {
         // Whatever silenced this socket has most likely silenced the idle ones too.
         this.#transport.closeIdleSockets();
@@ -69,6 +75,15 @@ export class Connection {
       });
       request.end(body);
     });
+  }
+
+  /** `Date` has whole seconds, and was stamped some time during the request. The offset moves no further than it must. */
+  #readClock({ statusCode, headers }: IncomingMessage, sentAtMs: number): void {
+    const dateMs = Date.parse(headers.date ?? '');
+    // A failure may be a proxy's own answer.
+    if (statusCode !== 200 || Number.isNaN(dateMs)) return;
+    const [leastMs, mostMs] = [dateMs - Date.now(), dateMs + 1000 - sentAtMs];
+    this.clockOffsetMs = Math.min(Math.max(this.clockOffsetMs, leastMs), mostMs);
   }
 
   /** The current credentials, and the way to the server. */

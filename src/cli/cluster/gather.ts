@@ -24,7 +24,7 @@ import { readPod, type PodFacts } from './pods';
 import { type PolicyFacts, readPeers, readPolicies } from './policies';
 import { gatherBackends } from './reported-addresses';
 
-export type Lister = Pick<KubeClient, 'list' | 'listEach'>;
+export type Lister = Pick<KubeClient, 'list' | 'listEach' | 'serverTimeMs'>;
 
 /**
  * Reads what bears on these Services, in one namespace or with `undefined` in all. Pods and slices are
@@ -89,9 +89,9 @@ export async function gatherFacts(
 
 /** The Leases' age is taken as of the request, so that a slow list doesn't make an agent look silent. */
 async function gatherDaemons(client: Lister): Promise<ClusterFacts['daemons']> {
-  const nowMs = Date.now();
+  const askedAtMs = Date.now();
   const leases = await ifAllowed(client.list(Resources.leases, { namespace: SYSTEM_NAMESPACE }));
-  return leases && readDaemons(leases, nowMs);
+  return leases && readDaemons(leases, client.serverTimeMs(askedAtMs));
 }
 
 /** A pod of any namespace may have a backend's address, or be a gateway. */

@@ -16,7 +16,7 @@ import { append } from '../../model/groups';
 import { parseAddresses, parsePrefixes } from '../../model/net/address';
 import { attachmentLookupOf, type ClusterFacts } from './facts';
 
-type ListClient = Pick<KubeClient, 'list'>;
+type ListClient = Pick<KubeClient, 'list' | 'serverTimeMs'>;
 
 /** By the UID of each pod that is judged. Reads nothing in a cluster that has no such pod. */
 export async function gatherBackends(
@@ -57,7 +57,8 @@ export async function gatherBackends(
   }
 
   const judge = new ReportJudge(index, { ...owners, isPartial });
-  const verdicts = new Map([...index.reporters()].map((uid) => [uid, judge.verdictOn(uid, Date.now())]));
+  const nowMs = client.serverTimeMs();
+  const verdicts = new Map([...index.reporters()].map((uid) => [uid, judge.verdictOn(uid, nowMs)]));
   return new Map(
     pods.flatMap((pod) => {
       const backend = verdicts.get(index.reporterOf(pod))?.backend;

@@ -132,7 +132,7 @@ function silence({ node, overdue, secondsSinceSeen = 0 }: AgentState): Problem[]
     warning(
       'AgentSilent',
       cause,
-      "If it isn't down when its Lease runs out, check that node's clock and yours",
+      "If it isn't down when its Lease runs out, compare that node's clock with the API server's",
     ),
   ];
 }

@@ -47,6 +47,10 @@ export class WatchedLists implements Lister {
     return version;
   }
 
+  serverTimeMs(localMs?: number): number {
+    return this.client.serverTimeMs(localMs);
+  }
+
   /** Resolves once the signal has ended every watch. */
   async ended(): Promise<void> {
     await Promise.all(this.#watches);

@@ -50,3 +50,12 @@ test.each([
   expect(report.healthy).toBe(healthy);
   expect(drawStatus(report, { wide: false, columns: 100 })[0][0]).toMatchObject({ text: mark });
 });
+
+test.each([-3_600_000, 3_600_000])("Leases are as old as the API server's clock says, if that is %d ms off ours", async (offsetMs) => {
+  const serverMs = Date.now() + offsetMs;
+  const leases = [lease('byway-controller', serverMs - 60_000), lease('agent-n1', serverMs)];
+  expect(await status({ leases }, serverMs)).toMatchObject({
+    controller: { state: 'Down' },
+    nodes: [{ state: 'Current', overdue: false }],
+  });
+});

@@ -56,7 +56,7 @@ async function judgeSecrets(
     judged.set(
       name,
       answer
-        ? certificateProblems(name, answer.secret, hosts, Date.now())
+        ? certificateProblems(name, answer.secret, hosts, client.serverTimeMs())
         : [unchecked(`the Secret ${name}`, 'you may not read it')],
     );
   }
