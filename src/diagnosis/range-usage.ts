@@ -14,18 +14,20 @@ export interface RangeUsage {
   readonly attachments: readonly AttachmentName[];
   /** Addresses that a pod holds. */
   readonly used: bigint;
-  /** Those that no pod holds, and that are kept for a StatefulSet's ordinal or an IPAMClaim. */
+  /** Those that no pod holds, and that are kept for a StatefulSet's ordinal, an IPAMClaim or a load balancer. */
   readonly reserved: bigint;
   readonly free: bigint;
 }
 
 /**
  * Ranges that give the same addresses are one. An address counts in each range that could give it, whichever did.
+ * `poolAddresses` are the load balancers', which no pod gets under any `network_name`.
  * Addresses are sorted once, so that a thousand ranges cost little more than one.
  */
 export function rangeUsage(
   attachments: Iterable<Pick<AttachmentInfo, 'namespace' | 'name' | 'ipam'>>,
   addresses: Iterable<PodAddressInfo>,
+  poolAddresses: Iterable<Address> = [],
 ): RangeUsage[] {
   const ranges = new Map<string, { range: PodRange; names: Set<AttachmentName> }>();
   for (const attachment of attachments)
@@ -37,22 +39,28 @@ export function rangeUsage(
     }
 
   const sorted = new Map<string, Address[]>();
+  const ofPools = new Set(poolAddresses);
+  for (const address of ofPools) append(sorted, `${familyOf(address)} pool`, address);
   for (const { networkName, address, holders, reservedFor } of addresses) {
     // An object with neither keeps its address too, until it is deleted.
     const state = holders.length === 0 && reservedFor ? 'reserved' : 'used';
-    append(sorted, `${state} ${familyOf(address)} ${networkName}`, address);
+    append(sorted, `${familyOf(address)} ${state} ${networkName}`, address);
+    if (ofPools.has(address)) append(sorted, `${familyOf(address)} twice ${networkName}`, address);
   }
   for (const list of sorted.values()) list.sort();
 
-  const count = (state: 'used' | 'reserved', { networkName, parts }: PodRange): bigint =>
+  const count = (group: string, { parts }: PodRange): bigint =>
     parts.reduce((sum, { family, first, last }) => {
-      const list = sorted.get(`${state} ${family} ${networkName}`) ?? [];
+      const list = sorted.get(`${family} ${group}`) ?? [];
       const [from, to] = [addressAt(family, first), addressAt(family, last)];
       return sum + BigInt(countWhile(list, (each) => each <= to) - countWhile(list, (each) => each < from));
     }, 0n);
   return [...ranges.values()]
     .map(({ range, names }) => {
-      const [used, reserved] = [count('used', range), count('reserved', range)];
+      const { networkName } = range;
+      const used = count(`used ${networkName}`, range);
+      const pooled = count('pool', range) - count(`twice ${networkName}`, range);
+      const reserved = count(`reserved ${networkName}`, range) + pooled;
       const free = sizeOfRange(range) - used - reserved;
       return { range, attachments: [...names].sort(), used, reserved, free };
     })

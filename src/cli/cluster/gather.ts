@@ -193,7 +193,7 @@ export function ifAllowed<T>(request: Promise<T>): Promise<T | undefined> {
 }
 
 /** A handler that gives `value` for a resource whose CRD the cluster lacks. */
-function withoutCrd<T>(value: T): (error: unknown) => T {
+export function withoutCrd<T>(value: T): (error: unknown) => T {
   return (error) => {
     if (isApiError(error, NO_SUCH_RESOURCE)) return value;
     throw error;

@@ -4,16 +4,17 @@ import type { RangeUsage } from '../../diagnosis/range-usage';
 import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
+import { Label, MANAGER } from '../../model/api/names';
 import type { AddressHolder } from '../../model/api/pod-address';
 import { append } from '../../model/groups';
-import { formatAddress } from '../../model/net/address';
+import { type Address, formatAddress, parseAddresses } from '../../model/net/address';
 import { describeRange } from '../../model/npwg/ipam-config';
 import type { Problem } from '../../model/problem';
 import { error, warning } from '../check';
 import { some } from '../output/words';
 import { agentOn } from './daemons';
 import { type ClusterFacts, mayListPods } from './facts';
-import type { Lister } from './gather';
+import { ifAllowed, type Lister, withoutCrd } from './gather';
 import type { PodFacts } from './pods';
 
 export const NO_POD_ADDRESSES = 'you may not list PodAddresses';
@@ -22,9 +23,23 @@ export interface PodAddressFacts {
   /** Absent if the user may not list them. */
   readonly podAddresses?: readonly PodAddressInfo[];
   readonly lacksPodAddressCrd?: true;
+  /** Those that pools have given to load balancers. Absent if the user may not list IPAddresses. */
+  readonly poolAddresses?: readonly Address[];
 }
 
 export async function gatherPodAddresses(client: Lister): Promise<PodAddressFacts> {
+  const own = { labelSelector: `${Label.AddressManagedBy}=${MANAGER}`, metadataOnly: true };
+  const [ofPods, ofPools] = await Promise.all([
+    listPodAddresses(client),
+    ifAllowed(client.list(Resources.ipAddresses, own).catch(withoutCrd([]))),
+  ]);
+  return {
+    ...ofPods,
+    poolAddresses: ofPools && parseAddresses(ofPools.map(({ metadata }) => metadata.name)),
+  };
+}
+
+async function listPodAddresses(client: Lister): Promise<PodAddressFacts> {
   const podAddresses: PodAddressInfo[] = [];
   try {
     await client.listEach(Resources.podAddresses, {}, (object) => {
@@ -45,7 +60,8 @@ export function isHolder(holder: AddressHolder, { namespace, name, nodeName }: P
 }
 
 export function rangeFull({ range, attachments, used, reserved }: RangeUsage): Problem {
-  const kept = reserved > 0n ? `, and ${reserved} reserved for StatefulSets or IPAMClaims` : '';
+  const kept =
+    reserved > 0n ? `, and ${reserved} reserved for StatefulSets, IPAMClaims or load balancers` : '';
   return warning(
     'RangeFull',
     `No new pod can start on ${some(attachments)}, as the ${describeRange(range)} is full, with ${used} in use${kept}`,

@@ -80,6 +80,7 @@ export function judgeStatus(gathered: StatusFacts): StatusReport {
     PodNetworks: facts.podNetworks,
     MultiNetworkPolicies: mayListPolicies(facts, namespace ?? ''),
     PodAddresses: gathered.podAddresses,
+    IPAddresses: gathered.poolAddresses,
     AddressPools: facts.pools,
     LoadBalancers: facts.balancers,
     LoadBalancerClaims: facts.claims,

@@ -21,7 +21,7 @@ export interface RangeReport {
   readonly networkName?: string;
   readonly attachments: readonly string[];
   readonly size: string;
-  /** All three are absent if the user may not list PodAddresses. */
+  /** All three are absent if the user may not list PodAddresses. The last two also need IPAddresses. */
   readonly used?: string;
   readonly reserved?: string;
   readonly free?: string;
@@ -30,12 +30,12 @@ export interface RangeReport {
 
 /** Those of the attachments that the report lists, and of those that its pods wait for. */
 export function reportRanges(
-  { namespace, facts, podAddresses, lacksPodAddressCrd }: StatusFacts,
+  { namespace, facts, podAddresses, poolAddresses, lacksPodAddressCrd }: StatusFacts,
   listed: ReadonlySet<string>,
 ): { ranges: RangeReport[]; problems: Problem[] } {
   const requested = new Set(podsIn(facts, namespace).flatMap((pod) => pod.requested));
-  const usages = rangeUsage(facts.attachmentFacts?.values() ?? [], podAddresses ?? []).filter((usage) =>
-    usage.attachments.some((name) => listed.has(name) || requested.has(name)),
+  const usages = rangeUsage(facts.attachmentFacts?.values() ?? [], podAddresses ?? [], poolAddresses).filter(
+    (usage) => usage.attachments.some((name) => listed.has(name) || requested.has(name)),
   );
   const attachments = [...new Set(usages.flatMap((usage) => usage.attachments))];
   const bare = (facts.daemons?.agents ?? []).flatMap(({ node, state, lacksBinary }) =>
@@ -44,7 +44,8 @@ export function reportRanges(
   const stateOf = ({ free }: RangeUsage): RangeReport['state'] => {
     if (lacksPodAddressCrd) return 'NoCRD';
     if (!podAddresses) return 'Unknown';
-    return free > 0n ? 'Ready' : 'Full';
+    if (free === 0n) return 'Full';
+    return poolAddresses ? 'Ready' : 'Unknown';
   };
   return {
     ranges: usages.map((usage) => ({
@@ -52,11 +53,8 @@ export function reportRanges(
       networkName: usage.range.networkName || undefined,
       attachments: usage.attachments,
       size: String(sizeOfRange(usage.range)),
-      ...(podAddresses && {
-        used: String(usage.used),
-        reserved: String(usage.reserved),
-        free: String(usage.free),
-      }),
+      used: podAddresses && String(usage.used),
+      ...(podAddresses && poolAddresses && { reserved: String(usage.reserved), free: String(usage.free) }),
       state: stateOf(usage),
     })),
     problems: [

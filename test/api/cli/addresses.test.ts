@@ -147,6 +147,33 @@ RANGE                     NETWORK-NAME   ATTACHMENTS            USED   RESERVED 
   });
 });
 
+test("a load balancer's address is free in no range that overlaps its pool", async () => {
+  const address = balancing.v4(50);
+  await other.attachment(
+    'pooled',
+    config({ range: `${balancing.v4(0)}/24`, range_start: address, range_end: address }),
+  );
+  await other.pod(1, waitingFor(JSON.stringify([{ name: 'pooled', ips: [address] }])));
+  const [{ ranges }, { steps }, found] = await Promise.all([
+    env.report(['status', '-n', 'other']),
+    env.report(['explain', 'pod/other/p1']),
+    summaries(address),
+  ]);
+  expect(ranges.at(-1)).toMatchObject({
+    attachments: ['other/pooled'],
+    reserved: '1',
+    free: '0',
+    state: 'Full',
+  });
+  expect(sentences(steps[0].problems)).toEqual([line(/^AddressTaken: .*load balancer/), line(/^RangeFull/)]);
+  expect(found).toEqual([line(/^balancer/)]);
+  await eventually(async () =>
+    expect(await env.controller.metrics.render()).toMatch(/^byway_range_addresses_free.*other\/pooled"} 0$/m),
+  );
+  await env.api.request('DELETE', other.path('pods', 'p1'), { gracePeriodSeconds: 0 });
+  await env.api.request('DELETE', other.path('network-attachment-definitions', 'pooled'));
+});
+
 describe('explain, for an address,', () => {
   test('names its holder, and what it is on each other network', async () => {
     expect(await env.byway(['explain', '192.0.2.2/28'])).toEqual({

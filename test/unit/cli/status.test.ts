@@ -59,3 +59,8 @@ test.each([-3_600_000, 3_600_000])("Leases are as old as the API server's clock 
     nodes: [{ state: 'Current', overdue: false }],
   });
 });
+
+test('a range is not Ready if load balancers may have its addresses', async () => {
+  const { ranges, hidden } = await status({ ipaddresses: FORBIDDEN });
+  expect([ranges[0].state, ranges[0].free, hidden]).toEqual(['Unknown', undefined, ['IPAddresses']]);
+});

@@ -28,6 +28,19 @@ test('two spellings of a range are one, and the same subnet under another name i
   ]);
 });
 
+test("a load balancer's address is reserved under every name, unless a pod has it there", () => {
+  const attachments = [
+    attachment('a', { range: '10.0.0.0/30' }),
+    attachment('b', { range: '10.0.0.0/30', network_name: 'b' }),
+  ];
+  const ofPools = ['10.0.0.1', '10.0.0.9', 'a00:2::'].map(parseAddress);
+  const records = [record('10.0.0.2', '', true), record('10.0.0.1', 'b', true)];
+  expect(rangeUsage(attachments, records, ofPools)).toMatchObject([
+    { used: 1n, reserved: 1n, free: 0n },
+    { used: 1n, reserved: 0n, free: 1n },
+  ]);
+});
+
 test('the counts are those of trying every address against every range', () => {
   const host = fc.integer({ min: 0, max: 31 });
   const name = fc.constantFrom('', 'blue');

@@ -29,7 +29,7 @@ export function rangesGiving(
   };
 }
 
-/** For the attachments on whose network none of `owners` has the address. */
+/** For the attachments on whose network none of `owners` has the address. A load balancer's is free in no range. */
 export function configFindings(context: AddressContext, owners: readonly AddressFinding[]): AddressFinding[] {
   const { address, facts } = context;
   const taken = new Set(owners.flatMap(({ attachments = [] }) => attachments));
@@ -40,7 +40,7 @@ export function configFindings(context: AddressContext, owners: readonly Address
   const merged = new Map<string, AddressFinding & { attachments: string[] }>();
   for (const [name, attachment] of facts.attachmentFacts ?? []) {
     const finding = configFinding(context, attachment);
-    if (!finding) continue;
+    if (!finding || (finding.kind === 'free' && owners.some(({ kind }) => kind === 'balancer'))) continue;
     const isGiven = finding.kind === 'free' || finding.kind === 'in-range';
     const networkName = givingRange(attachment, address)?.networkName;
     if (isGiven && (taken.has(name) || (networkName !== undefined && takenNames.has(networkName)))) continue;

@@ -22,7 +22,7 @@ import type { PodContext } from './gather';
 
 /** For a pod without a sandbox that asks for the attachment. */
 export function whyNoAddress(context: PodContext, name: AttachmentName): Problem[] {
-  const { pod, facts, reserving, podAddresses = [] } = context;
+  const { pod, facts, reserving, podAddresses = [], poolAddresses = [] } = context;
   const attachment = facts.attachmentFacts?.get(name);
   if (!attachment || attachment.ipam.podRanges.length === 0) return [];
   if (context.lacksPodAddressCrd) return [podAddressCrdMissing([name])];
@@ -41,18 +41,22 @@ export function whyNoAddress(context: PodContext, name: AttachmentName): Problem
     (reservedFor !== undefined && keys.includes(reservationKeyOf(reservedFor)));
   const others = podAddresses.filter((record) => !isOwn(record));
   const asked = parsePrefixes(requests.flatMap(({ ips = [] }) => ips)).map(({ address }) => address);
-  const taken = others.filter(
-    ({ networkName, address }) => networkName === attachment.ipam.networkName && asked.includes(address),
-  );
+  const taken = asked.flatMap((address) => {
+    const record = others.find(
+      (each) => each.networkName === attachment.ipam.networkName && each.address === address,
+    );
+    if (record) return { address, owner: describeOwner(record) };
+    return poolAddresses.includes(address) ? { address, owner: "a load balancer's" } : [];
+  });
   const problems = [
-    ...taken.map((record) =>
+    ...taken.map(({ address, owner }) =>
       error(
         'AddressTaken',
-        `The pod asks for ${formatAddress(record.address)}, which is ${describeOwner(record)}`,
+        `The pod asks for ${formatAddress(address)}, which is ${owner}`,
         'Ask for another in "ips" and recreate the pod, or delete what has the address',
       ),
     ),
-    ...rangeUsage([attachment], others)
+    ...rangeUsage([attachment], others, poolAddresses)
       .filter(({ free }) => free === 0n)
       .map((usage) => withSeverity('error', rangeFull(usage))),
   ];
