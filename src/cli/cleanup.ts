@@ -27,7 +27,7 @@ const WORDS: Readonly<Record<Finding['outcome'], string>> = {
   unseen: 'not judged',
   newer: 'left alone',
 };
-const UNFINISHED: readonly Finding['outcome'][] = ['failed', 'busy', 'unseen', 'newer'];
+const UNFINISHED: readonly Finding['outcome'][] = ['set-aside', 'failed', 'busy', 'unseen', 'newer'];
 
 export function addCleanupCommand(program: Command, host: Host): void {
   const command = program
@@ -51,8 +51,12 @@ async function runCleanup(host: Host, flags: CleanupFlags): Promise<void> {
     flags.output === 'json' ? `${JSON.stringify({ findings }, null, 2)}\n` : asText(findings),
   );
   if (node.host.signal.aborted) throw new Error('interrupted: run it again to finish');
-  const left = findings.filter(({ outcome }) => UNFINISHED.includes(outcome)).length;
-  if (left > 0 && !flags.dryRun) throw new Error(`${left} of ${findings.length} could not be cleaned up yet`);
+  const left = findings.filter(({ outcome }) => UNFINISHED.includes(outcome));
+  if (left.length === 0 || flags.dryRun) return;
+  const cure = left.some(({ outcome }) => outcome === 'set-aside')
+    ? ": release a damaged record's addresses by hand, once its pod has ended"
+    : ' yet';
+  throw new Error(`${left.length} of ${findings.length} could not be cleaned up${cure}`);
 }
 
 function asText(findings: readonly Finding[]): string {

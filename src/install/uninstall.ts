@@ -5,7 +5,7 @@ import { describeProblem } from '../model/problem';
 import type { SandboxRecord } from '../model/sandbox-record';
 import { type NodeAccess, withContainer } from '../sandbox/container-lock';
 import { collectGarbage } from '../sandbox/garbage-collection';
-import { describeFinding } from '../sandbox/garbage-finding';
+import { describeFinding, type Finding } from '../sandbox/garbage-finding';
 import { tearDown } from '../sandbox/tear-down';
 import { addressLockPath, listAddressKeys, removeAddressRecord } from '../state/address-records';
 import { FileLock } from '../state/file-lock';
@@ -94,18 +94,21 @@ async function release(node: NodeAccess, done: string[]): Promise<string[]> {
     await withContainer(node, record.containerId, (container) => tearDown(container, record));
     done.push(`forgot pod ${nameOf(record)}, which Multus attached and which has no Service`);
   }
-  const findings = await collectGarbage(node.layout, { host: node.host });
-  const left = findings.filter(({ outcome }) => outcome !== 'collected' && outcome !== 'set-aside');
+  // Once a record is set aside, the next pass would finish with its addresses still taken.
+  const findings = await collectGarbage(node.layout, { host: node.host, keepDamaged: true });
+  const left = findings.filter(({ outcome }) => outcome !== 'collected');
   done.push(
     ...findings.filter((each) => !left.includes(each)).map((each) => `released ${describeFinding(each)}`),
   );
   const live = readAllRecords(node.layout).records.filter(
     (record) => !left.some(({ containerId }) => containerId === record.containerId),
   );
-  return [
-    ...left.map((finding) => `the clean-up of ${describeFinding(finding)}`),
-    ...live.map((record) => podToEnd(nameOf(record))),
-  ];
+  return [...left.map(findingToCleanUp), ...live.map((record) => podToEnd(nameOf(record)))];
+}
+
+function findingToCleanUp(finding: Finding): string {
+  const cure = '; release its addresses by hand once its pod has ended, and then run "byway cleanup"';
+  return `the clean-up of ${describeFinding(finding)}${finding.outcome === 'damaged' ? cure : ''}`;
 }
 
 function nameOf({ pod, containerId }: SandboxRecord): string {

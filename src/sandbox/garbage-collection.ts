@@ -19,6 +19,8 @@ export interface CollectOptions {
   readonly host: DelegateHost;
   /** Changes nothing, and reports `garbage` for what it would collect. */
   readonly dryRun?: boolean;
+  /** Leaves a damaged record where it is, and reports `damaged`. */
+  readonly keepDamaged?: boolean;
   /** A runtime's word on which containers of one config existed at some time, in milliseconds. */
   readonly valid?: {
     readonly configName: string;
@@ -65,7 +67,8 @@ async function collectContainer(
     };
     const { records, unusable } = readRecords(layout, containerId);
     const done: Finding[] = unusable.map((file) => {
-      if (file.kind === 'newer') return { containerId, outcome: 'newer', detail: file.message };
+      if (file.kind === 'newer' || options.keepDamaged)
+        return { containerId, outcome: file.kind, detail: file.message };
       return {
         containerId,
         outcome: 'set-aside',

@@ -10,7 +10,7 @@ export interface Finding {
   readonly pod?: string;
   readonly attachments?: readonly AttachmentName[];
   readonly outcome:
-    // Only in a dry run.
+    // Only in a dry run, or with `keepDamaged`.
     | ('garbage' | 'damaged' | 'programmed')
     // Done.
     | ('collected' | 'set-aside' | 'unprogrammed')

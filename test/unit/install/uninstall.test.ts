@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import * as fs from 'node:fs';
+import { addCleanupCommand } from '../../../src/cli/cleanup';
 import { addUninstallCommand } from '../../../src/cli/uninstall';
 import { uninstall } from '../../../src/install/uninstall';
 import { recordInstall } from '../../../src/install/wrong-paths';
@@ -208,6 +209,21 @@ test('a record of a newer release keeps everything but the conflist', async () =
   expect((await takeOff(node)).waitingFor).toEqual([expect.stringContaining('from a newer release')]);
   expect(node.list('net.d')).toEqual(['10-calico.conflist']);
   expect(node.list()).toEqual(expect.arrayContaining(['bin/byway', 'state/records/abc/eth0.json']));
+});
+
+test('a damaged record keeps the binary until cleanup has set it aside, and neither calls that success', async () => {
+  const node = new ScratchNode();
+  await node.install();
+  node.write('state/records/abc/eth0.json', '{');
+  const waitingFor = [expect.stringMatching(/eth0.json is damaged.*release its addresses by hand/)];
+  expect((await takeOff(node)).done.join()).not.toContain('released');
+  expect(await takeOff(node)).toEqual({ done: [], waitingFor });
+
+  const program = new Command();
+  addCleanupCommand(program, { stdout: { write: () => {} }, stopSignal: () => new AbortController().signal });
+  const cleanup = program.parseAsync(['cleanup', '--state-dir', node.path('state')], { from: 'user' });
+  await expect(cleanup).rejects.toThrow("release a damaged record's addresses by hand");
+  expect((await takeOff(node)).waitingFor).toEqual([]);
 });
 
 describe('an ordinary pod that started under our conflist', () => {
