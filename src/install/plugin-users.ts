@@ -4,6 +4,7 @@ import { uptime } from 'node:os';
 import { GATEWAY_NAMESPACE } from '../model/api/names';
 import type { AttachmentName } from '../model/npwg/attachment-name';
 import { usesBywayIpam } from '../model/npwg/ipam';
+import { selectPolicies } from '../proxy/policy/selection';
 import { presenceOf } from '../sandbox/netns-presence';
 import { listAddressKeys, readAddressRecord } from '../state/address-records';
 import { UnusableFile } from '../state/files';
@@ -43,7 +44,7 @@ export function attachmentsNamingByway({ multus }: CniConfigs, snapshot: Snapsho
   });
 }
 
-/** Whether Byway gives this pod nothing: Multus attached it, and its networks had no Service when last seen. */
+/** Whether Byway gives this pod nothing: Multus attached it, and when last seen it had no Service and no filter. */
 export function isUnused(record: StoredRecord, snapshot: Snapshot): boolean {
   const { origin, links, delegatesLost, pod } = record;
   const isFromMultus = (origin === 'observed' || origin === 'adopted') && !delegatesLost;
@@ -51,12 +52,22 @@ export function isUnused(record: StoredRecord, snapshot: Snapshot): boolean {
   try {
     return (
       snapshot.node !== undefined &&
+      !isFiltered(record, snapshot) &&
       links.every(({ attachment }) => snapshot.servicesOn(snapshot.networkOf(attachment)).length === 0)
     );
   } catch (error) {
     if (error instanceof UnusableFile) return false;
     throw error;
   }
+}
+
+/** By a policy or a Service's visibility, on any link that the record has had. So the kernel needn't be read. */
+function isFiltered(record: StoredRecord, snapshot: Snapshot): boolean {
+  const { pod, links = [], observedLinks = [] } = record;
+  const records = [{ ...record, links: [...links, ...observedLinks] }];
+  return (
+    pod !== undefined && selectPolicies(pod, records, { links: [], addresses: [] }, snapshot) !== undefined
+  );
 }
 
 /**

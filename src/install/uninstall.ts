@@ -92,7 +92,7 @@ async function release(node: NodeAccess, done: string[]): Promise<string[]> {
   const snapshot = new Snapshot(node.layout);
   for (const record of readAllRecords(node.layout).records.filter((each) => isUnused(each, snapshot))) {
     await withContainer(node, record.containerId, (container) => tearDown(container, record));
-    done.push(`forgot pod ${nameOf(record)}, which Multus attached and which has no Service`);
+    done.push(`forgot pod ${nameOf(record)}, which Multus attached and which has no Service or policy`);
   }
   // Once a record is set aside, the next pass would finish with its addresses still taken.
   const findings = await collectGarbage(node.layout, { host: node.host, keepDamaged: true });

@@ -1,6 +1,7 @@
 /** Which pods depend on Byway, as far as the API shows. Each node's uninstaller has the last word. Pure. */
 import { keyOf } from '../../kube/objects';
 import { AgentReport } from '../../model/api/agent-lease';
+import { matches } from '../../model/selector';
 import { readServiceIntent } from '../../model/service/intent';
 import type { UninstallFacts, UninstallNode, UserPod } from './gather';
 import { hasFinished, isUninstaller } from './uninstallers';
@@ -9,16 +10,16 @@ export interface Dependent {
   readonly pod: UserPod;
   /**
    * `attached`: Byway gives it its networks. `addressed`: Multus does, with Byway's IPAM. `served`: Multus does, and
-   * they have Services. `called`: its DEL runs the binary.
+   * they have Services. `isolated`: Multus does, and a policy selects it. `called`: its DEL runs the binary.
    */
-  readonly kind: 'attached' | 'addressed' | 'served' | 'called';
+  readonly kind: 'attached' | 'addressed' | 'served' | 'isolated' | 'called';
   readonly why: string;
 }
 
 type Dependence = Omit<Dependent, 'pod'>;
 
 export function dependentsIn(facts: UninstallFacts): Dependent[] {
-  const { nodes, networks, services, pods, daemonSet } = facts;
+  const { nodes, networks, services, pods, policies, daemonSet } = facts;
   const serviceOn = new Map(
     services.flatMap((service) => {
       const intent = readServiceIntent(service);
@@ -39,14 +40,25 @@ export function dependentsIn(facts: UninstallFacts): Dependent[] {
     node: UninstallNode | undefined,
   ): Dependence | undefined {
     if (isPastUninstall(startedAtMs, node)) return undefined;
-    const attachments = attachmentsOf(pod);
-    if (pod.report?.attached || (node && attaches(node) && attachments.length > 0))
+    if (pod.report?.attached || (node && attaches(node) && attachmentsOf(pod).length > 0))
       return { kind: 'attached', why: 'Byway attached its networks' };
     if (pod.hasAddress) return { kind: 'addressed', why: "it has an address from Byway's IPAM" };
     if (node && callsPluginAtDel(startedAtMs, node))
       return { kind: 'called', why: "its deletion calls Byway's plugin" };
-    if (!pod.report && !node?.agent) return undefined;
-    const [service] = attachments.flatMap((attachment) => serviceOn.get(networks.keyOf(attachment)) ?? []);
+    return pod.report || node?.agent ? byRules(pod) : undefined;
+  }
+
+  function byRules(pod: UserPod): Dependence | undefined {
+    const joined = attachmentsOf(pod).map((attachment) => networks.keyOf(attachment));
+    const policy = policies
+      ?.get(pod.namespace)
+      ?.find(
+        ({ attachments, podSelector }) =>
+          attachments.some((each) => joined.includes(networks.keyOf(each))) &&
+          matches(podSelector, pod.labels),
+      );
+    if (policy) return { kind: 'isolated', why: `the MultiNetworkPolicy ${keyOf(policy)} isolates it` };
+    const [service] = joined.flatMap((network) => serviceOn.get(network) ?? []);
     return service === undefined
       ? undefined
       : { kind: 'served', why: `its network has the Service ${service}` };

@@ -12,11 +12,15 @@ import { runtimeUidOf } from '../../model/api/runtime-uid';
 import { usesBywayIpam } from '../../model/npwg/ipam';
 import { ifAllowed } from '../cluster/gather';
 import { type PodFacts, readPod } from '../cluster/pods';
+import { type PolicyFacts, readPolicies } from '../cluster/policies';
 
 export const AGENTS = { namespace: SYSTEM_NAMESPACE, name: 'byway-agent' };
 export const OWN_NAMESPACES = [GATEWAY_NAMESPACE, SYSTEM_NAMESPACE];
 
-export interface UserPod extends Pick<PodFacts, 'nodeName' | 'requested' | 'interfaces' | 'report'> {
+export interface UserPod extends Pick<
+  PodFacts,
+  'namespace' | 'labels' | 'nodeName' | 'requested' | 'interfaces' | 'report'
+> {
   /** `namespace/name`. */
   readonly key: string;
   /** Such as `ReplicaSet web-6c9f7`. */
@@ -51,8 +55,8 @@ export interface UninstallFacts {
   readonly networks: Networks;
   readonly attachmentsNamingByway: readonly string[];
   readonly attachmentsUsingIpam: readonly string[];
-  /** Each MultiNetworkPolicy's `namespace/name`. Absent if the user may not list them. */
-  readonly policies?: readonly string[];
+  /** By namespace. Absent if the user may not list them. */
+  readonly policies?: PolicyFacts['policies'];
 }
 
 export async function gatherUninstall(client: KubeClient): Promise<UninstallFacts> {
@@ -63,7 +67,7 @@ export async function gatherUninstall(client: KubeClient): Promise<UninstallFact
     client.list(Resources.services, { labelSelector: `${Label.ProxyName}=${PROXY_NAME}` }),
     gatherNetworks(client),
     listIfServed(client, Resources.attachments),
-    ifAllowed(listIfServed(client, Resources.policies, { metadataOnly: true })),
+    ifAllowed(listIfServed(client, Resources.policies)),
     ...OWN_NAMESPACES.map((namespace) => client.list(Resources.services, { namespace })),
   ]);
   return {
@@ -76,7 +80,7 @@ export async function gatherUninstall(client: KubeClient): Promise<UninstallFact
       .filter(({ metadata }) => OWN_NAMESPACES.includes(metadata.namespace))
       .map(({ metadata }) => keyOf(metadata)),
     networks,
-    policies: policies?.map(({ metadata }) => keyOf(metadata)),
+    policies: policies && readPolicies(policies),
     attachmentsNamingByway: attachments
       .filter(({ spec }) => callsByway(spec?.config))
       .map(({ metadata }) => keyOf(metadata)),
@@ -155,13 +159,15 @@ function isRemovedWithByway({ metadata: { namespace, labels } }: Pod): boolean {
 
 function readUserPod(pod: Pod, holders: ReadonlySet<string>): UserPod {
   const { metadata, status = {} } = pod;
-  const { nodeName, requested, interfaces, report } = readPod(pod);
+  const { namespace, labels, nodeName, requested, interfaces, report } = readPod(pod);
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   // After a reboot this is later than the pod's start.
   const sandbox = status.conditions?.find(({ type }) => type === 'PodReadyToStartContainers');
   const startedAt = sandbox?.lastTransitionTime ?? status.startTime ?? metadata.creationTimestamp ?? '';
   return {
     key: keyOf(metadata),
+    namespace,
+    labels,
     nodeName,
     requested,
     interfaces,

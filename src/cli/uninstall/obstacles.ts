@@ -21,6 +21,8 @@ const WAY_ON: Readonly<Record<Dependent['kind'], string>> = {
   attached: 'Delete the pods that Byway attaches, or take the networks annotation out of their workloads.',
   addressed: "Delete the pods that have addresses from Byway's IPAM, as their deletion calls the plugin.",
   served: "For the pods whose network has Services: delete them, or take Byway's label off those Services.",
+  isolated:
+    'For the pods that policies isolate: delete them, or delete those policies to leave the pods open.',
   called:
     'A pod whose deletion calls the plugin does so again after a restart, until the uninstall has begun.',
 };
@@ -116,7 +118,7 @@ function podsInTheWay(facts: UninstallFacts, isInstalled: boolean): Obstacle {
   return {
     heading: `${count(dependents.length, 'pod')} still ${dependents.length === 1 ? 'depends' : 'depend'} on Byway`,
     items: dependents.map(({ pod, why }) => `${pod.key}${pod.owner ? ` (${pod.owner})` : ''}: ${why}`),
-    // An uninstaller goes by the Services that its agent last saw, and new pods already start without Byway.
+    // An uninstaller goes by the Services and policies that its agent last saw, and new pods already start without Byway.
     wayOn: isInstalled
       ? [...new Set(dependents.map(({ pod, kind }) => (pod.isIngressProxy ? WITHOUT_PROXIES : WAY_ON[kind])))]
       : ['Delete or restart them.'],

@@ -1,11 +1,12 @@
 /** Pods that Multus attached, on a node whose runtime keeps no cache of results. */
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXECUTABLE } from '../../../build/paths';
+import { policiesPath } from '../../../src/state/policy-snapshot';
 import { recordPath } from '../../../src/state/records';
 import { networkPath } from '../../../src/state/snapshot';
 import { startControlPlane } from '../../lab/control-plane';
-import { attachment, service } from '../../lab/manifests';
+import { attachment, policy, service } from '../../lab/manifests';
 import { AgentNode } from '../../support/agent-node';
 import { eventually } from '../../support/eventually';
 
@@ -89,7 +90,7 @@ test("a record that the plugin made in Multus's auxiliary chain with the agent d
   await eventually(() => records().length === 0);
 });
 
-test('an uninstaller waits for adopted pods only while their network has a Service', async () => {
+test('an uninstaller waits for adopted pods only while they have a Service or a policy', async () => {
   const pod = await running('10.244.1.10');
   await node.podObject('kept', { address: '10.244.1.10', status: statusOf('10.244.1.10') });
   await untilProgrammed(pod);
@@ -108,8 +109,19 @@ test('an uninstaller waits for adopted pods only while their network has a Servi
   expect(await pod.programmed(vip)).toEqual({ rules: true, route: true });
 
   await api.request('DELETE', '/api/v1/namespaces/default/services/web');
+  await api.apply([policy('deny', { network: 'data', podSelector: {} })]);
   await node.startAgent();
   await eventually(() => !readFileSync(networkPath(node.layout, 'default/data'), 'utf8').includes('web'));
+  await eventually(async () => expect(await pod.run('nft list tables')).toContain('byway-policy'));
+  expect(await uninstall()).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining('waiting for pod default/kept to end'),
+  });
+  expect(await pod.run('nft list tables')).toContain('byway-policy');
+
+  await api.request('DELETE', '/apis/k8s.cni.cncf.io/v1beta1/namespaces/default/multi-networkpolicies/deny');
+  await node.startAgent();
+  await eventually(() => !existsSync(policiesPath(node.layout, 'default')));
   expect(await uninstall()).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('forgot pod default/kept'),

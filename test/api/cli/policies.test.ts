@@ -408,7 +408,7 @@ describe('with the controller stopped', () => {
 
   test('uninstall says that policies are no longer enforced', async () => {
     const { stdout } = await env.byway(['uninstall', '--cluster', '--dry-run']);
-    expect(stdout).toMatch(/No MultiNetworkPolicy is deleted, .* stops enforcing them, .*: t\d+\//);
+    expect(stdout).toMatch(/No MultiNetworkPolicy is deleted, .* stops enforcing them: t\d+\//);
   });
 
   test('without the CRD there are no policies', async () => {

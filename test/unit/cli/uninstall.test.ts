@@ -1,3 +1,4 @@
+import { readPolicies } from '../../../src/cli/cluster/policies';
 import { dependentsIn } from '../../../src/cli/uninstall/dependents';
 import { describeIstioRestart } from '../../../src/cli/uninstall/istio';
 import { describeKeptServices } from '../../../src/cli/uninstall/kept-services';
@@ -6,7 +7,7 @@ import { asUninstallers, progressOf } from '../../../src/cli/uninstall/uninstall
 import { AgentReport } from '../../../src/model/api/agent-lease';
 import { Annotation } from '../../../src/model/api/names';
 import { Networks, readPodNetwork } from '../../../src/model/api/pod-network';
-import { service } from '../../lab/manifests';
+import { policy, service } from '../../lab/manifests';
 
 const INSTALLED_MS = Date.parse('2026-01-01T00:00:00Z');
 const podSpec = (...args) => ({ containers: [{ name: 'agent', args }] });
@@ -97,6 +98,17 @@ test.each([
   ['one on a node that is done', node('auxiliary', { pod: ownPod('uninstall', READY) }), {}, undefined],
 ])('whether Byway is needed by %s', (_, onNode, pod, kind) => {
   expect(dependentsIn(facts(onNode, userPod(pod)))[0]?.kind).toBe(kind);
+});
+
+test.each([
+  ['db', 'other', ['shop/web-1: the MultiNetworkPolicy shop/deny isolates it']],
+  ['web', 'other', []],
+  ['db', 'third', []],
+])("whether a policy for the app %s on %s makes Multus's pod stand in the way", (app, network, items) => {
+  const pod = userPod({ ...on('shop/other'), namespace: 'shop', labels: { app: 'db' } });
+  const policies = readPolicies([inShop(policy('deny', { app, network }))]);
+  const obstacles = obstaclesIn(facts(node('none', MULTUS), pod, { policies }), undefined);
+  expect(obstacles.flatMap((each) => each.items)).toEqual(items);
 });
 
 describe('what stands in the way', () => {
