@@ -1,6 +1,6 @@
 /** What `status` and `doctor` both say of a node that runs Multus. */
 import { callsByway } from '../install/cni-file';
-import { PLUGIN_TYPE } from '../model/api/names';
+import { Annotation, PLUGIN_TYPE } from '../model/api/names';
 import { objectInJson } from '../model/typed-json';
 import { warning } from './check';
 import type { Problem } from '../model/problem';
@@ -17,7 +17,7 @@ export function firstPacketProblems(attachments: ReadonlyMap<string, string>, wh
     const place = config.trim() === '' ? 'its config file on each node' : 'its spec.config';
     return warning(
       'NoFirstPacketCover',
-      `${where}, a pod on ${name} gets its Services only a moment after it starts`,
+      `${where}, a pod on ${name} gets its rules only a moment after it starts. Until then it reaches no Service, and neither policies nor ${Annotation.Visibility} protect it`,
       list?.plugins === undefined && list !== undefined
         ? `Make ${place} a list, with the present plugin first in "plugins", and append ${entry}`
         : `Append ${entry} to "plugins" in ${place}`,
