@@ -78,7 +78,7 @@ export async function runController(
     new AttachmentsCheck(context),
     new DuplicateAddressesCheck(context),
     new ServiceLimitsCheck(context),
-    new MetadataKeysCheck(context, Resources.pods, caches.pods),
+    new MetadataKeysCheck(context, Resources.pods, caches.podsWithKeyProblems),
     new MetadataKeysCheck(context, Resources.namespaces, caches.namespaces),
     new MetadataKeysCheck(context, Resources.attachments, caches.attachments),
     new MetadataKeysCheck(context, Resources.podNetworks, caches.podNetworks),

@@ -1,11 +1,12 @@
 import { type PeerPod, trimPeerPod } from '../../diagnosis/objects/peer-pod';
-import { trimPod, type PodInfo, requestsOf } from '../../diagnosis/objects/pod';
+import { podKeyProblems, trimPod, type PodInfo, requestsOf } from '../../diagnosis/objects/pod';
 import type { Pod } from '../../kube/objects';
 import { type Address, parseAddresses } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { Annotation } from '../../model/api/names';
 import { parseNetworkStatus, type NetworkStatusEntry } from '../../model/npwg/network-status';
 import { parsePodReport, type PodReport } from '../../model/api/pod-report';
+import type { Problem } from '../../model/problem';
 import type { Labels } from '../../model/selector';
 
 export interface PodFacts {
@@ -26,6 +27,7 @@ export interface PodFacts {
   readonly requested: readonly AttachmentName[];
   /** Why its networks annotation can't be read, if it can't. */
   readonly badRequest?: string;
+  readonly keyProblems: readonly Problem[];
   /** The text of two annotations, kept only for a pod that asks for another primary network. */
   readonly defaultNetwork?: string;
   readonly networkStatus?: string;
@@ -59,6 +61,7 @@ export function readPod(pod: Pod): PodFacts {
       .map(({ containerPort, protocol = 'TCP' }) => `${containerPort}/${protocol}`),
     probedPorts: probedPortsOf(pod),
     ...requestsOf(metadata),
+    keyProblems: podKeyProblems(metadata),
     ...defaultNetworkOf(pod),
     running,
     peer: trimPeerPod(pod),

@@ -31,7 +31,7 @@ function problemsOf(facts: ClusterFacts, pod: PodFacts): Problem[] {
         .flatMap((attachment) => facts.attachmentFacts?.get(attachment)?.parents ?? []);
   const lacking = parents.filter((parent) => agent?.missingParents?.includes(parent));
   return [
-    ...(pod.running?.keyProblems ?? []),
+    ...pod.keyProblems,
     ...(ignored ? [ignored] : []),
     ...lacking.map((parent) => ({
       reason: 'ParentLinkNotFound',

@@ -1,20 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Daemon } from '../../kube/daemon';
 import { InformerGroup } from '../../kube/informer-group';
-import { keyOf } from '../../kube/objects';
+import { keyOf, type Pod } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { agentLeaseName } from '../../model/api/agent-lease';
 import { keyProblems } from '../../model/api/metadata-keys';
 import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
 import { Networks } from '../../model/api/pod-network';
 import { readPolicy } from '../../model/policy/read-policy';
+import type { Problem } from '../../model/problem';
+import type { InvolvedObject } from '../warning-events';
 import { trimAllocation } from './address-allocations';
 import { type AgentLease, trimAgentLease } from './agent-leases';
 import { trimAttachment } from '../../diagnosis/objects/attachment';
 import { nodeAddressesOf } from '../../diagnosis/objects/node';
 import { trimPodNetwork } from './pod-networks';
 import { trimScheduledPod } from './scheduled-pods';
-import { trimPod, UNFINISHED_PODS } from '../../diagnosis/objects/pod';
+import { podKeyProblems, trimPod, UNFINISHED_PODS } from '../../diagnosis/objects/pod';
 import { trimPeerPod } from '../../diagnosis/objects/peer-pod';
 import { trimPodAddress } from '../../diagnosis/objects/pod-address';
 import { trimService } from '../../diagnosis/objects/service';
@@ -26,6 +28,7 @@ export class ControllerCaches extends InformerGroup {
   readonly pods;
   readonly scheduledPods;
   readonly peerPods;
+  readonly podsWithKeyProblems;
   readonly policies;
   readonly slices;
   readonly nodes;
@@ -52,11 +55,17 @@ export class ControllerCaches extends InformerGroup {
     this.#allPods = this.watch({
       resource: Resources.pods,
       fieldSelector: UNFINISHED_PODS,
-      trim: (pod) => ({ started: trimPod(pod), scheduled: trimScheduledPod(pod), peer: trimPeerPod(pod) }),
+      trim: (pod) => ({
+        started: trimPod(pod),
+        scheduled: trimScheduledPod(pod),
+        peer: trimPeerPod(pod),
+        checked: withKeyProblems(pod),
+      }),
     });
     this.pods = this.#allPods.select(({ started }) => started);
     this.scheduledPods = this.#allPods.select(({ scheduled }) => scheduled);
     this.peerPods = this.#allPods.select(({ peer }) => peer);
+    this.podsWithKeyProblems = this.#allPods.select(({ checked }) => checked);
     this.policies = this.watch({ resource: Resources.policies, optional: true, trim: readPolicy });
     this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
     this.nodes = this.watch({
@@ -140,4 +149,10 @@ export class ControllerCaches extends InformerGroup {
     this.#networks = undefined;
     for (const handler of this.#networkHandlers) handler();
   }
+}
+
+function withKeyProblems({ metadata }: Pod): (InvolvedObject & { keyProblems: Problem[] }) | undefined {
+  const { namespace, name, uid } = metadata;
+  const problems = podKeyProblems(metadata);
+  return problems.length > 0 ? { namespace, name, uid, keyProblems: problems } : undefined;
 }

@@ -9,6 +9,7 @@ import { balancerOfGateway } from '../../model/npwg/attachment-access';
 import { Annotation, INSTANCE_LABEL } from '../../model/api/names';
 import { parseNetworkStatus } from '../../model/npwg/network-status';
 import { MAX_NETWORKS, parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
+import { unknownNetworkKeys } from '../../model/npwg/unknown-network-keys';
 import { parsePodReport } from '../../model/api/pod-report';
 import type { Labels } from '../../model/selector';
 import { linksOf, type PodLink } from './pod-links';
@@ -39,7 +40,6 @@ export interface PodInfo {
   /** Why that annotation can't be read, if it can't. */
   readonly badRequest?: string;
   readonly hostNetwork: boolean;
-  readonly keyProblems: readonly Problem[];
 }
 
 const MAX_PROBE_DELAY_MS = 600_000;
@@ -67,7 +67,6 @@ export function trimPod({ metadata, spec, status }: Pod): PodInfo | undefined {
     ...(spec.hostNetwork ? { links: [] } : networksOf(metadata, primary)),
     ...requestsOf(metadata),
     hostNetwork: spec.hostNetwork ?? false,
-    keyProblems: keyProblems('Pod', metadata),
   };
 }
 
@@ -129,4 +128,12 @@ export function requestsOf({
   } catch (error) {
     return { requested: [], badRequest: describeError(error) };
   }
+}
+
+/** Also for a pod without a sandbox, as such a key may be why it has none. */
+export function podKeyProblems(metadata: Pod['metadata']): Problem[] {
+  return [
+    ...keyProblems('Pod', metadata),
+    ...unknownNetworkKeys(metadata.annotations?.[Annotation.Networks]),
+  ];
 }

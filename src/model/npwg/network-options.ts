@@ -32,6 +32,13 @@ export interface NetworkOptions {
   readonly ipamClaim?: string;
 }
 
+export const OPTION_KEYS = [
+  ...['ips', 'mac', 'infiniband-guid', 'portMappings', 'bandwidth', 'cni-args', 'default-route', 'deviceID'],
+  'ipam-claim-reference',
+];
+export const PORT_MAPPING_KEYS = ['hostPort', 'containerPort', 'protocol', 'hostIP'];
+export const BANDWIDTH_KEYS = ['ingressRate', 'ingressBurst', 'egressRate', 'egressBurst'];
+
 export function parseNetworkOptions(entry: JsonObject): NetworkOptions {
   const ips = stringsField(entry, 'ips')?.map(canonicalIp);
   const portMappings = objectsField(entry, 'portMappings')?.map(parsePortMapping);
@@ -100,8 +107,9 @@ function parsePortMapping(mapping: JsonObject): JsonObject {
 }
 
 function parseBandwidth(bandwidth: JsonObject): JsonObject {
-  const keys = ['ingressRate', 'ingressBurst', 'egressRate', 'egressBurst'];
-  return Object.fromEntries(keys.map((key) => [key, integer(bandwidth, key, 0, Number.MAX_SAFE_INTEGER)]));
+  return Object.fromEntries(
+    BANDWIDTH_KEYS.map((key) => [key, integer(bandwidth, key, 0, Number.MAX_SAFE_INTEGER)]),
+  );
 }
 
 function integer(object: JsonObject, key: string, least: number, most: number): number {

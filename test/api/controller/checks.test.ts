@@ -185,6 +185,12 @@ describe('a key that has no effect is reported', () => {
     await t.expectWarnings('c', 'UnknownAnnotation', 'ClassNotFound');
   });
 
+  it("in a pod's networks annotation, also if the pod can't start", async (t) => {
+    const annotations = { 'k8s.v1.cni.cncf.io/networks': '[{"name": "net", "ip": "192.0.2.1"}]' };
+    await t.pod(1, { annotations, started: false });
+    expect(await t.expectWarnings('p1', 'UnknownNetworkKey')).toContain('did you mean "ips"?');
+  });
+
   it("in Byway's entry in an attachment's config", async (t) => {
     await t.attachment(
       'entry',

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { parseAddress } from '../../../src/model/net/address';
 import { describeError } from '../../../src/model/errors';
 import { MAX_NETWORKS, parseNetworksAnnotation } from '../../../src/model/npwg/networks-annotation';
+import { unknownNetworkKeys } from '../../../src/model/npwg/unknown-network-keys';
 
 const parse = (text) => parseNetworksAnnotation(text, 'team');
 const one = (keys) => JSON.stringify([{ name: 'a', ...keys }]);
@@ -141,4 +142,25 @@ test('any input is either refused by name or gives names that are safe in a path
     }
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
+describe('an unknown key', () => {
+  test.each([
+    [{ default_route: [] }, 'default-route'],
+    [{ ip: '192.0.2.1' }, 'ips'],
+    [{ macAddress: '02:00:00:00:00:01' }, 'mac'],
+    [{ namspace: 'infra' }, 'namespace'],
+    [{ Bandwidth: { ingresRate: 1 } }, 'ingressRate'],
+    [{ portMappings: [{ hostPort: 1, containerPort: 1, protocl: 'udp' }] }, 'protocol'],
+    [{ colour: 'red' }, undefined],
+  ])('in %j is accepted, and reported as a slip for %s', (keys, meant) => {
+    expect(parse(one(keys))).toHaveLength(1);
+    const guesses = unknownNetworkKeys(one(keys)).map(({ cause }) => /did you mean "(.*)"/.exec(cause)?.[1]);
+    expect(guesses).toEqual([meant]);
+  });
+
+  test.each([undefined, 'a@b,c', '[{"ip"', one({ IPs: [], 'cni-args': { any: 1 }, bandwidth: null })])(
+    'is not in %j',
+    (text) => expect(unknownNetworkKeys(text)).toEqual([]),
+  );
 });
