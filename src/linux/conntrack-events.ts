@@ -37,10 +37,8 @@ export class ConntrackEvents {
       if (length === EAGAIN) break;
       hasLost ||= length === ENOBUFS;
       if (length === ENOBUFS) continue;
-      const found = decodeEntry(buffer.subarray(MESSAGE_HEADER_BYTES, checked('read an event', length)));
-      const isGone = buffer[HEADER_OFFSET.type] === IPCTNL_MSG_CT.DELETE;
-      const wasRequested = buffer.readUInt32LE(HEADER_OFFSET.portId) !== 0;
-      if (found) visit({ id: found.id, entry: found.entry, isGone, wasRequested });
+      const event = decodeEvent(buffer.subarray(0, checked('read an event', length)));
+      if (event) visit(event);
     }
     return { hasLost };
   }
@@ -48,4 +46,13 @@ export class ConntrackEvents {
   close(): void {
     closeSync(this.#fd);
   }
+}
+
+/** Takes a whole message, with its header. */
+export function decodeEvent(message: Buffer): ConntrackEvent | undefined {
+  const found = decodeEntry(message.subarray(MESSAGE_HEADER_BYTES));
+  if (!found) return undefined;
+  const isGone = message[HEADER_OFFSET.type] === IPCTNL_MSG_CT.DELETE;
+  const wasRequested = message.readUInt32LE(HEADER_OFFSET.portId) !== 0;
+  return { id: found.id, entry: found.entry, isGone, wasRequested };
 }

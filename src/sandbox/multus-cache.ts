@@ -24,7 +24,11 @@ export interface MultusDelegate {
  * any plugin, and doesn't add what is hot-plugged later. Gives `undefined` if there is no list.
  */
 export function multusDelegatesOf(containerId: ContainerId): MultusDelegate[] | undefined {
-  const delegates = objectsInJson(textOf(join(DIRECTORY, containerId)));
+  return parseMultusDelegates(textOf(join(DIRECTORY, containerId)));
+}
+
+export function parseMultusDelegates(text: string | undefined): MultusDelegate[] | undefined {
+  const delegates = objectsInJson(text);
   if (delegates.length === 0) return undefined;
   return delegates.flatMap(({ Name: attachment, ifnameRequest, Bytes: bytes }, position) => {
     const ifname = isString(ifnameRequest) && ifnameRequest !== '' ? ifnameRequest : `net${position}`;

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { NonBlockingStream } from '../../linux/non-blocking-stream';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
-import { isJsonObject } from '../../model/typed-json';
 import type { StateLayout } from '../../state/layout';
 import type { ContainerId } from '../../model/container-id';
 import { attachmentPath, nodePath } from '../../state/snapshot';
@@ -18,6 +17,7 @@ import {
   type ProgramRequest,
   STATUS_TIMEOUT_MS,
 } from './protocol';
+import { isAllocateReply, isPrepareReply, isProgramReply } from './replies';
 
 const NOTIFY_TIMEOUT_MS = 500;
 /** A running agent has its socket back well within this. */
@@ -41,8 +41,7 @@ export class AgentClient {
     if (this.#prepared) return this.#prepared.reply;
     this.#awaitLostSocket(request.attachments ?? []);
     const answer = this.#exchange({ op: 'prepare', ...request }, ANSWER_TIMEOUT_MS);
-    const isReply = isJsonObject(answer) && Array.isArray(answer.missing);
-    this.#prepared = { reply: isReply ? (answer as unknown as PrepareReply) : undefined };
+    this.#prepared = { reply: isPrepareReply(answer) ? answer : undefined };
     return this.#prepared.reply;
   }
 
@@ -55,8 +54,7 @@ export class AgentClient {
       status,
     } as const;
     const answer = this.#exchange(request, status ? STATUS_TIMEOUT_MS : ANSWER_TIMEOUT_MS);
-    const isReply = isJsonObject(answer) && typeof answer.programmed === 'boolean';
-    this.programReply = isReply ? (answer as unknown as ProgramReply) : undefined;
+    this.programReply = isProgramReply(answer) ? answer : undefined;
     return this.programReply?.programmed === true;
   }
 
@@ -69,8 +67,7 @@ export class AgentClient {
 
   allocate(request: Omit<AllocateRequest, 'op'>): AllocateReply | undefined {
     const answer = this.#exchange({ op: 'allocate', ...request }, ALLOCATE_TIMEOUT_MS);
-    const isReply = isJsonObject(answer) && (Array.isArray(answer.addresses) || 'refusal' in answer);
-    return isReply ? (answer as unknown as AllocateReply) : undefined;
+    return isAllocateReply(answer) ? answer : undefined;
   }
 
   /** Never fails: an agent that misses this finds the record. */

@@ -4,7 +4,6 @@ import { createServer, type Server, type Socket } from 'node:net';
 import type { Counter, Histogram } from 'prom-client';
 import { describeError } from '../../model/errors';
 import type { StateLayout } from '../../state/layout';
-import { isContainerId } from '../../model/container-id';
 import type { AgentContext } from '../context';
 import type { NodeIpam } from '../ipam/node-ipam';
 import type { LeaseWriter } from '../lease';
@@ -13,7 +12,6 @@ import { restoreWhenLost } from '../restore-when-lost';
 import type { SnapshotWriter } from '../view/snapshot-writer';
 import { PluginLookups, statusDeadline } from './lookups';
 import {
-  type AgentRequest,
   type AllocateReply,
   ANSWER_TIMEOUT_MS,
   endsAdd,
@@ -24,6 +22,7 @@ import {
   type ProgramRequest,
   STATUS_TIMEOUT_MS,
 } from './protocol';
+import { parseRequest } from './requests';
 
 const MAX_REQUEST_LENGTH = 1 << 20;
 /** `sun_path`, less its final NUL. */
@@ -129,14 +128,13 @@ export class PluginSocket {
   }
 
   async #answer(line: string): Promise<PrepareReply | ProgramReply | AllocateReply | undefined> {
-    const request = JSON.parse(line) as AgentRequest;
+    const request = parseRequest(line);
     if (request.op === 'prepare') return this.#prepare(request);
     if (request.op === 'allocate') return this.ipam.allocate(request);
     if (request.op === 'release') {
       this.ipam.notice(request.key);
       return undefined;
     }
-    if (!isContainerId(request.containerId)) throw new Error('a request without a container ID');
     if (request.op === 'program') return this.#program(request);
     this.sandboxManager.notice(request.containerId, request.call?.verb);
     if (request.call) this.#count(request.call);

@@ -5,8 +5,8 @@ import type { BgpSession, SessionState } from '../../model/api/bgp';
 import { type Address, familyOf, formatAddress, prefixContains } from '../../model/net/address';
 import { readIfThere } from '../files';
 import type { BgpSettings } from './bgp-settings';
-import type { BirdSession } from './bird';
 import { type BirdPeer, isValidPassword } from './bird-config';
+import type { BirdSession } from './bird-output';
 
 /** A new gateway's sessions aren't called down before this. */
 const CONNECTING_MS = 10_000;

@@ -9,8 +9,9 @@ import { linkAddresses } from '../link';
 import { type Announcer, type AnnouncerContext, MAX_CATCH_UP_MS, RESTART_MS } from './announcer';
 import { BgpSessions } from './bgp-sessions';
 import type { BgpSettings } from './bgp-settings';
-import { Bird, type BirdSession } from './bird';
+import { Bird } from './bird';
 import { birdConfig, type BirdInputs } from './bird-config';
+import type { BirdSession } from './bird-output';
 import { PLACEHOLDER_VIP } from './keepalived-config';
 
 /** The routers have withdrawn its routes long before. It only decides when BIRD is started anew. */

@@ -1,23 +1,15 @@
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { readLines } from '../../linux/socket-lines';
-import { type Address, FAMILIES, type Family, formatAddress } from '../../model/net/address';
+import type { Address } from '../../model/net/address';
 import type { Logger } from '../../telemetry/log';
 import { replaceFile } from '../files';
-import { protocolName } from './bird-config';
+import { type BirdSession, parseSessions } from './bird-output';
 import { ChildProgram } from './child-program';
 
 const ANSWER_TIMEOUT_MS = 1000;
 /** The last line of an answer has a space after its code. Those from 8000 on are errors. */
 const LAST_LINE = /^(?!0001)(\d)\d{3} /;
-
-export interface BirdSession {
-  readonly isEstablished: boolean;
-  readonly families: readonly Family[];
-  readonly bfd: boolean;
-  /** In BIRD's words. */
-  readonly lastError: string;
-}
 
 /** One run of BIRD. */
 export class Bird {
@@ -43,19 +35,7 @@ export class Bird {
 
   /** Gives how the session with each peer stands. */
   async sessions(): Promise<(peer: Address) => BirdSession> {
-    const protocols = (await this.#ask('show protocols all')).split(/^1002-/m);
-    const bfd = await this.#ask('show bfd sessions');
-    return (peer) => {
-      const text = protocols.find((each) => each.startsWith(`${protocolName(peer)} `)) ?? '';
-      const isEstablished = /BGP state: +Established/.test(text);
-      const isUp = (family: Family): boolean => new RegExp(`Channel ${family}\\s+State: +UP`, 'i').test(text);
-      return {
-        isEstablished,
-        families: isEstablished ? FAMILIES.filter(isUp) : [],
-        bfd: isEstablished && bfd.split('\n').some((line) => isBfdUp(line, peer)),
-        lastError: /Last error: +(.*)/.exec(text)?.[1] ?? '',
-      };
-    };
+    return parseSessions(await this.#ask('show protocols all'), await this.#ask('show bfd sessions'));
   }
 
   #ask(command: string): Promise<string> {
@@ -74,9 +54,4 @@ export class Bird {
       });
     });
   }
-}
-
-function isBfdUp(line: string, peer: Address): boolean {
-  const [address, , state] = line.trim().split(/ +/);
-  return address === formatAddress(peer) && state === 'Up';
 }
