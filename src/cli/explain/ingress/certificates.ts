@@ -22,8 +22,11 @@ export function certificateProblems(
   ];
   const certificate = readCertificate(secret);
   if (!certificate) return invalid('has no certificate with its key, in PEM');
-  if (Date.parse(certificate.validTo) < nowMs)
-    return invalid(`has a certificate that expired on ${certificate.validTo}`);
+  const { validFrom, validTo } = certificate;
+  const [fromMs, toMs] = [Date.parse(validFrom), Date.parse(validTo)];
+  if (Number.isNaN(fromMs + toMs)) return invalid("has a certificate whose dates can't be read");
+  if (toMs < nowMs) return invalid(`has a certificate that expired on ${validTo}`);
+  if (fromMs > nowMs) return invalid(`has a certificate that isn't valid before ${validFrom}`);
   const uncovered = hosts.filter((host) => certificate.checkHost(host.replace('*', 'any')) === undefined);
   return uncovered.length > 0 ? invalid(`has a certificate that isn't for ${some(uncovered)}`) : [];
 }
