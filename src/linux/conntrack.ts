@@ -126,7 +126,13 @@ export function decodeTuples(
   const first = entry.nested(CTA.TUPLE_ORIG);
   const protocol = first?.nested(CTA_TUPLE.PROTO)?.u8(CTA_PROTO.NUM);
   const [original, reply] = [decodeTuple(first), decodeTuple(entry.nested(CTA.TUPLE_REPLY))];
-  return protocol !== undefined && original && reply ? { protocol, original, reply } : undefined;
+  if (protocol === undefined || !original || !reply || !isOfOneFamily(original, reply)) return undefined;
+  return { protocol, original, reply };
+}
+
+export function isOfOneFamily(original: Tuple, reply: Tuple): boolean {
+  const { length } = original[0];
+  return original[2].length === length && reply[0].length === length && reply[2].length === length;
 }
 
 function decodeTuple(tuple: Attributes | undefined): Tuple | undefined {

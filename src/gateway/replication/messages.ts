@@ -1,25 +1,30 @@
 /** What a gateway sends to each member that subscribes: lines of JSON, with any of these keys. */
 import { z } from 'zod';
+import { isOfOneFamily } from '../../linux/conntrack';
 import { addressSchema } from '../../model/gateway-protocol';
 import { FAMILIES } from '../../model/net/address';
+import { endpointDigits } from '../../proxy/services/service';
 
 const port = z.int().min(0).max(0xffff);
 const byte = z.int().min(0).max(0xff);
 const hex = z.string().regex(/^([0-9a-f]{2}){1,64}$/);
 const tuple = z.tuple([addressSchema, port, addressSchema, port]).readonly();
 
-const entries = z.array(
-  z.object({
-    protocol: byte,
-    original: tuple,
-    reply: tuple,
-    status: byte,
-    mark: z.uint32(),
-    seconds: z.uint32(),
-    state: byte.optional(),
-    tags: z.tuple([z.uint32(), z.uint32()]).readonly().optional(),
-  }),
-);
+const entry = z.object({
+  protocol: byte,
+  original: tuple,
+  reply: tuple,
+  status: byte,
+  mark: z.uint32(),
+  seconds: z.uint32(),
+  state: byte.optional(),
+  tags: z.tuple([z.uint32(), z.uint32()]).readonly().optional(),
+});
+const entries = z.array(entry.refine(({ original, reply }) => isOfOneFamily(original, reply)));
+
+const affinityEntry = z
+  .object({ family: z.enum(FAMILIES), key: hex, backend: hex, ms: z.uint32() })
+  .refine(({ family, backend }) => backend.length === endpointDigits(family));
 
 export const replicationMessage = z
   .object({
@@ -31,7 +36,7 @@ export const replicationMessage = z
     changed: entries,
     /** TCP connections that it has given up on, long before their copies would expire. */
     expired: entries,
-    affinity: z.array(z.object({ family: z.enum(FAMILIES), key: hex, backend: hex, ms: z.uint32() })),
+    affinity: z.array(affinityEntry),
     /** Sent several times a second. */
     heartbeat: z.object({
       /** On the sender's clock. */
