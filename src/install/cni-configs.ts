@@ -13,6 +13,9 @@ export const OWN_AUXILIARY = '99-byway.conf';
 /** How the names of the configs that Multus generates begin. */
 export const GENERATED_BY_MULTUS = '00-multus.';
 const CILIUM_BACKUP = '.cilium_bak';
+const NAME_MAX = 255;
+/** Half of PATH_MAX, which leaves room for the host's root and a file of the chain. */
+const MAX_PATH_BYTES = 2048;
 
 export interface Multus {
   readonly file: CniFile;
@@ -110,9 +113,19 @@ function auxiliaryDirOf(
   primaryPath: string,
   chain: unknown,
 ): string | undefined {
-  if (typeof chain !== 'string' || !/^\w[\w.-]*$/.test(chain) || !primaryPath.startsWith('/'))
+  if (typeof chain !== 'string' || !/^\w[\w.-]{0,254}$/.test(chain) || !isPossiblePath(primaryPath))
     return undefined;
   const candidates = [primaryPath.replace(/^\/host(root)?\//, '/'), join(cniConfDir, basename(primaryPath))];
   const found = candidates.find((path) => existsOnHost(hostRoot, path));
   return found && join(dirname(found), chain);
+}
+
+/** Looking for any other throws, where it should find nothing. */
+function isPossiblePath(path: string): boolean {
+  return (
+    path.startsWith('/') &&
+    !path.includes('\0') &&
+    Buffer.byteLength(path) <= MAX_PATH_BYTES &&
+    path.split('/').every((name) => Buffer.byteLength(name) <= NAME_MAX)
+  );
 }
