@@ -1,6 +1,6 @@
 import { type Address, ADDRESS_BYTES, type Family, familyOf, type Prefix } from '../../model/net/address';
 import { addressOfFamily, familyNumbered, FAMILY_NUMBER } from '../address-family';
-import { Attributes } from '../netlink/reader';
+import { Attributes, MalformedMessage } from '../netlink/reader';
 import type { Decoder } from '../netlink/socket';
 import { NLM_F, type Writer } from '../netlink/writer';
 import type { Netns } from '../netns';
@@ -75,6 +75,7 @@ export function writeDeleteRoute(writer: Writer, route: Route): void {
 export function listRawDefaultRoutes(netns: Netns, families: readonly Family[]): Buffer[] {
   const { family, dstLength, table, flags } = RTMSG_OFFSET;
   return netns.route.query('list the default routes', dumpRequest(RTM_GETROUTE, RTMSG_BYTES), (body) => {
+    if (body.length < RTMSG_BYTES) throw new MalformedMessage('a cut netlink header');
     const wanted = families.some((each) => FAMILY_NUMBER[each] === body[family]);
     if (!wanted || body[dstLength] !== 0 || body[table] !== MAIN_TABLE) return undefined;
     const route = Buffer.from(body);

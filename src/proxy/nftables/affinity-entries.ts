@@ -1,10 +1,10 @@
 /** Reads and changes the clients that the affinity map remembers. Keys and backends are as the kernel has them, in hex. */
+import type { Attributes } from '../../linux/netlink/reader';
 import type { Netns } from '../../linux/netns';
 import { append } from '../../model/groups';
 import type { Family } from '../../model/net/address';
 import { AFFINITY_MAP } from './affinity';
-import { readData } from './digest-text';
-import { NFT_MSG, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './netlink/constants';
+import { NFT_MSG, NFTA_DATA, NFTA_SET_ELEM, NFTA_SET_ELEM_LIST } from './netlink/constants';
 import { writeElements } from './netlink/elements';
 import { list } from './netlink/listing';
 import { batch, TableWriter } from './netlink/messages';
@@ -35,8 +35,8 @@ export function readAffinity(netns: Netns, family: Family): Map<string, Affinity
     NFT_MSG.GETSETELEM,
     (message) =>
       (message.nested(NFTA_SET_ELEM_LIST.ELEMENTS)?.list() ?? []).map((element) => ({
-        key: readData(element.nested(NFTA_SET_ELEM.KEY)),
-        backend: readData(element.nested(NFTA_SET_ELEM.DATA)).slice(0, -PORT_PADDING.length),
+        key: valueOf(element, NFTA_SET_ELEM.KEY),
+        backend: valueOf(element, NFTA_SET_ELEM.DATA).slice(0, -PORT_PADDING.length),
         ms: element.be64(NFTA_SET_ELEM.EXPIRATION) ?? 0,
       })),
     AFFINITY_MAP,
@@ -44,6 +44,10 @@ export function readAffinity(netns: Netns, family: Family): Map<string, Affinity
   const clients = new Map<string, AffinityEntry[]>();
   for (const { key, ...entry } of entries) append(clients, key, entry);
   return clients;
+}
+
+function valueOf(element: Attributes, type: number): string {
+  return element.nested(type)?.hex(NFTA_DATA.VALUE) ?? '';
 }
 
 /** One transaction. Each replacement directly follows its deletion, as a packet between the two fails it all. */

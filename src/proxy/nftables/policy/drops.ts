@@ -21,5 +21,5 @@ function packetsOf(rule: Attributes): number {
     .nested(NFTA_RULE.EXPRESSIONS)
     ?.list()
     .find((expression) => expression.string(NFTA_EXPR.NAME) === 'counter');
-  return parseInt(counter?.nested(NFTA_EXPR.DATA)?.hex(NFTA_COUNTER.PACKETS) ?? '0', 16);
+  return counter?.nested(NFTA_EXPR.DATA)?.be64(NFTA_COUNTER.PACKETS) ?? 0;
 }
