@@ -4,13 +4,12 @@ import { join } from 'node:path';
 import type { NamedAddress } from '../model/api/pod-address';
 import { type ContainerId, isContainerId } from '../model/container-id';
 import { hasCode } from '../model/errors';
-import { isAddress } from '../model/net/address';
 import type { PodReference } from '../model/sandbox-record';
-import { isString } from '../model/typed-json';
+import { isJsonObject, isString } from '../model/typed-json';
 import { readVersioned, UNFINISHED_SUFFIX, UnusableFile, writeVersioned } from './files';
 import type { StateLayout } from './layout';
 import { isMountView, isNetns, isPodReference, type StoredRecord } from './record-format';
-import { isIfname, listOf, oneOf, optional, shape } from './shapes';
+import { isIfname, isPrefix, listOf, oneOf, optional, shape } from './shapes';
 
 /** Leaves room in a file's name for a namespace and an interface. */
 const MAX_UID_LENGTH = 128;
@@ -34,11 +33,19 @@ export interface AddressRecord {
   readonly sandbox?: AddressSandbox;
 }
 
+function isRecordedAddress(value: unknown): boolean {
+  return (
+    isJsonObject(value) &&
+    isString(value.networkName) &&
+    isPrefix({ address: value.address, length: value.prefixLength })
+  );
+}
+
 export const isAddressRecord = shape<AddressRecord>({
   pod: optional(isPodReference),
   uid: isContainerId,
   ifname: isIfname,
-  addresses: listOf(shape({ networkName: isString, address: isAddress, prefixLength: Number.isInteger })),
+  addresses: listOf(isRecordedAddress),
   shared: oneOf(undefined, true),
   sandbox: optional(
     shape<AddressSandbox>({

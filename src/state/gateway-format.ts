@@ -1,7 +1,8 @@
 /** What the snapshot's file for one gateway pod holds. */
-import { type Address, hostPrefix, isAddress, type Prefix } from '../model/net/address';
+import { type Address, isAddress, type Prefix } from '../model/net/address';
 import { isJsonObject, isListOf, isString } from '../model/typed-json';
 import type { GatewayConfig, GatewayPort, GatewayShare } from '../proxy/gateway/config';
+import { isPortRange, isPrefix } from './shapes';
 import { isVip } from './snapshot-format';
 
 /** Thousands of ports may have one long list of source ranges, so each names its list by position. */
@@ -67,29 +68,19 @@ export function isGatewaySnapshot(value: unknown): value is GatewaySnapshot {
     isString(value.uid) &&
     isListOf(value.routers, isAddress) &&
     isListOf(value.staticAddresses, isPrefix) &&
-    (value.sourcePorts === undefined || isSourcePorts(value.sourcePorts)) &&
+    (value.sourcePorts === undefined || isPortRange(value.sourcePorts)) &&
     isListOf(value.sourceRanges, (list) => isListOf(list, isPrefix)) &&
     isListOf(value.shares, isShare)
   );
 }
 
-function isSourcePorts(value: unknown): boolean {
-  return isJsonObject(value) && [value.first, value.last].every((port) => port === (Number(port) & 0xffff));
-}
-
 function isShare(value: unknown): value is ShareWith<number> {
   if (!isJsonObject(value)) return false;
   const { name, bitsPerSecond = 0, vips } = value;
-  return isString(name) && typeof bitsPerSecond === 'number' && bitsPerSecond >= 0 && isListOf(vips, isVip);
-}
-
-function isPrefix(value: unknown): value is Prefix {
-  if (!isJsonObject(value)) return false;
-  const { address, length } = value;
   return (
-    isAddress(address) &&
-    typeof length === 'number' &&
-    length === (length & 0xff) &&
-    length <= hostPrefix(address).length
+    isString(name) &&
+    Number.isSafeInteger(bitsPerSecond) &&
+    Number(bitsPerSecond) >= 0 &&
+    isListOf(vips, isVip)
   );
 }

@@ -1,5 +1,5 @@
 /** What the snapshot's files for policies hold. */
-import { isAddress, type Prefix } from '../model/net/address';
+import { isAddress } from '../model/net/address';
 import { isProtocol, type NamedPort } from '../model/net/protocol';
 import { isAttachmentName } from '../model/npwg/attachment-name';
 import type { PeerSelector } from '../model/policy/peer-selector';
@@ -15,7 +15,7 @@ import type {
   PodLabels,
   ServingGateway,
 } from '../proxy/policy/view';
-import { isNumber, listOf, oneOf, optional, shape } from './shapes';
+import { isNumber, isPort, isPortRange, isPrefix, listOf, oneOf, optional, shape } from './shapes';
 
 export interface PodSnapshot extends PodLabels {
   /** As the runtime knows it. */
@@ -26,7 +26,6 @@ export interface PeersSnapshot {
   readonly entries: readonly NetworkPeers[];
 }
 
-const isPort = (value: unknown): boolean => typeof value === 'number' && value === (value & 0xffff);
 const isSelector = listOf(
   shape<Requirement>({
     key: isString,
@@ -34,13 +33,11 @@ const isSelector = listOf(
     values: listOf(isString),
   }),
 );
-const isRange = shape<PortRange>({ protocol: isProtocol, first: isPort, last: isPort });
+const hasRangeFields = shape<PortRange>({ protocol: isProtocol, first: isPort, last: isPort });
+const isRange = (value: unknown): boolean => hasRangeFields(value) && isPortRange(value);
 const isName = shape<PortName>({ protocol: isProtocol, name: isString });
 const arePolicyPorts = listOf((value) => isRange(value) || isName(value));
 const areNamedPorts = listOf(shape<NamedPort>({ name: isString, protocol: isProtocol, port: isPort }));
-const isPrefixShaped = shape<Prefix>({ address: isAddress, length: Number.isInteger });
-const isPrefix = (value: unknown): boolean =>
-  isPrefixShaped(value) && value.length >= 0 && value.length <= value.address.length * 4;
 
 const isPeerSelector = shape<PeerSelector>({
   id: isString,
