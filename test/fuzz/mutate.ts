@@ -66,7 +66,8 @@ const onJson: Mutation = (input, other, random) => {
         .pick(ON_BYTES)(Buffer.from(JSON.stringify(old).slice(1, -1)), other, random)
         .toString()),
     () => (parent[key] = donor[donorKey]),
-    () => (parent[donorKey] = donor[donorKey]),
+    // A list's `length` takes only some values.
+    () => (Array.isArray(parent) && donorKey === 'length' ? undefined : (parent[donorKey] = donor[donorKey])),
     () => (parent[key.toUpperCase()] = random.pick([old, donor[donorKey]])),
     () => delete parent[key],
   ])();
