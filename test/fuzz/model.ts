@@ -25,15 +25,13 @@ import { trimInstance } from '../../src/diagnosis/objects/instance';
 import { isUsable, MAX_REPORTED_ADDRESSES } from '../../src/diagnosis/objects/pod-links';
 import { formatPodReport, parsePodReport } from '../../src/model/api/pod-report';
 import { formatReporterRecord, parseReporterRecord } from '../../src/model/api/reporter-records';
-import { objectInJson } from '../../src/model/typed-json';
 import { DIRECTIONS } from '../../src/model/policy/policy';
 import { readPolicy } from '../../src/model/policy/read-policy';
 import { policyFilter } from '../../src/proxy/policy/filter';
 import { isNamespacePolicies } from '../../src/state/policy-format';
 import { ofText, unlessRefused } from './target';
+import { ATTACHMENT, INTERFACE } from './values';
 
-const ATTACHMENT = /^[a-z0-9-]{1,63}\/[a-z0-9][a-z0-9.-]{0,252}$/;
-const INTERFACE = /^(?!\.\.?$)[^\s/:%\p{Cc}]{1,15}$/u;
 const PORT = { name: 'http', protocol: 'TCP', port: 80 };
 const REQUEST = {
   ...{ name: 'data', namespace: 'shop', interface: 'net9', deviceID: '0000:03:02.1' },

@@ -1,11 +1,8 @@
 /** The state directory, which a power cut or a person may have damaged. */
 import assert from 'node:assert/strict';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import type { AttachmentName } from '../../src/model/npwg/attachment-name';
 import { DATAPLANE_NAMES } from '../../src/proxy/dataplane';
-import { UnusableFile } from '../../src/state/files';
-import { StateLayout } from '../../src/state/layout';
+import { readAddressRecord } from '../../src/state/address-records';
 import {
   heldSlotsText,
   lastAppliedText,
@@ -13,29 +10,12 @@ import {
   parseLastApplied,
 } from '../../src/state/lock-file-store';
 import { readAllRecords } from '../../src/state/records';
-import { Snapshot } from '../../src/state/snapshot';
-import { ofText, type FuzzTarget, unlessRefused } from './target';
+import { ofFile } from './files';
+import { ofText } from './target';
+import { assertPrefix, INTERFACE } from './values';
 
-const FIXTURE = join(__dirname, '../fixtures/state-v1');
+const ADDRESS_KEY = 'shop_7d1c2f0e-5b1a-4c55-9f0e-3a6b1c2d4e5f_net1';
 const DIGEST = { rules: 1, routes: 2 };
-
-/** Reads a state directory that holds one file. */
-function ofFile(path: string, check: (snapshot: Snapshot, layout: StateLayout) => void): FuzzTarget {
-  const layout = new StateLayout(
-    join(__dirname, '../../dist/fuzz', process.env.JEST_WORKER_ID ?? '', path.replaceAll('/', '-')),
-  );
-  const file = join(layout.root, path);
-  mkdirSync(dirname(file), { recursive: true });
-  return {
-    seeds: [readFileSync(join(FIXTURE, path))],
-    check(content) {
-      // Truncating would make ext4 wait for the disk.
-      rmSync(file, { force: true });
-      writeFileSync(file, content);
-      unlessRefused(() => check(new Snapshot(layout), layout), UnusableFile);
-    },
-  };
-}
 
 export const STATE_TARGETS = {
   record: ofFile('records/605a6f0a33ea/eth0.json', (_, layout) => {
@@ -47,6 +27,14 @@ export const STATE_TARGETS = {
         for (const { type } of chain.plugins) assert.match(type as string, /^\w[^/]*$/);
       }
     }
+  }),
+
+  'address-record': ofFile(`addresses/${ADDRESS_KEY}.json`, (_, layout) => {
+    const record = readAddressRecord(layout, ADDRESS_KEY);
+    if (!record) return;
+    assert.match(record.ifname, INTERFACE);
+    for (const id of [record.uid, record.sandbox?.containerId ?? 'a']) assert.match(id, /^\w[\w.-]*$/);
+    for (const { address, prefixLength } of record.addresses) assertPrefix({ address, length: prefixLength });
   }),
 
   'snapshot-node': ofFile('snapshot/node.json', (snapshot) => {

@@ -1,4 +1,8 @@
+import assert from 'node:assert/strict';
+import type { ZodType } from 'zod';
 import { describeError } from '../../src/model/errors';
+import { describeProblem, type Problem } from '../../src/model/problem';
+import { objectInJson } from '../../src/model/typed-json';
 
 /** One parser under the fuzzer. */
 export interface FuzzTarget {
@@ -10,6 +14,20 @@ export interface FuzzTarget {
 
 export function ofText(seeds: readonly string[], check: (text: string) => void): FuzzTarget {
   return { seeds, check: (input) => check(input.toString()) };
+}
+
+/** For a parser that is given only what `schema` admits, as one is whose input the API server has checked. */
+export function ofSchema<T>(schema: ZodType<T>, seeds: readonly T[], check: (value: T) => void): FuzzTarget {
+  const texts = seeds.map((seed) => JSON.stringify(schema.parse(seed)));
+  return ofText(texts, (text) => {
+    const { success, data } = schema.safeParse(objectInJson(text));
+    if (success) check(data);
+  });
+}
+
+/** Problems become Events and lines on a terminal. */
+export function assertPrintable(problems: readonly (Problem | undefined)[]): void {
+  for (const problem of problems) if (problem) assert.doesNotMatch(describeProblem(problem), /\p{Cc}/u);
 }
 
 type ErrorClass = new (...args: never[]) => Error;
