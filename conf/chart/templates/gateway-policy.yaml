@@ -30,6 +30,12 @@ spec:
       message: a gateway pod gets no token, and only emptyDir, configMap and downwardAPI volumes, or a Secret's key "password"
       reason: Forbidden
     - expression: >-
+        variables.containers.all(c,
+          c.?envFrom.orValue([]).all(source, !has(source.secretRef)) &&
+          c.?env.orValue([]).all(entry, !entry.?valueFrom.?secretKeyRef.hasValue()))
+      message: a gateway pod may take no environment variable from a Secret
+      reason: Forbidden
+    - expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&
         !object.spec.?hostIPC.orValue(false) &&
         variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))

@@ -153,6 +153,12 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
       gateway(volume({ secret: { secretName: 's', items: [{ key: 'token', path: 'password' }] } })),
       'only emptyDir',
     ],
+    ['a Secret as its environment', gateway({}, { envFrom: [{ secretRef: { name: 's' } }] }), 'from a Secret'],
+    [
+      "a Secret's key in a variable",
+      gateway({}, { env: [{ name: 'A', valueFrom: { secretKeyRef: { name: 's', key: 'token' } } }] }),
+      'from a Secret',
+    ],
     ['a host path', gateway(volume({ hostPath: { path: '/' } })), 'only emptyDir'],
     ["the host's network", gateway({ hostNetwork: true }), "none of the host's"],
     ["the host's IPC", gateway({ hostIPC: true }), "none of the host's"],
@@ -173,7 +179,11 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
     await tryGateway(
       gateway(volume({ secret: { secretName: 's', items: [{ key: 'password', path: 'p' }] } })),
     );
-    await api.request('POST', GATEWAYS, gateway(volume({ emptyDir: {} })));
+    const env = [
+      { name: 'A', value: 'a' },
+      { name: 'B', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+    ];
+    await api.request('POST', GATEWAYS, gateway(volume({ emptyDir: {} }), { env }));
     const swap = [{ op: 'replace', path: '/spec/containers/0/image', value: 'busybox' }];
     await expect(api.request('PATCH', `${GATEWAYS}/g`, swap, 'application/json-patch+json')).rejects.toThrow(
       'only the image',
