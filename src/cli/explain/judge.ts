@@ -1,6 +1,7 @@
 import { keyOf } from '../../kube/objects';
 import { INVALID_JSON } from '../../diagnosis/attachment-problems';
 import { ADDRESS_NOT_RESERVED, CLIENT_ADDRESS_NOT_KEPT } from '../../diagnosis/reported/problems';
+import { PORT_NOT_CLOSED } from '../../diagnosis/visibility';
 import type { CheckResult } from '../check';
 import type { ClusterFacts } from '../cluster/facts';
 import { checkAddresses } from './steps/addresses';
@@ -17,7 +18,7 @@ import { checkRoute } from './steps/route';
 import { checkNetwork, checkPort, checkService, checkUnserved } from './steps/service';
 import { addressesOn, clientLinks, type ExplainRequest, type ExplainContext, contextOf } from './context';
 import { checkChanges, uncheckableSteps } from './steps/unchecked';
-import { checkVisibility } from './steps/visibility';
+import { checkClosedPorts, checkVisibility } from './steps/visibility';
 import { outcomeOf, type StepsOutcome } from './outcome';
 import type { ConnectionReport, PolicyStep } from './policy/step';
 import { checkOutsidePolicies, checkServicePolicies, DENIED_AT_OUTSIDE_ADDRESS } from './steps/policies';
@@ -41,6 +42,7 @@ export function mayBreakConnections(reason: string): boolean {
     INVALID_JSON,
     CLIENT_ADDRESS_NOT_KEPT,
     ADDRESS_NOT_RESERVED,
+    PORT_NOT_CLOSED,
     DENIED_AT_OUTSIDE_ADDRESS,
   ].includes(reason);
 }
@@ -90,7 +92,7 @@ function stepsOf(
   const checked = [
     ...[checkService, checkNetwork, checkClient].map((step) => step(context)),
     checkAddresses(context, used),
-    ...[checkClientLink, checkVisibility, checkPort, ...backends].map((step) => step(context)),
+    ...[checkClientLink, checkVisibility, checkClosedPorts, checkPort, ...backends].map((step) => step(context)),
     checkRoute(context, paths),
     checkBackendLinks(context, used),
     inside?.step,

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { EndpointSlice, ObjectMeta, SliceEndpoint, SlicePort } from '../../kube/objects';
 import { KUBERNETES_SLICE_MANAGER, Label, MANAGER } from '../../model/api/names';
+import { parseAddresses } from '../../model/net/address';
+import type { TargetSlice } from '../../model/policy/target-ports';
 import { authorOf, type SliceAuthor } from '../../model/service/slices-in-use';
 
 const MAX_PLAIN_KEY_LENGTH = 256;
@@ -26,6 +28,8 @@ export interface SliceInfo {
   readonly isLive?: boolean;
   /** On those that agents may use: its ports times its endpoints that are ready or serving. */
   readonly backends?: number;
+  /** On those of them that a user wrote: where they lead. */
+  readonly written?: TargetSlice;
   /** Only on ours, so that changes to the rest of the cluster's slices wake nothing. */
   readonly ours?: SliceContent & { readonly resourceVersion: string };
 }
@@ -37,9 +41,7 @@ export function trimSlice({ metadata, addressType, ports, endpoints }: EndpointS
   if (metadata.deletionTimestamp) return { namespace, name, uid };
   // The server writes an empty list as null.
   const listed = (endpoints as SliceEndpoint[] | null) ?? [];
-  const live = listed.filter(
-    ({ conditions }) => conditions?.ready !== false || conditions.serving !== false,
-  ).length;
+  const live = listed.filter(({ conditions }) => conditions?.ready !== false || conditions.serving !== false);
   const manager = labels?.[Label.SliceManagedBy];
   const isUsable = manager !== KUBERNETES_SLICE_MANAGER && addressType !== 'FQDN';
   const slice = {
@@ -49,9 +51,10 @@ export function trimSlice({ metadata, addressType, ports, endpoints }: EndpointS
     serviceName: labels?.[Label.ServiceName],
     manager,
     author: manager === KUBERNETES_SLICE_MANAGER ? undefined : authorOf(manager),
-    isLive: live > 0,
-    backends: isUsable ? (ports ?? []).filter(({ port }) => port).length * live : undefined,
+    isLive: live.length > 0,
+    backends: isUsable ? (ports ?? []).filter(({ port }) => port).length * live.length : undefined,
   };
+  if (isUsable && slice.author === 'user') return { ...slice, written: writtenIn(ports, live) };
   if (manager !== MANAGER) return slice;
   return {
     ...slice,
@@ -63,6 +66,15 @@ export function trimSlice({ metadata, addressType, ports, endpoints }: EndpointS
       endpoints: listed.map((each) => [each.targetRef?.uid ?? '', fingerprintOf(each), each.addresses[0]]),
       metadata: { labels, annotations, ownerReferences, finalizers },
     },
+  };
+}
+
+function writtenIn(ports: EndpointSlice['ports'], endpoints: readonly SliceEndpoint[]): TargetSlice {
+  const addresses = parseAddresses(endpoints.flatMap((each) => each.addresses.slice(0, 1)));
+  return {
+    author: 'user',
+    backends: addresses.map((address) => ({ address })),
+    ports: (ports ?? []).flatMap(({ protocol = 'TCP', port }) => (port ? { protocol, port } : [])),
   };
 }
 

@@ -15,7 +15,7 @@ export interface TargetPorts {
   readonly ports: readonly PolicyPort[];
 }
 
-interface TargetSlice {
+export interface TargetSlice {
   readonly author: SliceAuthor;
   readonly backends: readonly { readonly address: Address }[];
   readonly ports: readonly { readonly protocol: string; readonly port: number }[];
@@ -55,6 +55,14 @@ export function restrictedPorts<Target extends TargetPorts>(
   targets: readonly Target[],
   pod: TargetPod,
 ): RestrictedPort<Target>[] {
+  return targetedPorts(targets, pod).filter((port) => port.targets.every(({ visibility }) => visibility));
+}
+
+/** Each of the pod's ports that any of them sends to. */
+export function targetedPorts<Target extends TargetPorts>(
+  targets: readonly Target[],
+  pod: TargetPod,
+): RestrictedPort<Target>[] {
   const ports = new Map<string, RestrictedPort<Target> & { targets: Target[] }>();
   for (const target of targets.filter((each) => isTargetOf(each, pod))) {
     for (const { protocol, first: port } of portsOn(target.ports, pod.namedPorts)) {
@@ -62,7 +70,7 @@ export function restrictedPorts<Target extends TargetPorts>(
       if (!ports.get(key)?.targets.push(target)) ports.set(key, { protocol, port, targets: [target] });
     }
   }
-  return [...ports.values()].filter((port) => port.targets.every(({ visibility }) => visibility));
+  return [...ports.values()];
 }
 
 function isTargetOf({ selector, addresses = [], visibility }: TargetPorts, pod: TargetPod): boolean {

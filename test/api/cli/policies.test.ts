@@ -424,3 +424,17 @@ describe('with the controller stopped', () => {
     );
   });
 });
+
+test('a restricted Service is told when another Service keeps its port open', async () => {
+  const t = await shop(RESTRICTED);
+  await t.service('metrics', { ports: [{ port: 9090 }] });
+  await t.service('elsewhere', { selector: CLIENT.matchLabels });
+  expect(stepOf(await explain(t, 'web'), 'Direct connections')).toBeUndefined();
+
+  await t.service('peers', { clusterIP: 'None', ports: [{ port: 8081 }] });
+  const why = /port 8081\/TCP .* Service peers/;
+  expect(await t.expectWarnings('web', 'PortNotClosed')).toMatch(why);
+  const report = await explain(t, 'web');
+  expect(report.code).toBe(0);
+  expect(stepOf(report, 'Direct connections').problems.map(say)).toEqual([line(why)]);
+});

@@ -1,13 +1,13 @@
 /** What filters a pod's connections on one network: its policies, and the visibility of the Services that it backs. */
 import type { DestinationPort } from '../../../diagnosis/connection';
-import { targetingOf } from '../../../diagnosis/objects/service-targets';
+import { type NetworkTargets, targetsByNetwork } from '../../../diagnosis/visibility';
 import { keyOf } from '../../../kube/objects';
 import { hostPrefix, parseAddresses } from '../../../model/net/address';
 import type { AttachmentName } from '../../../model/npwg/attachment-name';
 import { DMZ_PODS, podsOfNamespace } from '../../../model/policy/peer-selector';
 import type { Direction, Policy } from '../../../model/policy/policy';
 import type { PolicyInfo } from '../../../model/policy/read-policy';
-import { restrictedPorts, type TargetPorts, withSlices } from '../../../model/policy/target-ports';
+import { restrictedPorts, type TargetPorts } from '../../../model/policy/target-ports';
 import { Memo } from '../../../proxy/memo';
 import { readSlice } from '../../../proxy/services/endpoint-slices';
 import { backendOf, type ClusterFacts } from '../../cluster/facts';
@@ -23,7 +23,7 @@ export interface SelectingPolicies {
 }
 
 const selecting = new Memo<ClusterFacts, SelectingPolicies>();
-const targeting = new Memo<ClusterFacts, readonly TargetPorts[]>();
+const targeting = new Memo<ClusterFacts, NetworkTargets>();
 const restricted = new Memo<ClusterFacts, ReadonlyMap<string, readonly TargetPorts[]>>();
 
 export function policiesOn(
@@ -52,9 +52,7 @@ export function visibilityRules(
 ): NamedRules[] {
   const { namespace, labels, running } = pod;
   const ports = restricted.get(facts, `${keyOf(pod)} ${attachment}`, () => {
-    const targets = targeting.get(facts, `${namespace} ${attachment}`, () =>
-      targetsOn(facts, namespace, attachment),
-    );
+    const targets = targetsIn(facts, namespace).get(facts.networks.keyOf(attachment)) ?? [];
     const addresses = backendOf(facts, pod)?.links.flatMap((link) => link.addresses) ?? [];
     const closed = restrictedPorts(targets, { labels, namedPorts: running?.namedPorts ?? [], addresses });
     return new Map(closed.map((each) => [`${each.protocol} ${each.port}`, each.targets]));
@@ -69,18 +67,14 @@ export function visibilityRules(
   });
 }
 
-/** None unless one of them is restricted. */
-function targetsOn(facts: ClusterFacts, namespace: string, attachment: AttachmentName): TargetPorts[] {
-  const { networks } = facts;
-  const services = facts.services
-    .flatMap((service) => (service.namespace === namespace ? (targetingOf(service) ?? []) : []))
-    .filter((each) => networks.keyOf(each.attachment) === networks.keyOf(attachment))
-    .filter((each) => networks.mayPublish(each.attachment, namespace));
-  if (!services.some(({ visibility }) => visibility)) return [];
-  return services.flatMap((whole) => {
-    const slices = facts.slices.get(`${namespace}/${whole.service}`) ?? [];
-    return withSlices(whole, whole.selector ? [] : slices.flatMap((each) => readSlice(each) ?? []));
-  });
+export function targetsIn(facts: ClusterFacts, namespace: string): NetworkTargets {
+  return targeting.get(facts, namespace, () =>
+    targetsByNetwork(
+      facts.services.filter((service) => service.namespace === namespace),
+      facts.networks,
+      (key) => facts.slices.get(key)?.flatMap((each) => readSlice(each) ?? []) ?? [],
+    ),
+  );
 }
 
 function gatewayAddresses({ balancers = [] }: ClusterFacts, service: string): string[] {

@@ -1,7 +1,17 @@
+import { portsNotClosed } from '../../../diagnosis/visibility';
 import { Annotation, Label } from '../../../model/api/names';
 import { reaches } from '../../../proxy/services/plan';
 import { check, error, withSeverity, unchecked, type CheckResult } from '../../check';
+import { backendOf } from '../../cluster/facts';
 import type { ExplainContext } from '../context';
+import { targetsIn } from '../policy/filters';
+
+/** A step only if another Service keeps a port open that this one would close. */
+export function checkClosedPorts({ facts, info }: ExplainContext): CheckResult | undefined {
+  const pods = (facts.pods.get(info.namespace) ?? []).flatMap((pod) => backendOf(facts, pod) ?? []);
+  const problem = portsNotClosed(targetsIn(facts, info.namespace), pods, facts.networks).get(info.name);
+  return problem && check('Direct connections', 'open to everyone', withSeverity('warning', problem));
+}
 
 export function checkVisibility(context: ExplainContext): CheckResult | undefined {
   const { client, info, intent } = context;
