@@ -3,6 +3,7 @@ import type { BalancerStatus } from '../model/api/balancer';
 import { GATEWAY_NAMESPACE } from '../model/api/names';
 import { parseAddresses } from '../model/net/address';
 import { isAttachmentName } from '../model/npwg/attachment-name';
+import type { ClosedPorts } from '../model/policy/closed-ports';
 import type { AddressUse } from './duplicate-addresses';
 import type { PeerPod } from './objects/peer-pod';
 import { isOlder, type PodInfo } from './objects/pod';
@@ -13,6 +14,7 @@ const SOURCES = ['given', 'late', 'guest'] as const;
 export interface PeerAddress extends AddressUse {
   readonly pod: PeerPod;
   readonly source: (typeof SOURCES)[number];
+  readonly closed?: ClosedPorts;
 }
 
 /** `backend` is the verdict on the guest that it runs, if any. */

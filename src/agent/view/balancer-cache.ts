@@ -12,6 +12,7 @@ import type { Snapshot } from '../../state/snapshot';
 import type { ListedGateway } from '../../state/snapshot-format';
 import type { Balancer } from './balancer';
 import type { AgentCaches } from './caches';
+import { followClosedPorts } from './closed-ports';
 import { type ResolvedGateway, resolveGateway, type ServedService } from './gateway-config';
 import { outsidePortsOn } from './outside-addresses';
 import { listReturnGateways } from './return-gateways';
@@ -23,6 +24,7 @@ const NONE: readonly ReturnGateway[] = [];
 export class BalancerCache {
   readonly #store: Store<Balancer>;
   readonly #byService: Index<Balancer>;
+  readonly #withoutClosed;
   readonly #handlers: (() => void)[] = [];
   /** By member. One that is not `isCurrent` serves only to keep the order of backends. */
   readonly #gateways = new Map<string, { readonly gateway: ResolvedGateway; isCurrent: boolean }>();
@@ -45,6 +47,9 @@ export class BalancerCache {
     caches.attachments.onChange(() => this.#changed());
     caches.services.onChange((_before, _after, key) => touch(key));
     caches.slices.onChange((before, after) => touch(before?.service, after?.service));
+    this.#withoutClosed = followClosedPorts(caches, serviceCache, () => {
+      if (this.#gateways.size > 0) this.#changed();
+    });
   }
 
   /** Called when a gateway's config or a return path may have changed. */
@@ -65,7 +70,7 @@ export class BalancerCache {
         balancer,
         member,
         node,
-        (service) => this.#lookUp(balancer, service),
+        (service) => this.#withoutClosed(balancer, this.#lookUp(balancer, service)),
         previous,
       );
       this.#gateways.set(member.uid, { gateway, isCurrent: true });

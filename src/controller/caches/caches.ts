@@ -6,6 +6,7 @@ import { Resources } from '../../kube/resources';
 import { agentLeaseName } from '../../model/api/agent-lease';
 import { keyProblems } from '../../model/api/metadata-keys';
 import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
+import { closedAddressesIn } from '../../model/api/peer-slice';
 import { Networks } from '../../model/api/pod-network';
 import { readPolicy } from '../../model/policy/read-policy';
 import { trimAllocation } from './address-allocations';
@@ -27,6 +28,7 @@ export class ControllerCaches extends InformerGroup {
   readonly scheduledPods;
   readonly peerPods;
   readonly policies;
+  readonly peerSlices;
   readonly slices;
   readonly nodes;
   readonly namespaces;
@@ -58,6 +60,16 @@ export class ControllerCaches extends InformerGroup {
     this.scheduledPods = this.#allPods.select(({ scheduled }) => scheduled);
     this.peerPods = this.#allPods.select(({ peer }) => peer);
     this.policies = this.watch({ resource: Resources.policies, optional: true, trim: readPolicy });
+    this.peerSlices = this.watch({
+      resource: Resources.peerSlices,
+      optional: true,
+      trim: ({ metadata: { name, uid }, entries = [] }) => ({
+        name,
+        uid,
+        entries,
+        closed: closedAddressesIn(entries),
+      }),
+    });
     this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
     this.nodes = this.watch({
       resource: Resources.nodes,

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import { closedBackends } from '../../diagnosis/closed-backends';
 import { isApiError } from '../../kube/api-error';
 import { runTogether, untilAborted } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
@@ -16,6 +18,8 @@ import { servicePatch } from './service-patch';
 import { answersFor, classWithoutPrefix, getsTrafficFor } from '../../diagnosis/exposure';
 import { activeMembers } from '../../model/api/balancer';
 import type { Problem } from '../../model/problem';
+
+const ALL = 'all';
 
 /** Shows on each Service how it can be reached, and why not. */
 export class ExposureReconciler {
@@ -43,6 +47,16 @@ export class ExposureReconciler {
     caches.services.onChange((_before, after, key) => mark(after?.exposure ? [] : [key]));
     const byLikelyClass = caches.services.index(({ likelyClass }) => (likelyClass ? [likelyClass] : []));
     balancing.classes.onChange((_before, _after, name) => mark([...byLikelyClass.get(name)].map(keyOf)));
+    const withOwnSlices = caches.services.index((service) => (forwardsToOwnSlices(service) ? [ALL] : []));
+    caches.peerSlices.onChange((before, after) => {
+      if (!isDeepStrictEqual(before?.closed, after?.closed)) mark([...withOwnSlices.get(ALL)].map(keyOf));
+    });
+    caches.slices.onChange((before, after) => {
+      for (const slice of [before, after]) {
+        const key = slice?.written && keyOf({ namespace: slice.namespace, name: slice.serviceName ?? '' });
+        if (forwardsToOwnSlices(caches.services.get(key ?? ''))) mark([key]);
+      }
+    });
     caches.onNetworksChange(() => mark(caches.services.keys()));
     balancing.claims.onChange((before, after) =>
       mark([before, after].map((each) => each && serviceKeyOf(each))),
@@ -73,7 +87,7 @@ export class ExposureReconciler {
     if (!this.#plan) return;
     const { space, serviceProblems } = this.#plan;
     const service = this.context.caches.services.get(key);
-    const problems = [...((service?.exposure && serviceProblems.get(key)) ?? [])];
+    const problems = [...((service?.exposure && serviceProblems.get(key)) ?? []), ...this.#closedBackends(service)];
     try {
       await this.#ownClaims.keep(key, service, space, signal);
     } catch (error) {
@@ -83,6 +97,18 @@ export class ExposureReconciler {
       this.#warnings.set(key, service, service && [...problems, ...this.#misnamedClass(service)]);
       if (service) await this.#publish(service, problems, signal);
     }
+  }
+
+  #closedBackends(service: ServiceInfo | undefined): Problem[] {
+    if (!service?.intent.served || !forwardsToOwnSlices(service)) return [];
+    const { slicesByService, peerSlices, networks } = this.context.caches;
+    const slices = [...slicesByService.get(keyOf(service))].flatMap(({ written }) => written ?? []);
+    return closedBackends(slices, {
+      namespace: service.namespace,
+      attachment: service.intent.attachment,
+      peerSlices,
+      networkOf: (attachment) => networks.keyOf(attachment),
+    });
   }
 
   #misnamedClass({ likelyClass }: ServiceInfo): Problem[] {
@@ -124,6 +150,10 @@ export class ExposureReconciler {
       clusterDomain: this.clusterDomain,
     });
   }
+}
+
+function forwardsToOwnSlices(service: ServiceInfo | undefined): boolean {
+  return service?.exposure !== undefined && service.intent.served && service.intent.backends.from === 'slices';
 }
 
 function servicesOn(balancer: CachedBalancer | undefined): string[] {

@@ -15,6 +15,7 @@ import type { BalancerCaches } from '../caches/balancer-caches';
 import type { ControllerContext } from '../context';
 import type { ReportedAddresses } from '../endpoints/reported-addresses';
 import { writeRefused } from '../problems';
+import { ClosingRules } from './closing-rules';
 import type { PolicyCheck } from './policy-check';
 import { SelectorUses } from './selector-uses';
 import { sliceEntriesOf } from './slice-entries';
@@ -38,6 +39,7 @@ export class PeerPublisher {
   readonly #queue: WorkQueue;
   readonly #stored;
   readonly #uses: SelectorUses;
+  readonly #closing: ClosingRules;
   readonly #addresses = new Map<string, readonly PeerAddress[]>();
   readonly #bySlice = new Index<PeerAddress>(({ address }) => [peerSliceOf(address)]);
   readonly #stalePods = new Set<string>();
@@ -58,11 +60,8 @@ export class PeerPublisher {
       backoff: { firstMs: 20, maxMs: 5000 },
     });
     this.#uses = new SelectorUses(caches);
-    this.#stored = caches.watch({
-      resource: Resources.peerSlices,
-      optional: true,
-      trim: ({ metadata: { name, uid }, entries = [] }) => ({ name, uid, entries }),
-    });
+    this.#closing = new ClosingRules(caches, () => this.#queue.add(CHANGES));
+    this.#stored = caches.peerSlices;
     // Restores one that is edited or deleted.
     this.#stored.onChange((_before, _after, name) => this.#queue.add(name));
     caches.peerPods.onChange((_before, _after, key) => this.#mark(this.#stalePods, key));
@@ -112,6 +111,8 @@ export class PeerPublisher {
 
   #takeInChanges(): void {
     const { caches } = this.context;
+    for (const namespace of this.#closing.refresh())
+      for (const pod of this.#uses.podsIn(namespace)) this.#stalePods.add(keyOf(pod));
     for (const key of this.#stalePods) {
       this.#stalePods.delete(key);
       const [pod, started] = [caches.peerPods.get(key), caches.pods.get(key)];
@@ -121,8 +122,8 @@ export class PeerPublisher {
       for (const each of after) this.#bySlice.update(undefined, each);
       if (pod) this.#addresses.set(key, after);
       else this.#addresses.delete(key);
-      if (!this.#uses.isEmpty)
-        for (const { address } of [...before, ...after]) this.#queue.add(peerSliceOf(address));
+      for (const { address, closed } of [...before, ...after])
+        if (closed ?? !this.#uses.isEmpty) this.#queue.add(peerSliceOf(address));
     }
     for (const namespace of this.#staleNamespaces) {
       const policies = withinLimits(caches.policiesByNamespace.get(namespace));
@@ -133,7 +134,8 @@ export class PeerPublisher {
 
   #addressesOf(pod: PeerPod, guest: PodInfo | undefined): PeerAddress[] {
     const balancer = this.balancers.get(pod.labels[Label.Balancer] ?? '');
-    return [...peerAddressesOf(pod, guest), ...(balancer ? sharedAddressesOf(pod, balancer.status) : [])];
+    const own = this.#closing.withClosedPorts(peerAddressesOf(pod, guest));
+    return [...own, ...(balancer ? sharedAddressesOf(pod, balancer.status) : [])];
   }
 
   async #reconcile(name: string, signal: AbortSignal): Promise<void> {

@@ -5,6 +5,7 @@ import type { PeerSliceEntry } from '../../model/api/peer-slice';
 import { append } from '../../model/groups';
 import { formatAddress } from '../../model/net/address';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
+import type { ClosedPorts } from '../../model/policy/closed-ports';
 import type { SelectorUse } from './selector-uses';
 
 /** etcd takes 1.5 MiB. A slice that it refused would go on allowing what it did. */
@@ -21,7 +22,11 @@ export interface SliceEntries {
 interface Peer {
   readonly holder: PeerAddress;
   readonly uses: readonly SelectorUse[];
+  readonly closed?: ClosedPorts;
 }
+
+/** A namespace's closed ports are weighed apart from its selectors, which others' pods can make heavy. */
+const CLOSED = '/closed';
 
 export function sliceEntriesOf(
   addresses: Iterable<PeerAddress>,
@@ -42,11 +47,15 @@ export function sliceEntriesOf(
       );
     });
   const leftOut: string[] = [];
-  for (const [namespace, weight] of [...heaviestFirst(peers), ['', 0] as const]) {
+  for (const [part, weight] of [...heaviestFirst(peers), ['', 0] as const]) {
     const entries = weight > MAX_NAMESPACE_WEIGHT ? undefined : entriesOf(peers);
     if (entries && JSON.stringify(entries).length <= MAX_SLICE_BYTES) return { entries, leftOut };
-    leftOut.push(namespace);
-    peers = peers.map((peer) => ({ ...peer, uses: peer.uses.filter((use) => use.namespace !== namespace) }));
+    leftOut.push(part.replace(CLOSED, ''));
+    peers = peers.map(({ holder, uses, closed }) => ({
+      holder,
+      uses: uses.filter((use) => use.namespace !== part),
+      closed: closed && closed.namespace + CLOSED !== part ? closed : undefined,
+    }));
   }
   return { entries: [], leftOut };
 }
@@ -68,27 +77,30 @@ function peersAt(
     for (const each of use.attachments) if (!isTakenOn(networkOf(each))) append(elsewhere, each, use);
   const others = [...elsewhere].sort(([a], [b]) => (a < b ? -1 : 1));
   return [
-    { holder, uses },
+    { holder, uses, closed: holder.closed },
     ...others.map(([attachment, own]) => ({ holder: { ...holder, attachment }, uses: own })),
   ];
 }
 
 function entriesOf(peers: readonly Peer[]): PeerSliceEntry[] {
   const entries = new Map<string, PeerSliceEntry & { addresses: string[] }>();
-  for (const { holder, uses } of peers) {
-    if (uses.length === 0) continue;
+  for (const { holder, uses, closed } of peers) {
+    if (uses.length === 0 && !closed) continue;
     const ports = holder.pod.namedPorts.filter(({ name }) => uses.some((use) => use.ports.has(name)));
     const selectors = [...new Set(uses.map(({ selector }) => selector.id))].sort();
-    const shared = { attachment: holder.attachment, selectors, ...(ports.length > 0 && { ports }) };
+    const shared = { attachment: holder.attachment, selectors, ...(ports.length > 0 && { ports }), ...(closed && { closed }) };
     const [key, address] = [JSON.stringify(shared), formatAddress(holder.address)];
     if (!entries.get(key)?.addresses.push(address)) entries.set(key, { ...shared, addresses: [address] });
   }
   return [...entries.values()];
 }
 
-function heaviestFirst(peers: readonly Peer[]): [namespace: string, weight: number][] {
+function heaviestFirst(peers: readonly Peer[]): [part: string, weight: number][] {
   const weights = new Map<string, number>();
-  for (const { namespace, ports } of peers.flatMap(({ uses }) => uses))
-    weights.set(namespace, (weights.get(namespace) ?? 0) + 1 + ports.size);
+  const add = (part: string, weight: number): unknown => weights.set(part, (weights.get(part) ?? 0) + weight);
+  for (const { uses, closed } of peers) {
+    for (const { namespace, ports } of uses) add(namespace, 1 + ports.size);
+    if (closed) add(closed.namespace + CLOSED, closed.ports?.length ?? 1);
+  }
   return [...weights].sort((a, b) => b[1] - a[1]);
 }

@@ -213,6 +213,27 @@ describe('with a running agent', () => {
     expect(await node.metric('applies_total{how="whole"}')).toBe(whole);
   });
 
+  test('a gateway leaves out an endpoint at a port that another namespace closes', async () => {
+    const [address] = addressesOf('a', 11);
+    const close = (namespace, port) => {
+      const closed = { namespace, ports: [{ protocol: 'TCP', first: port, last: port }] };
+      const entries = [{ attachment: `${made.name}/b`, selectors: [], closed, addresses: [address] }];
+      const metadata = { name: 'peers-11' };
+      return api.apply([{ apiVersion: 'byway.dev/v1alpha1', kind: 'PeerSlice', metadata, entries }]);
+    };
+    for (const [namespace, port, forwards] of [
+      ['other', 8080, false],
+      ['other', 8081, true],
+      ['other', 8080, false],
+      [made.name, 8080, true],
+    ]) {
+      await close(namespace, port);
+      await eventually(async () =>
+        expect((await gateway.run('nft list table ip byway')).includes(`${address} . 8080`)).toBe(forwards),
+      );
+    }
+  });
+
   test("a new namespace has no pod planned anew, and a new label only that namespace's pods", async () => {
     const planned = () => node.metric('programming_duration_seconds_count');
     const { clusterIP } = (await api.get(`/api/v1/namespaces/${made.name}/services/s0`)).spec;

@@ -2,7 +2,7 @@
 import { ADDRESS_CONDITION } from '../../../src/model/api/address-condition';
 import { policy } from '../../lab/manifests';
 import { eventually } from '../../support/eventually';
-import { startEnv } from './env';
+import { NETWORK, startEnv } from './env';
 
 const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const SLICES = '/apis/byway.dev/v1alpha1/peerslices';
@@ -67,6 +67,47 @@ test('only pods that something selects are published, from their ADD until they 
   await expectPeers(t, ['192.168.0.2']);
   await t.delete('services', 'private');
   await expectPeers(t, []);
+});
+
+test("a pod's restricted ports are published, and another namespace's Service that names one is told", async () => {
+  const [t, other] = [await env.tenant(), await env.tenant()];
+  const expectClosed = (...ports) =>
+    eventually(async () => {
+      const entries = (await api.get(SLICES)).items.flatMap((slice) => slice.entries);
+      const own = entries.filter(({ closed }) => closed?.namespace === t.name);
+      expect(own.flatMap(({ closed }) => closed.ports.map(({ first }) => first))).toEqual(ports);
+    });
+  await Promise.all([peer(t, 1, '192.168.0.1'), peer(t, 2, '192.168.0.2', { labels: {} })]);
+  await other.service('way-in', { type: 'NodePort', selector: null, annotations: { [NETWORK]: `${t.name}/net` } });
+  await other.create('endpointslices', {
+    metadata: { name: 'way-in', labels: { 'kubernetes.io/service-name': 'way-in' } },
+    addressType: 'IPv4',
+    ports: [{ name: 'http', port: 8080 }],
+    endpoints: [{ addresses: ['192.168.0.1'] }],
+  });
+
+  await t.service('private', { annotations: { 'byway.dev/visibility': 'namespace' } });
+  await expectClosed(8080);
+  await eventually(async () =>
+    expect(await other.warnings('way-in')).toContainEqual(
+      expect.objectContaining({ reason: 'BackendNotAllowed', message: expect.stringContaining('192.168.0.1') }),
+    ),
+  );
+  await t.service('public');
+  await expectClosed();
+  await t.delete('services', 'private');
+
+  const from = (name) => [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } } }];
+  const ingress = [
+    { from: from('byway-gateways'), ports: [{ port: 81 }] },
+    { from: [{ ipBlock: { cidr: '192.168.0.128/25' } }], ports: [{ port: 82 }] },
+    { from: from('monitoring'), ports: [{ port: 83 }] },
+    { ports: [{ port: 84 }] },
+  ];
+  await api.apply([policy('web', { app: 'web', network: 'net', ingress })], t.name);
+  await expectClosed(81, 82);
+  await t.delete('pods', 'p1');
+  await expectClosed();
 });
 
 test("peers follow their namespace's labels", async () => {
