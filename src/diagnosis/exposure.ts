@@ -8,7 +8,9 @@ import type { GatewayReport } from '../model/api/gateway-report';
 import { CLASS_PREFIX } from '../model/api/names';
 import { familyOf, parseAddresses } from '../model/net/address';
 import type { Problem } from '../model/problem';
+import type { AttachmentInfo } from './objects/attachment';
 import type { ServiceInfo } from './objects/service';
+import { CLIENT_ADDRESS_NOT_KEPT } from './reported/problems';
 
 /** The type of the condition that the controller keeps on such a Service. */
 export const EXPOSED = 'byway.dev/Exposed';
@@ -33,6 +35,31 @@ export function getsTrafficFor({ bgp }: BalancerMember, address: string): boolea
 export function answersFor(report: GatewayReport | undefined, address: string, serviceUid: string): boolean {
   if (!(report?.holder || report?.announcing) || !Object.hasOwn(report.answers, address)) return false;
   return report.answers[address]?.includes(serviceUid) ?? false;
+}
+
+/** `networks` are the attachments of the balancers that serve it, as far as those are known. */
+export function localPolicyProblems(
+  { externalLocal, exposure, intent }: ServiceInfo,
+  networks: readonly string[],
+  attachments: { get(name: string): AttachmentInfo | undefined } | undefined,
+): Problem[] {
+  if (!externalLocal || !exposure || !intent.served) return [];
+  const problem = (dedupKey: string, why: string, cure: string): Problem[] => [
+    {
+      reason: CLIENT_ADDRESS_NOT_KEPT,
+      dedupKey,
+      cause: `The Service's backends don't see the client's address although externalTrafficPolicy is Local, as ${why}`,
+      cure: `Set the policy to Cluster, or ${cure}`,
+      mayBeTransient: true,
+    },
+  ];
+  if (intent.backends.from === 'slices')
+    return problem('selector', 'only selected pods get a way back through the gateway', 'give it a selector');
+  const ipvlan = (networks.length > 0 ? networks : [intent.attachment]).find(
+    (name) => attachments?.get(name)?.isIpvlan,
+  );
+  if (ipvlan === undefined) return [];
+  return problem('ipvlan', `${ipvlan} is ipvlan, where pods share a MAC address`, 'use macvlan or a bridge');
 }
 
 /** `className` is the Service's `likelyClassOf`, which is a problem only if that LoadBalancerClass exists. */

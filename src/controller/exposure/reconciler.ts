@@ -15,7 +15,7 @@ import { serviceKeyOf } from './own-claim-spec';
 import { OwnClaims } from './own-claims';
 import { portalsOf, type ServicePortals } from './portals';
 import { servicePatch } from './service-patch';
-import { answersFor, classWithoutPrefix, getsTrafficFor } from '../../diagnosis/exposure';
+import { answersFor, classWithoutPrefix, getsTrafficFor, localPolicyProblems } from '../../diagnosis/exposure';
 import { activeMembers } from '../../model/api/balancer';
 import type { Problem } from '../../model/problem';
 
@@ -94,7 +94,7 @@ export class ExposureReconciler {
       problems.push(...[writeRefused(error) ?? []].flat());
       throw error;
     } finally {
-      this.#warnings.set(key, service, service && [...problems, ...this.#misnamedClass(service)]);
+      this.#warnings.set(key, service, service && [...problems, ...this.#misnamedClass(service), ...this.#localPolicy(service)]);
       if (service) await this.#publish(service, problems, signal);
     }
   }
@@ -109,6 +109,12 @@ export class ExposureReconciler {
       peerSlices,
       networkOf: (attachment) => networks.keyOf(attachment),
     });
+  }
+
+  #localPolicy(service: ServiceInfo): Problem[] {
+    const balancers = [...this.#balancersByService.get(keyOf(service))];
+    const networks = balancers.flatMap(({ status }) => status.network ?? []);
+    return localPolicyProblems(service, networks, this.context.caches.attachments);
   }
 
   #misnamedClass({ likelyClass }: ServiceInfo): Problem[] {

@@ -12,7 +12,7 @@ import { readIpam, type Ipam } from '../../model/npwg/ipam';
 import { keyProblems } from '../../model/api/metadata-keys';
 import type { Problem } from '../../model/problem';
 import { Annotation } from '../../model/api/names';
-import { parentLinksOf, sharedLinkOf } from '../../model/npwg/parent-links';
+import { isIpvlan, parentLinksOf, sharedLinkOf } from '../../model/npwg/parent-links';
 
 export interface AttachmentInfo {
   readonly namespace: string;
@@ -26,6 +26,7 @@ export interface AttachmentInfo {
   readonly parents: readonly string[];
   /** The nodes' link that its pods share with those of any other attachment that names it. */
   readonly sharedLink?: string;
+  readonly isIpvlan: boolean;
   readonly allowedNamespaces: readonly string[];
   /** Why its config can't be used, if it can't. */
   readonly invalid?: Problem;
@@ -52,6 +53,7 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
     ipam: readIpam(spec?.config),
     parents: parentLinksOf(spec?.config ?? ''),
     sharedLink: sharedLinkOf(spec?.config ?? ''),
+    isIpvlan: isIpvlan(spec?.config ?? ''),
     allowedNamespaces: parseAllowedNamespaces(annotations[Annotation.AllowedNamespaces]),
     invalid,
     invalidJson: invalid ? undefined : invalidJson(key, spec?.config),

@@ -340,6 +340,26 @@ Not checked: listeners, firewalls and the network between nodes.
   });
 });
 
+test.each([
+  ['without a selector', 'macvlan', { selector: null }, /only selected pods/],
+  ['on ipvlan', 'ipvlan', {}, /is ipvlan/],
+])("a Local Service %s is told that the client's address is lost", async (_, type, spec, why) => {
+  const t = await env.shop({ type: 'NodePort', externalTrafficPolicy: 'Local', ...spec });
+  await t.patch('network-attachment-definitions', 'net', { spec: { config: JSON.stringify({ type }) } });
+  const notKept = (all) => all.filter(({ reason }) => reason === 'ClientAddressNotKept');
+  await eventually(async () => expect(notKept(await t.warnings('web'))[0].message).toMatch(why));
+  if (spec.selector === null) {
+    await t.create('endpointslices', {
+      metadata: { name: 'web', labels: { 'kubernetes.io/service-name': 'web' } },
+      addressType: 'IPv4',
+      ports: [{ name: 'http', port: 8080 }],
+      endpoints: [{ addresses: ['192.168.0.1'] }],
+    });
+  }
+  const { steps } = await env.report(['explain', 'web', '-n', t.name]);
+  expect(notKept(steps.flatMap(({ problems }) => problems))[0].cause).toMatch(why);
+});
+
 describe('with a daemon down', () => {
   test("it names the client's agent, and warns of others'", async () => {
     const t = await env.shop();

@@ -15,7 +15,7 @@ import {
 import { some } from '../../output/words';
 import type { ExplainContext } from '../context';
 import { isVisible } from './visibility';
-import { claimKeyOf, EXPOSED } from '../../../diagnosis/exposure';
+import { claimKeyOf, EXPOSED, localPolicyProblems } from '../../../diagnosis/exposure';
 import type { Problem } from '../../../model/problem';
 
 /** A portal, with what provides it as far as the user may read. */
@@ -90,7 +90,11 @@ export function checkOutside(
     const problem = fromCondition(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
     return withSeverity(balancer.state === 'Degraded' ? 'warning' : severity, problem);
   });
-  return check('Outside', summary, ...closed, ...unhealthy);
+  const networks = serving.flatMap(({ status }) => status?.network ?? []);
+  const notKept = localPolicyProblems(context.info, networks, context.facts.attachmentFacts).map((each) =>
+    withSeverity('warning', each),
+  );
+  return check('Outside', summary, ...closed, ...unhealthy, ...notKept);
 }
 
 /** Who gets an address depends on every other tenant's objects, so this repeats the controller's condition. */
