@@ -134,6 +134,19 @@ export class ControllerCaches extends InformerGroup {
     ));
   }
 
+  /** Those whose attachments some node opens to all pods. Absent: no node isolates namespaces. */
+  get globalNamespaces(): string[] | undefined {
+    const lists = this.agentLeases.values().filter((lease) => lease.globalNamespaces);
+    return lists.length > 0 ? [...new Set(lists.flatMap((lease) => lease.globalNamespaces ?? []))] : undefined;
+  }
+
+  /** Called when `globalNamespaces` may have changed. */
+  onIsolationChange(handler: () => void): void {
+    this.agentLeases.onChange((before, after) => {
+      if (!isDeepStrictEqual(before?.globalNamespaces, after?.globalNamespaces)) handler();
+    });
+  }
+
   agentLeaseOf(node: string): AgentLease | undefined {
     return this.agentLeases.get(keyOf({ namespace: SYSTEM_NAMESPACE, name: agentLeaseName(node) }));
   }

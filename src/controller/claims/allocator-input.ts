@@ -7,11 +7,13 @@ import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { NetworkKey, Networks } from '../../model/api/pod-network';
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
 import type { AddressAllocation } from '../caches/address-allocations';
+import type { IsolationCheck } from './isolation';
 
 /** What the allocator decides addresses, bandwidth and ports from: the caches, as of one round. */
 export interface AllocatorInput {
   readonly nowMs: number;
   readonly networks: Networks;
+  readonly isolationProblem: IsolationCheck;
   readonly attachments: ReadonlyMap<AttachmentName, AttachmentInfo>;
   readonly serviceCIDRs: readonly { readonly name: string; readonly prefixes: readonly Prefix[] }[];
   readonly pools: readonly CachedPool[];

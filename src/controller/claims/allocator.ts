@@ -8,6 +8,7 @@ import { StatusWriter } from '../status-writer';
 import type { BalancerPlan } from './balancer-plan';
 import type { BalancerContext } from '../caches/balancer-caches';
 import { writeRefused } from '../problems';
+import { followIsolation } from './isolation';
 import { plan, type AllocatorPlan } from './plan';
 import { StatusReporter } from './status-reporter';
 import type { AllocatorInput } from './allocator-input';
@@ -29,6 +30,7 @@ export class Allocator {
   readonly #claims;
   readonly #pools;
   readonly #classes;
+  readonly #isolationCheck;
   #writeRefusal?: Problem;
 
   constructor(
@@ -52,6 +54,7 @@ export class Allocator {
     for (const store of [pools, classes, balancers, claims, gateways]) store.onChange(mark);
     for (const source of [serviceCIDRs, caches.attachments, caches.namespaces]) source.onChange(markIfUsed);
     caches.onNetworksChange(markIfUsed);
+    this.#isolationCheck = followIsolation(caches, markIfUsed);
     gatewayStatuses.onChange(mark);
     caches.podAddresses.onChange((before, after) => {
       const address = before && after ? undefined : (before ?? after)?.address;
@@ -125,6 +128,7 @@ export class Allocator {
     return {
       nowMs: Date.now(),
       networks: caches.networks,
+      isolationProblem: this.#isolationCheck(),
       namespaces: caches.namespaces,
       attachments: new Map(
         caches.attachments.entries().map(([key, value]) => [key as AttachmentName, value]),

@@ -135,8 +135,8 @@ export class ShareBinder {
     if (!ofClass) return refuse(classNotFound(request.className));
     if (!this.input.allocations) return refuse(NO_ADDRESS_API);
     const attachment = attachmentOf(ofClass);
-    if (request.namespace !== undefined && !this.input.networks.mayPublish(attachment, request.namespace))
-      return refuse(networkClosed(attachment, request.namespace));
+    const closed = this.#whyClosed(attachment, request);
+    if (closed) return refuse(closed);
     // It may have got them under a class of another network.
     const usable = held.filter((address) => this.space.isOn(this.input.networks.keyOf(attachment), address));
     const { addresses, problem } = this.#choose(request, attachment, usable);
@@ -154,6 +154,12 @@ export class ShareBinder {
       allocated: addresses,
       granted: ready ? { capacity, addresses, bandwidth: request.bandwidth } : undefined,
     };
+  }
+
+  #whyClosed(attachment: AttachmentName, { namespace }: ShareRequest): Problem | undefined {
+    if (namespace === undefined) return undefined;
+    if (!this.input.networks.mayPublish(attachment, namespace)) return networkClosed(attachment, namespace);
+    return this.input.isolationProblem(attachment, namespace);
   }
 
   /** All namespaces' NodePorts are in one share, so a balancer that fits only some is better than none. */

@@ -29,10 +29,12 @@ export type PortRequestResult = PortRequest | { readonly service: ServiceInfo; r
 /** Those of the oldest Services first. */
 export function readPortRequests(input: AllocatorInput): PortRequestResult[] {
   const classes = oldestFirst(input.classes.values());
-  return oldestFirst(input.services).flatMap((service) => {
+  return oldestFirst(input.services).flatMap((service): PortRequestResult[] => {
     const { intent, namespace } = service;
     // The Service has an Event for each of these already.
     if (!intent.served || !input.networks.mayPublish(intent.attachment, namespace)) return [];
+    const problem = input.isolationProblem(intent.attachment, namespace);
+    if (problem) return [{ service, problem }];
     const network = input.networks.keyOf(intent.attachment);
     const oldest = classes.find((each) => input.networks.keyOf(attachmentOf(each)) === network);
     return [

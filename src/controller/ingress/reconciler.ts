@@ -124,7 +124,7 @@ export class IngressReconciler {
       attachment,
       ingresses,
       networks: caches.networks,
-      globalNamespaces: caches.agentLeases.values().find((lease) => lease.globalNamespaces)?.globalNamespaces,
+      globalNamespaces: caches.globalNamespaces,
       pods: [...this.#caches.podsByGroup.get(keyOf({ namespace, name: group.name }))],
       serviceNamed: (name) => this.#caches.services.get(keyOf({ namespace, name })),
       attachments: caches.attachments,

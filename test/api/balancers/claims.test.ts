@@ -419,3 +419,39 @@ describe('the API server refuses', () => {
     },
   );
 });
+
+test('a namespace that isolation keeps off a network gets no address or port there', async () => {
+  const [fixture, other] = [await createFixture(env), await env.tenant()];
+  const leases = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases';
+  const allow = (names) =>
+    fixture.tenant.patch('network-attachment-definitions', 'net', {
+      metadata: { annotations: { 'byway.dev/allowed-namespaces': names } },
+    });
+  await fixture.service('own');
+  await fixture.service('node', { type: 'NodePort', selector: null }, other);
+  const { nodePort } = (await api.get(fixture.servicePath('node', other))).spec.ports[0];
+  const [own, node] = [`80 ${fixture.name}/own`, `${nodePort} ${other.name}/node`];
+  await expectPorts(fixture, node, own);
+
+  const annotations = { 'byway.dev/isolation': '["default"]' };
+  await api.request('POST', leases, { metadata: { name: 'agent-n1', annotations }, spec: {} });
+  await expectPorts(fixture, own);
+  await fixture.expect(fixture.servicePath('node', other), { [EXPOSED]: 'False NetworkNotAllowed' });
+  expect(await fixture.refused('c', {}, 'NetworkNotAllowed', other)).toContain(
+    `byway.dev/allowed-namespaces=${other.name}`,
+  );
+
+  await allow(other.name);
+  await fixture.expect(fixture.claimPath('c', other), { phase: 'Bound' });
+  await expectPorts(fixture, node, own);
+  await allow(null);
+  await expectPorts(fixture, own);
+
+  // A pod that is still on the network keeps its namespace's load balancers.
+  await other.pod(1);
+  const message = JSON.stringify({ links: [{ attachment: fixture.network, given: ['192.168.0.1'] }] });
+  const conditions = [{ type: 'byway.dev/Addresses', status: 'True', message }];
+  await other.patch('pods', 'p1/status', { status: { conditions } });
+  await expectPorts(fixture, node, own);
+  await api.request('DELETE', `${leases}/agent-n1`);
+});

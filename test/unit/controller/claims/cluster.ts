@@ -56,6 +56,7 @@ export class Cluster {
     const { allocate, release, provision, balancers, claims, serviceProblems } = plan({
       nowMs: this.nowMs,
       networks: new Networks([], () => ({})),
+      isolationProblem: () => undefined,
       namespaces: { get: (name) => ({ uid: name, labels: {} }) },
       attachments: new Map([['n/net', { ipam: { ranges: [], gateways: [] } }]]),
       serviceCIDRs: [],
