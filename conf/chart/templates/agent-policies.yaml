@@ -75,8 +75,10 @@ spec:
       message: a Byway agent may give and release only the addresses of its own node's pods
       reason: Forbidden
     - expression: >-
-        size(variables.others) == 0 || variables.reservation.optMap(one, one.kind == 'IPAMClaim').orValue(false)
-      message: a Byway agent may share with another node only the address of an IPAMClaim
+        size(variables.others) == 0 || variables.reservation.optMap(one, one.kind == 'IPAMClaim').orValue(
+          variables.others.all(other, has(other.instance) && variables.own.all(holder,
+            holder.?instance == other.?instance && holder.?namespace == other.?namespace)))
+      message: a Byway agent may share with another node only the address of an IPAMClaim or of a virtual machine
       reason: Forbidden
     - expression: >-
         !variables.reservation.hasValue() ||

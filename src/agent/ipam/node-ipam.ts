@@ -5,7 +5,7 @@ import { PodAddressClient } from '../../ipam/pod-address-client';
 import { pause, runTogether } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { WorkQueue } from '../../kube/work-queue';
-import { type AddressHolder, podKeyOf, reservationKeyOf } from '../../model/api/pod-address';
+import { type AddressHolder, guestKeyOf, podKeyOf, reservationKeyOf } from '../../model/api/pod-address';
 import { describeError } from '../../model/errors';
 import { parseIpamConfig } from '../../model/npwg/ipam-config';
 import { printable } from '../../model/problem';
@@ -38,6 +38,7 @@ export class NodeIpam {
   readonly #reconciler: RecordReconciler;
   readonly #byKey;
   readonly #byPod;
+  /** Without a reservation, a guest's address is kept for its next launcher while the last one holds it. */
   readonly #byReservation;
   readonly #duration: Histogram<'outcome'>;
   readonly #stop = new AbortController();
@@ -67,8 +68,8 @@ export class NodeIpam {
 
     this.#byKey = caches.podAddresses.index((object) => this.#keysOf(object));
     this.#byPod = caches.podAddresses.index((object) => this.#ownHolders(object).map(podKeyOf));
-    this.#byReservation = caches.podAddresses.index(({ reservedFor }) =>
-      reservedFor ? [reservationKeyOf(reservedFor)] : [],
+    this.#byReservation = caches.podAddresses.index(({ reservedFor, holders }) =>
+      reservedFor ? [reservationKeyOf(reservedFor)] : holders.flatMap((holder) => guestKeyOf(holder) ?? []),
     );
     caches.podAddresses.onChange((before, after) => {
       for (const key of this.#keysOf(after)) this.#queue.addAfter(key, AFTER_ADD_MS);
@@ -101,9 +102,9 @@ export class NodeIpam {
     try {
       const allocated = await this.#mutex.run(key, async () => {
         const requester = await requesterOf(this.context, request, deadline);
-        const reserved =
-          requester.reservedFor && this.#byReservation.get(reservationKeyOf(requester.reservedFor));
-        const cached = { held: [...this.#byKey.get(key)], reserved: [...(reserved ?? [])] };
+        const { reservedFor, holder } = requester;
+        const keptFor = reservedFor ? reservationKeyOf(reservedFor) : guestKeyOf(holder);
+        const cached = { held: [...this.#byKey.get(key)], reserved: [...this.#byReservation.get(keptFor ?? '')] };
         const { ranges } = parseIpamConfig(request.ipam);
         return new Allocation(this.#tools, requester, deadline).run(ranges, request.requested, cached);
       });

@@ -2,7 +2,7 @@ import type { PodAddressInfo } from '../../diagnosis/objects/pod-address';
 import { isReservedFor, isSameHolder, type NewHolder } from '../../ipam/pod-address-client';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
-import { MAX_HOLDERS, type Reservation } from '../../model/api/pod-address';
+import { guestKeyOf, MAX_HOLDERS, type Reservation } from '../../model/api/pod-address';
 import { reservationOf } from '../../model/api/reservation';
 import { type Address, parsePrefixes } from '../../model/net/address';
 import { isDnsSubdomain } from '../../model/net/dns-name';
@@ -57,6 +57,11 @@ export function mayHold(
 ): boolean {
   const own = object.holders.find((each) => isSameHolder(each, holder));
   if (own) return !own.contested;
+  if (!object.reservedFor && !reservedFor) {
+    const guest = guestKeyOf(holder);
+    const isSameGuest = guest !== undefined && object.holders.some((each) => guestKeyOf(each) === guest);
+    return isSameGuest && object.holders.length < MAX_HOLDERS;
+  }
   if (!isReservedFor(object, reservedFor)) return false;
   const isOtherLauncher = ({ instance }: NewHolder): boolean =>
     reservedFor?.kind === 'IPAMClaim' && instance !== undefined && instance === holder.instance;

@@ -68,6 +68,12 @@ export function reservationKeyOf({ kind, namespace, name, ordinal }: Reservation
   return `${kind} ${namespace}/${name}${ordinal === undefined ? '' : ` ${ordinal}`}`;
 }
 
+/** The same for one interface of all launchers of a virtual machine. Absent for any other holder. */
+export function guestKeyOf(holder: Omit<AddressHolder, 'since'>): string | undefined {
+  const { namespace = '', instance, interface: ifname, contested } = holder;
+  return instance === undefined || contested ? undefined : `${namespace} ${instance} ${ifname}`;
+}
+
 /** The holder's pod as `namespace/name`. Empty outside Kubernetes. */
 export function podKeyOf({ namespace = '', pod }: Pick<AddressHolder, 'namespace' | 'pod'>): string {
   return pod === undefined ? '' : `${namespace}/${pod}`;

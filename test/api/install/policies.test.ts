@@ -213,6 +213,7 @@ describe("an agent's PodAddresses", () => {
   const [own, other] = [holder('n1'), holder('n2')];
   const claim = { kind: 'IPAMClaim', namespace: 'default', name: 'vm' };
   const ordinal = { kind: 'StatefulSet', namespace: 'default', name: 'db', ordinal: 0 };
+  const [source, target] = [other, own].map((each) => ({ ...each, instance: 'vm' }));
   const holding = (...holders) => ({ spec: { holders } });
   const DELETE = undefined;
 
@@ -245,12 +246,17 @@ describe("an agent's PodAddresses", () => {
     ['take up a reserved one', { reservedFor: ordinal }, holding(own)],
     ['join a migration', { holders: [other], reservedFor: claim }, holding(other, own)],
     ['leave a migration', { holders: [own, other], reservedFor: claim }, holding(other)],
+    ['join a migration without a claim', { holders: [source] }, holding(source, target)],
+    ['leave a migration without a claim', { holders: [source, target] }, holding(source)],
   ])('it may %s', (_what, spec, patch) => expect(change(spec, patch)).resolves.toBeUndefined());
 
   test.each([
     ["free another node's", { holders: [other] }, DELETE],
     ["take another node's", { holders: [other] }, holding(own)],
     ["share another node's", { holders: [other], reservedFor: ordinal }, holding(other, own)],
+    ["share another node's pod's", { holders: [other] }, holding(other, own)],
+    ["share another guest's", { holders: [source] }, holding(source, { ...target, instance: 'x' })],
+    ["share a guest's with another namespace", { holders: [source] }, holding(source, { ...target, namespace: 'x' })],
     ["release another node's", { holders: [own, other], reservedFor: claim }, holding(own)],
     [
       "rewrite another node's holder",
