@@ -19,7 +19,8 @@ export type NewHolder = Omit<AddressHolder, 'since'>;
 
 export interface NewPodAddress extends NamedAddress {
   readonly prefixLength: number;
-  readonly holder: NewHolder;
+  /** Absent for an address that is only reserved. */
+  readonly holder?: NewHolder;
   readonly reservedFor?: Reservation;
 }
 
@@ -50,7 +51,8 @@ export class PodAddressClient {
       name: podAddressName(wanted),
       labels: reservedFor && { [Label.Reservation]: labelOf(reservedFor) },
     };
-    const spec = { address: formatPrefix({ address, length }), holders: [stamped(holder)], reservedFor };
+    const holders = holder ? [stamped(holder)] : [];
+    const spec = { address: formatPrefix({ address, length }), holders, reservedFor };
     try {
       this.cache.wrote(await this.client.create(Resources.podAddresses, { metadata, spec }, signal));
       return true;

@@ -59,7 +59,7 @@ export interface PeerSlice extends KubeObject {
   entries?: readonly PeerSliceEntry[];
 }
 
-export type IpamClaim = Namespaced<{ status?: { ips?: string[] } }>;
+export type IpamClaim = Namespaced<{ spec?: { network?: string }; status?: { ips?: string[] } }>;
 
 export type VirtualMachineInstance = Namespaced<{ spec?: unknown; status?: unknown }>;
 

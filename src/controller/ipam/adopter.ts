@@ -10,7 +10,7 @@ import type { Address } from '../../model/net/address';
 import { isDnsSubdomain } from '../../model/net/dns-name';
 import type { ScheduledPod } from '../caches/scheduled-pods';
 import { type IpamContext, readPod } from './context';
-import { type UnrecordedUse, UnrecordedUses } from './unrecorded-uses';
+import type { UnrecordedUse, UnrecordedUses } from './unrecorded-uses';
 
 const SURVEY = 'all';
 const WRITES_AT_ONCE = 16;
@@ -26,11 +26,11 @@ export class AddressAdopter {
   #adopted: Readonly<Record<string, string>> = {};
   #isLeading = false;
 
-  constructor(private readonly context: IpamContext) {
+  constructor(private readonly context: IpamContext, uses: UnrecordedUses) {
     const { scheduledPods, attachments, podAddresses } = context.caches;
     this.#addresses = new WorkQueue(context, { name: 'adopted-addresses', concurrency: 4 });
     this.#surveys = new WorkQueue(context, { name: 'adopted-attachments', concurrency: 1 });
-    this.#uses = new UnrecordedUses(context);
+    this.#uses = uses;
     const mark = (address: Address): void => {
       if (this.#isLeading && this.#uses.attachments.size > 0) this.#addresses.add(address);
     };

@@ -5,6 +5,7 @@ import type { ControllerContext } from '../context';
 import { AddressAdopter } from './adopter';
 import { DeadNodeReleaser } from './dead-nodes';
 import { ReservationsReconciler } from './reservations';
+import { UnrecordedUses } from './unrecorded-uses';
 
 /** What no one node can do for pods' addresses. Agents give and release them, and need no controller for that. */
 export class ClusterIpam {
@@ -17,10 +18,11 @@ export class ClusterIpam {
       addresses: new PodAddressClient(shared.client, podAddresses),
       addressesByPod: podAddresses.index(({ holders }) => holders.map(podKeyOf)),
     };
+    const uses = new UnrecordedUses(context);
     this.#parts = [
-      new AddressAdopter(context),
+      new AddressAdopter(context, uses),
       new DeadNodeReleaser(context),
-      new ReservationsReconciler(context),
+      new ReservationsReconciler(context, uses),
     ];
   }
 

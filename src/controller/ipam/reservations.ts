@@ -1,36 +1,41 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { PodAddressInfo } from '../../diagnosis/objects/pod-address';
 import { isApiError, NO_SUCH_RESOURCE } from '../../kube/api-error';
-import { type IpamClaim, keyOf, type StatefulSet } from '../../kube/objects';
+import { keyOf, type StatefulSet } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import type { Index } from '../../kube/store';
 import { WorkQueue } from '../../kube/work-queue';
 import {
   describeReservation,
+  podAddressName,
   podKeyOf,
   type Reservation,
   reservationKeyOf,
 } from '../../model/api/pod-address';
+import { formatAddress } from '../../model/net/address';
 import type { ScheduledPod } from '../caches/scheduled-pods';
+import { addressesOfClaim, type IpamClaimInfo, trimIpamClaim, unreservedAddresses } from './claimed-addresses';
 import { type IpamContext, readPod } from './context';
+import type { UnrecordedUses } from './unrecorded-uses';
 
 interface Ordinals {
   readonly start: number;
   readonly replicas: number;
 }
 
-/** Frees the addresses that were kept for a StatefulSet's ordinal or an IPAMClaim, and lists a claim's in its status. */
+/** Frees the addresses that were kept for a StatefulSet's ordinal or an IPAMClaim, and keeps a claim's in step with its status. */
 export class ReservationsReconciler {
   readonly #queue: WorkQueue;
   readonly #statefulSets;
   readonly #claims;
   readonly #byReservation;
+  readonly #claimsByReservation;
 
-  constructor(private readonly context: IpamContext) {
+  constructor(private readonly context: IpamContext, private readonly uses: UnrecordedUses) {
     const { caches, addressesByPod } = context;
     this.#queue = new WorkQueue(context, { name: 'reservations', concurrency: 4 });
     this.#statefulSets = caches.watch({ resource: Resources.statefulSets, trim: ordinalsOf });
-    this.#claims = caches.watch({ resource: Resources.ipamClaims, optional: true, trim: trimClaim });
+    this.#claims = caches.watch({ resource: Resources.ipamClaims, optional: true, trim: trimIpamClaim });
     const reserved = (termOf: (reservation: Reservation) => string): Index<PodAddressInfo> =>
       caches.podAddresses.index(({ reservedFor }) => (reservedFor ? [termOf(reservedFor)] : []));
     this.#byReservation = reserved(reservationKeyOf);
@@ -40,9 +45,19 @@ export class ReservationsReconciler {
       for (const object of objects)
         if (object?.reservedFor) this.#queue.add(reservationKeyOf(object.reservedFor));
     };
-    caches.podAddresses.onChange((before, after) => mark([before, after]));
+    this.#claimsByReservation = this.#claims.index((claim) => [reservationKeyOf(reservationFor(claim))]);
+    const claimsByAddress = this.#claims.index(addressesOfClaim);
+    const markClaims = (claims: Iterable<IpamClaimInfo>): void => {
+      for (const claim of claims) this.#queue.add(reservationKeyOf(reservationFor(claim)));
+    };
+    caches.podAddresses.onChange((before, after) => {
+      mark([before, after]);
+      if (before && !after) markClaims(claimsByAddress.get(before.address));
+    });
+    caches.attachments.onChange(() => markClaims(this.#claims.values()));
+    caches.onIsolationChange(() => markClaims(this.#claims.values()));
     this.#statefulSets.onChange((_before, _after, key) => mark(byOwner.get(`StatefulSet ${key}`)));
-    this.#claims.onChange((_before, _after, key) => mark(byOwner.get(`IPAMClaim ${key}`)));
+    this.#claims.onChange((before, after) => markClaims([after ?? before ?? []].flat()));
     caches.scheduledPods.onChange((before, after, key) => {
       if (!after?.started || before?.started) return;
       mark(addressesByPod.get(key));
@@ -62,12 +77,13 @@ export class ReservationsReconciler {
   }
 
   run(signal: AbortSignal): Promise<void> {
-    for (const key of this.#byReservation.terms()) this.#queue.add(key);
+    for (const key of [...this.#byReservation.terms(), ...this.#claimsByReservation.terms()]) this.#queue.add(key);
     return this.#queue.run((key) => this.#reconcile(key, signal), signal);
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
     const objects = [...this.#byReservation.get(key)];
+    if (await this.#reserveListed(key, objects, signal)) return;
     const reservation = objects[0]?.reservedFor;
     if (reservation === undefined) return;
     // These were read before the questions below. One that a pod has taken since has changed, and isn't deleted.
@@ -84,6 +100,22 @@ export class ReservationsReconciler {
         );
       }
     } else if (reservation.kind === 'IPAMClaim') await this.#publish(reservation, objects, signal);
+  }
+
+  /** Resolves to whether the claim's status lists an address that wasn't reserved, and so must stay as it is. */
+  async #reserveListed(key: string, objects: readonly PodAddressInfo[], signal: AbortSignal): Promise<boolean> {
+    const { caches, addresses } = this.context;
+    const [claim] = this.#claimsByReservation.get(key);
+    if (!claim || objects.some(({ holders }) => holders.length > 0)) return false;
+    const missing = unreservedAddresses(claim, objects, this.uses.attachments, caches.globalNamespaces);
+    for (const each of missing) {
+      const isTaken =
+        caches.podAddresses.get(podAddressName(each)) ??
+        caches.allocations.get(formatAddress(each.address)) ??
+        this.uses.of(each.address)[0];
+      if (!isTaken) await addresses.create({ ...each, reservedFor: reservationFor(claim) }, signal);
+    }
+    return missing.length > 0;
   }
 
   async #hasEnded(reservation: Reservation, signal: AbortSignal): Promise<boolean> {
@@ -138,8 +170,8 @@ export class ReservationsReconciler {
   }
 }
 
-function trimClaim({ metadata, status }: IpamClaim): { uid: string; ips: readonly string[] } {
-  return { uid: metadata.uid, ips: status?.ips ?? [] };
+function reservationFor({ namespace, name }: IpamClaimInfo): Reservation {
+  return { kind: 'IPAMClaim', namespace, name };
 }
 
 function ordinalsOf({ spec }: StatefulSet): Ordinals {

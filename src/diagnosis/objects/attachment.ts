@@ -7,6 +7,7 @@ import {
   unknownEntryKeys,
   unsupportedMode,
 } from '../attachment-problems';
+import { cniNameOf } from '../../model/npwg/attachment-config';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { readIpam, type Ipam } from '../../model/npwg/ipam';
 import { keyProblems } from '../../model/api/metadata-keys';
@@ -21,6 +22,8 @@ export interface AttachmentInfo {
   readonly generation: number;
   /** The device plugin's resource that a pod on it must request. */
   readonly resourceName?: string;
+  /** Its config's `name`, or else its own. */
+  readonly cniName: string;
   readonly ipam: Ipam;
   /** The nodes' links that its config names. */
   readonly parents: readonly string[];
@@ -50,6 +53,7 @@ export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition):
     uid,
     generation: metadata.generation ?? 0,
     resourceName: resourceName === '' ? undefined : resourceName,
+    cniName: cniNameOf(spec?.config, name),
     ipam: readIpam(spec?.config),
     parents: parentLinksOf(spec?.config ?? ''),
     sharedLink: sharedLinkOf(spec?.config ?? ''),

@@ -43,6 +43,15 @@ export function pluginEntriesOf(text = ''): JsonObject[] {
   }
 }
 
+/** The name by which an IPAMClaim refers to the network. It doesn't throw either. */
+export function cniNameOf(text: string | undefined, objectName: string): string {
+  try {
+    return chainOf(parseConfig(text ?? ''), objectName).name;
+  } catch {
+    return objectName;
+  }
+}
+
 export function chainOf(config: JsonObject, objectName: string): PluginChain {
   const given = stringField(config, 'name') ?? '';
   const name = given === '' ? objectName : given;

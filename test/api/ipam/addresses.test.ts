@@ -448,6 +448,10 @@ describe('addresses that outlast a pod', () => {
     await api.request('DELETE', `${CLAIMS}/vm.data`);
     await claim('restored');
     await api.request('PATCH', `${CLAIMS}/restored/status`, { status: { ips: ['10.22.0.50/24'] } });
+    await rig.expectHeld('10.22.0.50', { '10.22.0.50': [] });
+    const rival = await rig.pod(n1, [{ name: net, ips: ['10.22.0.50'] }]);
+    expect((await rival.refusal()).msg).toContain('reserved for IPAMClaim default/restored');
+    await rival.deleteObject();
     expect(await (await launcher(n2, undefined, 'restored')).add()).toContain('10.22.0.50');
     // Replicas that name one claim are no virtual machine.
     expect((await (await launcher(n1, undefined, 'restored')).refusal()).msg).toContain('is still held by');
