@@ -704,6 +704,22 @@ spec:
                         name: { type: string }
                         protocol: { type: string, enum: [TCP, UDP, SCTP] }
                         port: { type: integer, minimum: 1, maximum: 65535 }
+                  closed:
+                    description: The pods' ports to which gateways forward only for Services of this namespace.
+                    type: object
+                    required: [namespace]
+                    properties:
+                      namespace: { type: string }
+                      ports:
+                        description: If absent, all ports.
+                        type: array
+                        items:
+                          type: object
+                          required: [protocol, first, last]
+                          properties:
+                            protocol: { type: string, enum: [TCP, UDP, SCTP] }
+                            first: { type: integer }
+                            last: { type: integer }
                   addresses:
                     type: array
                     items: { type: string }
@@ -1553,8 +1569,10 @@ spec:
       message: a Byway agent may give and release only the addresses of its own node's pods
       reason: Forbidden
     - expression: >-
-        size(variables.others) == 0 || variables.reservation.optMap(one, one.kind == 'IPAMClaim').orValue(false)
-      message: a Byway agent may share with another node only the address of an IPAMClaim
+        size(variables.others) == 0 || variables.reservation.optMap(one, one.kind == 'IPAMClaim').orValue(
+          variables.others.all(other, has(other.instance) && variables.own.all(holder,
+            holder.?instance == other.?instance && holder.?namespace == other.?namespace)))
+      message: a Byway agent may share with another node only the address of an IPAMClaim or of a virtual machine
       reason: Forbidden
     - expression: >-
         !variables.reservation.hasValue() ||
@@ -1600,6 +1618,12 @@ spec:
         object.spec.?volumes.orValue([]).all(v, has(v.emptyDir) || has(v.configMap) || has(v.downwardAPI) ||
           has(v.secret) && v.secret.?items.orValue([]).map(item, item.key) == ['password'])
       message: a gateway pod gets no token, and only emptyDir, configMap and downwardAPI volumes, or a Secret's key "password"
+      reason: Forbidden
+    - expression: >-
+        variables.containers.all(c,
+          c.?envFrom.orValue([]).all(source, !has(source.secretRef)) &&
+          c.?env.orValue([]).all(entry, !entry.?valueFrom.?secretKeyRef.hasValue()))
+      message: a gateway pod may take no environment variable from a Secret
       reason: Forbidden
     - expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&

@@ -42,6 +42,22 @@ spec:
                         name: { type: string }
                         protocol: { type: string, enum: [TCP, UDP, SCTP] }
                         port: { type: integer, minimum: 1, maximum: 65535 }
+                  closed:
+                    description: The pods' ports to which gateways forward only for Services of this namespace.
+                    type: object
+                    required: [namespace]
+                    properties:
+                      namespace: { type: string }
+                      ports:
+                        description: If absent, all ports.
+                        type: array
+                        items:
+                          type: object
+                          required: [protocol, first, last]
+                          properties:
+                            protocol: { type: string, enum: [TCP, UDP, SCTP] }
+                            first: { type: integer }
+                            last: { type: integer }
                   addresses:
                     type: array
                     items: { type: string }

@@ -104,7 +104,10 @@ export class NodeIpam {
         const requester = await requesterOf(this.context, request, deadline);
         const { reservedFor, holder } = requester;
         const keptFor = reservedFor ? reservationKeyOf(reservedFor) : guestKeyOf(holder);
-        const cached = { held: [...this.#byKey.get(key)], reserved: [...this.#byReservation.get(keptFor ?? '')] };
+        const cached = {
+          held: [...this.#byKey.get(key)],
+          reserved: [...this.#byReservation.get(keptFor ?? '')],
+        };
         const { ranges } = parseIpamConfig(request.ipam);
         return new Allocation(this.#tools, requester, deadline).run(ranges, request.requested, cached);
       });

@@ -16,7 +16,8 @@ export function followClosedPorts(
   });
   // Attachments may have joined or left a network.
   serviceCache.onChange(({ everything, namespaces }) => {
-    const goesByLabels = (): boolean => podNetworks.values().some((each) => each.attachmentNamespaces.length > 0);
+    const goesByLabels = (): boolean =>
+      podNetworks.values().some((each) => each.attachmentNamespaces.length > 0);
     if (everything || (namespaces.size > 0 && goesByLabels())) changed();
   });
   return ({ network }, served) => {

@@ -92,7 +92,9 @@ function stepsOf(
   const checked = [
     ...[checkService, checkNetwork, checkClient].map((step) => step(context)),
     checkAddresses(context, used),
-    ...[checkClientLink, checkVisibility, checkClosedPorts, checkPort, ...backends].map((step) => step(context)),
+    ...[checkClientLink, checkVisibility, checkClosedPorts, checkPort, ...backends].map((step) =>
+      step(context),
+    ),
     checkRoute(context, paths),
     checkBackendLinks(context, used),
     inside?.step,

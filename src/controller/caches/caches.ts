@@ -137,7 +137,9 @@ export class ControllerCaches extends InformerGroup {
   /** Those whose attachments some node opens to all pods. Absent: no node isolates namespaces. */
   get globalNamespaces(): string[] | undefined {
     const lists = this.agentLeases.values().filter((lease) => lease.globalNamespaces);
-    return lists.length > 0 ? [...new Set(lists.flatMap((lease) => lease.globalNamespaces ?? []))] : undefined;
+    return lists.length > 0
+      ? [...new Set(lists.flatMap((lease) => lease.globalNamespaces ?? []))]
+      : undefined;
   }
 
   /** Called when `globalNamespaces` may have changed. */

@@ -15,7 +15,12 @@ import { serviceKeyOf } from './own-claim-spec';
 import { OwnClaims } from './own-claims';
 import { portalsOf, type ServicePortals } from './portals';
 import { servicePatch } from './service-patch';
-import { answersFor, classWithoutPrefix, getsTrafficFor, localPolicyProblems } from '../../diagnosis/exposure';
+import {
+  answersFor,
+  classWithoutPrefix,
+  getsTrafficFor,
+  localPolicyProblems,
+} from '../../diagnosis/exposure';
 import { activeMembers } from '../../model/api/balancer';
 import type { Problem } from '../../model/problem';
 
@@ -87,14 +92,21 @@ export class ExposureReconciler {
     if (!this.#plan) return;
     const { space, serviceProblems } = this.#plan;
     const service = this.context.caches.services.get(key);
-    const problems = [...((service?.exposure && serviceProblems.get(key)) ?? []), ...this.#closedBackends(service)];
+    const problems = [
+      ...((service?.exposure && serviceProblems.get(key)) ?? []),
+      ...this.#closedBackends(service),
+    ];
     try {
       await this.#ownClaims.keep(key, service, space, signal);
     } catch (error) {
       problems.push(...[writeRefused(error) ?? []].flat());
       throw error;
     } finally {
-      this.#warnings.set(key, service, service && [...problems, ...this.#misnamedClass(service), ...this.#localPolicy(service)]);
+      this.#warnings.set(
+        key,
+        service,
+        service && [...problems, ...this.#misnamedClass(service), ...this.#localPolicy(service)],
+      );
       if (service) await this.#publish(service, problems, signal);
     }
   }
@@ -159,7 +171,9 @@ export class ExposureReconciler {
 }
 
 function forwardsToOwnSlices(service: ServiceInfo | undefined): boolean {
-  return service?.exposure !== undefined && service.intent.served && service.intent.backends.from === 'slices';
+  return (
+    service?.exposure !== undefined && service.intent.served && service.intent.backends.from === 'slices'
+  );
 }
 
 function servicesOn(balancer: CachedBalancer | undefined): string[] {

@@ -26,7 +26,10 @@ export class AddressAdopter {
   #adopted: Readonly<Record<string, string>> = {};
   #isLeading = false;
 
-  constructor(private readonly context: IpamContext, uses: UnrecordedUses) {
+  constructor(
+    private readonly context: IpamContext,
+    uses: UnrecordedUses,
+  ) {
     const { scheduledPods, attachments, podAddresses } = context.caches;
     this.#addresses = new WorkQueue(context, { name: 'adopted-addresses', concurrency: 4 });
     this.#surveys = new WorkQueue(context, { name: 'adopted-attachments', concurrency: 1 });

@@ -16,7 +16,11 @@ export interface IpamClaimInfo {
   readonly ips: readonly string[];
 }
 
-export function trimIpamClaim({ metadata: { namespace, name, uid }, spec, status }: IpamClaim): IpamClaimInfo {
+export function trimIpamClaim({
+  metadata: { namespace, name, uid },
+  spec,
+  status,
+}: IpamClaim): IpamClaimInfo {
   return { namespace, name, uid, network: spec?.network, ips: status?.ips ?? [] };
 }
 
@@ -36,7 +40,9 @@ export function unreservedAddresses(
     !globalNamespaces || mayAttach(claim, keyOf(each) as AttachmentName, each, globalNamespaces);
   const possible = [...attachments]
     .filter((each) => each.cniName === claim.network && isOpen(each))
-    .filter(({ ipam }) => ipam.podRanges.some((range) => addresses.some((each) => givesAddress(range, each))));
+    .filter(({ ipam }) =>
+      ipam.podRanges.some((range) => addresses.some((each) => givesAddress(range, each))),
+    );
   const attachment = possible.find(({ namespace }) => namespace === claim.namespace) ?? possible[0];
   return (attachment?.ipam.podRanges ?? []).flatMap((range) => {
     const address = addresses.find((each) => givesAddress(range, each));

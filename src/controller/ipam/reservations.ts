@@ -14,7 +14,12 @@ import {
 } from '../../model/api/pod-address';
 import { formatAddress } from '../../model/net/address';
 import type { ScheduledPod } from '../caches/scheduled-pods';
-import { addressesOfClaim, type IpamClaimInfo, trimIpamClaim, unreservedAddresses } from './claimed-addresses';
+import {
+  addressesOfClaim,
+  type IpamClaimInfo,
+  trimIpamClaim,
+  unreservedAddresses,
+} from './claimed-addresses';
 import { type IpamContext, readPod } from './context';
 import type { UnrecordedUses } from './unrecorded-uses';
 
@@ -31,7 +36,10 @@ export class ReservationsReconciler {
   readonly #byReservation;
   readonly #claimsByReservation;
 
-  constructor(private readonly context: IpamContext, private readonly uses: UnrecordedUses) {
+  constructor(
+    private readonly context: IpamContext,
+    private readonly uses: UnrecordedUses,
+  ) {
     const { caches, addressesByPod } = context;
     this.#queue = new WorkQueue(context, { name: 'reservations', concurrency: 4 });
     this.#statefulSets = caches.watch({ resource: Resources.statefulSets, trim: ordinalsOf });
@@ -77,7 +85,8 @@ export class ReservationsReconciler {
   }
 
   run(signal: AbortSignal): Promise<void> {
-    for (const key of [...this.#byReservation.terms(), ...this.#claimsByReservation.terms()]) this.#queue.add(key);
+    for (const key of [...this.#byReservation.terms(), ...this.#claimsByReservation.terms()])
+      this.#queue.add(key);
     return this.#queue.run((key) => this.#reconcile(key, signal), signal);
   }
 
@@ -103,7 +112,11 @@ export class ReservationsReconciler {
   }
 
   /** Resolves to whether the claim's status lists an address that wasn't reserved, and so must stay as it is. */
-  async #reserveListed(key: string, objects: readonly PodAddressInfo[], signal: AbortSignal): Promise<boolean> {
+  async #reserveListed(
+    key: string,
+    objects: readonly PodAddressInfo[],
+    signal: AbortSignal,
+  ): Promise<boolean> {
     const { caches, addresses } = this.context;
     const [claim] = this.#claimsByReservation.get(key);
     if (!claim || objects.some(({ holders }) => holders.length > 0)) return false;

@@ -88,7 +88,12 @@ function entriesOf(peers: readonly Peer[]): PeerSliceEntry[] {
     if (uses.length === 0 && !closed) continue;
     const ports = holder.pod.namedPorts.filter(({ name }) => uses.some((use) => use.ports.has(name)));
     const selectors = [...new Set(uses.map(({ selector }) => selector.id))].sort();
-    const shared = { attachment: holder.attachment, selectors, ...(ports.length > 0 && { ports }), ...(closed && { closed }) };
+    const shared = {
+      attachment: holder.attachment,
+      selectors,
+      ...(ports.length > 0 && { ports }),
+      ...(closed && { closed }),
+    };
     const [key, address] = [JSON.stringify(shared), formatAddress(holder.address)];
     if (!entries.get(key)?.addresses.push(address)) entries.set(key, { ...shared, addresses: [address] });
   }

@@ -78,7 +78,11 @@ test("a pod's restricted ports are published, and another namespace's Service th
       expect(own.flatMap(({ closed }) => closed.ports.map(({ first }) => first))).toEqual(ports);
     });
   await Promise.all([peer(t, 1, '192.168.0.1'), peer(t, 2, '192.168.0.2', { labels: {} })]);
-  await other.service('way-in', { type: 'NodePort', selector: null, annotations: { [NETWORK]: `${t.name}/net` } });
+  await other.service('way-in', {
+    type: 'NodePort',
+    selector: null,
+    annotations: { [NETWORK]: `${t.name}/net` },
+  });
   await other.create('endpointslices', {
     metadata: { name: 'way-in', labels: { 'kubernetes.io/service-name': 'way-in' } },
     addressType: 'IPv4',
@@ -90,7 +94,10 @@ test("a pod's restricted ports are published, and another namespace's Service th
   await expectClosed(8080);
   await eventually(async () =>
     expect(await other.warnings('way-in')).toContainEqual(
-      expect.objectContaining({ reason: 'BackendNotAllowed', message: expect.stringContaining('192.168.0.1') }),
+      expect.objectContaining({
+        reason: 'BackendNotAllowed',
+        message: expect.stringContaining('192.168.0.1'),
+      }),
     ),
   );
   await t.service('public');

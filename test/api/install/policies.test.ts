@@ -153,7 +153,11 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
       gateway(volume({ secret: { secretName: 's', items: [{ key: 'token', path: 'password' }] } })),
       'only emptyDir',
     ],
-    ['a Secret as its environment', gateway({}, { envFrom: [{ secretRef: { name: 's' } }] }), 'from a Secret'],
+    [
+      'a Secret as its environment',
+      gateway({}, { envFrom: [{ secretRef: { name: 's' } }] }),
+      'from a Secret',
+    ],
     [
       "a Secret's key in a variable",
       gateway({}, { env: [{ name: 'A', valueFrom: { secretKeyRef: { name: 's', key: 'token' } } }] }),
@@ -256,7 +260,11 @@ describe("an agent's PodAddresses", () => {
     ["share another node's", { holders: [other], reservedFor: ordinal }, holding(other, own)],
     ["share another node's pod's", { holders: [other] }, holding(other, own)],
     ["share another guest's", { holders: [source] }, holding(source, { ...target, instance: 'x' })],
-    ["share a guest's with another namespace", { holders: [source] }, holding(source, { ...target, namespace: 'x' })],
+    [
+      "share a guest's with another namespace",
+      { holders: [source] },
+      holding(source, { ...target, namespace: 'x' }),
+    ],
     ["release another node's", { holders: [own, other], reservedFor: claim }, holding(own)],
     [
       "rewrite another node's holder",
