@@ -2,8 +2,8 @@
  * A pod that admits a gateway can't tell for whose Service the gateway forwards. So gateways forward to such ports
  * only for the Services of the pod's own namespace. Pure.
  */
-import type { Labels, Selector } from '../selector';
-import { matches, selectsNamespace } from '../selector';
+import { GATEWAY_NAMESPACE } from '../api/names';
+import { type Labels, matches, type Selector, selectsNamespace } from '../selector';
 import { type Policy, type PolicyPort, type PolicyRule, type PortRange, portsOn } from './policy';
 import { restrictedPorts, type TargetPod, type TargetPorts } from './target-ports';
 
@@ -29,8 +29,10 @@ export function gatewayRulesOf({ podSelector, ingress = [] }: Policy, gatewayLab
   const mayAdmit = ({ peers }: PolicyRule): boolean =>
     peers !== undefined &&
     (peers.blocks.length > 0 ||
-      peers.selectors.some(
-        ({ namespaces }) => typeof namespaces !== 'string' && selectsNamespace(namespaces, gatewayLabels),
+      peers.selectors.some(({ namespaces }) =>
+        typeof namespaces === 'string'
+          ? namespaces === GATEWAY_NAMESPACE
+          : selectsNamespace(namespaces, gatewayLabels),
       ));
   return ingress.filter(mayAdmit).map(({ ports }) => ({ podSelector, ports }));
 }

@@ -110,9 +110,10 @@ test("a pod's restricted ports are published, and another namespace's Service th
     { from: [{ ipBlock: { cidr: '192.168.0.128/25' } }], ports: [{ port: 82 }] },
     { from: from('monitoring'), ports: [{ port: 83 }] },
     { ports: [{ port: 84 }] },
+    { from: [{ namespaceSelector: {} }], ports: [{ port: 85 }] },
   ];
   await api.apply([policy('web', { app: 'web', network: 'net', ingress })], t.name);
-  await expectClosed(81, 82);
+  await expectClosed(81, 82, 85);
   await t.delete('pods', 'p1');
   await expectClosed();
 });
