@@ -43,29 +43,30 @@ export interface AttachmentInfo {
 
 export function trimAttachment({ metadata, spec }: NetworkAttachmentDefinition): AttachmentInfo {
   const { namespace, name, uid, annotations = {} } = metadata;
+  const config = spec?.config;
   const resourceName = annotations[Annotation.ResourceName]?.trim();
   const badEntry = invalidAllowedNamespaces(annotations[Annotation.AllowedNamespaces]);
   const key = keyOf(metadata) as AttachmentName;
-  const invalid = invalidConfig(key, spec?.config);
+  const invalid = invalidConfig(key, config);
   return {
     namespace,
     name,
     uid,
     generation: metadata.generation ?? 0,
     resourceName: resourceName === '' ? undefined : resourceName,
-    cniName: cniNameOf(spec?.config, name),
-    ipam: readIpam(spec?.config),
-    parents: parentLinksOf(spec?.config ?? ''),
-    sharedLink: sharedLinkOf(spec?.config ?? ''),
-    isIpvlan: isIpvlan(spec?.config ?? ''),
+    cniName: cniNameOf(config, name),
+    ipam: readIpam(config),
+    parents: parentLinksOf(config ?? ''),
+    sharedLink: sharedLinkOf(config ?? ''),
+    isIpvlan: isIpvlan(config ?? ''),
     allowedNamespaces: parseAllowedNamespaces(annotations[Annotation.AllowedNamespaces]),
     invalid,
-    invalidJson: invalid ? undefined : invalidJson(key, spec?.config),
-    unsupportedMode: unsupportedMode(key, spec?.config),
+    invalidJson: invalid ? undefined : invalidJson(key, config),
+    unsupportedMode: unsupportedMode(key, config),
     keyProblems: [
       ...keyProblems('NetworkAttachmentDefinition', metadata),
       ...(badEntry ? [badEntry] : []),
-      ...unknownEntryKeys(spec?.config),
+      ...unknownEntryKeys(config),
     ],
   };
 }

@@ -394,6 +394,20 @@ test('through a balancer, ingress sees the gateways under Cluster, and the clien
   ]);
 });
 
+test('a restricted Service is told when another Service keeps its port open', async () => {
+  const t = await shop(RESTRICTED);
+  await t.service('metrics', { ports: [{ port: 9090 }] });
+  await t.service('elsewhere', { selector: CLIENT.matchLabels });
+  expect(stepOf(await explain(t, 'web'), 'Direct connections')).toBeUndefined();
+
+  await t.service('peers', { clusterIP: 'None', ports: [{ port: 8081 }] });
+  const why = /port 8081\/TCP .* Service peers/;
+  expect(await t.expectWarnings('web', 'PortNotClosed')).toMatch(why);
+  const report = await explain(t, 'web');
+  expect(report.code).toBe(0);
+  expect(stepOf(report, 'Direct connections').problems.map(say)).toEqual([line(why)]);
+});
+
 describe('with the controller stopped', () => {
   let t;
   beforeAll(async () => {
@@ -423,18 +437,4 @@ describe('with the controller stopped', () => {
       'MultiNetworkPolicy',
     );
   });
-});
-
-test('a restricted Service is told when another Service keeps its port open', async () => {
-  const t = await shop(RESTRICTED);
-  await t.service('metrics', { ports: [{ port: 9090 }] });
-  await t.service('elsewhere', { selector: CLIENT.matchLabels });
-  expect(stepOf(await explain(t, 'web'), 'Direct connections')).toBeUndefined();
-
-  await t.service('peers', { clusterIP: 'None', ports: [{ port: 8081 }] });
-  const why = /port 8081\/TCP .* Service peers/;
-  expect(await t.expectWarnings('web', 'PortNotClosed')).toMatch(why);
-  const report = await explain(t, 'web');
-  expect(report.code).toBe(0);
-  expect(stepOf(report, 'Direct connections').problems.map(say)).toEqual([line(why)]);
 });

@@ -376,7 +376,7 @@ describe('addresses that outlast a pod', () => {
   });
 
   test('without an IPAMClaim, a migrating guest keeps its address until its last launcher has gone', async () => {
-    const net = await rig.network({ range: '10.24.0.0/24' });
+    const net = await rig.network({ range: '10.25.0.0/24' });
     const launcher = (node, instance) =>
       rig.pod(node, net, { labels: { 'kubevirt.io/created-by': instance } });
     const [source, target, other] = [
@@ -387,12 +387,12 @@ describe('addresses that outlast a pod', () => {
     await source.add();
     await other.add();
     expect((await target.call('ADD')).code).toBe(0);
-    const second = { '10.24.0.2': [nameOf(other)] };
-    await rig.expectHeld('10.24.', { '10.24.0.1': [nameOf(source), nameOf(target)], ...second });
+    const second = { '10.25.0.2': [nameOf(other)] };
+    await rig.expectHeld('10.25.', { '10.25.0.1': [nameOf(source), nameOf(target)], ...second });
     await source.remove();
-    await rig.expectHeld('10.24.', { '10.24.0.1': [nameOf(target)], ...second });
+    await rig.expectHeld('10.25.', { '10.25.0.1': [nameOf(target)], ...second });
     await target.remove();
-    await rig.expectHeld('10.24.', second);
+    await rig.expectHeld('10.25.', second);
   });
 
   test('an IPAMClaim, whose CRD comes late, keeps addresses through a migration and a restart, and frees them', async () => {
