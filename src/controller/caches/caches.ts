@@ -6,6 +6,7 @@ import { Resources } from '../../kube/resources';
 import { agentLeaseName } from '../../model/api/agent-lease';
 import { keyProblems } from '../../model/api/metadata-keys';
 import { SYSTEM_NAMESPACE, ZONE_LABEL } from '../../model/api/names';
+import { closedAddressesIn } from '../../model/api/peer-slice';
 import { Networks } from '../../model/api/pod-network';
 import { readPolicy } from '../../model/policy/read-policy';
 import type { Problem } from '../../model/problem';
@@ -30,6 +31,7 @@ export class ControllerCaches extends InformerGroup {
   readonly peerPods;
   readonly podsWithKeyProblems;
   readonly policies;
+  readonly peerSlices;
   readonly slices;
   readonly nodes;
   readonly namespaces;
@@ -67,6 +69,16 @@ export class ControllerCaches extends InformerGroup {
     this.peerPods = this.#allPods.select(({ peer }) => peer);
     this.podsWithKeyProblems = this.#allPods.select(({ checked }) => checked);
     this.policies = this.watch({ resource: Resources.policies, optional: true, trim: readPolicy });
+    this.peerSlices = this.watch({
+      resource: Resources.peerSlices,
+      optional: true,
+      trim: ({ metadata: { name, uid }, entries = [] }) => ({
+        name,
+        uid,
+        entries,
+        closed: closedAddressesIn(entries),
+      }),
+    });
     this.slices = this.watch({ resource: Resources.slices, trim: trimSlice });
     this.nodes = this.watch({
       resource: Resources.nodes,
@@ -129,6 +141,21 @@ export class ControllerCaches extends InformerGroup {
       this.podNetworks.values().map(({ network }) => network),
       (namespace) => this.namespaces.get(namespace)?.labels,
     ));
+  }
+
+  /** Those whose attachments some node opens to all pods. Absent: no node isolates namespaces. */
+  get globalNamespaces(): string[] | undefined {
+    const lists = this.agentLeases.values().filter((lease) => lease.globalNamespaces);
+    return lists.length > 0
+      ? [...new Set(lists.flatMap((lease) => lease.globalNamespaces ?? []))]
+      : undefined;
+  }
+
+  /** Called when `globalNamespaces` may have changed. */
+  onIsolationChange(handler: () => void): void {
+    this.agentLeases.onChange((before, after) => {
+      if (!isDeepStrictEqual(before?.globalNamespaces, after?.globalNamespaces)) handler();
+    });
   }
 
   agentLeaseOf(node: string): AgentLease | undefined {

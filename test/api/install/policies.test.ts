@@ -153,6 +153,16 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
       gateway(volume({ secret: { secretName: 's', items: [{ key: 'token', path: 'password' }] } })),
       'only emptyDir',
     ],
+    [
+      'a Secret as its environment',
+      gateway({}, { envFrom: [{ secretRef: { name: 's' } }] }),
+      'from a Secret',
+    ],
+    [
+      "a Secret's key in a variable",
+      gateway({}, { env: [{ name: 'A', valueFrom: { secretKeyRef: { name: 's', key: 'token' } } }] }),
+      'from a Secret',
+    ],
     ['a host path', gateway(volume({ hostPath: { path: '/' } })), 'only emptyDir'],
     ["the host's network", gateway({ hostNetwork: true }), "none of the host's"],
     ["the host's IPC", gateway({ hostIPC: true }), "none of the host's"],
@@ -173,7 +183,11 @@ describe(`in ${GATEWAY_NAMESPACE}`, () => {
     await tryGateway(
       gateway(volume({ secret: { secretName: 's', items: [{ key: 'password', path: 'p' }] } })),
     );
-    await api.request('POST', GATEWAYS, gateway(volume({ emptyDir: {} })));
+    const env = [
+      { name: 'A', value: 'a' },
+      { name: 'B', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+    ];
+    await api.request('POST', GATEWAYS, gateway(volume({ emptyDir: {} }), { env }));
     const swap = [{ op: 'replace', path: '/spec/containers/0/image', value: 'busybox' }];
     await expect(api.request('PATCH', `${GATEWAYS}/g`, swap, 'application/json-patch+json')).rejects.toThrow(
       'only the image',
@@ -203,6 +217,7 @@ describe("an agent's PodAddresses", () => {
   const [own, other] = [holder('n1'), holder('n2')];
   const claim = { kind: 'IPAMClaim', namespace: 'default', name: 'vm' };
   const ordinal = { kind: 'StatefulSet', namespace: 'default', name: 'db', ordinal: 0 };
+  const [source, target] = [other, own].map((each) => ({ ...each, instance: 'vm' }));
   const holding = (...holders) => ({ spec: { holders } });
   const DELETE = undefined;
 
@@ -235,12 +250,21 @@ describe("an agent's PodAddresses", () => {
     ['take up a reserved one', { reservedFor: ordinal }, holding(own)],
     ['join a migration', { holders: [other], reservedFor: claim }, holding(other, own)],
     ['leave a migration', { holders: [own, other], reservedFor: claim }, holding(other)],
+    ['join a migration without a claim', { holders: [source] }, holding(source, target)],
+    ['leave a migration without a claim', { holders: [source, target] }, holding(source)],
   ])('it may %s', (_what, spec, patch) => expect(change(spec, patch)).resolves.toBeUndefined());
 
   test.each([
     ["free another node's", { holders: [other] }, DELETE],
     ["take another node's", { holders: [other] }, holding(own)],
     ["share another node's", { holders: [other], reservedFor: ordinal }, holding(other, own)],
+    ["share another node's pod's", { holders: [other] }, holding(other, own)],
+    ["share another guest's", { holders: [source] }, holding(source, { ...target, instance: 'x' })],
+    [
+      "share a guest's with another namespace",
+      { holders: [source] },
+      holding(source, { ...target, namespace: 'x' }),
+    ],
     ["release another node's", { holders: [own, other], reservedFor: claim }, holding(own)],
     [
       "rewrite another node's holder",

@@ -375,6 +375,26 @@ describe('addresses that outlast a pod', () => {
     });
   });
 
+  test('without an IPAMClaim, a migrating guest keeps its address until its last launcher has gone', async () => {
+    const net = await rig.network({ range: '10.25.0.0/24' });
+    const launcher = (node, instance) =>
+      rig.pod(node, net, { labels: { 'kubevirt.io/created-by': instance } });
+    const [source, target, other] = [
+      await launcher(n1, 'one'),
+      await launcher(n2, 'one'),
+      await launcher(n2, 'two'),
+    ];
+    await source.add();
+    await other.add();
+    expect((await target.call('ADD')).code).toBe(0);
+    const second = { '10.25.0.2': [nameOf(other)] };
+    await rig.expectHeld('10.25.', { '10.25.0.1': [nameOf(source), nameOf(target)], ...second });
+    await source.remove();
+    await rig.expectHeld('10.25.', { '10.25.0.1': [nameOf(target)], ...second });
+    await target.remove();
+    await rig.expectHeld('10.25.', second);
+  });
+
   test('an IPAMClaim, whose CRD comes late, keeps addresses through a migration and a restart, and frees them', async () => {
     const net = await rig.network({ ipRanges: [{ range: 'fd00:22::/64' }, { range: '10.22.0.0/24' }] });
     const launcher = (node, instance, claim = 'vm.data') =>
@@ -428,6 +448,10 @@ describe('addresses that outlast a pod', () => {
     await api.request('DELETE', `${CLAIMS}/vm.data`);
     await claim('restored');
     await api.request('PATCH', `${CLAIMS}/restored/status`, { status: { ips: ['10.22.0.50/24'] } });
+    await rig.expectHeld('10.22.0.50', { '10.22.0.50': [] });
+    const rival = await rig.pod(n1, [{ name: net, ips: ['10.22.0.50'] }]);
+    expect((await rival.refusal()).msg).toContain('reserved for IPAMClaim default/restored');
+    await rival.deleteObject();
     expect(await (await launcher(n2, undefined, 'restored')).add()).toContain('10.22.0.50');
     // Replicas that name one claim are no virtual machine.
     expect((await (await launcher(n1, undefined, 'restored')).refusal()).msg).toContain('is still held by');
