@@ -14,7 +14,9 @@ export interface PlanChange {
 export function planChanges(before: readonly NetworkPlan[], after: readonly NetworkPlan[]): PlanChange[] {
   return [
     ...after.map((plan) => ({ plan, before: findPlan(before, plan), after: plan })),
-    ...before.flatMap((plan) => (findPlan(after, plan) ? [] : { plan, before: plan, after: undefined })),
+    ...before
+      .filter((plan) => !findPlan(after, plan))
+      .map((plan) => ({ plan, before: plan, after: undefined })),
   ];
 }
 

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../linux/netns';
 import { listRoutes, type Route } from '../linux/rtnetlink/routes';
 import type { Dataplane, DataplaneName } from './dataplane';
@@ -15,7 +14,7 @@ import { replaceRoutes, updateRoutes } from './routes/apply';
 import { readSlotsInKernel, releaseRetired } from './routes/slots-in-use';
 import { NO_SERVICES, plansOf, type Section, type SectionName } from './section';
 import { dataplaneNamed } from './select-dataplane';
-import { type HeldSlot, heldSlotsOf } from './slots';
+import { areSameSlots, type HeldSlot, heldSlotsOf } from './slots';
 import { withPolicy } from './with-policy';
 
 /** A pod's network namespace while its lock is held. */
@@ -96,7 +95,7 @@ export class Programmer {
 
     // First, so that no connection ever carries a mark that the file doesn't list.
     const slots = heldSlotsOf(plansOf(sections));
-    if (!isOurs || !isDeepStrictEqual(slots, this.#slots)) pod.store.writeSlots(slots);
+    if (!isOurs || !areSameSlots(slots, this.#slots)) pod.store.writeSlots(slots);
     this.#slots = slots;
 
     const { bySection, failures } = await this.#applySections(pod, sections, stored);
@@ -180,7 +179,8 @@ export class Programmer {
       const [present, others] = [digests[key], [...except(sections, section), ...this.#failed]];
       digests[key] = undefined;
       try {
-        const digest = sectionDigestOf(dataplane, section);
+        const last = this.#applied.get(section.name);
+        const digest = last?.section === section ? last.digest : sectionDigestOf(dataplane, section);
         let method = await this.#applyInPart(netns, section, others, present, digest);
         if (method === undefined) {
           save();

@@ -17,7 +17,13 @@ export interface HeldSlot {
 
 /** A gateway's own plan has none: it never changes. */
 export function heldSlotsOf(plans: readonly NetworkPlan[]): HeldSlot[] {
-  return plans.flatMap((plan) => (plan.role?.kind === 'gateway' ? [] : heldSlotOf(plan)));
+  return plans.filter(({ role }) => role?.kind !== 'gateway').map(heldSlotOf);
+}
+
+export function areSameSlots(slots: readonly HeldSlot[], others: readonly HeldSlot[] | undefined): boolean {
+  const isLike = (one: HeldSlot, other: HeldSlot | undefined): boolean =>
+    one.slot === other?.slot && one.gateway?.address === other.gateway?.address && hasSameUse(one, other);
+  return slots.length === others?.length && slots.every((slot, index) => isLike(slot, others[index]));
 }
 
 function heldSlotOf({ family, slot, interfaces = [], role }: NetworkPlan): HeldSlot {
@@ -38,7 +44,9 @@ export function assignSlots(
     const index = retired.findIndex(test);
     return index < 0 ? undefined : retired.splice(index, 1)[0]?.slot;
   };
-  const kept = wanted.map((plan) => claim((candidate) => isFor(candidate, plan)));
+  const kept = wanted.map((plan) => claim((candidate) => hasSameUse(candidate, heldSlotOf(plan))));
+  if (retired.length === 0 && wanted.every(({ slot }, index) => slot === kept[index]))
+    return { plans: [...wanted], retired };
   const taken = new Set(held.map(({ family, slot }) => `${family} ${slot}`));
 
   const plans = wanted.flatMap((plan, index) => {
@@ -56,8 +64,7 @@ export function assignSlots(
   return { plans, retired };
 }
 
-function isFor({ family, interfaces, gateway }: HeldSlot, plan: NetworkPlan): boolean {
-  const other = heldSlotOf(plan);
+function hasSameUse({ family, interfaces, gateway }: HeldSlot, other: HeldSlot): boolean {
   return (
     family === other.family &&
     gateway?.mac === other.gateway?.mac &&

@@ -27,10 +27,14 @@ const EMPTY_SECTION: SectionDigest = { rules: 0, routes: 0 };
 let buffer: Buffer | undefined;
 
 export class LockFileStore implements AppliedStore {
+  #lastRead: { readonly text: string; readonly applied: LastApplied } | undefined;
+
   constructor(private readonly lock: Pick<FileLock, 'fd'>) {}
 
   readApplied(): LastApplied {
-    return parseLastApplied(this.#read(0, APPLIED_BYTES));
+    const text = this.#read(0, APPLIED_BYTES);
+    if (this.#lastRead?.text !== text) this.#lastRead = { text, applied: parseLastApplied(text) };
+    return this.#lastRead.applied;
   }
 
   writeApplied(applied: LastApplied): void {

@@ -174,8 +174,9 @@ export class Sandbox {
       if (this.links === undefined || !isDeepStrictEqual(present, this.links)) this.links = present;
     }
     const { links } = this;
-    this.attached = attachedNetworks(records, links, view);
-    this.isSettling = isSettling(links, interfacesOf(this.attached));
+    const attached = attachedNetworks(records, links, view);
+    if (attached !== this.attached) this.isSettling = isSettling(links, interfacesOf(attached));
+    this.attached = attached;
     this.#notePolicies(links);
 
     // Before anything is awaited, so that it is the one whose config gets applied.
@@ -203,7 +204,8 @@ export class Sandbox {
     this.lacksLabels = selection?.lacksLabels ?? false;
     this.peerKeys = selection && planPolicy(selection, policy)?.dependsOn;
     const unenforced = selection ? unenforcedIn(selection, links, policy) : [];
-    if (!isDeepStrictEqual(unenforced, this.unenforced)) this.unenforced = unenforced;
+    if (unenforced.length + this.unenforced.length > 0 && !isDeepStrictEqual(unenforced, this.unenforced))
+      this.unenforced = unenforced;
   }
 
   async #audit(

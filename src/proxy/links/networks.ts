@@ -16,10 +16,30 @@ export interface AttachedNetwork {
   readonly uplink: Readonly<Record<Family, Uplink>>;
 }
 
+/** Every change to a Service plans every pod anew, and nearly always with the same networks. */
+const lastResults = new WeakMap<
+  Topology,
+  { records: readonly SandboxRecord[]; keys: string; networks: readonly AttachedNetwork[] }
+>();
 const uplinks = new Memo<Topology, AttachedNetwork['uplink']>();
 
 /** In the order of attachment. Only records that are ready count. */
 export function attachedNetworks(
+  records: readonly SandboxRecord[],
+  topology: Topology,
+  view: Pick<NodeView, 'networkOf'>,
+): readonly AttachedNetwork[] {
+  let keys = '';
+  for (const { links = [] } of records)
+    for (const { attachment } of links) keys += `${view.networkOf(attachment)} `;
+  const last = lastResults.get(topology);
+  if (last?.records === records && last.keys === keys) return last.networks;
+  const networks = findNetworks(records, topology, view);
+  lastResults.set(topology, { records, keys, networks });
+  return networks;
+}
+
+function findNetworks(
   records: readonly SandboxRecord[],
   topology: Topology,
   view: Pick<NodeView, 'networkOf'>,

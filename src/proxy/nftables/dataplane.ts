@@ -21,7 +21,12 @@ export const nftables: Dataplane = {
   isUsable: (netns) => Promise.resolve(hasNftables(netns)),
 
   apply(netns, before, wanted) {
-    const parts = FAMILIES.map((family) => ({ family, ...encodeFamily(netns, family, before, wanted) }));
+    const isUsed = (family: Family): boolean =>
+      !before || [...before.plans, ...wanted.plans].some((plan) => plan.family === family);
+    const parts = FAMILIES.filter(isUsed).map((family) => ({
+      family,
+      ...encodeFamily(netns, family, before, wanted),
+    }));
     let commits = commit(
       netns,
       parts.flatMap((part) => part.changes),

@@ -57,7 +57,7 @@ export function staticRules(section: Section): StaticRules {
   const { plans } = section;
   const [first] = plans;
   if (first === undefined) return NO_RULES;
-  const inputs = plans.flatMap(({ uplink, role }) => [uplink, role]);
+  const inputs = [...plans.map(({ uplink }) => uplink), ...plans.map(({ role }) => role)];
   const build = (): { inputs: readonly unknown[]; rules: StaticRules } => ({
     inputs,
     rules: rulesOf(first, plans),

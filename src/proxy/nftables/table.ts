@@ -10,7 +10,10 @@ import { portFields, setName } from './set-keys';
 import { writeStaticChange } from './static-changes';
 import { NO_RULES, staticRules } from './static-rules';
 
-const MIN_CAPACITY = 256;
+const MIN_BUCKETS = 512;
+/** The kernel gives a set a power of two of buckets, and fills them to this part at most. */
+const MAX_LOAD = 0.75;
+const MIN_ROOM = 1.2;
 
 /** The messages of one change to one family's table. */
 export interface TableChange {
@@ -101,7 +104,7 @@ function encodeAroundServices(
   return { changes: [changes.writer.bytes], leftovers: [leftovers.writer.bytes] };
 }
 
-/** Whether a set more than doubles, and so would most likely overflow. */
+/** Whether a set would most likely overflow. */
 export function outgrows(before: Section, wanted: Section): boolean {
   return wanted.plans.some((plan) => {
     const room = capacitiesOf(findPlan(before.plans, plan) ?? plan);
@@ -132,9 +135,10 @@ function sizesOf(plan: NetworkPlan): number[] {
 }
 
 /**
- * A pod's sets have room to double. The change that overflows one is applied whole, which sizes it anew. A gateway's
- * have no capacity: they load more slowly, but never need that.
+ * A pod's sets have room to grow by a fifth, and all the room that their buckets allow. The change that overflows one is
+ * applied whole, which doubles it. A gateway's have no capacity: they load more slowly, but never need that.
  */
 function capacitiesOf(plan: NetworkPlan): number[] {
-  return plan.role ? [] : sizesOf(plan).map((size) => Math.max(MIN_CAPACITY, size * 2));
+  const bucketsFor = (size: number): number => 2 ** Math.ceil(Math.log2((size * MIN_ROOM) / MAX_LOAD));
+  return plan.role ? [] : sizesOf(plan).map((size) => MAX_LOAD * Math.max(MIN_BUCKETS, bucketsFor(size)));
 }

@@ -42,7 +42,8 @@ export function updateRoutes(
     vips: difference(vipsOf(change.before), vipsOf(change.after)),
   }));
   // Two plans may have the very same route for a Service that moves between them.
-  const leaving = new Set(changes.flatMap(({ vips }) => vips.removed.map(({ address }) => address)));
+  const leaving = new Set<string>();
+  for (const { vips } of changes) for (const { address } of vips.removed) leaving.add(address);
   const hasMove = changes.some(({ vips }) => vips.added.some(({ address }) => leaving.has(address)));
   if (hasMove || changes.some((change) => change.before?.uplink !== change.after?.uplink))
     replaceRoutes(netns, wanted, others);

@@ -24,19 +24,24 @@ export function planServices(
   networks: readonly AttachedNetwork[],
   view: Pick<NodeView, 'servicesOn'>,
 ): NetworkPlan[] {
-  return networks.flatMap((network, slot) => {
+  const plans: NetworkPlan[] = [];
+  for (const [slot, network] of networks.entries()) {
     const services = view.servicesOn(network.key);
-    return FAMILIES.flatMap((family) => {
+    for (const family of FAMILIES) {
       const uplink = network.uplink[family];
       const isUsable = uplink.links.length > 0;
-      const interfaces = (isUsable ? uplink.links : network.interfaces).map(({ name }) => name);
       // Without a way out the Services are refused: left alone, their packets would take the default route.
       const vips = vipsFor(services, family, isUsable ? client : undefined);
-      return vips.length > 0 ? { family, slot, interfaces, uplink, vips } : [];
-    });
-  });
+      if (vips.length === 0) continue;
+      const links = isUsable ? uplink.links : network.interfaces;
+      const interfaces = linkNames.get(links, 0, () => links.map(({ name }) => name));
+      plans.push({ family, slot, interfaces, uplink, vips });
+    }
+  }
+  return plans;
 }
 
+const linkNames = new Memo<object, readonly string[]>();
 const visibleVips = new Memo<readonly ProxiedService[], readonly ServiceAddress[]>();
 const restrictions = new Memo<readonly ProxiedService[], { namespaces: Set<string>; dmz: boolean }>();
 const refusals = new Memo<ServiceAddress, ServiceAddress>();
