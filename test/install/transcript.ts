@@ -41,7 +41,7 @@ function expectOutput(command, actual, expected) {
 }
 
 /** `machines` are where each prompt but `$` runs. `after` is called with each command that has run. */
-export async function followGuide(path, { directory, env, machines = {}, after = async (_command) => {} }) {
+export async function followGuide(path, { directory, env, machines = {}, after }) {
   const text = readFileSync(path, 'utf8');
   const steps = text.match(BLOCK).flatMap((block) => [...block.matchAll(STEP)]);
   expect(steps.map(([whole]) => whole).join('')).toBe(text.match(BLOCK).join(''));
@@ -58,7 +58,7 @@ export async function followGuide(path, { directory, env, machines = {}, after =
       await (READS.test(command) ? eventually(check, { timeoutMs: 60_000, intervalMs: 500 }) : check());
       outputs.push(expected);
     }
-    await after(command);
+    await after?.(command);
   }
   if (!process.env.BYWAY_RECORD) return;
   const withOutput = (_whole, prompt, command) => `${prompt}$ ${command}${outputs.shift()}`;

@@ -4,7 +4,6 @@ import { pause, runTogether } from '../../kube/loops';
 import { WorkQueue } from '../../kube/work-queue';
 import type { Netns } from '../../linux/netns';
 import { describeError } from '../../model/errors';
-import { splitAttachmentName } from '../../model/npwg/attachment-name';
 import type { Topology } from '../../proxy/links/topology';
 import { assertApplied } from '../../proxy/programmer';
 import type { ContainerId } from '../../model/container-id';
@@ -196,7 +195,7 @@ export class SandboxManager {
   #follow({ networks, large, everything, namespaces, sinceMs }: ServiceCacheChange): void {
     for (const [key, sandbox] of this.#sandboxes) {
       const changed = sandbox.networks.filter((network) => networks.has(network));
-      const isAffected = everything || (namespaces.size > 0 && dependsOn(sandbox, namespaces));
+      const isAffected = everything || (namespaces.size > 0 && sandbox.dependsOn(namespaces));
       if (!isAffected && changed.length === 0) continue;
       if (!this.#changedAtMs.has(key)) this.#changedAtMs.set(key, sinceMs);
       if (large === undefined) sandbox.view.catchUp();
@@ -310,13 +309,4 @@ export class SandboxManager {
       }
     }
   }
-}
-
-/** Whether the pod or one of its attachments is in one of these. */
-function dependsOn({ records }: Sandbox, namespaces: ReadonlySet<string>): boolean {
-  return records.some(
-    ({ pod, links = [] }) =>
-      (pod !== undefined && namespaces.has(pod.namespace)) ||
-      links.some(({ attachment }) => namespaces.has(splitAttachmentName(attachment).namespace)),
-  );
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Netns } from '../../linux/netns';
+import { splitAttachmentName } from '../../model/npwg/attachment-name';
 import { gatewayPodOf, policySelectionOf } from '../../proxy/desired-state';
 import { type AttachedNetwork, attachedNetworks, interfacesOf } from '../../proxy/links/networks';
 import { readTopology, type Topology, withoutVipRoutes } from '../../proxy/links/topology';
@@ -125,6 +126,15 @@ export class Sandbox {
 
   get networks(): string[] {
     return this.attached.map(({ key }) => key);
+  }
+
+  /** Whether the pod or one of its attachments is in one of these. */
+  dependsOn(namespaces: ReadonlySet<string>): boolean {
+    return this.records.some(
+      ({ pod, links = [] }) =>
+        (pod !== undefined && namespaces.has(pod.namespace)) ||
+        links.some(({ attachment }) => namespaces.has(splitAttachmentName(attachment).namespace)),
+    );
   }
 
   /** Open from a sync until the pod goes. Not to be kept across an `await`. */

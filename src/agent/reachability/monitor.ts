@@ -53,7 +53,7 @@ export class ReachabilityMonitor {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    for (; !signal.aborted; await pause(ROUND_MS, signal)) {
+    while (!signal.aborted) {
       this.#listen();
       this.#probe();
       // Pods that come before the next round are new to it.
@@ -64,6 +64,7 @@ export class ReachabilityMonitor {
           formatUnreachable(this.context.serviceCache.unreachable.all),
         );
       this.#hasNews = false;
+      await pause(ROUND_MS, signal);
     }
   }
 

@@ -14,10 +14,7 @@ const pod = (namespace, more = {}) => ({
 });
 
 /** Runs rounds in which the pods that `hear` get their answers. */
-function simulate(
-  pods,
-  { backends = [backend(1)], firstTurn = 0, rounds = 10, hears = (_pod) => false } = {},
-) {
+function simulate(pods, { backends = [backend(1)], firstTurn = 0, rounds = 10, hears = () => false } = {}) {
   const [changes, probesByRound] = [[], []];
   const suspects = new Suspects(({ address }, isUnreachable) => changes.push([address, isUnreachable]));
   for (const each of backends) suspects.add(each, firstTurn);
