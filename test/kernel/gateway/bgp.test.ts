@@ -147,6 +147,7 @@ test("a claim's bandwidth limits all gateways together, for many connections and
     ['down', 12],
     ['down', 1],
   ] as const) {
+    const beganMs = performance.now();
     const rates = await Promise.all(
       Array.from({ length: count }, () =>
         rig.netTool.megabits(client, direction, balancer.address(4), TARGET.throughput, 3000),
@@ -154,7 +155,8 @@ test("a claim's bandwidth limits all gateways together, for many connections and
     );
     const total = rates.reduce((sum, rate) => sum + rate);
     expect(total).toBeGreaterThan(32);
-    expect(total).toBeLessThan(48);
+    // On a busy machine they start apart, and each is faster for the time that it has fewer rivals.
+    expect((total * 3000) / (performance.now() - beganMs)).toBeLessThan(44);
   }
   balancer.bitsPerSecond = undefined;
   await balancer.sync();
