@@ -56,7 +56,6 @@ export class ReachabilityMonitor {
     while (!signal.aborted) {
       this.#listen();
       this.#probe();
-      // Pods that come before the next round are new to it.
       this.#round++;
       if (this.#hasNews)
         this.leaseWriter.report(
@@ -72,7 +71,7 @@ export class ReachabilityMonitor {
     const { netns } = sandbox;
     if (netns === undefined) return;
     if (!this.#pods.has(netns)) {
-      this.#pods.set(netns, new PodNeighbours(sandbox, netns, this.#round));
+      this.#pods.set(netns, new PodNeighbours(sandbox, netns));
       netns.onClose(() => this.#pods.delete(netns));
     }
     this.#pods.get(netns)?.shortenTimers();
@@ -81,7 +80,8 @@ export class ReachabilityMonitor {
   #listen(): void {
     const pods = [...this.#pods.values()];
     if (!this.#suspects.isEmpty) {
-      for (const backend of pods.flatMap((pod) => pod.takeAnswers())) this.#suspects.clear(backend);
+      for (const backend of pods.flatMap((pod) => pod.takeAnswers(this.#round)))
+        this.#suspects.clear(backend);
     }
     const isPending = NeighbourFailures.pending(pods.map(({ failures }) => failures));
     for (const pod of pods.filter((_, index) => isPending[index])) this.#attempt(() => this.#suspect(pod));
@@ -90,10 +90,11 @@ export class ReachabilityMonitor {
   #suspect(pod: PodNeighbours): void {
     for (const backend of pod.takeFailures()) {
       if (pod.suspicions.waitMs > 0) return;
-      if (this.#suspects.has(backend) || this.#servicesOf(backend).length === 0) continue;
+      const owners = this.#servicesOf(backend).map((key) => key.slice(0, key.indexOf('/')));
+      if (this.#suspects.has(backend) || owners.length === 0) continue;
       pod.suspicions.take();
       // So that a tenant can't know whose turn it is.
-      this.#suspects.add(backend, randomInt(MAX_TURN));
+      this.#suspects.add(backend, owners, randomInt(MAX_TURN));
     }
   }
 
@@ -105,7 +106,9 @@ export class ReachabilityMonitor {
         const family = familyOf(address);
         const sources =
           known.get(network + family) ??
-          new ProbeSources([...this.#pods.values()].flatMap((pod) => pod.sourceOn(network, family) ?? []));
+          new ProbeSources(
+            [...this.#pods.values()].flatMap((pod) => pod.sourceOn(network, family, this.#round) ?? []),
+          );
         known.set(network + family, sources);
         return this.#servicesOf(backend).length > 0 && sources.canJudge(address) ? sources : undefined;
       },

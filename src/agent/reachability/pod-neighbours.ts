@@ -40,11 +40,13 @@ export class PodNeighbours {
   /** Both by `keyOf`. */
   readonly #sockets = new Map<string, { readonly linkIndex: number; readonly socket: ProbeSocket }>();
   readonly #withTimers = new Set<string>();
+  /** Both by network and family. */
+  readonly #sinceRound = new Map<string, number>();
+  readonly #heardInRound = new Map<string, number>();
 
   constructor(
     private readonly sandbox: Sandbox,
     private readonly netns: Netns,
-    private readonly sinceRound: number,
   ) {
     this.failures = netns.inside(() => new NeighbourFailures());
     netns.onClose(() => {
@@ -73,28 +75,34 @@ export class PodNeighbours {
     return this.failures.take().flatMap(({ linkIndex, address }) => this.#onLink(linkIndex, address));
   }
 
-  takeAnswers(): NetworkAddress[] {
-    return [...this.#sockets.values()].flatMap(({ linkIndex, socket }) =>
+  takeAnswers(round: number): NetworkAddress[] {
+    const answered = [...this.#sockets.values()].flatMap(({ linkIndex, socket }) =>
       socket.takeAnswers().flatMap((address) => this.#onLink(linkIndex, address)),
     );
+    for (const { network, address } of answered) this.#heardInRound.set(network + familyOf(address), round);
+    return answered;
   }
 
   /** Absent if the pod sends nothing to that network now. */
-  sourceOn(network: string, family: Family): PodSource | undefined {
+  sourceOn(network: string, family: Family, round: number): PodSource | undefined {
     const { attached, records } = this.sandbox;
     const uplink = attached.find(({ key }) => key === network)?.uplink[family];
     const links = uplink?.links.flatMap(({ index }) => this.#link(index) ?? []) ?? [];
     // A gateway turns ARP off when it stops.
     const isIdle = (link: KernelLink): boolean =>
       link.hasCarrier === false || Boolean(link.noArp && gatewayPodOf(records));
+    const sinceRound = this.#sinceRound.get(network + family) ?? round;
+    this.#sinceRound.delete(network + family);
     if (uplink === undefined || links.every(isIdle)) return undefined;
+    this.#sinceRound.set(network + family, sinceRound);
     return {
       pod: this,
       namespace: records[0]?.pod?.namespace ?? '',
       family,
       uplink,
       canAsk: links.every(({ mac, noArp }) => mac?.length === ETHERNET_DIGITS && !noArp),
-      sinceRound: this.sinceRound,
+      sinceRound,
+      heardInRound: this.#heardInRound.get(network + family),
     };
   }
 

@@ -2,6 +2,11 @@
 import { append } from '../../model/groups';
 import { type Address, type Family, prefixContains } from '../../model/net/address';
 import type { NextHop, Uplink } from '../../proxy/links/uplink';
+import { Memo } from '../../proxy/memo';
+
+/** A pod can give itself any number of routes, and each backend is matched against them. */
+const MAX_ROUTES = 256;
+const MAX_NEWCOMERS = 8;
 
 /** A pod's way into one network, in one family. */
 export interface ProbeSource {
@@ -10,41 +15,59 @@ export interface ProbeSource {
   readonly uplink: Uplink;
   /** Its links are Ethernet, and use ARP. */
   readonly canAsk: boolean;
-  /** The round in which the pod was first seen. */
+  /** The round from which it has been a source without a break. */
   readonly sinceRound: number;
+  /** The last round in which it heard any answer. */
+  readonly heardInRound?: number;
 }
+
+const routeTexts = new Memo<readonly NextHop[], string>();
+const onLink = new Memo<readonly NextHop[], boolean>();
 
 /** All of a node's pods on one network, in one family. */
 export class ProbeSources<Source extends ProbeSource> {
+  /** Its link is known to have worked. */
+  readonly lastToHear: Source | undefined;
   readonly #byNamespace: readonly (readonly Source[])[];
-  /** Most pods have the same. */
-  readonly #routings: readonly (readonly NextHop[])[];
-  readonly #canAllAsk: boolean;
-  readonly newest: Source | undefined;
+  /** Each namespace's newest, the newest first. */
+  readonly #newest: readonly Source[];
+  /** Most pods have the same. Empty unless every pod can ask. */
+  readonly #routes: readonly (readonly NextHop[])[];
 
   constructor(sources: readonly Source[]) {
     const byNamespace = new Map<string, Source[]>();
-    const routings = new Map<string, readonly NextHop[]>();
-    for (const source of sources) {
+    for (const source of sources.toSorted((a, b) => b.sinceRound - a.sinceRound))
       append(byNamespace, source.namespace, source);
-      const { nextHops } = source.uplink;
-      routings.set(JSON.stringify(nextHops, ['destination', 'address', 'length', 'gateway']), nextHops);
-      if (source.sinceRound >= (this.newest?.sinceRound ?? 0)) this.newest = source;
-    }
     this.#byNamespace = [...byNamespace.values()];
-    this.#routings = [...routings.values()];
-    this.#canAllAsk = sources.length > 0 && sources.every(({ canAsk }) => canAsk);
+    this.#newest = this.#byNamespace.slice(0, MAX_NEWCOMERS).flatMap((pods) => pods.slice(0, 1));
+    [this.lastToHear] = sources
+      .filter(({ heardInRound }) => heardInRound !== undefined)
+      .sort((a, b) => (b.heardInRound ?? 0) - (a.heardInRound ?? 0));
+    const canAllAsk = sources.every(({ canAsk, uplink }) => canAsk && uplink.nextHops.length <= MAX_ROUTES);
+    const routes = canAllAsk ? sources.map(({ uplink }) => uplink.nextHops) : [];
+    this.#routes = [...new Map(routes.map((hops) => [textOf(hops), hops])).values()];
+  }
+
+  get namespaces(): number {
+    return this.#byNamespace.length;
   }
 
   /** Whether every pod could ask for the address. The others' silence would say nothing for one that couldn't. */
   canJudge(address: Address): boolean {
-    return this.#canAllAsk && this.#routings.every((hops) => subnetOf(hops, address) !== undefined);
+    const isOnLink = (hops: readonly NextHop[]): boolean =>
+      onLink.get(hops, address, () => subnetOf(hops, address) !== undefined);
+    return this.#routes.length > 0 && this.#routes.every(isOnLink);
   }
 
   /** Namespaces take turns, and each namespace's pods do. So a tenant gets no more say by running more pods. */
   inTurn(turn: number): Source | undefined {
     const pods = this.#byNamespace[turn % this.#byNamespace.length];
     return pods?.[Math.floor(turn / this.#byNamespace.length) % pods.length];
+  }
+
+  /** One of each namespace that has got a source after this round. */
+  newerThan(round: number): Source[] {
+    return this.#newest.filter(({ sinceRound }) => sinceRound > round);
   }
 }
 
@@ -54,4 +77,8 @@ export function subnetOf(hops: readonly NextHop[], address: Address): NextHop | 
     .filter(({ destination }) => prefixContains(destination, address))
     .sort((a, b) => b.destination.length - a.destination.length);
   return best && best.gateway === undefined && best.destination.length > 0 ? best : undefined;
+}
+
+function textOf(hops: readonly NextHop[]): string {
+  return routeTexts.get(hops, 0, () => JSON.stringify(hops, ['destination', 'address', 'length', 'gateway']));
 }

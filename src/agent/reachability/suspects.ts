@@ -8,6 +8,8 @@ const PROBES_PER_ROUND = 2;
 const ROUNDS_BETWEEN_RETRIES = 6;
 /** Each is a broadcast. */
 const MAX_PROBES_PER_ROUND = 128;
+/** So that a tenant who lists unused addresses as backends can't use up those probes. */
+const MAX_SUSPECTS_PER_NAMESPACE = 256;
 
 export interface NetworkAddress {
   readonly network: string;
@@ -15,6 +17,8 @@ export interface NetworkAddress {
 }
 
 interface Suspect extends NetworkAddress {
+  /** The namespace of a Service that has it. */
+  readonly owner: string;
   turn: number;
   silentRounds: number;
   probedInRound: number;
@@ -32,6 +36,7 @@ export interface Probing<Source extends ProbeSource> {
 export class Suspects {
   /** Those that have waited longest for a probe come first. */
   readonly #all = new Map<string, Suspect>();
+  readonly #countByOwner = new Map<string, number>();
 
   constructor(private readonly onChange: (backend: NetworkAddress, isUnreachable: boolean) => void) {}
 
@@ -43,16 +48,22 @@ export class Suspects {
     return this.#all.has(keyOf(backend));
   }
 
-  add(backend: NetworkAddress, firstTurn: number): void {
+  /** `owners` are the namespaces whose Services have the backend. Nothing happens unless one of them has room. */
+  add(backend: NetworkAddress, owners: readonly string[], firstTurn: number): void {
+    const owner = owners.find((each) => (this.#countByOwner.get(each) ?? 0) < MAX_SUSPECTS_PER_NAMESPACE);
+    if (owner === undefined) return;
     const state = { turn: firstTurn, silentRounds: 0, probedInRound: 0, isUnreachable: false };
-    this.#all.set(keyOf(backend), { ...backend, ...state });
+    this.#all.set(keyOf(backend), { ...backend, owner, ...state });
+    this.#count(owner, 1);
   }
 
   /** One answer to any pod is enough. */
   clear(backend: NetworkAddress): void {
     const suspect = this.#all.get(keyOf(backend));
+    if (suspect === undefined) return;
     this.#all.delete(keyOf(backend));
-    if (suspect?.isUnreachable) this.onChange(backend, false);
+    this.#count(suspect.owner, -1);
+    if (suspect.isUnreachable) this.onChange(backend, false);
   }
 
   probe<Source extends ProbeSource>(round: number, probing: Probing<Source>): void {
@@ -77,6 +88,12 @@ export class Suspects {
       if (!asking.every((source) => probing.ask(source, suspect))) this.clear(suspect);
     }
   }
+
+  #count(owner: string, change: number): void {
+    const count = (this.#countByOwner.get(owner) ?? 0) + change;
+    if (count > 0) this.#countByOwner.set(owner, count);
+    else this.#countByOwner.delete(owner);
+  }
 }
 
 function dueFor<Source extends ProbeSource>(
@@ -86,11 +103,14 @@ function dueFor<Source extends ProbeSource>(
 ): Source[] {
   const { isUnreachable, probedInRound } = suspect;
   // A new pod had no say so far. Its first container has yet to start.
-  const { newest } = sources;
-  const newcomers = newest && probedInRound > 0 && newest.sinceRound > probedInRound ? [newest] : [];
-  const count = isUnreachable ? Number(round - probedInRound >= ROUNDS_BETWEEN_RETRIES) : PROBES_PER_ROUND;
+  const newcomers = probedInRound > 0 ? sources.newerThan(probedInRound) : [];
+  // Every namespace has its turn before the backend counts as unreachable.
+  const count = isUnreachable
+    ? Number(round - probedInRound >= ROUNDS_BETWEEN_RETRIES)
+    : Math.max(PROBES_PER_ROUND, Math.ceil(sources.namespaces / ROUNDS_TO_CONFIRM));
   const inTurn = Array.from({ length: count }, () => sources.inTurn(suspect.turn++));
-  return [...newcomers, ...inTurn].filter((source) => source !== undefined);
+  const proven = isUnreachable ? undefined : sources.lastToHear;
+  return [...newcomers, ...inTurn, proven].filter((source) => source !== undefined);
 }
 
 function keyOf({ network, address }: NetworkAddress): string {

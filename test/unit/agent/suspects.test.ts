@@ -14,10 +14,13 @@ const pod = (namespace, more = {}) => ({
 });
 
 /** Runs rounds in which the pods that `hear` get their answers. */
-function simulate(pods, { backends = [backend(1)], firstTurn = 0, rounds = 10, hears = () => false } = {}) {
+function simulate(
+  pods,
+  { backends = [backend(1)], firstTurn = 0, rounds = 10, hears = () => false, ownerOf = String } = {},
+) {
   const [changes, probesByRound] = [[], []];
   const suspects = new Suspects(({ address }, isUnreachable) => changes.push([address, isUnreachable]));
-  for (const each of backends) suspects.add(each, firstTurn);
+  for (const [index, each] of backends.entries()) suspects.add(each, [ownerOf(index)], firstTurn);
   for (let round = 1; round <= rounds; round++) {
     const asked = [];
     const sources = new ProbeSources(pods.filter(({ sinceRound }) => sinceRound <= round));
@@ -45,8 +48,27 @@ test("a tenant's 200 deaf pods don't outvote another's one, wherever the turn be
     );
 });
 
+test('one namespace in sixty, or the pod that last heard an answer, is enough to keep a backend', () => {
+  const hears = ({ isSound }) => isSound;
+  const deaf = (namespaceOf) => Array.from({ length: 59 }, (_, index) => pod(namespaceOf(index)));
+  for (let firstTurn = 0; firstTurn < 60; firstTurn++) {
+    const ofOwnNamespace = [...deaf(String), pod('sound', { isSound: true })];
+    const proven = [...deaf(() => 'all'), pod('all', { isSound: true, heardInRound: 0 })];
+    for (const pods of [ofOwnNamespace, proven])
+      expect(simulate(pods, { firstTurn, hears }).changes).toEqual([]);
+  }
+});
+
+test("a tenant's thousand silent backends leave room for another's", () => {
+  const backends = Array.from({ length: 1001 }, (_, host) => backend(host + 1));
+  const ownerOf = (index) => (index < 1000 ? 'many' : 'one');
+  const { changes } = simulate([pod('a')], { backends, ownerOf, rounds: 40 });
+  expect(changes).toHaveLength(257);
+  expect(changes).toContainEqual([backends.at(-1).address, true]);
+});
+
 test('a new pod asks in its first round', () => {
-  const pods = [pod('deaf'), pod('sound', { sinceRound: 9 })];
+  const pods = [pod('deaf'), pod('sound', { sinceRound: 9 }), pod('deaf too', { sinceRound: 9 })];
   const { changes } = simulate(pods, { rounds: 9, hears: ({ namespace }) => namespace === 'sound' });
   expect(changes.map(([, isUnreachable]) => isUnreachable)).toEqual([true, false]);
 });
