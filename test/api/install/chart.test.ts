@@ -42,9 +42,9 @@ test('no registry can serve the default image, which has one name everywhere', a
 
 test("each example's pods may use their attachments under namespace isolation", () => {
   const directory = join(ROOT, 'conf/examples');
-  const objects = readdirSync(directory).flatMap((file) =>
-    objectsIn(readFileSync(join(directory, file), 'utf8')),
-  );
+  const objects = readdirSync(directory)
+    .filter((file) => file.endsWith('.yaml'))
+    .flatMap((file) => objectsIn(readFileSync(join(directory, file), 'utf8')));
   const namespaceOf = ({ metadata }) => metadata.namespace ?? 'default';
   const uses = objects.flatMap((object) => {
     const { annotations } = (object.spec?.template ?? object).metadata;
