@@ -21,7 +21,9 @@ test("the plugin's bundle has neither the Kubernetes client, commander nor anyth
     });
     expect(
       inputs.filter((file) =>
-        /@kubernetes|commander|zod|pino|^src\/(kube|agent(?!\/socket\/(client|protocol)))\//.test(file),
+        /@kubernetes|commander|zod|pino|^src\/(kube|agent(?!\/socket\/(client|protocol|replies)))\//.test(
+          file,
+        ),
       ),
     ).toEqual([]);
     // The iptables data plane loads only where it is used, and spawns programs that cost far more.
