@@ -56,6 +56,9 @@ beforeAll(async () => {
 afterEach(async () => {
   for (const repair of repairs.splice(0)) await repair();
   await byway.startAll();
+  // An agent is ready a moment before it has taken its Lease back, and one that froze then would count as down.
+  const lease = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases/agent-n1';
+  await eventually(async () => (await cluster.get(lease)).spec.holderIdentity === 'n1');
 });
 
 function explain(name, from) {
