@@ -45,7 +45,7 @@ export const NO_SERVICES: readonly Section[] = [
 export const NOTHING: readonly Section[] = [...NO_SERVICES, { name: 'policy', plans: [] }];
 
 export function plansOf(sections: readonly Section[]): NetworkPlan[] {
-  // It is called many times for each pod and change, and `flatMap` takes ten times as long.
+  // It is called many times for each pod and change, and `flatMap` is slow.
   const all: NetworkPlan[] = [];
   for (const { plans } of sections) all.push(...plans);
   return all;

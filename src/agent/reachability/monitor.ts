@@ -90,8 +90,9 @@ export class ReachabilityMonitor {
   #suspect(pod: PodNeighbours): void {
     for (const backend of pod.takeFailures()) {
       if (pod.suspicions.waitMs > 0) return;
+      if (this.#suspects.has(backend)) continue;
       const owners = this.#servicesOf(backend).map((key) => key.slice(0, key.indexOf('/')));
-      if (this.#suspects.has(backend) || owners.length === 0) continue;
+      if (owners.length === 0) continue;
       pod.suspicions.take();
       // So that a tenant can't know whose turn it is.
       this.#suspects.add(backend, owners, randomInt(MAX_TURN));

@@ -1,7 +1,7 @@
 /** Which of a node's pods ask for a backend. Pure. */
 import { append } from '../../model/groups';
-import { type Address, type Family, prefixContains } from '../../model/net/address';
-import type { NextHop, Uplink } from '../../proxy/links/uplink';
+import type { Address, Family } from '../../model/net/address';
+import { longestMatch, type NextHop, type Uplink } from '../../proxy/links/uplink';
 import { Memo } from '../../proxy/memo';
 
 /** A pod can give itself any number of routes, and each backend is matched against them. */
@@ -73,9 +73,7 @@ export class ProbeSources<Source extends ProbeSource> {
 
 /** The route that the kernel takes to the address, if it is one to a subnet on the link. */
 export function subnetOf(hops: readonly NextHop[], address: Address): NextHop | undefined {
-  const [best] = hops
-    .filter(({ destination }) => prefixContains(destination, address))
-    .sort((a, b) => b.destination.length - a.destination.length);
+  const best = longestMatch(hops, address);
   return best && best.gateway === undefined && best.destination.length > 0 ? best : undefined;
 }
 

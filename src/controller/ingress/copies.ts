@@ -8,6 +8,7 @@ import { PRIORITY, type IngressRoute } from '../../diagnosis/ingress/routes';
 import type { Ingress } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { Annotation } from '../../model/api/names';
+import { append } from '../../model/groups';
 import type { Labels } from '../../model/selector';
 import { proxyObject, type ProxyObject, type ProxyScope } from './drafts';
 import { COPY_CLASS, ProxyPort, READY_ENTRY_POINT } from './traefik';
@@ -18,11 +19,7 @@ export function draftRouteCopies(
   routes: readonly IngressRoute[],
 ): ProxyObject[] {
   const byPriority = new Map<number, IngressRoute[]>();
-  for (const route of routes) {
-    const same = byPriority.get(route.priority) ?? [];
-    byPriority.set(route.priority, same);
-    same.push(route);
-  }
+  for (const route of routes) append(byPriority, route.priority, route);
   // Even an Ingress without routes has a copy, which tells whose proxies it has.
   if (byPriority.size === 0) byPriority.set(0, []);
   // The highest first: until a path's own copy exists, its requests would go to a shorter path's Service.

@@ -160,6 +160,13 @@ function isLinkLocal(address: Address): boolean {
   return familyOf(address) === 'IPv6' && address.startsWith('fe80');
 }
 
+/** The one that the kernel would take to the address. */
+export function longestMatch(hops: readonly NextHop[], address: Address): NextHop | undefined {
+  return hops
+    .filter(({ destination }) => prefixContains(destination, address))
+    .sort((a, b) => b.destination.length - a.destination.length)[0];
+}
+
 export function isOnLink({ nextHops }: Uplink, address: Address): boolean {
   return nextHops.some(
     ({ destination, gateway }) =>

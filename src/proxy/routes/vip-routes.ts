@@ -1,8 +1,8 @@
 /** The route to each Service's address. A pod may have thousands, and is audited again and again. */
 import type { Writer } from '../../linux/netlink/writer';
 import { MAIN_TABLE, type Route, writeAddRoute } from '../../linux/rtnetlink/routes';
-import { type Address, hostPrefix, prefixContains } from '../../model/net/address';
-import type { NextHop, Uplink } from '../links/uplink';
+import { type Address, hostPrefix } from '../../model/net/address';
+import { longestMatch, type NextHop, type Uplink } from '../links/uplink';
 import { OUTSIDE_ROUTE_METRIC, ROUTE_METRIC, ROUTE_PROTOCOL } from '../marks';
 import type { NetworkPlan } from '../section';
 import type { ServiceAddress } from '../services/service';
@@ -29,9 +29,10 @@ export function vipRoute(
 
 /** Packets for a balancer follow the pod's own routes by the network. Without one, it is taken to be on the link. */
 function hopTo({ nextHops }: Uplink, address: Address): NextHop | undefined {
-  return nextHops
-    .filter(({ destination, isLastResort }) => !isLastResort && prefixContains(destination, address))
-    .sort((a, b) => b.destination.length - a.destination.length)[0];
+  return longestMatch(
+    nextHops.filter(({ isLastResort }) => !isLastResort),
+    address,
+  );
 }
 
 export function writeVipRoutes(writer: Writer, plan: NetworkPlan, vips: readonly ServiceAddress[]): void {

@@ -11,8 +11,8 @@ export function checkReachability(context: ExplainContext, paths: readonly Path[
   const nodes = client ? [client.nodeName ?? ''] : (facts.daemons?.agents.map(({ node }) => node) ?? []);
   const backends = paths.flatMap((path) => path.backends).filter(({ state }) => state !== 'not ready');
   const nodesByName = new Map<string, string[]>();
-  for (const node of nodes) {
-    const unreachable = unreachableFrom(context, node);
+  const unreachableByNode = new Map(nodes.map((node) => [node, unreachableFrom(context, node)]));
+  for (const [node, unreachable] of unreachableByNode) {
     for (const { address, pod } of unreachable.size > 0 ? backends : []) {
       const parsed = parseAddress(address);
       if (parsed && unreachable.has(parsed)) append(nodesByName, pod ? `${pod} (${address})` : address, node);
@@ -26,7 +26,7 @@ export function checkReachability(context: ExplainContext, paths: readonly Path[
     const used = path.backends.flatMap((backend) =>
       backend.used ? (parseAddress(backend.address) ?? []) : [],
     );
-    return used.length > 0 && used.every((address) => unreachableFrom(context, node).has(address));
+    return used.length > 0 && used.every((address) => unreachableByNode.get(node)?.has(address));
   };
   const isCutOff = nodes.some((node) => paths.some((path) => isSilent(node, path)));
   const isEverywhere = nodes.every((node) => paths.every((path) => isSilent(node, path)));
