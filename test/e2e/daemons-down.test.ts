@@ -23,7 +23,7 @@ beforeAll(async () => {
   await untilReaches(client, vip, addresses);
 });
 
-afterEach(() => Promise.all([byway.startAll(), cluster.resetKubeletsAfterOutage()]));
+afterEach(() => Promise.all([byway.startAll(), cluster.resetBackOffAfterOutage()]));
 afterAll(() => cluster.kubectl(['delete', '--wait=false', 'podnetwork', tenant.namespace]));
 
 /** Runs `disturb` under new and held connections of both protocols, and expects that none is lost. */

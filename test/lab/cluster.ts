@@ -69,11 +69,18 @@ export class Cluster extends ControlPlane {
     return super.stopApiServer();
   }
 
-  /** A kubelet's back-off grows over outages that are under two minutes apart, until it misses new pods for over a minute. */
-  async resetKubeletsAfterOutage(): Promise<void> {
+  /**
+   * Restarts Kubernetes' own clients of the API server. Their back-off grows over outages that are under two minutes apart.
+   * Each then waits up to a minute before it watches again, and as long before it lists.
+   */
+  async resetBackOffAfterOutage(): Promise<void> {
     if (!this.#hadOutage) return;
     this.#hadOutage = false;
-    await Promise.all(this.nodes.map(({ kubelet }) => kubelet.restart()));
+    const clients = [
+      ...['kube-controller-manager', 'kube-scheduler'].map((name) => new Daemon(this.site, name)),
+      ...this.nodes.flatMap(({ kubelet, kubeProxy }) => [kubelet, kubeProxy]),
+    ];
+    await Promise.all(clients.filter(({ isRunning }) => isRunning).map((client) => client.restart()));
   }
 
   async #startKubeProxy(): Promise<void> {

@@ -17,7 +17,7 @@ export function useCluster(): {
   const tenants: Tenant[] = [];
   afterAll(async () => {
     await Promise.all(tenants.map((tenant) => tenant.remove()));
-    await cluster.resetKubeletsAfterOutage();
+    await cluster.resetBackOffAfterOutage();
   });
   return {
     cluster,
