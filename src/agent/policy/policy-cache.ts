@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Daemon } from '../../kube/daemon';
-import { keyOf } from '../../kube/objects';
+import { keyOf, namespaceOfKey } from '../../kube/objects';
 import { WorkQueue } from '../../kube/work-queue';
 import type { PodReference } from '../../model/sandbox-record';
 import { type NetworkPeers, type PeerGroup, PeerIndex, type PeerQuery } from '../../proxy/policy/peers';
@@ -99,7 +99,7 @@ export class PolicyCache implements PolicyView {
       return next ? this.#namespaces.set(name, next) : this.#namespaces.delete(name);
     });
     const groups = [...dirty.slices].flatMap((name) => this.#peers.set(name, this.peersIn(name) ?? []));
-    const pods = [...dirty.pods].filter((key) => this.#namespaces.has(key.slice(0, key.indexOf('/'))));
+    const pods = [...dirty.pods].filter((key) => this.#namespaces.has(namespaceOfKey(key)));
     if (namespaces.length + pods.length + dirty.slices.size === 0) return;
     const change = {
       namespaces: new Set(namespaces),

@@ -40,6 +40,7 @@ export class ControllerCaches extends InformerGroup {
   readonly podAddresses;
   readonly allocations;
   readonly agentLeases;
+  readonly servicesByNamespace;
   readonly servicesByAttachment;
   readonly podsByAttachment;
   readonly slicesByService;
@@ -116,6 +117,7 @@ export class ControllerCaches extends InformerGroup {
       trim: trimAgentLease,
     });
 
+    this.servicesByNamespace = this.services.index(({ namespace }) => [namespace]);
     this.servicesByAttachment = this.services.index(({ intent }) =>
       intent.served ? [intent.attachment] : [],
     );

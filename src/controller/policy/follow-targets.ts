@@ -7,7 +7,6 @@ export function followTargets(
   caches: ControllerCaches,
   changed: (namespace: string) => void,
 ): (namespace: string) => NetworkTargets {
-  const byNamespace = caches.services.index(({ namespace }) => [namespace]);
   const isRestricted = (namespace: string): boolean => caches.restrictedByNamespace.get(namespace).size > 0;
   caches.services.onChange((before, after) => {
     if (isDeepStrictEqual([before?.intent, before?.ports], [after?.intent, after?.ports])) return;
@@ -20,7 +19,9 @@ export function followTargets(
   });
   caches.onNetworksChange(() => [...caches.restrictedByNamespace.terms()].forEach((name) => changed(name)));
   return (namespace) =>
-    targetsByNetwork(isRestricted(namespace) ? byNamespace.get(namespace) : [], caches.networks, (key) =>
-      [...caches.slicesByService.get(key)].flatMap(({ written }) => written ?? []),
+    targetsByNetwork(
+      isRestricted(namespace) ? caches.servicesByNamespace.get(namespace) : [],
+      caches.networks,
+      (key) => [...caches.slicesByService.get(key)].flatMap(({ written }) => written ?? []),
     );
 }

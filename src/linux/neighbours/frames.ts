@@ -1,5 +1,6 @@
 /** The Ethernet frames of ARP (RFC 826) and neighbour discovery (RFC 4861). Addresses are hex. */
 import { type Address, ADDRESS_BYTES, type Family, familyOf } from '../../model/net/address';
+import { hexOf } from '../hex';
 import type { BytePattern } from './socket-filter';
 
 export const ETHERTYPE = { IPv4: 0x0806, IPv6: 0x86dd } as const;
@@ -34,15 +35,22 @@ export interface Sender {
 /** The frame by which the kernel would ask who has the address. */
 export function solicitation({ mac, source }: Sender, target: Address): Buffer {
   if (familyOf(target) === 'IPv4') {
-    const arp = [ARP_FOR_ETHERNET, hex(ARPOP.REQUEST, 2), mac, source, hex(0, 6), target];
-    return bytesOf('ffffffffffff', mac, hex(ETHERTYPE.IPv4, 2), ...arp);
+    const arp = [ARP_FOR_ETHERNET, hexOf(ARPOP.REQUEST, 2), mac, source, hexOf(0, 6), target];
+    return bytesOf('ffffffffffff', mac, hexOf(ETHERTYPE.IPv4, 2), ...arp);
   }
   const group = SOLICITED_NODE_PREFIX + target.slice(-6);
-  const icmp = bytesOf(hex(ND.SOLICITATION, 1), hex(0, 7), target, ND_OPT_SOURCE_LINKADDR, mac);
-  const pseudoHeader = bytesOf(source, group, hex(icmp.length, 4), hex(IPPROTO_ICMPV6, 4));
+  const icmp = bytesOf(hexOf(ND.SOLICITATION, 1), hexOf(0, 7), target, ND_OPT_SOURCE_LINKADDR, mac);
+  const pseudoHeader = bytesOf(source, group, hexOf(icmp.length, 4), hexOf(IPPROTO_ICMPV6, 4));
   icmp.writeUInt16BE(checksum(Buffer.concat([pseudoHeader, icmp])), 2);
-  const ethernet = ['3333', group.slice(-8), mac, hex(ETHERTYPE.IPv6, 2)];
-  const ip = ['60000000', hex(icmp.length, 2), hex(IPPROTO_ICMPV6, 1), hex(ND.HOP_LIMIT, 1), source, group];
+  const ethernet = ['3333', group.slice(-8), mac, hexOf(ETHERTYPE.IPv6, 2)];
+  const ip = [
+    '60000000',
+    hexOf(icmp.length, 2),
+    hexOf(IPPROTO_ICMPV6, 1),
+    hexOf(ND.HOP_LIMIT, 1),
+    source,
+    group,
+  ];
   return Buffer.concat([bytesOf(...ethernet, ...ip), icmp]);
 }
 
@@ -51,10 +59,6 @@ export function addressInAnswer(frame: Buffer, family: Family): Address | undefi
   const start = ANSWER[family].offset;
   const end = start + ADDRESS_BYTES[family];
   return frame.length < end ? undefined : (frame.toString('hex', start, end) as Address);
-}
-
-function hex(value: number, bytes: number): string {
-  return value.toString(16).padStart(2 * bytes, '0');
 }
 
 function bytesOf(...parts: readonly string[]): Buffer {

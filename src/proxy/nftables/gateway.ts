@@ -1,3 +1,4 @@
+import { hexOf } from '../../linux/hex';
 import { REPLICATION_PORT } from '../../model/api/balancer';
 import type { Family } from '../../model/net/address';
 import type { GatewayRole, Listener } from '../gateway/role';
@@ -39,7 +40,6 @@ import {
   type Expression,
   Field,
   type FilledSet,
-  hexOf,
   hostWord,
   type NftChain,
   type NftRule,

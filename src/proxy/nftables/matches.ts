@@ -1,3 +1,4 @@
+import { hexOf } from '../../linux/hex';
 import type { Family } from '../../model/net/address';
 import { PROTOCOL_NUMBER } from '../../model/net/protocol';
 import { MARK_MASK, markOf } from '../marks';
@@ -19,7 +20,7 @@ import {
   verdict,
   verdictFrom,
 } from './netlink/expressions';
-import { type Expression, hexOf, hostWord, type NftChain, type NftRule } from './netlink/objects';
+import { type Expression, hostWord, type NftChain, type NftRule } from './netlink/objects';
 import { type PlanKey, portOperands, setName } from './set-keys';
 
 export const PRIORITY = {

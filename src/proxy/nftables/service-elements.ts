@@ -1,8 +1,9 @@
 /** What one VIP puts in the sets. Both the changes and the expected digest come from here. */
+import { hexOf } from '../../linux/hex';
 import { ADDRESS_BYTES, type Family } from '../../model/net/address';
 import { endpointDigits, lastPortOf, type ServiceAddress } from '../services/service';
 import { timeoutName } from './affinity';
-import { type Data, hexOf } from './netlink/objects';
+import type { Data } from './netlink/objects';
 import { pickName, pickOf, sharingOf } from './pick-chains';
 import { type PlanKey, portKey, type ServiceSet } from './set-keys';
 

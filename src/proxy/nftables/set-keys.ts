@@ -1,10 +1,11 @@
+import { hexOf } from '../../linux/hex';
 import type { Address, Family } from '../../model/net/address';
 import { PROTOCOL_NUMBER } from '../../model/net/protocol';
 import type { SectionName } from '../section';
 import { type PortNumber } from '../services/service';
 import { TABLE } from './netlink/constants';
 import { ctOriginal, destinationPort, ip, meta, type Operand } from './netlink/expressions';
-import { Field, type FieldType, hexOf, type NftTable } from './netlink/objects';
+import { Field, type FieldType, type NftTable } from './netlink/objects';
 
 /** Each section has a table in each family. A pod has either Services or a gateway's rules, so those two share one. */
 export function tableFor(section: SectionName, family: Family): NftTable {

@@ -1,3 +1,4 @@
+import { hexOf } from '../../../linux/hex';
 import { FAMILY_NUMBER } from '../../../linux/address-family';
 import type { Writer } from '../../../linux/netlink/writer';
 import { ADDRESS_BYTES, type Family } from '../../../model/net/address';
@@ -17,7 +18,7 @@ import {
   NFTA_PAYLOAD,
   NFTA_REJECT,
 } from './constants';
-import { type Data, type Expression, hexOf, hostWord, type NftVerdict, writeData } from './objects';
+import { type Data, type Expression, hostWord, type NftVerdict, writeData } from './objects';
 
 const VERDICT_REGISTER = 0;
 export const FIRST_REGISTER = 8; // NFT_REG32_00. Each holds four bytes, and a longer value spills into the next.

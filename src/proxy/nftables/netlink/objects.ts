@@ -1,3 +1,4 @@
+import { hexOf } from '../../../linux/hex';
 import type { Writer } from '../../../linux/netlink/writer';
 import type { TableFamily } from '../../../linux/nfnetlink';
 import { ADDRESS_BYTES, type Family } from '../../../model/net/address';
@@ -81,10 +82,6 @@ export function writeData(writer: Writer, type: number, data: Data): number {
   }
   writer.endNested(start);
   return offset;
-}
-
-export function hexOf(value: number, bytes: number): string {
-  return value.toString(16).padStart(bytes * 2, '0');
 }
 
 /** Marks, states and link indexes sit in registers in host order. */

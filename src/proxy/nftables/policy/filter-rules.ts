@@ -1,4 +1,5 @@
 /** One filter as a chain that returns for a connection that it allows, and the sets that the chain looks in. */
+import { hexOf } from '../../../linux/hex';
 import { FAMILIES, type Family } from '../../../model/net/address';
 import { PROTOCOL_NUMBER, type Protocol } from '../../../model/net/protocol';
 import { append } from '../../../model/groups';
@@ -29,7 +30,6 @@ import {
   Field,
   type FieldType,
   type FilledSet,
-  hexOf,
   type NamedSet,
   type NftChain,
   type NftRule,

@@ -1,4 +1,5 @@
 /** The policy section's two tables, less the elements that follow the peers. */
+import { hexOf } from '../../../linux/hex';
 import { type Address, familyOf } from '../../../model/net/address';
 import { DIRECTIONS, type Direction } from '../../../model/policy/policy';
 import { bridgeMarkOf, MARK_MASK } from '../../marks';
@@ -30,7 +31,6 @@ import {
   type Expression,
   Field,
   type FilledSet,
-  hexOf,
   hostWord,
   type NftChain,
   type NftRule,
