@@ -4,7 +4,7 @@ import {
   trimIngressClass,
   trimProxyDeployment,
 } from '../../diagnosis/ingress/objects';
-import { keyOf } from '../../kube/objects';
+import { keyOf, namespaceOfKey } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { INGRESS_PROXY_ROLE, Label } from '../../model/api/names';
 import type { BalancerContext } from '../caches/balancer-caches';
@@ -47,6 +47,8 @@ export class IngressCaches {
     });
     caches.slices.onChange((before, after) => {
       if (!before && after?.serviceName?.startsWith('byway-')) onChange(after.namespace);
+      const written = [after, before].find((slice) => slice?.written);
+      if (written && this.byNamespace.get(written.namespace).size > 0) onChange(written.namespace);
     });
     caches.pods.onChange((before, after) => {
       const pod = after ?? before;
@@ -57,11 +59,11 @@ export class IngressCaches {
     for (const store of [this.classes, this.roles, balancing.classes, caches.attachments])
       store.onChange(markAll);
     caches.onNetworksChange(markAll);
-    const namespaceOf = (key: string): string => key.slice(0, key.indexOf('/'));
-    this.ingresses.onChange((_before, _after, key) => onChange(namespaceOf(key)));
+    caches.onIsolationChange(markAll);
+    this.ingresses.onChange((_before, _after, key) => onChange(namespaceOfKey(key)));
     for (const store of [this.services, this.deployments, caches.services, balancing.claims]) {
       store.onChange((_before: unknown, _after: unknown, key: string) => {
-        if (this.byNamespace.get(namespaceOf(key)).size > 0) onChange(namespaceOf(key));
+        if (this.byNamespace.get(namespaceOfKey(key)).size > 0) onChange(namespaceOfKey(key));
       });
     }
   }

@@ -2,6 +2,7 @@
 import {
   resolveBackend,
   secretsOf,
+  unroutedEndpoint,
   unsupportedAnnotations,
   type BackendPort,
 } from '../../diagnosis/ingress/backends';
@@ -10,6 +11,7 @@ import type { ProxyGroup } from '../../diagnosis/ingress/placement';
 import { routeIngresses } from '../../diagnosis/ingress/routes';
 import type { AttachmentInfo } from '../../diagnosis/objects/attachment';
 import type { PodInfo } from '../../diagnosis/objects/pod';
+import type { SliceInfo } from '../../diagnosis/objects/slice';
 import { commandToOpen, mayAttach } from '../../model/npwg/attachment-access';
 import type { Store } from '../../kube/store';
 import type { Networks } from '../../model/api/pod-network';
@@ -37,6 +39,7 @@ export interface ProxyInput extends IngressOptions {
   readonly ingresses: readonly IngressInfo[];
   readonly networks: Networks;
   readonly serviceNamed: (name: string) => BackendService | undefined;
+  readonly slicesOf: (service: string) => Iterable<SliceInfo>;
   readonly attachments: Store<AttachmentInfo>;
   /** Those whose attachments are open to all. Absent: no node isolates namespaces. */
   readonly globalNamespaces?: readonly string[];
@@ -106,7 +109,8 @@ class Backends {
   rewrite(backend: IngressBackend, problems: Problem[]): IngressBackend {
     const { scope, clusterDomain, serviceNamed } = this.input;
     const resolved = resolveBackend(backend, serviceNamed);
-    const found = 'reason' in resolved ? resolved : (this.#attach(resolved) ?? resolved);
+    const found =
+      'reason' in resolved ? resolved : (this.#attach(resolved) ?? this.#unrouted(resolved) ?? resolved);
     if ('reason' in found) {
       problems.push(found);
       const unavailable = draftUnavailable(scope);
@@ -141,6 +145,14 @@ class Backends {
     const isRouted = this.#routed.get(network) ?? new Set(routersOn()).size > 1;
     this.#routed.set(network, isRouted);
     return isRouted;
+  }
+
+  #unrouted({ service }: BackendPort): Problem | undefined {
+    const { networks, attachments, slicesOf } = this.input;
+    if (!service.intent.served) return undefined;
+    const attachment = this.#further.get(networks.keyOf(service.intent.attachment)) ?? this.input.attachment;
+    const destinations = attachments.get(attachment)?.ipam.destinations ?? [];
+    return unroutedEndpoint(service, slicesOf(service.name), { attachment, destinations });
   }
 
   /** Gives the proxies a link to the Service's network, and says why they can't use it now. */

@@ -127,6 +127,7 @@ export class IngressReconciler {
       globalNamespaces: caches.globalNamespaces,
       pods: [...this.#caches.podsByGroup.get(keyOf({ namespace, name: group.name }))],
       serviceNamed: (name) => this.#caches.services.get(keyOf({ namespace, name })),
+      slicesOf: (name) => caches.slicesByService.get(keyOf({ namespace, name })),
       attachments: caches.attachments,
     });
     for (const [ingress, found] of plan.problems) problems.get(ingress)?.push(...found);

@@ -1,6 +1,9 @@
 /** What an Ingress's backend names, and what Traefik can't do of what it asks. */
+import { formatAddress, type Prefix, prefixContains } from '../../model/net/address';
+import type { AttachmentName } from '../../model/npwg/attachment-name';
 import { quote, type Problem } from '../../model/problem';
 import type { ServicePortInfo } from '../objects/service';
+import type { SliceInfo } from '../objects/slice';
 import { TRAEFIK_PREFIX, type BackendService, type IngressBackend, type IngressInfo } from './objects';
 
 export interface BackendPort {
@@ -45,6 +48,29 @@ export function resolveBackend(
     cure: choices ? `Name one of its ports: ${choices}` : 'Add the port to the Service',
     mayBeTransient: true,
   };
+}
+
+/**
+ * The proxies connect straight to the endpoints of a headless Service without a selector. Where the attachment has no route
+ * to one, its requests would go by the primary network.
+ */
+export function unroutedEndpoint(
+  { name, spec, intent }: BackendService,
+  slices: Iterable<SliceInfo>,
+  { attachment, destinations }: { attachment: AttachmentName; destinations: readonly Prefix[] },
+): Problem | undefined {
+  if (!intent.served || intent.backends.from !== 'slices' || spec.clusterIP !== 'None') return undefined;
+  const unrouted = [...slices]
+    .flatMap(({ written }) => written?.backends ?? [])
+    .find(({ address }) => !destinations.some((each) => prefixContains(each, address)));
+  return (
+    unrouted && {
+      reason: 'BackendNotRouted',
+      cause: `The Service ${name} is headless, and the config of ${attachment} shows no route to its endpoint ${formatAddress(unrouted.address)}`,
+      cure: 'Make the Service again without "clusterIP: None", or have a route added to that attachment',
+      dedupKey: name,
+    }
+  );
 }
 
 export function unsupportedAnnotations({

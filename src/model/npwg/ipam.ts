@@ -25,6 +25,8 @@ export interface Ipam {
   /** What pods may be given. */
   readonly ranges: readonly (AddressRange & { readonly plugin: string })[];
   readonly gateways: readonly Address[];
+  /** What a pod's routes send by its link: the subnets, and the destinations of `routes` other than the default. */
+  readonly destinations: readonly Prefix[];
   /** The ranges that Byway itself gives addresses from. */
   readonly podRanges: readonly PodRange[];
   /** The `network_name` of Byway or whereabouts, which is empty by default. Absent with any other plugin. */
@@ -35,6 +37,7 @@ export interface Ipam {
 
 interface IpamAddresses {
   readonly ranges: readonly AddressRange[];
+  readonly subnet?: Prefix;
   readonly gateway?: Address;
 }
 
@@ -53,12 +56,13 @@ export function readIpam(configText: string | undefined): Ipam {
     return {
       ranges: read.flatMap((each) => each.ranges),
       gateways: read.flatMap((each) => each.gateways),
+      destinations: read.flatMap((each) => each.destinations),
       podRanges: read.flatMap((each) => each.podRanges),
       networkName: read.find((each) => each.networkName !== undefined)?.networkName,
       unknownRanges: read.find((each) => each.unknownRanges)?.unknownRanges,
     };
   } catch {
-    return { ranges: [], gateways: [], podRanges: [] };
+    return { ranges: [], gateways: [], destinations: [], podRanges: [] };
   }
 }
 
@@ -80,18 +84,21 @@ function readSection(ipam: JsonObject): Ipam {
   const plugin = textIn(ipam, 'type');
   const podRanges = plugin === IPAM_TYPE ? parseIpamConfig(ipam).ranges : [];
   const parts = [
-    ...podRanges.map(({ parts: ranges, gateway }) => ({ ranges, gateway })),
+    ...podRanges.map(({ parts: ranges, subnet, gateway }) => ({ ranges, subnet, gateway })),
     ...(READERS.get(plugin)?.(ipam) ?? []),
   ];
-  const defaultRoutes = objectsIn(field(ipam, 'routes')).filter(
-    (route) => prefixIn(route, 'dst')?.length === 0,
-  );
+  const routes = objectsIn(field(ipam, 'routes'));
+  const defaultRoutes = routes.filter((route) => prefixIn(route, 'dst')?.length === 0);
   return {
     ranges: parts.flatMap(({ ranges }) => ranges.map((range) => ({ ...range, plugin }))),
     gateways: [
       ...defaultRoutes.map((route) => addressIn(route, 'gw')),
       ...parts.map((part) => part.gateway),
     ].filter((gateway) => gateway !== undefined),
+    destinations: [
+      ...parts.map(({ subnet }) => subnet),
+      ...routes.map((route) => prefixIn(route, 'dst')),
+    ].flatMap((prefix) => (prefix?.length ? prefix : [])),
     podRanges,
     networkName: [IPAM_TYPE, 'whereabouts'].includes(plugin) ? textIn(ipam, 'network_name') : undefined,
     unknownRanges: plugin === '' || READERS.has(plugin) ? undefined : plugin === 'dhcp' ? ['IPv4'] : FAMILIES,
@@ -106,6 +113,7 @@ function hostLocal(ipam: JsonObject): IpamAddresses[] {
     const { family, first } = hostsOf(rangeOf(subnet));
     return {
       ranges: [between(subnet, addressIn(entry, 'rangeStart'), addressIn(entry, 'rangeEnd'))],
+      subnet,
       gateway: addressIn(entry, 'gateway') ?? addressAt(family, first),
     };
   });
@@ -123,7 +131,7 @@ function whereabouts(ipam: JsonObject): IpamAddresses[] {
         ? between(subnet, addressIn(entry, 'range_start'), addressIn(entry, 'range_end'))
         : between(subnet, parseAddress(firstText.trim()), subnet.address);
     const excluded = stringsIn(field(entry, 'exclude')).flatMap((text) => parsePrefix(text.trim()) ?? []);
-    return { ranges: without(range, excluded.map(rangeOf)), gateway };
+    return { ranges: without(range, excluded.map(rangeOf)), subnet, gateway };
   });
 }
 
@@ -132,6 +140,7 @@ function staticAddresses(ipam: JsonObject): IpamAddresses[] {
     const own = prefixIn(entry, 'address');
     return {
       ranges: own ? [rangeOf(hostPrefix(own.address))] : [],
+      subnet: own,
       gateway: addressIn(entry, 'gateway'),
     };
   });

@@ -1,4 +1,5 @@
 import { ingressAccess } from '../../lab/ingress';
+import { userSlice } from '../../lab/manifests';
 import { eventually } from '../../support/eventually';
 import { describeWithTool } from '../../support/tools';
 import { Nodes } from '../balancers/nodes';
@@ -85,6 +86,37 @@ describeWithTool('helm', 'the controller', () => {
     expect(items.map(({ metadata }) => metadata.name)).toEqual(['present']);
     expect(JSON.stringify(await api.get(fixture.tenant.path('events')))).not.toContain('present');
   });
+
+  test.concurrent(
+    'sends nothing to a headless Service while one of its own endpoints has no route',
+    async () => {
+      const site = await createIngressFixture(env);
+      const { fixture } = site;
+      const configure = (routes) =>
+        fixture.configure({
+          type: 'macvlan',
+          ipam: { type: 'host-local', subnet: `${fixture.v4(0)}/24`, routes },
+        });
+      const list = (...addresses) => api.apply([userSlice('machines', addresses)], site.namespace);
+      const untilUsed = (isUsed) =>
+        eventually(async () => {
+          const copies = JSON.stringify((await site.made('ingresses')).map(({ spec }) => spec));
+          expect(copies).toContain('shop.example');
+          expect(copies.includes('"name":"machines"')).toBe(isUsed);
+        });
+      await configure([]);
+      await fixture.tenant.service('machines', { clusterIP: 'None', selector: {} });
+      await list(fixture.v4(5));
+      await site.apply('shop', ['shop.example / Prefix machines']);
+      await untilUsed(true);
+
+      await list(fixture.v4(5), '198.51.100.5');
+      expect(await fixture.expectEvent('shop', 'BackendNotRouted')).toContain('endpoint 198.51.100.5');
+      await untilUsed(false);
+      await configure([{ dst: '198.51.100.0/24' }]);
+      await untilUsed(true);
+    },
+  );
 
   test.concurrent("restores a proxies' Deployment that was edited or deleted", async () => {
     const site = await createIngressFixture(env);

@@ -1,6 +1,15 @@
 /** From the proxies to an Ingress's Services, and on to their pods. */
-import { resolveBackend, unsupportedAnnotations } from '../../../diagnosis/ingress/backends';
-import { trimBackendService, type IngressBackend } from '../../../diagnosis/ingress/objects';
+import {
+  resolveBackend,
+  unroutedEndpoint,
+  unsupportedAnnotations,
+} from '../../../diagnosis/ingress/backends';
+import {
+  type BackendService,
+  trimBackendService,
+  type IngressBackend,
+} from '../../../diagnosis/ingress/objects';
+import { trimSlice } from '../../../diagnosis/objects/slice';
 import { keyOf, type Service } from '../../../kube/objects';
 import type { Problem } from '../../../model/problem';
 import { error, withSeverity, type ProblemOrUnchecked } from '../../check';
@@ -43,7 +52,10 @@ export function backendJudge(
     const resolved = resolveBackend(backend, () => service && trimBackendService(service));
     if ('reason' in resolved || !service)
       return { report: { service: label, backends: [] }, results: 'reason' in resolved ? [resolved] : [] };
-    const unsupported = unsupportedAnnotations(resolved.service);
+    const unsupported = [
+      ...unsupportedAnnotations(resolved.service),
+      ...unrouted(resolved.service, facts, proxy),
+    ];
     const { report, results } = resolved.service.intent.served
       ? onSecondaryNetwork(service, resolved.port.port, facts, proxy)
       : onPrimaryNetwork(service, resolved.port.name, facts);
@@ -57,6 +69,18 @@ export function backendJudge(
     known.set(key, judged);
     return judged;
   };
+}
+
+function unrouted(service: BackendService, facts: ClusterFacts, proxy: PodFacts | undefined): Problem[] {
+  const { intent } = service;
+  const { networks, attachmentFacts, slices } = facts;
+  const attachment = proxy?.requested.find(
+    (each) => intent.served && networks.keyOf(each) === networks.keyOf(intent.attachment),
+  );
+  const destinations = attachment && attachmentFacts?.get(attachment)?.ipam.destinations;
+  if (!attachment || !destinations) return [];
+  const own = (slices.get(keyOf(service)) ?? []).map(trimSlice);
+  return [unroutedEndpoint(service, own, { attachment, destinations }) ?? []].flat();
 }
 
 interface BackendsFound extends Pick<JudgedBackend, 'results'> {
