@@ -20,6 +20,7 @@ import { followBalancers } from './pods/balancer-changes';
 import { DefaultNetworkWarnings } from './pods/default-network-warnings';
 import { GarbageCollector } from './pods/garbage-collector';
 import { recordHostLinks } from './pods/host-clients';
+import { LateAttacher } from './pods/late-attacher';
 import { LinkWarnings } from './pods/link-warnings';
 import { DeadLinkWarnings } from './pods/links/dead-links';
 import { NodeLinks } from './pods/links/node-links';
@@ -124,6 +125,7 @@ async function serve(
     new PodAnnotations(context, sandboxManager, links, leaseWriter),
     new DeadLinkWarnings(context, sandboxManager, links),
     new Adopter(context, sandboxManager, links, locator),
+    new LateAttacher(context, installation, locator, options),
     new MissingRecords(context, sandboxManager, leaseWriter, locator),
     new LinkWarnings(context, sandboxManager),
     new DefaultNetworkWarnings(context, installation),

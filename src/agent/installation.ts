@@ -31,7 +31,7 @@ export class Installation {
   #isCurrent = false;
   #problem: string | undefined;
   #attaches = false;
-  #onAttachesChange = (): void => undefined;
+  readonly #attachesHandlers: (() => void)[] = [];
   #warningCount = 0;
 
   constructor(
@@ -58,7 +58,7 @@ export class Installation {
   }
 
   onAttachesChange(handler: () => void): void {
-    this.#onAttachesChange = handler;
+    this.#attachesHandlers.push(handler);
   }
 
   /** Needs no API server: an earlier agent's conflist must follow the primary's, which a boot rewrites. */
@@ -106,7 +106,7 @@ export class Installation {
       leaseWriter.setWarning(`entry-${index}`, warnings[index]);
     if (attaches === this.#attaches) return;
     this.#attaches = attaches;
-    this.#onAttachesChange();
+    for (const handler of this.#attachesHandlers) handler();
   }
 
   async #install(signal: AbortSignal): Promise<InstallOutcome | undefined> {

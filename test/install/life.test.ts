@@ -5,6 +5,7 @@ import { buildImage, IMAGE_NAME } from '../../build/container-image';
 import { EXECUTABLE, ROOT } from '../../build/paths';
 import { AgentReport } from '../../src/model/api/agent-lease';
 import {
+  Annotation,
   DEFAULT_STATE_DIR,
   GATEWAY_NAMESPACE,
   Label,
@@ -34,9 +35,9 @@ import { describeMonitoring } from './monitoring';
 jest.setTimeout(240_000);
 const OWN_CONFLIST = join(CNI_CONF_DIR, '00-byway.conflist');
 const { cluster } = useCluster();
-const [n1] = cluster.nodes;
+const [n1, n2] = cluster.nodes;
 
-let pristine, example, tenant, vip, client, addresses, outside;
+let pristine, early, example, tenant, vip, client, addresses, outside;
 
 const read = (node, path) => fs.readFileSync(node.path(path), 'utf8');
 const cniFiles = (node) => ({
@@ -52,6 +53,33 @@ const own = (kind, spec) => ({ apiVersion: 'byway.dev/v1alpha1', kind, metadata:
 
 beforeAll(() => (pristine = cluster.nodes.map(cniFiles)));
 
+test('pods that ask for networks start without them while no agent runs', async () => {
+  // To Byway, a node is new if it is younger than this namespace. The API counts whole seconds.
+  const { metadata } = await cluster.request('POST', '/api/v1/namespaces', {
+    metadata: { name: SYSTEM_NAMESPACE },
+  });
+  await eventually(() => Date.now() > Date.parse(metadata.creationTimestamp) + 1000);
+  await n2.kubelet.stop();
+  await cluster.request('DELETE', '/api/v1/nodes/n2');
+  await n2.kubelet.start();
+  await cluster.nodesReady();
+
+  early = await Tenant.create(cluster, 'early');
+  const spec = { terminationGracePeriodSeconds: 1 };
+  const pods = [
+    pod('web', { app: 'web', node: 'n2', spec }),
+    pod('client', { node: 'n2', networks: HOST_LOCAL, spec }),
+    pod('guarded', { app: 'guarded', node: 'n2', spec }),
+    pod('older-node', { node: 'n1', spec }),
+  ];
+  const guarded = service('guarded', { annotations: { [Annotation.Visibility]: 'namespace' } });
+  await early.apply(service('web'), guarded, ...pods);
+  for (const {
+    metadata: { name },
+  } of pods)
+    expect(await (await early.pod(name)).links()).toEqual(['lo', 'eth0']);
+});
+
 test("one apply makes every agent Ready, with its files in place and the primary's untouched", async () => {
   await installFromImage(cluster);
   for (const [index, node] of cluster.nodes.entries()) {
@@ -66,6 +94,31 @@ test("one apply makes every agent Ready, with its files in place and the primary
     const lease = JSON.parse(await kubectl('get', 'lease', `agent-${node.name}`, '-o', 'json'));
     expect(lease.metadata.annotations[AgentReport.Placement]).toBe('conflist');
   }
+});
+
+test('on a new node the agent attaches those pods, unless they would be unfiltered for a moment', async () => {
+  await eventually(async () =>
+    expect(await early.warnings('web')).toContainEqual({
+      reason: 'NetworksNotAttached',
+      message: expect.stringMatching(/can't be attached.*early-\d+\/data does not exist/),
+    }),
+  );
+  await early.apply(...early.networkWithBothIpams());
+  for (const name of ['web', 'client']) await early.warning(name, 'NetworksAttachedLate');
+  const [web, asker] = await Promise.all([early.pod('web'), early.pod('client')]);
+  await untilReaches(asker, await early.vip('web'), [await web.address()]);
+  expect((await early.pod('web')).networkStatus).toMatchObject([
+    { interface: 'eth0', default: true, ips: web.object.status.podIPs.map(({ ip }) => ip) },
+    { name: `${early.namespace}/data`, interface: 'net1' },
+  ]);
+  for (const name of ['guarded', 'older-node']) {
+    expect(await early.warning(name, 'NetworksNotAttached')).toContain('Delete the pod');
+    expect(await (await early.pod(name)).links()).toEqual(['lo', 'eth0']);
+  }
+
+  await early.remove();
+  await eventually(async () => expect([...early.leases(), ...(await early.podAddresses())]).toEqual([]));
+  await cluster.kubectl(['delete', '--wait=false', 'podnetwork', early.namespace]);
 });
 
 test('the controller runs as another user than root, with no capability', async () => {

@@ -3,14 +3,13 @@ import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
 import { formatAddress } from '../../model/net/address';
-import { parseNetworkStatus } from '../../model/npwg/network-status';
 import { parseNetworksAnnotation } from '../../model/npwg/networks-annotation';
 import type { Problem } from '../../model/problem';
 import { readLinks } from '../../proxy/links/topology';
 import type { StoredRecord } from '../../state/record-format';
 import type { AgentContext } from '../context';
 import type { LeaseWriter } from '../lease';
-import type { LocalPod } from '../view/local-pod';
+import { isUnattached, type LocalPod } from '../view/local-pod';
 import { type NetnsLocator, withNamespaceAt } from './adoption/locate-netns';
 import type { SandboxManager } from './sandbox-manager';
 
@@ -96,16 +95,6 @@ export class MissingRecords {
   #hadRecord(pod: LocalPod): boolean {
     return interfacesAskedFor({ ...pod, networks: this.locator.networksAttachedTo(pod) }).length > 0;
   }
-}
-
-function isUnattached({ ending, addresses, networks = '', networkStatus, namespace }: LocalPod): boolean {
-  const asks = !/^\s*(\[\s*\])?\s*$/.test(networks);
-  return (
-    asks &&
-    !ending &&
-    addresses.length > 0 &&
-    parseNetworkStatus(networkStatus, namespace, addresses).kind === 'absent'
-  );
 }
 
 function interfacesAskedFor({ networks, namespace }: LocalPod): string[] {

@@ -6,6 +6,7 @@ import { type Ordinal, ordinalOf } from '../../model/api/reservation';
 import { runtimeUidOf } from '../../model/api/runtime-uid';
 import { type Address, parseAddresses } from '../../model/net/address';
 import type { NamedPort } from '../../model/net/protocol';
+import { parseNetworkStatus } from '../../model/npwg/network-status';
 import type { PodReference } from '../../model/sandbox-record';
 import type { Labels } from '../../model/selector';
 
@@ -69,5 +70,22 @@ export function isSamePod(reference: PodReference | undefined, pod: LocalPod): b
     reference?.namespace === pod.namespace &&
     reference.name === pod.name &&
     (reference.uid === undefined || reference.uid === pod.runtimeUid)
+  );
+}
+
+/** It has a sandbox and asks for networks, but has no `network-status`. */
+export function isUnattached({
+  ending,
+  addresses,
+  networks = '',
+  networkStatus,
+  namespace,
+}: LocalPod): boolean {
+  const asks = !/^\s*(\[\s*\])?\s*$/.test(networks);
+  return (
+    asks &&
+    !ending &&
+    addresses.length > 0 &&
+    parseNetworkStatus(networkStatus, namespace, addresses).kind === 'absent'
   );
 }

@@ -1,14 +1,14 @@
 /** Finding a running pod's namespace from sources that the pod's owner can't write. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseCachedAdd, RUNTIME_CACHE } from '../../../install/libcni-cache';
+import { type CachedAdd, parseCachedAdd, RUNTIME_CACHE } from '../../../install/libcni-cache';
 import { Netns } from '../../../linux/netns';
 import type { NetnsIdentity } from '../../../model/sandbox-record';
 import { namesIn } from '../../../linux/optional-files';
 import { listAddresses } from '../../../linux/rtnetlink/links';
-import { Annotation, POD_ANNOTATIONS } from '../../../model/api/names';
 import { hasCode } from '../../../model/errors';
-import { isJsonObject, isString, objectInJson, objectsIn } from '../../../model/typed-json';
+import { multusKindOfPlugin } from '../../../model/npwg/multus';
+import { objectInJson, objectsIn } from '../../../model/typed-json';
 import { type ContainerId, isContainerId } from '../../../model/container-id';
 import type { LocalPod } from '../../view/local-pod';
 
@@ -21,6 +21,8 @@ export interface FoundNetns {
   readonly containerId?: ContainerId;
   /** The runtime's cache shows that it was made by a conflist in which Byway attaches nothing. */
   readonly attachedByOther?: boolean;
+  /** The runtime's ADD, if that ran neither Byway nor Multus. */
+  readonly primaryAdd?: CachedAdd;
 }
 
 export type NetnsSearch =
@@ -116,30 +118,31 @@ async function holdersOf(
 }
 
 function readCacheEntry(file: string): CacheEntry | undefined {
-  const text = orNothing(() => readFileSync(file, 'utf8')) ?? '';
-  const add = parseCachedAdd(text);
+  const add = parseCachedAdd(orNothing(() => readFileSync(file, 'utf8')) ?? '');
   if (add === undefined) return undefined;
   const { containerId, config, args, netns = '', sandboxes } = add;
   if (!isContainerId(containerId)) return undefined;
   const plugins = objectsIn(objectInJson(config)?.plugins);
   const attaches = plugins.some(({ type, attach }) => type === 'byway' && attach !== false);
   const attachedByOther = plugins.length > 0 && !attaches;
+  const isPrimaryAlone =
+    attachedByOther && !plugins.some(({ type }) => type === 'byway' || multusKindOfPlugin(type));
+  const primaryAdd = isPrimaryAlone ? add : undefined;
   const candidates = [netns, ...sandboxes]
     .filter((path) => path.startsWith('/'))
     // /var/run is an absolute link, which under another root would lead back into our own.
-    .map((path) => ({ path: path.replace(/^\/var\/run\//, '/run/'), containerId, attachedByOther }));
+    .map((path) => ({
+      path: path.replace(/^\/var\/run\//, '/run/'),
+      containerId,
+      attachedByOther,
+      primaryAdd,
+    }));
   return {
     uid: args.get('K8S_POD_UID'),
     pod: ['NAMESPACE', 'NAME'].map((key) => args.get(`K8S_POD_${key}`)).join('/'),
-    networks: attaches ? networksIn(objectInJson(text)?.capabilityArgs) : undefined,
+    networks: attaches ? add.networks : undefined,
     candidates,
   };
-}
-
-function networksIn(capabilityArgs: unknown): string | undefined {
-  const annotations = isJsonObject(capabilityArgs) ? capabilityArgs[POD_ANNOTATIONS] : undefined;
-  const text = isJsonObject(annotations) ? annotations[Annotation.Networks] : undefined;
-  return isString(text) ? text : undefined;
 }
 
 /** Named ones first: their paths last as long as the sandbox, and a process's may not. */
