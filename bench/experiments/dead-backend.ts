@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DATA_BRIDGE } from '../../test/lab/addresses';
 import { Daemon } from '../../test/lab/daemon';
+import { loseFrames, stopLosingFrames } from '../../test/lab/frame-loss';
 import { Host } from '../../test/lab/host';
 import { buildTestImage } from '../../test/lab/image';
 import { BACKEND_PORT, SERVICE_PORT } from '../../test/lab/manifests';
@@ -19,8 +20,6 @@ const [SURVIVOR, MORTAL] = ['172.17.0.1', '172.17.0.2'];
 const ATTEMPT_MS = 50;
 /** With every other connection failing, so long a run of answers is no chance. */
 const ANSWERS_IN_A_ROW = 40;
-const DROP_ALL =
-  'table netdev cut { chain frames { type filter hook ingress device eth0 priority 0; policy drop; }; }';
 
 /** One of a Service's two backends stops hearing its link, whose carrier stays up, and later hears it again. */
 export const deadBackend: Experiment = (session, scale, samples) =>
@@ -42,11 +41,11 @@ export const deadBackend: Experiment = (session, scale, samples) =>
           // Each cut comes at another point of the kernel's timers.
           await sleep(1000 + 170 * run);
           const cutAtMs = nowMs();
-          await mortal.run(['nft', DROP_ALL]);
+          await loseFrames(mortal, 'eth0');
           samples.add('avoided', BYWAY.name, [(await lastFailureAtMs(load)) - cutAtMs]);
           await sleep(90 * run);
           const [mendedAtMs, answers] = [nowMs(), load.answers.length];
-          await mortal.run(['nft', 'flush ruleset']);
+          await stopLosingFrames(mortal);
           await eventually(() => load.answers.slice(answers).some((each) => each.address === MORTAL), {
             intervalMs: 5,
           });

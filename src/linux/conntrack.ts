@@ -41,6 +41,7 @@ export interface Flow {
   readonly replyPort: number;
   /** A TCP connection that both ends have closed, or one has reset. */
   readonly hasEnded: boolean;
+  readonly hasReply: boolean;
   /** Both ends have spoken. For TCP and SCTP, the handshake is complete. */
   readonly isAssured: boolean;
 }
@@ -106,13 +107,15 @@ export function decodeFlow(body: Buffer): Flow | undefined {
   const ends = decodeTuples(attributes);
   if (ends === undefined) return undefined;
   const { protocol, original, reply } = ends;
+  const status = attributes.be32(CTA.STATUS) ?? 0;
   const state = attributes.nested(CTA.PROTOINFO)?.nested(CTA_PROTOINFO.TCP)?.u8(CTA_PROTOINFO_TCP_STATE);
   return {
     protocol,
     address: original[2],
     port: original[3],
     hasEnded: state === TCP_CONNTRACK.TIME_WAIT || state === TCP_CONNTRACK.CLOSE,
-    isAssured: ((attributes.be32(CTA.STATUS) ?? 0) & IPS.ASSURED) !== 0,
+    hasReply: (status & IPS.SEEN_REPLY) !== 0,
+    isAssured: (status & IPS.ASSURED) !== 0,
     mark: attributes.be32(CTA.MARK) ?? 0,
     replyAddress: reply[0],
     replyPort: reply[1],

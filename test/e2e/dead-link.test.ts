@@ -1,6 +1,7 @@
 /** The tests run in order, on a load balancer with a gateway and a backend on each node. */
 import { buildImage, IMAGE_ARCHIVE } from '../../build/container-image';
 import { GATEWAY_NAMESPACE } from '../../src/model/api/names';
+import { loseFrames, stopLosingFrames } from '../lab/frame-loss';
 import { pod, service } from '../lab/manifests';
 import { Tenant } from '../lab/tenant';
 import { addressesOf, untilReaches, useCluster } from '../support/e2e';
@@ -77,14 +78,13 @@ test("while a node's link is down its backend is left out, and its gateway is re
 });
 
 test('pods and gateways avoid a backend that falls silent with its link up', async () => {
-  const frames = 'chain frames { type filter hook ingress device net1 priority 0; policy drop; }';
-  await backends[1].run(['nft', `table netdev silence { ${frames}; }`]);
+  await loseFrames(backends[1], 'net1');
   try {
     const survivor = [await backends[0].address()];
     await untilReaches(host, outside, survivor);
     await untilReaches(client, inside, survivor);
   } finally {
-    await backends[1].run(['nft', 'delete table netdev silence']);
+    await stopLosingFrames(backends[1]);
   }
   await untilReaches(host, outside, await addressesOf(backends));
   await untilReaches(client, inside, await addressesOf(backends));

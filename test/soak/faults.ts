@@ -1,5 +1,6 @@
 import { GATEWAY_NAMESPACE } from '../../src/model/api/names';
 import type { BywayDaemon } from '../lab/byway';
+import { loseFrames, stopLosingFrames } from '../lab/frame-loss';
 import type { ClusterNode } from '../lab/node';
 import { FRAGILE, list, type Stage } from './stage';
 
@@ -40,18 +41,16 @@ async function replaceFragile(stage: Stage): Promise<void> {
 }
 
 function linkFaults(stage: Stage): Fault[] {
-  const inFragile = async (...argv: string[]): Promise<void> => void (await stage.fragile.run(argv));
-  const frames = 'chain frames { type filter hook ingress device net1 priority 0; policy drop; }';
   return [
     {
       name: 'silence a backend, with its link up',
       isFirst: true,
-      begin: () => inFragile('nft', `table netdev silence { ${frames}; }`),
-      end: () => inFragile('nft', 'delete table netdev silence'),
+      begin: () => loseFrames(stage.fragile, 'net1'),
+      end: () => stopLosingFrames(stage.fragile),
     },
     {
       name: "set a backend's link down",
-      begin: () => inFragile('ip', 'link', 'set', 'net1', 'down'),
+      begin: async () => void (await stage.fragile.run(['ip', 'link', 'set', 'net1', 'down'])),
       end: async () => {},
       after: () => replaceFragile(stage),
     },

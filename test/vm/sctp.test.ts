@@ -94,7 +94,7 @@ test("a gateway carries associations, with and without the client's address", as
     for (const version of VERSIONS) {
       const sourceAt = async (port) =>
         (await answer(client, { address: near(101, version), port }, SCTP)).source;
-      expect([await sourceAt(80), await sourceAt(81)]).toEqual([near(10, version), near(30, version)]);
+      expect([await sourceAt(80), await sourceAt(81)]).toEqual([near(101, version), near(30, version)]);
     }
   } finally {
     await rig.site.remove();

@@ -118,7 +118,8 @@ export class Sandbox {
     const ready = this.records.find(({ phase }) => phase === 'ready');
     const netns = ready && this.#open(ready);
     try {
-      return netns ? await purgeStaleFlows(netns, () => this.sections) : 0;
+      const { unreachable } = this.context.serviceCache;
+      return netns ? await purgeStaleFlows(netns, () => this.sections, unreachable) : 0;
     } finally {
       await netns?.close();
     }
@@ -175,7 +176,7 @@ export class Sandbox {
 
   async #program(pod: LockedNetns, afresh: boolean, inspect?: Inspect): Promise<SyncResult> {
     const { records, view } = this;
-    const { balancers, hostRoot } = this.context;
+    const { balancers, hostRoot, serviceCache } = this.context;
     let topology: Topology | undefined;
     if (afresh || this.links === undefined) {
       topology = readTopology(pod.netns);
@@ -204,7 +205,9 @@ export class Sandbox {
     if (canPurge) this.sections = result.sections;
 
     const repaired = inspect && topology ? await this.#audit(pod, result, topology, inspect) : [];
-    const stranded = canPurge && (strandsFlows(result.before, result.sections) || repaired.includes('rules'));
+    const stranded =
+      canPurge &&
+      (strandsFlows(result.before, result.sections, serviceCache.unreachable) || repaired.includes('rules'));
     return { outcome: result.how, stranded, repaired, failures };
   }
 

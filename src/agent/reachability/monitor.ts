@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { Counter } from 'prom-client';
 import { pause } from '../../kube/loops';
+import { namespaceOfKey } from '../../kube/objects';
 import { NeighbourFailures } from '../../linux/neighbours/failures';
 import type { Netns } from '../../linux/netns';
 import { AgentReport, formatUnreachable } from '../../model/api/agent-lease';
@@ -81,7 +82,7 @@ export class ReachabilityMonitor {
     const pods = [...this.#pods.values()];
     if (!this.#suspects.isEmpty) {
       for (const backend of pods.flatMap((pod) => pod.takeAnswers(this.#round)))
-        this.#suspects.clear(backend);
+        this.#suspects.noteAnswer(backend);
     }
     const isPending = NeighbourFailures.pending(pods.map(({ failures }) => failures));
     for (const pod of pods.filter((_, index) => isPending[index])) this.#attempt(() => this.#suspect(pod));
@@ -91,7 +92,7 @@ export class ReachabilityMonitor {
     for (const backend of pod.takeFailures()) {
       if (pod.suspicions.waitMs > 0) return;
       if (this.#suspects.has(backend)) continue;
-      const owners = this.#servicesOf(backend).map((key) => key.slice(0, key.indexOf('/')));
+      const owners = this.#servicesOf(backend).map(namespaceOfKey);
       if (owners.length === 0) continue;
       pod.suspicions.take();
       // So that a tenant can't know whose turn it is.
@@ -111,7 +112,7 @@ export class ReachabilityMonitor {
             [...this.#pods.values()].flatMap((pod) => pod.sourceOn(network, family, this.#round) ?? []),
           );
         known.set(network + family, sources);
-        return this.#servicesOf(backend).length > 0 && sources.canJudge(address) ? sources : undefined;
+        return this.#servicesOf(backend).length > 0 && sources.canJudge(backend) ? sources : undefined;
       },
       ask: (source, { address }) => this.#attempt(() => source.pod.ask(source, address)),
     });

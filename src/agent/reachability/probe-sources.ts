@@ -22,7 +22,8 @@ export interface ProbeSource {
 }
 
 const routeTexts = new Memo<readonly NextHop[], string>();
-const onLink = new Memo<readonly NextHop[], boolean>();
+/** For as long as both the suspect and the routes exist. */
+const onLink = new Memo<object, WeakMap<readonly NextHop[], boolean>>();
 
 /** All of a node's pods on one network, in one family. */
 export class ProbeSources<Source extends ProbeSource> {
@@ -53,9 +54,12 @@ export class ProbeSources<Source extends ProbeSource> {
   }
 
   /** Whether every pod could ask for the address. The others' silence would say nothing for one that couldn't. */
-  canJudge(address: Address): boolean {
-    const isOnLink = (hops: readonly NextHop[]): boolean =>
-      onLink.get(hops, address, () => subnetOf(hops, address) !== undefined);
+  canJudge(backend: { readonly address: Address }): boolean {
+    const known = onLink.get(backend, 0, () => new WeakMap());
+    const isOnLink = (hops: readonly NextHop[]): boolean => {
+      if (!known.has(hops)) known.set(hops, subnetOf(hops, backend.address) !== undefined);
+      return known.get(hops) === true;
+    };
     return this.#routes.length > 0 && this.#routes.every(isOnLink);
   }
 

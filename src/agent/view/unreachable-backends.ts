@@ -16,6 +16,11 @@ export class UnreachableBackends {
     return this.#byNetwork.get(network) ?? NONE;
   }
 
+  /** On any network. */
+  has(address: Address): boolean {
+    return [...this.#byNetwork.values()].some((addresses) => addresses.has(address));
+  }
+
   get all(): ReadonlyMap<string, ReadonlySet<Address>> {
     return this.#byNetwork;
   }

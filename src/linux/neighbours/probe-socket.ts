@@ -7,6 +7,9 @@ import { addressInAnswer, ANSWER, ETHERTYPE, type Sender, solicitation } from '.
 import { receiveOnly } from './socket-filter';
 
 const AF_PACKET = 17;
+/** A filter reads the frame's type at this offset. */
+const SKF_AD_PKTTYPE = 0xfffff004;
+const PACKET_HOST = 0;
 const SOCKADDR_LL_BYTES = 20;
 const FRAME_BYTES = 128;
 /** More than the queue holds. */
@@ -26,7 +29,8 @@ export class ProbeSocket {
   ) {
     const fd = (this.#fd = checked('open a packet socket', syscalls().socket(AF_PACKET, RAW_SOCKET, 0)));
     try {
-      receiveOnly(fd, ANSWER[family].pattern);
+      // An answer to us is unicast. Broadcasts would reach every pod's socket, and a neighbour can send them by the thousand.
+      receiveOnly(fd, [[SKF_AD_PKTTYPE, PACKET_HOST], ...ANSWER[family].pattern]);
       const link = Buffer.alloc(SOCKADDR_LL_BYTES);
       link.writeUInt16LE(AF_PACKET, 0);
       link.writeUInt16BE(ETHERTYPE[family], 2);

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EXECUTABLE } from '../../../build/paths';
 import { startControlPlane } from '../../lab/control-plane';
 import { Daemon } from '../../lab/daemon';
+import { loseFrames, stopLosingFrames } from '../../lab/frame-loss';
 import { Host } from '../../lab/host';
 import { buildTestImage, probePath } from '../../lab/image';
 import { attachment, BACKEND_PORT, service, SERVICE_PORT, userSlice } from '../../lab/manifests';
@@ -72,14 +73,9 @@ async function createNetwork({ family = 'IPv4', spec = {} } = {}) {
   };
 }
 
-/** As a switch would, with the carrier up. */
-function drop(run, device, percent = 100) {
-  const chain = `chain frames { type filter hook ingress device ${device} priority 0; numgen random mod 100 <= ${percent - 1} drop; }`;
-  return run(`nft 'table netdev loss { ${chain}; }'`);
-}
-const shellOf = (host) => (command) => host.run(['sh', '-ec', command]);
-const silence = (host) => drop(shellOf(host), 'eth0');
-const revive = (host) => host.run(['nft', 'flush', 'ruleset']);
+const silence = (host) => loseFrames(host, 'eth0');
+/** An attached pod runs a shell's command line. */
+const inPod = (pod) => ({ run: ([program, script]) => pod.run(`${program} '${script}'`) });
 
 async function expectReaches(client, question, addresses) {
   const tally = await ask(client, { ...question, timeoutMs: 950 }, 30);
@@ -128,7 +124,7 @@ test.concurrent.each([
     );
 
     await load.stop();
-    await revive(backends[1]);
+    await stopLosingFrames(backends[1]);
     await untilReported(network, []);
     await untilReaches(idle, question, addresses);
     expect(network.ejections()).toBe(1);
@@ -149,6 +145,31 @@ test.concurrent.each([
   await load.stop();
 });
 
+test.concurrent(
+  'attempts that went to the silent backend are forgotten, so that their source ports reach the other',
+  async () => {
+    const network = await createNetwork();
+    const { addresses, backends } = network;
+    const question = { ...network.question, timeoutMs: 20 };
+    const client = await network.client();
+    await untilReaches(client, question, addresses);
+    const ejections = await node.metric('backend_ejections_total');
+    await silence(backends[1]);
+    const load = startLoad(client, { ...question, intervalMs: 10 });
+    await untilReported(network, [addresses[1]]);
+    expect((await load.stop()).failures.length).toBeGreaterThan(0);
+    await eventually(
+      async () => expect(await client.run('conntrack -L -p tcp --state SYN_SENT')).toBe(''),
+      SOON,
+    );
+    await expectReaches(client, question, [addresses[0]]);
+    expect(await node.metric('backend_ejections_total')).toBeGreaterThan(ejections);
+
+    await stopLosingFrames(backends[1]);
+    await untilReaches(client, question, addresses);
+  },
+);
+
 test.concurrent("a Service's last backends stay in its rules", async () => {
   const network = await createNetwork();
   const { addresses, backends, question } = network;
@@ -162,7 +183,7 @@ test.concurrent("a Service's last backends stay in its rules", async () => {
     for (const address of addresses) expect(rules).toContain(address);
   });
   expect(await explain(network.name, '--from', client.id)).toContain('Broken at step "Reachability"');
-  await revive(backends[0]);
+  await stopLosingFrames(backends[0]);
   await untilReaches(client, question, [addresses[0]]);
   await load.stop();
 });
@@ -172,7 +193,7 @@ test.concurrent("neither one pod's broken link nor its lies take a backend from 
   const { addresses, question } = network;
   const [broken, sound] = [await network.client(), await network.client()];
   await untilReaches(sound, question, addresses);
-  await drop((command) => broken.run(command), 'net1');
+  await loseFrames(inPod(broken), 'net1');
   const load = startLoad(broken, question);
   for (let round = 0; round < 8; round++) {
     await fakeFailure(broken, addresses[0]);
@@ -187,7 +208,7 @@ test.concurrent('what a pod found while it was alone does not hold for one that 
   const network = await createNetwork();
   const alone = await network.client();
   await untilReaches(alone, network.question, network.addresses);
-  await drop((command) => alone.run(command), 'net1');
+  await loseFrames(inPod(alone), 'net1');
   await fakeFailure(alone, network.addresses[0]);
   await untilReported(network, [network.addresses[0]]);
   await untilReaches(await network.client(), network.question, network.addresses);
@@ -204,7 +225,7 @@ test.concurrent('a pod is no judge of a backend that another reaches by a router
   await eventually(
     async () => (await routed.run('ip route show table all')).split(`${addresses[0]} via`).length > 2,
   );
-  await Promise.all([broken, routed].map((pod) => drop((command) => pod.run(command), 'net1')));
+  await Promise.all([broken, routed].map((pod) => loseFrames(inPod(pod), 'net1')));
   const load = startLoad(broken, question);
   for (const address of addresses) await fakeFailure(broken, address);
   await untilReported(network, [addresses[1]]);
@@ -247,8 +268,8 @@ test('no backend goes under 5% loss each way, with false alarms and an agent tha
   const client = await network.client();
   await untilReaches(client, network.question, addresses);
   await Promise.all([
-    drop((command) => client.run(command), 'net1', 5),
-    ...backends.map((host) => drop(shellOf(host), 'eth0', 5)),
+    loseFrames(inPod(client), 'net1', 5),
+    ...backends.map((host) => loseFrames(host, 'eth0', 5)),
   ]);
   const load = startLoad(client, { ...network.question, protocol: 'udp', timeoutMs: 20 });
   for (let round = 0; round < 20; round++) {
@@ -260,6 +281,28 @@ test('no backend goes under 5% loss each way, with false alarms and an agent tha
   }
   expect((await load.stop()).failures.length).toBeGreaterThan(0);
   expect(network.ejections()).toBe(0);
+});
+
+test('with iptables, and with the API server down, a backend is avoided and used again', async () => {
+  await node.startAgent('--backend', 'iptables');
+  const network = await createNetwork();
+  const { addresses, backends, question } = network;
+  const client = await network.client();
+  await untilReaches(client, question, addresses);
+  await api.stopApiServer();
+  try {
+    const load = startLoad(client, question);
+    await silence(backends[1]);
+    await eventually(async () => (await node.metric('unreachable_backends')) === 1, SOON);
+    await load.stop();
+    await untilReaches(client, question, [addresses[0]]);
+    await stopLosingFrames(backends[1]);
+    await untilReaches(client, question, addresses);
+    expect(await node.metric('unreachable_backends')).toBe(0);
+    await eventually(async () => expect(await client.run('cat /proc/net/packet')).toMatch(/Inode\s*$/));
+  } finally {
+    await api.startApiServer();
+  }
 });
 
 test('--no-avoid-dead-backends leaves the timers alone', async () => {

@@ -16,22 +16,34 @@ const pod = (namespace, more = {}) => ({
 /** Runs rounds in which the pods that `hear` get their answers. */
 function simulate(
   pods,
-  { backends = [backend(1)], firstTurn = 0, rounds = 10, hears = () => false, ownerOf = String } = {},
+  {
+    backends = [backend(1)],
+    firstTurn = 0,
+    rounds = 10,
+    hears = () => false,
+    canAsk = () => true,
+    ownerOf = String,
+  } = {},
 ) {
   const [changes, probesByRound] = [[], []];
-  const suspects = new Suspects(({ address }, isUnreachable) => changes.push([address, isUnreachable]));
+  let round;
+  const changedInRound = [];
+  const suspects = new Suspects(({ address }, isUnreachable) => {
+    changes.push([address, isUnreachable]);
+    changedInRound.push(round);
+  });
   for (const [index, each] of backends.entries()) suspects.add(each, [ownerOf(index)], firstTurn);
-  for (let round = 1; round <= rounds; round++) {
+  for (round = 1; round <= rounds; round++) {
     const asked = [];
     const sources = new ProbeSources(pods.filter(({ sinceRound }) => sinceRound <= round));
     suspects.probe(round, {
-      sourcesFor: ({ address }) => (sources.canJudge(address) ? sources : undefined),
-      ask: (source, target) => asked.push([source, target]) > 0,
+      sourcesFor: (suspect) => (sources.canJudge(suspect) ? sources : undefined),
+      ask: (source, target) => canAsk(round) && asked.push([source, target]) > 0,
     });
     probesByRound.push(asked.length);
-    for (const [source, target] of asked) if (hears(source)) suspects.clear(target);
+    for (const [source, target] of asked) if (hears(source, round, target)) suspects.noteAnswer(target);
   }
-  return { changes, probesByRound };
+  return { changes, changedInRound, probesByRound };
 }
 
 test('twelve probes in six rounds confirm it, and one in each six rounds follows', () => {
@@ -69,7 +81,7 @@ test("a tenant's thousand silent backends leave room for another's", () => {
 
 test('a new pod asks in its first round', () => {
   const pods = [pod('deaf'), pod('sound', { sinceRound: 9 }), pod('deaf too', { sinceRound: 9 })];
-  const { changes } = simulate(pods, { rounds: 9, hears: ({ namespace }) => namespace === 'sound' });
+  const { changes } = simulate(pods, { rounds: 10, hears: ({ namespace }) => namespace === 'sound' });
   expect(changes.map(([, isUnreachable]) => isUnreachable)).toEqual([true, false]);
 });
 
@@ -77,9 +89,32 @@ test("a pod that can't ask keeps the backend in for all", () => {
   expect(simulate([pod('deaf'), pod('ipvlan', { canAsk: false })]).changes).toEqual([]);
 });
 
-test('a thousand suspects get no more than 128 probes a round, and each its turn', () => {
-  const backends = Array.from({ length: 1000 }, (_, host) => backend(host + 1));
-  const { changes, probesByRound } = simulate([pod('a')], { backends, rounds: 110 });
-  expect(Math.max(...probesByRound)).toBeLessThanOrEqual(129);
+const many = (length) => Array.from({ length }, (_, host) => backend(host + 1));
+
+test('a thousand suspects get no more than about 512 probes a round, and each its turn', () => {
+  const { changes, probesByRound } = simulate([pod('a')], { backends: many(1000), rounds: 110 });
+  expect(Math.max(...probesByRound)).toBeLessThanOrEqual(513);
+  expect(Math.max(...probesByRound.slice(-20))).toBe(128);
   expect(changes).toHaveLength(1000);
+});
+
+test("a full node's 110 backends are confirmed as soon as one would be", () => {
+  const { changedInRound } = simulate([pod('a', { heardInRound: 0 })], { backends: many(110) });
+  expect(changedInRound).toEqual(Array(110).fill(7));
+});
+
+test('backends that answer again at different retries come back together, without one that stays silent', () => {
+  const backends = many(300);
+  const hears = (_source, round, { address }) => round >= 30 && address !== backends[0].address;
+  const { changes, changedInRound } = simulate([pod('a')], { backends, rounds: 50, hears });
+  const backIn = changedInRound.filter((_, index) => !changes[index][1]);
+  expect(backIn).toEqual(Array(299).fill(backIn[0]));
+  expect(backIn[0]).toBeLessThanOrEqual(30 + 12);
+});
+
+test("a round in which a pod can't ask doesn't bring a backend back, but six in a row do", () => {
+  const statesWith = (canAsk) =>
+    simulate([pod('a')], { rounds: 30, canAsk }).changes.map(([, isUnreachable]) => isUnreachable);
+  expect(statesWith((round) => round !== 3 && round !== 13)).toEqual([true]);
+  expect(statesWith((round) => round < 12)).toEqual([true, false]);
 });
