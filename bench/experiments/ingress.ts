@@ -53,7 +53,7 @@ export const newIngress: Experiment = async (session, _scale, samples) => {
     for (const name of CONTENDERS)
       for (let index = 0; index < INGRESSES; index++) await untilAnswers(name, `site-${index}.example`);
 
-    const plan = session.repeats({ warmUp: 2, least: 20, most: 20, budgetMs: 0 });
+    const plan = session.repeats({ warmUp: 2, least: 50, most: 50, budgetMs: 0 });
     await repeat('in turn', plan, async (run) => {
       await sleep(REST_MS);
       for (const name of alternating(run, CONTENDERS)) {

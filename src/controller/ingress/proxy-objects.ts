@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { isApiError, isNamespaceGone } from '../../kube/api-error';
 import type { Informer } from '../../kube/informer';
 import { keyOf, type KubeObject } from '../../kube/objects';
@@ -36,7 +35,7 @@ export class ProxyObjects {
     { informer: Informer<StoredProxyObject>; byNamespace: Index<StoredProxyObject> }
   >();
   /** By UID: the draft that we last applied, and the version that it led to. Another version may be someone's edit. */
-  readonly #applied = new Map<string, string>();
+  readonly #applied = new Map<string, { readonly text: string; readonly resourceVersion: string }>();
 
   constructor(
     private readonly context: ControllerContext,
@@ -52,6 +51,8 @@ export class ProxyObjects {
       this.#stores.set(resource, { informer, byNamespace: informer.index(({ namespace }) => [namespace]) });
       informer.onChange((before, after) => {
         if (before && before.uid !== after?.uid) this.#applied.delete(before.uid);
+        // Nothing waits for a copy that we wrote, and another round would compete with the proxies that read it.
+        if (after?.copyOf !== undefined && this.#appliedTo(after) !== undefined) return;
         onChange((after ?? before)?.namespace ?? '');
       });
     }
@@ -73,9 +74,8 @@ export class ProxyObjects {
   async apply({ resource, draft }: ProxyObject, signal: AbortSignal): Promise<void> {
     const informer = this.#stores.get(resource)?.informer;
     const stored = informer?.get(keyOf(draft.metadata));
-    const digest = createHash('sha256').update(JSON.stringify(draft)).digest('base64');
-    if (stored && (stored.deleting || this.#applied.get(stored.uid) === digest + stored.resourceVersion))
-      return;
+    const text = JSON.stringify(draft);
+    if (stored && (stored.deleting || this.#appliedTo(stored) === text)) return;
     try {
       const { client } = this.context;
       const written = await client.apply(resource, draft, signal).catch((error: unknown) => {
@@ -84,7 +84,7 @@ export class ProxyObjects {
         const metadata = { ...draft.metadata, resourceVersion: stored.resourceVersion };
         return client.replace(resource, { ...draft, metadata }, signal);
       });
-      this.#applied.set(written.metadata.uid, digest + written.metadata.resourceVersion);
+      this.#applied.set(written.metadata.uid, { text, resourceVersion: written.metadata.resourceVersion });
       informer?.wrote(written);
     } catch (error) {
       if (!isNamespaceGone(error)) throw error;
@@ -100,6 +100,12 @@ export class ProxyObjects {
       if (!isApiError(error, 'Conflict')) throw error;
     }
     this.#stores.get(resource)?.informer.deleted(object);
+  }
+
+  /** Our draft, unless the object has changed since. */
+  #appliedTo({ uid, resourceVersion }: StoredProxyObject): string | undefined {
+    const applied = this.#applied.get(uid);
+    return applied?.resourceVersion === resourceVersion ? applied.text : undefined;
   }
 }
 
