@@ -33,7 +33,7 @@ export const bulk: Experiment = async (session, scale, samples) => {
       ] as const;
       await repeat(
         proxy.name,
-        session.repeats({ warmUp: 0, least: 24, most: 24, budgetMs: 0 }),
+        session.repeats({ warmUp: 0, least: 48, most: 48, budgetMs: 0 }),
         async (run) => {
           const direction = run % 4 < 2 ? 'up' : 'down';
           for (const [name, client, target, port] of alternating(run, ways))

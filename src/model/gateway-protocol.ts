@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { SESSION_STATES } from './api/bgp';
 import { type Address, FAMILIES, familyOf, isAddress } from './net/address';
 

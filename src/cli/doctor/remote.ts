@@ -1,6 +1,6 @@
 /** `doctor --node`: has the node's agent pod run the checks, and reads its report. */
 import { parseArgs } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { KubeClient } from '../../kube/client';
 import type { Pod } from '../../kube/objects';
 import { Resources } from '../../kube/resources';

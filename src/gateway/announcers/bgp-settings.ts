@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { describeError } from '../../model/errors';
 import { parseAddress } from '../../model/net/address';
 import { addressSchema } from '../../model/gateway-protocol';

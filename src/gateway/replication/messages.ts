@@ -1,5 +1,5 @@
 /** What a gateway sends to each member that subscribes: lines of JSON, with any of these keys. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { isOfOneFamily } from '../../linux/conntrack';
 import { addressSchema } from '../../model/gateway-protocol';
 import { FAMILIES } from '../../model/net/address';
