@@ -20,8 +20,8 @@ interface UnitBytes {
 /** Fitted to a cgroup's kernel memory on amd64. test/kernel/agent/rules-memory.test.ts compares the two. */
 const BYTES: Readonly<Record<DataplaneName, Readonly<Record<Family, UnitBytes>>>> = {
   nftables: {
-    IPv4: { plan: 45_000, vip: 310, port: 87, backend: 123 },
-    IPv6: { plan: 45_000, vip: 460, port: 119, backend: 155 },
+    IPv4: { plan: 80_000, vip: 310, port: 87, backend: 123 },
+    IPv6: { plan: 80_000, vip: 460, port: 119, backend: 155 },
   },
   'iptables-nft': {
     IPv4: { plan: 35_000, vip: 410, port: 985, backend: 735 },

@@ -10,7 +10,8 @@ import { portFields, setName } from './set-keys';
 import { writeStaticChange } from './static-changes';
 import { NO_RULES, staticRules } from './static-rules';
 
-const MIN_BUCKETS = 512;
+/** An overflow is slow. With this many, only a network whose growth the agent counts as a large change can have one. */
+const MIN_BUCKETS = 2048;
 /** The kernel gives a set a power of two of buckets, and fills them to this part at most. */
 const MAX_LOAD = 0.75;
 const MIN_ROOM = 1.2;

@@ -36,7 +36,7 @@ describeEachDataplane((name) => {
   test('a pod that outgrows the room made for it has all its Services', async () => {
     const node = await BywayNode.create(name);
     const [a, b] = node.secondary.servers('IPv4');
-    const services = Array.from({ length: 400 }, () => new TestService('IPv4'));
+    const services = Array.from({ length: name === 'nftables' ? 1600 : 400 }, () => new TestService('IPv4'));
     await node.publish(...services[0].objects([a]));
     const pod = await node.pod();
     await node.publish(...services.flatMap((service, index) => service.objects([index % 2 ? b : a])));
