@@ -32,14 +32,23 @@ export function reusing(before: Section, wanted: Section): Section {
   const plans = wanted.plans.map((plan) => {
     const old = findPlan(before.plans, plan);
     if (old === undefined) return plan;
-    const reuse = <Key extends keyof NetworkPlan>(key: Key): NetworkPlan[Key] =>
-      (isDeepStrictEqual(old[key], plan[key]) ? old : plan)[key];
+    const reuse = <Key extends 'uplink' | 'role' | 'interfaces'>(key: Key): NetworkPlan[Key] =>
+      (isEqual(old[key], plan[key]) ? old : plan)[key];
     const next = { ...plan, uplink: reuse('uplink'), role: reuse('role'), interfaces: reuse('interfaces') };
     const keys = ['uplink', 'role', 'interfaces', 'vips', 'retired'] as const;
     return keys.every((key) => old[key] === next[key]) ? old : next;
   });
   const isSame = plans.length === before.plans.length && plans.every((plan, at) => plan === before.plans[at]);
   return isSame && before.policy === wanted.policy ? before : { ...wanted, plans };
+}
+
+/** Once a pod's links have been read again, its new objects meet their older equals at every change. */
+const olderEquals = new WeakMap<object, object>();
+
+function isEqual(old: object | undefined, next: object | undefined): boolean {
+  if (old === next || !old || !next) return old === next;
+  if (olderEquals.get(next) !== old && isDeepStrictEqual(old, next)) olderEquals.set(next, old);
+  return olderEquals.get(next) === old;
 }
 
 export interface PortChange {

@@ -26,18 +26,18 @@ const EMPTY_SECTION: SectionDigest = { rules: 0, routes: 0 };
 
 let buffer: Buffer | undefined;
 
+/** For one holding of the lock, during which nobody else writes. */
 export class LockFileStore implements AppliedStore {
-  #lastRead: { readonly text: string; readonly applied: LastApplied } | undefined;
+  #lastRead: LastApplied | undefined;
 
   constructor(private readonly lock: Pick<FileLock, 'fd'>) {}
 
   readApplied(): LastApplied {
-    const text = this.#read(0, APPLIED_BYTES);
-    if (this.#lastRead?.text !== text) this.#lastRead = { text, applied: parseLastApplied(text) };
-    return this.#lastRead.applied;
+    return (this.#lastRead ??= parseLastApplied(this.#read(0, APPLIED_BYTES)));
   }
 
   writeApplied(applied: LastApplied): void {
+    this.#lastRead = undefined;
     writeSync(this.lock.fd, lastAppliedText(applied), 0);
   }
 
