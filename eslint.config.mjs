@@ -66,6 +66,11 @@ function boundary(directory, allowed, part = '', partsAbove = []) {
   };
 }
 
+const wholeZod = {
+  selector: 'ImportDeclaration[source.value="zod"] > ImportSpecifier[imported.name="z"]',
+  message: "This bundles all of zod, which costs each daemon 8 MiB. Write `import * as z from 'zod'`.",
+};
+
 export default defineConfig(
   { ignores: ['dist/', 'coverage/'] },
   js.configs.recommended,
@@ -94,6 +99,10 @@ export default defineConfig(
     ignores: ['src/main.ts', 'src/linux/addon.ts'],
     rules: { 'no-restricted-globals': ['error', { name: 'process', message: 'Take a Host from main.' }] },
   },
+  {
+    files: ['src/**/*.ts'],
+    rules: { 'no-restricted-syntax': ['error', wholeZod] },
+  },
   Object.entries(layers).map(([directory, allowed]) => boundary(directory, allowed)),
   // The command line shares src/diagnosis with the controller. Only the command that starts it imports it.
   boundary(
@@ -106,6 +115,7 @@ export default defineConfig(
     rules: {
       'no-restricted-syntax': [
         'error',
+        wholeZod,
         {
           selector: 'ImportExpression[source.value=/\\.\\.\\Wcontroller\\W/]',
           message: 'Go through src/diagnosis.',

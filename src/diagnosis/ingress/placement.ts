@@ -1,5 +1,5 @@
 /** Which proxies serve an Ingress. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { Annotation } from '../../model/api/names';
 import { quote, type Problem } from '../../model/problem';
 import type { IngressClassInfo, IngressInfo } from './objects';
@@ -17,11 +17,11 @@ export type IngressPlacement = { readonly group: ProxyGroup } | { readonly probl
 
 /** A DNS label that begins with as much of `stem` as fits, and differs whenever `identity` does. */
 export function derivedName(stem: string, identity: unknown): string {
-  const hash = createHash('sha256').update(JSON.stringify(identity)).digest('hex').slice(0, 8);
+  const suffix = hash('sha256', JSON.stringify(identity)).slice(0, 8);
   return `${stem
     .replace(/[^a-z0-9]+/g, '-')
     .slice(0, 36)
-    .replace(/-$/, '')}-${hash}`;
+    .replace(/-$/, '')}-${suffix}`;
 }
 
 /** The Ingress's class, if that is Byway's. One that names none has the default, if there is just one. */
