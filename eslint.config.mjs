@@ -96,7 +96,7 @@ export default defineConfig(
   },
   {
     files: ['src/**/*.ts'],
-    ignores: ['src/main.ts', 'src/linux/addon.ts'],
+    ignores: ['src/main.ts', 'src/linux/addon.ts', 'src/linux/clock.ts'],
     rules: { 'no-restricted-globals': ['error', { name: 'process', message: 'Take a Host from main.' }] },
   },
   {

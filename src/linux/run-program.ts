@@ -1,6 +1,7 @@
 /** Running a program without `node:child_process`, which costs the plugin 20 ms and 3 MiB to load and fork. */
 import { closeSync } from 'node:fs';
 import { syscalls } from './addon';
+import { monotonicMs } from './clock';
 import { checked } from './errno';
 import { killProcessGroup } from './process-group';
 import { NonBlockingStream } from './non-blocking-stream';
@@ -48,8 +49,8 @@ export async function runProgram(program: ProgramOptions): Promise<ProgramExit> 
       );
     } catch (error) {
       killProcessGroup(pid);
-      const deadlineMs = performance.now() + KILL_WAIT_MS;
-      while (reap(pid) === undefined && performance.now() < deadlineMs) await wait([], 1, program);
+      const deadlineMs = monotonicMs() + KILL_WAIT_MS;
+      while (reap(pid) === undefined && monotonicMs() < deadlineMs) await wait([], 1, program);
       throw error;
     }
   } finally {
@@ -95,7 +96,7 @@ async function waitForExit(
   pipes: [NonBlockingStream, NonBlockingStream, NonBlockingStream],
 ): Promise<ProgramExit> {
   const [stdin, stdout, stderr] = pipes;
-  const deadlineMs = performance.now() + program.timeoutSeconds * 1000;
+  const deadlineMs = monotonicMs() + program.timeoutSeconds * 1000;
   const chunks: Buffer[] = [];
   let size = 0;
   let errors = '';
@@ -116,9 +117,9 @@ async function waitForExit(
     if (status !== undefined)
       return { status: await statusName(status), stdout: Buffer.concat(chunks).toString(), stderr: errors };
     if (program.signal?.aborted) throw new Error('stopped');
-    if (performance.now() >= deadlineMs)
+    if (monotonicMs() >= deadlineMs)
       throw new Error(`ended after ${program.timeoutSeconds} s without an answer`);
-    await wait(pipes, ended ? 1 : deadlineMs - performance.now(), program);
+    await wait(pipes, ended ? 1 : deadlineMs - monotonicMs(), program);
   }
 }
 

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { monotonicMs } from '../../linux/clock';
 import { NonBlockingStream } from '../../linux/non-blocking-stream';
 import type { AttachmentName } from '../../model/npwg/attachment-name';
 import type { StateLayout } from '../../state/layout';
@@ -29,7 +30,7 @@ const NEWLINE = 0x0a;
 export class AgentClient {
   /** The answer to `program`. */
   programReply: ProgramReply | undefined;
-  readonly #startedAtMs = performance.now();
+  readonly #startedAtMs = monotonicMs();
   #prepared: { readonly reply: PrepareReply | undefined } | undefined;
   /** The agent has let this call wait in vain, and is asked no second question. */
   #isSilent = false;
@@ -50,7 +51,7 @@ export class AgentClient {
     const request = {
       op: 'program',
       containerId,
-      durationMs: performance.now() - this.#startedAtMs,
+      durationMs: monotonicMs() - this.#startedAtMs,
       status,
     } as const;
     const answer = this.#exchange(request, status ? STATUS_TIMEOUT_MS : ANSWER_TIMEOUT_MS);
@@ -61,7 +62,7 @@ export class AgentClient {
   /** Tells the agent how the call ended, unless it knows. Never fails: an agent that misses this finds the records. */
   notify(containerId: ContainerId, verb: 'ADD' | 'DEL', failed: boolean): void {
     if (!failed && this.programReply && endsAdd(this.programReply)) return;
-    const call = { verb, failed, durationMs: performance.now() - this.#startedAtMs };
+    const call = { verb, failed, durationMs: monotonicMs() - this.#startedAtMs };
     this.#exchange({ op: 'notify', containerId, call }, NOTIFY_TIMEOUT_MS);
   }
 
@@ -84,8 +85,8 @@ export class AgentClient {
     if (existsSync(layout.agentSocket)) return;
     const files = [nodePath(layout), ...attachments.map((name) => attachmentPath(layout, name))];
     if (files.every((file) => existsSync(file))) return;
-    const deadlineMs = performance.now() + SOCKET_WAIT_MS;
-    while (!existsSync(layout.agentSocket) && performance.now() < deadlineMs)
+    const deadlineMs = monotonicMs() + SOCKET_WAIT_MS;
+    while (!existsSync(layout.agentSocket) && monotonicMs() < deadlineMs)
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, SOCKET_POLL_MS);
     this.#isSilent = !existsSync(layout.agentSocket);
   }
@@ -97,18 +98,18 @@ export class AgentClient {
     const socket =
       (awaitsReply && this.#isSilent) || !existsSync(path) ? undefined : NonBlockingStream.connect(path);
     if (socket === undefined) return undefined;
-    const deadlineMs = performance.now() + timeoutMs;
+    const deadlineMs = monotonicMs() + timeoutMs;
     const chunks: Buffer[] = [];
     const isUnfinished = (): boolean =>
       socket.isSending || (awaitsReply && chunks.at(-1)?.at(-1) !== NEWLINE);
     try {
       socket.send(`${JSON.stringify(request)}\n`);
-      while (socket.isOpen && isUnfinished() && performance.now() < deadlineMs) {
-        NonBlockingStream.waitForAny([socket], deadlineMs - performance.now());
+      while (socket.isOpen && isUnfinished() && monotonicMs() < deadlineMs) {
+        NonBlockingStream.waitForAny([socket], deadlineMs - monotonicMs());
         socket.send();
         chunks.push(socket.receive());
       }
-      this.#isSilent ||= performance.now() >= deadlineMs;
+      this.#isSilent ||= monotonicMs() >= deadlineMs;
       return chunks.length > 0 ? JSON.parse(Buffer.concat(chunks).toString()) : undefined;
     } catch {
       return undefined; // The agent died in mid-sentence, or said nothing in time.
