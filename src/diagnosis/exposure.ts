@@ -6,7 +6,8 @@ import type { BalancerMember } from '../model/api/balancer';
 import { familiesOf } from '../model/api/bgp';
 import type { GatewayReport } from '../model/api/gateway-report';
 import { CLASS_PREFIX } from '../model/api/names';
-import { familyOf, parseAddresses } from '../model/net/address';
+import { type Address, familyOf, formatAddress, parseAddresses } from '../model/net/address';
+import { isBehindRouter } from '../model/npwg/ipam';
 import type { Problem } from '../model/problem';
 import type { AttachmentInfo } from './objects/attachment';
 import type { ServiceInfo } from './objects/service';
@@ -42,6 +43,7 @@ export function localPolicyProblems(
   { externalLocal, exposure, intent }: ServiceInfo,
   networks: readonly string[],
   attachments: { get(name: string): AttachmentInfo | undefined } | undefined,
+  backends: () => readonly Address[],
 ): Problem[] {
   if (!externalLocal || !exposure || !intent.served) return [];
   const problem = (dedupKey: string, why: string, cure: string): Problem[] => [
@@ -58,8 +60,23 @@ export function localPolicyProblems(
   const ipvlan = (networks.length > 0 ? networks : [intent.attachment]).find(
     (name) => attachments?.get(name)?.isIpvlan,
   );
-  if (ipvlan === undefined) return [];
-  return problem('ipvlan', `${ipvlan} is ipvlan, where pods share a MAC address`, 'use macvlan or a bridge');
+  if (ipvlan !== undefined)
+    return problem(
+      'ipvlan',
+      `${ipvlan} is ipvlan, where pods share a MAC address`,
+      'use macvlan or a bridge',
+    );
+  for (const name of networks) {
+    const ipam = attachments?.get(name)?.ipam;
+    const routed = ipam && backends().find((address) => isBehindRouter(ipam, address));
+    if (routed)
+      return problem(
+        'router',
+        `a router lies between the gateways and ${formatAddress(routed)}`,
+        `put all backends in the subnet of ${name}`,
+      );
+  }
+  return [];
 }
 
 /** `className` is the Service's `likelyClassOf`, which is a problem only if that LoadBalancerClass exists. */

@@ -22,6 +22,7 @@ import {
   localPolicyProblems,
 } from '../../diagnosis/exposure';
 import { activeMembers } from '../../model/api/balancer';
+import { parseAddresses } from '../../model/net/address';
 import type { Problem } from '../../model/problem';
 
 const ALL = 'all';
@@ -58,8 +59,10 @@ export class ExposureReconciler {
     });
     caches.slices.onChange((before, after) => {
       for (const slice of [before, after]) {
-        const key = slice?.written && keyOf({ namespace: slice.namespace, name: slice.serviceName ?? '' });
-        if (forwardsToOwnSlices(caches.services.get(key ?? ''))) mark([key]);
+        const key = slice && keyOf({ namespace: slice.namespace, name: slice.serviceName ?? '' });
+        const service = caches.services.get(key ?? '');
+        if (slice?.written ? forwardsToOwnSlices(service) : slice?.ours && service?.externalLocal)
+          mark([key]);
       }
     });
     caches.onNetworksChange(() => mark(caches.services.keys()));
@@ -126,7 +129,12 @@ export class ExposureReconciler {
   #localPolicy(service: ServiceInfo): Problem[] {
     const balancers = [...this.#balancersByService.get(keyOf(service))];
     const networks = balancers.flatMap(({ status }) => status.network ?? []);
-    return localPolicyProblems(service, networks, this.context.caches.attachments);
+    const { attachments, slicesByService } = this.context.caches;
+    return localPolicyProblems(service, networks, attachments, () =>
+      [...slicesByService.get(keyOf(service))].flatMap(({ ours }) =>
+        parseAddresses(ours?.endpoints.flatMap(([, , address]) => address ?? [])),
+      ),
+    );
   }
 
   #misnamedClass({ likelyClass }: ServiceInfo): Problem[] {

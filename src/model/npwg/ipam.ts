@@ -2,10 +2,12 @@ import {
   type Address,
   FAMILIES,
   type Family,
+  familyOf,
   hostPrefix,
   parseAddress,
   parsePrefix,
   type Prefix,
+  prefixContains,
 } from '../net/address';
 import {
   addressAt,
@@ -25,6 +27,7 @@ export interface Ipam {
   /** What pods may be given. */
   readonly ranges: readonly (AddressRange & { readonly plugin: string })[];
   readonly gateways: readonly Address[];
+  readonly subnets: readonly Prefix[];
   /** What a pod's routes send by its link: the subnets, and the destinations of `routes` other than the default. */
   readonly destinations: readonly Prefix[];
   /** The ranges that Byway itself gives addresses from. */
@@ -56,14 +59,23 @@ export function readIpam(configText: string | undefined): Ipam {
     return {
       ranges: read.flatMap((each) => each.ranges),
       gateways: read.flatMap((each) => each.gateways),
+      subnets: read.flatMap((each) => each.subnets),
       destinations: read.flatMap((each) => each.destinations),
       podRanges: read.flatMap((each) => each.podRanges),
       networkName: read.find((each) => each.networkName !== undefined)?.networkName,
       unknownRanges: read.find((each) => each.unknownRanges)?.unknownRanges,
     };
   } catch {
-    return { ranges: [], gateways: [], destinations: [], podRanges: [] };
+    return { ranges: [], gateways: [], subnets: [], destinations: [], podRanges: [] };
   }
+}
+
+/** Whether the config shows that its pods reach the address only through a router. */
+export function isBehindRouter({ subnets, gateways }: Ipam, address: Address): boolean {
+  const family = familyOf(address);
+  const own = subnets.filter((subnet) => familyOf(subnet.address) === family);
+  const hasRouter = gateways.some((gateway) => familyOf(gateway) === family);
+  return hasRouter && own.length > 0 && !own.some((subnet) => prefixContains(subnet, address));
 }
 
 /** Whether a plugin of the config runs Byway for its addresses, however wrong the section's other keys are. */
@@ -88,6 +100,7 @@ function readSection(ipam: JsonObject): Ipam {
     ...(READERS.get(plugin)?.(ipam) ?? []),
   ];
   const routes = objectsIn(field(ipam, 'routes'));
+  const subnets = parts.flatMap(({ subnet }) => subnet ?? []);
   const defaultRoutes = routes.filter((route) => prefixIn(route, 'dst')?.length === 0);
   return {
     ranges: parts.flatMap(({ ranges }) => ranges.map((range) => ({ ...range, plugin }))),
@@ -95,10 +108,10 @@ function readSection(ipam: JsonObject): Ipam {
       ...defaultRoutes.map((route) => addressIn(route, 'gw')),
       ...parts.map((part) => part.gateway),
     ].filter((gateway) => gateway !== undefined),
-    destinations: [
-      ...parts.map(({ subnet }) => subnet),
-      ...routes.map((route) => prefixIn(route, 'dst')),
-    ].flatMap((prefix) => (prefix?.length ? prefix : [])),
+    subnets,
+    destinations: [...subnets, ...routes.map((route) => prefixIn(route, 'dst'))].flatMap((prefix) =>
+      prefix?.length ? prefix : [],
+    ),
     podRanges,
     networkName: [IPAM_TYPE, 'whereabouts'].includes(plugin) ? textIn(ipam, 'network_name') : undefined,
     unknownRanges: plugin === '' || READERS.has(plugin) ? undefined : plugin === 'dhcp' ? ['IPv4'] : FAMILIES,

@@ -394,6 +394,32 @@ test('through a balancer, ingress sees the gateways under Cluster, and the clien
   ]);
 });
 
+test("under Local, a backend behind a router doesn't see the client, and its owner is told", async () => {
+  const config = ({ n }) => ({
+    type: 'macvlan',
+    ipam: { type: 'host-local', subnet: `172.20.${n}.0/24`, rangeStart: `172.20.${n}.200` },
+  });
+  const fixture = await createFixture(env, { config, pool: { hosts: ['0/25'] } });
+  const t = fixture.tenant;
+  await fixture.bound('vip');
+  await fixture.service('web', { claim: 'vip', externalTrafficPolicy: 'Local' });
+  await new Nodes(fixture).startBoth();
+  await fixture.expect(fixture.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
+  await t.pod(1);
+  const why = /a router lies between the gateways and 192\.168\.0\.1\b/;
+  expect(await fixture.expectEvent('web', 'ClientAddressNotKept')).toMatch(why);
+
+  await policy(t, 'in', {
+    podSelector: WEB,
+    ingress: [{ from: [{ ipBlock: { cidr: '198.51.100.0/24' } }] }],
+  });
+  const report = await explain(t, 'web');
+  expect(stepOf(report, 'Outside').problems.map(say)).toEqual([line(why)]);
+  expect(stepOf(report, 'Outside policies').problems.map(say)).toContainEqual(
+    line(/^error PolicyDenied: .* from byway-gateways\//),
+  );
+});
+
 test('a restricted Service is told when another Service keeps its port open', async () => {
   const t = await shop(RESTRICTED);
   await t.service('metrics', { ports: [{ port: 9090 }] });

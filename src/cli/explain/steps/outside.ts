@@ -1,7 +1,13 @@
 /** A Service's portals, and the step for those that start outside the cluster. */
 import type { ServiceInfo } from '../../../diagnosis/objects/service';
 import { keyOf, type LoadBalancerClaim } from '../../../kube/objects';
-import { parseAddresses, parsePrefixes, type Prefix, prefixContains } from '../../../model/net/address';
+import {
+  type Address,
+  parseAddresses,
+  parsePrefixes,
+  type Prefix,
+  prefixContains,
+} from '../../../model/net/address';
 import type { ShareType } from '../../../model/api/balancer';
 import type { Portal } from '../../../model/api/portals';
 import { check, withSeverity, type CheckResult } from '../../check';
@@ -91,8 +97,10 @@ export function checkOutside(
     return withSeverity(balancer.state === 'Degraded' ? 'warning' : severity, problem);
   });
   const networks = serving.flatMap(({ status }) => status?.network ?? []);
-  const notKept = localPolicyProblems(context.info, networks, context.facts.attachmentFacts).map((each) =>
-    withSeverity('warning', each),
+  const backends = (): Address[] =>
+    context.slices.flatMap((slice) => slice.backends.map(({ address }) => address));
+  const notKept = localPolicyProblems(context.info, networks, context.facts.attachmentFacts, backends).map(
+    (each) => withSeverity('warning', each),
   );
   return check('Outside', summary, ...closed, ...unhealthy, ...notKept);
 }

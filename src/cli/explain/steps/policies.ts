@@ -4,6 +4,7 @@ import { keyOf } from '../../../kube/objects';
 import { GATEWAY_NAMESPACE } from '../../../model/api/names';
 import { append } from '../../../model/groups';
 import { type Address, familyOf, formatAddress, ofFamily, parseAddresses } from '../../../model/net/address';
+import { isBehindRouter } from '../../../model/npwg/ipam';
 import { isIpvlan } from '../../../model/npwg/parent-links';
 import { check, withSeverity } from '../../check';
 import type { UsedBackend } from '../backends';
@@ -43,11 +44,7 @@ export function checkOutsidePolicies(
   const connections = outsidePortals(waysIn).flatMap((portal) =>
     parseAddresses(portal.addresses).flatMap((address) => [
       ...toOutsideAddress(context, portal, address),
-      ...gatewayEnds(context, portal, address).flatMap((from) =>
-        backends
-          .filter((backend) => familyOf(backend.address) === familyOf(address))
-          .flatMap((backend) => toBackend(context, from, backend)),
-      ),
+      ...fromGateways(context, portal, address, backends),
     ]),
   );
   const keyed = connections.map(
@@ -123,10 +120,9 @@ function toOutsideAddress(context: ExplainContext, portal: PortalReport, address
   );
 }
 
-function gatewaysOf(
-  { facts }: ExplainContext,
-  portal: PortalReport,
-): (ConnectionEnd & { addresses: Address[]; network: string })[] {
+type Gateway = ConnectionEnd & { addresses: Address[]; network: string };
+
+function gatewaysOf({ facts }: ExplainContext, portal: PortalReport): Gateway[] {
   const { status } = facts.balancers?.find(({ metadata }) => metadata.name === portal.balancer?.name) ?? {};
   return (status?.members ?? []).map(({ name, uid, addresses }) => ({
     name: `${GATEWAY_NAMESPACE}/${name}`,
@@ -136,16 +132,40 @@ function gatewaysOf(
   }));
 }
 
-/** Whom the backends see. A standby counts too, as it may take over at any time. */
-function gatewayEnds(context: ExplainContext, portal: PortalReport, address: Address): ConnectionEnd[] {
-  const { facts, info, intent, client, slices } = context;
+function fromGateways(
+  context: ExplainContext,
+  portal: PortalReport,
+  address: Address,
+  all: readonly UsedBackend[],
+): PodConnection[] {
+  const { facts, info, intent, slices } = context;
   const gateways = gatewaysOf(context, portal);
+  const network = gateways[0]?.network ?? '';
+  const ipam = facts.attachmentFacts?.get(network)?.ipam;
+  const backends = all.filter((backend) => familyOf(backend.address) === familyOf(address));
+  const routed = new Set(backends.filter((backend) => ipam && isBehindRouter(ipam, backend.address)));
+  const canReturn =
+    intent.backends.from !== 'slices' &&
+    !isIpvlan(facts.attachments.get(network) ?? '') &&
+    !slices.some(({ hasGuests }) => hasGuests) &&
+    // Under Cluster, all backends of a port see the same address.
+    (info.externalLocal || routed.size === 0);
+  return backends.flatMap((backend) =>
+    gatewayEnds(context, gateways, address, canReturn && !routed.has(backend)).flatMap((from) =>
+      toBackend(context, from, backend),
+    ),
+  );
+}
+
+/** Whom a backend sees. A standby counts too, as it may take over at any time. */
+function gatewayEnds(
+  { info, client }: ExplainContext,
+  gateways: readonly Gateway[],
+  address: Address,
+  hasReturnPath: boolean,
+): ConnectionEnd[] {
   const [first] = gateways;
   if (!first) return [];
-  const hasReturnPath =
-    intent.backends.from !== 'slices' &&
-    !isIpvlan(facts.attachments.get(first.network) ?? '') &&
-    !slices.some(({ hasGuests }) => hasGuests);
   // The backends then see a named client as they do at the ClusterIP.
   if (hasReturnPath && info.externalLocal) return client ? [] : [{ name: 'an outside client' }];
   // Without a return path it depends on the gateway's subnet whether they see its own address instead.
