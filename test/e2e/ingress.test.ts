@@ -257,6 +257,21 @@ describeWithTool('traefik', 'Ingresses', () => {
     expect(await shop.kubectl('get', 'events')).not.toContain('FamilyNotOn');
   });
 
+  test('explain names the endpoint of a headless Service that the proxies have no route to', async () => {
+    await shop.apply(
+      served('far', { clusterIP: 'None', selector: undefined }),
+      { ...userSlice('far', ['198.51.100.5']), ports: [{ name: 'http', port: HTTP_PORTS.plain }] },
+      ingress('far', CLASS, ['far.example / Prefix far']),
+    );
+    await untilAnswers({ 'http://far.example/': '503' });
+    await eventually(async () =>
+      expect((await cli('explain', 'ingress/shop/far')).stdout).toMatch(
+        /BackendNotRouted: .* 198\.51\.100\.5/,
+      ),
+    );
+    await shop.kubectl('delete', 'ingress', 'far');
+  });
+
   test('a policy applies to the proxies', async () => {
     const admitting = (matchExpressions) =>
       policy('b', {

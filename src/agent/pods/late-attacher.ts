@@ -64,7 +64,8 @@ export class LateAttacher {
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
     const { caches, events } = this.context;
     const seen = caches.pods.get(key);
-    if (!seen || !isUnattached(seen) || !(await this.#joinedAfterInstall(signal))) return;
+    if (!seen || !isUnattached(seen) || !this.installation.attaches) return;
+    if (!(await this.#joinedAfterInstall(signal))) return;
     const place = await this.locator.locate(seen);
     const pod = caches.pods.get(key);
     if (place.kind !== 'found' || pod?.uid !== seen.uid) return;

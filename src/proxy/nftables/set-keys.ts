@@ -2,7 +2,7 @@ import { hexOf } from '../../linux/hex';
 import type { Address, Family } from '../../model/net/address';
 import { PROTOCOL_NUMBER } from '../../model/net/protocol';
 import type { SectionName } from '../section';
-import { type PortNumber } from '../services/service';
+import type { PortNumber } from '../services/service';
 import { TABLE } from './netlink/constants';
 import { ctOriginal, destinationPort, ip, meta, type Operand } from './netlink/expressions';
 import { Field, type FieldType, type NftTable } from './netlink/objects';

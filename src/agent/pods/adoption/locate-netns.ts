@@ -1,6 +1,7 @@
 /** Finding a running pod's namespace from sources that the pod's owner can't write. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isByway } from '../../../install/cni-file';
 import { type CachedAdd, parseCachedAdd, RUNTIME_CACHE } from '../../../install/libcni-cache';
 import { Netns } from '../../../linux/netns';
 import type { NetnsIdentity } from '../../../model/sandbox-record';
@@ -123,10 +124,10 @@ function readCacheEntry(file: string): CacheEntry | undefined {
   const { containerId, config, args, netns = '', sandboxes } = add;
   if (!isContainerId(containerId)) return undefined;
   const plugins = objectsIn(objectInJson(config)?.plugins);
-  const attaches = plugins.some(({ type, attach }) => type === 'byway' && attach !== false);
+  const attaches = plugins.some((plugin) => isByway(plugin) && plugin.attach !== false);
   const attachedByOther = plugins.length > 0 && !attaches;
   const isPrimaryAlone =
-    attachedByOther && !plugins.some(({ type }) => type === 'byway' || multusKindOfPlugin(type));
+    attachedByOther && !plugins.some((plugin) => isByway(plugin) || multusKindOfPlugin(plugin.type));
   const primaryAdd = isPrimaryAlone ? add : undefined;
   const candidates = [netns, ...sandboxes]
     .filter((path) => path.startsWith('/'))

@@ -5,7 +5,7 @@ import type { Writer } from '../../../linux/netlink/writer';
 import { ADDRESS_BYTES, type Family } from '../../../model/net/address';
 import { NFTA_LOOKUP, NFTA_NAT } from './constants';
 import { ctOriginal, expression, FIRST_REGISTER, immediate, lookup, type Operand } from './expressions';
-import { type Expression } from './objects';
+import type { Expression } from './objects';
 
 const NAT_TYPE = { snat: 0, dnat: 1 } as const;
 
