@@ -1,5 +1,5 @@
 /** What the snapshot's files for the node, its attachments and its networks hold. */
-import { type Family, familyOf, isAddress } from '../model/net/address';
+import { type Address, type Family, familyOf, isAddress } from '../model/net/address';
 import { isProtocol } from '../model/net/protocol';
 import type { AttachmentAccess } from '../model/npwg/attachment-access';
 import { isAttachmentName } from '../model/npwg/attachment-name';
@@ -30,6 +30,13 @@ export interface NodeSnapshot {
   readonly policySupport?: PolicySupport;
   /** Those that have a file of policies, so that one which is absent was lost. */
   readonly policyNamespaces?: readonly string[];
+  /** The backends that don't answer this node, for the next agent. */
+  readonly unreachable?: readonly NetworkAddress[];
+}
+
+export interface NetworkAddress {
+  readonly network: string;
+  readonly address: Address;
 }
 
 export interface ListedGateway extends ReturnGateway {
@@ -75,8 +82,13 @@ export function isNodeSnapshot(value: unknown): value is NodeSnapshot {
     isListOf(value.dmzNamespaces, isString) &&
     isListOf(value.returnGateways ?? [], isListedGateway) &&
     POLICY_SUPPORT.some((each) => each === (value.policySupport ?? each)) &&
-    isListOf(value.policyNamespaces ?? [], isString)
+    isListOf(value.policyNamespaces ?? [], isString) &&
+    isListOf(value.unreachable ?? [], isNetworkAddress)
   );
+}
+
+function isNetworkAddress(value: unknown): value is NetworkAddress {
+  return isJsonObject(value) && isString(value.network) && isAddress(value.address);
 }
 
 function isListedGateway(value: unknown): value is ListedGateway {

@@ -25,7 +25,7 @@ export class SandboxMetrics {
     for (const what of ['rules', 'routes']) this.#repairs.inc({ what }, 0);
     this.#flows = metrics.counter(
       'flows_purged_total',
-      'UDP and SCTP flows forgotten because their backend left.',
+      'UDP flows and unfinished handshakes forgotten because their backend left.',
     );
     this.#pods = metrics.gauge('pods', 'Sandboxes that the agent keeps.');
     metrics.sampled(

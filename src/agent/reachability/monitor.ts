@@ -7,6 +7,8 @@ import type { Netns } from '../../linux/netns';
 import { AgentReport, formatUnreachable } from '../../model/api/agent-lease';
 import { describeError } from '../../model/errors';
 import { familyOf, formatAddress } from '../../model/net/address';
+import { Snapshot } from '../../state/snapshot';
+import type { NetworkAddress } from '../../state/snapshot-format';
 import type { AgentContext } from '../context';
 import type { LeaseWriter } from '../lease';
 import type { Sandbox } from '../pods/sandbox';
@@ -14,7 +16,7 @@ import type { SandboxManager } from '../pods/sandbox-manager';
 import { BackendIndex } from './backend-index';
 import { PodNeighbours, type PodSource } from './pod-neighbours';
 import { ProbeSources } from './probe-sources';
-import { type NetworkAddress, Suspects } from './suspects';
+import { Suspects } from './suspects';
 
 const ROUND_MS = 150;
 const MAX_TURN = 2 ** 24;
@@ -39,6 +41,9 @@ export class ReachabilityMonitor {
   ) {
     const { metrics, serviceCache } = context;
     this.#index = new BackendIndex(context);
+    // Before any pod is planned, or a restart would put them back in its rules.
+    for (const { network, address } of inheritedBackends(context))
+      serviceCache.unreachable.set(network, address, true, []);
     sandboxManager.onSync((sandbox) => this.#attempt(() => this.#follow(sandbox)));
     this.#ejections = metrics.counter(
       'backend_ejections_total',
@@ -49,11 +54,15 @@ export class ReachabilityMonitor {
       'unreachable_backends',
       "Backends that don't answer this node's pods.",
       [],
-      () => [[{}, [...serviceCache.unreachable.all.values()].reduce((sum, { size }) => sum + size, 0)]],
+      () => [[{}, serviceCache.unreachable.size]],
     );
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    for (const backend of this.context.serviceCache.unreachable.list()) {
+      this.#suspects.inherit(backend, this.#servicesOf(backend).map(namespaceOfKey));
+      this.#hasNews = true;
+    }
     while (!signal.aborted) {
       this.#listen();
       this.#probe();
@@ -61,7 +70,7 @@ export class ReachabilityMonitor {
       if (this.#hasNews)
         this.leaseWriter.report(
           AgentReport.Unreachable,
-          formatUnreachable(this.context.serviceCache.unreachable.all),
+          formatUnreachable(this.context.serviceCache.unreachable.list()),
         );
       this.#hasNews = false;
       await pause(ROUND_MS, signal);
@@ -147,5 +156,13 @@ export class ReachabilityMonitor {
       this.#lastError = text;
       return false;
     }
+  }
+}
+
+function inheritedBackends({ layout }: AgentContext): readonly NetworkAddress[] {
+  try {
+    return new Snapshot(layout).node?.unreachable ?? [];
+  } catch {
+    return []; // The file is about to be written anew.
   }
 }

@@ -8,10 +8,10 @@ import type { KernelLink } from '../../linux/rtnetlink/links';
 import { type Address, type Family, familyOf, prefixContains } from '../../model/net/address';
 import { gatewayPodOf } from '../../proxy/desired-state';
 import { plansOf } from '../../proxy/section';
+import type { NetworkAddress } from '../../state/snapshot-format';
 import { TokenBucket } from '../pods/links/token-bucket';
 import type { Sandbox } from '../pods/sandbox';
 import { type ProbeSource, subnetOf } from './probe-sources';
-import type { NetworkAddress } from './suspects';
 
 /**
  * By default the kernel takes up to 53 s to give up on a neighbour. With these it takes 3 s, or 2.5 s for one that

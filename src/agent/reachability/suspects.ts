@@ -1,5 +1,5 @@
 /** When to probe a backend that some pod's kernel gave up on, and what to make of its silence. It does no I/O. */
-import type { Address } from '../../model/net/address';
+import type { NetworkAddress } from '../../state/snapshot-format';
 import type { ProbeSource, ProbeSources } from './probe-sources';
 
 /** With 5% loss each way, twelve probes in a row go unanswered once in 10¹² times. */
@@ -10,17 +10,15 @@ const ROUNDS_BETWEEN_RETRIES = 6;
 const MAX_PROBES_PER_ROUND = { toConfirm: 384, toRetry: 128 };
 /** So that a tenant who lists unused addresses as backends can't use up those probes. */
 const MAX_SUSPECTS_PER_NAMESPACE = 256;
-
-export interface NetworkAddress {
-  readonly network: string;
-  readonly address: Address;
-}
+/** An agent that has just started may take this long to reach a network's first pod. */
+const ROUNDS_TO_FIND_PODS = 20;
 
 interface Suspect extends NetworkAddress {
   /** The namespace of a Service that has it. */
   readonly owner: string;
   turn: number;
   silentRounds: number;
+  /** 0 before the first probe, or `-Infinity` if it is inherited. */
   probedInRound: number;
   /** Rounds in a row in which a pod couldn't ask. */
   failedRounds: number;
@@ -63,6 +61,14 @@ export class Suspects {
     this.#count(owner, 1);
   }
 
+  /** Takes over a backend that an earlier agent found unreachable. It is asked for as soon as a pod can ask. */
+  inherit(backend: NetworkAddress, owners: readonly string[]): void {
+    this.add(backend, owners, 0);
+    const suspect = this.#all.get(keyOf(backend));
+    if (suspect) Object.assign(suspect, { isUnreachable: true, probedInRound: -Infinity });
+    else this.onChange(backend, false);
+  }
+
   /** One answer to any pod is enough. */
   noteAnswer(backend: NetworkAddress): void {
     const suspect = this.#all.get(keyOf(backend));
@@ -76,7 +82,7 @@ export class Suspects {
     for (const suspect of [...this.#all.values()].filter(({ hasAnswered }) => !hasAnswered)) {
       const sources = probing.sourcesFor(suspect);
       if (sources === undefined) {
-        this.#clear(suspect);
+        if (suspect.probedInRound > -Infinity || round > ROUNDS_TO_FIND_PODS) this.#clear(suspect);
         continue;
       }
       if (!suspect.isUnreachable && suspect.silentRounds >= ROUNDS_TO_CONFIRM) {

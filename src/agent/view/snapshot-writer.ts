@@ -196,6 +196,7 @@ export class SnapshotWriter {
       returnGateways: balancers.returnGateways(),
       policySupport: policies.support,
       policyNamespaces: policies.namespaces(),
+      unreachable: serviceCache.unreachable.list(),
     };
     if (!this.#nodeIsDue && isDeepStrictEqual(node, this.#node)) return;
     this.#files.write(nodePath(layout), node);

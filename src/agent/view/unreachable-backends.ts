@@ -1,4 +1,5 @@
 import type { Address } from '../../model/net/address';
+import type { NetworkAddress } from '../../state/snapshot-format';
 
 const NONE: ReadonlySet<Address> = new Set();
 
@@ -21,8 +22,14 @@ export class UnreachableBackends {
     return [...this.#byNetwork.values()].some((addresses) => addresses.has(address));
   }
 
-  get all(): ReadonlyMap<string, ReadonlySet<Address>> {
-    return this.#byNetwork;
+  get size(): number {
+    return [...this.#byNetwork.values()].reduce((sum, { size }) => sum + size, 0);
+  }
+
+  list(): NetworkAddress[] {
+    return [...this.#byNetwork].flatMap(([network, addresses]) =>
+      [...addresses].map((address) => ({ network, address })),
+    );
   }
 
   /** `services` are those that have the backend. */

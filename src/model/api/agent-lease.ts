@@ -64,10 +64,10 @@ export function globalNamespacesIn(annotations: Annotations): string[] | undefin
   return listIn(annotations[AgentReport.Isolation]);
 }
 
-export function formatUnreachable(byNetwork: ReadonlyMap<string, ReadonlySet<Address>>): string | undefined {
-  const all = [...byNetwork].flatMap(([network, addresses]) =>
-    [...addresses].map((address) => `${network} ${formatAddress(address)}`),
-  );
+export function formatUnreachable(
+  backends: readonly { network: string; address: Address }[],
+): string | undefined {
+  const all = backends.map(({ network, address }) => `${network} ${formatAddress(address)}`);
   return all.length > 0 ? JSON.stringify(all.sort().slice(0, MAX_UNREACHABLE)) : undefined;
 }
 

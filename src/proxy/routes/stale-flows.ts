@@ -20,7 +20,7 @@ const servingSets = new Memo<Port, Set<string>>();
 const strandings = new ChangeMemo<boolean>();
 
 /** The backends that don't answer this node. */
-type Unreachable = Pick<ReadonlySet<Address>, 'has'>;
+type Unreachable = Pick<ReadonlySet<Address>, 'has' | 'size'>;
 
 const NONE: Unreachable = new Set();
 
@@ -56,6 +56,7 @@ export function purgeStaleFlows(
 function strands({ address, before, after }: PortChange, unreachable: Unreachable): boolean {
   const isTcp = (before ?? after)?.protocol === 'TCP';
   if (before === undefined || after === undefined) return !isTcp;
+  if (isTcp && unreachable.size === 0) return false;
   const family = familyOf(address);
   const digits = endpointDigits(family);
   const lists = ['backends', 'draining'] as const;

@@ -283,6 +283,44 @@ test('no backend goes under 5% loss each way, with false alarms and an agent tha
   expect(network.ejections()).toBe(0);
 });
 
+test("an agent's restart doesn't put a silent backend back, and it is used again when it answers", async () => {
+  const network = await createNetwork();
+  const { addresses, backends, question } = network;
+  const client = await network.client();
+  await untilReaches(client, question, addresses);
+  const load = startLoad(client, question);
+  await silence(backends[1]);
+  await untilReported(network, [addresses[1]]);
+  await load.stop();
+
+  await node.startAgent();
+  await untilReaches(await network.client(), question, [addresses[0]]);
+  await expectReaches(client, question, [addresses[0]]);
+  await untilReported(network, [addresses[1]]);
+  expect(await node.metric('backend_ejections_total')).toBe(0);
+  await stopLosingFrames(backends[1]);
+  await untilReported(network, []);
+  await untilReaches(client, question, addresses);
+});
+
+test('--no-avoid-dead-backends leaves the timers alone, and avoids no backend that the last agent did', async () => {
+  const earlier = await createNetwork();
+  const trying = await earlier.client();
+  const load = startLoad(trying, earlier.question);
+  await silence(earlier.backends[1]);
+  await untilReported(earlier, [earlier.addresses[1]]);
+  await load.stop();
+  await node.startAgent('--no-avoid-dead-backends');
+  await stopLosingFrames(earlier.backends[1]);
+  await untilReaches(trying, earlier.question, earlier.addresses);
+  await untilReported(earlier, []);
+
+  const network = await createNetwork();
+  const client = await network.client();
+  await untilReaches(client, network.question, network.addresses);
+  expect(Number(await client.run('cat /proc/sys/net/ipv4/neigh/net1/base_reachable_time_ms'))).toBe(30_000);
+});
+
 test('with iptables, and with the API server down, a backend is avoided and used again', async () => {
   await node.startAgent('--backend', 'iptables');
   const network = await createNetwork();
@@ -303,12 +341,4 @@ test('with iptables, and with the API server down, a backend is avoided and used
   } finally {
     await api.startApiServer();
   }
-});
-
-test('--no-avoid-dead-backends leaves the timers alone', async () => {
-  await node.startAgent('--no-avoid-dead-backends');
-  const network = await createNetwork();
-  const client = await network.client();
-  await untilReaches(client, network.question, network.addresses);
-  expect(Number(await client.run('cat /proc/sys/net/ipv4/neigh/net1/base_reachable_time_ms'))).toBe(30_000);
 });

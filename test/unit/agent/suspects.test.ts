@@ -118,3 +118,24 @@ test("a round in which a pod can't ask doesn't bring a backend back, but six in 
   expect(statesWith((round) => round !== 3 && round !== 13)).toEqual([true]);
   expect(statesWith((round) => round < 12)).toEqual([true, false]);
 });
+
+test.each([
+  ['is asked for once its first pod is found', 15, [15]],
+  ['is dropped if no pod can ask', Infinity, []],
+])('a backend that an earlier agent found unreachable %s', (_, podFoundInRound, asked) => {
+  const [changedInRound, askedInRound] = [[], []];
+  let round;
+  const suspects = new Suspects(() => changedInRound.push(round));
+  suspects.inherit(backend(1), ['a']);
+  for (round = 1; round <= 30; round++) {
+    suspects.probe(round, {
+      sourcesFor: () => (round >= podFoundInRound ? new ProbeSources([pod('a')]) : undefined),
+      ask: () => askedInRound.push(round) > 0,
+    });
+    if (askedInRound.length > 0) suspects.noteAnswer(backend(1));
+  }
+  expect({ askedInRound, changedInRound }).toEqual({
+    askedInRound: asked,
+    changedInRound: [asked[0] ? 16 : 21],
+  });
+});

@@ -114,3 +114,11 @@ test.each([
   );
   expect(strandsFlows([before], [after])).toBe(expected);
 });
+
+test.each([
+  ['192.0.2.1', true],
+  ['192.0.2.9', false],
+])('whether flows are looked at when a TCP backend leaves while %s is unreachable', (ip, expected) => {
+  const [before, after] = [A, B].map((backends) => planOf([service('10.96.0.1', [port({ backends })])]));
+  expect(strandsFlows([before], [after], new Set([address(ip)]))).toBe(expected);
+});
