@@ -11,7 +11,7 @@ import {
   sectionDigestOf,
 } from './last-applied';
 import { replaceRoutes, updateRoutes } from './routes/apply';
-import { readSlotsInKernel, releaseRetired } from './routes/slots-in-use';
+import { findInUse, hasRetired, readSlotsInKernel, releaseUnused, retiresAny } from './routes/slots-in-use';
 import { NO_SERVICES, plansOf, type Section, type SectionName } from './section';
 import { dataplaneNamed } from './select-dataplane';
 import { areSameSlots, type HeldSlot, heldSlotsOf } from './slots';
@@ -58,6 +58,9 @@ export class Programmer {
   #failed: readonly Section[] = [];
   /** Another data plane's rules may be there, and nothing has yet been able to look. */
   #isRemovalDue = false;
+  #hasRetired = false;
+  /** Connections are being listed, and nothing has been retired since that began. */
+  #isListingCurrent = false;
 
   private readonly dataplane: Dataplane;
 
@@ -67,6 +70,11 @@ export class Programmer {
 
   get sections(): Section[] {
     return Array.from(this.#applied.values(), ({ section }) => section);
+  }
+
+  /** Whether the last repair found plans or routes that stay only for open connections. */
+  get hasRetired(): boolean {
+    return this.#hasRetired;
   }
 
   /** Whether what anyone last applied to the pod is still ours. */
@@ -101,19 +109,12 @@ export class Programmer {
     const { bySection, failures } = await this.#applySections(pod, sections, stored);
     const how = METHODS.findLast((method) => Object.values(bySection).includes(method)) ?? 'unchanged';
     const applied = sections.filter(({ name }) => name in bySection);
-    return {
-      how,
-      bySection,
-      failures,
-      sections: applied,
-      before: isOurs && how !== 'whole' ? before : undefined,
-    };
+    const known = isOurs && how !== 'whole' ? before : undefined;
+    this.#isListingCurrent &&= !retiresAny(known, applied);
+    return { how, bySection, failures, sections: applied, before: known };
   }
 
-  /**
-   * Compares the kernel with what was last applied, and repairs the sections that differ. Says what had been changed.
-   * Also takes out the retired plans and routes that no connection uses any more.
-   */
+  /** Compares the kernel with what was last applied, and repairs the sections that differ. Says what had been changed. */
   async repair(pod: LockedNetns, presentRoutes?: readonly Route[]): Promise<Repair[]> {
     if (this.#applied.size === 0) return [];
     const { netns } = pod;
@@ -123,9 +124,30 @@ export class Programmer {
     const replaced = sections.map((section) =>
       replaceRoutes(netns, section, [...except(sections, section), ...this.#failed], routes),
     );
-    const kept = this.#failed.length > 0 ? sections : await releaseRetired(netns, sections, routes);
-    if (kept !== sections) assertApplied(await this.apply(pod, kept));
+    this.#hasRetired = hasRetired(sections, routes);
     return hadBrokenRules ? ['rules'] : replaced.includes(true) ? ['routes'] : [];
+  }
+
+  /**
+   * Takes out the retired plans and routes that no connection uses any more. Listing connections can take seconds, so
+   * changes go on meanwhile, and only the rest runs `whileLocked`. If one of them retires more, this does nothing.
+   */
+  async releaseRetired(
+    netns: Netns,
+    whileLocked: (work: (pod: LockedNetns) => Promise<void>) => Promise<unknown>,
+  ): Promise<void> {
+    this.#isListingCurrent = true;
+    try {
+      const inUse = await findInUse(netns);
+      await whileLocked(async (pod) => {
+        if (!this.#isListingCurrent || this.#failed.length > 0 || !this.wroteLast(pod.store)) return;
+        const { sections } = this;
+        const kept = releaseUnused(pod.netns, sections, inUse);
+        if (kept !== sections) assertApplied(await this.apply(pod, kept));
+      });
+    } finally {
+      this.#isListingCurrent = false;
+    }
   }
 
   #isOurs({ dataplanes, digests }: LastApplied): boolean {

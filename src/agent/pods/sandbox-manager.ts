@@ -171,9 +171,9 @@ export class SandboxManager {
 
   async run(signal: AbortSignal): Promise<void> {
     await runTogether(signal, [
-      (running) => this.#updates.run((key) => this.#syncInTurn(key, false), running),
+      (running) => this.#updates.run((key) => this.#update(key), running),
       (running) => this.#largeUpdates.run((key) => this.#catchUp(key), running),
-      (running) => this.#audits.run((key) => this.#syncInTurn(key, true), running),
+      (running) => this.#audits.run((key) => this.#audit(key), running),
       (running) =>
         this.#purges.run(
           async (key) => this.#metrics.purged((await this.#sandboxes.get(key)?.purge()) ?? 0),
@@ -214,9 +214,15 @@ export class SandboxManager {
     await this.#sync(key, false);
   }
 
-  async #syncInTurn(key: string, audit: boolean): Promise<void> {
+  async #update(key: string): Promise<void> {
     await this.#turns.next();
-    await this.#sync(key, audit);
+    await this.#sync(key, false);
+  }
+
+  async #audit(key: string): Promise<void> {
+    await this.#turns.next();
+    const result = await this.#sync(key, true);
+    if (result?.repaired) await this.#sandboxes.get(key)?.releaseRetired();
   }
 
   async #sync(key: string, audit: boolean): Promise<SyncResult | undefined> {

@@ -85,33 +85,16 @@ export class Sandbox {
    * calls `inspect` while the lock is still held.
    */
   async sync(inspect?: Inspect): Promise<SyncResult> {
-    const { layout } = this.context;
-    const lock = FileLock.tryTake(layout.lock(this.containerId));
-    if (lock === undefined) return { outcome: 'busy' };
-    const store = new LockFileStore(lock);
-    this.#syncing = true;
-    try {
-      // A plugin that wrote last may not have told us yet of the records that it planned from.
-      const doubtful = this.stale || inspect !== undefined || !this.#programmer.wroteLast(store);
-      const { records, noticed } = this;
-      this.stale = this.noticed = false;
-      if (doubtful || noticed) await this.#takeRecords(this.files.read());
-      const afresh = doubtful || this.records !== records;
-      const ready = this.records.find(({ phase }) => phase === 'ready');
-      if (ready === undefined) return { outcome: 'idle' };
-      if ((afresh || noticed) && this.isDetached) await this.#close();
-      const netns = (this.#netns ??= this.#open(ready));
-      // Before its links are read, or a change in between would be missed.
-      netns?.subscribeToLinks();
-      return netns ? await this.#program({ netns, store }, afresh, inspect) : { outcome: 'gone' };
-    } catch (error) {
-      this.stale = true;
-      throw error;
-    } finally {
-      this.#syncing = false;
-      if (this.records.length > 0) lock.release();
-      else releaseContainer(layout, this.containerId, lock);
-    }
+    return (await this.#whileLocked((store) => this.#sync(store, inspect))) ?? { outcome: 'busy' };
+  }
+
+  /** For after an audit. While another has the lock, it leaves the work to the next. */
+  async releaseRetired(): Promise<void> {
+    const netns = this.#netns;
+    if (netns === undefined || !this.#programmer.hasRetired) return;
+    await this.#programmer.releaseRetired(netns, async (work) => {
+      if (this.#netns === netns) await this.#whileLocked((store) => work({ netns, store }));
+    });
   }
 
   async purge(): Promise<number> {
@@ -151,6 +134,40 @@ export class Sandbox {
   /** Lets go of the namespace, unless a sync is using it. */
   async closeUnlessBusy(): Promise<void> {
     if (!this.#syncing) await this.#close();
+  }
+
+  /** Gives `undefined` if another has the lock. */
+  async #whileLocked<T>(work: (store: LockFileStore) => Promise<T>): Promise<T | undefined> {
+    const { layout } = this.context;
+    const lock = FileLock.tryTake(layout.lock(this.containerId));
+    if (lock === undefined) return undefined;
+    this.#syncing = true;
+    try {
+      return await work(new LockFileStore(lock));
+    } catch (error) {
+      this.stale = true;
+      throw error;
+    } finally {
+      this.#syncing = false;
+      if (this.records.length > 0) lock.release();
+      else releaseContainer(layout, this.containerId, lock);
+    }
+  }
+
+  async #sync(store: LockFileStore, inspect?: Inspect): Promise<SyncResult> {
+    // A plugin that wrote last may not have told us yet of the records that it planned from.
+    const doubtful = this.stale || inspect !== undefined || !this.#programmer.wroteLast(store);
+    const { records, noticed } = this;
+    this.stale = this.noticed = false;
+    if (doubtful || noticed) await this.#takeRecords(this.files.read());
+    const afresh = doubtful || this.records !== records;
+    const ready = this.records.find(({ phase }) => phase === 'ready');
+    if (ready === undefined) return { outcome: 'idle' };
+    if ((afresh || noticed) && this.isDetached) await this.#close();
+    const netns = (this.#netns ??= this.#open(ready));
+    // Before its links are read, or a change in between would be missed.
+    netns?.subscribeToLinks();
+    return netns ? this.#program({ netns, store }, afresh, inspect) : { outcome: 'gone' };
   }
 
   #open(record: StoredRecord): Netns | undefined {

@@ -4,6 +4,7 @@ import type { Netns } from '../../linux/netns';
 import { listLinks } from '../../linux/rtnetlink/links';
 import { listRoutes, type Route } from '../../linux/rtnetlink/routes';
 import { type Address, FAMILIES, familyOf } from '../../model/net/address';
+import { difference, planChanges } from '../difference';
 import {
   FIRST_RETURN_SLOT,
   isOurMark,
@@ -37,16 +38,30 @@ export function readSlotsInKernel(netns: Netns): HeldSlot[] {
   });
 }
 
-/**
- * Deletes the retired routes that no connection needs. Gives the sections without the retired plans that none needs:
- * the same array if there are no such plans.
- */
-export async function releaseRetired(
-  netns: Netns,
-  sections: readonly Section[],
-  routes: readonly Route[],
-): Promise<readonly Section[]> {
-  if (!plansOf(sections).some(({ retired }) => retired) && !routes.some(isRetired)) return sections;
+export function hasRetired(sections: readonly Section[], routes: readonly Route[]): boolean {
+  return plansOf(sections).some(({ retired }) => retired) || routes.some(isRetired);
+}
+
+/** Whether this change can retire a plan or a route. `before` may be unknown. */
+export function retiresAny(before: readonly Section[] | undefined, wanted: readonly Section[]): boolean {
+  if (before === undefined) return true;
+  return planChanges(plansOf(before), plansOf(wanted)).some(
+    ({ before: old, after }) =>
+      old !== undefined &&
+      (old.retired !== after?.retired ||
+        old.uplink !== after?.uplink ||
+        difference(old.vips, after.vips).removed.length > 0),
+  );
+}
+
+/** What a namespace's open connections depend on. */
+export interface InUse {
+  /** Each as its family and number. */
+  readonly slots: ReadonlySet<string>;
+  readonly addresses: ReadonlySet<Address>;
+}
+
+export async function findInUse(netns: Netns): Promise<InUse> {
   const [slots, addresses] = [new Set<string>(), new Set<Address>()];
   await findFlows(netns, ({ mark, address, hasEnded }) => {
     if (hasEnded) return undefined;
@@ -54,7 +69,19 @@ export async function releaseRetired(
     addresses.add(address);
     return undefined;
   });
-  const needed = releaseRoutes(netns, routes, addresses);
+  return { slots, addresses };
+}
+
+/**
+ * Deletes the retired routes that no connection needs. Gives the sections without the retired plans that none needs:
+ * the same array if there are no such plans.
+ */
+export function releaseUnused(
+  netns: Netns,
+  sections: readonly Section[],
+  { slots, addresses }: InUse,
+): readonly Section[] {
+  const needed = releaseRoutes(netns, listRoutes(netns), addresses);
   const isKept = ({ retired, family, slot, uplink }: NetworkPlan): boolean =>
     !retired ||
     slots.has(`${family} ${slot}`) ||

@@ -84,6 +84,23 @@ describeEachDataplaneAndFamily((currentNode, family, backend) => {
     },
   );
 
+  test('a connection outlives a Service that comes and goes while an audit lists connections', async () => {
+    await start({ hasDefault: false });
+    const untouched = await kernelState(pod.namespace);
+    const web = new TestService(family);
+    const comeAndGo = async (use) => {
+      await node.publish(...objectsOn(web, networks[0]));
+      await use();
+      await node.withdraw(web.service());
+    };
+    await comeAndGo(() => {});
+    await pod.repair(() => comeAndGo(() => hold(web)));
+    expect(held).toHaveLength(1);
+    await expectAllHeld();
+    await expectNoStrayPacket();
+    await expectNothingStays(untouched);
+  });
+
   test('an agent that finds no list of slots takes them from the kernel', async () => {
     await start();
     const services = networks.map(() => new TestService(family));

@@ -152,8 +152,9 @@ async function stateAfter(name, podNamespace, history, steps: string[] = []) {
     expect(readRoutesDigest(netns)).toBe(sections.map(routesDigestOf).reduce(addDigests));
     steps.push(how);
   }
-  // This also takes out the routes that were kept for connections, of which there are none.
   expect(await programmer.repair(pod)).toEqual([]);
+  // Routes were kept for connections, of which there are none.
+  await programmer.releaseRetired(pod.netns, (work) => work(pod));
   const state = await kernelState(namespace);
   lock.release();
   await namespace.close();

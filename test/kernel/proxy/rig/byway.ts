@@ -175,8 +175,14 @@ export class Pod {
     if (strandsFlows(before, sections)) await purgeStaleFlows(netns, () => sections);
   }
 
-  repair() {
-    return this.#programmer.repair(this.locked);
+  /** As an agent's audit. `whileListing` runs between its list of connections and what it takes out. */
+  async repair(whileListing = async () => {}) {
+    const repaired = await this.#programmer.repair(this.locked);
+    if (this.#programmer.hasRetired)
+      await this.#programmer.releaseRetired(this.namespace.netns, (work) =>
+        whileListing().then(() => work(this.locked)),
+      );
+    return repaired;
   }
 
   async check() {
