@@ -26,12 +26,14 @@ function host(): Host {
 async function main(): Promise<number> {
   setSearchPath(`${process.env.PATH ?? ''}:${SYSTEM_PATH}`);
   if (process.env.CNI_COMMAND !== undefined) {
-    return runPlugin({
+    const exitCode = await runPlugin({
       env: process.env,
       read: (limit) => readAll(STDIN, limit),
       print: (text) => writeAll(STDOUT, text),
       log: (text) => writeAll(STDERR, text),
     });
+    // All is written, and taking the heap apart would cost the runtime another 1.5 ms.
+    process.exit(exitCode);
   }
   // The build puts this module and all that it imports in a bundle of their own, which a plugin call never reads.
   const { runCli } = await import('./cli/run');

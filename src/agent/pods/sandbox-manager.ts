@@ -266,7 +266,8 @@ export class SandboxManager {
         `restored the ${repaired.join()}`,
       );
     this.#metrics.repaired(repaired);
-    if (stranded) this.#purges.add(containerId);
+    // After a plugin that waits has its answer.
+    if (stranded) this.#purges.addAfter(containerId, 0);
   }
 
   #conclude(

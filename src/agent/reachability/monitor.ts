@@ -27,6 +27,7 @@ const MAX_TURN = 2 ** 24;
  */
 export class ReachabilityMonitor {
   readonly #pods = new Map<Netns, PodNeighbours>();
+  readonly #synced = new Set<Sandbox>();
   readonly #suspects = new Suspects((backend, isUnreachable) => this.#publish(backend, isUnreachable));
   readonly #index: BackendIndex;
   readonly #ejections: Counter;
@@ -44,7 +45,8 @@ export class ReachabilityMonitor {
     // Before any pod is planned, or a restart would put them back in its rules.
     for (const { network, address } of inheritedBackends(context))
       serviceCache.unreachable.set(network, address, true, []);
-    sandboxManager.onSync((sandbox) => this.#attempt(() => this.#follow(sandbox)));
+    // In the next round, so that no ADD and no change waits for it.
+    sandboxManager.onSync((sandbox) => this.#synced.add(sandbox));
     this.#ejections = metrics.counter(
       'backend_ejections_total',
       'Times that a backend was found not to answer.',
@@ -64,6 +66,8 @@ export class ReachabilityMonitor {
       this.#hasNews = true;
     }
     while (!signal.aborted) {
+      for (const sandbox of this.#synced) this.#attempt(() => this.#follow(sandbox));
+      this.#synced.clear();
       this.#listen();
       this.#probe();
       this.#round++;

@@ -244,11 +244,14 @@ test.concurrent(
       attachment('tuned', { plugins: [{ type: 'macvlan', master: network.name, ipam }, tuning] }),
       service('tuned', { network: 'tuned', spec: { selector: undefined } }),
     ]);
-    const [usual, tuned] = [await network.client(), await attachedPod(node, 'tuned')];
+    const tuned = await attachedPod(node, 'tuned');
     const reachableMs = async (pod) =>
       Number(await pod.run('cat /proc/sys/net/ipv4/neigh/net1/base_reachable_time_ms'));
     await eventually(async () => (await tuned.programmed()).rules);
-    expect([await reachableMs(usual), await reachableMs(tuned)]).toEqual([1200, 30_000]);
+    // The agent takes pods in order, so it has then seen the tuned one too.
+    const usual = await network.client();
+    await eventually(async () => expect(await reachableMs(usual)).toBe(1200));
+    expect(await reachableMs(tuned)).toBe(30_000);
 
     await untilReaches(usual, network.question, network.addresses);
     await eventually(async () => !/REACHABLE|DELAY|PROBE/.test(await usual.run('ip -4 neigh show dev net1')));
