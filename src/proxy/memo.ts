@@ -9,4 +9,8 @@ export class Memo<Source extends object, Result> {
     if (result === undefined) variants.set(variant, (result = compute()));
     return result;
   }
+
+  find(source: Source, variant: string | number): Result | undefined {
+    return this.#results.get(source)?.get(variant);
+  }
 }

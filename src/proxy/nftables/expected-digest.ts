@@ -1,6 +1,7 @@
 import { type Attributes, readMessages } from '../../linux/netlink/reader';
 import { netfilterAttributes } from '../../linux/nfnetlink';
-import { addDigests, type Digest, digestOf, digestOfAll, EMPTY_DIGEST } from '../digest';
+import { addDigests, type Digest, digestOf, digestOfAll, EMPTY_DIGEST, subtractDigests } from '../digest';
+import { ListMemo } from '../list-memo';
 import { Memo } from '../memo';
 import type { NetworkPlan, Section } from '../section';
 import type { ServiceAddress } from '../services/service';
@@ -15,6 +16,7 @@ import { type StaticRules, staticRules } from './static-rules';
 
 const staticDigests = new Memo<StaticRules, Digest>();
 const listDigests = new Memo<readonly ServiceAddress[], Digest>();
+const elementDigests = new ListMemo<ServiceAddress, Digest>();
 const vips = new Memo<ServiceAddress, Digest>();
 const chains = new Map<string, Digest>();
 
@@ -45,12 +47,18 @@ function vipsDigest(plan: NetworkPlan): Digest {
     if (!chains.has(key)) chains.set(key, chainsDigest([chain()]));
     digest = addDigests(digest, chains.get(key) ?? EMPTY_DIGEST);
   }
-  for (const vip of plan.vips)
-    digest = addDigests(
-      digest,
-      vips.get(vip, plan.slot, () => vipDigest(plan, vip)),
-    );
-  return digest;
+  return addDigests(digest, elementsDigest(plan));
+}
+
+function elementsDigest(plan: NetworkPlan): Digest {
+  const of = (vip: ServiceAddress): Digest => vips.get(vip, plan.slot, () => vipDigest(plan, vip));
+  return elementDigests.get(
+    plan.vips,
+    plan.slot,
+    () => plan.vips.reduce((sum, vip) => addDigests(sum, of(vip)), EMPTY_DIGEST),
+    (earlier, replacements) =>
+      replacements.reduce((sum, [a, b]) => addDigests(subtractDigests(sum, of(a)), of(b)), earlier),
+  );
 }
 
 function vipDigest(planKey: PlanKey, vip: ServiceAddress): Digest {

@@ -1,4 +1,5 @@
 /** The sets and chains that a plan has only while some Service needs them. */
+import { ListMemo } from '../list-memo';
 import { Memo } from '../memo';
 import { countEndpoints, type ServiceAddress } from '../services/service';
 import { rememberChain, timeoutChain, timeoutName } from './affinity';
@@ -21,44 +22,66 @@ export interface ServiceObjects {
 interface Counts {
   ports: number;
   backends: number;
-  hasSharing: boolean;
-  hasOutside: boolean;
-  hasRefused: boolean;
-  readonly picks: Set<PickKind>;
-  readonly timeouts: Set<number>;
+  sharingPorts: number;
+  outsideVips: number;
+  refusedPorts: number;
+  /** Both with the number of ports that need each. */
+  readonly picks: Map<PickKind, number>;
+  readonly timeouts: Map<number, number>;
 }
 
 const known = new Memo<readonly ServiceAddress[], ServiceObjects>();
+const counted = new ListMemo<ServiceAddress, Counts>();
 
 export function serviceObjects(planKey: PlanKey, vips: readonly ServiceAddress[]): ServiceObjects {
+  const { family, slot } = planKey;
   // Lists of no VIPs are one and the same, whatever their family.
-  return known.get(vips, `${planKey.family} ${planKey.slot}`, () => {
-    const { family, slot } = planKey;
-    return describe({ family, slot }, count(planKey, vips));
-  });
+  return known.get(vips, `${family} ${slot}`, () => describe({ family, slot }, countAll(planKey, vips)));
 }
 
-function count(planKey: PlanKey, vips: readonly ServiceAddress[]): Counts {
-  const flags = { hasSharing: false, hasOutside: false, hasRefused: false };
-  const counts: Counts = { ports: 0, backends: 0, picks: new Set(), timeouts: new Set(), ...flags };
-  for (const vip of vips) {
-    if (vip.outside) {
-      counts.hasOutside = true;
-      counts.hasRefused ||= vip.ports.length > 0;
-      continue;
-    }
-    const sharing = sharingOf(vip);
-    counts.ports += vip.ports.length;
-    for (const port of vip.ports) {
-      if (port.backends === '') continue;
-      const isShared = sharing.ports.has(port);
-      if (isShared) counts.hasSharing = true;
-      else counts.backends += countEndpoints(port.backends, planKey.family);
-      counts.picks.add(pickOf(planKey, port, isShared));
-      if (port.affinitySeconds) counts.timeouts.add(port.affinitySeconds);
-    }
+function countAll(planKey: PlanKey, vips: readonly ServiceAddress[]): Counts {
+  return counted.get(
+    vips,
+    0,
+    () => {
+      const numbers = { ports: 0, backends: 0, sharingPorts: 0, outsideVips: 0, refusedPorts: 0 };
+      const counts: Counts = { ...numbers, picks: new Map(), timeouts: new Map() };
+      for (const vip of vips) count(counts, planKey, vip, 1);
+      return counts;
+    },
+    (earlier, replacements) => {
+      const counts = { ...earlier, picks: new Map(earlier.picks), timeouts: new Map(earlier.timeouts) };
+      for (const [before, after] of replacements) {
+        count(counts, planKey, after, 1);
+        count(counts, planKey, before, -1);
+      }
+      return counts;
+    },
+  );
+}
+
+function count(counts: Counts, planKey: PlanKey, vip: ServiceAddress, sign: 1 | -1): void {
+  if (vip.outside) {
+    counts.outsideVips += sign;
+    counts.refusedPorts += sign * vip.ports.length;
+    return;
   }
-  return counts;
+  const sharing = sharingOf(vip);
+  counts.ports += sign * vip.ports.length;
+  for (const port of vip.ports) {
+    if (port.backends === '') continue;
+    const isShared = sharing.ports.has(port);
+    if (isShared) counts.sharingPorts += sign;
+    else counts.backends += sign * countEndpoints(port.backends, planKey.family);
+    tally(counts.picks, pickOf(planKey, port, isShared), sign);
+    if (port.affinitySeconds) tally(counts.timeouts, port.affinitySeconds, sign);
+  }
+}
+
+function tally(counts: Map<number, number>, key: number, change: number): void {
+  const next = (counts.get(key) ?? 0) + change;
+  if (next > 0) counts.set(key, next);
+  else counts.delete(key);
 }
 
 function describe(planKey: PlanKey, counts: Counts): ServiceObjects {
@@ -68,7 +91,7 @@ function describe(planKey: PlanKey, counts: Counts): ServiceObjects {
   const chains = new Map<string, () => NftChain>();
   const addChain = (chain: NftChain): void => void chains.set(chain.name, () => chain);
   const hasAffinity = counts.timeouts.size > 0;
-  if (counts.hasSharing) {
+  if (counts.sharingPorts > 0) {
     sets.push(
       { name: setName('addresses', planKey), key: [address, Field.index], value: [address] },
       { name: setName('targets', planKey), key: port, value: [Field.port] },
@@ -78,16 +101,16 @@ function describe(planKey: PlanKey, counts: Counts): ServiceObjects {
     sets.push({ name: setName('timeouts', planKey), key: port, value: 'verdict' });
     addChain(rememberChain(planKey));
   }
-  if (counts.hasOutside) {
+  if (counts.outsideVips > 0) {
     sets.push({ name: setName('outside', planKey), key: [address] });
     addChain(outsideChain(planKey));
   }
-  if (counts.hasRefused) {
+  if (counts.refusedPorts > 0) {
     sets.push({ name: setName('refused', planKey), key: port });
     addChain(refusalChain(planKey));
   }
-  for (const pick of counts.picks) chains.set(pickName(planKey, pick), () => pickChain(planKey, pick));
-  for (const seconds of counts.timeouts)
+  for (const pick of counts.picks.keys()) chains.set(pickName(planKey, pick), () => pickChain(planKey, pick));
+  for (const seconds of counts.timeouts.keys())
     chains.set(timeoutName(planKey, seconds), () => timeoutChain(planKey, seconds));
   return { ports: counts.ports, backends: counts.backends, hasAffinity, sets, chains };
 }

@@ -12,6 +12,7 @@ import { type Family, familyOf, hostPrefix } from '../../model/net/address';
 import { difference, type Difference, planChanges, vipsOf } from '../difference';
 import { addDigests, type Digest, digestOfAll, EMPTY_DIGEST } from '../digest';
 import type { Uplink } from '../links/uplink';
+import { ListMemo } from '../list-memo';
 import {
   isOurTable,
   MARK_MASK,
@@ -115,7 +116,7 @@ export function replaceRoutes(
   return requests.length > 0;
 }
 
-const vipDigests = new Memo<readonly ServiceAddress[], Digest>();
+const vipDigests = new ListMemo<ServiceAddress, Digest>();
 const tableDigests = new Memo<Uplink, Digest>();
 
 /** Once they are applied, the digests of a pod's sections add up to what `readRoutesDigest` gives. */
@@ -123,7 +124,13 @@ export function routesDigestOf(section: Section): Digest {
   let digest = EMPTY_DIGEST;
   for (const plan of section.plans) {
     if (!isRouted(plan)) continue;
-    const vips = vipDigests.get(plan.vips, 0, () => digestOfAll(plan.vips.map(({ address }) => address)));
+    const vips = vipDigests.get(
+      plan.vips,
+      0,
+      () => digestOfAll(plan.vips.map(({ address }) => address)),
+      (earlier, replacements) =>
+        replacements.every(([a, b]) => a.address === b.address) ? earlier : undefined,
+    );
     const table = tableDigests.get(plan.uplink, plan.slot, () =>
       digestOfAll([ruleText(markRule(plan)), ...tableRoutes(plan).map(routeText)]),
     );

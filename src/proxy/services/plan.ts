@@ -1,6 +1,7 @@
 /** The `services` section: which VIPs a pod reaches, and by which network. Pure. */
 import { type Address, FAMILIES, type Family, familyOf } from '../../model/net/address';
 import type { AttachedNetwork } from '../links/networks';
+import { ListMemo, type Replacement } from '../list-memo';
 import { Memo } from '../memo';
 import type { NodeView } from '../node-view';
 import type { NetworkPlan } from '../section';
@@ -42,8 +43,8 @@ export function planServices(
 }
 
 const linkNames = new Memo<object, readonly string[]>();
-const visibleVips = new Memo<readonly ProxiedService[], readonly ServiceAddress[]>();
-const restrictions = new Memo<readonly ProxiedService[], { namespaces: Set<string>; dmz: boolean }>();
+const visibleVips = new ListMemo<ProxiedService, readonly ServiceAddress[]>();
+const restrictions = new ListMemo<ProxiedService, { namespaces: Set<string>; dmz: boolean }>();
 const refusals = new Memo<ServiceAddress, ServiceAddress>();
 
 function vipsFor(
@@ -51,36 +52,69 @@ function vipsFor(
   family: Family,
   client: Client | undefined,
 ): readonly ServiceAddress[] {
-  return visibleVips.get(services, `${family} ${visibilityKey(services, client)}`, () => {
-    const vips: ServiceAddress[] = [];
-    const outside = new Map<Address, (readonly PortNumber[])[]>();
-    for (const service of services) {
-      const vip = service.vips.find(({ address }) => familyOf(address) === family);
-      if (vip === undefined) continue;
-      const isOpen = client && reaches(client, service);
-      vips.push(isOpen ? vip : refused(vip));
-      for (const { address, ports } of service.outside ?? []) {
-        if (familyOf(address) !== family) continue;
-        if (!outside.has(address)) outside.set(address, []);
-        if (!isOpen) outside.get(address)?.push(ports);
-      }
+  return visibleVips.get(
+    services,
+    `${family} ${visibilityKey(services, client)}`,
+    () => listVips(services, family, client),
+    withNewPorts,
+  );
+}
+
+function listVips(
+  services: readonly ProxiedService[],
+  family: Family,
+  client: Client | undefined,
+): ServiceAddress[] {
+  const vips: ServiceAddress[] = [];
+  const outside = new Map<Address, (readonly PortNumber[])[]>();
+  for (const service of services) {
+    const vip = service.vips.find(({ address }) => familyOf(address) === family);
+    if (vip === undefined) continue;
+    const isOpen = client && reaches(client, service);
+    vips.push(isOpen ? vip : refused(vip));
+    for (const { address, ports } of service.outside ?? []) {
+      if (familyOf(address) !== family) continue;
+      if (!outside.has(address)) outside.set(address, []);
+      if (!isOpen) outside.get(address)?.push(ports);
     }
-    for (const [address, lists] of outside) vips.push(outsideVip(address, lists));
-    vips.sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
-    return vips.filter((vip, index) => index === 0 || vip.address !== vips[index - 1]?.address);
-  });
+  }
+  for (const [address, lists] of outside) vips.push(outsideVip(address, lists));
+  vips.sort((a, b) => (a.address < b.address ? -1 : Number(a.address > b.address)));
+  return vips.filter((vip, index) => index === 0 || vip.address !== vips[index - 1]?.address);
+}
+
+/** A VIP that isn't in the list is refused or of the other family, whatever its ports are. */
+function withNewPorts(
+  earlier: readonly ServiceAddress[],
+  replacements: readonly Replacement<ProxiedService>[],
+): readonly ServiceAddress[] | undefined {
+  if (!replacements.every(differsOnlyInPorts)) return undefined;
+  const next = new Map<ServiceAddress, ServiceAddress | undefined>();
+  for (const [before, after] of replacements) before.vips.forEach((vip, at) => next.set(vip, after.vips[at]));
+  return earlier.some((vip) => next.has(vip)) ? earlier.map((vip) => next.get(vip) ?? vip) : earlier;
+}
+
+function differsOnlyInPorts([before, after]: Replacement<ProxiedService>): boolean {
+  const rest = ({ namespace, visibility, vips, outside }: ProxiedService): string =>
+    JSON.stringify([namespace, visibility, vips.map(({ address }) => address), outside]);
+  return rest(before) === rest(after);
 }
 
 /** The same name for all clients that reach the same Services. */
 function visibilityKey(services: readonly ProxiedService[], client: Client | undefined): string {
   if (client === undefined) return 'none';
-  const { namespaces, dmz } = restrictions.get(services, 0, () => {
-    const restricted = services.filter(({ visibility }) => visibility !== undefined);
-    return {
-      namespaces: new Set(restricted.map(({ namespace }) => namespace)),
-      dmz: restricted.some(({ visibility }) => visibility === 'dmz'),
-    };
-  });
+  const { namespaces, dmz } = restrictions.get(
+    services,
+    0,
+    () => {
+      const restricted = services.filter(({ visibility }) => visibility !== undefined);
+      return {
+        namespaces: new Set(restricted.map(({ namespace }) => namespace)),
+        dmz: restricted.some(({ visibility }) => visibility === 'dmz'),
+      };
+    },
+    (earlier, replacements) => (replacements.every(differsOnlyInPorts) ? earlier : undefined),
+  );
   const own = client.namespace !== undefined && namespaces.has(client.namespace) ? client.namespace : '';
   return `${own}/${dmz && client.dmz ? 'dmz' : ''}`;
 }
