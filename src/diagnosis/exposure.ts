@@ -2,14 +2,13 @@
 
 import { createHash } from 'node:crypto';
 import { keyOf } from '../kube/objects';
-import type { BalancerMember } from '../model/api/balancer';
+import type { BalancerMember, BalancerStatus } from '../model/api/balancer';
 import { familiesOf } from '../model/api/bgp';
 import type { GatewayReport } from '../model/api/gateway-report';
 import { CLASS_PREFIX } from '../model/api/names';
 import { type Address, familyOf, formatAddress, parseAddresses } from '../model/net/address';
-import { isBehindRouter } from '../model/npwg/ipam';
 import type { Problem } from '../model/problem';
-import type { AttachmentInfo } from './objects/attachment';
+import { type Attachments, onLinkTest } from './gateway-subnets';
 import type { ServiceInfo } from './objects/service';
 import { CLIENT_ADDRESS_NOT_KEPT } from './reported/problems';
 
@@ -38,11 +37,11 @@ export function answersFor(report: GatewayReport | undefined, address: string, s
   return report.answers[address]?.includes(serviceUid) ?? false;
 }
 
-/** `networks` are the attachments of the balancers that serve it, as far as those are known. */
+/** `balancers` are those that serve it, as far as they are known. */
 export function localPolicyProblems(
   { externalLocal, exposure, intent }: ServiceInfo,
-  networks: readonly string[],
-  attachments: { get(name: string): AttachmentInfo | undefined } | undefined,
+  balancers: readonly BalancerStatus[],
+  attachments: Attachments,
   backends: () => readonly Address[],
 ): Problem[] {
   if (!externalLocal || !exposure || !intent.served) return [];
@@ -57,6 +56,7 @@ export function localPolicyProblems(
   ];
   if (intent.backends.from === 'slices')
     return problem('selector', 'only selected pods get a way back through the gateway', 'give it a selector');
+  const networks = balancers.flatMap(({ network }) => network ?? []);
   const ipvlan = (networks.length > 0 ? networks : [intent.attachment]).find(
     (name) => attachments?.get(name)?.isIpvlan,
   );
@@ -66,14 +66,14 @@ export function localPolicyProblems(
       `${ipvlan} is ipvlan, where pods share a MAC address`,
       'use macvlan or a bridge',
     );
-  for (const name of networks) {
-    const ipam = attachments?.get(name)?.ipam;
-    const routed = ipam && backends().find((address) => isBehindRouter(ipam, address));
+  for (const balancer of balancers) {
+    const isOnLink = onLinkTest(balancer, attachments);
+    const routed = backends().find((address) => isOnLink(address) === false);
     if (routed)
       return problem(
         'router',
-        `a router lies between the gateways and ${formatAddress(routed)}`,
-        `put all backends in the subnet of ${name}`,
+        `${formatAddress(routed)} is outside the gateways' subnet`,
+        `put all backends in the subnet of ${balancer.network}`,
       );
   }
   return [];

@@ -127,10 +127,9 @@ export class ExposureReconciler {
   }
 
   #localPolicy(service: ServiceInfo): Problem[] {
-    const balancers = [...this.#balancersByService.get(keyOf(service))];
-    const networks = balancers.flatMap(({ status }) => status.network ?? []);
+    const balancers = [...this.#balancersByService.get(keyOf(service))].map(({ status }) => status);
     const { attachments, slicesByService } = this.context.caches;
-    return localPolicyProblems(service, networks, attachments, () =>
+    return localPolicyProblems(service, balancers, attachments, () =>
       [...slicesByService.get(keyOf(service))].flatMap(({ ours }) =>
         parseAddresses(ours?.endpoints.flatMap(([, , address]) => address ?? [])),
       ),

@@ -7,7 +7,6 @@ import {
   parseAddress,
   parsePrefix,
   type Prefix,
-  prefixContains,
 } from '../net/address';
 import {
   addressAt,
@@ -27,7 +26,8 @@ export interface Ipam {
   /** What pods may be given. */
   readonly ranges: readonly (AddressRange & { readonly plugin: string })[];
   readonly gateways: readonly Address[];
-  readonly subnets: readonly Prefix[];
+  /** What a pod reaches without a router. */
+  readonly onLink: readonly Prefix[];
   /** What a pod's routes send by its link: the subnets, and the destinations of `routes` other than the default. */
   readonly destinations: readonly Prefix[];
   /** The ranges that Byway itself gives addresses from. */
@@ -44,6 +44,8 @@ interface IpamAddresses {
   readonly gateway?: Address;
 }
 
+const SCOPE_LINK = 253;
+
 const READERS = new Map([
   ['host-local', hostLocal],
   ['whereabouts', (ipam: JsonObject) => [...whereabouts(ipam), ...staticAddresses(ipam)]],
@@ -59,23 +61,15 @@ export function readIpam(configText: string | undefined): Ipam {
     return {
       ranges: read.flatMap((each) => each.ranges),
       gateways: read.flatMap((each) => each.gateways),
-      subnets: read.flatMap((each) => each.subnets),
+      onLink: read.flatMap((each) => each.onLink),
       destinations: read.flatMap((each) => each.destinations),
       podRanges: read.flatMap((each) => each.podRanges),
       networkName: read.find((each) => each.networkName !== undefined)?.networkName,
       unknownRanges: read.find((each) => each.unknownRanges)?.unknownRanges,
     };
   } catch {
-    return { ranges: [], gateways: [], subnets: [], destinations: [], podRanges: [] };
+    return { ranges: [], gateways: [], onLink: [], destinations: [], podRanges: [] };
   }
-}
-
-/** Whether the config shows that its pods reach the address only through a router. */
-export function isBehindRouter({ subnets, gateways }: Ipam, address: Address): boolean {
-  const family = familyOf(address);
-  const own = subnets.filter((subnet) => familyOf(subnet.address) === family);
-  const hasRouter = gateways.some((gateway) => familyOf(gateway) === family);
-  return hasRouter && own.length > 0 && !own.some((subnet) => prefixContains(subnet, address));
 }
 
 /** Whether a plugin of the config runs Byway for its addresses, however wrong the section's other keys are. */
@@ -108,7 +102,7 @@ function readSection(ipam: JsonObject): Ipam {
       ...defaultRoutes.map((route) => addressIn(route, 'gw')),
       ...parts.map((part) => part.gateway),
     ].filter((gateway) => gateway !== undefined),
-    subnets,
+    onLink: [...subnets, ...routes.flatMap((route) => onLinkDestination(route, parts))],
     destinations: [...subnets, ...routes.map((route) => prefixIn(route, 'dst'))].flatMap((prefix) =>
       prefix?.length ? prefix : [],
     ),
@@ -116,6 +110,17 @@ function readSection(ipam: JsonObject): Ipam {
     networkName: [IPAM_TYPE, 'whereabouts'].includes(plugin) ? textIn(ipam, 'network_name') : undefined,
     unknownRanges: plugin === '' || READERS.has(plugin) ? undefined : plugin === 'dhcp' ? ['IPv4'] : FAMILIES,
   };
+}
+
+/** A route that names no router takes its range's, if that has one. */
+function onLinkDestination(route: JsonObject, parts: readonly IpamAddresses[]): Prefix[] {
+  const destination = prefixIn(route, 'dst');
+  if (!destination?.length) return [];
+  const router =
+    addressIn(route, 'gw') ??
+    parts.find(({ gateway }) => gateway && familyOf(gateway) === familyOf(destination.address))?.gateway;
+  const isDirect = router === undefined || numberOf(router) === 0n || field(route, 'scope') === SCOPE_LINK;
+  return isDirect ? [destination] : [];
 }
 
 function hostLocal(ipam: JsonObject): IpamAddresses[] {

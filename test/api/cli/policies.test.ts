@@ -406,7 +406,7 @@ test("under Local, a backend behind a router doesn't see the client, and its own
   await new Nodes(fixture).startBoth();
   await fixture.expect(fixture.servicePath('web'), { 'byway.dev/Exposed': 'True Answering' });
   await t.pod(1);
-  const why = /a router lies between the gateways and 192\.168\.0\.1\b/;
+  const why = /192\.168\.0\.1 is outside the gateways' subnet/;
   expect(await fixture.expectEvent('web', 'ClientAddressNotKept')).toMatch(why);
 
   await policy(t, 'in', {
@@ -418,6 +418,15 @@ test("under Local, a backend behind a router doesn't see the client, and its own
   expect(stepOf(report, 'Outside policies').problems.map(say)).toContainEqual(
     line(/^error PolicyDenied: .* from byway-gateways\//),
   );
+
+  // The balancer's address is in the gateways' subnet, so the backend sees that alone.
+  const [{ ip }] = (await env.api.get(fixture.servicePath('web'))).status.loadBalancer.ingress;
+  await policy(t, 'balancer', { podSelector: WEB, ingress: [{ from: [{ ipBlock: { cidr: `${ip}/32` } }] }] });
+  expect(stepOf(await explain(t, 'web'), 'Outside policies').problems).toEqual([]);
+
+  const routes = [{ dst: '192.168.0.0/24', gw: '0.0.0.0' }];
+  await fixture.configure({ type: 'macvlan', ipam: { ...config(fixture).ipam, routes } });
+  expect(stepOf(await explain(t, 'web'), 'Outside').problems).toEqual([]);
 });
 
 test('a restricted Service is told when another Service keeps its port open', async () => {

@@ -96,10 +96,10 @@ export function checkOutside(
     const problem = fromCondition(balancer.state, balancer.message ?? '', `loadbalancer ${balancer.name}`);
     return withSeverity(balancer.state === 'Degraded' ? 'warning' : severity, problem);
   });
-  const networks = serving.flatMap(({ status }) => status?.network ?? []);
+  const statuses = serving.flatMap(({ status }) => status ?? []);
   const backends = (): Address[] =>
     context.slices.flatMap((slice) => slice.backends.map(({ address }) => address));
-  const notKept = localPolicyProblems(context.info, networks, context.facts.attachmentFacts, backends).map(
+  const notKept = localPolicyProblems(context.info, statuses, context.facts.attachmentFacts, backends).map(
     (each) => withSeverity('warning', each),
   );
   return check('Outside', summary, ...closed, ...unhealthy, ...notKept);

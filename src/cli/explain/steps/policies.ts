@@ -1,10 +1,11 @@
 /** The connections that a Service's paths come to, for policies to be judged on. */
 import type { DestinationPort } from '../../../diagnosis/connection';
+import { onLinkTest } from '../../../diagnosis/gateway-subnets';
 import { keyOf } from '../../../kube/objects';
+import type { BalancerStatus } from '../../../model/api/balancer';
 import { GATEWAY_NAMESPACE } from '../../../model/api/names';
 import { append } from '../../../model/groups';
 import { type Address, familyOf, formatAddress, ofFamily, parseAddresses } from '../../../model/net/address';
-import { isBehindRouter } from '../../../model/npwg/ipam';
 import { isIpvlan } from '../../../model/npwg/parent-links';
 import { check, withSeverity } from '../../check';
 import type { UsedBackend } from '../backends';
@@ -120,15 +121,18 @@ function toOutsideAddress(context: ExplainContext, portal: PortalReport, address
   );
 }
 
-type Gateway = ConnectionEnd & { addresses: Address[]; network: string };
+function statusOf({ facts }: ExplainContext, portal: PortalReport): BalancerStatus {
+  return facts.balancers?.find(({ metadata }) => metadata.name === portal.balancer?.name)?.status ?? {};
+}
 
-function gatewaysOf({ facts }: ExplainContext, portal: PortalReport): Gateway[] {
-  const { status } = facts.balancers?.find(({ metadata }) => metadata.name === portal.balancer?.name) ?? {};
-  return (status?.members ?? []).map(({ name, uid, addresses }) => ({
+function gatewaysOf(
+  context: ExplainContext,
+  portal: PortalReport,
+): (ConnectionEnd & { addresses: Address[] })[] {
+  return (statusOf(context, portal).members ?? []).map(({ name, uid, addresses }) => ({
     name: `${GATEWAY_NAMESPACE}/${name}`,
-    pod: facts.pods.get(GATEWAY_NAMESPACE)?.find((each) => each.uid === uid),
+    pod: context.facts.pods.get(GATEWAY_NAMESPACE)?.find((each) => each.uid === uid),
     addresses: parseAddresses(addresses),
-    network: status?.network ?? '',
   }));
 }
 
@@ -139,19 +143,22 @@ function fromGateways(
   all: readonly UsedBackend[],
 ): PodConnection[] {
   const { facts, info, intent, slices } = context;
-  const gateways = gatewaysOf(context, portal);
-  const network = gateways[0]?.network ?? '';
-  const ipam = facts.attachmentFacts?.get(network)?.ipam;
+  const status = statusOf(context, portal);
+  const isOnLink = onLinkTest(status, facts.attachmentFacts);
   const backends = all.filter((backend) => familyOf(backend.address) === familyOf(address));
-  const routed = new Set(backends.filter((backend) => ipam && isBehindRouter(ipam, backend.address)));
+  const routed = new Set(backends.filter((backend) => isOnLink(backend.address) === false));
   const canReturn =
     intent.backends.from !== 'slices' &&
-    !isIpvlan(facts.attachments.get(network) ?? '') &&
+    !isIpvlan(facts.attachments.get(status.network ?? '') ?? '') &&
     !slices.some(({ hasGuests }) => hasGuests) &&
     // Under Cluster, all backends of a port see the same address.
     (info.externalLocal || routed.size === 0);
+  const isHeldOnLink = status.members?.some(({ bgp }) => bgp) ? false : isOnLink(address);
+  const [withReturnPath, without] = [true, false].map((hasReturnPath) =>
+    gatewayEnds(context, portal, address, { hasReturnPath, isHeldOnLink }),
+  );
   return backends.flatMap((backend) =>
-    gatewayEnds(context, gateways, address, canReturn && !routed.has(backend)).flatMap((from) =>
+    ((canReturn && !routed.has(backend) ? withReturnPath : without) ?? []).flatMap((from) =>
       toBackend(context, from, backend),
     ),
   );
@@ -159,19 +166,23 @@ function fromGateways(
 
 /** Whom a backend sees. A standby counts too, as it may take over at any time. */
 function gatewayEnds(
-  { info, client }: ExplainContext,
-  gateways: readonly Gateway[],
+  context: ExplainContext,
+  portal: PortalReport,
   address: Address,
-  hasReturnPath: boolean,
+  { hasReturnPath, isHeldOnLink }: { hasReturnPath: boolean; isHeldOnLink: boolean | undefined },
 ): ConnectionEnd[] {
+  const { info, client } = context;
+  const gateways = gatewaysOf(context, portal);
   const [first] = gateways;
   if (!first) return [];
   // The backends then see a named client as they do at the ClusterIP.
   if (hasReturnPath && info.externalLocal) return client ? [] : [{ name: 'an outside client' }];
-  // Without a return path it depends on the gateway's subnet whether they see its own address instead.
-  const own = (hasReturnPath ? [] : gateways).flatMap(({ name, pod, addresses }) => {
+  const shared = { name: first.name, pod: first.pod, address };
+  if (hasReturnPath || isHeldOnLink) return [shared];
+  const own = gateways.flatMap(({ name, pod, addresses }) => {
     const source = ofFamily(addresses, familyOf(address));
     return source ? { name, pod, address: source } : [];
   });
-  return [{ name: first.name, pod: first.pod, address }, ...own];
+  // Where the gateways' subnet is unknown, it may be either.
+  return isHeldOnLink === false ? own : [shared, ...own];
 }
