@@ -28,7 +28,6 @@ export function nameOf(daemon: BywayDaemon): string {
 
 /** The holder of the VRRP balancer, and one of the BGP balancer's that carry traffic. */
 async function deleteGateways(stage: Stage): Promise<void> {
-  stage.handovers++;
   for (const { status } of await list(stage, '/apis/byway.dev/v1alpha1/loadbalancers'))
     await stage.cluster.request('DELETE', `/api/v1/namespaces/${GATEWAY_NAMESPACE}/pods/${status.active}`);
 }

@@ -25,6 +25,8 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
   const checkBystanders = await plantBystanders(stage);
   const traffic = new Traffic(stage);
   await traffic.start();
+  const checkHttp = (): Promise<void> =>
+    journal.expect('requests through the Ingress are answered', () => traffic.checkHttp());
   const footprints = [byway.controller, byway.agents[1]!].map((daemon) => new Footprint(daemon));
   const sampler = setInterval(() => {
     traffic.judge();
@@ -54,7 +56,7 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
     const calm = new AbortController();
     await Promise.all([
       ...churners.map((each) => churn(stage, each.kind, each.random, calm.signal)),
-      inflict(stage, faults, random).finally(() => calm.abort()),
+      inflict(stage, faults, random, checkHttp).finally(() => calm.abort()),
     ]);
     const calmAtMs = performance.now();
     await journal.expect('all settles', async () => {
@@ -64,7 +66,7 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
     });
     await journal.expect("others' rules and routes stay", checkBystanders);
     await journal.expect('connections through gateways last', () => traffic.checkHeld());
-    await journal.expect('requests through the Ingress are answered', () => traffic.checkHttp());
+    await checkHttp();
     journal.count('rounds');
 
     // Two daemons are spared after the first third, so that a leak has time to show.
@@ -85,7 +87,12 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
   return [...journal.summary(), '', ...growth];
 }
 
-async function inflict(stage: Stage, faults: readonly Fault[], random: Random): Promise<void> {
+async function inflict(
+  stage: Stage,
+  faults: readonly Fault[],
+  random: Random,
+  checkHttp: () => Promise<void>,
+): Promise<void> {
   const { byway, cluster, journal } = stage;
   const [beforeMs, duringMs, afterMs] = [4000, 10_000, 4000].map((mostMs) => 1000 + random.below(mostMs));
   // A kubelet first tells the API server of a static pod, and waits for as long as that is silent.
@@ -99,6 +106,8 @@ async function inflict(stage: Stage, faults: readonly Fault[], random: Random): 
     journal.count(`times: ${fault.name}`);
   }
   await Promise.all([sleep(faults[0]?.lastsMs ?? duringMs), node && startPodsDuringFault(stage, node)]);
+  // Until the API server is back, Kubernetes can't excuse a loss.
+  if (faults[0]?.lastsMs) await checkHttp();
   for (const fault of faults) await fault.end();
   for (const daemon of [byway.controller, ...byway.agents]) {
     if (!daemon.isRunning) journal.violation(`${nameOf(daemon)} exited: ${daemon.logs().slice(-500)}`);

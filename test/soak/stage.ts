@@ -30,8 +30,6 @@ export interface Stage {
   remote: Host;
   second: SecondTenant;
   fragile: Pod;
-  /** How often the gateways have been deleted. */
-  handovers: number;
 }
 
 export const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack' };
@@ -84,7 +82,6 @@ export async function setStage(byway: BywayProcesses): Promise<Omit<Stage, 'jour
     remote,
     second,
     fragile: await tenant.pod('fragile'),
-    handovers: 0,
   };
 }
 

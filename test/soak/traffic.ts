@@ -1,3 +1,4 @@
+import { Label } from '../../src/model/api/names';
 import type { Json } from '../lab/api';
 import { everyKind, type HeldConnections, holdConnections, serveHeld } from '../lab/held-connections';
 import { startHttpLoad } from '../lab/ingress';
@@ -6,7 +7,8 @@ import { Pod } from '../lab/pod';
 import { type Client, type Load, type Question, startLoad } from '../lab/traffic';
 import { CLASSES } from './claims';
 import { SITE } from './second-tenant';
-import { isSecondary, type Stage } from './stage';
+import { isSecondary, list, type Stage } from './stage';
+import { Takeovers } from './takeovers';
 
 const INTERVAL_MS = 50;
 /** Of each kind, through each balancer. */
@@ -37,7 +39,12 @@ export class Traffic {
   readonly #held: HeldConnections[] = [];
   #stopHttp: Awaited<ReturnType<typeof startHttpLoad>> | undefined;
 
-  constructor(private readonly stage: Stage) {}
+  #httpSinceMs = 0;
+  readonly #takeovers: Takeovers;
+
+  constructor(private readonly stage: Stage) {
+    this.#takeovers = new Takeovers(stage.cluster);
+  }
 
   async start(): Promise<void> {
     const { residents, steady, moving, outsider, remote, tenant, second } = this.stage;
@@ -65,6 +72,7 @@ export class Traffic {
   /** Judges the requests since the last call. */
   judge(): void {
     const { stage } = this;
+    this.#takeovers.read();
     for (const stream of this.#streams) {
       const { name, way, load, source, held } = stream;
       const [answers, failures] = [load.answers.splice(0), load.failures.splice(0)];
@@ -75,10 +83,13 @@ export class Traffic {
       }
       stage.journal.count(`requests answered ${way}`, answers.length);
       // A new flow's first reply may come to the next holder before the news of that flow.
-      const excused = way === 'through the load balancer' && !held && stage.handovers > stream.excused;
+      const excused = way === 'through the load balancer' && !held && this.#takeovers.count > stream.excused;
       if (excused && failures.shift() !== undefined) stream.excused++;
       if (way !== 'by changing backends' && failures.length > 0) {
-        stage.journal.violation(`${name} lost ${failures.length}: ${[...new Set(failures)]}`);
+        const elections = way === 'through the load balancer' ? this.#takeovers.recent : [];
+        stage.journal.violation(
+          [`${name} lost ${failures.length}: ${[...new Set(failures)]}`, ...elections].join('\n  '),
+        );
       }
       const stray = answers.find(
         (answer) =>
@@ -99,17 +110,35 @@ export class Traffic {
   /** Throws unless each request through the Ingress since the last call was answered. */
   async checkHttp(): Promise<void> {
     const { outsider, second, journal } = this.stage;
-    const stop = this.#stopHttp;
+    const [stop, sinceMs] = [this.#stopHttp, this.#httpSinceMs];
+    this.#httpSinceMs = Date.now();
     this.#stopHttp = await startHttpLoad(outsider, `http://${second.ingressAddress}/`, SITE);
     const { answers = {}, failures = [] } = (await stop?.()) ?? {};
     for (const count of Object.values(answers)) journal.count('requests answered through the Ingress', count);
-    if (failures.length > 0) throw new Error(`${failures.length} were lost: ${[...new Set(failures)]}`);
+    if (failures.length === 0) return;
+    if (
+      !failures.every((each) => each.includes('ECONNREFUSED')) ||
+      !(await this.#wereProxiesUnready(sinceMs))
+    )
+      throw new Error(`${failures.length} were lost: ${[...new Set(failures)]}`);
+    journal.count('requests refused while Kubernetes took every proxy for unready', failures.length);
+  }
+
+  /** After a long outage Kubernetes takes all nodes' pods for unready, until each kubelet reaches it again. */
+  async #wereProxiesUnready(sinceMs: number): Promise<boolean> {
+    const proxies = await list(this.stage, `/api/v1/pods?labelSelector=${Label.IngressProxy}`);
+    const changedAtMs = ({ status }: Json, type: string): number =>
+      Date.parse(status.conditions.find((each: Json) => each.type === type).lastTransitionTime);
+    return proxies.every(
+      (pod) => changedAtMs(pod, 'Ready') > sinceMs && changedAtMs(pod, 'ContainersReady') < sinceMs,
+    );
   }
 
   /** Throws unless every stream was still asking. They end with the cluster. */
   async finish(): Promise<void> {
     await Promise.all(this.#streams.map(({ load }) => load.advance(1)));
     this.judge();
+    this.stage.journal.count('takeovers of the VRRP balancer', this.#takeovers.count);
   }
 
   /** Each protocol is held at one of the two addresses, and fresh at the other. */
