@@ -12,7 +12,7 @@ export type Replacement<Item> = readonly [before: Item, after: Item];
 export class ListMemo<Item extends object, Result> {
   readonly #results = new Memo<readonly Item[], Result>();
   /** By the lists' first item, which tells one network's from another's. */
-  readonly #latest = new Memo<Item, { list?: WeakRef<readonly Item[]> }>();
+  readonly #latest = new WeakMap<Item, Map<string | number, WeakRef<readonly Item[]>>>();
 
   /** `patch` must give what `compute` would, or else `undefined`. */
   get(
@@ -22,13 +22,24 @@ export class ListMemo<Item extends object, Result> {
     patch: (earlier: Result, replacements: readonly Replacement<Item>[]) => Result | undefined,
   ): Result {
     return this.#results.get(list, variant, () => {
-      const latest = list[0] && this.#latest.get(list[0], variant, () => ({}));
-      const last = latest?.list?.deref();
+      const last = this.#replaceLatest(list, variant);
       const earlier = last && this.#results.find(last, variant);
       const replacements = last && replacementsIn(last, list);
-      if (latest) latest.list = new WeakRef(list);
       return (earlier !== undefined && replacements ? patch(earlier, replacements) : undefined) ?? compute();
     });
+  }
+
+  #replaceLatest(list: readonly Item[], variant: string | number): readonly Item[] | undefined {
+    const [first] = list;
+    if (first === undefined) return undefined;
+    const byVariant = this.#latest.get(first) ?? new Map<string | number, WeakRef<readonly Item[]>>();
+    this.#latest.set(first, byVariant);
+    // Variants come and go with namespaces.
+    if (!byVariant.has(variant))
+      for (const [other, latest] of byVariant) if (!latest.deref()) byVariant.delete(other);
+    const last = byVariant.get(variant)?.deref();
+    byVariant.set(variant, new WeakRef(list));
+    return last;
   }
 }
 

@@ -115,18 +115,22 @@ export class ReachabilityMonitor {
 
   #probe(): void {
     const known = new Map<string, ProbeSources<PodSource>>();
+    const podsFor = ({ network, address }: NetworkAddress): ProbeSources<PodSource> => {
+      const family = familyOf(address);
+      const sources =
+        known.get(network + family) ??
+        new ProbeSources(
+          [...this.#pods.values()].flatMap((pod) => pod.sourceOn(network, family, this.#round) ?? []),
+        );
+      known.set(network + family, sources);
+      return sources;
+    };
     this.#suspects.probe(this.#round, {
       sourcesFor: (backend) => {
-        const { network, address } = backend;
-        const family = familyOf(address);
-        const sources =
-          known.get(network + family) ??
-          new ProbeSources(
-            [...this.#pods.values()].flatMap((pod) => pod.sourceOn(network, family, this.#round) ?? []),
-          );
-        known.set(network + family, sources);
+        const sources = podsFor(backend);
         return this.#servicesOf(backend).length > 0 && sources.canJudge(backend) ? sources : undefined;
       },
+      hasPodsFor: (backend) => podsFor(backend).namespaces > 0,
       ask: (source, { address }) => this.#attempt(() => source.pod.ask(source, address)),
     });
     if (this.#suspects.isEmpty) for (const pod of this.#pods.values()) pod.stopProbing();

@@ -11,7 +11,7 @@ const MAX_PROBES_PER_ROUND = { toConfirm: 384, toRetry: 128 };
 /** So that a tenant who lists unused addresses as backends can't use up those probes. */
 const MAX_SUSPECTS_PER_NAMESPACE = 256;
 /** An agent that has just started may take this long to reach a network's first pod. */
-const ROUNDS_TO_FIND_PODS = 20;
+const ROUNDS_TO_FIND_PODS = 200;
 
 interface Suspect extends NetworkAddress {
   /** The namespace of a Service that has it. */
@@ -30,6 +30,7 @@ interface Suspect extends NetworkAddress {
 export interface Probing<Source extends ProbeSource> {
   /** Absent if it is no backend, or the node's pods can't judge it. */
   sourcesFor(backend: NetworkAddress): ProbeSources<Source> | undefined;
+  hasPodsFor(backend: NetworkAddress): boolean;
   /** Says whether an answer would be heard. */
   ask(source: Source, backend: NetworkAddress): boolean;
 }
@@ -82,7 +83,9 @@ export class Suspects {
     for (const suspect of [...this.#all.values()].filter(({ hasAnswered }) => !hasAnswered)) {
       const sources = probing.sourcesFor(suspect);
       if (sources === undefined) {
-        if (suspect.probedInRound > -Infinity || round > ROUNDS_TO_FIND_PODS) this.#clear(suspect);
+        const awaitsPods =
+          suspect.probedInRound === -Infinity && round <= ROUNDS_TO_FIND_PODS && !probing.hasPodsFor(suspect);
+        if (!awaitsPods) this.#clear(suspect);
         continue;
       }
       if (!suspect.isUnreachable && suspect.silentRounds >= ROUNDS_TO_CONFIRM) {

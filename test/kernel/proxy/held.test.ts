@@ -84,22 +84,27 @@ describeEachDataplaneAndFamily((currentNode, family, backend) => {
     },
   );
 
-  test('a connection outlives a Service that comes and goes while an audit lists connections', async () => {
-    await start({ hasDefault: false });
-    const untouched = await kernelState(pod.namespace);
-    const web = new TestService(family);
-    const comeAndGo = async (use) => {
-      await node.publish(...objectsOn(web, networks[0]));
-      await use();
-      await node.withdraw(web.service());
-    };
-    await comeAndGo(() => {});
-    await pod.repair(() => comeAndGo(() => hold(web)));
-    expect(held).toHaveLength(1);
-    await expectAllHeld();
-    await expectNoStrayPacket();
-    await expectNothingStays(untouched);
-  });
+  test.each([0, 1])(
+    'a connection outlives a Service that comes and goes, beside %d, while an audit lists connections',
+    async (others) => {
+      await start({ hasDefault: false });
+      for (let count = 0; count < others; count++)
+        await node.publish(...objectsOn(new TestService(family), networks[0]));
+      const untouched = await kernelState(pod.namespace);
+      const web = new TestService(family);
+      const comeAndGo = async (use) => {
+        await node.publish(...objectsOn(web, networks[0]));
+        await use();
+        await node.withdraw(web.service());
+      };
+      await comeAndGo(() => {});
+      await pod.repair(() => comeAndGo(() => hold(web)));
+      expect(held).toHaveLength(1);
+      await expectAllHeld();
+      await expectNoStrayPacket();
+      await expectNothingStays(untouched);
+    },
+  );
 
   test('an agent that finds no list of slots takes them from the kernel', async () => {
     await start();

@@ -120,22 +120,22 @@ test("a round in which a pod can't ask doesn't bring a backend back, but six in 
 });
 
 test.each([
-  ['is asked for once its first pod is found', 15, [15]],
-  ['is dropped if no pod can ask', Infinity, []],
-])('a backend that an earlier agent found unreachable %s', (_, podFoundInRound, asked) => {
+  ['is asked for once its first pod is found', 15, true, [15], 16],
+  ["is dropped once a pod is found that can't ask", 15, false, [], 15],
+  ['is dropped if no pod is found', Infinity, true, [], 201],
+])('a backend that an earlier agent found unreachable %s', (_, podFoundInRound, canAsk, asked, changed) => {
   const [changedInRound, askedInRound] = [[], []];
   let round;
   const suspects = new Suspects(() => changedInRound.push(round));
   suspects.inherit(backend(1), ['a']);
-  for (round = 1; round <= 30; round++) {
+  for (round = 1; round <= 300; round++) {
+    const hasPods = round >= podFoundInRound;
     suspects.probe(round, {
-      sourcesFor: () => (round >= podFoundInRound ? new ProbeSources([pod('a')]) : undefined),
+      sourcesFor: () => (hasPods && canAsk ? new ProbeSources([pod('a')]) : undefined),
+      hasPodsFor: () => hasPods,
       ask: () => askedInRound.push(round) > 0,
     });
     if (askedInRound.length > 0) suspects.noteAnswer(backend(1));
   }
-  expect({ askedInRound, changedInRound }).toEqual({
-    askedInRound: asked,
-    changedInRound: [asked[0] ? 16 : 21],
-  });
+  expect({ askedInRound, changedInRound }).toEqual({ askedInRound: asked, changedInRound: [changed] });
 });

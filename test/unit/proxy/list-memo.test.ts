@@ -3,7 +3,7 @@ import { ListMemo } from '../../../src/proxy/list-memo';
 import { tableDigestOf } from '../../../src/proxy/nftables/expected-digest';
 import { serviceObjects } from '../../../src/proxy/nftables/service-objects';
 import { routesDigestOf } from '../../../src/proxy/routes/apply';
-import { address, endpoints, IPV4_ONLY, port, service, servicesSection } from './samples';
+import { address, endpoints, IPV4_ONLY, port, service, servicesSection, uplinkBy } from './samples';
 
 test('a list with few items replaced is patched, and any other is computed', () => {
   const memo = new ListMemo();
@@ -16,13 +16,8 @@ test('a list with few items replaced is patched, and any other is computed', () 
     );
   const first = Array.from({ length: 8 }, () => ({}));
   const second = first.with(3, {});
-  const lists = [
-    first,
-    second,
-    [...second, {}],
-    second.with(0, {}),
-    first.map((each, at) => (at ? {} : each)),
-  ];
+  const third = first.map((each, at) => (at ? {} : each));
+  const lists = [first, second, third, [...third, {}], third.with(0, {})];
   expect(lists.map(how)).toEqual(['computed', 'patched 1', 'computed', 'computed', 'computed']);
 });
 
@@ -40,17 +35,27 @@ const anyFields = fc.record({
   visibility: maybe('namespace', 'dmz'),
   outside: maybe([{ address: address('192.0.2.200'), ports: [{ protocol: 'TCP', port: 80 }] }]),
 });
-const serviceOf = ({ host, ...fields }, ports) => service(`10.96.0.${host}`, ports, fields);
+function serviceOf({ host, ...fields }, ports) {
+  const single = service(`10.96.0.${host}`, ports, fields);
+  const sixPorts = ports.map((each) => ({ ...each, backends: endpoints(`2001:db8::${ports.length}`) }));
+  return host % 3
+    ? single
+    : { ...single, vips: [{ address: address(`fd96::${host}`), ports: sixPorts }, ...single.vips] };
+}
+const UPLINK = { ...IPV4_ONLY, IPv6: uplinkBy('net1', '2001:db8::100') };
 
 function derivedFrom(services) {
   return ['shop', 'other', 'third'].map((namespace) => {
     const section = servicesSection({ namespace, dmz: namespace === 'third' }, [
-      { services, uplink: IPV4_ONLY },
+      { services, uplink: UPLINK },
     ]);
-    const [plan] = section.plans;
-    const { chains, ...objects } = serviceObjects(plan, plan.vips);
-    const digests = [tableDigestOf(section), routesDigestOf(section)];
-    return { vips: plan.vips, digests, objects, chains: [...chains.keys()].sort() };
+    return section.plans.map((plan) => {
+      const { chains, ...objects } = serviceObjects(plan, plan.vips);
+      const digests = [tableDigestOf, routesDigestOf].map((digestOf) =>
+        digestOf({ ...section, plans: [plan] }),
+      );
+      return { vips: plan.vips, digests, objects, chains: [...chains.keys()].sort() };
+    });
   });
 }
 
