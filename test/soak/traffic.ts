@@ -1,4 +1,3 @@
-import { Label } from '../../src/model/api/names';
 import type { Json } from '../lab/api';
 import { everyKind, type HeldConnections, holdConnections, serveHeld } from '../lab/held-connections';
 import { startHttpLoad } from '../lab/ingress';
@@ -116,22 +115,17 @@ export class Traffic {
     const { answers = {}, failures = [] } = (await stop?.()) ?? {};
     for (const count of Object.values(answers)) journal.count('requests answered through the Ingress', count);
     if (failures.length === 0) return;
-    if (
-      !failures.every((each) => each.includes('ECONNREFUSED')) ||
-      !(await this.#wereProxiesUnready(sinceMs))
-    )
+    if (!failures.every((each) => each.includes('ECONNREFUSED')) || !(await this.#wereNodesUnready(sinceMs)))
       throw new Error(`${failures.length} were lost: ${[...new Set(failures)]}`);
-    journal.count('requests refused while Kubernetes took every proxy for unready', failures.length);
+    journal.count('requests refused while Kubernetes took every node for unready', failures.length);
   }
 
-  /** After a long outage Kubernetes takes all nodes' pods for unready, until each kubelet reaches it again. */
-  async #wereProxiesUnready(sinceMs: number): Promise<boolean> {
-    const proxies = await list(this.stage, `/api/v1/pods?labelSelector=${Label.IngressProxy}`);
-    const changedAtMs = ({ status }: Json, type: string): number =>
-      Date.parse(status.conditions.find((each: Json) => each.type === type).lastTransitionTime);
-    return proxies.every(
-      (pod) => changedAtMs(pod, 'Ready') > sinceMs && changedAtMs(pod, 'ContainersReady') < sinceMs,
-    );
+  /** After an outage Kubernetes may take all nodes and their pods for unready, until each kubelet reaches it again. */
+  async #wereNodesUnready(sinceMs: number): Promise<boolean> {
+    return (await list(this.stage, '/api/v1/nodes')).every(({ status }) => {
+      const ready = status.conditions.find(({ type }: Json) => type === 'Ready');
+      return Date.parse(ready.lastTransitionTime) > sinceMs;
+    });
   }
 
   /** Throws unless every stream was still asking. They end with the cluster. */
