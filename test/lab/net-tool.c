@@ -173,12 +173,15 @@ static int sctp_ask(const char *address, int port) {
 
 static char bulk[65536];
 
+// It goes on for as long after the measured time as before it. A transfer that began a little later would otherwise
+// end with the link to itself, and the two rates would add up to more than the link's.
 static double drink(int fd, int ms) {
   long start_ms = now_ms() + WARM_UP_MS, bytes = 0;
-  while (readable_by(fd, start_ms + ms)) {
+  while (readable_by(fd, start_ms + ms + WARM_UP_MS)) {
     long length = recv(fd, bulk, sizeof bulk, 0);
     if (length <= 0) errx(1, "the connection broke");
-    if (now_ms() >= start_ms) bytes += length;
+    long elapsed_ms = now_ms() - start_ms;
+    if (elapsed_ms >= 0 && elapsed_ms < ms) bytes += length;
   }
   return bytes * 8000.0 / ms;
 }
