@@ -8,7 +8,7 @@ import type { GatewayReport } from '../model/api/gateway-report';
 import { CLASS_PREFIX } from '../model/api/names';
 import { type Address, familyOf, formatAddress, parseAddresses } from '../model/net/address';
 import type { Problem } from '../model/problem';
-import { type Attachments, onLinkTest } from './gateway-subnets';
+import { type AttachmentsByName, onLinkTest } from './gateway-subnets';
 import type { ServiceInfo } from './objects/service';
 import { CLIENT_ADDRESS_NOT_KEPT } from './reported/problems';
 
@@ -41,7 +41,7 @@ export function answersFor(report: GatewayReport | undefined, address: string, s
 export function localPolicyProblems(
   { externalLocal, exposure, intent }: ServiceInfo,
   balancers: readonly BalancerStatus[],
-  attachments: Attachments,
+  attachments: AttachmentsByName,
   backends: () => readonly Address[],
 ): Problem[] {
   if (!externalLocal || !exposure || !intent.served) return [];

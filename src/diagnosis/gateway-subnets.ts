@@ -2,12 +2,12 @@ import type { BalancerStatus } from '../model/api/balancer';
 import { type Address, familyOf, parsePrefixes, prefixContains } from '../model/net/address';
 import type { AttachmentInfo } from './objects/attachment';
 
-export type Attachments = { get(name: string): AttachmentInfo | undefined } | undefined;
+export type AttachmentsByName = { get(name: string): AttachmentInfo | undefined } | undefined;
 
 /** Gives a test of whether a balancer's gateways reach an address without a router: `undefined` if no object shows it. */
 export function onLinkTest(
   { network = '', members = [] }: BalancerStatus,
-  attachments: Attachments,
+  attachments: AttachmentsByName,
 ): (address: Address) => boolean | undefined {
   const subnets = [
     ...(attachments?.get(network)?.ipam.onLink ?? []),
