@@ -90,7 +90,7 @@ test("a gateway carries associations, with and without the client's address", as
         { ...port, port: 81, keepsClient: true },
       ]),
     ]);
-    await backend.replyThrough(nftables, gateway);
+    await backend.replyThrough(nftables, [gateway]);
     for (const version of VERSIONS) {
       const sourceAt = async (port) =>
         (await answer(client, { address: near(101, version), port }, SCTP)).source;
