@@ -7,7 +7,7 @@ import { type Client, type Load, type Question, startLoad } from '../lab/traffic
 import { CLASSES } from './claims';
 import { SITE } from './second-tenant';
 import { isSecondary, list, type Stage } from './stage';
-import { Takeovers } from './takeovers';
+import { isTakeover, Takeovers } from './takeovers';
 
 const INTERVAL_MS = 50;
 /** Of each kind, through each balancer. */
@@ -26,8 +26,8 @@ interface Stream {
   way: Way;
   load: Load;
   held?: boolean;
-  /** The requests that it has lost to gateways' handovers: one for each at most. */
-  excused: number;
+  /** The takeovers that have cost it a request. Each may cost one. */
+  excuses: Set<string>;
   /** The client's secondary address. A gateway puts the balancer's in its place. */
   source?: string;
 }
@@ -72,8 +72,7 @@ export class Traffic {
   judge(): void {
     const { stage } = this;
     this.#takeovers.read();
-    for (const stream of this.#streams) {
-      const { name, way, load, source, held } = stream;
+    for (const { name, way, load, source, held, excuses } of this.#streams) {
       const [answers, failures] = [load.answers.splice(0), load.failures.splice(0)];
       if (way === 'against a policy') {
         stage.journal.count('requests that a policy dropped', failures.length);
@@ -81,11 +80,14 @@ export class Traffic {
         continue;
       }
       stage.journal.count(`requests answered ${way}`, answers.length);
+      const elections = way === 'through the load balancer' ? this.#takeovers.recent : [];
       // A new flow's first reply may come to the next holder before the news of that flow.
-      const excused = way === 'through the load balancer' && !held && this.#takeovers.count > stream.excused;
-      if (excused && failures.shift() !== undefined) stream.excused++;
+      for (const takeover of held ? [] : elections.filter(isTakeover)) {
+        if (excuses.has(takeover) || failures.shift() === undefined) continue;
+        excuses.add(takeover);
+        stage.journal.count('new requests lost to a takeover');
+      }
       if (way !== 'by changing backends' && failures.length > 0) {
-        const elections = way === 'through the load balancer' ? this.#takeovers.recent : [];
         stage.journal.violation(
           [`${name} lost ${failures.length}: ${[...new Set(failures)]}`, ...elections].join('\n  '),
         );
@@ -149,7 +151,7 @@ export class Traffic {
       name: `${held ? 'held' : 'fresh'} ${protocol} from ${client.name} to ${address}`,
       way,
       held,
-      excused: 0,
+      excuses: new Set(),
       source: client instanceof Pod ? await client.address('net1', address.includes(':') ? 6 : 4) : undefined,
       load: startLoad(client, { ...question, intervalMs: INTERVAL_MS }),
     });
