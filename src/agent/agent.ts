@@ -6,7 +6,6 @@ import { Netns } from '../linux/netns';
 import { takeOver } from '../migration/take-over';
 import type { HostLink } from '../model/npwg/host-network';
 import type { DataplaneName } from '../proxy/dataplane';
-import { Snapshot } from '../state/snapshot';
 import { AgentLock } from './agent-lock';
 import { chooseDataplane } from './choose-dataplane';
 import type { AgentContext } from './context';
@@ -62,10 +61,8 @@ export async function runAgent(daemon: Daemon, options: AgentOptions, signal: Ab
   try {
     const { nodeName, hostRoot } = options;
     const caches = new AgentCaches(daemon, nodeName);
-    // What an earlier agent wrote has the backends in the order that the pods have.
-    const inherited = (): Snapshot => new Snapshot(layout);
-    const serviceCache = new ServiceCache(daemon, caches, nodeName, inherited);
-    const balancers = new BalancerCache(caches, serviceCache, inherited);
+    const serviceCache = new ServiceCache(daemon, caches, nodeName, layout);
+    const balancers = new BalancerCache(caches, serviceCache, layout);
     const policies = new PolicyCache(
       daemon,
       caches,

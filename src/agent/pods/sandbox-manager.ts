@@ -222,7 +222,7 @@ export class SandboxManager {
   async #audit(key: string): Promise<void> {
     await this.#turns.next();
     const result = await this.#sync(key, true);
-    if (result?.repaired) await this.#sandboxes.get(key)?.releaseRetired();
+    if (result?.outcome !== 'busy') await this.#sandboxes.get(key)?.releaseRetired();
   }
 
   async #sync(key: string, audit: boolean): Promise<SyncResult | undefined> {

@@ -7,12 +7,12 @@ import type { Netns } from '../../linux/netns';
 import { AgentReport, formatUnreachable } from '../../model/api/agent-lease';
 import { describeError } from '../../model/errors';
 import { familyOf, formatAddress } from '../../model/net/address';
-import { Snapshot } from '../../state/snapshot';
 import type { NetworkAddress } from '../../state/snapshot-format';
 import type { AgentContext } from '../context';
 import type { LeaseWriter } from '../lease';
 import type { Sandbox } from '../pods/sandbox';
 import type { SandboxManager } from '../pods/sandbox-manager';
+import { readInherited } from '../view/inherited';
 import { BackendIndex } from './backend-index';
 import { PodNeighbours, type PodSource } from './pod-neighbours';
 import { ProbeSources } from './probe-sources';
@@ -40,10 +40,10 @@ export class ReachabilityMonitor {
     sandboxManager: SandboxManager,
     private readonly leaseWriter: LeaseWriter,
   ) {
-    const { metrics, serviceCache } = context;
+    const { layout, metrics, serviceCache } = context;
     this.#index = new BackendIndex(context);
     // Before any pod is planned, or a restart would put them back in its rules.
-    for (const { network, address } of inheritedBackends(context))
+    for (const { network, address } of readInherited(layout, ({ node }) => node?.unreachable) ?? [])
       serviceCache.unreachable.set(network, address, true, []);
     // In the next round, so that no ADD and no change waits for it.
     sandboxManager.onSync((sandbox) => this.#synced.add(sandbox));
@@ -164,13 +164,5 @@ export class ReachabilityMonitor {
       this.#lastError = text;
       return false;
     }
-  }
-}
-
-function inheritedBackends({ layout }: AgentContext): readonly NetworkAddress[] {
-  try {
-    return new Snapshot(layout).node?.unreachable ?? [];
-  } catch {
-    return []; // The file is about to be written anew.
   }
 }

@@ -18,8 +18,7 @@ interface Suspect extends NetworkAddress {
   readonly owner: string;
   turn: number;
   silentRounds: number;
-  /** 0 before the first probe, or `-Infinity` if it is inherited. */
-  probedInRound: number;
+  probedInRound?: number;
   /** Rounds in a row in which a pod couldn't ask. */
   failedRounds: number;
   isUnreachable: boolean;
@@ -57,7 +56,7 @@ export class Suspects {
   add(backend: NetworkAddress, owners: readonly string[], firstTurn: number): void {
     const owner = owners.find((each) => (this.#countByOwner.get(each) ?? 0) < MAX_SUSPECTS_PER_NAMESPACE);
     if (owner === undefined) return;
-    const counts = { turn: firstTurn, silentRounds: 0, probedInRound: 0, failedRounds: 0 };
+    const counts = { turn: firstTurn, silentRounds: 0, failedRounds: 0 };
     this.#all.set(keyOf(backend), { ...backend, owner, ...counts, isUnreachable: false, hasAnswered: false });
     this.#count(owner, 1);
   }
@@ -66,7 +65,7 @@ export class Suspects {
   inherit(backend: NetworkAddress, owners: readonly string[]): void {
     this.add(backend, owners, 0);
     const suspect = this.#all.get(keyOf(backend));
-    if (suspect) Object.assign(suspect, { isUnreachable: true, probedInRound: -Infinity });
+    if (suspect) suspect.isUnreachable = true;
     else this.onChange(backend, false);
   }
 
@@ -83,8 +82,8 @@ export class Suspects {
     for (const suspect of [...this.#all.values()].filter(({ hasAnswered }) => !hasAnswered)) {
       const sources = probing.sourcesFor(suspect);
       if (sources === undefined) {
-        const awaitsPods =
-          suspect.probedInRound === -Infinity && round <= ROUNDS_TO_FIND_PODS && !probing.hasPodsFor(suspect);
+        const isInherited = suspect.isUnreachable && suspect.probedInRound === undefined;
+        const awaitsPods = isInherited && round <= ROUNDS_TO_FIND_PODS && !probing.hasPodsFor(suspect);
         if (!awaitsPods) this.#clear(suspect);
         continue;
       }
@@ -150,10 +149,10 @@ function dueFor<Source extends ProbeSource>(
 ): Source[] {
   const { probedInRound } = suspect;
   // A new pod had no say so far. Its first container has yet to start.
-  const newcomers = probedInRound > 0 ? sources.newerThan(probedInRound) : [];
+  const newcomers = probedInRound === undefined ? [] : sources.newerThan(probedInRound);
   // Every namespace has its turn before the backend counts as unreachable.
   const count = isRetry
-    ? Number(round - probedInRound >= ROUNDS_BETWEEN_RETRIES)
+    ? Number(probedInRound === undefined || round - probedInRound >= ROUNDS_BETWEEN_RETRIES)
     : Math.max(PROBES_PER_ROUND, Math.ceil(sources.namespaces / ROUNDS_TO_CONFIRM));
   const inTurn = Array.from({ length: count }, () => sources.inTurn(suspect.turn++));
   const proven = isRetry ? undefined : sources.lastToHear;

@@ -8,12 +8,13 @@ import type { PodReference } from '../../model/sandbox-record';
 import type { GatewayConfig } from '../../proxy/gateway/config';
 import type { ReturnGateway } from '../../proxy/gateway/return-paths';
 import type { ServingGateway } from '../../proxy/policy/view';
-import type { Snapshot } from '../../state/snapshot';
+import type { StateLayout } from '../../state/layout';
 import type { ListedGateway } from '../../state/snapshot-format';
 import type { Balancer } from './balancer';
 import type { AgentCaches } from './caches';
 import { followClosedPorts } from './closed-ports';
 import { type ResolvedGateway, resolveGateway, type ServedService } from './gateway-config';
+import { readInherited } from './inherited';
 import { outsidePortsOn } from './outside-addresses';
 import { listReturnGateways } from './return-gateways';
 import type { ServiceCache } from './service-cache';
@@ -33,7 +34,7 @@ export class BalancerCache {
   constructor(
     private readonly caches: AgentCaches,
     private readonly serviceCache: ServiceCache,
-    private readonly openSnapshot: () => Snapshot,
+    private readonly layout: StateLayout,
   ) {
     this.#store = caches.balancers;
     this.#byService = this.#store.index((balancer) => [...outsidePortsOn(balancer).keys()]);
@@ -132,11 +133,7 @@ export class BalancerCache {
 
   /** The gateway has its backends in that order, and so needn't be written again. */
   #inherited(pod: PodReference): GatewayConfig | undefined {
-    try {
-      return this.openSnapshot().gatewayConfigOf(pod);
-    } catch {
-      return undefined; // The file is about to be written anew.
-    }
+    return readInherited(this.layout, (snapshot) => snapshot.gatewayConfigOf(pod));
   }
 
   #lookUp({ network }: Balancer, service: Omit<SharePort['service'], 'port'>): ServedService | undefined {

@@ -11,9 +11,10 @@ import type { NodeLocation } from '../../proxy/services/choose-backends';
 import type { Slice } from '../../proxy/services/endpoint-slices';
 import { resolveService, type ServiceSpec, sizeOf } from '../../proxy/services/resolve';
 import type { ProxiedService } from '../../proxy/services/service';
-import type { Snapshot } from '../../state/snapshot';
+import type { StateLayout } from '../../state/layout';
 import type { Balancer } from './balancer';
 import type { AgentCaches } from './caches';
+import { readInherited } from './inherited';
 import { isLarge, type ServiceChange } from './large-change';
 import { outsidePortsOn } from './outside-addresses';
 import { UnreachableBackends } from './unreachable-backends';
@@ -61,7 +62,7 @@ export class ServiceCache {
     daemon: Daemon,
     private readonly caches: AgentCaches,
     private readonly nodeName: string,
-    private readonly openSnapshot: () => Snapshot,
+    private readonly layout: StateLayout,
   ) {
     this.unreachable.onChange((services) => services.forEach((key) => this.#mark(key)));
     this.#queue = new WorkQueue(daemon, { name: 'services', concurrency: 1 });
@@ -240,13 +241,9 @@ export class ServiceCache {
   /** The pods have their backends in that order, and so needn't be written again. */
   #inheritedOn(network: string): ReadonlyMap<string, ProxiedService> | undefined {
     if (this.#inherited === undefined || this.#inherited.has(network)) return this.#inherited?.get(network);
-    const services = new Map<string, ProxiedService>();
+    const written = readInherited(this.layout, (snapshot) => snapshot.servicesOn(network)) ?? [];
+    const services = new Map(written.map((service) => [keyOf(service), service]));
     this.#inherited.set(network, services);
-    try {
-      for (const service of this.openSnapshot().servicesOn(network)) services.set(keyOf(service), service);
-    } catch {
-      // The file is about to be written anew, and the pods then get their rules whole.
-    }
     return services;
   }
 }

@@ -154,11 +154,10 @@ function fromGateways(
     // Under Cluster, all backends of a port see the same address.
     (info.externalLocal || routed.size === 0);
   const isHeldOnLink = status.members?.some(({ bgp }) => bgp) ? false : isOnLink(address);
-  const [withReturnPath, without] = [true, false].map((hasReturnPath) =>
-    gatewayEnds(context, portal, address, { hasReturnPath, isHeldOnLink }),
-  );
+  const withReturnPath = gatewayEnds(context, portal, address, { hasReturnPath: true, isHeldOnLink });
+  const without = gatewayEnds(context, portal, address, { hasReturnPath: false, isHeldOnLink });
   return backends.flatMap((backend) =>
-    ((canReturn && !routed.has(backend) ? withReturnPath : without) ?? []).flatMap((from) =>
+    (canReturn && !routed.has(backend) ? withReturnPath : without).flatMap((from) =>
       toBackend(context, from, backend),
     ),
   );
