@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { Argv } from './command';
 
 const ROOT = '/sys/fs/cgroup';
@@ -14,33 +14,37 @@ export function createCgroups(siteDirectory: string, name: string): string[] {
   return parents.map((parent) => {
     const cgroup = join(parent, `${basename(siteDirectory)}-${name}`);
     fs.appendFileSync(join(siteDirectory, 'cgroups'), `${cgroup}\n`);
-    fs.mkdirSync(cgroup);
-    // A new v1 cpuset is empty, and takes no process.
-    for (const file of ['cpuset.cpus', 'cpuset.mems']) {
-      if (isV2() || !fs.existsSync(join(parent, file))) continue;
-      fs.writeFileSync(join(cgroup, file), fs.readFileSync(join(parent, file)));
-    }
+    makeCgroup(cgroup);
     return cgroup;
   });
 }
 
 /**
- * Hands the cgroups over to a kubelet, and returns those for the node's own processes.
- * In v2, only a cgroup without processes can pass controllers on to its children.
+ * Hands the cgroups over to a kubelet, and returns those for the node's own processes. As in systemd's `system.slice`,
+ * those compete with the pods as one, and not each thread by itself. v2 also needs that to pass controllers on.
  */
 export function delegate(cgroups: readonly string[]): readonly string[] {
-  if (!isV2()) return cgroups;
-  const cgroup = cgroups[0]!;
-  const leaf = join(cgroup, 'daemons');
-  fs.mkdirSync(leaf);
-  // A process that hasn't moved yet may fork.
-  for (let pids; (pids = words(join(cgroup, 'cgroup.procs'))).length > 0;) {
-    for (const pid of pids) fs.writeFileSync(join(leaf, 'cgroup.procs'), pid);
+  return cgroups.map((cgroup) => {
+    const leaf = join(cgroup, 'daemons');
+    makeCgroup(leaf);
+    // A process that hasn't moved yet may fork.
+    for (let pids; (pids = words(join(cgroup, 'cgroup.procs'))).length > 0;) {
+      for (const pid of pids) fs.writeFileSync(join(leaf, 'cgroup.procs'), pid);
+    }
+    for (const controller of isV2() ? words(join(cgroup, 'cgroup.controllers')) : []) {
+      fs.writeFileSync(join(cgroup, 'cgroup.subtree_control'), `+${controller}`);
+    }
+    return leaf;
+  });
+}
+
+function makeCgroup(cgroup: string): void {
+  fs.mkdirSync(cgroup);
+  // A new v1 cpuset is empty, and takes no process.
+  for (const file of ['cpuset.cpus', 'cpuset.mems']) {
+    const inherited = join(dirname(cgroup), file);
+    if (!isV2() && fs.existsSync(inherited)) fs.writeFileSync(join(cgroup, file), fs.readFileSync(inherited));
   }
-  for (const controller of words(join(cgroup, 'cgroup.controllers'))) {
-    fs.writeFileSync(join(cgroup, 'cgroup.subtree_control'), `+${controller}`);
-  }
-  return [leaf];
 }
 
 /** The command that runs `argv` in these cgroups. */
