@@ -325,6 +325,9 @@ test('--no-avoid-dead-backends leaves the timers alone, and avoids no backend th
 });
 
 test('with iptables, and with the API server down, a backend is avoided and used again', async () => {
+  // The metric counts for the whole node, where earlier tests' sockets may still retransmit to their silent backends.
+  for (let number = 1; number <= serial; number++)
+    await api.request('DELETE', `/api/v1/namespaces/default/services/lan${number}`);
   await node.startAgent('--backend', 'iptables');
   const network = await createNetwork();
   const { addresses, backends, question } = network;
@@ -338,8 +341,9 @@ test('with iptables, and with the API server down, a backend is avoided and used
     await load.stop();
     await untilReaches(client, question, [addresses[0]]);
     await stopLosingFrames(backends[1]);
+    // First, because a source port that was used before may reach the backend while it is still avoided.
+    await eventually(async () => expect(await node.metric('unreachable_backends')).toBe(0));
     await untilReaches(client, question, addresses);
-    expect(await node.metric('unreachable_backends')).toBe(0);
     await eventually(async () => expect(await client.run('cat /proc/net/packet')).toMatch(/Inode\s*$/));
   } finally {
     await api.startApiServer();
