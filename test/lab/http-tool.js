@@ -110,4 +110,5 @@ async function grpc(url, host) {
 }
 
 const [command, ...args] = process.argv.slice(2);
-({ serve, load, poll, websocket, grpc })[command](...args).then(() => process.exit(0));
+const exitOnceWritten = () => process.stdout.write('', () => process.exit(0));
+({ serve, load, poll, websocket, grpc })[command](...args).then(exitOnceWritten);
