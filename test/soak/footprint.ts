@@ -5,43 +5,72 @@ import type { Journal } from './journal';
 
 /** How far each may rise. V8 sizes its heap in steps, and up to 16 idle connections to the API server are kept. */
 const ALLOWED_RISE = { MiB: 16, descriptors: 16 };
+/** The namespace, two sockets for requests, and two for news of links and neighbours. */
+const DESCRIPTORS_PER_POD = 5;
 /** A younger process is still filling its heap and its pool of connections. */
 const LEAST_SECONDS = 300;
-type Sample = Record<keyof typeof ALLOWED_RISE, number>;
+
+const LEVEL_OF = {
+  MiB: (samples: number[]): number => Math.min(...samples),
+  // Not the least: after an outage, some watches may not be open again yet.
+  descriptors: (samples: number[]): number => samples.toSorted((a, b) => a - b)[samples.length >> 1]!,
+};
 
 /** One daemon's resident memory and open descriptors, since it last started. */
 export class Footprint {
   #process = '';
-  #samples: Sample[] = [];
+  #samples = { MiB: [] as number[], descriptors: [] as number[] };
 
-  constructor(readonly daemon: BywayDaemon) {}
+  /** `countPods` gives the number of pods whose namespaces the daemon keeps open. */
+  constructor(
+    readonly daemon: BywayDaemon,
+    private readonly countPods: () => number = () => 0,
+  ) {}
 
   /** To be called once a second. */
-  sample(): void {
-    const { procPath } = this.daemon;
-    if (procPath !== this.#process) [this.#process, this.#samples] = [procPath, []];
-    try {
+  sampleMemory(): void {
+    this.#read((procPath) => {
       const kiB = /VmRSS:\s+(\d+)/.exec(readFileSync(`${procPath}/status`, 'utf8'))?.[1];
-      if (kiB)
-        this.#samples.push({ MiB: Number(kiB) / 1024, descriptors: readdirSync(`${procPath}/fd`).length });
-    } catch (error) {
-      if (this.daemon.isRunning) throw error;
-    }
+      if (kiB) this.#samples.MiB.push(Number(kiB) / 1024);
+    });
   }
 
-  /** Compares the floor of the last third of its life with that of the second. The first is for warming up. */
+  /** To be called while no pod comes or goes. It leaves out those that the pods need. */
+  sampleDescriptors(): void {
+    this.#read((procPath) =>
+      this.#samples.descriptors.push(
+        readdirSync(`${procPath}/fd`).length - DESCRIPTORS_PER_POD * this.countPods(),
+      ),
+    );
+  }
+
+  /** Compares the last third of the samples with the second. The first is for warming up. */
   judge(journal: Journal): string {
-    const third = Math.ceil(this.#samples.length / 3);
-    const isWarm = this.#samples.length >= LEAST_SECONDS;
+    const seconds = this.#samples.MiB.length;
+    const heading = `${nameOf(this.daemon)}, over ${(seconds / 60).toFixed(1)} minutes`;
+    if (seconds < LEAST_SECONDS || this.#samples.descriptors.length < 3)
+      return `${heading}: too short to judge`;
     const parts = (['MiB', 'descriptors'] as const).map((unit) => {
-      const [before, after] = [this.#samples.slice(third, 2 * third), this.#samples.slice(-third)].map(
-        (samples) => Math.round(Math.min(...samples.map((sample) => sample[unit]))),
+      const samples = this.#samples[unit];
+      const third = Math.floor(samples.length / 3);
+      const [before, after] = [samples.slice(-2 * third, -third), samples.slice(-third)].map((part) =>
+        Math.round(LEVEL_OF[unit](part)),
       );
       const change = `${before} to ${after} ${unit}`;
-      if (isWarm && after! - before! > ALLOWED_RISE[unit])
+      if (after! - before! > ALLOWED_RISE[unit])
         journal.violation(`${nameOf(this.daemon)} grew from ${change}`);
       return change;
     });
-    return `${nameOf(this.daemon)}, over ${(this.#samples.length / 60).toFixed(1)} minutes: ${parts.join(', ')}${isWarm ? '' : ' (too short to judge)'}`;
+    return `${heading}: ${parts.join(', ')}`;
+  }
+
+  #read(take: (procPath: string) => void): void {
+    const { procPath } = this.daemon;
+    if (procPath !== this.#process) [this.#process, this.#samples] = [procPath, { MiB: [], descriptors: [] }];
+    try {
+      take(procPath);
+    } catch (error) {
+      if (this.daemon.isRunning) throw error;
+    }
   }
 }

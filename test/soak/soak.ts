@@ -20,18 +20,21 @@ const LONG_RUN_MINUTES = 8;
 
 /** Runs rounds of faults under churn and traffic, and returns the lines of a summary. */
 export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promise<string[]> {
-  const { byway, journal } = stage;
+  const { byway, cluster, journal } = stage;
   await settle(stage);
   const checkBystanders = await plantBystanders(stage);
   const traffic = new Traffic(stage);
   await traffic.start();
   const checkHttp = (): Promise<void> =>
     journal.expect('requests through the Ingress are answered', () => traffic.checkHttp());
-  const footprints = [byway.controller, byway.agents[1]!].map((daemon) => new Footprint(daemon));
+  const footprints = [
+    new Footprint(byway.controller),
+    new Footprint(byway.agents[1]!, () => cluster.nodes[1]!.records().length),
+  ];
   const sampler = setInterval(() => {
     traffic.judge();
     checkForDuplicates(stage);
-    for (const footprint of footprints) footprint.sample();
+    for (const footprint of footprints) footprint.sampleMemory();
   }, 1000);
 
   const random = new Random(seed, 'faults');
@@ -67,6 +70,7 @@ export async function soak(stage: Stage, { minutes, seed }: SoakOptions): Promis
     await journal.expect("others' rules and routes stay", checkBystanders);
     await journal.expect('connections through gateways last', () => traffic.checkHeld());
     await checkHttp();
+    for (const footprint of footprints) footprint.sampleDescriptors();
     journal.count('rounds');
 
     // Two daemons are spared after the first third, so that a leak has time to show.
