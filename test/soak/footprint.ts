@@ -5,8 +5,8 @@ import type { Journal } from './journal';
 
 /** How far each may rise. V8 sizes its heap in steps, and up to 16 idle connections to the API server are kept. */
 const ALLOWED_RISE = { MiB: 16, descriptors: 16 };
-/** The namespace, two sockets for requests, and two for news of links and neighbours. */
-const DESCRIPTORS_PER_POD = 5;
+/** The namespace, the records' directory, two sockets for requests, and two for news of links and neighbours. */
+const DESCRIPTORS_PER_POD = 6;
 /** A younger process is still filling its heap and its pool of connections. */
 const LEAST_SECONDS = 300;
 
