@@ -48,11 +48,11 @@ export class Footprint {
   judge(journal: Journal): string {
     const seconds = this.#samples.MiB.length;
     const heading = `${nameOf(this.daemon)}, over ${(seconds / 60).toFixed(1)} minutes`;
-    if (seconds < LEAST_SECONDS || this.#samples.descriptors.length < 3)
-      return `${heading}: too short to judge`;
+    if (seconds < LEAST_SECONDS) return `${heading}: too short to judge`;
     const parts = (['MiB', 'descriptors'] as const).map((unit) => {
       const samples = this.#samples[unit];
       const third = Math.floor(samples.length / 3);
+      if (third === 0) return `too few readings of ${unit}`;
       const [before, after] = [samples.slice(-2 * third, -third), samples.slice(-third)].map((part) =>
         Math.round(LEVEL_OF[unit](part)),
       );
