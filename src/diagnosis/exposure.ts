@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { keyOf } from '../kube/objects';
 import type { BalancerMember, BalancerStatus } from '../model/api/balancer';
 import { familiesOf } from '../model/api/bgp';
-import type { GatewayReport } from '../model/api/gateway-report';
+import { type GatewayReport, listsService } from '../model/api/gateway-report';
 import { CLASS_PREFIX } from '../model/api/names';
 import { type Address, familyOf, formatAddress, parseAddresses } from '../model/net/address';
 import type { Problem } from '../model/problem';
@@ -33,8 +33,8 @@ export function getsTrafficFor({ bgp }: BalancerMember, address: string): boolea
 
 /** Whether a gateway holds or announces the address and serves the Service there, by its agent's report. */
 export function answersFor(report: GatewayReport | undefined, address: string, serviceUid: string): boolean {
-  if (!(report?.holder || report?.announcing) || !Object.hasOwn(report.answers, address)) return false;
-  return report.answers[address]?.includes(serviceUid) ?? false;
+  if (!(report?.holder || report?.announcing)) return false;
+  return listsService(report.answers, address, serviceUid);
 }
 
 /** `balancers` are those that serve it, as far as they are known. */

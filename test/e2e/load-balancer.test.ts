@@ -145,6 +145,22 @@ describe('ways in', () => {
     expect((await ask(host, { address, port: 80 })).failures).toEqual([]);
   });
 
+  test("an address isn't published before the gateway has the Service's slice", async () => {
+    await tenant.kubectl('create', 'quota', 'late', '--hard=count/endpointslices.discovery.k8s.io=0');
+    await eventually(async () => (await tenant.get('resourcequotas/late')).status.used !== undefined);
+    // Each of the others needs no slice, and its address shows that the gateway has heard of those before it.
+    await tenant.apply(balanced('late', 'shared', onPort(87)));
+    for (const port of [88, 89]) {
+      await tenant.apply(balanced(`later-${port}`, 'shared', { selector: undefined, ...onPort(port) }));
+      await published(`later-${port}`);
+    }
+    expect((await tenant.get('services/late')).status.loadBalancer).toEqual({});
+
+    await tenant.kubectl('delete', 'quota/late', 'service/later-88', 'service/later-89');
+    const [address] = await published('late');
+    expect((await ask(host, { address, port: 87 })).failures).toEqual([]);
+  });
+
   test('a pod that may not see a Service is refused at each of its addresses, and a host is not', async () => {
     const stranger = await newTenant('stranger');
     const path = `/apis/k8s.cni.cncf.io/v1/namespaces/outside/network-attachment-definitions/${NETWORK}`;
@@ -237,7 +253,9 @@ describe('ways in', () => {
     await tenant.apply(balanced('picky', 'shared', spec));
     await published('picky');
     const question = { address: shared[4], port: 91 };
-    expect(seen(await sample(farHost, question), 'hostname')).toHaveLength(1);
+    const tally = await sample(farHost, question);
+    expect(tally.failures).toEqual([]);
+    expect(seen(tally, 'hostname')).toHaveLength(1);
     expect((await ask(host, { ...question, timeoutMs: 300 })).failures).toEqual(['Connection timed out']);
   });
 

@@ -196,7 +196,7 @@ export const MODEL_TARGETS = {
 
   'gateway-report': ofText(
     [
-      '[{"uid":"a","holder":true,"peers":["b"],"answers":{"::1":["c"]}}]',
+      '[{"uid":"a","holder":true,"peers":["b"],"answers":{"::1":["c"]},"withoutBackends":{"::1":["c"]}}]',
       '[{"uid":"a","announcing":true,"sessions":[{"peerAddress":"::1","state":"Down","families":["IPv6"],"bfd":false}]}]',
     ],
     (text) => {

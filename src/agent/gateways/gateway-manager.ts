@@ -1,7 +1,7 @@
 import { runTogether } from '../../kube/loops';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import type { GatewayReport } from '../../model/api/gateway-report';
+import type { GatewayReport, ServicesByAddress } from '../../model/api/gateway-report';
 import { Annotation, GATEWAY_NAMESPACE } from '../../model/api/names';
 import type { MemberState } from '../../model/gateway-protocol';
 import { type Address, formatAddress } from '../../model/net/address';
@@ -126,7 +126,7 @@ function reportOf(
   { orders: running, held, announced, publicKey, sessions, unsynced = [] }: MemberState = {},
 ): GatewayReport | undefined {
   if (state?.listed === undefined) return undefined;
-  const { member, services } = state.listed;
+  const { member, services, withoutBackends } = state.listed;
   // A holder's addresses are of use to clients off the link only if they are announced too.
   const answered = announced ?? (sessions ? [] : (held ?? running?.addresses ?? []));
   const uidsOf = (addresses: readonly Address[]): string[] =>
@@ -135,12 +135,19 @@ function reportOf(
     uid: member.uid,
     holder: held !== undefined,
     peers: uidsOf(running?.peers ?? []),
-    answers: Object.fromEntries(
-      answered.map((address) => [formatAddress(address), services.get(address) ?? []]),
-    ),
+    answers: byAddress(answered, services),
+    withoutBackends:
+      withoutBackends.size > 0 ? byAddress([...withoutBackends.keys()], withoutBackends) : undefined,
     publicKey,
     unsynced: unsynced.length > 0 ? uidsOf(unsynced) : undefined,
     sessions,
     announcing: announced && true,
   };
+}
+
+function byAddress(
+  addresses: readonly Address[],
+  uids: ReadonlyMap<Address, readonly string[]>,
+): ServicesByAddress {
+  return Object.fromEntries(addresses.map((address) => [formatAddress(address), uids.get(address) ?? []]));
 }

@@ -9,7 +9,7 @@ import type { ResolvedGateway } from '../view/gateway-config';
 
 export interface GatewayState {
   /** Absent: no balancer lists the pod. */
-  readonly listed: Pick<ResolvedGateway, 'member' | 'services'> | undefined;
+  readonly listed: Pick<ResolvedGateway, 'member' | 'services' | 'withoutBackends'> | undefined;
   /** The other members, each by the address that VRRP uses. */
   readonly peers: ReadonlyMap<Address, string>;
   /** Absent while it may announce nothing. */
@@ -25,7 +25,7 @@ export function gatewayStateOf(
   { sections, shapingProblem }: ProgramResult,
 ): GatewayState {
   if (gateway === undefined) return { listed: undefined, peers: new Map() };
-  const { balancer, member, services } = gateway;
+  const { balancer, member, services, withoutBackends } = gateway;
   const plans = plansOf(sections);
   const family = FAMILIES.find((each) => member.addresses.some((address) => familyOf(address) === each));
   const isOfFamily = (address: Address): boolean => familyOf(address) === family;
@@ -39,7 +39,7 @@ export function gatewayStateOf(
   const own = member.addresses.find(isOfFamily);
   const canSend = own !== undefined && plans.some(({ uplink }) => uplink.sources.includes(own));
   return {
-    listed: { member, services },
+    listed: { member, services, withoutBackends },
     peers,
     config:
       member.admitted && canSend ? memberConfig(gateway, plans, own, [...peers.keys()].sort()) : undefined,

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { SharePort } from '../../model/api/balancer';
-import { type Address, familyOf } from '../../model/net/address';
+import { append } from '../../model/groups';
+import { type Address, type Family, familyOf } from '../../model/net/address';
 import type { GatewayConfig, GatewayPort } from '../../proxy/gateway/config';
 import { sourcePortsOf } from '../../proxy/gateway/source-addresses';
 import { type NodeLocation, resolvePorts } from '../../proxy/services/choose-backends';
@@ -16,8 +17,10 @@ export interface ResolvedGateway {
   readonly balancer: Balancer;
   readonly member: ListedMember;
   readonly config: GatewayConfig;
-  /** The UIDs of the Services that have ports at each address. */
+  /** The UIDs of the Services that have ports at each address, and whose backends are known. */
   readonly services: ReadonlyMap<Address, readonly string[]>;
+  /** Those of them that have no backend there. */
+  readonly withoutBackends: ReadonlyMap<Address, readonly string[]>;
 }
 
 /** A Service that a balancer serves. */
@@ -45,6 +48,7 @@ export function resolveGateway(
     previous?.shares.flatMap(({ vips }) => vips.map((vip) => [vip.address, vip] as const)),
   );
   const services = new Map<Address, readonly string[]>();
+  const withoutBackends = new Map<Address, string[]>();
   const shares = balancer.shares.map(({ id, bandwidth, addresses, ports }) => ({
     name: id,
     bitsPerSecond: bandwidth,
@@ -58,7 +62,10 @@ export function resolveGateway(
         const hasReturnPath = served.canReturn && member.mac !== undefined && !hasGuests;
         const keepsClient = served.keepsClient && hasReturnPath;
         const found = gatewayPorts(address, own, served, node, earlier.get(address));
-        if (found.length > 0) uids.push(service.uid);
+        if (found.length > 0 && knowsBackends(served, familyOf(address))) {
+          uids.push(service.uid);
+          if (found.every(({ backends }) => backends === '')) append(withoutBackends, address, service.uid);
+        }
         return found.map((port) => ({ ...port, hasReturnPath, keepsClient }));
       });
       services.set(address, uids.sort());
@@ -78,7 +85,13 @@ export function resolveGateway(
     member,
     config: previous && isDeepStrictEqual(previous, config) ? previous : config,
     services,
+    withoutBackends,
   };
+}
+
+/** A selector gives each family a slice, if only an empty one. It may arrive after the balancer's news of the Service. */
+function knowsBackends({ spec, slices }: ServedService, family: Family): boolean {
+  return !spec.hasSelector || slicesInUse(spec, [...slices]).some((slice) => slice.family === family);
 }
 
 function gatewayPorts(

@@ -1,9 +1,12 @@
+import { getsTrafficFor } from '../../diagnosis/exposure';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
+import { activeMembers } from '../../model/api/balancer';
+import type { GatewayReport } from '../../model/api/gateway-report';
 import { parsePrefixes } from '../../model/net/address';
 import { GATEWAY_NAMESPACE, Label } from '../../model/api/names';
 import type { ControllerCaches } from './caches';
-import { trimCustomResource } from './custom-resources';
+import { type CachedBalancer, trimCustomResource } from './custom-resources';
 import type { ControllerContext } from '../context';
 import { GatewayStatusCache } from './gateway-statuses';
 import { trimGateway } from './gateway-pods';
@@ -20,6 +23,7 @@ export class BalancerCaches {
   readonly budgets;
   readonly gatewayStatuses;
   readonly balancersByNode;
+  readonly balancersByService;
 
   constructor(private readonly shared: ControllerCaches) {
     this.pools = shared.watch({
@@ -68,6 +72,14 @@ export class BalancerCaches {
     this.balancersByNode = this.balancers.index(
       ({ status }) => status.members?.flatMap(({ node }) => node ?? []) ?? [],
     );
+    this.balancersByService = this.balancers.index(servicesOn);
+  }
+
+  /** The reports of the balancer's gateways that get an address's traffic. A router may choose any that announces. */
+  reportsFor({ status }: CachedBalancer, address: string): (GatewayReport | undefined)[] {
+    return activeMembers(status)
+      .filter((member) => getsTrafficFor(member, address))
+      .map((member) => this.gatewayStatuses.statusOf(member));
   }
 
   /** A new leader may hear of what the last one made before it hears of the owner, and take it for an orphan. */
@@ -88,6 +100,12 @@ export class BalancerCaches {
     ];
     await Promise.all(informers.map((informer) => informer.catchUp(signal)));
   }
+}
+
+/** The keys of the Services that have ports on it. */
+export function servicesOn(balancer: CachedBalancer | undefined): string[] {
+  const ports = (balancer?.status.shares ?? []).flatMap((share) => share.ports);
+  return [...new Set(ports.map(({ service }) => keyOf(service)))];
 }
 
 export interface BalancerContext extends ControllerContext {

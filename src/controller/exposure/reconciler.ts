@@ -5,23 +5,16 @@ import { runTogether, untilAborted } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
-import type { BalancerContext } from '../caches/balancer-caches';
+import { type BalancerContext, servicesOn } from '../caches/balancer-caches';
 import { writeRefused } from '../problems';
 import type { AllocatorPlan } from '../claims/plan';
-import type { CachedBalancer } from '../caches/custom-resources';
 import type { ServiceInfo } from '../../diagnosis/objects/service';
 import { WarningEvents } from '../warning-events';
 import { serviceKeyOf } from './own-claim-spec';
 import { OwnClaims } from './own-claims';
 import { portalsOf, type ServicePortals } from './portals';
 import { servicePatch } from './service-patch';
-import {
-  answersFor,
-  classWithoutPrefix,
-  getsTrafficFor,
-  localPolicyProblems,
-} from '../../diagnosis/exposure';
-import { activeMembers } from '../../model/api/balancer';
+import { answersFor, classWithoutPrefix, localPolicyProblems } from '../../diagnosis/exposure';
 import { parseAddresses } from '../../model/net/address';
 import type { Problem } from '../../model/problem';
 
@@ -32,7 +25,6 @@ export class ExposureReconciler {
   readonly #queue: WorkQueue;
   readonly #warnings: WarningEvents;
   readonly #ownClaims: OwnClaims;
-  readonly #balancersByService;
   #plan?: AllocatorPlan;
   #onFirstPlan = (): void => undefined;
 
@@ -44,7 +36,6 @@ export class ExposureReconciler {
     this.#queue = new WorkQueue(context, { name: 'exposure', concurrency: 4 });
     this.#warnings = new WarningEvents(context, 'exposure-events', Resources.services);
     this.#ownClaims = new OwnClaims(context);
-    this.#balancersByService = balancing.balancers.index(servicesOn);
 
     const mark = (keys: readonly (string | undefined)[]): void => {
       for (const key of keys) if (key !== undefined) this.#queue.add(key);
@@ -127,8 +118,9 @@ export class ExposureReconciler {
   }
 
   #localPolicy(service: ServiceInfo): Problem[] {
-    const balancers = [...this.#balancersByService.get(keyOf(service))].map(({ status }) => status);
     const { attachments, slicesByService } = this.context.caches;
+    const { balancersByService } = this.context.balancing;
+    const balancers = [...balancersByService.get(keyOf(service))].map(({ status }) => status);
     return localPolicyProblems(service, balancers, attachments, () =>
       [...slicesByService.get(keyOf(service))].flatMap(({ ours }) =>
         parseAddresses(ours?.endpoints.flatMap(([, , address]) => address ?? [])),
@@ -158,16 +150,14 @@ export class ExposureReconciler {
     const { intent, namespace, uid } = service;
     if (!intent.served || !caches.networks.mayPublish(intent.attachment, namespace))
       return { portals: [], waiting: false };
-    const statuses = [...this.#balancersByService.get(keyOf(service))].map(({ status }) => status);
-    const shares = statuses
-      .flatMap((status) => status.shares ?? [])
+    const balancers = [...balancing.balancersByService.get(keyOf(service))];
+    const shares = balancers
+      .flatMap(({ status }) => status.shares ?? [])
       .filter(({ ports }) => ports.some((port) => port.service.uid === uid))
       .sort((a, b) => (a.id < b.id ? -1 : 1));
-    // A router may send a connection to any gateway that announces.
     const answers = (address: string): boolean =>
-      statuses.some((status) => {
-        const members = activeMembers(status).filter((member) => getsTrafficFor(member, address));
-        const reports = members.map((member) => balancing.gatewayStatuses.statusOf(member));
+      balancers.some((balancer) => {
+        const reports = balancing.reportsFor(balancer, address);
         return reports.length > 0 && reports.every((report) => answersFor(report, address, uid));
       });
     return portalsOf(service, shares, answers, {
@@ -181,9 +171,4 @@ function forwardsToOwnSlices(service: ServiceInfo | undefined): boolean {
   return (
     service?.exposure !== undefined && service.intent.served && service.intent.backends.from === 'slices'
   );
-}
-
-function servicesOn(balancer: CachedBalancer | undefined): string[] {
-  const ports = (balancer?.status.shares ?? []).flatMap((share) => share.ports);
-  return [...new Set(ports.map(({ service }) => keyOf(service)))];
 }

@@ -11,7 +11,7 @@ import type { Problem } from '../../model/problem';
 const WAITING = {
   reason: 'Pending',
   cause: 'No gateway answers for the Service yet',
-  cure: 'If that lasts, see "kubectl get loadbalancers -o wide"',
+  cure: 'If that lasts, see its Events and "kubectl get loadbalancers -o wide"',
 };
 
 /** The merge patch that makes the Service show its portals, or `undefined` if it already does. */

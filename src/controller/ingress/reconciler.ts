@@ -8,6 +8,7 @@ import { runAll } from '../../kube/loops';
 import { keyOf } from '../../kube/objects';
 import { Resources } from '../../kube/resources';
 import { WorkQueue } from '../../kube/work-queue';
+import { listsService } from '../../model/api/gateway-report';
 import { INGRESS_PROXY_ROLE } from '../../model/api/names';
 import type { Problem } from '../../model/problem';
 import type { BalancerContext } from '../caches/balancer-caches';
@@ -39,6 +40,8 @@ export class IngressReconciler {
   readonly #caches: IngressCaches;
   readonly #objects: ProxyObjects;
   readonly #secrets: SecretCheck;
+  /** The namespaces with a ready proxy that a gateway has yet to hear of. */
+  readonly #awaitingGateways = new Set<string>();
 
   constructor(
     private readonly context: BalancerContext,
@@ -53,6 +56,8 @@ export class IngressReconciler {
     this.#caches.ingresses.onChange((_before, after, key) => {
       if (!after) this.#warnings.set(key, undefined);
     });
+    for (const source of [context.balancing.gatewayStatuses, context.balancing.balancers])
+      source.onChange(() => this.#awaitingGateways.forEach(mark));
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -66,6 +71,7 @@ export class IngressReconciler {
 
   async #reconcile(namespace: string, signal: AbortSignal): Promise<void> {
     const { caches, balancing } = this.context;
+    this.#awaitingGateways.delete(namespace);
     // Without the role, the chart is turning Ingress on or off.
     const roleUid = this.#caches.roles.get(INGRESS_PROXY_ROLE)?.uid;
     if (roleUid === undefined) return;
@@ -149,13 +155,23 @@ export class IngressReconciler {
       proxies && proxiesNotReady(proxies),
     ];
     const addresses = this.#addressesOf(namespace, name);
+    const answering = proxies?.ready ? addresses.filter((each) => this.#reachesProxies(key, each)) : [];
+    if (proxies?.ready && answering.length < addresses.length) this.#awaitingGateways.add(namespace);
     for (const ingress of ingresses) {
       const missing = secretsOf(ingress).filter((secret) => this.#secrets.isMissing(namespace, secret));
       problems.get(ingress)?.push(...shared.flatMap((each) => each ?? []), ...missing.map(secretNotFound));
       // An address is shown once it answers. It then stays while proxies come and go, as DNS records follow it.
-      const shown = proxies?.ready ? addresses : addresses.filter((each) => ingress.addresses.includes(each));
+      const shown = addresses.filter((each) => answering.includes(each) || ingress.addresses.includes(each));
       await this.#publish(ingress, shown, signal);
     }
+  }
+
+  #reachesProxies(serviceKey: string, address: string): boolean {
+    const { caches, balancing } = this.context;
+    const uid = caches.services.get(serviceKey)?.uid ?? '';
+    return ![...balancing.balancersByService.get(serviceKey)]
+      .flatMap((balancer) => balancing.reportsFor(balancer, address))
+      .some((report) => listsService(report?.withoutBackends, address, uid));
   }
 
   #warn(ingress: IngressInfo, problems: readonly Problem[] = []): void {

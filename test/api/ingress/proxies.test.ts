@@ -139,24 +139,37 @@ describeWithTool('helm', 'the controller', () => {
   });
 
   test.concurrent(
-    'shows the address once a proxy is ready, and takes it back from an Ingress that leaves the class',
+    'shows the address once the gateway has a ready proxy, and takes it back from an Ingress that leaves the class',
     async () => {
       const site = await createIngressFixture(env);
       const { tenant } = site.fixture;
       await site.apply('shop', ROUTE);
       const [{ metadata }] = await site.proxies(1);
       await site.fixture.expect(site.fixture.balancerPath(), { shares: [{ ports: [{ port: 80 }] }] });
-      await new Nodes(site.fixture).startBoth();
+      const nodes = new Nodes(site.fixture);
+      const [holder] = await nodes.startBoth();
       const statusOf = async (plural, name) =>
         (await api.get(site.path(plural, name))).status.loadBalancer.ingress;
       const { ip } = await eventually(async () => (await statusOf('services', metadata.name))[0]);
       expect(await statusOf('ingresses', 'shop')).toBeUndefined();
 
+      const { uid } = (await api.get(site.path('services', metadata.name))).metadata;
+      await nodes.report(holder, { holder: true, withoutBackends: { [ip]: [uid] } });
       const [pod] = (await api.get(tenant.path('pods'))).items;
       await tenant.patch('pods', `${pod.metadata.name}/status`, {
         status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
       });
+      await eventually(async () => (await site.proxies(1))[0].status.readyReplicas === 1);
+      // Two rounds, so that one has ended since.
+      for (const name of ['second', 'third']) {
+        await site.apply(name, [`${name}.example / Prefix web`]);
+        await eventually(async () => expect(await site.groupsOf(name)).toHaveLength(1));
+      }
+      expect(await statusOf('ingresses', 'shop')).toBeUndefined();
+
+      await nodes.report(holder, { holder: true });
       await eventually(async () => expect(await statusOf('ingresses', 'shop')).toEqual([{ ip }]));
+      for (const name of ['second', 'third']) await api.request('DELETE', site.path('ingresses', name));
       await api.request('PATCH', site.path('ingresses', 'shop'), { spec: { ingressClassName: 'nginx' } });
       await eventually(async () => expect(await statusOf('ingresses', 'shop')).toBeUndefined());
       await expectNothingLeft(site);

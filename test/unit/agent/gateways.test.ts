@@ -27,7 +27,22 @@ function specOf(spec = {}, annotations = {}) {
   });
 }
 
-function gatewayOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {}, member = {} } = {}) {
+const sliceOf = (fields = {}) =>
+  readSlice({
+    metadata: { namespace: 'shop', labels: { [Label.ServiceName]: 'web', [Label.SliceManagedBy]: MANAGER } },
+    addressType: 'IPv4',
+    ports: [{ name: 'http', port: 8080 }],
+    endpoints: [{ addresses: ['192.0.2.7'], nodeName: 'elsewhere' }],
+    ...fields,
+  });
+
+function gatewayOf({
+  spec = specOf(),
+  mac = '02:00:00:00:00:01',
+  port = {},
+  member = {},
+  slices = [sliceOf()],
+} = {}) {
   const balancer = readBalancer({
     metadata: { uid: 'ab12' },
     status: {
@@ -43,13 +58,7 @@ function gatewayOf({ spec = specOf(), mac = '02:00:00:00:00:01', port = {}, memb
       ],
     },
   });
-  const slice = readSlice({
-    metadata: { namespace: 'shop', labels: { [Label.ServiceName]: 'web', [Label.SliceManagedBy]: MANAGER } },
-    addressType: 'IPv4',
-    ports: [{ name: 'http', port: 8080 }],
-    endpoints: [{ addresses: ['192.0.2.7'], nodeName: 'elsewhere' }],
-  });
-  const served = { spec, slices: [slice], canReturn: true, keepsClient: true };
+  const served = { spec, slices, canReturn: true, keepsClient: true };
   const gateway = resolveGateway(balancer, balancer.members[0], { name: 'here' }, () => served);
   return { ...gateway, ports: gateway.config.shares[0].vips.map(({ ports }) => ports) };
 }
@@ -61,6 +70,25 @@ describe("a gateway's config", () => {
     expect(unpackEndpoints(ports[0][0].backends, 'IPv4')).toEqual([
       { address: parseAddress('192.0.2.7'), port: 8080 },
     ]);
+    expect([...services.values()]).toEqual([['u1'], []]);
+  });
+
+  test("counts a Service as served once its slice of the address's family has come, even an empty one", () => {
+    const spec = specOf({ clusterIPs: ['10.96.0.5', 'fd00::5'] });
+    const listed = (...slices) => {
+      const { services, withoutBackends } = gatewayOf({ spec, slices });
+      return [[...services.values()], [...withoutBackends.keys()].map(formatAddress)];
+    };
+    expect(listed()).toEqual([[[], []], []]);
+    expect(listed(sliceOf())).toEqual([[['u1'], []], []]);
+    expect(listed(sliceOf(), sliceOf({ addressType: 'IPv6', endpoints: [] }))).toEqual([
+      [['u1'], ['u1']],
+      ['2001:db8::130'],
+    ]);
+  });
+
+  test("doesn't wait for a slice of a Service without a selector, as none may ever come", () => {
+    const { services } = gatewayOf({ spec: specOf({ selector: undefined }), slices: [] });
     expect([...services.values()]).toEqual([['u1'], []]);
   });
 
