@@ -1,6 +1,7 @@
 import type { Netns } from '../../linux/netns';
 import { hasCode } from '../../model/errors';
 import { FAMILIES, type Family } from '../../model/net/address';
+import { TaskCost } from '../../model/task-cost';
 import { type AffinityChange, changeAffinity, readAffinity } from '../../proxy/nftables/affinity-entries';
 import { hasNftables } from '../../proxy/nftables/netlink/listing';
 import { inBatches, type ReplicationMessage, type Send } from './messages';
@@ -26,6 +27,7 @@ export class AffinityReplicator {
   readonly #shared = { IPv4: new Map<string, Remembered>(), IPv6: new Map<string, Remembered>() };
   readonly #received = { IPv4: new Map<string, Remembered>(), IPv6: new Map<string, Remembered>() };
   readonly #families: readonly Family[];
+  readonly #cost = new TaskCost();
   #dueAtMs = 0;
 
   constructor(
@@ -48,7 +50,8 @@ export class AffinityReplicator {
       this.#received[family].clear();
       this.#sendChanges(family);
     }
-    this.#dueAtMs = beganMs + Math.max(PERIOD_MS, (performance.now() - beganMs) / MAX_LOAD);
+    this.#cost.note(performance.now() - beganMs);
+    this.#dueAtMs = beganMs + Math.max(PERIOD_MS, this.#cost.ms / MAX_LOAD);
   }
 
   sendAll(send: Send): void {

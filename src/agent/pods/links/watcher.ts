@@ -5,6 +5,7 @@ import { LinkNotifications } from '../../../linux/netlink/link-notifications';
 import type { Netns } from '../../../linux/netns';
 import { type LinkReport, parsePodReport } from '../../../model/api/pod-report';
 import { describeError } from '../../../model/errors';
+import { TaskCost } from '../../../model/task-cost';
 import { kernelLinkOf } from '../../../proxy/links/identity';
 import { type KernelLinks, readLinks } from '../../../proxy/links/topology';
 import type { AgentContext } from '../../context';
@@ -27,10 +28,15 @@ const REPORT_MS = 4;
 
 interface Watched {
   readonly reads: TokenBucket;
+  readonly readCost: TaskCost;
   kernel?: KernelLinks;
   links?: readonly LinkReport[];
   /** The last read failed. */
   due?: boolean;
+}
+
+function newWatched(): Watched {
+  return { reads: new TokenBucket(READ_BURST, READ_PERIOD_MS), readCost: new TaskCost() };
 }
 
 /**
@@ -39,7 +45,7 @@ interface Watched {
  */
 export class LinkWatcher {
   readonly #watched = new Map<Sandbox, Watched>();
-  readonly #node: Watched = { reads: new TokenBucket(READ_BURST, READ_PERIOD_MS), due: true };
+  readonly #node: Watched = { ...newWatched(), due: true };
   readonly #handlers: ((sandbox: Sandbox) => void)[] = [];
 
   constructor(
@@ -49,7 +55,7 @@ export class LinkWatcher {
   ) {
     sandboxManager.onChange((sandbox) => {
       if (sandbox.netns && sandbox.records.some(({ phase }) => phase === 'ready')) {
-        const watched = this.#watched.get(sandbox) ?? { reads: new TokenBucket(READ_BURST, READ_PERIOD_MS) };
+        const watched = this.#watched.get(sandbox) ?? newWatched();
         this.#watched.set(sandbox, watched);
         this.#attempt(watched, () => this.#read(sandbox, watched));
       } else {
@@ -104,8 +110,9 @@ export class LinkWatcher {
         if (sandbox) this.#follow(sandbox, watched, watched.due ? 'all' : changed, delayMs);
         else if (this.nodeLinks.read()) for (const [each, its] of this.#watched) this.#judge(each, its);
       });
+      watched.readCost.note(performance.now() - startedAtMs);
       // The node's own links are no tenant's doing.
-      watched.reads.take(sandbox ? Math.max(1, (performance.now() - startedAtMs) / USUAL_READ_MS) : 1);
+      watched.reads.take(sandbox ? Math.max(1, watched.readCost.ms / USUAL_READ_MS) : 1);
     });
   }
 
