@@ -1,7 +1,8 @@
-/** The last release, built from the repository's history by its own scripts. */
+/** The last release, whose executable its own scripts build from the repository's history. */
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { buildImage } from '../../build/container-image';
 import { ROOT } from '../../build/paths';
 import { CACHE } from '../../build/setup/cache';
 import { embeddableNode } from '../../build/setup/node';
@@ -9,6 +10,7 @@ import { execute, say } from '../../build/setup/programs';
 
 /** What the upgrade tests start from. */
 const RELEASED_COMMIT = '7e826f6d03b0ce12c5bcae493d8da3d55504f68c';
+const RELEASED_IMAGE = 'byway.dev/byway:0.1.0';
 
 /** The executable embeds the Node that builds it. */
 const CHECKOUT = join(CACHE, `release-${RELEASED_COMMIT.slice(0, 12)}-node-${process.versions.node}`);
@@ -47,7 +49,7 @@ export async function buildReleaseExecutable(): Promise<void> {
     await execute(['tar', '-xf', archive, '-C', scratch]);
     // Its scripts run `npm ci` only if these aren't the versions that it locks.
     await execute(['cp', '-RH', join(ROOT, 'node_modules'), tree]);
-    await runScript(tree, 'build');
+    await runBuild(tree);
     // Another checkout's tests may have finished the same build meanwhile.
     if (!existsSync(CHECKOUT)) renameSync(tree, CHECKOUT);
   } finally {
@@ -55,9 +57,10 @@ export async function buildReleaseExecutable(): Promise<void> {
   }
 }
 
+/** On today's base: the release's own script would make one of its own, and remove ours from the cache. */
 export async function buildReleaseImage(): Promise<void> {
   await buildReleaseExecutable();
-  if (!existsSync(RELEASE.imageArchive)) await runScript(CHECKOUT, 'image');
+  await buildImage({ name: RELEASED_IMAGE, executable: RELEASE.executable, archive: RELEASE.imageArchive });
 }
 
 function hasCommit(): boolean {
@@ -65,7 +68,7 @@ function hasCommit(): boolean {
 }
 
 /** That release's build embeds whichever Node runs it. */
-async function runScript(cwd: string, script: string): Promise<void> {
+async function runBuild(cwd: string): Promise<void> {
   const env = { ...process.env, PATH: `${dirname((await embeddableNode()).file)}:${process.env.PATH}` };
-  await execute(['npm', 'run', '--silent', script], { cwd, env, stdio: ['ignore', 'ignore', 'inherit'] });
+  await execute(['npm', 'run', '--silent', 'build'], { cwd, env, stdio: ['ignore', 'ignore', 'inherit'] });
 }
