@@ -35,7 +35,7 @@ export class EventRecorder {
     signal?: AbortSignal,
   ): Promise<void> {
     const { namespace, name, uid } = object;
-    const identity = `${uid} ${problem.reason} ${problem.dedupKey ?? problem.cause}`;
+    const identity = identityOf(uid, problem);
     this.#forgetOld();
     if (this.#writtenAtMs.has(identity)) return;
 
@@ -69,10 +69,25 @@ export class EventRecorder {
     this.#writtenAtMs.set(identity, performance.now());
   }
 
+  /** For an attempt that has failed again, perhaps for another cause: the Event gets the latest. Each call writes. */
+  warnAgain(
+    resource: Resource,
+    object: ObjectName & { readonly uid: string },
+    problem: Problem,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    this.#writtenAtMs.delete(identityOf(object.uid, problem));
+    return this.warn(resource, object, problem, signal);
+  }
+
   #forgetOld(): void {
     for (const [identity, atMs] of this.#writtenAtMs) {
       if (performance.now() - atMs < EVENT_REFRESH_MS / 2) return;
       this.#writtenAtMs.delete(identity);
     }
   }
+}
+
+function identityOf(uid: string, { reason, dedupKey, cause }: Problem): string {
+  return `${uid} ${reason} ${dedupKey ?? cause}`;
 }

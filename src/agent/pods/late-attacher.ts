@@ -74,7 +74,7 @@ export class LateAttacher {
     try {
       await this.#add(place.primaryAdd, place.netns.path, signal);
     } catch (error) {
-      if (!signal.aborted) await events.warn(Resources.pods, pod, cannotAttach(error), signal);
+      if (!signal.aborted) await events.warnAgain(Resources.pods, pod, cannotAttach(error), signal);
       throw error;
     }
     this.context.log.info({ pod: keyOf(pod) }, 'attached the networks of a pod that started before Byway');

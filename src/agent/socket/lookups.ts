@@ -23,6 +23,7 @@ const MARGIN_MS = 1000;
 /** An attachment that is applied along with its pods may come a moment after them. */
 const FETCH_MS = ANSWER_TIMEOUT_MS - MARGIN_MS;
 const REFETCH_MS = 200;
+const REFETCHES = FETCH_MS / REFETCH_MS / 2;
 /** Short, as the cached copy serves if the API server is slow. */
 const REREAD_MS = 1000;
 const STATUS_POLL_MS = 10;
@@ -104,10 +105,11 @@ export class PluginLookups {
   }
 
   async #staysAbsent(name: AttachmentName, deadline: AbortSignal): Promise<boolean> {
-    for (let attempts = FETCH_MS / REFETCH_MS / 2; attempts > 0; attempts--) {
-      if (await this.#fetch(name, deadline)) return false;
+    if (await this.#fetch(name, deadline)) return false;
+    for (let attempts = REFETCHES; attempts > 0 && !deadline.aborted; attempts--) {
       await pause(REFETCH_MS, deadline);
-      if (deadline.aborted) break;
+      // The first answer stands if a slow API server leaves no time for another.
+      if (await this.#fetch(name, deadline).catch(() => false)) return false;
     }
     return !this.context.caches.attachments.get(name);
   }

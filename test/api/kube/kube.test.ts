@@ -236,6 +236,23 @@ test('one problem is one Event, however often and by whomever it is reported', a
   ).toEqual(['first It is wrong. Mend it. 1', 'second It is wrong. Mend it. 1']);
 });
 
+test('an attempt that fails for another cause changes its Event', async () => {
+  const object = { ...named('retried'), uid: 'retried' };
+  const recorder = new EventRecorder(daemon, 'one');
+  for (const cause of ['It timed out', 'It is missing'])
+    await recorder.warnAgain(Resources.pods, object, {
+      reason: 'Failed',
+      cause,
+      cure: 'Mend it',
+      dedupKey: '',
+    });
+  const events = await client.list(Resources.events, {
+    namespace: 'default',
+    fieldSelector: 'reason=Failed',
+  });
+  expect(events.map(({ message }) => message)).toEqual(['It is missing. Mend it.']);
+});
+
 describe('an elector', () => {
   const patient = { leaseSeconds: 600, renewDeadlineMs: 500_000, retryMs: 100 };
   function campaign(name, identity, history, timing = patient) {
