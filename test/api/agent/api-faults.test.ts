@@ -13,6 +13,7 @@ import { AgentNode } from '../../support/agent-node';
 import { startApiProxy } from '../../support/api-proxy';
 import { background, testDaemon } from '../../support/daemon';
 import { eventually } from '../../support/eventually';
+import { runningPod } from '../../support/pod-reports';
 import { withWhereabouts } from '../../support/whereabouts';
 
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/byway-system/leases';
@@ -125,6 +126,21 @@ test('a filled cache outlasts a version that is turned off, and is emptied when 
   await client.delete(Resources.definitions, definition);
   await eventually(() => informer.absent);
   expect([informer.size, informer.health.problem()]).toEqual([0, undefined]);
+});
+
+test('an attachment is reported missing even if only the first reads of it are answered in time', async () => {
+  const read = /^GET .*network-attachment-definitions\/typo/;
+  const answer = {
+    ...JSON.parse(STATUS),
+    details: { name: 'typo', group: 'k8s.cni.cncf.io', kind: 'network-attachment-definitions' },
+  };
+  await proxy.answer(read, 404, JSON.stringify(answer));
+  const pod = await runningPod(node, 'typo');
+  const added = pod.call('ADD');
+  await eventually(async () => (await proxy.hits()) > 1, { intervalMs: 20 });
+  await proxy.answer(read);
+  expect(JSON.stringify(await added)).toContain('default/typo does not exist');
+  await api.request('DELETE', `/api/v1/namespaces/default/pods/${pod.id}?gracePeriodSeconds=0`);
 });
 
 test('404s take nothing from a running agent, nor from one that starts among them', async () => {
