@@ -61,8 +61,10 @@ export function resolveGateway(
         const hasGuests = [...served.slices].some((slice) => slice.hasGuests);
         const hasReturnPath = served.canReturn && member.mac !== undefined && !hasGuests;
         const keepsClient = served.keepsClient && hasReturnPath;
-        const found = gatewayPorts(address, own, served, node, earlier.get(address));
-        if (found.length > 0 && knowsBackends(served, familyOf(address))) {
+        const { spec } = served;
+        const slices = slicesInUse(spec, [...served.slices]);
+        const found = gatewayPorts(address, own, spec, slices, node, earlier.get(address));
+        if (found.length > 0 && knowsBackends(spec, slices, familyOf(address))) {
           uids.push(service.uid);
           if (found.every(({ backends }) => backends === '')) append(withoutBackends, address, service.uid);
         }
@@ -90,14 +92,15 @@ export function resolveGateway(
 }
 
 /** A selector gives each family a slice, if only an empty one. It may arrive after the balancer's news of the Service. */
-function knowsBackends({ spec, slices }: ServedService, family: Family): boolean {
-  return !spec.hasSelector || slicesInUse(spec, [...slices]).some((slice) => slice.family === family);
+function knowsBackends(spec: ServiceSpec, slices: readonly Slice[], family: Family): boolean {
+  return !spec.hasSelector || slices.some((slice) => slice.family === family);
 }
 
 function gatewayPorts(
   address: Address,
   listed: readonly SharePort[],
-  { spec, slices }: ServedService,
+  spec: ServiceSpec,
+  slices: readonly Slice[],
   node: NodeLocation,
   previous: ServiceAddress | undefined,
 ): GatewayPort[] {
@@ -110,7 +113,7 @@ function gatewayPorts(
   });
   // A client must find its backend at every gateway, wherever that runs.
   const place = spec.affinitySeconds ? { name: '', unreachable: node.unreachable } : node;
-  const inputs = { family, slices: slicesInUse(spec, [...slices]), node: place, previous };
+  const inputs = { family, slices, node: place, previous };
   // `internalTrafficPolicy` is not for these clients, and a gateway reaches every node's pods alike.
   return resolvePorts({ ...spec, local: false }, ports, inputs).map((port) => ({
     ...port,
